@@ -1,0 +1,61 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - rowserrcheck
+    - sloglint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        services-never-import-one-another:
+          files:
+            - "**/services/api/**"
+            - "**/services/producer/**"
+            - "**/services/dispatcher/**"
+            - "**/services/retryscheduler/**"
+            - "**/services/recorder/**"
+            - "**/services/internal/**"
+          list-mode: lax
+          allow:
+            - github.com/chainbell/chainbell/services/internal/
+            - github.com/chainbell/chainbell/services/api/internal/
+            - github.com/chainbell/chainbell/services/producer/internal/
+          deny:
+            - pkg: github.com/chainbell/chainbell/services/
+              desc: services talk over JetStream; shared code belongs in services/internal
+        indexer-is-an-outsider:
+          files: ["**/services/evmindexer/**", "**/pkg/**"]
+          list-mode: lax
+          allow:
+            - github.com/chainbell/chainbell/services/evmindexer
+          deny:
+            - pkg: github.com/chainbell/chainbell/services/
+              desc: the reference indexer and the public packages use pkg/ and proto/ only
+        webhook-needs-only-the-standard-library:
+          files: ["**/pkg/webhook/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
