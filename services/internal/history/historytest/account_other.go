@@ -1,0 +1,12 @@
+//go:build !unix
+
+package historytest
+
+import "os/exec"
+
+// account is always the current user on a system that has no root.
+type account struct{}
+
+func ownerFor(string) (account, error) { return account{}, nil }
+
+func (account) apply(*exec.Cmd) {}

@@ -1,0 +1,134 @@
+package historytest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// Postgres is a server that belongs to one test, which may stop and start it.
+type Postgres struct {
+	// URL stays the same across restarts.
+	URL string
+
+	t        testing.TB
+	programs string
+	dir      string
+	port     int
+	account  account
+
+	server *exec.Cmd
+	exited chan error
+}
+
+// StartPostgres runs a PostgreSQL server on a free loopback port until the test ends. It skips the test when
+// PostgreSQL is not installed.
+func StartPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	p := &Postgres{t: t, programs: findPrograms(t), port: freePort(t)}
+	p.URL = fmt.Sprintf("postgres://chainbell@127.0.0.1:%d/postgres?sslmode=disable", p.port)
+
+	// Not t.TempDir, whose parent the server's account could not enter.
+	dir, err := os.MkdirTemp("", "chainbell-postgres-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.dir = dir
+	t.Cleanup(func() {
+		p.Stop()
+		if err := os.RemoveAll(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	if p.account, err = ownerFor(dir); err != nil {
+		t.Fatalf("find an account to run PostgreSQL as: %v", err)
+	}
+	initdb := p.command("initdb", "--pgdata=data", "--username=chainbell", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if out, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, out)
+	}
+	p.Start()
+	return p
+}
+
+// Start starts the server again, with its data, and returns once it answers. It does nothing to a running server.
+func (p *Postgres) Start() {
+	p.t.Helper()
+	if p.server != nil {
+		return
+	}
+	log, err := os.Create(filepath.Join(p.dir, "server.log"))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	defer log.Close()
+	server := p.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(p.port), "-k", "", "-c", "fsync=off")
+	server.Stdout, server.Stderr = log, log
+	if err := server.Start(); err != nil {
+		p.t.Fatalf("start PostgreSQL: %v", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- server.Wait() }()
+	p.server, p.exited = server, exited
+
+	deadline := time.After(time.Minute)
+	for execute(p.URL, "SELECT 1") != nil {
+		select {
+		case err := <-exited:
+			p.server = nil
+			out, _ := os.ReadFile(log.Name())
+			p.t.Fatalf("PostgreSQL exited: %v\n%s", err, out)
+		case <-deadline:
+			p.t.Fatal("PostgreSQL did not answer within a minute")
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+// Stop shuts the server down, ending its connections. It does nothing to a stopped server.
+func (p *Postgres) Stop() {
+	p.t.Helper()
+	if p.server == nil {
+		return
+	}
+	// An interrupt is PostgreSQL's "fast" shutdown, which doesn't wait for clients.
+	if err := p.server.Process.Signal(os.Interrupt); err != nil {
+		_ = p.server.Process.Kill()
+	}
+	<-p.exited
+	p.server = nil
+}
+
+func (p *Postgres) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(p.programs, program), args...)
+	cmd.Dir = p.dir
+	p.account.apply(cmd)
+	return cmd
+}
+
+func findPrograms(t testing.TB) string {
+	t.Helper()
+	if initdb, err := exec.LookPath("initdb"); err == nil {
+		return filepath.Dir(initdb)
+	}
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if len(found) == 0 {
+		t.Skip("PostgreSQL is not installed: initdb is in neither PATH nor /usr/lib/postgresql/*/bin")
+	}
+	return filepath.Dir(found[len(found)-1])
+}
+
+func freePort(t testing.TB) int {
+	t.Helper()
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
