@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+const (
+	asideSubjectHeader = "Chainbell-Subject"
+	asideReasonHeader  = "Chainbell-Reason"
+)
+
+var setAside = telemetry.Counter("chainbell.messages.set_aside", "Messages that could not be handled and were kept for the operator.")
+
+// Aside is a message that could not be handled.
+type Aside struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+	Subject  string    `json:"subject"`
+	Reason   string    `json:"reason"`
+	Data     []byte    `json:"data"`
+}
+
+// SetAside keeps a message for the operator, so that those behind it flow. The caller then acknowledges it.
+func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Header, data []byte, reason error) error {
+	// The reason may quote what was published, and must stay one header.
+	text := strings.Join(strings.Fields(fmt.Sprintf("%.500s", reason)), " ")
+	kept := portable(header)
+	kept.Set(asideSubjectHeader, subject)
+	kept.Set(asideReasonHeader, text)
+	if room := MaxPayload - 8<<10; len(data) > room {
+		// Its own headers would push it past the broker's limit.
+		encoder, err := compressor()
+		if err != nil {
+			return err
+		}
+		if plain, err := Plain(header, data); err == nil {
+			data = encoder.EncodeAll(plain, nil)
+			kept.Set(encodingHeader, "zstd")
+		}
+		data = data[:min(len(data), room)]
+	}
+	if err := b.Insist(ctx, Message{Subject: SubjectAside, Header: kept, Data: data}); err != nil {
+		return err
+	}
+	setAside.Add(ctx, 1)
+	b.log.Error("set a message aside; see `chainbell aside list`", "subject", subject, "reason", text)
+	return nil
+}
+
+// Reject sets a consumed message aside and settles it.
+func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {
+	if err := b.SetAside(ctx, msg.Subject(), msg.Headers(), msg.Data(), reason); err != nil {
+		Nak(msg)
+		return
+	}
+	Ack(msg)
+}
+
+// portable keeps the headers that still mean something when a message is stored again.
+func portable(header nats.Header) nats.Header {
+	kept := nats.Header{}
+	for _, name := range []string{"traceparent", "tracestate", encodingHeader} {
+		if value := Header(header, name); value != "" && len(value) <= 512 {
+			kept.Set(name, value)
+		}
+	}
+	return kept
+}
+
+// Header finds a header in any letter case: NATS keeps the case that each publisher's library chose.
+func Header(header nats.Header, name string) string {
+	for key, values := range header {
+		if len(values) > 0 && strings.EqualFold(key, name) {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+// Asides calls each with the messages set aside, oldest first.
+func (b *Broker) Asides(ctx context.Context, each func(Aside) error) error {
+	return b.Scan(ctx, StreamAside, SubjectAside, func(msg *jetstream.RawStreamMsg) error {
+		data, err := Plain(msg.Header, msg.Data)
+		if err != nil {
+			data = msg.Data
+		}
+		return each(Aside{msg.Sequence, msg.Time, msg.Header.Get(asideSubjectHeader), msg.Header.Get(asideReasonHeader), data})
+	})
+}
+
+// Requeue publishes a message set aside on its own subject again, and removes it.
+func (b *Broker) Requeue(ctx context.Context, sequence uint64) error {
+	msg, err := b.Stream(StreamAside).GetMsg(ctx, sequence)
+	if err != nil {
+		return fmt.Errorf("read message %d: %w", sequence, err)
+	}
+	again := Message{Subject: msg.Header.Get(asideSubjectHeader), Header: portable(msg.Header), Data: msg.Data}
+	if err := b.Publish(ctx, again); err != nil {
+		return err
+	}
+	return b.Discard(ctx, sequence)
+}
+
+// Discard removes a message set aside.
+func (b *Broker) Discard(ctx context.Context, sequence uint64) error {
+	if err := b.Stream(StreamAside).DeleteMsg(ctx, sequence); err != nil {
+		return fmt.Errorf("remove message %d: %w", sequence, err)
+	}
+	return nil
+}

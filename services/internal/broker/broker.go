@@ -1,0 +1,144 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// AckWait is how long a dead service's work waits before another replica gets it.
+	AckWait = 20 * time.Second
+	// requestTimeout bounds one exchange with the broker.
+	requestTimeout = 5 * time.Second
+)
+
+// Config says how to reach the broker.
+type Config struct {
+	// URL may list several servers, separated by commas.
+	URL string
+	// Options carry credentials, TLS, or the way into an embedded server.
+	Options []nats.Option
+	// Replicas of each stream; 0 means 1.
+	Replicas int
+	// MaxStorage is the disk space, in bytes for one replica of everything, that Chainbell may fill. 0 leaves
+	// only the account's limit.
+	MaxStorage int64
+	Logger     *slog.Logger
+}
+
+// Broker is a connection to a JetStream that holds Chainbell's streams.
+type Broker struct {
+	Conn *nats.Conn
+	JS   jetstream.JetStream
+
+	cfg     Config
+	log     *slog.Logger
+	streams sync.Map
+	buckets map[string]jetstream.KeyValue
+}
+
+// Open connects and sets the streams up. It waits for a broker that isn't there yet, until ctx ends.
+func Open(ctx context.Context, cfg Config) (*Broker, error) {
+	cfg.Replicas = max(cfg.Replicas, 1)
+	if cfg.Logger == nil {
+		cfg.Logger = slog.Default()
+	}
+	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
+	err := b.Retry(ctx, "reach the broker", func() error { return b.connect(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Broker) connect(ctx context.Context) error {
+	options := append([]nats.Option{
+		nats.Name("chainbell"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
+		// With no buffer, a publish fails at once while the broker is away, and its caller decides what follows.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(3 * time.Second),
+		nats.FlusherTimeout(requestTimeout),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				b.log.Warn("lost the broker", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info("the broker is back") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			b.log.Warn("the broker reported an error", "error", err)
+		}),
+	}, b.cfg.Options...)
+	conn, err := nats.Connect(b.cfg.URL, options...)
+	if errors.Is(err, nats.ErrAuthorization) {
+		return Permanent(fmt.Errorf("the broker refused the credentials of --nats-url or --nats-creds: %w", err))
+	}
+	if err != nil {
+		return err
+	}
+	b.Conn = conn
+	b.JS, err = jetstream.New(conn,
+		jetstream.WithDefaultTimeout(requestTimeout),
+		jetstream.WithPublishAsyncTimeout(requestTimeout),
+		jetstream.WithPublishAsyncMaxPending(1<<16))
+	if err == nil {
+		err = b.setUp(ctx)
+	}
+	if err != nil {
+		conn.Close()
+	}
+	return err
+}
+
+// Close sends the acknowledgements still buffered, so that a clean stop repeats nothing, and disconnects.
+func (b *Broker) Close() {
+	if b.Conn.IsConnected() {
+		if err := b.Conn.FlushTimeout(2 * time.Second); err != nil {
+			b.log.Warn("the last acknowledgements may not have reached the broker", "error", err)
+		}
+	}
+	b.Conn.Close()
+}
+
+// Bucket returns one of the buckets named in this package.
+func (b *Broker) Bucket(name string) jetstream.KeyValue { return b.buckets[name] }
+
+// Stream returns a handle for reading and purging. Use Info for the state: the handle's own Info isn't safe to share.
+func (b *Broker) Stream(name string) jetstream.Stream {
+	stream, _ := b.streams.Load(name)
+	return stream.(jetstream.Stream)
+}
+
+// Info asks the stream's leader for its state.
+func (b *Broker) Info(ctx context.Context, name string) (jetstream.StreamState, error) {
+	stream, err := b.JS.Stream(ctx, name)
+	if err != nil {
+		return jetstream.StreamState{}, fmt.Errorf("read the state of %s: %w", name, err)
+	}
+	return stream.CachedInfo().State, nil
+}
+
+// Subjects counts the messages on each subject that matches the filter.
+func (b *Broker) Subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
+	stream, err := b.JS.Stream(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
+	}
+	if stream.CachedInfo().State.Msgs == 0 {
+		return nil, nil
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
+	}
+	return info.State.Subjects, nil
+}

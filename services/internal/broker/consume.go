@@ -1,0 +1,175 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// pullBytes bounds one pull, and one batch, when messages are large.
+const pullBytes = 16 << 20
+
+// Feed hands out a consumer's messages in batches.
+type Feed struct {
+	messages chan jetstream.Msg
+	pull     jetstream.ConsumeContext
+	closed   <-chan struct{}
+}
+
+// NewFeed starts pulling. It keeps at most about twice size messages waiting.
+func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
+	f := &Feed{messages: make(chan jetstream.Msg, size)}
+	var err error
+	f.pull, err = consumer.Consume(func(msg jetstream.Msg) { f.messages <- msg },
+		jetstream.PullMaxMessagesWithBytesLimit(size, pullBytes),
+		jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
+	if err != nil {
+		return nil, err
+	}
+	f.closed = f.pull.Closed()
+	return f, nil
+}
+
+// Next waits for a message and returns it with those that have come meanwhile. With linger above zero it waits that
+// long for more, for callers whose cost is per batch.
+func (f *Feed) Next(ctx context.Context, linger time.Duration) ([]jetstream.Msg, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var batch []jetstream.Msg
+	select {
+	case msg := <-f.messages:
+		batch = append(batch, msg)
+	case <-f.closed:
+		return nil, errors.New("the consumer was closed")
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if linger > 0 && len(f.messages) < cap(f.messages)/2 {
+		Sleep(ctx, linger)
+	}
+	for size := len(batch[0].Data()); len(f.messages) > 0 && len(batch) < cap(f.messages) && size < pullBytes; {
+		msg := <-f.messages
+		batch = append(batch, msg)
+		size += len(msg.Data())
+	}
+	return batch, nil
+}
+
+// Stop ends the pull and returns the messages that nobody took.
+func (f *Feed) Stop() []jetstream.Msg {
+	f.pull.Drain()
+	var left []jetstream.Msg
+	// A drain waits for the broker, which may be away.
+	patience := time.After(time.Second)
+	for {
+		select {
+		case msg := <-f.messages:
+			left = append(left, msg)
+		case <-patience:
+			f.pull.Stop()
+			return append(left, f.waiting()...)
+		case <-f.closed:
+			return append(left, f.waiting()...)
+		}
+	}
+}
+
+func (f *Feed) waiting() []jetstream.Msg {
+	var left []jetstream.Msg
+	for len(f.messages) > 0 {
+		left = append(left, <-f.messages)
+	}
+	return left
+}
+
+// Consume calls handle with batches from a shared queue until ctx ends. handle must settle every message, now or later.
+func (b *Broker) Consume(ctx context.Context, queue Queue, size int, linger time.Duration, handle func([]jetstream.Msg)) {
+	// Retry ends only with ctx, since no error here is permanent.
+	_ = b.Retry(ctx, "consume "+queue.Stream, func() error {
+		consumer, err := b.consumer(ctx, queue)
+		if err != nil {
+			return err
+		}
+		feed, err := NewFeed(consumer, size)
+		if err != nil {
+			return err
+		}
+		defer func() { Nak(feed.Stop()...) }()
+		for {
+			batch, err := feed.Next(ctx, linger)
+			if err != nil {
+				return err
+			}
+			handle(batch)
+		}
+	})
+}
+
+// Ack marks messages as done. A lost acknowledgement only means that the work is repeated.
+func Ack(messages ...jetstream.Msg) {
+	for _, msg := range messages {
+		_ = msg.Ack()
+	}
+}
+
+// Nak hands messages back. If that is lost, the ack wait hands them back.
+func Nak(messages ...jetstream.Msg) {
+	for _, msg := range messages {
+		_ = msg.Nak()
+	}
+}
+
+// Scan calls each with every message now stored on the subject, in order.
+func (b *Broker) Scan(ctx context.Context, stream, subject string, each func(*jetstream.RawStreamMsg) error) error {
+	for next := uint64(1); ; {
+		msg, err := b.Stream(stream).GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", stream, err)
+		}
+		if err := each(msg); err != nil {
+			return err
+		}
+		next = msg.Sequence + 1
+	}
+}
+
+// QueueInfo asks for a queue's progress.
+func (b *Broker) QueueInfo(ctx context.Context, queue Queue) (*jetstream.ConsumerInfo, error) {
+	consumer, err := b.JS.Consumer(ctx, queue.Stream, queue.Name)
+	if err != nil {
+		return nil, fmt.Errorf("read consumer %s of %s: %w", queue.Name, queue.Stream, err)
+	}
+	return consumer.CachedInfo(), nil
+}
+
+// Await returns once each queue, in turn, has finished everything that its stream held when its turn came.
+// It is how a reader of the history sees what was published before it asked.
+func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
+	for _, queue := range queues {
+		state, err := b.Info(ctx, queue.Stream)
+		if err != nil {
+			return err
+		}
+		for wait := 2 * time.Millisecond; ; wait = min(2*wait, 50*time.Millisecond) {
+			info, err := b.QueueInfo(ctx, queue)
+			if err != nil {
+				return err
+			}
+			idle := info.NumPending == 0 && info.NumAckPending == 0 && (queue.Filter != "" || info.Delivered.Stream >= state.LastSeq)
+			if idle || info.AckFloor.Stream >= state.LastSeq {
+				break
+			}
+			if !Sleep(ctx, wait) {
+				return fmt.Errorf("the %s is behind: %w", queue.Name, ctx.Err())
+			}
+		}
+	}
+	return nil
+}

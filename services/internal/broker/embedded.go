@@ -1,0 +1,106 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// EmbeddedConfig sets up the broker that runs inside the process.
+type EmbeddedConfig struct {
+	Dir string
+	// SyncInterval is how often it syncs to disk; 0 syncs before each acknowledgement.
+	SyncInterval time.Duration
+	// Listen opens a port for other programs, such as an indexer. The zero value opens none.
+	Listen netip.AddrPort
+	// MaxStorage in bytes; 0 takes three quarters of the free disk space.
+	MaxStorage int64
+	Logger     *slog.Logger
+}
+
+// Embedded is a NATS server inside the process.
+type Embedded struct {
+	server *server.Server
+	log    *slog.Logger
+}
+
+// StartEmbedded starts the server and waits until it has read its streams.
+func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
+	opts := &server.Options{
+		ServerName: "chainbell", JetStream: true, StoreDir: cfg.Dir, NoSigs: true,
+		SyncInterval: cfg.SyncInterval, SyncAlways: cfg.SyncInterval == 0,
+		JetStreamMaxStore: -1, JetStreamMaxMemory: -1,
+		DontListen: !cfg.Listen.IsValid(),
+		// Every service of the process shares one connection.
+		MaxPending: 256 << 20,
+	}
+	if cfg.MaxStorage > 0 {
+		opts.JetStreamMaxStore = cfg.MaxStorage
+	}
+	if cfg.Listen.IsValid() {
+		opts.Host, opts.Port = cfg.Listen.Addr().String(), int(cfg.Listen.Port())
+		if opts.Port == 0 {
+			opts.Port = server.RANDOM_PORT
+		}
+	}
+	srv, err := server.NewServer(opts)
+	if err != nil {
+		return nil, fmt.Errorf("start the embedded broker: %w", err)
+	}
+	logger := &serverLog{log: cfg.Logger.With("component", "nats")}
+	srv.SetLogger(logger, false, false)
+	srv.Start()
+	for !srv.ReadyForConnections(100*time.Millisecond) || logger.fatal.Load() != nil {
+		if cause := logger.fatal.Load(); cause != nil {
+			srv.Shutdown()
+			return nil, errors.New("start the embedded broker: " + *cause)
+		}
+	}
+	return &Embedded{server: srv, log: cfg.Logger}, nil
+}
+
+// Config connects to the server without a socket.
+func (e *Embedded) Config() Config {
+	return Config{
+		Options:    []nats.Option{nats.InProcessServer(e.server)},
+		MaxStorage: e.server.JetStreamConfig().MaxStore,
+		Logger:     e.log,
+	}
+}
+
+// URL is where other programs connect, if Listen was set.
+func (e *Embedded) URL() string { return e.server.ClientURL() }
+
+// Dial opens a connection that speaks the NATS protocol.
+func (e *Embedded) Dial() (net.Conn, error) { return e.server.InProcessConn() }
+
+// Stop flushes the streams and waits for the server to end.
+func (e *Embedded) Stop() {
+	e.server.Shutdown()
+	e.server.WaitForShutdown()
+}
+
+// serverLog passes the server's messages to slog, and keeps the one that explains a failed start.
+type serverLog struct {
+	log   *slog.Logger
+	fatal atomic.Pointer[string]
+}
+
+func (l *serverLog) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
+func (l *serverLog) Warnf(format string, v ...any)   { l.log.Warn(fmt.Sprintf(format, v...)) }
+func (l *serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
+func (l *serverLog) Debugf(string, ...any)           {}
+func (l *serverLog) Tracef(string, ...any)           {}
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	text := fmt.Sprintf(format, v...)
+	l.fatal.CompareAndSwap(nil, &text)
+	l.log.Error(text)
+}

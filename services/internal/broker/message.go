@@ -1,0 +1,159 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+)
+
+const (
+	// BatchBytes is how much of a message a batch of records may fill.
+	BatchBytes = 800 << 10
+	// compressAbove: only a record near its limit, together with many labels, gets here.
+	compressAbove = 900 << 10
+	// envelope is room for headers, and for the reply that a Failure adds to its Delivery.
+	envelope = 32 << 10
+
+	encodingHeader = "Chainbell-Encoding"
+)
+
+var (
+	compressor   = sync.OnceValues(func() (*zstd.Encoder, error) { return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) })
+	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(32<<20))
+	})
+)
+
+// Message is something to store. It has a Body, or Data that is already encoded.
+type Message struct {
+	Subject string
+	Body    proto.Message
+	Data    []byte
+	Header  nats.Header
+	// ID makes the broker drop a repeat that comes within two minutes.
+	ID string
+	// Once stores the message only if its subject holds none. Finding one there is success.
+	Once bool
+}
+
+// FirstAttempt queues a notification. Its subject is also the duplicate check.
+func FirstAttempt(n *pb.Notification, catalogRevision uint64) Message {
+	return Message{
+		Subject: PrefixNotification + n.GetId(), Once: true,
+		Body: &pb.Delivery{Notification: n, Attempt: 1, DueAt: n.GetCreatedAt(), CatalogRevision: catalogRevision},
+	}
+}
+
+// Resend asks for one attempt outside the schedule. Repeats of one request ask once.
+func Resend(n *pb.Notification, version, requestID string) Message {
+	return Message{
+		Subject: SubjectDue, ID: "resend." + requestID + "." + n.GetId(),
+		Body: &pb.Delivery{Notification: n, Version: version, DueAt: time.Now().UnixNano()},
+	}
+}
+
+// Retry has the broker hold a delivery until it is due. A repeat replaces it, or is dropped.
+func Retry(d *pb.Delivery) Message {
+	name := d.GetNotification().GetId() + "." + strconv.FormatUint(uint64(d.GetAttempt()), 10)
+	return Message{
+		Subject: PrefixRetryWait + name, ID: name, Body: d,
+		Header: nats.Header{
+			// The client's own option would cut the time to whole seconds.
+			"Nats-Schedule":        {"@at " + time.Unix(0, d.GetDueAt()).UTC().Format(time.RFC3339Nano)},
+			"Nats-Schedule-Target": {SubjectDue},
+		},
+	}
+}
+
+// Fits reports whether the body can be stored, with room for what later hops add.
+func Fits(body proto.Message) bool {
+	if proto.Size(body) <= compressAbove {
+		return true
+	}
+	msg, err := Message{Body: body}.encode()
+	return err == nil && len(msg.Data) <= MaxPayload-envelope
+}
+
+func (m Message) encode() (*nats.Msg, error) {
+	msg := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
+	set := func(name, value string) {
+		if msg.Header == nil {
+			msg.Header = nats.Header{}
+		}
+		msg.Header[name] = []string{value}
+	}
+	if m.ID != "" {
+		set(jetstream.MsgIDHeader, m.ID)
+	}
+	if m.Once {
+		set(jetstream.ExpectedLastSubjSeqHeader, "0")
+	}
+	if m.Body == nil {
+		return msg, nil
+	}
+	var err error
+	if msg.Data, err = proto.Marshal(m.Body); err != nil {
+		return nil, Permanent(fmt.Errorf("encode a message: %w", err))
+	}
+	if len(msg.Data) > compressAbove {
+		encoder, err := compressor()
+		if err != nil {
+			return nil, err
+		}
+		msg.Data = encoder.EncodeAll(msg.Data, nil)
+		set(encodingHeader, "zstd")
+	}
+	return msg, nil
+}
+
+// Plain returns a stored message's protobuf bytes.
+func Plain(header nats.Header, data []byte) ([]byte, error) {
+	if header.Get(encodingHeader) == "" {
+		return data, nil
+	}
+	decoder, err := decompressor()
+	if err != nil {
+		return nil, err
+	}
+	return decoder.DecodeAll(data, nil)
+}
+
+// Decode reads a stored message.
+func Decode(header nats.Header, data []byte, into proto.Message) error {
+	data, err := Plain(header, data)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(data, into)
+}
+
+// DecodeDelivery reads a delivery and refuses one that can't be sent.
+func DecodeDelivery(header nats.Header, data []byte) (*pb.Delivery, error) {
+	var d pb.Delivery
+	if err := Decode(header, data, &d); err != nil {
+		return nil, err
+	}
+	return &d, CheckDelivery(&d)
+}
+
+// CheckDelivery refuses a delivery whose ids could not go into a subject or the history.
+func CheckDelivery(d *pb.Delivery) error {
+	n := d.GetNotification()
+	if !isID(n.GetId()) || !isID(n.GetChannelId()) || !isID(n.GetProjectId()) || n.GetContent() == nil {
+		return errors.New("the message holds no notification")
+	}
+	return nil
+}
+
+func isID(text string) bool { return len(text) == 36 && uuid.Validate(text) == nil }

@@ -1,0 +1,120 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	codeWrongLastSequence jetstream.ErrorCode = 10071
+	// An earlier write to the subject is still on its way through the cluster, and may yet fail.
+	codeWriteInFlight jetstream.ErrorCode = 10164
+
+	codeAccountFull jetstream.ErrorCode = 10002
+	codeServerFull  jetstream.ErrorCode = 10023
+	codeStorageFull jetstream.ErrorCode = 10047
+
+	// window bounds the bytes and messages awaiting an acknowledgement, well below what makes a server drop them.
+	windowBytes    = 8 << 20
+	windowMessages = 2048
+)
+
+// IsConflict reports whether a compare-and-set lost to another write.
+func IsConflict(err error) bool {
+	return hasCode(err, codeWrongLastSequence, codeWriteInFlight) || errors.Is(err, jetstream.ErrKeyExists)
+}
+
+// Publish sends the messages in order, without waiting for each in turn, and returns once all are stored.
+// After an error some may be stored.
+func (b *Broker) Publish(ctx context.Context, messages ...Message) error {
+	_, err := b.publish(ctx, messages)
+	return err
+}
+
+// Insist is Publish that tries what failed again, until ctx ends. A message may be stored twice.
+func (b *Broker) Insist(ctx context.Context, messages ...Message) error {
+	return b.Retry(ctx, "publish", func() (err error) {
+		messages, err = b.publish(ctx, messages)
+		return err
+	})
+}
+
+// Append stores one message and returns its sequence.
+func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.PublishOpt) (uint64, error) {
+	msg, err := m.encode()
+	if err != nil {
+		return 0, err
+	}
+	ack, err := b.JS.PublishMsg(ctx, msg, opts...)
+	if err != nil {
+		return 0, b.refused(err)
+	}
+	return ack.Sequence, nil
+}
+
+// publish returns the messages that may not be stored.
+func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, error) {
+	for len(messages) > 0 {
+		futures, sendErr := b.send(messages)
+		var failed []Message
+		var firstErr error
+		for i, future := range futures {
+			err := await(ctx, future)
+			if err != nil && (!messages[i].Once || !hasCode(err, codeWrongLastSequence)) {
+				failed = append(failed, messages[i])
+				if firstErr == nil {
+					firstErr = err
+				}
+			}
+		}
+		messages = messages[len(futures):]
+		if err := errors.Join(firstErr, sendErr); err != nil {
+			return append(failed, messages...), b.refused(err)
+		}
+	}
+	return nil, nil
+}
+
+// send starts as many of the messages as the window takes.
+func (b *Broker) send(messages []Message) ([]jetstream.PubAckFuture, error) {
+	futures := make([]jetstream.PubAckFuture, 0, min(len(messages), windowMessages))
+	for size := 0; len(futures) < cap(futures) && size < windowBytes; {
+		msg, err := messages[len(futures)].encode()
+		if err != nil {
+			return futures, err
+		}
+		future, err := b.JS.PublishMsgAsync(msg)
+		if err != nil {
+			return futures, err
+		}
+		futures = append(futures, future)
+		size += len(msg.Data)
+	}
+	return futures, nil
+}
+
+func await(ctx context.Context, future jetstream.PubAckFuture) error {
+	select {
+	case <-future.Ok():
+		return nil
+	case err := <-future.Err():
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (b *Broker) refused(err error) error {
+	if errors.Is(err, nats.ErrMaxPayload) {
+		err = Permanent(err)
+	}
+	if hasCode(err, codeAccountFull, codeServerFull, codeStorageFull) {
+		// Best effort: the next refusal signals again.
+		_ = b.Conn.Publish(subjectFull, nil)
+	}
+	return fmt.Errorf("publish: %w", err)
+}

@@ -1,0 +1,109 @@
+// Package catalog holds what tenants and the operator have set up. It lives in one JetStream bucket, is changed by
+// compare-and-set, and is mirrored in memory. Values that the mirror hands out are shared: never change them.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// Errors of a change.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrExists   = errors.New("already exists")
+	// ErrUnchanged is what an update function returns to store nothing. Update then succeeds.
+	ErrUnchanged = errors.New("unchanged")
+)
+
+// Config sets a mirror up.
+type Config struct {
+	Broker *broker.Broker
+	Box    *secret.Box
+	// WithAddresses mirrors the tracked addresses too, which may be millions.
+	WithAddresses bool
+	Logger        *slog.Logger
+}
+
+// Catalog is the mirror, and the way to change what it mirrors. A change is in this mirror when its call returns, and
+// in any other once that has called Sync.
+type Catalog struct {
+	Workspaces *Table[Workspace]
+	// Projects are owned by their workspace.
+	Projects *Table[Project]
+	// Keys are found by their hash, and owned by their project, or else their workspace, or else "".
+	Keys *Table[Key]
+	// Members are owned by their workspace.
+	Members *Table[Member]
+	// Channels, outbound endpoints and deleted ones included, are owned by their project.
+	Channels *Table[Channel]
+	// Subscriptions are owned by their project.
+	Subscriptions *Table[Subscription]
+	// Blockchains are all owned by "".
+	Blockchains *Table[Blockchain]
+	Addresses   *Addresses
+	Box         *secret.Box
+
+	broker *broker.Broker
+	log    *slog.Logger
+	// mu guards every table.
+	mu    sync.RWMutex
+	kinds map[string]mirrored
+	mirror
+}
+
+// mirrored takes the changes of one kind of key. A nil value is a deletion.
+type mirrored interface {
+	apply(key string, value []byte) error
+}
+
+// Open loads the catalog and follows it until Close. It refuses an encryption key other than the installation's.
+func Open(ctx context.Context, cfg Config) (*Catalog, error) {
+	c := &Catalog{Box: cfg.Box, broker: cfg.Broker, log: cfg.Logger, kinds: map[string]mirrored{}}
+	c.Workspaces = newTable(c, "workspace", func(w *Workspace) (string, string) { return w.ID, "" })
+	c.Projects = newTable(c, "project", func(p *Project) (string, string) { return p.ID, p.WorkspaceID })
+	c.Keys = newTable(c, "key", func(k *Key) (string, string) { return k.Hash, k.Owner() })
+	c.Members = newTable(c, "member", func(m *Member) (string, string) { return m.ID, m.WorkspaceID })
+	c.Channels = newTable(c, "channel", func(ch *Channel) (string, string) { return ch.ID, ch.ProjectID })
+	c.Subscriptions = newTable(c, "subscription", func(s *Subscription) (string, string) { return s.ID, s.ProjectID })
+	c.Blockchains = newTable(c, "blockchain", func(b *Blockchain) (string, string) { return b.GID, "" })
+	for _, chain := range builtInBlockchains() {
+		c.Blockchains.set(&chain)
+	}
+	if cfg.WithAddresses {
+		c.Addresses = newAddresses(c)
+	}
+
+	if err := c.broker.Retry(ctx, "check the encryption key", func() error { return c.checkKey(ctx) }); err != nil {
+		return nil, err
+	}
+	c.startMirror()
+	if err := c.broker.Retry(ctx, "load the catalog", func() error { return c.Sync(ctx) }); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// checkKey stores something sealed at the first start, and opens it at every later one.
+func (c *Catalog) checkKey(ctx context.Context) error {
+	const key = "installation.key-check"
+	bucket := c.broker.Bucket(broker.BucketCatalog)
+	entry, err := bucket.Get(ctx, key)
+	if isAbsent(err) {
+		_, err = bucket.Create(ctx, key, c.Box.Seal(key, nil))
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("read the catalog: %w", err)
+	}
+	if _, err := c.Box.Open(key, entry.Value()); err != nil {
+		return broker.Permanent(errors.New("--encryption-key is not the key that this installation's secrets are encrypted with"))
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// Reasons why a channel is disabled.
+const (
+	DisabledByTenant  = "manual"
+	DisabledExhausted = "attempts_exhausted"
+	DisabledGone      = "gone"
+)
+
+// Signatures that a channel may add to the usual one.
+const (
+	SignatureEd25519  = "ed25519"
+	SignatureStandard = "standard"
+)
+
+const (
+	// DefaultMaxInFlight is how many requests one dispatcher sends to a channel at once, unless the channel says.
+	DefaultMaxInFlight = 64
+	// RotationOverlap is how long a replaced secret still signs.
+	RotationOverlap = 24 * time.Hour
+)
+
+// Channel is somewhere to send notifications: a tenant's channel, or a project's outbound endpoint.
+type Channel struct {
+	ID        string    `json:"id"`
+	ProjectID string    `json:"project_id"`
+	Name      string    `json:"name,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+
+	// Outbound marks the outbound endpoint, whose ID is OutboundID(ProjectID).
+	Outbound bool `json:"outbound,omitzero"`
+	// EventTypes are the outbound events to deliver; nil is all of them.
+	EventTypes []string `json:"event_types,omitzero"`
+
+	PayloadVersion string `json:"payload_version,omitempty"`
+	MaxAttempts    int    `json:"max_attempts,omitzero"`
+	MaxInFlight    int    `json:"max_in_flight"`
+	// RateLimit is requests a second across all dispatchers; 0 is none.
+	RateLimit       int      `json:"rate_limit,omitzero"`
+	ExtraSignatures []string `json:"extra_signatures,omitempty"`
+	// Destination holds a Destination.
+	Destination secret.Sealed `json:"destination,omitempty"`
+
+	// DisabledReason is empty while the channel is active.
+	DisabledReason string    `json:"disabled_reason,omitempty"`
+	DisabledAt     time.Time `json:"disabled_at,omitzero"`
+	// Epoch rises when the channel is enabled or given a new URL. A failure from an earlier epoch disables nothing.
+	Epoch uint64 `json:"epoch,omitzero"`
+	// ResentAt is when an unfinished notification was last resent. Only attempts for notifications older than that
+	// need to ask whether a resend has delivered them.
+	ResentAt time.Time `json:"resent_at,omitzero"`
+	// Deleted channels stay, without their destination, so that their notifications read as cancelled.
+	Deleted bool `json:"deleted,omitzero"`
+}
+
+// Destination is the part of a channel that is encrypted at rest. Any part of a URL may be a credential.
+type Destination struct {
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Secret  SigningSecret     `json:"secret"`
+	// Previous signs too, until it expires.
+	Previous *SigningSecret `json:"previous,omitzero"`
+	// Ed25519Seed is made with the channel, and outlives rotations: it never leaves Chainbell.
+	Ed25519Seed []byte `json:"ed25519_seed,omitempty"`
+}
+
+// SigningSecret is a secret that Chainbell shares with a receiver.
+type SigningSecret struct {
+	// ID names the request that made it.
+	ID        string    `json:"id"`
+	Value     string    `json:"value"`
+	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is set once it has been replaced.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// OutboundID is the id of a project's outbound endpoint.
+func OutboundID(projectID string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("chainbell:outbound:"+projectID)).String()
+}
+
+// Active reports whether the channel exists and sends. It is false for nil.
+func (c *Channel) Active() bool { return c != nil && !c.Deleted && c.DisabledReason == "" }
+
+// Gone reports whether the channel was deleted, or never was. It is true for nil.
+func (c *Channel) Gone() bool { return c == nil || c.Deleted }
+
+// Enable makes the channel active, and forgives the failures so far.
+func (c *Channel) Enable(now time.Time) {
+	c.DisabledReason, c.DisabledAt, c.UpdatedAt = "", time.Time{}, now.UTC()
+	c.Epoch++
+}
+
+// Disable stops the channel sending.
+func (c *Channel) Disable(reason string, now time.Time) {
+	c.DisabledReason, c.DisabledAt, c.UpdatedAt = reason, now.UTC(), now.UTC()
+}
+
+// Subscribes reports whether an outbound endpoint takes events of the type.
+func (c *Channel) Subscribes(eventType string) bool {
+	return c.EventTypes == nil || slices.Contains(c.EventTypes, eventType)
+}
+
+// Open decrypts the destination.
+func (c *Channel) Open(box *secret.Box) (Destination, error) {
+	var d Destination
+	plain, err := box.Open(c.ID, c.Destination)
+	if err != nil {
+		return d, err
+	}
+	if json.Unmarshal(plain, &d) != nil {
+		// The decoder's error might quote a secret.
+		return d, fmt.Errorf("channel %s has an unreadable destination", c.ID)
+	}
+	return d, nil
+}
+
+// Seal encrypts the destination into the channel.
+func (c *Channel) Seal(box *secret.Box, d Destination) error {
+	plain, err := json.Marshal(d)
+	if err != nil {
+		return fmt.Errorf("the destination of channel %s is not valid text", c.ID)
+	}
+	c.Destination = box.Seal(c.ID, plain)
+	return nil
+}
+
+// Rotate makes next the secret. The current one signs beside it for RotationOverlap, and an older one is dropped.
+func (d *Destination) Rotate(next SigningSecret) {
+	previous := d.Secret
+	previous.ExpiresAt = next.CreatedAt.Add(RotationOverlap)
+	d.Secret, d.Previous = next, &previous
+}
+
+// Overlapping returns the previous secret while it still signs, or nil.
+func (d *Destination) Overlapping(now time.Time) *SigningSecret {
+	if d.Previous == nil || !now.Before(d.Previous.ExpiresAt) {
+		return nil
+	}
+	return d.Previous
+}
+
+// DeleteChannel deletes a channel and its subscriptions. After a failure, calling it again finishes the job.
+func (c *Catalog) DeleteChannel(ctx context.Context, channel *Channel, now time.Time) error {
+	var ids []string
+	for _, s := range c.Subscriptions.Of(channel.ProjectID) {
+		if s.ChannelID == channel.ID {
+			ids = append(ids, s.ID)
+		}
+	}
+	if err := c.Subscriptions.Delete(ctx, ids...); err != nil {
+		return err
+	}
+	return c.Channels.Put(ctx, &Channel{
+		ID: channel.ID, ProjectID: channel.ProjectID, Name: channel.Name, Outbound: channel.Outbound,
+		CreatedAt: channel.CreatedAt, UpdatedAt: now.UTC(), Deleted: true,
+	})
+}
+
+// Inactive returns the ids of those channels that are disabled, and of those that are deleted.
+func Inactive(channels []*Channel) (disabled, deleted []string) {
+	for _, c := range channels {
+		switch {
+		case c.Deleted:
+			deleted = append(deleted, c.ID)
+		case !c.Active():
+			disabled = append(disabled, c.ID)
+		}
+	}
+	return disabled, deleted
+}

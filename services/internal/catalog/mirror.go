@@ -1,0 +1,194 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+const (
+	// syncEvery keeps the mirror fresh enough for Fresh to cost nothing.
+	syncEvery = 250 * time.Millisecond
+	// maxStaleness is below the second within which a revoked key must stop working.
+	maxStaleness = 750 * time.Millisecond
+	// stallLimit is how long the mirror may be behind and receive nothing before it subscribes again.
+	stallLimit = 2 * time.Second
+)
+
+var stream = broker.BucketStream(broker.BucketCatalog)
+
+// mirror is the progress of the copy in memory.
+type mirror struct {
+	// applied is the last sequence applied, and gaps counts the sequences skipped on the way. Catalog.mu guards both,
+	// and progress, which is closed at the next change.
+	applied  uint64
+	gaps     uint64
+	progress chan struct{}
+
+	revision atomic.Uint64
+	// syncedAt is when the last Sync that succeeded began.
+	syncedAt atomic.Pointer[time.Time]
+	stalled  chan struct{}
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+}
+
+func (c *Catalog) startMirror() {
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop, c.stalled = stop, make(chan struct{}, 1)
+	c.syncedAt.Store(&time.Time{})
+	c.running.Go(func() {
+		// Retry ends only with ctx.
+		_ = c.broker.Retry(ctx, "follow the catalog", func() error { return c.follow(ctx) })
+	})
+	c.running.Go(func() {
+		for broker.Sleep(ctx, syncEvery) {
+			if c.Age() >= syncEvery {
+				// A failure shows as age, to those that care.
+				_ = c.Sync(ctx)
+			}
+		}
+	})
+}
+
+// Close stops following.
+func (c *Catalog) Close() {
+	c.stop()
+	c.running.Wait()
+}
+
+// follow applies changes until the subscription is in doubt. A client's own watcher can miss changes after a broker
+// restart; here Sync notices that, and a new subscription resumes from the last sequence applied.
+func (c *Catalog) follow(ctx context.Context) error {
+	applied, _ := c.position()
+	consumer, err := c.broker.JS.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: applied + 1, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return err
+	}
+	pull, err := consumer.Consume(c.receive, jetstream.PullMaxMessagesWithBytesLimit(4096, 16<<20))
+	if err != nil {
+		return err
+	}
+	defer pull.Stop()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.stalled:
+		return errors.New("no changes arrive")
+	}
+}
+
+func (c *Catalog) receive(msg jetstream.Msg) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return
+	}
+	kind, key, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), broker.BucketPrefix(broker.BucketCatalog)), ".")
+	value := msg.Data()
+	if len(value) == 0 {
+		value = nil
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if meta.Sequence.Stream <= c.applied {
+		return
+	}
+	if table := c.kinds[kind]; table != nil {
+		if err := table.apply(key, value); err != nil {
+			c.log.Error("skipped an unreadable catalog entry", "kind", kind, "key", key, "error", err)
+		}
+	}
+	if meta.Sequence.Stream > c.applied+1 {
+		c.gaps++
+	}
+	c.applied = meta.Sequence.Stream
+	if c.progress != nil {
+		close(c.progress)
+		c.progress = nil
+	}
+}
+
+func (c *Catalog) position() (applied, gaps uint64) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.applied, c.gaps
+}
+
+// Sync returns once the mirror holds every change made before the call.
+func (c *Catalog) Sync(ctx context.Context) error {
+	began := time.Now()
+	for {
+		_, gapsBefore := c.position()
+		state, err := c.broker.Info(ctx, stream)
+		if err != nil {
+			return err
+		}
+		if err := c.await(ctx, state.LastSeq); err != nil {
+			return err
+		}
+		// A skipped sequence was overwritten, perhaps by a change beyond LastSeq. The mirror would then hold
+		// neither value of that key, so go round again.
+		if _, gaps := c.position(); gaps == gapsBefore {
+			c.revision.Store(state.LastSeq)
+			c.syncedAt.Store(&began)
+			return nil
+		}
+	}
+}
+
+func (c *Catalog) await(ctx context.Context, sequence uint64) error {
+	for {
+		c.mu.Lock()
+		if c.applied >= sequence {
+			c.mu.Unlock()
+			return nil
+		}
+		if c.progress == nil {
+			c.progress = make(chan struct{})
+		}
+		progress := c.progress
+		c.mu.Unlock()
+
+		select {
+		case <-progress:
+		case <-time.After(stallLimit):
+			select {
+			case c.stalled <- struct{}{}:
+			default:
+			}
+			return errors.New("the catalog's mirror is behind")
+		case <-ctx.Done():
+			return fmt.Errorf("catch up with the catalog: %w", ctx.Err())
+		}
+	}
+}
+
+// Revision names a state of the catalog that the mirror has wholly reached.
+func (c *Catalog) Revision() uint64 { return c.revision.Load() }
+
+// Age is how long ago the mirror was last known to be complete.
+func (c *Catalog) Age() time.Duration { return time.Since(*c.syncedAt.Load()) }
+
+// Fresh makes sure that the mirror is less than a second old. It asks the broker only when something is amiss.
+func (c *Catalog) Fresh(ctx context.Context) error {
+	if c.Age() < maxStaleness {
+		return nil
+	}
+	return c.Sync(ctx)
+}
+
+// CatchUp is Sync that tries until ctx ends.
+func (c *Catalog) CatchUp(ctx context.Context) error {
+	return c.broker.Retry(ctx, "catch up with the catalog", func() error { return c.Sync(ctx) })
+}

@@ -1,0 +1,42 @@
+package record
+
+// Head is a record of POST /ingest/heads. Its hashes are normalised.
+type Head struct {
+	ChainGID string
+	Block
+	ParentHash      string
+	FinalizedHeight *uint64
+}
+
+var headFields = []string{"chain_gid", "block_height", "block_hash", "parent_hash"}
+
+// ParseHead checks a record. Whether its chain is known is the caller's to check.
+func ParseHead(raw []byte) (*Head, error) {
+	head := &Head{}
+	err := Read(raw, func(r *Reader) error {
+		return r.Object(headFields, func(name []byte) (err error) {
+			switch string(name) {
+			case "chain_gid":
+				head.ChainGID, err = r.chainGID()
+			case "parent_hash":
+				head.ParentHash, err = r.ID()
+				head.ParentHash = NormalHash(head.ParentHash)
+			case "finalized_height":
+				if !r.Null() {
+					head.FinalizedHeight = new(uint64)
+					*head.FinalizedHeight, err = r.Height()
+				}
+			default:
+				err = head.readField(r, name)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	if head.ParentHash == head.Hash {
+		return nil, Invalid("parent_hash", "must differ from block_hash")
+	}
+	return head, nil
+}

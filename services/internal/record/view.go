@@ -1,0 +1,74 @@
+package record
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Blockchain is a chain as a payload's references show it.
+type Blockchain struct {
+	GID, Name, ShortName, ImageURL string
+}
+
+// Own is an activity entry on one of a project's addresses.
+type Own struct {
+	// Index is its place in Transaction.Activity.
+	Index int
+	Label string
+}
+
+// View returns the item and references that one project may see: its own activity, given in order, and its own labels.
+// Both are cut from the published bytes, not encoded again.
+func (tx *Transaction) View(own []Own, chain Blockchain) (item, references []byte) {
+	return tx.narrow(own), tx.references(own, chain)
+}
+
+func (tx *Transaction) narrow(own []Own) []byte {
+	if len(own) == len(tx.Activity) {
+		return tx.cut(tx.item)
+	}
+	item := make([]byte, 0, tx.item.End-tx.item.Start)
+	item = append(item, tx.Raw[tx.item.Start:tx.activity.Start+1]...)
+	for i, o := range own {
+		if i > 0 {
+			item = append(item, ',')
+		}
+		item = append(item, tx.cut(tx.Activity[o.Index].span)...)
+	}
+	return append(item, tx.Raw[tx.activity.End-1:tx.item.End]...)
+}
+
+func (tx *Transaction) references(own []Own, chain Blockchain) []byte {
+	tokens := tx.cut(tx.tokens)
+	if len(tokens) == 0 {
+		tokens = []byte("{}")
+	}
+	out := make([]byte, 0, len(tokens)+256)
+	out = append(append(out, `{"tokens":`...), tokens...)
+	out = appendText(out, `,"blockchains":{`, chain.GID)
+	out = appendText(out, `:{"gid":`, chain.GID)
+	out = appendText(out, `,"name":`, chain.Name)
+	out = appendText(out, `,"short_name":`, chain.ShortName)
+	out = appendText(out, `,"image_url":`, chain.ImageURL)
+	out = append(out, `}},"addresses":{`...)
+	separator, listed := "", map[string]bool{}
+	for _, o := range own {
+		if address := tx.Activity[o.Index].Spelling; !listed[address] {
+			listed[address] = true
+			out = appendText(appendText(out, separator, address), ":", o.Label)
+			separator = ","
+		}
+	}
+	out = append(out, '}')
+	for _, member := range tx.otherReferences {
+		out = append(append(out, ','), tx.cut(member)...)
+	}
+	return append(out, '}')
+}
+
+func (tx *Transaction) cut(s Span) []byte { return tx.Raw[s.Start:s.End:s.End] }
+
+func appendText(out []byte, before, text string) []byte {
+	// The only error is for invalid UTF-8, which comes out as U+FFFD all the same.
+	out, _ = jsontext.AppendQuote(append(out, before...), text)
+	return out
+}
