@@ -1,0 +1,54 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 10 * time.Second
+)
+
+// temporary marks a failure that another attempt may get past.
+type temporary struct{ error }
+
+// retry repeats attempt while it fails temporarily and the next one would start within limit.
+func retry(ctx context.Context, limit time.Duration, attempt func(context.Context) error) error {
+	start := time.Now()
+	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		err := attempt(ctx)
+		failure, ok := errors.AsType[temporary](err)
+		if !ok {
+			return err
+		}
+		wait := backoff/2 + rand.N(backoff/2) // so that indexers which failed together return apart
+		if refusal, ok := errors.AsType[*Error](failure.error); ok {
+			wait = max(wait, refusal.RetryAfter)
+		}
+		if time.Since(start)+wait > limit {
+			return failure.error
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w; the last attempt: %w", ctx.Err(), failure.error)
+		case <-time.After(wait):
+		}
+	}
+}
+
+// parseRetryAfter reads either form of the header, and gives zero for anything else.
+func parseRetryAfter(header string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return min(max(at.Sub(now), 0), 24*time.Hour)
+	}
+	return 0
+}

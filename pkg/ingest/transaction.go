@@ -1,0 +1,85 @@
+package ingest
+
+import "time"
+
+// Transaction is a transaction record. It must be complete the first time: a later copy corrects no notification.
+// To publish fields that these types lack, use [RawTransaction].
+type Transaction struct {
+	Item       Item       `json:"item"`
+	References References `json:"references,omitzero"`
+}
+
+// Item is the transaction as receivers get it.
+type Item struct {
+	ChainGID  string     `json:"chain_gid"` // CAIP-2, such as "eip155:1"
+	TxID      string     `json:"txid"`
+	CreatedAt time.Time  `json:"created_at"`
+	Activity  []Activity `json:"activity"`
+	Details   Details    `json:"details"`
+}
+
+// Activity is one change to one address's balance. Subscriptions match on these entries alone.
+type Activity struct {
+	ChainGID  string    `json:"chain_gid"`
+	TxID      string    `json:"txid"`
+	Address   string    `json:"address"`
+	AssetGID  string    `json:"asset_gid"` // CAIP-19, such as "eip155:1/slip44:60"
+	Direction string    `json:"direction"` // "in" or "out"
+	Delta     Amount    `json:"delta"`     // negative for "out"
+	CreatedAt time.Time `json:"created_at"`
+	EntryKind string    `json:"entry_kind"` // such as "native_transfer", "token_transfer" or "fee"
+}
+
+// Amount is a decimal number of any size.
+type Amount struct {
+	Base      string `json:"base"`                // in the asset's smallest unit
+	Formatted string `json:"formatted,omitempty"` // in whole units; optional
+}
+
+// Details describes the whole transaction.
+type Details struct {
+	Family    string             `json:"family"` // "evm", "bitcoin", "solana" or "tron"
+	Events    []TransactionEvent `json:"events"`
+	IsSuccess bool               `json:"is_success"`
+	Fee       Amount             `json:"fee"`
+	Block     *Block             `json:"block,omitempty"` // nil in the mempool
+	*EVM                         // optional; its fields are written beside the others
+}
+
+// EVM holds the EVM family's own details.
+type EVM struct {
+	TransactionIndex *uint64 `json:"transaction_index,omitempty"`
+	FromAddress      string  `json:"from_address"`
+	ToAddress        *string `json:"to_address"` // nil when the transaction creates a contract
+	GasUsed          *uint64 `json:"gas_used,omitempty"`
+}
+
+// TransactionEvent is a transfer, fee or approval within a transaction.
+type TransactionEvent struct {
+	Index       int    `json:"event_index"`
+	Kind        string `json:"kind"`
+	AssetGID    string `json:"asset_gid"`
+	Amount      Amount `json:"amount"`
+	Operation   string `json:"operation"`
+	FromAddress string `json:"from_address,omitempty"`
+	ToAddress   string `json:"to_address,omitempty"`
+}
+
+// Block names the block that holds a transaction.
+type Block struct {
+	Hash   string `json:"block_hash"`
+	Height uint64 `json:"block_height"`
+}
+
+// References explains a transaction's assets.
+type References struct {
+	Tokens map[string]Token `json:"tokens,omitempty"` // by asset id
+}
+
+// Token describes an asset.
+type Token struct {
+	GID      string `json:"gid"`
+	Symbol   string `json:"symbol"`
+	Name     string `json:"name"`
+	Decimals int    `json:"decimals"`
+}
