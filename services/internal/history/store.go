@@ -2,46 +2,56 @@ package history
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 )
 
-// Store is the history. It is safe for concurrent use.
-type Store struct{}
+// reachTimeout is how long a call waits to learn that the database is there.
+const reachTimeout = 2 * time.Second
 
-func Open(ctx context.Context, url string) (*Store, error) { return &Store{}, nil }
-func (s *Store) Close() error                              { return nil }
-func (s *Store) Ping(ctx context.Context) error            { return ErrUnavailable }
-func (s *Store) Write(ctx context.Context, b Batch) error  { return ErrUnavailable }
-func (s *Store) Notifications(ctx context.Context, scope Scope, f Filter, p Page) ([]Notification, string, error) {
-	return nil, "", ErrUnavailable
+// Store is the history. It is safe for concurrent use, and several processes may share its database.
+type Store struct {
+	// SQLite writes on one connection with a large cache. On PostgreSQL the two pools are one.
+	readers, writers *sql.DB
+	dialect          dialect
+
+	migrated  atomic.Bool
+	migrating chan struct{}
 }
-func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notification, []Attempt, error) {
-	return Notification{}, nil, ErrUnavailable
+
+// Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date.
+//
+// A PostgreSQL server that can't be reached is no error here: the first call that reaches it migrates it, and calls
+// fail with ErrUnavailable until then.
+func Open(ctx context.Context, url string) (*Store, error) {
+	s := &Store{migrating: make(chan struct{}, 1)}
+	var err error
+	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
+		err = s.openSQLite(path)
+	} else if strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
+		err = s.openPostgres(url)
+	} else {
+		err = errors.New("the database URL must start with postgres://, postgresql:// or sqlite: and a path")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.dialect.mayPass(err)) {
+		return nil, errors.Join(fmt.Errorf("open the history: %w", err), s.Close())
+	}
+	return s, nil
 }
-func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, p Page) ([]Attempt, string, error) {
-	return nil, "", ErrUnavailable
+
+// Close waits for running statements and closes the connections.
+func (s *Store) Close() error {
+	return errors.Join(s.readers.Close(), s.writers.Close())
 }
-func (s *Store) Known(ctx context.Context, ids []string) (map[string]bool, error) {
-	return nil, ErrUnavailable
-}
-func (s *Store) Transaction(ctx context.Context, chainGID, txid string) (Transaction, error) {
-	return Transaction{}, ErrUnavailable
-}
-func (s *Store) Hold(ctx context.Context, channelID string, held []Held) error { return ErrUnavailable }
-func (s *Store) HeldChannels(ctx context.Context) ([]string, error)            { return nil, ErrUnavailable }
-func (s *Store) Held(ctx context.Context, channelID string, limit int) ([]Held, error) {
-	return nil, ErrUnavailable
-}
-func (s *Store) Release(ctx context.Context, channelID string, sequences []uint64) error {
-	return ErrUnavailable
-}
-func (s *Store) DropHeld(ctx context.Context, channelID string) error { return ErrUnavailable }
-func (s *Store) Expire(ctx context.Context, before time.Time, disabled, deleted []string) (int, error) {
-	return 0, ErrUnavailable
-}
-func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, step time.Duration) ([]Bucket, error) {
-	return nil, ErrUnavailable
-}
-func (s *Store) Backlog(ctx context.Context, scope Scope) (Backlog, error) {
-	return Backlog{}, ErrUnavailable
+
+// Ping reports whether the history can be used now.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.read(ctx, func(*tx) error { return nil })
 }

@@ -1,0 +1,63 @@
+package history
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+var errNewerSchema = errors.New("the history's schema is newer than this version of Chainbell")
+
+// migrate brings the schema up to date, unless an earlier call has.
+func (s *Store) migrate(ctx context.Context) error {
+	if s.migrated.Load() {
+		return nil
+	}
+	reach, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	select {
+	case s.migrating <- struct{}{}:
+		defer func() { <-s.migrating }()
+	case <-reach.Done():
+		return fmt.Errorf("another call is still connecting or migrating: %w", reach.Err())
+	}
+	if s.migrated.Load() {
+		return nil
+	}
+
+	// goose's own lock is PostgreSQL's alone, and is taken only after its version table has been created.
+	unlock, err := s.dialect.lockSchema(ctx, reach, s.writers)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	name, directory := s.dialect.migrations()
+	files, err := fs.Sub(migrations, directory)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(name, s.writers, files, goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	current, latest, err := provider.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read the schema's version: %w", err)
+	}
+	if current > latest {
+		return fmt.Errorf("%w: it is at version %d and this binary knows %d, so upgrade Chainbell", errNewerSchema, current, latest)
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate the schema: %w", err)
+	}
+	s.migrated.Store(true)
+	return nil
+}
