@@ -60,10 +60,10 @@ type Details struct {
 	Block     *Block             `json:"block,omitempty"` // nil in the mempool
 
 	// The EVM family's optional fields. Other families' are in [Notification.RawItem].
-	TransactionIndex json.Number `json:"transaction_index,omitempty"`
-	FromAddress      string      `json:"from_address,omitempty"`
-	ToAddress        string      `json:"to_address,omitempty"`
-	GasUsed          json.Number `json:"gas_used,omitempty"`
+	TransactionIndex uint64 `json:"transaction_index,omitempty"`
+	FromAddress      string `json:"from_address,omitempty"`
+	ToAddress        string `json:"to_address,omitempty"`
+	GasUsed          uint64 `json:"gas_used,omitempty"`
 }
 
 // TransactionEvent is a transfer, fee or approval within a transaction.
@@ -107,6 +107,9 @@ type Blockchain struct {
 }
 
 // ParseNotification decodes a channel delivery's body. It checks no signature: call [Verify] first.
+//
+// Chainbell checks a transaction's ids, activity and block, and passes the rest on as published. Where an indexer gave
+// such a field another type, it is left zero here and remains in RawItem: a refusal would end in a disabled channel.
 func ParseNotification(body []byte) (Notification, error) {
 	var wire struct {
 		Version        string          `json:"version"`
@@ -117,7 +120,7 @@ func ParseNotification(body []byte) (Notification, error) {
 		Item           json.RawMessage `json:"item"`
 		References     References      `json:"references"`
 	}
-	if err := json.Unmarshal(body, &wire); err != nil {
+	if err := unmarshalLoosely(body, &wire); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode notification: %w", err)
 	}
 	if wire.EventID == "" {
@@ -131,8 +134,20 @@ func ParseNotification(body []byte) (Notification, error) {
 		RawItem:        wire.Item,
 		References:     wire.References,
 	}
-	if err := json.Unmarshal(wire.Item, &n.Item); err != nil {
+	if err := unmarshalLoosely(wire.Item, &n.Item); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode the notification's item: %w", err)
 	}
+	if n.Item.TxID == "" {
+		return Notification{}, errors.New("webhook: the notification's item has no txid")
+	}
 	return n, nil
+}
+
+// unmarshalLoosely relies on encoding/json decoding all the rest before it reports a mismatched type.
+func unmarshalLoosely(data []byte, v any) error {
+	err := json.Unmarshal(data, v)
+	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](err); mismatch {
+		return nil
+	}
+	return err
 }

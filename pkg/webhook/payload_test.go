@@ -13,8 +13,8 @@ const (
 		`"150188698577042438264952193024"},"created_at":"2023-05-02T12:19:59Z","entry_kind":"native_transfer"}],` +
 		`"details":{"family":"evm","events":[{"event_index":1,"kind":"transfer","asset_gid":"eip155:1/slip44:60",` +
 		`"amount":{"base":"10","formatted":"1"},"operation":"transfer","from_address":"0xa","to_address":"0xb"}],` +
-		`"is_success":true,"fee":{"base":"1"},"block":{"block_hash":"0x2","block_height":9},"transaction_index":0,` +
-		`"from_address":"0xa","to_address":"0xb","gas_used":21e3},"own":1.10}`
+		`"is_success":true,"fee":{"base":"1"},"block":{"block_hash":"0x2","block_height":9},"transaction_index":3,` +
+		`"from_address":"0xa","to_address":"0xb","gas_used":21000},"own":1.10}`
 	references = `{"tokens":{"a":{"gid":"a","symbol":"A","name":"Aa","decimals":6}},"blockchains":{"eip155:1":` +
 		`{"gid":"eip155:1","name":"ethereum","short_name":"eth","image_url":"u"}},"addresses":{"0xb":"Алиса"}}`
 	content = `"event_id":"e1","item":` + item + `,"references":` + references
@@ -60,6 +60,14 @@ func TestParseNotification(t *testing.T) {
 	}
 }
 
+func TestParseNotificationOutlastsAnIndexersOddFields(t *testing.T) {
+	odd := strings.NewReplacer(`"fee":{"base":"1"}`, `"fee":1e3`, `21000`, `"0x5208"`, `"decimals":6`, `"decimals":"6"`)
+	n, err := ParseNotification([]byte(odd.Replace("{" + content + "}")))
+	if err != nil || n.Item.Details.Block.Height != 9 || n.Item.Details.GasUsed != 0 || n.References.Addresses["0xb"] == "" {
+		t.Errorf("ParseNotification() = %+v, %v", n, err)
+	}
+}
+
 func TestParseOutbound(t *testing.T) {
 	const transaction = `{"transactionId":"t","type":"Deposit","status":"Failed","vaultId":"v","vaultExternalId":"x",` +
 		`"vaultName":"n","assetId":"a","assetSymbol":"s","assetNetwork":"w","sourceWalletId":"1","destinationWalletId":"2",` +
@@ -98,7 +106,8 @@ func TestParseOutbound(t *testing.T) {
 }
 
 func TestParseRefusesOtherBodies(t *testing.T) {
-	for _, body := range []string{``, `null`, `[]`, `{}`, `{"event_id":"e1"}`, `{"eventType":"wallet.created","data":[]}`} {
+	for _, body := range []string{``, `null`, `[]`, `{}`, `{"event_id":"e1"}`, `{"event_id":"e1","item":7}`,
+		`{"eventType":"wallet.created","data":[]}`} {
 		if _, err := ParseNotification([]byte(body)); err == nil {
 			t.Errorf("ParseNotification(%q) passed", body)
 		}
