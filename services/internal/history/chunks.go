@@ -51,7 +51,7 @@ func (p *packer) add(message proto.Message) (int64, error) {
 }
 
 func (p *packer) closeChunk() {
-	p.squeezed = s2.Encode(p.squeezed[:cap(p.squeezed)], p.plain)
+	p.squeezed = s2.Encode(p.squeezed[:cap(p.squeezed)], p.plain) //nolint:staticcheck // The broker links S2 already; its successor would be one more module.
 	p.rows.add(p.id, p.slots, slices.Clone(p.squeezed))
 	p.id, p.slots, p.plain = p.id+1, 0, p.plain[:0]
 }

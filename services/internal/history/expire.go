@@ -123,11 +123,19 @@ func deleteNotifications(t *tx, rows []row) (int, error) {
 	for id := range routes {
 		routeIDs = append(routeIDs, id)
 	}
-	if err := t.exec(`DELETE FROM attempts WHERE id IN (SELECT a.id`+ofSerials+`)`, serials); err != nil {
+	if err := settleIndex(t); err != nil {
 		return 0, err
 	}
-	if err := t.exec(`DELETE FROM notifications WHERE serial IN (SELECT value FROM each($1) serials)`, serials); err != nil {
-		return 0, err
+	const listed = ` FROM notifications WHERE serial IN (SELECT value FROM each($1) serials)`
+	for _, statement := range []string{
+		`DELETE FROM lookups WHERE (key, ref) IN (SELECT id_key, serial` + listed + `)`,
+		`DELETE FROM lookups WHERE (key, ref) IN (SELECT txid_key, serial` + listed + `)`,
+		`DELETE FROM attempts WHERE id IN (SELECT a.id` + ofSerials + `)`,
+		`DELETE` + listed,
+	} {
+		if err := t.exec(statement, serials); err != nil {
+			return 0, err
+		}
 	}
 	if err := t.insert(routes.rows()); err != nil {
 		return 0, err
@@ -146,11 +154,10 @@ func (s *Store) expireReports(ctx context.Context, before int64) error {
 		reportID
 		reportedAt int64
 	}
-	const after = ` (sequence, txid_key) > ($1, $2)`
 	from := reportID{math.MinInt64, math.MinInt64}
 	return s.inSteps(ctx, func(t *tx) (bool, error) {
 		window, err := collect(t, func(r *aged) []any { return append(r.fields(), &r.reportedAt) },
-			`SELECT sequence, txid_key, reported_at FROM reports WHERE`+after+` ORDER BY sequence, txid_key LIMIT $3`,
+			`SELECT sequence, txid_key, reported_at FROM reports WHERE (sequence, txid_key) > ($1, $2) ORDER BY sequence, txid_key LIMIT $3`,
 			from.sequence, from.txidKey, stepSize)
 		oldest := int64(endOfTime)
 		for _, r := range window {
@@ -160,17 +167,30 @@ func (s *Store) expireReports(ctx context.Context, before int64) error {
 			return false, err
 		}
 		to := window[len(window)-1].reportID
-		// A transaction's old reports stay beside a recent one: alone, a late mempool report would undo the inclusion.
-		contents, err := t.integers(`DELETE FROM reports WHERE`+after+` AND (sequence, txid_key) <= ($3, $4) AND reported_at < $5
-			AND NOT EXISTS (SELECT 1 FROM reports other WHERE other.txid_key = reports.txid_key AND other.reported_at >= $5)
-			AND NOT EXISTS (SELECT 1 FROM notifications n WHERE n.txid_key = reports.txid_key >> $6 AND n.txid_key <> 0)
-			RETURNING content`, from.sequence, from.txidKey, to.sequence, to.txidKey, before, shortKeyShift)
-		if err != nil {
-			return false, err
-		}
+		err = deleteReports(t, from, to, before)
 		from = to
-		return len(window) == stepSize, releaseChunks(t, contents)
+		return len(window) == stepSize, err
 	})
+}
+
+// deleteReports deletes the reports that can go among those after from, up to and including to.
+func deleteReports(t *tx, from, to reportID, before int64) error {
+	if err := settleIndex(t); err != nil {
+		return err
+	}
+	// A transaction's old reports stay beside a recent one: alone, a late mempool report would undo the inclusion.
+	const unwanted = ` FROM reports WHERE (sequence, txid_key) > ($1, $2) AND (sequence, txid_key) <= ($3, $4) AND reported_at < $5
+		AND NOT EXISTS (SELECT 1 FROM lookups l WHERE l.key = reports.txid_key AND (l.ref > 0 OR
+			(SELECT o.reported_at FROM reports o WHERE o.sequence = -1 - l.ref AND o.txid_key = l.key) >= $5))`
+	args := []any{from.sequence, from.txidKey, to.sequence, to.txidKey, before}
+	if err := t.exec(`DELETE FROM lookups WHERE (key, ref) IN (SELECT txid_key, -1 - sequence`+unwanted+`)`, args...); err != nil {
+		return err
+	}
+	contents, err := t.integers(`DELETE`+unwanted+` RETURNING content`, args...)
+	if err != nil {
+		return err
+	}
+	return releaseChunks(t, contents)
 }
 
 func (s *Store) expireVerdicts(ctx context.Context, before int64) error {

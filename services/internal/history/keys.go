@@ -23,13 +23,6 @@ func key(parts ...string) int64 {
 	return int64(digest.Sum64())
 }
 
-// shortKeyShift cuts a key to 48 bits, for the indexes that take a random write for every notification.
-const shortKeyShift = 16
-
-func shortKey(text string) int64 {
-	return key(text) >> shortKeyShift
-}
-
 // validText is text as a stored message holds it: protobuf refuses invalid UTF-8.
 func validText(text string) string {
 	if utf8.ValidString(text) {

@@ -32,7 +32,11 @@ func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, p
 		}
 		query, args := t.dialect.newestInLanes(), []any{lanes, nanos(filter.Since), from.at, from.id, page.size() + 1}
 		if filter.Txid != "" {
-			query, args = newestWithTxid, append(args, shortKey(filter.Txid))
+			refs, err := lookUp(t, key(filter.Txid))
+			if err != nil {
+				return err
+			}
+			query, args = newestOfRefs, append(args, refs)
 		}
 		rows, err := collect(t, (*row).fields, query, args...)
 		if err != nil {
@@ -54,8 +58,9 @@ func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, p
 	return list, cursor, nil
 }
 
-// newestWithTxid is newestInLanes for the txid key $6. MATERIALIZED makes both databases start from the txid.
-const newestWithTxid = `WITH matches AS MATERIALIZED (SELECT ` + rowColumns + ` FROM notifications WHERE txid_key = $6 AND txid_key <> 0)
+// newestOfRefs is newestInLanes among the serials $6. MATERIALIZED makes both databases start from those.
+const newestOfRefs = `WITH matches AS MATERIALIZED (
+		SELECT ` + rowColumns + ` FROM notifications WHERE serial IN (SELECT value FROM each($6) refs))
 	SELECT * FROM matches
 	WHERE lane IN (SELECT value FROM each($1) lanes) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
 	ORDER BY created_at DESC, serial DESC LIMIT $5`
@@ -93,7 +98,11 @@ func selectLanes(t *tx, projectID string, states channelStates, filter Filter) (
 func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notification, []Attempt, error) {
 	var found []loaded
 	err := s.read(ctx, func(t *tx) error {
-		rows, err := findRows(t, []string{id})
+		x, err := openIndex(t)
+		if err != nil {
+			return err
+		}
+		rows, err := x.findRows([]string{id})
 		if r := rows[validText(id)]; err == nil && !r.isPlaceholder() {
 			found, err = load(t, []row{r}, statesOf(scope.Disabled, scope.Deleted), true)
 		}

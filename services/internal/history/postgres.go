@@ -161,6 +161,9 @@ func column[T any](rows *insertion, index int) []T {
 	return values
 }
 
+// PostgreSQL logs changes rather than pages, and runs would cross the network, so entries go straight to the table.
+func (postgres) indexTurn() int64 { return 1 }
+
 // A page of n rows lies within the n lanes that have the newest first rows, and is no older than the last of those.
 func (postgres) newestInLanes() string {
 	return `WITH heads AS (

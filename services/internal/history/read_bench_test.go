@@ -96,7 +96,7 @@ func benchmarkLists(b *testing.B, store *history.Store, scope history.Scope, row
 		{"content", history.Filter{WithContent: true}},
 		{"kind-absent", history.Filter{Kind: history.KindEvent}},
 		{"channel-busy", history.Filter{ChannelID: busyChannel}},
-		{"channel-ordinary", history.Filter{ChannelID: nthID("channel", firstOrdinary/2)}},
+		{"channel-ordinary", history.Filter{ChannelID: nthID("channel", firstOrdinary/2+1)}},
 		{"channel-rare", history.Filter{ChannelID: rareChannel}},
 		{"channel-absent", history.Filter{ChannelID: "absent"}},
 		{"subscription-busy", history.Filter{SubscriptionID: nthID("subscription", busy)}},

@@ -1,9 +1,6 @@
 package history
 
-import (
-	"context"
-	"slices"
-)
+import "context"
 
 // noRoute is the route of a placeholder: a row for a notification of which only attempts have arrived. No list shows it.
 const noRoute = 0
@@ -28,15 +25,17 @@ func (r *row) fields() []any {
 func (r *row) isPlaceholder() bool { return r.content == 0 }
 
 // findRows returns the rows that exist for these ids, by id.
-func findRows(t *tx, ids []string) (map[string]row, error) {
+func (x *index) findRows(ids []string) (map[string]row, error) {
 	keys := make([]int64, len(ids))
 	for i, id := range ids {
-		keys[i] = shortKey(id)
+		keys[i] = key(id)
 	}
-	// One pass along the index is kinder to the cache.
-	slices.Sort(keys)
-	rows, err := collect(t, (*row).fields,
-		`SELECT `+rowColumns+` FROM (SELECT value FROM each($1) list) keys CROSS JOIN notifications WHERE id_key = keys.value`, keys)
+	refs, err := x.find(keys...)
+	if err != nil || len(refs) == 0 {
+		return nil, err
+	}
+	rows, err := collect(x.t, (*row).fields, `SELECT `+rowColumns+`
+		FROM (SELECT value FROM each($1) list) refs CROSS JOIN notifications WHERE serial = refs.value`, refs)
 	found := make(map[string]row, len(rows))
 	for _, r := range rows {
 		found[r.id] = r
@@ -48,8 +47,11 @@ func findRows(t *tx, ids []string) (map[string]row, error) {
 // as soon as an attempt names it, since that proves that it was notified.
 func (s *Store) Known(ctx context.Context, ids []string) (map[string]bool, error) {
 	var found map[string]row
-	err := s.read(ctx, func(t *tx) (err error) {
-		found, err = findRows(t, ids)
+	err := s.read(ctx, func(t *tx) error {
+		x, err := openIndex(t)
+		if err == nil {
+			found, err = x.findRows(ids)
+		}
 		return err
 	})
 	if err != nil {

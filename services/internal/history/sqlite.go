@@ -24,13 +24,13 @@ const (
 	sqliteRowsPerInsert = 32
 )
 
-// The caches add up to 64 MiB: 48 for the writer, which needs the hash indexes at hand, and 4 for each reader.
+// The caches add up to 64 MiB: 48 for the writer, which needs the lookups table at hand, and 4 for each reader.
 var (
 	sqliteReaderPragmas = []string{"busy_timeout(30000)", "cache_size(-4096)", "query_only(1)"}
 	sqliteWriterPragmas = []string{
-		"busy_timeout(30000)", "cache_size(-49152)", "journal_mode(WAL)", "synchronous(FULL)", "temp_store(MEMORY)",
+		"busy_timeout(30000)", "cache_size(-49152)", "page_size(8192)", "synchronous(FULL)", "temp_store(MEMORY)",
 		// Batches keep changing the same index pages, and a checkpoint copies each only once, so a long log saves work.
-		"wal_autocheckpoint(32768)", "journal_size_limit(268435456)",
+		"wal_autocheckpoint(8192)", "journal_size_limit(134217728)",
 	}
 )
 
@@ -46,21 +46,22 @@ func (s *Store) openSQLite(path string) error {
 	if err != nil {
 		return err
 	}
-	if s.readers, err = sqlitePool(path, sqliteReaders, sqliteReaderPragmas); err != nil {
+	if s.readers, err = sqlitePool(path, sqliteReaders, url.Values{"_pragma": sqliteReaderPragmas}); err != nil {
 		return err
 	}
-	if s.writers, err = sqlitePool(path, 1, sqliteWriterPragmas); err != nil {
+	// The driver sets _journal_mode after every _pragma, and the page size can't change once the file is in WAL mode.
+	if s.writers, err = sqlitePool(path, 1, url.Values{"_pragma": sqliteWriterPragmas, "_journal_mode": {"WAL"}}); err != nil {
 		return errors.Join(err, s.readers.Close())
 	}
 	s.dialect = sqlite{path}
 	return nil
 }
 
-func sqlitePool(path string, size int, pragmas []string) (*sql.DB, error) {
+func sqlitePool(path string, size int, options url.Values) (*sql.DB, error) {
 	name := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"_pragma": pragmas}.Encode(),
+		RawQuery: options.Encode(),
 	}
 	db, err := sql.Open("sqlite", name.String())
 	if err != nil {
@@ -162,6 +163,9 @@ func sqliteInsert(t *tx, rows *insertion, values []any, perStatement int) error 
 	}
 	return t.ctx.Err()
 }
+
+// A longer turn rewrites fewer pages, but every lookup searches the runs: 2 MiB at this length.
+func (sqlite) indexTurn() int64 { return 1 << 17 }
 
 // SQLite leaves a lane as soon as one of its rows is too old for the page.
 func (sqlite) newestInLanes() string {

@@ -18,6 +18,7 @@ type Store struct {
 	// SQLite writes on one connection with a large cache. On PostgreSQL the two pools are one.
 	readers, writers *sql.DB
 	dialect          dialect
+	runs             runCache
 
 	migrated  atomic.Bool
 	migrating chan struct{}

@@ -29,7 +29,7 @@ type reportID struct {
 func (id *reportID) fields() []any { return []any{&id.sequence, &id.txidKey} }
 
 // writeReports only ever appends. Transaction picks the report that counts, so writing needs no lookup by txid.
-func writeReports(t *tx, chunks *packer, messages []SequencedReports) error {
+func writeReports(t *tx, chunks *packer, x *index, messages []SequencedReports) error {
 	if len(messages) == 0 {
 		return nil
 	}
@@ -64,6 +64,7 @@ func writeReports(t *tx, chunks *packer, messages []SequencedReports) error {
 				return err
 			}
 			rows.add(id.sequence, id.txidKey, chain, block, report.GetReportedAt(), content)
+			x.add(id.txidKey, reportRef(id.sequence))
 		}
 	}
 	return t.insert(&rows)
@@ -143,11 +144,15 @@ func choose(sightings []sighting) sighting {
 func (s *Store) Transaction(ctx context.Context, chainGID, txid string) (Transaction, error) {
 	var found Transaction
 	err := s.read(ctx, func(t *tx) error {
+		refs, err := lookUp(t, key(txid))
+		if err != nil {
+			return err
+		}
 		sightings, err := collect(t, func(s *sighting) []any {
 			return []any{&s.sequence, &s.blockKey, &s.content, &s.verdict, &s.verdictSequence}
 		}, `SELECT r.sequence, r.block_key, r.content, COALESCE(v.state, 0), COALESCE(v.sequence, 0)
-			FROM reports r LEFT JOIN verdicts v ON v.block_key = r.block_key
-			WHERE r.txid_key = $1 AND r.chain_key = $2`, key(txid), key(chainGID))
+			FROM each($1) refs CROSS JOIN reports r LEFT JOIN verdicts v ON v.block_key = r.block_key
+			WHERE r.sequence = -1 - refs.value AND r.txid_key = $2 AND r.chain_key = $3`, refs, key(txid), key(chainGID))
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,8 @@ type dialect interface {
 	begin(ctx context.Context, db *sql.DB, write bool) (*sql.Conn, error)
 	translate(query string, args []any) (string, []any)
 	insert(t *tx, rows *insertion) error
+	// indexTurn is a power of two: see index. Stored runs depend on it, so changing it takes a migration.
+	indexTurn() int64
 	// newestInLanes is a query for the newest $5 notifications of the lanes $1 that were created at $2 or later and
 	// come before the position ($3, $4).
 	newestInLanes() string
@@ -38,6 +40,7 @@ type tx struct {
 	ctx     context.Context
 	conn    *sql.Conn
 	dialect dialect
+	runs    *runCache
 }
 
 // read runs fn on one snapshot.
@@ -67,7 +70,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, write bool, fn func(*t
 			rollBack(conn)
 		}
 	}()
-	t := &tx{ctx: ctx, conn: conn, dialect: s.dialect}
+	t := &tx{ctx: ctx, conn: conn, dialect: s.dialect, runs: &s.runs}
 	if err := fn(t); err != nil {
 		return err
 	}

@@ -18,16 +18,23 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 		if err != nil {
 			return err
 		}
-		if err := writeNotifications(t, chunks, arrivals); err != nil {
+		x, err := openIndex(t)
+		if err != nil {
 			return err
 		}
-		if err := writeReports(t, chunks, b.Reports); err != nil {
+		if err := writeNotifications(t, chunks, x, arrivals); err != nil {
+			return err
+		}
+		if err := writeReports(t, chunks, x, b.Reports); err != nil {
 			return err
 		}
 		if err := writeUpdates(t, b.Updates); err != nil {
 			return err
 		}
-		return chunks.flush(t)
+		if err := chunks.flush(t); err != nil {
+			return err
+		}
+		return x.flush()
 	})
 }
 
@@ -66,22 +73,23 @@ func groupByNotification(b Batch) []arrival {
 // changes gathers the rows that a batch's arrivals add and alter.
 type changes struct {
 	chunks     *packer
+	index      *index
 	nextSerial int64
 
 	// added is for new rows, filled for placeholders that get their notification, and moved for changes of status.
-	// Naming only the columns that change keeps SQLite away from the hash indexes.
 	added, filled, moved insertion
 	attempts             insertion
 	routes               routeChanges
 	rollups              rollupChanges
 }
 
-func newChanges(chunks *packer, nextSerial int64) *changes {
+func newChanges(chunks *packer, x *index, nextSerial int64) *changes {
 	columns := []string{"serial", "id", "id_key", "txid_key", "lane", "created_at", "delivered_at", "content"}
 	const move = `ON CONFLICT (serial) DO UPDATE SET lane = excluded.lane, delivered_at = excluded.delivered_at`
 	const fill = move + `, txid_key = excluded.txid_key, created_at = excluded.created_at, content = excluded.content`
 	return &changes{
 		chunks:     chunks,
+		index:      x,
 		nextSerial: nextSerial,
 		added:      insertion{table: "notifications", columns: columns},
 		filled:     insertion{table: "notifications", columns: columns, onConflict: fill},
@@ -92,7 +100,7 @@ func newChanges(chunks *packer, nextSerial int64) *changes {
 	}
 }
 
-func writeNotifications(t *tx, chunks *packer, arrivals []arrival) error {
+func writeNotifications(t *tx, chunks *packer, x *index, arrivals []arrival) error {
 	if len(arrivals) == 0 {
 		return nil
 	}
@@ -100,7 +108,7 @@ func writeNotifications(t *tx, chunks *packer, arrivals []arrival) error {
 	for i, a := range arrivals {
 		ids[i] = a.id
 	}
-	stored, err := findRows(t, ids)
+	stored, err := x.findRows(ids)
 	if err != nil {
 		return err
 	}
@@ -119,7 +127,7 @@ func writeNotifications(t *tx, chunks *packer, arrivals []arrival) error {
 		return err
 	}
 
-	c := newChanges(chunks, nextSerial)
+	c := newChanges(chunks, x, nextSerial)
 	for _, a := range arrivals {
 		before := stored[a.id]
 		if err := c.apply(a, before, earlier[before.serial]); err != nil {
@@ -132,6 +140,14 @@ func writeNotifications(t *tx, chunks *packer, arrivals []arrival) error {
 // apply works out what an arrival changes, given its row (zero if there is none) and its stored attempts.
 func (c *changes) apply(a arrival, before row, earlier []stamp) (err error) {
 	after, rows := before, &c.moved
+	if before.serial == 0 {
+		after.serial, after.id, rows = c.nextSerial, a.id, &c.added
+		c.nextSerial++
+		c.index.add(key(a.id), after.serial)
+		if len(a.attempts) > 0 {
+			after.createdAt = a.attempts[0].GetAttemptedAt()
+		}
+	}
 	var txidKey int64
 	if before.isPlaceholder() && a.notification != nil {
 		if after.content, err = c.chunks.add(a.notification); err != nil {
@@ -140,15 +156,11 @@ func (c *changes) apply(a arrival, before row, earlier []stamp) (err error) {
 		after.lane = c.routes.register(a.notification) + stageOf(before.lane)
 		after.createdAt = a.notification.GetCreatedAt()
 		if txid := a.notification.GetTransaction().GetTxid(); txid != "" {
-			txidKey = shortKey(txid)
+			txidKey = key(txid)
+			c.index.add(txidKey, after.serial)
 		}
-		rows = &c.filled
-	}
-	if before.serial == 0 {
-		after.serial, after.id, rows = c.nextSerial, a.id, &c.added
-		c.nextSerial++
-		if after.isPlaceholder() && len(a.attempts) > 0 {
-			after.createdAt = a.attempts[0].GetAttemptedAt()
+		if before.serial != 0 {
+			rows = &c.filled
 		}
 	}
 	if err := c.addAttempts(&after, a.attempts, earlier); err != nil {
@@ -157,7 +169,7 @@ func (c *changes) apply(a arrival, before row, earlier []stamp) (err error) {
 	if after == before {
 		return nil
 	}
-	rows.add(after.serial, []byte(a.id), shortKey(a.id), txidKey, after.lane, after.createdAt, after.deliveredAt, after.content)
+	rows.add(after.serial, []byte(a.id), key(a.id), txidKey, after.lane, after.createdAt, after.deliveredAt, after.content)
 
 	// Taking the old row out of the sums and putting the new one in keeps them exact, whatever came first.
 	c.routes.resize(before.lane, -1)

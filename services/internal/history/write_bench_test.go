@@ -4,6 +4,7 @@ package history_test
 
 import (
 	"fmt"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -38,6 +39,8 @@ func BenchmarkWrite(b *testing.B) {
 							if attempts == "apart" {
 								batch.Attempts, late.Attempts = late.Attempts, batch.Attempts
 							}
+							// Collecting the generator's garbage is not the history's work.
+							runtime.GC()
 							startCPU, start := cpuTime(b), time.Now()
 							check(b, store.Write(b.Context(), batch))
 							cpu, wall, written = cpu+cpuTime(b)-startCPU, wall+time.Since(start), written+size

@@ -34,8 +34,6 @@ CREATE TABLE notifications (
     delivered_at bigint NOT NULL,
     content      bigint NOT NULL
 );
-CREATE INDEX notifications_by_id ON notifications (id_key);
-CREATE INDEX notifications_by_txid ON notifications (txid_key) WHERE txid_key <> 0;
 CREATE INDEX notifications_by_lane ON notifications (lane, created_at, serial);
 
 CREATE TABLE attempts (
@@ -68,8 +66,20 @@ CREATE TABLE reports (
     content     bigint NOT NULL,
     PRIMARY KEY (sequence, txid_key)
 );
-CREATE INDEX reports_by_txid ON reports (txid_key);
 CREATE INDEX reports_by_block ON reports (block_key) WHERE block_key <> 0;
+
+CREATE TABLE lookups (
+    key bigint NOT NULL,
+    ref bigint NOT NULL,
+    PRIMARY KEY (key, ref)
+);
+
+CREATE TABLE runs (
+    start   bigint PRIMARY KEY,
+    stop    bigint NOT NULL,
+    tag     bigint NOT NULL,
+    entries bytea NOT NULL
+);
 
 CREATE TABLE verdicts (
     block_key   bigint PRIMARY KEY,

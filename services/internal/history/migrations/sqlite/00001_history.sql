@@ -35,8 +35,6 @@ CREATE TABLE notifications (
     delivered_at INTEGER NOT NULL,
     content      INTEGER NOT NULL
 );
-CREATE INDEX notifications_by_id ON notifications (id_key);
-CREATE INDEX notifications_by_txid ON notifications (txid_key) WHERE txid_key <> 0;
 CREATE INDEX notifications_by_lane ON notifications (lane, created_at);
 
 -- id starts with the notification's serial, so a notification's attempts are one range. message is an Attempt.
@@ -72,8 +70,21 @@ CREATE TABLE reports (
     content     INTEGER NOT NULL,
     PRIMARY KEY (sequence, txid_key)
 ) WITHOUT ROWID;
-CREATE INDEX reports_by_txid ON reports (txid_key);
 CREATE INDEX reports_by_block ON reports (block_key) WHERE block_key <> 0;
+
+-- The index of notifications by id and txid, and of reports by txid (lookups.go).
+CREATE TABLE lookups (
+    key INTEGER NOT NULL,
+    ref INTEGER NOT NULL,
+    PRIMARY KEY (key, ref)
+) WITHOUT ROWID;
+
+CREATE TABLE runs (
+    start   INTEGER PRIMARY KEY,
+    stop    INTEGER NOT NULL,
+    tag     INTEGER NOT NULL,
+    entries BLOB NOT NULL
+);
 
 CREATE TABLE verdicts (
     block_key   INTEGER PRIMARY KEY,
