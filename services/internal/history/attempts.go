@@ -15,9 +15,8 @@ import (
 // notification's attempts in one range of the primary key saves an index.
 const maxAttempts = 1 << 24
 
-// ofSerials selects, as a, the attempts of the notifications whose serials are $1.
-const ofSerials = ` FROM each($1) serials CROSS JOIN attempts a
-	WHERE a.id >= serials.value * 16777216 AND a.id < (serials.value + 1) * 16777216`
+// ownedBySerial is true of the attempts a of the notification whose serial is serials.value.
+const ownedBySerial = `a.id >= serials.value << 24 AND a.id < (serials.value + 1) << 24`
 
 // stamp identifies an attempt and orders it among its notification's.
 type stamp struct {
@@ -46,7 +45,7 @@ func loadStamps(t *tx, serials []int64) (map[int64][]stamp, error) {
 		return nil, nil
 	}
 	stamps, err := collect(t, func(s *stamp) []any { return []any{&s.id, &s.attemptedAt, &s.deliveryKey} },
-		`SELECT a.id, a.attempted_at, a.delivery_key`+ofSerials, serials)
+		`SELECT a.id, a.attempted_at, a.delivery_key`+t.dialect.attemptsOfSerials(), serials)
 	slices.SortFunc(stamps, stamp.compare)
 	bySerial := map[int64][]stamp{}
 	for _, s := range stamps {
@@ -57,7 +56,7 @@ func loadStamps(t *tx, serials []int64) (map[int64][]stamp, error) {
 
 // loadAttempts returns each notification's attempts, by serial, earliest first.
 func loadAttempts(t *tx, serials []int64) (map[int64][]*pb.Attempt, error) {
-	stored, err := collect(t, (*storedAttempt).fields, `SELECT `+attemptColumns+ofSerials, serials)
+	stored, err := collect(t, (*storedAttempt).fields, `SELECT `+attemptColumns+t.dialect.attemptsOfSerials(), serials)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func unpack(t *tx, contents []int64, visit func(index int, message []byte) error
 	}
 	var id int64
 	var data, plain []byte
-	err := t.scan(`SELECT c.id, c.data FROM each($1) ids CROSS JOIN chunks c WHERE c.id = ids.value`,
+	err := t.scan(`SELECT id, data FROM chunks WHERE id IN list($1)`,
 		[]any{slices.Sorted(maps.Keys(wanted))}, []any{&id, &data}, func() (err error) {
 			if plain, err = s2.Decode(plain[:cap(plain)], data); err != nil {
 				return fmt.Errorf("%w: %w", errDamaged, err)
@@ -119,11 +119,10 @@ func releaseChunks(t *tx, contents []int64) error {
 		byCount[count] = append(byCount[count], id)
 	}
 	for count, ids := range byCount {
-		const listed = ` id IN (SELECT value FROM each($1) ids)`
-		if err := t.exec(`DELETE FROM chunks WHERE`+listed+` AND live <= $2`, ids, count); err != nil {
+		if err := t.exec(`DELETE FROM chunks WHERE id IN list($1) AND live <= $2`, ids, count); err != nil {
 			return err
 		}
-		if err := t.exec(`UPDATE chunks SET live = live - $2 WHERE`+listed, ids, count); err != nil {
+		if err := t.exec(`UPDATE chunks SET live = live - $2 WHERE id IN list($1)`, ids, count); err != nil {
 			return err
 		}
 	}

@@ -123,28 +123,38 @@ func deleteNotifications(t *tx, rows []row) (int, error) {
 	for id := range routes {
 		routeIDs = append(routeIDs, id)
 	}
+	if err := deleteAttempts(t, serials); err != nil {
+		return 0, err
+	}
 	if err := settleIndex(t); err != nil {
 		return 0, err
 	}
-	const listed = ` FROM notifications WHERE serial IN (SELECT value FROM each($1) serials)`
-	for _, statement := range []string{
-		`DELETE FROM lookups WHERE (key, ref) IN (SELECT id_key, serial` + listed + `)`,
-		`DELETE FROM lookups WHERE (key, ref) IN (SELECT txid_key, serial` + listed + `)`,
-		`DELETE FROM attempts WHERE id IN (SELECT a.id` + ofSerials + `)`,
-		`DELETE` + listed,
-	} {
-		if err := t.exec(statement, serials); err != nil {
-			return 0, err
-		}
+	keys, err := t.integers(`DELETE FROM notifications WHERE serial IN list($1) RETURNING txid_key`, serials)
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range rows {
+		keys = append(keys, key(r.id))
+	}
+	if err := deleteEntries(t, keys, serials); err != nil {
+		return 0, err
 	}
 	if err := t.insert(routes.rows()); err != nil {
 		return 0, err
 	}
-	err := t.exec(`DELETE FROM routes WHERE id IN (SELECT value FROM each($1) ids) AND pending + failed + dead + delivered = 0`, routeIDs)
+	err = t.exec(`DELETE FROM routes WHERE id IN list($1) AND pending + failed + dead + delivered = 0`, routeIDs)
 	if err != nil {
 		return 0, err
 	}
 	return len(contents), releaseChunks(t, contents)
+}
+
+func deleteAttempts(t *tx, serials []int64) error {
+	ids, err := t.integers(`SELECT a.id`+t.dialect.attemptsOfSerials(), serials)
+	if err != nil {
+		return err
+	}
+	return t.exec(`DELETE FROM attempts WHERE id IN list($1)`, ids)
 }
 
 // expireReports walks the reports in the order of their stream, which is nearly that of time, until a whole step's are
@@ -179,15 +189,22 @@ func deleteReports(t *tx, from, to reportID, before int64) error {
 		return err
 	}
 	// A transaction's old reports stay beside a recent one: alone, a late mempool report would undo the inclusion.
-	const unwanted = ` FROM reports WHERE (sequence, txid_key) > ($1, $2) AND (sequence, txid_key) <= ($3, $4) AND reported_at < $5
+	const statement = `DELETE FROM reports
+		WHERE (sequence, txid_key) > ($1, $2) AND (sequence, txid_key) <= ($3, $4) AND reported_at < $5
 		AND NOT EXISTS (SELECT 1 FROM lookups l WHERE l.key = reports.txid_key AND (l.ref > 0 OR
-			(SELECT o.reported_at FROM reports o WHERE o.sequence = -1 - l.ref AND o.txid_key = l.key) >= $5))`
-	args := []any{from.sequence, from.txidKey, to.sequence, to.txidKey, before}
-	if err := t.exec(`DELETE FROM lookups WHERE (key, ref) IN (SELECT txid_key, -1 - sequence`+unwanted+`)`, args...); err != nil {
+			(SELECT o.reported_at FROM reports o WHERE o.sequence = -1 - l.ref AND o.txid_key = l.key) >= $5))
+		RETURNING sequence, txid_key, content`
+	var keys, refs, contents []int64
+	var id reportID
+	var content int64
+	err := t.scan(statement, []any{from.sequence, from.txidKey, to.sequence, to.txidKey, before}, append(id.fields(), &content), func() error {
+		keys, refs, contents = append(keys, id.txidKey), append(refs, reportRef(id.sequence)), append(contents, content)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	contents, err := t.integers(`DELETE`+unwanted+` RETURNING content`, args...)
-	if err != nil {
+	if err := deleteEntries(t, keys, refs); err != nil {
 		return err
 	}
 	return releaseChunks(t, contents)

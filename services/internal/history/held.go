@@ -79,5 +79,5 @@ func (s *Store) expireHeld(ctx context.Context, channelKey, before int64) error 
 }
 
 func deleteHeld(t *tx, channelKey int64, sequences []int64) error {
-	return t.exec(`DELETE FROM held WHERE channel_key = $1 AND sequence IN (SELECT value FROM each($2) sequences)`, channelKey, sequences)
+	return t.exec(`DELETE FROM held WHERE channel_key = $1 AND sequence IN list($2)`, channelKey, sequences)
 }

@@ -20,7 +20,7 @@ type entry struct {
 // maxRuns sets the hand's least step, so that many small writes don't leave many runs to read.
 const maxRuns = 64
 
-// reportRef turns a sequence into a ref. Queries do the same sum.
+// reportRef turns a sequence into a ref, and back.
 func reportRef(sequence int64) int64 { return -1 - sequence }
 
 // index is the lookups table and the runs, as one transaction sees them.
@@ -61,7 +61,7 @@ func (x *index) passed(r run, hand int64) int {
 // find returns the refs under any of the keys, sorted. The caller checks that the rows are the ones it wants.
 func (x *index) find(keys ...int64) ([]int64, error) {
 	slices.Sort(keys)
-	refs, err := x.t.integers(`SELECT ref FROM each($1) wanted CROSS JOIN lookups l WHERE l.key = wanted.value`, keys)
+	refs, err := x.t.integers(`SELECT ref FROM lookups WHERE key IN list($1)`, keys)
 	// Turns most entries away without a search.
 	var maybe [1 << 16]bool
 	for _, key := range keys {
@@ -133,4 +133,10 @@ func settleIndex(t *tx) error {
 		return err
 	}
 	return x.moveHand(x.hand + x.turn)
+}
+
+// deleteEntries removes the entries that have one of the keys and one of the refs. The index must be settled.
+func deleteEntries(t *tx, keys, refs []int64) error {
+	// The sum keeps the database from looking up every key with every ref.
+	return t.exec(`DELETE FROM lookups WHERE key IN list($1) AND ref + 0 IN list($2)`, keys, refs)
 }

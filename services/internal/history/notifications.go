@@ -60,9 +60,9 @@ func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, p
 
 // newestOfRefs is newestInLanes among the serials $6. MATERIALIZED makes both databases start from those.
 const newestOfRefs = `WITH matches AS MATERIALIZED (
-		SELECT ` + rowColumns + ` FROM notifications WHERE serial IN (SELECT value FROM each($6) refs))
+		SELECT ` + rowColumns + ` FROM notifications WHERE serial IN list($6))
 	SELECT * FROM matches
-	WHERE lane IN (SELECT value FROM each($1) lanes) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
+	WHERE lane IN list($1) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
 	ORDER BY created_at DESC, serial DESC LIMIT $5`
 
 // selectLanes returns the project's lanes that pass the filter and are not empty.

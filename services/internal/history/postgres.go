@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"time"
 
@@ -31,8 +30,6 @@ const (
 		SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off;
 		SET LOCAL idle_in_transaction_session_timeout = '20s'`
 )
-
-var eachCall = regexp.MustCompile(` each\((\$\d+)\)`)
 
 type postgres struct{}
 
@@ -129,7 +126,7 @@ func postgresBegin(ctx context.Context, db *sql.DB, statement string) (*sql.Conn
 }
 
 func (postgres) translate(query string, args []any) (string, []any) {
-	return eachCall.ReplaceAllString(query, " (SELECT unnest(${1}::bigint[]) AS value)"), args
+	return inList.ReplaceAllString(query, " = ANY(${1}::bigint[])"), args
 }
 
 // insert sends an array for each column, so that any number of rows takes one round trip.
@@ -164,10 +161,15 @@ func column[T any](rows *insertion, index int) []T {
 // PostgreSQL logs changes rather than pages, and runs would cross the network, so entries go straight to the table.
 func (postgres) indexTurn() int64 { return 1 }
 
+// OFFSET keeps the planner from turning the subquery into a join.
+func (postgres) attemptsOfSerials() string {
+	return ` FROM unnest($1::bigint[]) serials (value), LATERAL (SELECT * FROM attempts a WHERE ` + ownedBySerial + ` OFFSET 0) a`
+}
+
 // A page of n rows lies within the n lanes that have the newest first rows, and is no older than the last of those.
 func (postgres) newestInLanes() string {
 	return `WITH heads AS (
-			SELECT lanes.value AS head_lane, created_at AS head_at FROM each($1) lanes, LATERAL (
+			SELECT lanes.value AS head_lane, created_at AS head_at FROM unnest($1::bigint[]) lanes (value), LATERAL (
 				SELECT created_at, serial FROM notifications
 				WHERE lane = lanes.value AND created_at >= $2 AND (created_at, serial) < ($3, $4)
 				ORDER BY created_at DESC, serial DESC LIMIT 1) head

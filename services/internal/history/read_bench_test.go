@@ -68,6 +68,11 @@ func BenchmarkRead(b *testing.B) {
 			}
 			benchmarkLists(b, store, scope, rows)
 			benchmarkLookups(b, store, scope, rows)
+			// Last, since each call removes another hour of the history.
+			measure(b, "expire-an-hour", func(i int) error {
+				_, err := store.Expire(b.Context(), epoch.Add(time.Duration(i+1)*time.Hour), scope.Disabled, scope.Deleted)
+				return err
+			})
 		})
 	}
 }

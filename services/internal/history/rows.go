@@ -34,8 +34,7 @@ func (x *index) findRows(ids []string) (map[string]row, error) {
 	if err != nil || len(refs) == 0 {
 		return nil, err
 	}
-	rows, err := collect(x.t, (*row).fields, `SELECT `+rowColumns+`
-		FROM (SELECT value FROM each($1) list) refs CROSS JOIN notifications WHERE serial = refs.value`, refs)
+	rows, err := collect(x.t, (*row).fields, `SELECT `+rowColumns+` FROM notifications WHERE serial IN list($1)`, refs)
 	found := make(map[string]row, len(rows))
 	for _, r := range rows {
 		found[r.id] = r

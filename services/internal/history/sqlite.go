@@ -119,7 +119,7 @@ func (sqlite) translate(query string, args []any) (string, []any) {
 			args[i] = jsonArray(list)
 		}
 	}
-	return strings.ReplaceAll(query, " each(", " json_each("), args
+	return inList.ReplaceAllString(query, " IN (SELECT value FROM json_each(${1}))"), args
 }
 
 func jsonArray(list []int64) string {
@@ -167,9 +167,13 @@ func sqliteInsert(t *tx, rows *insertion, values []any, perStatement int) error 
 // A longer turn rewrites fewer pages, but every lookup searches the runs: 2 MiB at this length.
 func (sqlite) indexTurn() int64 { return 1 << 17 }
 
+func (sqlite) attemptsOfSerials() string {
+	return ` FROM json_each($1) serials CROSS JOIN attempts a WHERE ` + ownedBySerial
+}
+
 // SQLite leaves a lane as soon as one of its rows is too old for the page.
 func (sqlite) newestInLanes() string {
 	return `SELECT ` + rowColumns + ` FROM notifications INDEXED BY notifications_by_lane
-		WHERE lane IN (SELECT value FROM each($1)) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
+		WHERE lane IN list($1) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
 		ORDER BY created_at DESC, serial DESC LIMIT $5`
 }

@@ -37,8 +37,7 @@ func writeReports(t *tx, chunks *packer, x *index, messages []SequencedReports) 
 	for i, m := range messages {
 		sequences[i] = int64(m.Sequence)
 	}
-	stored, err := collect(t, (*reportID).fields,
-		`SELECT sequence, txid_key FROM each($1) sequences CROSS JOIN reports WHERE sequence = sequences.value`, sequences)
+	stored, err := collect(t, (*reportID).fields, `SELECT sequence, txid_key FROM reports WHERE sequence IN list($1)`, sequences)
 	if err != nil {
 		return err
 	}
@@ -148,11 +147,17 @@ func (s *Store) Transaction(ctx context.Context, chainGID, txid string) (Transac
 		if err != nil {
 			return err
 		}
+		var sequences []int64
+		for _, ref := range refs {
+			if ref < 0 {
+				sequences = append(sequences, reportRef(ref))
+			}
+		}
 		sightings, err := collect(t, func(s *sighting) []any {
 			return []any{&s.sequence, &s.blockKey, &s.content, &s.verdict, &s.verdictSequence}
 		}, `SELECT r.sequence, r.block_key, r.content, COALESCE(v.state, 0), COALESCE(v.sequence, 0)
-			FROM each($1) refs CROSS JOIN reports r LEFT JOIN verdicts v ON v.block_key = r.block_key
-			WHERE r.sequence = -1 - refs.value AND r.txid_key = $2 AND r.chain_key = $3`, refs, key(txid), key(chainGID))
+			FROM reports r LEFT JOIN verdicts v ON v.block_key = r.block_key
+			WHERE r.sequence IN list($1) AND r.txid_key = $2 AND r.chain_key = $3`, sequences, key(txid), key(chainGID))
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -14,8 +15,10 @@ import (
 // txTimeout ends a transaction whose server has gone silent midway.
 const txTimeout = time.Minute
 
+var inList = regexp.MustCompile(` IN list\((\$\d+)\)`)
+
 // dialect holds all that differs between the databases. The rest of the package writes one SQL for both, with $n
-// parameters, and with each($n) for a table whose column "value" holds the elements of a []int64.
+// parameters, and with "IN list($n)" for a test against the elements of a []int64.
 type dialect interface {
 	migrations() (name goose.Dialect, directory string)
 	// lockSchema keeps other processes from migrating. reach bounds the wait for a connection.
@@ -29,6 +32,9 @@ type dialect interface {
 	insert(t *tx, rows *insertion) error
 	// indexTurn is a power of two: see index. Stored runs depend on it, so changing it takes a migration.
 	indexTurn() int64
+	// attemptsOfSerials is the FROM clause, with any conditions, of a query for the attempts a of the notifications
+	// whose serials are $1. It must start from the serials, which neither database would be sure to choose.
+	attemptsOfSerials() string
 	// newestInLanes is a query for the newest $5 notifications of the lanes $1 that were created at $2 or later and
 	// come before the position ($3, $4).
 	newestInLanes() string

@@ -84,7 +84,7 @@ type changes struct {
 }
 
 func newChanges(chunks *packer, x *index, nextSerial int64) *changes {
-	columns := []string{"serial", "id", "id_key", "txid_key", "lane", "created_at", "delivered_at", "content"}
+	columns := []string{"serial", "id", "txid_key", "lane", "created_at", "delivered_at", "content"}
 	const move = `ON CONFLICT (serial) DO UPDATE SET lane = excluded.lane, delivered_at = excluded.delivered_at`
 	const fill = move + `, txid_key = excluded.txid_key, created_at = excluded.created_at, content = excluded.content`
 	return &changes{
@@ -169,7 +169,7 @@ func (c *changes) apply(a arrival, before row, earlier []stamp) (err error) {
 	if after == before {
 		return nil
 	}
-	rows.add(after.serial, []byte(a.id), key(a.id), txidKey, after.lane, after.createdAt, after.deliveredAt, after.content)
+	rows.add(after.serial, []byte(a.id), txidKey, after.lane, after.createdAt, after.deliveredAt, after.content)
 
 	// Taking the old row out of the sums and putting the new one in keeps them exact, whatever came first.
 	c.routes.resize(before.lane, -1)

@@ -27,7 +27,6 @@ CREATE INDEX routes_by_project ON routes (project_key);
 CREATE TABLE notifications (
     serial       bigint PRIMARY KEY,
     id           bytea NOT NULL,
-    id_key       bigint NOT NULL,
     txid_key     bigint NOT NULL,
     lane         bigint NOT NULL,
     created_at   bigint NOT NULL,

@@ -28,7 +28,6 @@ CREATE INDEX routes_by_project ON routes (project_key);
 CREATE TABLE notifications (
     serial       INTEGER PRIMARY KEY,
     id           BLOB NOT NULL,
-    id_key       INTEGER NOT NULL,
     txid_key     INTEGER NOT NULL,
     lane         INTEGER NOT NULL,
     created_at   INTEGER NOT NULL,
