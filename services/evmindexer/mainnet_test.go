@@ -49,13 +49,17 @@ func serveMainnet(tb testing.TB, count int) string {
 		}
 		return hashOf(strconv.Itoa(i))
 	}
-	renumber := func(text string, i int) reply {
-		if was := recorded[i%2]; i >= len(recorded) {
-			text = strings.ReplaceAll(text, was.BlockHash, hash(i))
+	// Cutting each text at its block's hash once keeps the node's own work small in the benchmark.
+	var blockParts, receiptParts [2][]string
+	for i, head := range recorded {
+		blockParts[i], receiptParts[i] = strings.Split(blocks[i], head.BlockHash), strings.Split(receipts[i], head.BlockHash)
+	}
+	block := func(i int) string {
+		was, text := recorded[i%2], strings.Join(blockParts[i%2], hash(i))
+		if i > 0 {
 			text = strings.Replace(text, was.ParentHash, hash(i-1), 1)
-			text = strings.Replace(text, fmt.Sprintf("%#x", was.BlockHeight), fmt.Sprintf("%#x", firstMainnetBlock+i), 1)
 		}
-		return result(text)
+		return strings.Replace(text, fmt.Sprintf("%#x", was.BlockHeight), fmt.Sprintf("%#x", firstMainnetBlock+i), 1)
 	}
 	tokens := map[string]ingest.Token{ // those whose details the recorded transactions have
 		"0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48": {Symbol: "USDC", Name: "USD Coin", Decimals: 6},
@@ -77,9 +81,9 @@ func serveMainnet(tb testing.TB, count int) string {
 		case err != nil:
 			return result("null")
 		case call.method == "eth_getBlockReceipts":
-			return renumber(receipts[i%2], i)
+			return result(strings.Join(receiptParts[i%2], hash(i)))
 		}
-		return renumber(blocks[i%2], i)
+		return result(block(i))
 	})
 }
 
