@@ -1,0 +1,80 @@
+// Package auth finds out who is calling, and what they may do.
+package auth
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+// The roles of a member.
+const (
+	RoleAdmin  = "admin"
+	RoleViewer = "viewer"
+)
+
+// Principal is an authenticated caller. It may hold permissions of several key types.
+type Principal struct {
+	// WorkspaceID is empty for an ingest key.
+	WorkspaceID string
+	// ProjectID is the project that api: permissions apply to.
+	ProjectID   string
+	Permissions []string
+	// Key or Member is how the caller got in.
+	Key    *catalog.Key
+	Member *catalog.Member
+}
+
+// ForKey is the holder of a key.
+func ForKey(key *catalog.Key) *Principal {
+	return &Principal{WorkspaceID: key.WorkspaceID, ProjectID: key.ProjectID, Permissions: key.Permissions, Key: key}
+}
+
+// ForMember is a member at work in one of the workspace's projects, or in none.
+func ForMember(member *catalog.Member, projectID string) *Principal {
+	permissions := slices.Concat(catalog.KeyAPI.Permissions(), catalog.KeyManagement.Permissions())
+	if member.Role != RoleAdmin {
+		permissions = slices.DeleteFunc(permissions, func(p string) bool { return !strings.HasSuffix(p, ":read") })
+	}
+	return &Principal{WorkspaceID: member.WorkspaceID, ProjectID: projectID, Permissions: permissions, Member: member}
+}
+
+// Can reports whether the principal holds the permission.
+func (p *Principal) Can(permission string) bool { return slices.Contains(p.Permissions, permission) }
+
+// Require is Can with a refusal that says what is missing.
+func (p *Principal) Require(permission string) error {
+	if p.Can(permission) {
+		return nil
+	}
+	if needed := KeyTypeOf(permission); p.Key != nil && p.Key.Type != needed {
+		return problem.Forbidden("This needs a %s key, and the key sent is a %s one.", needed.Prefix(), p.Key.Type.Prefix())
+	}
+	return problem.Forbidden("This needs the permission %s.", permission)
+}
+
+// KeyTypeOf returns the type of key that can hold a permission, or "" if there is no such permission.
+func KeyTypeOf(permission string) catalog.KeyType {
+	for _, t := range []catalog.KeyType{catalog.KeyAPI, catalog.KeyManagement, catalog.KeyRPC, catalog.KeyIngest} {
+		if slices.Contains(t.Permissions(), permission) {
+			return t
+		}
+	}
+	return ""
+}
+
+type contextKey struct{}
+
+// WithPrincipal marks a request made in this process as already authenticated. Its permissions are still checked.
+func WithPrincipal(ctx context.Context, p *Principal) context.Context {
+	return context.WithValue(ctx, contextKey{}, p)
+}
+
+// FromContext returns what WithPrincipal stored, or nil.
+func FromContext(ctx context.Context) *Principal {
+	p, _ := ctx.Value(contextKey{}).(*Principal)
+	return p
+}

@@ -1,0 +1,61 @@
+package channels
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/egress"
+)
+
+// resolveURL checks a URL, and puts the stored credentials in the place of masked ones.
+func resolveURL(guard egress.Guard, given, stored string) (string, error) {
+	given = strings.TrimSpace(given)
+	if stored != "" && given == egress.MaskURL(stored) {
+		// It isn't checked again, so a stricter guard doesn't stop a tenant from changing something else.
+		return stored, nil
+	}
+	u, err := guard.CheckURL(given)
+	if err != nil || u.User.Username() != egress.Mask {
+		return given, err
+	}
+	// Otherwise whoever may edit the channel could read the credentials, by sending them to a host of their own.
+	before, err := url.Parse(stored)
+	_, hasPassword := u.User.Password()
+	if err != nil || hasPassword || before.User == nil || before.Scheme != u.Scheme || !strings.EqualFold(before.Host, u.Host) {
+		return "", errors.New("has masked credentials, which stand only for those stored for the same scheme, host and port; write them out")
+	}
+	u.User = before.User
+	if _, err := guard.CheckURL(u.String()); err != nil {
+		return "", err
+	}
+	return u.String(), nil
+}
+
+// resolveHeaders checks headers, and puts the stored values in the place of masked ones.
+func resolveHeaders(given, stored map[string]string, faults *problem.Fields) map[string]string {
+	if len(given) > egress.MaxHeaders {
+		faults.Add("config.headers", "has more than the limit of %d headers", egress.MaxHeaders)
+		return nil
+	}
+	originals := make(map[string]string, len(stored))
+	for name, value := range stored {
+		originals[strings.ToLower(name)] = value
+	}
+	headers := maps.Clone(given)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		err := egress.CheckHeader(name, given)
+		if err == nil && given[name] == egress.Mask {
+			var found bool
+			if headers[name], found = originals[strings.ToLower(name)]; !found {
+				err = errors.New("is masked, and has no stored value to keep; write the value out")
+			}
+		}
+		faults.Check(fmt.Sprintf("config.headers.%.128s", name), err)
+	}
+	return headers
+}

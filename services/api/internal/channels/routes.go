@@ -1,0 +1,82 @@
+// Package channels manages where a project's notifications go: its channels, and its outbound endpoint.
+package channels
+
+import (
+	"net/http"
+
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/egress"
+)
+
+// API serves the routes.
+type API struct {
+	Broker  *broker.Broker
+	Catalog *catalog.Catalog
+	Guard   egress.Guard
+	// EgressIPs are the addresses that the operator says deliveries come from.
+	EgressIPs []string
+}
+
+// Register adds the routes.
+func (a *API) Register(router *rest.Router) {
+	const read, write = "api:channel:read", "api:channel:write"
+	g := router.Group("Channels", "Endpoints that receive signed notifications of transactions.")
+	rest.HandleSecret(g, rest.Route{
+		Pattern: "POST /channels", Permission: write, ID: "createChannel", Status: http.StatusCreated,
+		Doc: "Create a channel. The answer holds its signing secret, which is not shown again.",
+	}, a.create, a.createdIsCurrent)
+	rest.Handle(g, rest.Route{Pattern: "GET /channels", Permission: read, ID: "listChannels", Doc: "List the channels."}, a.list)
+	rest.Handle(g, rest.Route{Pattern: "GET /channels/{id}", Permission: read, ID: "getChannel", Doc: "Get a channel."}, a.get)
+	rest.HandlePatch(g, rest.Route{
+		Pattern: "PATCH /channels/{id}", Permission: write, ID: "updateChannel",
+		Doc: "Change a channel. Switching to v1 is 409 while a subscription has a trigger that v1 can't carry.",
+	}, a.patch)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /channels/{id}", Permission: "api:channel:delete", ID: "deleteChannel",
+		Doc: "Delete a channel and its subscriptions. Its unfinished notifications become cancelled.",
+	}, a.delete)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /channels/{id}/actions/enable", Permission: write, ID: "enableChannel",
+		Doc: "Enable a channel. Its held notifications are sent; dead ones need a replay.",
+	}, a.enable)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /channels/{id}/actions/disable", Permission: write, ID: "disableChannel",
+		Doc: "Disable a channel. Its notifications are held until it is enabled.",
+	}, a.disable)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /channels/{id}/actions/test", Permission: write, ID: "testChannel", Status: http.StatusAccepted,
+		Doc: "Send a signed sample transaction. It gets one attempt, works on a disabled channel and never disables one.",
+	}, a.test)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /channels/{id}/webhook-secrets", Permission: read, ID: "getWebhookSecrets", Doc: "Describe the secrets that sign, masked.",
+	}, a.secrets)
+	rest.HandleSecret(g, rest.Route{
+		Pattern: "POST /channels/{id}/webhook-secrets/actions/rotate", Permission: write, ID: "rotateWebhookSecret",
+		Doc: "Make a new signing secret. The one before signs beside it for 24 hours, and any older one is dropped.",
+	}, a.rotate, a.rotatedIsCurrent)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /channels/{id}/webhook-secrets/previous", Permission: write, ID: "deletePreviousWebhookSecret",
+		Doc: "Stop signing with the previous secret now.",
+	}, a.dropPrevious)
+
+	const webhookRead, webhookWrite = "api:webhook:read", "api:webhook:write"
+	g = router.Group("Outbound endpoint", "A project's one endpoint for custody events. Fields are camelCase, and single objects are not wrapped in item.")
+	rest.Handle(g, rest.Route{
+		Pattern: "PUT /webhooks/outbound", Permission: webhookWrite, ID: "putOutbound", ReadOnly: []string{"signingSecret", "isConfigured"},
+		Doc: "Set the endpoint up, or change it. A signing secret is made and shown the first time, and whenever the URL changes.",
+	}, a.putOutbound)
+	rest.Handle(g, rest.Route{Pattern: "GET /webhooks/outbound", Permission: webhookRead, ID: "getOutbound", Doc: "Get the endpoint."}, a.getOutbound)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /webhooks/outbound/test", Permission: webhookWrite, ID: "testOutbound", Status: http.StatusAccepted,
+		Doc: "Send a webhook.test event, whatever the subscribed types. It is 409 before set-up.",
+	}, a.testOutbound)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /webhooks/events/catalog", Permission: webhookRead, ID: "listEventTypes", Doc: "List the event types, each with the schema of its data.",
+	}, listEventTypes)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /webhooks/egress-ips", Permission: webhookRead, ID: "listEgressIPs",
+		Doc: "List the addresses that deliveries come from. The operator declares them, for channels and the outbound endpoint alike.",
+	}, a.egressIPs)
+}

@@ -1,0 +1,80 @@
+package channels
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+// samples holds a made-up deposit for each family, with $NOW for its time.
+//
+//go:embed samples/*.json
+var samples embed.FS
+
+func (a *API) test(ctx context.Context, call *rest.Call, in model.TestInput) (answer model.QueuedNotification, err error) {
+	channel, err := Find(a.Catalog, call.ProjectID, call.Path("id"))
+	if err != nil {
+		return answer, err
+	}
+	content, err := a.sample(cmp.Or(in.Family, record.FamilyEVM), call.Now)
+	if err != nil {
+		return answer, err
+	}
+	n := &pb.Notification{Content: &pb.Notification_Transaction{Transaction: content}}
+	return model.QueuedNotification{NotificationID: call.Operation.ID}, a.sendTest(ctx, call, channel, n)
+}
+
+func (a *API) testOutbound(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedDelivery, err error) {
+	endpoint := a.Catalog.Channels.Get(catalog.OutboundID(call.ProjectID))
+	if endpoint.Gone() {
+		return answer, problem.Conflict("The outbound endpoint isn't set up. PUT /v1/webhooks/outbound does that.")
+	}
+	content, err := events.Test(call.ProjectID, call.Now).Content()
+	if err != nil {
+		return answer, err
+	}
+	n := &pb.Notification{Content: &pb.Notification_Event{Event: content}}
+	return model.QueuedDelivery{ID: call.Operation.ID}, a.sendTest(ctx, call, endpoint, n)
+}
+
+// sendTest queues a notification that has only its content. Its id is the operation's, so a repeat queues no second one.
+func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Channel, n *pb.Notification) error {
+	req := call.Request
+	span := telemetry.Extract(req.Header.Get("Traceparent"), req.Header.Get("Tracestate")).Start(req.Method+" "+req.Pattern, trace.SpanKindServer, call.Now)
+	defer span.End()
+	n.Id, n.ProjectId, n.ChannelId, n.IsTest = call.Operation.ID, call.ProjectID, channel.ID, true
+	n.CreatedAt, n.Traceparent, n.Tracestate = call.Now.UnixNano(), span.Trace.Parent, span.Trace.State
+	span.SetAttributes(telemetry.Project.String(n.ProjectId), telemetry.Channel.String(n.ChannelId), telemetry.EventID.String(n.Id))
+	return a.Broker.Publish(ctx, broker.FirstAttempt(n, a.Catalog.Revision()))
+}
+
+// sample shows a family's sample as the project of its recipient would see it.
+func (a *API) sample(family string, now time.Time) (*pb.TransactionContent, error) {
+	text, err := samples.ReadFile("samples/" + family + ".json")
+	if err != nil {
+		return nil, err
+	}
+	tx, err := record.ParseTransaction([]byte(strings.ReplaceAll(string(text), "$NOW", now.Format(time.RFC3339))))
+	if err != nil {
+		return nil, fmt.Errorf("read the %s sample: %w", family, err)
+	}
+	item, references := tx.View([]record.Own{{Index: 0, Label: "Test address"}}, a.Catalog.Blockchains.Get(tx.ChainGID).Reference())
+	return &pb.TransactionContent{
+		ChainGid: tx.ChainGID, Txid: tx.Txid, V1Event: catalog.Trigger{Kind: catalog.TriggerBlock}.V1Event(), Item: item, References: references,
+	}, nil
+}

@@ -1,0 +1,62 @@
+// Package ingest takes what indexers and platforms publish, and keeps the list of chains.
+package ingest
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+const (
+	transactionPermission = "ingest:transaction:write"
+	forms                 = " The body is one record, an array of them, or JSON Lines; one invalid record refuses them all."
+	jsonLines             = "application/x-ndjson"
+)
+
+// API serves the routes.
+type API struct {
+	Broker  *broker.Broker
+	Catalog *catalog.Catalog
+	// MaxBacklog is how many notifications may wait for a first attempt before ingest pauses; 0 is no limit.
+	MaxBacklog int
+
+	// pause holds the reason while ingest is paused.
+	pause atomic.Pointer[string]
+}
+
+// Register adds the routes.
+func (a *API) Register(router *rest.Router) {
+	g := router.Group("Ingest", "What indexers and custody platforms publish. Publishing anything again is safe.")
+	rest.HandleRaw[model.TransactionRecord](g, rest.Route{
+		Pattern: "POST /ingest/transactions", Permission: transactionPermission, ID: "ingestTransactions", Status: http.StatusAccepted,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish transactions." + forms,
+	}, a.publisher(transactions))
+	rest.HandleRaw[model.HeadRecord](g, rest.Route{
+		Pattern: "POST /ingest/heads", Permission: transactionPermission, ID: "ingestHeads", Status: http.StatusAccepted,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish heads. Send one for every block, after its transactions." + forms,
+	}, a.publisher(heads))
+	rest.HandleRaw[model.EventRecord](g, rest.Route{
+		Pattern: "POST /ingest/events", Permission: "ingest:event:write", ID: "ingestEvents", Status: http.StatusAccepted,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish outbound events." + forms,
+	}, a.publisher(outboundEvents))
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "getTip",
+		Doc: "Get a chain's tip, to resume from. It waits up to 2 seconds for the heads already accepted, and is 404 before the first.",
+	}, a.tip)
+	rest.Handle(g, rest.Route{
+		Pattern: "PUT /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "putBlockchain", ReadOnly: []string{"gid"},
+		Doc: "Add or replace a chain. Records for a chain that isn't listed are refused.",
+	}, a.putBlockchain)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "getBlockchain", Doc: "Get a chain.",
+	}, a.getBlockchain)
+
+	rest.Handle(router.Group("Blockchains", "The chains that the installation knows."), rest.Route{
+		Pattern: "GET /blockchains", Permission: "api:blockchain:read", ID: "listBlockchains", Doc: "List the chains, in the order of their ids.",
+	}, a.listBlockchains)
+}

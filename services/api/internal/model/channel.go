@@ -1,0 +1,93 @@
+package model
+
+import "time"
+
+// ChannelInput is what a tenant sets of a channel.
+type ChannelInput struct {
+	Name   string             `json:"name,omitzero" maxLength:"256" doc:"A name for people."`
+	Config ChannelConfigInput `json:"config" doc:"Where and how to deliver."`
+}
+
+// ChannelConfigInput is a ChannelConfig with parts left to their defaults.
+type ChannelConfigInput struct {
+	Kind            string            `json:"kind,omitzero" enum:"webhook" default:"webhook" doc:"The kind of channel."`
+	URL             string            `json:"url" doc:"The endpoint. Credentials in it are sent as Basic auth."`
+	PayloadVersion  string            `json:"payload_version,omitzero" enum:"v1,v2" default:"v2" doc:"The form of the body."`
+	MaxAttempts     int               `json:"max_attempts,omitzero" minimum:"1" maximum:"10" default:"10" doc:"Attempts for each notification, the first included."`
+	Headers         map[string]string `json:"headers,omitzero" doc:"Up to 20 headers to send. Their values are encrypted at rest."`
+	MaxInFlight     int               `json:"max_in_flight,omitzero" minimum:"1" maximum:"1024" default:"64" doc:"Requests at once, from each dispatcher."`
+	RateLimit       *int              `json:"rate_limit,omitzero" minimum:"1" maximum:"100000" doc:"Requests a second from all dispatchers, or null for no limit."`
+	ExtraSignatures []string          `json:"extra_signatures,omitzero" enum:"ed25519,standard" maxItems:"8" doc:"Signatures to send beside the usual one."`
+}
+
+// Channel is somewhere to send notifications.
+type Channel struct {
+	ID             string        `json:"id" doc:"The channel's id."`
+	Name           string        `json:"name" doc:"A name for people."`
+	Status         string        `json:"status" enum:"active,disabled" doc:"A disabled channel holds its notifications."`
+	DisabledReason *string       `json:"disabled_reason" doc:"manual, attempts_exhausted or gone; null while active."`
+	DisabledAt     *time.Time    `json:"disabled_at" doc:"When it was disabled."`
+	Config         ChannelConfig `json:"config" doc:"Where and how it delivers."`
+	CreatedAt      time.Time     `json:"created_at" doc:"When it was created."`
+	UpdatedAt      time.Time     `json:"updated_at" doc:"When it last changed."`
+}
+
+// ChannelConfig is a channel's settings, with its secrets masked.
+type ChannelConfig struct {
+	Kind            string            `json:"kind" enum:"webhook" doc:"The kind of channel."`
+	URL             string            `json:"url" doc:"The endpoint, with any credentials masked."`
+	PayloadVersion  string            `json:"payload_version" enum:"v1,v2" doc:"The form of the body."`
+	MaxAttempts     int               `json:"max_attempts" doc:"Attempts for each notification, the first included."`
+	Headers         map[string]string `json:"headers" doc:"The channel's own headers, with their values masked."`
+	MaxInFlight     int               `json:"max_in_flight" doc:"Requests at once, from each dispatcher."`
+	RateLimit       *int              `json:"rate_limit" doc:"Requests a second from all dispatchers, or null for no limit."`
+	ExtraSignatures []string          `json:"extra_signatures" enum:"ed25519,standard" doc:"Signatures sent beside the usual one."`
+}
+
+// NewSecret is a signing secret, at the one time that it is shown.
+type NewSecret struct {
+	WebhookSecret  string `json:"webhook_secret" doc:"The signing secret. It is not shown again."`
+	StandardSecret string `json:"standard_webhook_secret,omitzero" doc:"The same secret in its whsec_ form, if the standard signature is on."`
+}
+
+// CreatedChannel is a new channel with its secret.
+type CreatedChannel struct {
+	Item Channel `json:"item" doc:"The channel."`
+	NewSecret
+}
+
+// RotatedSecret is the result of a rotation.
+type RotatedSecret struct {
+	Item WebhookSecrets `json:"item" doc:"The secrets that now sign."`
+	NewSecret
+}
+
+// WebhookSecrets describes what signs a channel's deliveries.
+type WebhookSecrets struct {
+	Current          CurrentSecret   `json:"current" doc:"The newest secret."`
+	Previous         *PreviousSecret `json:"previous" doc:"The secret before it while that still signs, or null."`
+	Ed25519PublicKey string          `json:"ed25519_public_key,omitzero" doc:"In hex, if the ed25519 signature is on. Rotation doesn't change it."`
+}
+
+// CurrentSecret tells a secret from another without showing it.
+type CurrentSecret struct {
+	Mask      string    `json:"mask" doc:"The secret's prefix and last four characters."`
+	CreatedAt time.Time `json:"created_at" doc:"When it was made."`
+}
+
+// PreviousSecret is a secret that was replaced.
+type PreviousSecret struct {
+	_ struct{} `nullable:"true"`
+	CurrentSecret
+	ExpiresAt time.Time `json:"expires_at" doc:"When it stops signing."`
+}
+
+// TestInput chooses the sample of a test delivery.
+type TestInput struct {
+	Family string `json:"family,omitzero" enum:"evm,bitcoin,solana,tron" default:"evm" doc:"The family of the sample transaction."`
+}
+
+// QueuedNotification names a notification that is about to be sent.
+type QueuedNotification struct {
+	NotificationID string `json:"notification_id" doc:"The notification's id."`
+}

@@ -1,0 +1,39 @@
+package model
+
+import "time"
+
+// SubscriptionInput is what a tenant sets of a subscription.
+type SubscriptionInput struct {
+	Name      string  `json:"name,omitzero" maxLength:"256" doc:"A name for people."`
+	ChannelID string  `json:"channel_id" minLength:"1" doc:"The channel to notify."`
+	Trigger   Trigger `json:"trigger" doc:"When to notify."`
+	Filter    Filter  `json:"filter,omitzero" doc:"Which transactions, of those on the project's addresses. By default, all."`
+	Enabled   *bool   `json:"enabled,omitzero" default:"true" doc:"Whether it notifies."`
+}
+
+// Subscription sends a project's transactions to a channel.
+type Subscription struct {
+	ID        string    `json:"id" doc:"The subscription's id."`
+	Name      string    `json:"name" doc:"A name for people."`
+	ChannelID string    `json:"channel_id" doc:"The channel that it notifies."`
+	Trigger   Trigger   `json:"trigger" doc:"When it notifies."`
+	Filter    Filter    `json:"filter" doc:"Which transactions it selects."`
+	Enabled   bool      `json:"enabled" doc:"Whether it notifies."`
+	CreatedAt time.Time `json:"created_at" doc:"When it was created."`
+	UpdatedAt time.Time `json:"updated_at" doc:"When it last changed."`
+}
+
+// Trigger is the moment of a notification.
+type Trigger struct {
+	Kind        string `json:"kind" enum:"mempool,block,network" doc:"On a report with no block, at a depth, or on meeting the chain's confirmation policy."`
+	AfterBlocks *int   `json:"after_blocks,omitzero" minimum:"0" maximum:"10000" doc:"For block: how many blocks on top of the transaction's own. 0 if absent."`
+}
+
+// Filter selects a transaction when one activity entry passes every part given.
+type Filter struct {
+	ChainGIDs []string `json:"chain_gids,omitempty" maxItems:"1000" doc:"CAIP-2 chain ids."`
+	Addresses []string `json:"addresses,omitempty" maxItems:"10000" doc:"Addresses, which match only while the project tracks them."`
+	AssetGIDs []string `json:"asset_gids,omitempty" maxItems:"1000" doc:"CAIP-19 asset ids."`
+	Direction string   `json:"direction,omitzero" enum:"in,out" doc:"The direction of the entry."`
+	MinAmount string   `json:"min_amount,omitzero" pattern:"^[0-9]+$" patternDescription:"a whole number of base units in a string" maxLength:"256" doc:"The least absolute delta, in base units. Needs exactly one asset."`
+}

@@ -1,0 +1,71 @@
+package rest
+
+import (
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+)
+
+// query fills the fields of a struct that have a query tag. They are strings, ints or times.
+type query []parameter
+
+type parameter struct {
+	name   string
+	index  []int
+	schema *huma.Schema
+}
+
+func (s *schemas) queryOf(t reflect.Type) query {
+	var q query
+	for _, field := range reflect.VisibleFields(t) {
+		if name := field.Tag.Get("query"); name != "" {
+			q = append(q, parameter{name, field.Index, huma.SchemaFromField(s.registry, field, "")})
+		}
+	}
+	return q
+}
+
+func (q query) parameters() []*huma.Param {
+	described := make([]*huma.Param, len(q))
+	for i, p := range q {
+		described[i] = &huma.Param{Name: p.name, In: "query", Description: p.schema.Description, Schema: p.schema}
+	}
+	return described
+}
+
+// bind takes an empty parameter as absent, which is how a form sends a filter left blank.
+func (q query) bind(call *Call, into any) error {
+	values, err := url.ParseQuery(call.Request.URL.RawQuery)
+	if err != nil {
+		return problem.Invalid("query", "is not percent-encoded correctly")
+	}
+	var faults problem.Fields
+	for _, p := range q {
+		text := strings.TrimSpace(values.Get(p.name))
+		if text == "" {
+			continue
+		}
+		var value any = text
+		switch field := reflect.ValueOf(into).Elem().FieldByIndex(p.index).Addr().Interface().(type) {
+		case *string:
+			*field = text
+		case *int:
+			if *field, err = strconv.Atoi(text); err == nil {
+				value = *field
+			}
+		case *time.Time:
+			// The plus of a zone arrives as a space unless it was escaped.
+			text = strings.ReplaceAll(text, " ", "+")
+			*field, _ = time.Parse(time.RFC3339, text) // The schema refuses what this can't read.
+			value = text
+		}
+		call.schemas.validate(p.schema, p.name, value, &faults)
+	}
+	return faults.Err()
+}

@@ -1,0 +1,165 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/idempotency"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+const (
+	mediaJSON         = "application/json"
+	idempotencyHeader = "Idempotency-Key"
+	maxIdempotencyKey = 255
+	writeTimeout      = 30 * time.Second
+)
+
+// errUnreadableAnswer stands in for a decoder's error, which might quote a secret.
+var errUnreadableAnswer = errors.New("a stored answer is unreadable")
+
+func (e *endpoint) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	answer, err := e.answer(w, req)
+	// The time to write starts now, however long the work took. A caller in this process has no deadline to set.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
+	status := e.Status
+	if err == nil {
+		write(w, status, answer)
+	} else {
+		p, ours := problem.From(err)
+		if ours && req.Context().Err() == nil {
+			e.router.outageLog.Do(func() { e.router.cfg.Logger.Warn("a request failed", "route", e.Pattern, "error", err) })
+		}
+		p.Write(w)
+		status = p.Status
+	}
+	requests.Add(req.Context(), 1, e.labels[status/100])
+}
+
+func write(w http.ResponseWriter, status int, body []byte) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	if body != nil {
+		header.Set("Content-Type", mediaJSON)
+		header.Set("Content-Length", strconv.Itoa(len(body)))
+		header.Set("X-Content-Type-Options", "nosniff")
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // The caller has gone.
+}
+
+func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.router.cfg.Logger.Error("a request panicked", "route", e.Pattern, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			err = problem.New(http.StatusInternalServerError, "Chainbell hit a bug. The operator's log has the details.")
+		}
+	}()
+	principal, err := e.admit(req)
+	if err != nil {
+		return nil, err
+	}
+	call := &Call{Principal: principal, Request: req, schemas: e.router.schemas}
+	if e.hasBody() {
+		budget := &e.router.tenantBodies
+		if e.keyType == catalog.KeyIngest {
+			budget = &e.router.ingestBodies
+		}
+		loan := budget.Loan()
+		defer loan.Return()
+		if call.Body, err = readBody(req, e.MaxBody, &loan); err != nil {
+			return nil, err
+		}
+	}
+	ctx := req.Context()
+	call.Now = e.router.cfg.Now().UTC()
+	if e.keyType == catalog.KeyIngest {
+		return e.run(ctx, call)
+	}
+
+	if err := e.catchUp(ctx, principal); err != nil {
+		return nil, err
+	}
+	if e.method != http.MethodGet && e.keyType != catalog.KeyRPC {
+		// A change of several steps is finished even if the caller hangs up. Each step has its own time limit.
+		ctx = context.WithoutCancel(ctx)
+	}
+	if key := req.Header.Get(idempotencyHeader); key != "" && e.takesIdempotencyKey() {
+		return e.runOnce(context.WithoutCancel(ctx), w, call, key)
+	}
+	call.Operation = idempotency.NewOperation(call.Now)
+	return e.run(ctx, call)
+}
+
+// admit runs before the body is read, so a stranger costs no memory.
+func (e *endpoint) admit(req *http.Request) (*auth.Principal, error) {
+	cfg := &e.router.cfg
+	principal := auth.FromContext(req.Context())
+	if principal == nil {
+		var err error
+		keys := auth.Keys{Catalog: cfg.Catalog, Now: cfg.Now}
+		if principal, err = keys.Authenticate(req.Context(), req.Header.Get(auth.Header), cfg.Proxies.Source(req)); err != nil {
+			return nil, err
+		}
+		if err := e.router.limiter.Allow(principal.Key, cfg.Now()); err != nil {
+			return nil, err
+		}
+	}
+	if err := principal.Require(e.Permission); err != nil {
+		return nil, err
+	}
+	if e.Gate != nil {
+		return principal, e.Gate()
+	}
+	return principal, nil
+}
+
+// catchUp makes this replica agree with what any other has answered.
+func (e *endpoint) catchUp(ctx context.Context, principal *auth.Principal) error {
+	c := e.router.cfg.Catalog
+	if err := c.Sync(ctx); err != nil {
+		return err
+	}
+	if e.keyType != catalog.KeyAPI {
+		return nil
+	}
+	// A member's project is the member's choice, so it is checked here for every route.
+	if project := c.Projects.Get(principal.ProjectID); project == nil || project.WorkspaceID != principal.WorkspaceID {
+		return problem.NotFound("project")
+	}
+	return nil
+}
+
+func (e *endpoint) runOnce(ctx context.Context, w http.ResponseWriter, call *Call, key string) ([]byte, error) {
+	if len(key) > maxIdempotencyKey {
+		return nil, problem.Invalid(idempotencyHeader, "is past the limit of %d bytes", maxIdempotencyKey)
+	}
+	tenant := call.WorkspaceID
+	if e.keyType == catalog.KeyAPI {
+		tenant = call.ProjectID
+	}
+	request := idempotency.Request{
+		Name: strings.Join([]string{tenant, key, call.Request.URL.Path}, "\n"),
+		Body: call.Body,
+		Run: func(ctx context.Context, operation idempotency.Operation) ([]byte, error) {
+			call.Operation = operation
+			return e.run(ctx, call)
+		},
+	}
+	if e.current != nil {
+		request.Current = func(stored []byte) (bool, error) { return e.current(call, stored) }
+	}
+	answer, replayed, err := e.router.idempotency().Do(ctx, request)
+	if replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	return answer, err
+}
