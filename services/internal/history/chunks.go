@@ -17,7 +17,7 @@ import (
 const (
 	slotBits = 8
 	// chunkSize is where a chunk is closed. Reading one message costs decompressing about this much.
-	chunkSize = 48 << 10
+	chunkSize = 20 << 10
 )
 
 var errDamaged = errors.New("the history holds a damaged or missing chunk")

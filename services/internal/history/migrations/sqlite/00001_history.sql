@@ -2,7 +2,7 @@
 
 -- +goose Up
 
--- Notifications and reports, compressed a few dozen at a time. live counts the rows that still point here.
+-- Notifications and reports, compressed several at a time. live counts the rows that still point here.
 CREATE TABLE chunks (
     id   INTEGER PRIMARY KEY,
     live INTEGER NOT NULL,
