@@ -26,7 +26,7 @@ const (
 // ChainRecords is the message on `chainbell.v1.ingest.chain.<chain_gid>`.
 //
 // A chain's messages, and the records in each, are applied in the order published. A `traceparent` header is continued
-// by every delivery. One invalid record sets the whole message aside.
+// by every delivery. An invalid record is set aside for the operator, and the others go on.
 type ChainRecords struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Records       []*ChainRecord         `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`

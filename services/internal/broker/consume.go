@@ -7,23 +7,26 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 // pullBytes bounds one pull, and one batch, when messages are large.
-const pullBytes = 16 << 20
+const pullBytes = 8 << 20
 
 // Feed hands out a consumer's messages in batches.
 type Feed struct {
 	messages chan jetstream.Msg
-	pull     jetstream.ConsumeContext
-	closed   <-chan struct{}
+	// room bounds the bytes in messages.
+	room   *semaphore.Weighted
+	pull   jetstream.ConsumeContext
+	closed <-chan struct{}
 }
 
 // NewFeed starts pulling. It keeps at most about twice size messages waiting.
 func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
-	f := &Feed{messages: make(chan jetstream.Msg, size)}
+	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes)}
 	var err error
-	f.pull, err = consumer.Consume(func(msg jetstream.Msg) { f.messages <- msg },
+	f.pull, err = consumer.Consume(f.put,
 		jetstream.PullMaxMessagesWithBytesLimit(size, pullBytes),
 		jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
 	if err != nil {
@@ -33,26 +36,35 @@ func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
 	return f, nil
 }
 
-// Next waits for a message and returns it with those that have come meanwhile. With linger above zero it waits that
-// long for more, for callers whose cost is per batch.
-func (f *Feed) Next(ctx context.Context, linger time.Duration) ([]jetstream.Msg, error) {
+func (f *Feed) put(msg jetstream.Msg) {
+	// It can't fail: the context never ends, and Stop makes room.
+	_ = f.room.Acquire(context.Background(), weight(msg))
+	f.messages <- msg
+}
+
+func (f *Feed) taken(msg jetstream.Msg) jetstream.Msg {
+	f.room.Release(weight(msg))
+	return msg
+}
+
+func weight(msg jetstream.Msg) int64 { return min(int64(len(msg.Data())), pullBytes) }
+
+// Next waits for a message and returns it with those that have come meanwhile.
+func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	var batch []jetstream.Msg
 	select {
 	case msg := <-f.messages:
-		batch = append(batch, msg)
+		batch = append(batch, f.taken(msg))
 	case <-f.closed:
 		return nil, errors.New("the consumer was closed")
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if linger > 0 && len(f.messages) < cap(f.messages)/2 {
-		Sleep(ctx, linger)
-	}
 	for size := len(batch[0].Data()); len(f.messages) > 0 && len(batch) < cap(f.messages) && size < pullBytes; {
-		msg := <-f.messages
+		msg := f.taken(<-f.messages)
 		batch = append(batch, msg)
 		size += len(msg.Data())
 	}
@@ -68,7 +80,7 @@ func (f *Feed) Stop() []jetstream.Msg {
 	for {
 		select {
 		case msg := <-f.messages:
-			left = append(left, msg)
+			left = append(left, f.taken(msg))
 		case <-patience:
 			f.pull.Stop()
 			return append(left, f.waiting()...)
@@ -81,13 +93,13 @@ func (f *Feed) Stop() []jetstream.Msg {
 func (f *Feed) waiting() []jetstream.Msg {
 	var left []jetstream.Msg
 	for len(f.messages) > 0 {
-		left = append(left, <-f.messages)
+		left = append(left, f.taken(<-f.messages))
 	}
 	return left
 }
 
 // Consume calls handle with batches from a shared queue until ctx ends. handle must settle every message, now or later.
-func (b *Broker) Consume(ctx context.Context, queue Queue, size int, linger time.Duration, handle func([]jetstream.Msg)) {
+func (b *Broker) Consume(ctx context.Context, queue Queue, size int, handle func([]jetstream.Msg)) {
 	// Retry ends only with ctx, since no error here is permanent.
 	_ = b.Retry(ctx, "consume "+queue.Stream, func() error {
 		consumer, err := b.consumer(ctx, queue)
@@ -100,7 +112,7 @@ func (b *Broker) Consume(ctx context.Context, queue Queue, size int, linger time
 		}
 		defer func() { Nak(feed.Stop()...) }()
 		for {
-			batch, err := feed.Next(ctx, linger)
+			batch, err := feed.Next(ctx)
 			if err != nil {
 				return err
 			}

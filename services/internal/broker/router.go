@@ -54,7 +54,7 @@ func (s *subscriber) Subscribe(ctx context.Context, _ string) (<-chan *message.M
 	out := make(chan *message.Message)
 	s.running.Go(func() {
 		defer close(out)
-		s.broker.Consume(ctx, s.queue, cap(s.slots), 0, func(batch []jetstream.Msg) {
+		s.broker.Consume(ctx, s.queue, cap(s.slots), func(batch []jetstream.Msg) {
 			for _, msg := range batch {
 				s.offer(ctx, msg, out)
 			}

@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 )
 
 // Attributes that an SRE searches by.
@@ -97,4 +99,13 @@ func Messaging(operation, subject string) []attribute.KeyValue {
 		attribute.String("messaging.operation.type", operation),
 		attribute.String("messaging.destination.name", subject),
 	}
+}
+
+// Notification returns the attributes that identify a notification. None is a secret or a part of the payload.
+func Notification(n *pb.Notification) []attribute.KeyValue {
+	attributes := []attribute.KeyValue{Project.String(n.GetProjectId()), Channel.String(n.GetChannelId()), EventID.String(n.GetId())}
+	if tx := n.GetTransaction(); tx != nil {
+		return append(attributes, Subscription.String(tx.GetSubscriptionId()), Chain.String(tx.GetChainGid()), Txid.String(tx.GetTxid()))
+	}
+	return append(attributes, attribute.String("chainbell.event.type", n.GetEvent().GetEventType()))
 }

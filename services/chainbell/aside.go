@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+func asideCommand() *cobra.Command {
+	return parentCommand("aside", "List, requeue and discard the messages that could not be handled",
+		listCommand("List the messages set aside; --json adds their bytes", []string{"SEQUENCE", "TIME", "SUBJECT", "REASON"},
+			func(cmd *cobra.Command, store *node.Store) (all []broker.Aside, err error) {
+				withData, err := cmd.Flags().GetBool("json")
+				if err != nil {
+					return nil, err
+				}
+				err = store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
+					if !withData {
+						a.Data = nil
+					}
+					all = append(all, a)
+					return nil
+				})
+				return all, err
+			},
+			func(a broker.Aside) []string {
+				return []string{strconv.FormatUint(a.Sequence, 10), a.Time.Format(time.RFC3339), a.Subject, a.Reason}
+			}),
+		eachAsideCommand("requeue", "Publish messages on their own subjects again", "Requeued", (*broker.Broker).Requeue),
+		eachAsideCommand("discard", "Delete messages for good", "Discarded", (*broker.Broker).Discard),
+	)
+}
+
+func eachAsideCommand(name, short, done string, act func(*broker.Broker, context.Context, uint64) error) *cobra.Command {
+	var all bool
+	cmd := operatorCommand(name+" [SEQUENCE...]", short, cobra.ArbitraryArgs, func(cmd *cobra.Command, args []string, store *node.Store) error {
+		if all == (len(args) > 0) {
+			return errors.New("give sequences from `chainbell aside list`, or --all")
+		}
+		var sequences []uint64
+		for _, arg := range args {
+			sequence, err := strconv.ParseUint(arg, 10, 64)
+			if err != nil {
+				return fmt.Errorf("%q is not a sequence from `chainbell aside list`", arg)
+			}
+			sequences = append(sequences, sequence)
+		}
+		if all {
+			// Listing first keeps a message that fails again from going round for ever.
+			err := store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
+				sequences = append(sequences, a.Sequence)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		for _, sequence := range sequences {
+			if err := act(store.Broker, cmd.Context(), sequence); err != nil {
+				return err
+			}
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s %d.\n", done, len(sequences))
+		return nil
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every message set aside")
+	return cmd
+}

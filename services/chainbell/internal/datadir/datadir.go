@@ -1,0 +1,150 @@
+// Package datadir is the directory in which `serve` keeps everything.
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// Default is the directory used without --data-dir.
+const Default = "./chainbell-data"
+
+// ErrInUse means that another process has the directory.
+var ErrInUse = errors.New("is in use by another chainbell serve")
+
+// Dir is a data directory's path.
+type Dir string
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+// Broker is where the embedded broker stores its streams.
+func (d Dir) Broker() string { return d.path("nats") }
+
+// DatabaseURL names the SQLite history.
+func (d Dir) DatabaseURL() string { return "sqlite:" + d.path("history.db") }
+
+// CredentialsPath is where the first run saves its keys.
+func (d Dir) CredentialsPath() string { return d.path("credentials.json") }
+
+// HasBroker reports whether an embedded broker has run here.
+func (d Dir) HasBroker() bool {
+	_, err := os.Stat(d.Broker())
+	return err == nil
+}
+
+// Lock creates the directory if need be, takes it for this process, and checks its format.
+func (d Dir) Lock() (unlock func(), err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("--data-dir: %w", err)
+	}
+	lock := flock.New(d.path("lock"))
+	if got, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("--data-dir: %w", err)
+	} else if !got {
+		return nil, fmt.Errorf("--data-dir: %s %w", d, ErrInUse)
+	}
+	// The lock goes with the process in any case.
+	unlock = func() { _ = lock.Unlock() }
+
+	format, err := os.ReadFile(d.path("format"))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = d.write("format", []byte(strconv.Itoa(broker.Format)+"\n"))
+	} else if err == nil {
+		err = broker.CheckFormat(string(d), strings.TrimSpace(string(format)))
+	}
+	if err != nil {
+		unlock()
+		return nil, fmt.Errorf("--data-dir: %w", err)
+	}
+	return unlock, nil
+}
+
+// EncryptionKey reads the key, or makes one for a directory that has no secrets yet.
+func (d Dir) EncryptionKey() (string, error) {
+	const name = "encryption.key"
+	key, err := os.ReadFile(d.path(name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return string(key), err
+	}
+	if d.HasBroker() {
+		return "", fmt.Errorf("--encryption-key is needed: %s holds data, but no %s", d, name)
+	}
+	made := secret.NewEncryptionKey()
+	return made, d.write(name, []byte(made+"\n"))
+}
+
+// SaveCredentials writes the first run's keys.
+func (d Dir) SaveCredentials(c catalog.Credentials) error { return d.writeJSON("credentials.json", c) }
+
+// Credentials reads them, if the operator has kept the file.
+func (d Dir) Credentials() (c catalog.Credentials, err error) {
+	err = d.readJSON("credentials.json", &c)
+	return c, err
+}
+
+// Running tells commands on the same machine how to reach the `serve` that has the directory.
+type Running struct {
+	// APIURL has no /v1.
+	APIURL string `json:"api_url"`
+	// BrokerSocket is a Unix socket to the embedded broker.
+	BrokerSocket string `json:"broker_socket,omitempty"`
+}
+
+const runningName = "serve.json"
+
+// Announce writes where this process listens, until withdraw is called.
+func (d Dir) Announce(r Running) (withdraw func(), err error) {
+	// A file left behind only gives a refused connection.
+	return func() { _ = os.Remove(d.path(runningName)) }, d.writeJSON(runningName, r)
+}
+
+// Running reads what Announce wrote.
+func (d Dir) Running() (r Running, err error) {
+	err = d.readJSON(runningName, &r)
+	return r, err
+}
+
+func (d Dir) readJSON(name string, into any) error {
+	data, err := os.ReadFile(d.path(name))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s is not valid JSON", d.path(name))
+	}
+	return nil
+}
+
+func (d Dir) writeJSON(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return d.write(name, append(data, '\n'))
+}
+
+// write makes a file appear whole or not at all, with mode 0600, and on the disk before anything depends on it.
+func (d Dir) write(name string, data []byte) error {
+	file, err := os.CreateTemp(string(d), name+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), d.path(name))
+}

@@ -1,0 +1,196 @@
+// Package node wires the services into a process: one of them on an external broker, or all of them under `serve`.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/backlog"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/producer"
+)
+
+// Role is what a process runs. Its value is the command's name.
+type Role string
+
+// The roles.
+const (
+	Serve          Role = "serve"
+	API            Role = "api"
+	Producer       Role = "producer"
+	Dispatcher     Role = "dispatcher"
+	RetryScheduler Role = "retry-scheduler"
+	Recorder       Role = "recorder"
+)
+
+func (r Role) runs(service Role) bool { return r == Serve || r == service }
+func (r Role) usesHistory() bool      { return r.runs(API) || r.runs(Recorder) }
+
+// staleAfter is how long the broker may fail to answer before the process says that it isn't ready.
+const staleAfter = 5 * time.Second
+
+// Started describes a process whose services are running.
+type Started struct {
+	// APIURL has no /v1. It is empty in a process without the API.
+	APIURL  string
+	Catalog *catalog.Catalog
+	// Credentials are set on the first run of `serve`.
+	Credentials *catalog.Credentials
+}
+
+// Node is a process to run.
+type Node struct {
+	*Settings
+	Role   Role
+	Logger *slog.Logger
+	// Announce, if set, is called before the process says that it is ready.
+	Announce func(Started)
+	// Beside, if set, runs with the services. Its error stops them.
+	Beside func(context.Context, Started) error
+
+	store    Store
+	history  *history.Store
+	listener net.Listener
+}
+
+// Run blocks until ctx ends, drains the services, and returns nil on a clean stop.
+func (n *Node) Run(ctx context.Context) error {
+	if err := n.Check(n.Role); err != nil {
+		return err
+	}
+	defer n.store.Close()
+	if n.Role == Serve {
+		unlock, err := datadir.Dir(n.DataDir).Lock()
+		if err != nil {
+			return err
+		}
+		n.store.onClose(unlock)
+	}
+	name := "chainbell-" + string(n.Role)
+	if n.Role == Serve {
+		name = "chainbell"
+	}
+	ops, err := StartOps(ctx, n.OpsListen, name, n.Profiling, n.Logger)
+	if err != nil {
+		return err
+	}
+	n.store.onClose(ops.Stop)
+
+	started, err := n.open(ctx)
+	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			return nil
+		}
+		return err
+	}
+	services, err := n.services()
+	if err != nil {
+		return err
+	}
+	if n.Beside != nil {
+		services = append(services, func(ctx context.Context) error { return n.Beside(ctx, started) })
+	}
+	if n.Announce != nil {
+		n.Announce(started)
+	}
+	group, running := errgroup.WithContext(ctx)
+	for _, run := range services {
+		group.Go(func() error { return run(running) })
+	}
+	ops.SetReady(func() error { return n.ready(running) })
+	n.Logger.Info("started", "role", n.Role, "version", Version(), "api", started.APIURL, "ops", ops.Addr.String())
+	defer n.Logger.Info("stopped")
+	return group.Wait()
+}
+
+// ready doesn't ask the database: deliveries go on without it.
+func (n *Node) ready(running context.Context) error {
+	switch {
+	case running.Err() != nil:
+		return errors.New("stopping")
+	case !n.store.Broker.Conn.IsConnected() || n.store.Catalog.Age() > staleAfter:
+		return errors.New("the broker is unreachable")
+	}
+	return nil
+}
+
+func (n *Node) open(ctx context.Context) (started Started, err error) {
+	if n.Role.runs(API) {
+		if n.listener, err = net.Listen("tcp", n.Listen); err != nil {
+			return started, fmt.Errorf("--listen: %w", err)
+		}
+		n.store.onClose(func() { n.listener.Close() })
+		started.APIURL = localURL(n.listener.Addr().(*net.TCPAddr))
+	}
+	if n.Role.usesHistory() {
+		if n.DatabaseURL == "" {
+			n.DatabaseURL = datadir.Dir(n.DataDir).DatabaseURL()
+		}
+		if n.history, err = history.Open(ctx, n.DatabaseURL); err != nil {
+			return started, fmt.Errorf("--database-url: %w", err)
+		}
+		n.store.onClose(func() { n.history.Close() })
+	}
+	if err := n.store.open(ctx, n.Settings, n.Role.runs(API) || n.Role.runs(Producer), n.Logger); err != nil {
+		return started, err
+	}
+	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
+	if started.Catalog = n.store.Catalog; n.Role == Serve {
+		err = n.settleIn(ctx, &started)
+	}
+	return started, err
+}
+
+// settleIn does what only `serve` does: it installs on the first run, and tells local commands where it is.
+func (n *Node) settleIn(ctx context.Context, started *Started) error {
+	dir, saved := datadir.Dir(n.DataDir), false
+	credentials, err := n.store.Catalog.Install(ctx, func(c catalog.Credentials) error {
+		saved = true
+		return dir.SaveCredentials(c)
+	})
+	switch {
+	case err == nil:
+		started.Credentials = &credentials
+	case !errors.Is(err, catalog.ErrExists):
+		return err
+	case saved:
+		// Another process installed first, so these keys open nothing.
+		if err := os.Remove(dir.CredentialsPath()); err != nil {
+			return err
+		}
+	}
+
+	running := datadir.Running{APIURL: started.APIURL}
+	if server := n.store.embedded; server != nil {
+		if err := producer.ForgetReplicas(ctx, n.store.Broker); err != nil {
+			return err
+		}
+		var stop func()
+		if running.BrokerSocket, stop, err = shareBroker(server, dir); err == nil {
+			n.store.onClose(stop)
+		} else {
+			n.Logger.Warn("the operator's commands will work only while serve is stopped", "error", err)
+		}
+	}
+	withdraw, err := dir.Announce(running)
+	n.store.onClose(withdraw)
+	return err
+}
+
+// localURL is how this machine reaches a listener.
+func localURL(addr *net.TCPAddr) string {
+	local := *addr
+	if local.IP.IsUnspecified() {
+		local.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + local.String()
+}

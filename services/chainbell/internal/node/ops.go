@@ -1,0 +1,87 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+// Logger returns the process's logger. Call flush before the process ends.
+func (l Logging) Logger() (log *slog.Logger, flush func()) {
+	out, options := telemetry.NewLogWriter(os.Stderr), &slog.HandlerOptions{Level: l.LogLevel}
+	stat, err := os.Stderr.Stat()
+	if terminal := err == nil && stat.Mode()&os.ModeCharDevice != 0; l.LogFormat == "text" || l.LogFormat == "auto" && terminal {
+		return slog.New(slog.NewTextHandler(out, options)), out.Flush
+	}
+	return slog.New(slog.NewJSONHandler(out, options)), out.Flush
+}
+
+// Ops is a process's telemetry, and its /healthz, /readyz and /metrics. It starts first, so that a process that waits
+// for its broker is alive but not ready.
+type Ops struct {
+	// Addr is where it listens.
+	Addr  net.Addr
+	ready atomic.Pointer[func() error]
+
+	server    *http.Server
+	telemetry *telemetry.Telemetry
+	log       *slog.Logger
+}
+
+// StartOps listens at --ops-listen.
+func StartOps(ctx context.Context, address, service string, profiling bool, log *slog.Logger) (*Ops, error) {
+	t, err := telemetry.Start(ctx, service, Version(), log)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--ops-listen: %w", err)
+	}
+	o := &Ops{Addr: listener.Addr(), telemetry: t, log: log}
+	o.SetReady(func() error { return errors.New("starting") })
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", t.Metrics)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := (*o.ready.Load())(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	if profiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	o.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := o.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("--ops-listen stopped answering", "error", err)
+		}
+	}()
+	return o, nil
+}
+
+// SetReady says how /readyz decides.
+func (o *Ops) SetReady(check func() error) { o.ready.Store(&check) }
+
+// Stop exports the last telemetry and closes the listener.
+func (o *Ops) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	if err := errors.Join(o.telemetry.Stop(ctx), o.server.Close()); err != nil {
+		o.log.Warn("the last telemetry was not exported", "error", err)
+	}
+}

@@ -1,0 +1,129 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// Store is a connection to an installation's broker, with the catalog.
+type Store struct {
+	Broker  *broker.Broker
+	Catalog *catalog.Catalog
+
+	// embedded is set when the broker runs in this process.
+	embedded *broker.Embedded
+	closers  []func()
+}
+
+func (s *Store) onClose(close func()) { s.closers = append(s.closers, close) }
+
+// Close undoes everything, last first.
+func (s *Store) Close() {
+	for _, close := range slices.Backward(s.closers) {
+		close()
+	}
+}
+
+// Open connects an operator's command to the installation: to --nats-url, or else through the `serve` that has the data
+// directory, or else to the directory itself.
+func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	store, dir := &Store{}, datadir.Dir(c.DataDir)
+	defer func() {
+		if err != nil {
+			store.Close()
+		}
+	}()
+	settings := &Settings{Connection: c}
+	if c.NATSURL != "" {
+		return store, store.open(ctx, settings, false, log)
+	}
+	if !dir.HasBroker() {
+		return nil, fmt.Errorf("%s holds no installation: give its --data-dir, or --nats-url", dir)
+	}
+	unlock, err := dir.Lock()
+	if err == nil {
+		store.onClose(unlock)
+		return store, store.open(ctx, settings, false, log)
+	}
+	running, readErr := dir.Running()
+	if !errors.Is(err, datadir.ErrInUse) || readErr != nil || running.BrokerSocket == "" {
+		return nil, err
+	}
+	cfg := broker.Config{Options: []nats.Option{nats.InProcessServer(socket(running.BrokerSocket))}, Logger: log}
+	box, err := c.box()
+	if err != nil {
+		return nil, err
+	}
+	return store, store.connect(ctx, cfg, catalog.Config{Box: box, Logger: log})
+}
+
+// socket leads to another process's embedded broker.
+type socket string
+
+func (s socket) InProcessConn() (net.Conn, error) { return net.Dial("unix", string(s)) }
+
+func (c Connection) box() (*secret.Box, error) {
+	key := c.EncryptionKey
+	if key == "" {
+		var err error
+		if key, err = datadir.Dir(c.DataDir).EncryptionKey(); err != nil {
+			return nil, err
+		}
+	}
+	box, err := secret.NewBox(key)
+	if err != nil {
+		return nil, fmt.Errorf("--encryption-key %w", err)
+	}
+	return box, nil
+}
+
+// open connects to the external broker, or starts the embedded one in a data directory that the caller has locked.
+func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool, log *slog.Logger) error {
+	box, err := settings.box()
+	if err != nil {
+		return err
+	}
+	cfg := broker.Config{URL: settings.NATSURL, Replicas: settings.Replicas, MaxStorage: settings.MaxStorage, Logger: log}
+	if cfg.Options, err = settings.natsOptions(); err != nil {
+		return err
+	}
+	if settings.NATSURL == "" {
+		s.embedded, err = broker.StartEmbedded(broker.EmbeddedConfig{
+			Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
+			Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
+		})
+		if err != nil {
+			return err
+		}
+		s.onClose(s.embedded.Stop)
+		cfg = s.embedded.Config()
+	}
+	return s.connect(ctx, cfg, catalog.Config{Box: box, WithAddresses: withAddresses, Logger: log})
+}
+
+func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {
+	if s.Broker, err = broker.Open(ctx, brokerCfg); err != nil {
+		return err
+	}
+	s.onClose(s.Broker.Close)
+	catalogCfg.Broker = s.Broker
+	if s.Catalog, err = catalog.Open(ctx, catalogCfg); err != nil {
+		return err
+	}
+	s.onClose(s.Catalog.Close)
+	return nil
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+// connectTimeout is how long an operator's command waits for the broker, which may be starting beside it.
+const connectTimeout = time.Minute
+
+// operation is the work of an operator's command. These talk to the broker, not to the API: what they do affects every
+// tenant, so no key can.
+type operation func(cmd *cobra.Command, args []string, store *node.Store) error
+
+func operatorCommand(use, short string, args cobra.PositionalArgs, run operation) *cobra.Command {
+	var connection node.Connection
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: args,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			log, flush := node.Logging{LogFormat: "text"}.Logger()
+			defer flush()
+			ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
+			defer cancel()
+			store, err := connection.Open(ctx, log)
+			if err != nil {
+				return err
+			}
+			defer store.Close()
+			return run(cmd, args, store)
+		},
+	}
+	connection.Flags(cmd.Flags())
+	return cmd
+}
+
+func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
+	// With Args and RunE, a mistyped subcommand is an error and not a page of help with status 0.
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// listCommand prints rows as a table, or with --json as they are.
+func listCommand[T any](short string, header []string, list func(*cobra.Command, *node.Store) ([]T, error), cells func(T) []string) *cobra.Command {
+	var asJSON bool
+	cmd := operatorCommand("list", short, cobra.NoArgs, func(cmd *cobra.Command, _ []string, store *node.Store) error {
+		rows, err := list(cmd, store)
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return printJSON(cmd.OutOrStdout(), append([]T{}, rows...))
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, strings.Join(header, "\t"))
+		for _, row := range rows {
+			line := cells(row)
+			for i, cell := range line {
+				// Tenants choose some of this text, and it must not steer the terminal.
+				line[i] = strings.Map(printable, cell)
+			}
+			fmt.Fprintln(table, strings.Join(line, "\t"))
+		}
+		return table.Flush()
+	})
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printable(c rune) rune {
+	if !unicode.IsPrint(c) {
+		return unicode.ReplacementChar
+	}
+	return c
+}
+
+func initCommand() *cobra.Command {
+	cmd := operatorCommand("init", "Create the first workspace, project and keys on an external broker", cobra.NoArgs,
+		func(cmd *cobra.Command, _ []string, store *node.Store) error {
+			credentials, err := store.Catalog.Install(cmd.Context(), func(catalog.Credentials) error { return nil })
+			if errors.Is(err, catalog.ErrExists) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Already initialised; nothing changed. For new keys see `chainbell workspaces` and `chainbell ingest-keys`.")
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			return printJSON(cmd.OutOrStdout(), credentials)
+		})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flag("nats-url").Value.String() == "" {
+			return errors.New("--nats-url is required; `chainbell serve` initialises its own data directory")
+		}
+		return nil
+	}
+	// One set of arguments can then go to init and to every service.
+	others := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(node.Settings).Flags(others)
+	others.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	cmd.Flags().AddFlagSet(others)
+	return cmd
+}
+
+func workspacesCommand() *cobra.Command {
+	return parentCommand("workspaces", "Create and list workspaces",
+		operatorCommand("create NAME", "Create a workspace with a project, and print its keys once", cobra.ExactArgs(1),
+			func(cmd *cobra.Command, args []string, store *node.Store) error {
+				name, err := checkName(args[0])
+				if err != nil {
+					return err
+				}
+				credentials, err := store.Catalog.CreateWorkspace(cmd.Context(), name)
+				if err != nil {
+					return err
+				}
+				return printJSON(cmd.OutOrStdout(), credentials)
+			}),
+		listCommand("List the workspaces", []string{"ID", "NAME", "CREATED"},
+			func(_ *cobra.Command, store *node.Store) ([]*catalog.Workspace, error) {
+				workspaces := store.Catalog.Workspaces.All()
+				slices.SortFunc(workspaces, func(a, b *catalog.Workspace) int { return b.CreatedAt.Compare(a.CreatedAt) })
+				return workspaces, nil
+			},
+			func(w *catalog.Workspace) []string { return []string{w.ID, w.Name, w.CreatedAt.Format(time.RFC3339)} }),
+		operatorCommand("new-key WORKSPACE_ID", "Make a management key for a workspace that has lost its own", cobra.ExactArgs(1),
+			func(cmd *cobra.Command, args []string, store *node.Store) error {
+				if store.Catalog.Workspaces.Get(args[0]) == nil {
+					return fmt.Errorf("no workspace has the id %q; see `chainbell workspaces list`", args[0])
+				}
+				key, text := catalog.NewKey(catalog.KeyManagement, "Made by the operator", args[0], "", time.Now())
+				return issueKey(cmd, store, key, text)
+			}),
+	)
+}
+
+func checkName(name string) (string, error) {
+	if name = strings.TrimSpace(name); name == "" || len(name) > 256 || !utf8.ValidString(name) {
+		return "", errors.New("a name must be 1 to 256 bytes of UTF-8")
+	}
+	return name, nil
+}

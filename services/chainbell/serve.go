@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+)
+
+func serveCommand() *cobra.Command {
+	var indexer besideIndexer
+	cmd := nodeCommand(node.Serve, "Run every service in one process, with an embedded broker and SQLite by default", func(cmd *cobra.Command, n *node.Node) (err error) {
+		n.Announce = func(started node.Started) {
+			if started.Credentials == nil {
+				return
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "These credentials are shown once, and saved in %s. The API and the console are at %s.\n",
+				datadir.Dir(n.DataDir).CredentialsPath(), started.APIURL)
+			if err := printJSON(cmd.OutOrStdout(), started.Credentials); err != nil {
+				n.Logger.Warn("could not print the credentials", "error", err)
+			}
+		}
+		n.Beside, err = indexer.prepare(n.Logger)
+		return err
+	})
+	indexer.flags(cmd.Flags())
+	return cmd
+}
+
+func serviceCommands() []*cobra.Command {
+	return []*cobra.Command{
+		nodeCommand(node.API, "Serve the API, ingest and the console", nil),
+		nodeCommand(node.Producer, "Match what is published to subscriptions", nil),
+		nodeCommand(node.Dispatcher, "Sign and send notifications", nil),
+		nodeCommand(node.RetryScheduler, "Schedule retries, and disable channels that have used theirs", nil),
+		nodeCommand(node.Recorder, "Write the history", nil),
+	}
+}
+
+func nodeCommand(role node.Role, short string, prepare func(*cobra.Command, *node.Node) error) *cobra.Command {
+	settings := &node.Settings{}
+	cmd := &cobra.Command{
+		Use: string(role), Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			log, flush := settings.Logger()
+			defer flush()
+			n := &node.Node{Settings: settings, Role: role, Logger: log}
+			if prepare != nil {
+				if err := prepare(cmd, n); err != nil {
+					return err
+				}
+			}
+			return n.Run(cmd.Context())
+		},
+	}
+	settings.Flags(cmd.Flags())
+	return cmd
+}
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

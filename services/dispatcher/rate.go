@@ -1,0 +1,64 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+// lateness is how far behind its place in the schedule an attempt may start. Any further and it would make a burst.
+const lateness = 50 * time.Millisecond
+
+// pacer spaces a channel's attempts evenly. Replicas reserve runs of start times from one schedule in the broker, so
+// the limit holds across them however the work is spread.
+type pacer struct {
+	next time.Time
+	left int
+	rate int
+}
+
+// wait returns at the next start time. demand is how many attempts are ready to follow.
+func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, rate, demand int) error {
+	gap := time.Second / time.Duration(rate)
+	if p.left == 0 || p.rate != rate || time.Since(p.next) > lateness {
+		n := min(demand, max(int(lateness/gap), 1))
+		err := b.Retry(ctx, "reserve a channel's rate", func() (err error) {
+			p.next, err = reserve(ctx, b.Bucket(broker.BucketRates), channelID, time.Duration(n)*gap)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		p.left, p.rate = n, rate
+	}
+	if !broker.Sleep(ctx, time.Until(p.next)) {
+		return ctx.Err()
+	}
+	p.next, p.left = p.next.Add(gap), p.left-1
+	return nil
+}
+
+// reserve takes a stretch of the schedule, which is stored as the time at which it is next free.
+func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch time.Duration) (time.Time, error) {
+	for {
+		start, revision := time.Now(), uint64(0)
+		entry, err := bucket.Get(ctx, key)
+		if err == nil {
+			revision = entry.Revision()
+			// Carrying on from a moment just past keeps the time spent reserving from lowering the rate.
+			if free, err := strconv.ParseInt(string(entry.Value()), 10, 64); err == nil && time.Since(time.Unix(0, free)) < lateness/2 {
+				start = time.Unix(0, free)
+			}
+		} else if !errors.Is(err, jetstream.ErrKeyNotFound) {
+			return start, err
+		}
+		if _, err = bucket.Update(ctx, key, strconv.AppendInt(nil, start.Add(stretch).UnixNano(), 10), revision); !broker.IsConflict(err) {
+			return start, err
+		}
+	}
+}

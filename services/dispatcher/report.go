@@ -1,0 +1,43 @@
+package dispatcher
+
+import (
+	"slices"
+	"time"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+const (
+	// reportLinger lets outcomes share a message. It delays no delivery, and a crash within it repeats an attempt.
+	reportLinger = 5 * time.Millisecond
+	// attemptsPerMessage fits even with the longest URLs and replies.
+	attemptsPerMessage = 100
+)
+
+// storeOutcomes publishes what came of the jobs, and only then acknowledges them. A failure that may be retried goes
+// to the retry-scheduler, which records it together with what follows; everything else goes to the recorder.
+func (s *service) storeOutcomes(jobs []*job) {
+	var messages []broker.Message
+	var finished []*pb.Attempt
+	for _, j := range jobs {
+		attempt := j.outcome.GetAttempt()
+		if j.scheduled() && !attempt.GetIsSuccess() {
+			j.outcome.Delivery = j.Delivery
+			messages = append(messages, broker.Message{Subject: broker.SubjectFailure, Body: j.outcome})
+			continue
+		}
+		if j.GetAttempt() == 0 && attempt.GetIsSuccess() {
+			messages = append(messages, broker.MarkResent(attempt.GetNotificationId()))
+		}
+		finished = append(finished, attempt)
+	}
+	for chunk := range slices.Chunk(finished, attemptsPerMessage) {
+		messages = append(messages, broker.Message{Subject: broker.SubjectAttempts, Body: &pb.Attempts{Attempts: chunk}})
+	}
+	err := s.Broker.Insist(s.work, messages...)
+	if err != nil {
+		s.Logger.Warn("could not store outcomes; their attempts will be repeated", "attempts", len(jobs), "error", err)
+	}
+	s.settle(err == nil, jobs...)
+}

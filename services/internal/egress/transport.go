@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// connectTimeout ends a dial that its request has given up on. A request's own timeout is never longer.
+const connectTimeout = 10 * time.Second
+
+// Route is how deliveries leave.
+type Route struct {
+	Guard Guard
+	// Proxy, if set, takes every delivery. The environment's proxy variables are never used.
+	Proxy *url.URL
+	// Resolve and Dial default to the system's.
+	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// LocalError is a failure on Chainbell's side of the connection, which says nothing about the endpoint.
+type LocalError struct{ error }
+
+func (e LocalError) Unwrap() error { return e.error }
+
+// Transport returns a transport that connects only to addresses that the guard permits. It speaks HTTP/1.1, so that
+// channels on one host never share a connection's flow control. A transport follows no redirects.
+func (r Route) Transport() *http.Transport {
+	if r.Resolve == nil {
+		r.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+		}
+	}
+	if r.Dial == nil {
+		r.Dial = new(net.Dialer).DialContext
+	}
+	t := &http.Transport{
+		DialContext:            r.dialChecked,
+		TLSHandshakeTimeout:    connectTimeout,
+		MaxIdleConns:           4096,
+		MaxIdleConnsPerHost:    1024,
+		IdleConnTimeout:        30 * time.Second,
+		MaxResponseHeaderBytes: 64 << 10,
+		DisableCompression:     true,
+		// A typical request then takes one write.
+		WriteBufferSize: 8 << 10,
+	}
+	if r.Proxy != nil {
+		t.Proxy, t.DialContext = r.checkedProxy, r.dialProxy
+	}
+	return t
+}
+
+func (r Route) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	addrs, err := r.Resolve(ctx, host)
+	if err == nil && len(addrs) == 0 {
+		err = &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
+	}
+	return addrs, err
+}
+
+// dialChecked dials the very address that it checked, so a name can't change its answer in between.
+func (r Route) dialChecked(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	addrs, err := r.resolve(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	permitted := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return !r.Guard.Permits(addr) })
+	if len(permitted) == 0 {
+		return nil, BlockedError{addrs[0].Unmap()}
+	}
+	var firstErr error
+	for i, addr := range permitted {
+		patience := connectTimeout
+		if i < len(permitted)-1 {
+			// One silent address must leave time for the next.
+			patience = 2 * time.Second
+		}
+		one, cancel := context.WithTimeout(ctx, patience)
+		conn, err := r.Dial(one, network, net.JoinHostPort(addr.Unmap().String(), port))
+		cancel()
+		if err == nil {
+			return conn, nil
+		}
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			return nil, LocalError{err}
+		}
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return nil, firstErr
+}
+
+// checkedProxy refuses a name with any blocked address, since the proxy chooses among them.
+func (r Route) checkedProxy(req *http.Request) (*url.URL, error) {
+	addrs, err := r.resolve(req.Context(), req.URL.Hostname())
+	for _, addr := range addrs {
+		if !r.Guard.Permits(addr) {
+			return nil, BlockedError{addr.Unmap()}
+		}
+	}
+	return r.Proxy, err
+}
+
+func (r Route) dialProxy(ctx context.Context, network, address string) (net.Conn, error) {
+	// Shorter than any request's timeout, so that a silent proxy isn't blamed on the endpoint.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	conn, err := r.Dial(ctx, network, address)
+	if err != nil {
+		return nil, LocalError{fmt.Errorf("reach --egress-proxy: %w", err)}
+	}
+	return conn, nil
+}

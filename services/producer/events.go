@@ -1,0 +1,96 @@
+package producer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+	"github.com/chainbell/chainbell/services/producer/internal/match"
+)
+
+// eventApplier turns outbound events into notifications. It keeps no state.
+type eventApplier struct {
+	*service
+	out outbox
+}
+
+func (a *eventApplier) apply(ctx context.Context, batch []input) error {
+	for _, in := range batch {
+		var message chainbellv1.Events
+		if err := decode(in, &message, func() int { return len(message.GetEvents()) }); err != nil {
+			if err := a.setAside(ctx, in, in.Data(), err); err != nil {
+				return err
+			}
+			continue
+		}
+		for i, raw := range message.GetEvents() {
+			event, err := events.Parse(raw)
+			if err == nil && a.Catalog.Projects.Get(event.ProjectID) == nil {
+				err = record.Invalid("projectId", "is not a known project")
+			}
+			if err != nil {
+				err = a.setRecordAside(ctx, in, &chainbellv1.Events{Events: [][]byte{raw}}, i, err)
+			} else {
+				// The offset keeps a message's events in order in the history.
+				err = a.notify(ctx, event, in, in.at+int64(i))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return a.out.flush(ctx)
+}
+
+func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input, at int64) error {
+	span := in.trace.Start("match", trace.SpanKindConsumer, time.Now())
+	defer span.End()
+	if span.IsRecording() {
+		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
+		span.SetAttributes(telemetry.Project.String(event.ProjectID))
+	}
+	endpoint := a.Catalog.Channels.Get(catalog.OutboundID(event.ProjectID))
+	if endpoint.Gone() || !endpoint.Subscribes(event.Type) {
+		return nil
+	}
+	identity, err := event.Identity()
+	if err != nil {
+		return err
+	}
+	content, err := event.Content()
+	if err != nil {
+		return err
+	}
+	return a.out.add(ctx, &pb.Notification{
+		Id: match.ID(endpoint.ID, identity), ProjectId: event.ProjectID, ChannelId: endpoint.ID, CreatedAt: at,
+		Content: &pb.Notification_Event{Event: content},
+	}, span.Trace, min(at, nanos(event.Timestamp)))
+}
+
+func (*eventApplier) tidy(context.Context) error { return nil }
+
+// decode reads an ingest message. Many wrong bytes decode as a message with no records, so that is refused too.
+func decode(in input, into proto.Message, records func() int) error {
+	if err := proto.Unmarshal(in.Data(), into); err != nil || records() == 0 {
+		return fmt.Errorf("the message is not a protobuf %s with at least one record", into.ProtoReflect().Descriptor().FullName())
+	}
+	return nil
+}
+
+// setRecordAside keeps one record of a message as a message of its own, which can be requeued.
+func (s *service) setRecordAside(ctx context.Context, in input, alone proto.Message, position int, reason error) error {
+	data, err := proto.Marshal(alone)
+	if err != nil {
+		return err
+	}
+	return s.setAside(ctx, in, data, fmt.Errorf("record %d: %w", position, reason))
+}

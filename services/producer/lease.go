@@ -1,0 +1,105 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+const replicaKey = "producer."
+
+var errLeaseLost = errors.New("the partition's lease ran out")
+
+// replicas says that this replica is alive, and lists all that have said so lately.
+func (s *service) replicas(ctx context.Context) ([]string, error) {
+	if _, err := s.Broker.Append(ctx, broker.Message{Subject: broker.BucketPrefix(broker.BucketLeases) + replicaKey + s.id}); err != nil {
+		return nil, err
+	}
+	prefix := broker.BucketPrefix(broker.BucketLeases) + replicaKey
+	subjects, err := s.Broker.Subjects(ctx, broker.BucketStream(broker.BucketLeases), prefix+"*")
+	ids := []string{s.id}
+	for subject := range subjects {
+		ids = append(ids, strings.TrimPrefix(subject, prefix))
+	}
+	return ids, err
+}
+
+// leave lets the others take over now. If it fails, they do once the entry has expired.
+func (s *service) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	subject := broker.BucketPrefix(broker.BucketLeases) + replicaKey + s.id
+	_ = s.Broker.Stream(broker.BucketStream(broker.BucketLeases)).Purge(ctx, jetstream.WithPurgeSubject(subject))
+}
+
+// ForgetReplicas drops every lease. It is for a broker that no other process can be using, where it saves the wait for
+// a killed process's leases to expire.
+func ForgetReplicas(ctx context.Context, b *broker.Broker) error {
+	return b.Stream(broker.BucketStream(broker.BucketLeases)).Purge(ctx)
+}
+
+// lease keeps other replicas off a partition. Should two overlap all the same, the journal's compare-and-set stops one.
+type lease struct {
+	bucket   jetstream.KeyValue
+	key      string
+	revision uint64
+	// until is by this process's clock, and errs on the early side.
+	until atomic.Pointer[time.Time]
+}
+
+// acquire waits for the lease.
+func (s *service) acquire(ctx context.Context, subject string) (*lease, error) {
+	l := &lease{bucket: s.Broker.Bucket(broker.BucketLeases), key: "partition." + broker.Token(subject)}
+	for {
+		err := l.extend(func() (uint64, error) { return l.bucket.Create(ctx, l.key, []byte("held")) })
+		if !broker.IsConflict(err) {
+			return l, err
+		}
+		if !broker.Sleep(ctx, balanceEvery/2) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (l *lease) extend(write func() (uint64, error)) error {
+	until := time.Now().Add(broker.LeaseTTL)
+	revision, err := write()
+	if err != nil {
+		return fmt.Errorf("write a lease: %w", err)
+	}
+	l.revision = revision
+	l.until.Store(&until)
+	return nil
+}
+
+func (l *lease) held() bool { return time.Now().Before(*l.until.Load()) }
+
+// keep renews the lease until ctx ends, and then gives it up. It calls lost if the lease goes first.
+func (l *lease) keep(ctx context.Context, lost func()) {
+	// A write cut short might still be stored, and the lease could then not be given up.
+	write := func(do func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		return do(ctx)
+	}
+	for broker.Sleep(ctx, broker.LeaseTTL/4) {
+		err := write(func(ctx context.Context) error {
+			return l.extend(func() (uint64, error) { return l.bucket.Update(ctx, l.key, []byte("held"), l.revision) })
+		})
+		if broker.IsConflict(err) || !l.held() {
+			lost()
+			return
+		}
+	}
+	// If this fails, the lease expires.
+	_ = write(func(ctx context.Context) error {
+		return l.bucket.Delete(ctx, l.key, jetstream.LastRevision(l.revision))
+	})
+}

@@ -1,0 +1,183 @@
+package producer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+const (
+	batchMessages = 1024
+	tidyEvery     = 15 * time.Second
+	// stopGrace is how long a batch in hand has to finish.
+	stopGrace = 10 * time.Second
+)
+
+// applier is the logic of one partition. After an error it is thrown away, and a new one starts from what is stored.
+type applier interface {
+	// apply stores everything that follows from the messages.
+	apply(ctx context.Context, batch []input) error
+	// tidy drops what is no longer needed.
+	tidy(ctx context.Context) error
+}
+
+// input is an ingest message.
+type input struct {
+	jetstream.Msg
+	sequence uint64
+	// at is when the broker stored it.
+	at    int64
+	trace telemetry.Trace
+}
+
+// work runs a partition until ctx ends.
+func (s *service) work(ctx context.Context, subject string) {
+	// Retry ends only with ctx.
+	_ = s.Broker.Retry(ctx, "apply "+subject, func() error {
+		lease, err := s.acquire(ctx, subject)
+		if err != nil {
+			return err
+		}
+		work, cancel := broker.Grace(ctx, stopGrace)
+		var keeping sync.WaitGroup
+		keeping.Go(func() { lease.keep(work, cancel) })
+		defer keeping.Wait()
+		defer cancel()
+		return s.session(ctx, work, subject, lease)
+	})
+}
+
+// session applies messages in order until ctx ends, or until the order is in doubt.
+func (s *service) session(ctx, work context.Context, subject string, lease *lease) error {
+	consumer, err := s.freshConsumer(work, subject)
+	if err != nil {
+		return err
+	}
+	logic, err := s.newApplier(work, subject)
+	if err != nil {
+		return err
+	}
+	defer s.gauges.forget(logic)
+	feed, err := broker.NewFeed(consumer, batchMessages)
+	if err != nil {
+		return err
+	}
+	// The next session's consumer delivers whatever is left.
+	defer feed.Stop()
+
+	var delivered uint64
+	for {
+		round, cancel := context.WithTimeout(ctx, tidyEvery)
+		stop := context.AfterFunc(work, cancel)
+		err := s.applyUntil(round, work, feed, func(batch []jetstream.Msg) error {
+			if !lease.held() {
+				return errLeaseLost
+			}
+			inputs, err := inOrder(batch, &delivered)
+			if err != nil {
+				return err
+			}
+			return logic.apply(work, inputs)
+		})
+		stop()
+		cancel()
+		if err = errors.Join(err, ctx.Err(), work.Err()); err != nil {
+			return err
+		}
+		if err := logic.tidy(work); err != nil {
+			s.Logger.Warn("could not tidy up", "subject", subject, "error", err)
+		}
+	}
+}
+
+func (s *service) applyUntil(round, work context.Context, feed *broker.Feed, apply func([]jetstream.Msg) error) error {
+	for {
+		batch, err := feed.Next(round)
+		if err != nil {
+			return unlessOver(round, err)
+		}
+		// This is what makes an answered change apply to everything published after the answer.
+		if err := s.Catalog.CatchUp(work); err != nil {
+			return err
+		}
+		if err := apply(batch); err != nil {
+			return err
+		}
+		broker.Ack(batch...)
+	}
+}
+
+func unlessOver(ctx context.Context, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+// inOrder refuses a batch that follows a lost message or holds a repeat.
+func inOrder(batch []jetstream.Msg, delivered *uint64) ([]input, error) {
+	inputs := make([]input, len(batch))
+	for i, msg := range batch {
+		meta, err := msg.Metadata()
+		if err != nil {
+			return nil, err
+		}
+		if *delivered++; meta.Sequence.Consumer != *delivered || meta.NumDelivered > 1 {
+			return nil, errors.New("a message came out of order")
+		}
+		trace := telemetry.Extract(broker.Header(msg.Headers(), "traceparent"), broker.Header(msg.Headers(), "tracestate"))
+		inputs[i] = input{msg, meta.Sequence.Stream, meta.Timestamp.UnixNano(), trace}
+	}
+	return inputs, nil
+}
+
+// freshConsumer replaces the partition's consumer. An old one would hand out new messages before the unacknowledged
+// ones; a new one starts at the oldest message left in the queue.
+func (s *service) freshConsumer(ctx context.Context, subject string) (jetstream.Consumer, error) {
+	name := "producer-" + broker.Token(subject)
+	if err := s.Broker.JS.DeleteConsumer(ctx, broker.StreamIngest, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, fmt.Errorf("replace the consumer: %w", err)
+	}
+	return s.Broker.JS.CreateConsumer(ctx, broker.StreamIngest, jetstream.ConsumerConfig{
+		Durable: name, Description: subject, FilterSubject: subject, InactiveThreshold: 10 * time.Minute,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: broker.AckWait, MaxAckPending: 4 * batchMessages,
+	})
+}
+
+func (s *service) newApplier(ctx context.Context, subject string) (applier, error) {
+	if subject == broker.SubjectEvents {
+		return &eventApplier{service: s, out: outbox{service: s}}, nil
+	}
+	if gid, ok := strings.CutPrefix(subject, broker.PrefixIngestChain); ok && record.IsChainGID(gid) {
+		return s.loadChain(ctx, gid)
+	}
+	return strayApplier{s}, nil
+}
+
+// strayApplier takes the messages of a subject that means nothing.
+type strayApplier struct{ *service }
+
+func (a strayApplier) apply(ctx context.Context, batch []input) error {
+	for _, in := range batch {
+		reason := fmt.Errorf("the subject must be %s or %s<chain_gid>", broker.SubjectEvents, broker.PrefixIngestChain)
+		if err := a.setAside(ctx, in, in.Data(), reason); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (strayApplier) tidy(context.Context) error { return nil }
+
+func (s *service) setAside(ctx context.Context, in input, data []byte, reason error) error {
+	return s.Broker.SetAside(ctx, in.Subject(), in.Headers(), data, reason)
+}

@@ -1,0 +1,132 @@
+package recorder
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+const heldBatch = 256
+
+// moveHeld keeps an abandoned channel from filling the broker. What it holds past the limit, or for long, moves to the
+// history, where it expires with the retention, and moves back when the channel is enabled.
+func (s service) moveHeld(ctx context.Context) error {
+	lanes, err := s.Broker.Lanes(ctx)
+	if err != nil {
+		return err
+	}
+	for id, count := range lanes {
+		channel := s.Catalog.Channels.Get(id)
+		if channel.Active() || channel.Gone() {
+			continue
+		}
+		excess := int(count) - s.HeldLimit
+		if time.Since(channel.DisabledAt) > min(24*time.Hour, s.Retention/2) {
+			excess = int(count)
+		}
+		if err := s.spill(ctx, id, excess); err != nil {
+			return err
+		}
+	}
+
+	ids, err := s.History.HeldChannels(ctx)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if channel := s.Catalog.Channels.Get(id); channel != nil && channel.Deleted {
+			err = s.History.DropHeld(ctx, id)
+		} else {
+			err = s.restore(ctx, id, s.HeldLimit-int(lanes[id]))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spill moves up to n deliveries from a lane to the history.
+func (s service) spill(ctx context.Context, channelID string, n int) error {
+	if n <= 0 {
+		return nil
+	}
+	if err := s.History.Ping(ctx); err != nil {
+		return err
+	}
+	consumer, err := s.Broker.Lane(ctx, channelID)
+	if err != nil {
+		return err
+	}
+	for n > 0 && !s.Catalog.Channels.Get(channelID).Active() {
+		batch, err := broker.Take(consumer, min(n, heldBatch))
+		if len(batch) == 0 {
+			return err
+		}
+		n -= len(batch)
+		var held []history.Held
+		var moved []jetstream.Msg
+		for _, msg := range batch {
+			h, err := heldOf(msg)
+			if err != nil {
+				s.Broker.Reject(ctx, msg, err)
+				continue
+			}
+			held, moved = append(held, h), append(moved, msg)
+		}
+		if err := s.History.Hold(ctx, channelID, held); err != nil {
+			broker.Nak(moved...)
+			return err
+		}
+		broker.Ack(moved...)
+	}
+	return nil
+}
+
+func heldOf(msg jetstream.Msg) (history.Held, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return history.Held{}, err
+	}
+	delivery, err := broker.DecodeDelivery(msg.Headers(), msg.Data())
+	if err != nil {
+		return history.Held{}, err
+	}
+	data, err := proto.Marshal(delivery)
+	return history.Held{Sequence: meta.Sequence.Stream, CreatedAt: time.Unix(0, delivery.GetNotification().GetCreatedAt()), Data: data}, err
+}
+
+// restore moves about n deliveries back to an active channel's lane, so that the lane never grows much past the limit.
+func (s service) restore(ctx context.Context, channelID string, n int) error {
+	for ; n > 0 && s.Catalog.Channels.Get(channelID).Active(); n -= heldBatch {
+		held, err := s.History.Held(ctx, channelID, heldBatch)
+		if len(held) == 0 {
+			return err
+		}
+		messages, sequences := make([]broker.Message, len(held)), make([]uint64, len(held))
+		for i, h := range held {
+			// The id stops a second copy from another replica, or after a crash before the release.
+			messages[i] = broker.Message{Subject: broker.PrefixLane + channelID, ID: "held." + strconv.FormatUint(h.Sequence, 10)}
+			if delivery := new(pb.Delivery); proto.Unmarshal(h.Data, delivery) == nil {
+				messages[i].Body = delivery
+			} else {
+				messages[i].Data = h.Data // the dispatcher sets it aside
+			}
+			sequences[i] = h.Sequence
+		}
+		if err := s.Broker.Publish(ctx, messages...); err != nil {
+			return err
+		}
+		if err := s.History.Release(ctx, channelID, sequences); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+// Package recorder keeps the history: it writes what the other services publish into the database, and does the upkeep
+// that needs both the broker and the database. While the database is down its work waits in the broker.
+package recorder
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+// Config is what the recorder needs.
+type Config struct {
+	Broker  *broker.Broker
+	Catalog *catalog.Catalog
+	History *history.Store
+	// Retention is how long finished and held notifications are kept.
+	Retention time.Duration
+	// The broker itself recognises the notifications of the last Window, but at most the last WindowSize.
+	Window     time.Duration
+	WindowSize int
+	// HeldLimit is how many of a disabled channel's notifications stay in the broker. The rest move to the history.
+	HeldLimit int
+	Logger    *slog.Logger
+}
+
+type service struct{ Config }
+
+// Run records until ctx ends.
+func Run(ctx context.Context, cfg Config) error {
+	s := service{cfg}
+	work, cancel := broker.Grace(ctx, 5*time.Second)
+	defer cancel()
+	trim, stop, err := s.newTrimmer()
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	var running sync.WaitGroup
+	running.Go(func() { s.record(ctx, work) })
+	running.Go(func() { s.checkDuplicates(ctx) })
+	running.Go(func() { s.every(ctx, time.Second, "trim the duplicate window", trim) })
+	running.Go(func() { s.every(ctx, time.Second, "move held notifications", s.moveHeld) })
+	running.Go(func() {
+		s.every(ctx, min(max(cfg.Retention/10, time.Second), 10*time.Minute), "expire the history", s.expire)
+	})
+	running.Wait()
+	return nil
+}
+
+// every repeats a pass. Each is safe to run in several replicas at once.
+func (s service) every(ctx context.Context, period time.Duration, what string, pass func(context.Context) error) {
+	for broker.Sleep(ctx, period) {
+		if err := s.Broker.Retry(ctx, what, func() error { return pass(ctx) }); err != nil && ctx.Err() == nil {
+			s.Logger.Error("upkeep failed", "to", what, "error", err)
+		}
+	}
+}
+
+func (s service) expire(ctx context.Context) error {
+	// A channel that has just been enabled must not lose what it holds.
+	if err := s.Catalog.Sync(ctx); err != nil {
+		return err
+	}
+	disabled, deleted := catalog.Inactive(s.Catalog.Channels.All())
+	_, err := s.History.Expire(ctx, time.Now().Add(-s.Retention), disabled, deleted)
+	return err
+}

@@ -1,0 +1,90 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+const (
+	// trimAbove is the share of the broker's storage past which the window gives way. It is below the share at which
+	// ingest is refused.
+	trimAbove = 0.6
+	// trimStep bounds one purge, since the stream takes no writes meanwhile.
+	trimStep = 20_000
+)
+
+// newTrimmer returns the pass that keeps the notifications stream to its window.
+func (s service) newTrimmer() (pass func(context.Context) error, stop func(), err error) {
+	var full atomic.Bool
+	sub, err := s.Broker.OnFull(func() { full.Store(true) })
+	if err != nil {
+		return nil, nil, err
+	}
+	return func(ctx context.Context) error {
+		storage, err := s.Broker.Storage(ctx)
+		if err != nil {
+			return err
+		}
+		window := s.Window
+		if full.Swap(false) || storage.Above(trimAbove) {
+			window = 0
+		}
+		return s.trim(ctx, window, time.Now())
+	}, func() { _ = sub.Unsubscribe() }, nil
+}
+
+// trim removes what is past the window, but only what both the dispatcher and the recorder have finished. An age limit
+// on the stream would drop unsent work after a long outage.
+func (s service) trim(ctx context.Context, window time.Duration, now time.Time) error {
+	state, err := s.Broker.Info(ctx, broker.StreamNotifications)
+	// The slack makes a purge worth its cost.
+	tooMany := state.Msgs > uint64(s.WindowSize+s.WindowSize/100)
+	if err != nil || state.Msgs < 2 || !tooMany && now.Sub(state.FirstTime) < window+window/100 {
+		return err
+	}
+	keepFrom := min(state.LastSeq, state.FirstSeq+trimStep)
+	for _, queue := range []broker.Queue{broker.QueueFirstAttempts, broker.QueueRecordNotifications} {
+		info, err := s.Broker.QueueInfo(ctx, queue)
+		if err != nil {
+			return err
+		}
+		keepFrom = min(keepFrom, info.AckFloor.Stream+1)
+	}
+
+	// The newest expired message stays, so that the stream's first time tells the producer how far back it reaches.
+	stream := s.Broker.Stream(broker.StreamNotifications)
+	expired := func(sequence uint64) (bool, error) {
+		msg, err := stream.GetMsg(ctx, sequence)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return true, nil // another replica has trimmed it
+		}
+		if err != nil {
+			return false, err
+		}
+		age := now.Sub(msg.Time)
+		return age > broker.MinWindow && (age > window || state.LastSeq-sequence >= uint64(s.WindowSize)), nil
+	}
+	low := state.FirstSeq
+	for high := keepFrom; low < high; {
+		middle := high - (high-low)/2
+		old, err := expired(middle)
+		if err != nil {
+			return err
+		}
+		if old {
+			low = middle
+		} else {
+			high = middle - 1
+		}
+	}
+	if low <= state.FirstSeq {
+		return nil
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSequence(low))
+}

@@ -1,0 +1,95 @@
+package retryscheduler
+
+import (
+	"context"
+	"time"
+
+	watermillnats "github.com/ThreeDotsLabs/watermill-nats/v2/pkg/nats"
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+var dead = telemetry.Counter("chainbell.notifications.dead", "Notifications that used up their attempts.")
+
+// giveUp ends a notification, disables its channel if the failure is the channel's own, and returns the operational events.
+func (s service) giveUp(ctx context.Context, f *pb.Failure, reason string, disables bool) ([]broker.Message, error) {
+	n, attempt := f.GetDelivery().GetNotification(), f.GetAttempt()
+	if resent, err := s.Broker.WasResent(ctx, n.GetId()); resent || err != nil {
+		return nil, err
+	}
+	attempt.IsLast = true
+	span := telemetry.Trace{Parent: f.GetTraceparent(), State: n.GetTracestate()}.Start("give up", trace.SpanKindConsumer, time.Now())
+	defer span.End()
+	span.SetAttributes(append(telemetry.Notification(n), attribute.String("chainbell.reason", reason))...)
+
+	types := []string{"notification.dead"}
+	if disables {
+		disabled, err := s.disable(ctx, f, reason)
+		if err != nil {
+			return nil, err
+		}
+		if disabled {
+			types = append(types, "channel.disabled")
+			s.Logger.Warn("disabled a channel", "channel_id", n.GetChannelId(), "reason", reason, "event_id", n.GetId(), "trace_id", span.Trace.ID())
+		}
+	}
+	dead.Add(ctx, 1)
+
+	var messages []broker.Message
+	for _, eventType := range types {
+		event := &chainbellv1.OperationalEvent{
+			Id: uuid.NewSHA1(uuid.NameSpaceURL, []byte(eventType+":"+n.GetId())).String(), Type: eventType,
+			OccurredAt: timestamppb.New(endOf(attempt)), ProjectId: n.GetProjectId(), ChannelId: n.GetChannelId(),
+			NotificationId: n.GetId(), Reason: reason,
+		}
+		m, err := operational(event, span.Trace)
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, m)
+	}
+	return messages, nil
+}
+
+// disable reports whether this failure is the one that disabled the channel, now or when it was first handled.
+func (s service) disable(ctx context.Context, f *pb.Failure, reason string) (bool, error) {
+	at := endOf(f.GetAttempt())
+	channel, err := s.Catalog.Channels.Update(ctx, f.GetAttempt().GetChannelId(), func(c *catalog.Channel) error {
+		if !c.Active() || c.Epoch != f.GetChannelEpoch() {
+			return catalog.ErrUnchanged
+		}
+		c.Disable(reason, at)
+		return nil
+	})
+	return err == nil && channel.DisabledAt.Equal(at), err
+}
+
+func endOf(attempt *pb.Attempt) time.Time {
+	return time.Unix(0, attempt.GetAttemptedAt()+attempt.GetDuration())
+}
+
+// operational puts an event in watermill-nats's format, so that a plain subscriber can read it.
+func operational(event *chainbellv1.OperationalEvent, parent telemetry.Trace) (broker.Message, error) {
+	data, err := proto.Marshal(event)
+	if err != nil {
+		return broker.Message{}, err
+	}
+	msg := message.NewMessage(event.GetId(), data)
+	msg.Metadata.Set("type", event.GetType())
+	msg.Metadata.Set("traceparent", parent.Parent)
+	encoded, err := new(watermillnats.NATSMarshaler).Marshal(broker.PrefixOps+event.GetType(), msg)
+	if err != nil {
+		return broker.Message{}, err
+	}
+	return broker.Message{Subject: encoded.Subject, Header: encoded.Header, Data: encoded.Data, ID: event.GetId()}, nil
+}

@@ -1,0 +1,92 @@
+// Package harness runs the real binary for end-to-end tests. Everything listens on loopback and ends with its test.
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+var (
+	buildDir string
+	builds   sync.Map
+)
+
+// Main runs a package's tests, and removes what they built.
+func Main(m *testing.M) {
+	var err error
+	if buildDir, err = os.MkdirTemp("", "chainbell-test-"); err != nil {
+		panic(err)
+	}
+	code := m.Run()
+	os.RemoveAll(buildDir)
+	os.Exit(code)
+}
+
+// Root is the module's directory.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Build compiles a main package, once for all the tests, and returns the program's path.
+func Build(t testing.TB, pkg string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) {
+		// Looking at the sources tells `go test` that a cached result depends on them.
+		for _, dir := range []string{"services", "pkg", "proto", "examples"} {
+			if err := filepath.WalkDir(filepath.Join(Root(), dir), func(path string, _ fs.DirEntry, err error) error {
+				if err == nil {
+					_, _ = os.Stat(path)
+				}
+				return nil
+			}); err != nil {
+				return "", err
+			}
+		}
+		dir, err := os.MkdirTemp(buildDir, "")
+		if err != nil {
+			return "", err
+		}
+		program := filepath.Join(dir, filepath.Base(pkg))
+		cmd := exec.Command("go", "build", "-ldflags=-w", "-o", program, pkg)
+		cmd.Dir = Root()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
+		}
+		return program, nil
+	}))
+	program, err := once.(func() (string, error))()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+// Binary is the chainbell program: the one that CHAINBELL_TEST_BINARY names, such as a build with -race, or else a fresh one.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("CHAINBELL_TEST_BINARY"); path != "" {
+		return path
+	}
+	return Build(t, "./services/chainbell")
+}
+
+// Mainnet reads one of the files of two recorded Ethereum blocks. They are not part of the project, so a test that needs
+// them skips without them.
+func Mainnet(t testing.TB, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(Root(), "..", "shared", "data", "mainnet", name))
+	if os.IsNotExist(err) {
+		t.Skip("the recorded mainnet blocks are not beside this checkout")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
