@@ -39,12 +39,6 @@ func (s *service) leave(ctx context.Context) {
 	_ = s.Broker.Stream(broker.BucketStream(broker.BucketLeases)).Purge(ctx, jetstream.WithPurgeSubject(subject))
 }
 
-// ForgetReplicas drops every lease. It is for a broker that no other process can be using, where it saves the wait for
-// a killed process's leases to expire.
-func ForgetReplicas(ctx context.Context, b *broker.Broker) error {
-	return b.Stream(broker.BucketStream(broker.BucketLeases)).Purge(ctx)
-}
-
 // lease keeps other replicas off a partition. Should two overlap all the same, the journal's compare-and-set stops one.
 type lease struct {
 	bucket   jetstream.KeyValue

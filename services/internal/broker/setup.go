@@ -166,13 +166,43 @@ func (b *Broker) raiseReplicas(ctx context.Context, stored jetstream.StreamConfi
 
 func (b *Broker) consumer(ctx context.Context, queue Queue) (jetstream.Consumer, error) {
 	consumer, err := b.JS.Consumer(ctx, queue.Stream, queue.Name)
-	if !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return consumer, err
+	if errors.Is(err, jetstream.ErrConsumerNotFound) || err == nil && consumer.CachedInfo().Config.AckWait != AckWait {
+		return b.configure(ctx, queue, AckWait)
 	}
-	return b.JS.CreateConsumer(ctx, queue.Stream, jetstream.ConsumerConfig{
+	return consumer, err
+}
+
+func (b *Broker) configure(ctx context.Context, queue Queue, ackWait time.Duration) (jetstream.Consumer, error) {
+	return b.JS.CreateOrUpdateConsumer(ctx, queue.Stream, jetstream.ConsumerConfig{
 		Durable: queue.Name, FilterSubject: queue.Filter,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: AckWait, MaxAckPending: 1 << 16,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: 1 << 16,
 	})
+}
+
+// Reclaim frees what a process that has ended still holds: its leases, and the messages that it had not settled. It is
+// for a broker that no other process can be using, where it saves waiting for both to expire.
+func (b *Broker) Reclaim(ctx context.Context) error {
+	var held []Queue
+	for _, queue := range Queues() {
+		info, err := b.QueueInfo(ctx, queue)
+		if err == nil && info.NumAckPending > 0 {
+			held = append(held, queue)
+			_, err = b.configure(ctx, queue, time.Millisecond)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(held) > 0 {
+		// The server looks for overdue messages 100 ms after the ack wait changes.
+		Sleep(ctx, 250*time.Millisecond)
+	}
+	for _, queue := range held {
+		if _, err := b.consumer(ctx, queue); err != nil {
+			return err
+		}
+	}
+	return b.Stream(BucketStream(BucketLeases)).Purge(ctx)
 }
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {

@@ -16,7 +16,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/backlog"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
-	"github.com/chainbell/chainbell/services/producer"
 )
 
 // Role is what a process runs. Its value is the command's name.
@@ -171,8 +170,10 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 
 	running := datadir.Running{APIURL: started.APIURL}
 	if server := n.store.embedded; server != nil {
-		if err := producer.ForgetReplicas(ctx, n.store.Broker); err != nil {
-			return err
+		if !n.NATSListen.IsValid() {
+			if err := n.store.Broker.Reclaim(ctx); err != nil {
+				return err
+			}
 		}
 		var stop func()
 		if running.BrokerSocket, stop, err = shareBroker(server, dir); err == nil {
