@@ -13,7 +13,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
-	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/test/pgtest"
 )
 
 func TestOpenRefusesBadURLs(t *testing.T) {
@@ -78,7 +78,7 @@ func TestCancelledWritesLeaveTheStoreUsable(t *testing.T) {
 }
 
 func TestPostgresOutage(t *testing.T) {
-	server := historytest.StartPostgres(t)
+	server := pgtest.Start(t)
 	server.Stop()
 	store := open(t, strings.Replace(server.URL, "@", ":hunter2@", 1))
 	down := func() {

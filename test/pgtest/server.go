@@ -1,4 +1,4 @@
-package historytest
+package pgtest
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// Postgres is a server that belongs to one test, which may stop and start it.
-type Postgres struct {
+// Server is a PostgreSQL server that belongs to one test, which may stop and start it.
+type Server struct {
 	// URL stays the same across restarts.
 	URL string
 
@@ -26,11 +26,11 @@ type Postgres struct {
 	exited chan error
 }
 
-// StartPostgres runs a PostgreSQL server on a free loopback port until the test ends. It skips the test when
+// Start runs a PostgreSQL server on a free loopback port until the test ends. It skips the test when
 // PostgreSQL is not installed.
-func StartPostgres(t testing.TB) *Postgres {
+func Start(t testing.TB) *Server {
 	t.Helper()
-	p := &Postgres{t: t, programs: findPrograms(t), port: freePort(t)}
+	p := &Server{t: t, programs: findPrograms(t), port: freePort(t)}
 	p.URL = fmt.Sprintf("postgres://chainbell@127.0.0.1:%d/postgres?sslmode=disable", p.port)
 
 	// Not t.TempDir, whose parent the server's account could not enter.
@@ -57,7 +57,7 @@ func StartPostgres(t testing.TB) *Postgres {
 }
 
 // Start starts the server again, with its data, and returns once it answers. It does nothing to a running server.
-func (p *Postgres) Start() {
+func (p *Server) Start() {
 	p.t.Helper()
 	if p.server != nil {
 		return
@@ -91,7 +91,7 @@ func (p *Postgres) Start() {
 }
 
 // Stop shuts the server down, ending its connections. It does nothing to a stopped server.
-func (p *Postgres) Stop() {
+func (p *Server) Stop() {
 	p.t.Helper()
 	if p.server == nil {
 		return
@@ -104,8 +104,11 @@ func (p *Postgres) Stop() {
 	p.server = nil
 }
 
-func (p *Postgres) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(p.programs, program), args...)
+// Program is the path of one of the server's own tools, such as pg_dump, whose version must match.
+func (p *Server) Program(name string) string { return filepath.Join(p.programs, name) }
+
+func (p *Server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(p.Program(program), args...)
 	cmd.Dir = p.dir
 	p.account.apply(cmd)
 	return cmd
@@ -114,7 +117,10 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 func findPrograms(t testing.TB) string {
 	t.Helper()
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		return filepath.Dir(initdb)
+		// The other tools are beside the program itself, which PATH may only link to.
+		if target, err := filepath.EvalSymlinks(initdb); err == nil {
+			return filepath.Dir(target)
+		}
 	}
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(found) == 0 {

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package historytest
+package pgtest
 
 import "os/exec"
 
