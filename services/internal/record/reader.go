@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Reader walks one record in a single pass. Names are case-sensitive, and a repeated name is refused: a receiver's
-// parser might pick the other one, and so read what Chainbell didn't check or narrow.
+// Reader walks one record in a single pass. It refuses a repeated name, and a required one in another case: a
+// receiver's parser might pick that one, and so read what Chainbell didn't check or narrow.
 type Reader struct {
 	raw []byte
 	buf bytes.Buffer
@@ -73,13 +73,13 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 		if err != nil {
 			return err
 		}
+		if i := slices.IndexFunc(required, func(want string) bool { return strings.EqualFold(string(name), want) }); i >= 0 {
+			if seen |= 1 << i; string(name) != required[i] {
+				return Invalid(string(name), "differs from %s only in case", required[i])
+			}
+		}
 		if err := member(name); err != nil {
 			return Within(fmt.Sprintf("%.64s", name), err)
-		}
-		for i, want := range required {
-			if string(name) == want {
-				seen |= 1 << i
-			}
 		}
 	}
 	for i, name := range required {

@@ -1,0 +1,102 @@
+package dispatcher
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/chainbell/chainbell/pkg/webhook"
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+func signed(p *profile, d catalog.Destination, at time.Time, body []byte) string {
+	header := http.Header{}
+	p.sign(header, &target{Destination: d}, request{notification: &pb.Notification{}, at: at}, body)
+	return header.Get("X-Webhook-Signature")
+}
+
+// The digests were computed with Python's hmac module.
+func TestSignatures(t *testing.T) {
+	rotated := time.Unix(1_700_000_000, 0)
+	d := catalog.Destination{Secret: catalog.SigningSecret{Value: "old"}}
+	d.Rotate(catalog.SigningSecret{Value: "new", CreatedAt: rotated})
+	for name, tc := range map[string]struct {
+		profile *profile
+		after   time.Duration
+		want    string
+	}{
+		"both sign for 24 hours":  {&channelProfile, 24*time.Hour - time.Second, "t=1700086399,v1=0f3916298e035ec1c4872deb5381641ba350501a5757e11502ede1acc87cabcd,v1=38dcccd417f422dc70d69ed6012a5d071c6584948b3e4c053deefdc3afd08839"},
+		"then only the new one":   {&channelProfile, 24 * time.Hour, "t=1700086400,v1=c2e7cb1a5d19e2e6258bb67122ccb8b5edbbaa4db4af08160f37ab8dadc2cc53"},
+		"outbound signs the body": {&outboundProfile, 0, "56fde440898b2046eee6f58816ea81c5780d6bd5d34d1ce41b99d54edacbc4b8"},
+	} {
+		if got := signed(tc.profile, d, rotated.Add(tc.after), []byte("{}")); got != tc.want {
+			t.Errorf("%s: got %s, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestASignatureCoversEveryByte(t *testing.T) {
+	source := rand.NewChaCha8([32]byte{1})
+	random, d, now := rand.New(source), catalog.Destination{Secret: catalog.SigningSecret{Value: "secret"}}, time.Now()
+	for range 500 {
+		body := make([]byte, 1+random.IntN(300))
+		_, _ = source.Read(body)
+		header := signed(&channelProfile, d, now, body)
+		if err := webhook.Verify(body, header, "secret", now); err != nil {
+			t.Fatalf("%x: %v", body, err)
+		}
+		if body[random.IntN(len(body))] ^= 1 << random.IntN(8); webhook.Verify(body, header, "secret", now) == nil {
+			t.Fatalf("the changed body %x passed", body)
+		}
+	}
+}
+
+func TestRetryAfter(t *testing.T) {
+	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for _, tc := range []struct {
+		status int
+		header string
+		want   time.Duration
+	}{
+		{429, "120", 2 * time.Minute},
+		{503, "Thu, 01 Jan 2026 00:05:00 GMT", 5 * time.Minute},
+		{503, "Wed, 31 Dec 2025 00:05:00 GMT", 0},
+		{429, "99999999999999999999999", (1<<32 - 1) * time.Second},
+		{429, "-5", 0},
+		{429, "soon", 0},
+		{500, "120", 0},
+	} {
+		if got := answered(tc.status, tc.header, now).retryAfter; got != tc.want {
+			t.Errorf("%d with %q: got %s, want %s", tc.status, tc.header, got, tc.want)
+		}
+	}
+}
+
+func TestAChannelEarnsItsAllowance(t *testing.T) {
+	channel, l := &catalog.Channel{MaxInFlight: 64}, &lane{earned: 1}
+	for _, step := range []struct {
+		name            string
+		times           int
+		took            time.Duration
+		timedOut        bool
+		all, wantsLimit int
+	}{
+		{name: "a new channel may use spare sockets", wantsLimit: 64},
+		{name: "but gets one when there are none", all: spareInFlight, wantsLimit: 1},
+		{name: "answers earn more", times: 9, all: spareInFlight, wantsLimit: 10},
+		{name: "up to its own limit", times: 99, all: maxInFlight, wantsLimit: 64},
+		{name: "a slow one yields when sockets run out", times: 1, took: 2 * time.Second, all: maxInFlight, wantsLimit: 1},
+		{name: "a timeout halves it", times: 1, timedOut: true, wantsLimit: 32},
+		{name: "down to one", times: 9, timedOut: true, wantsLimit: 1},
+		{name: "an answer ends the stall", times: 1, wantsLimit: 64},
+	} {
+		for range step.times {
+			l.learn(step.took, step.timedOut, channel.MaxInFlight)
+		}
+		if got := l.limit(channel, step.all); got != step.wantsLimit {
+			t.Errorf("%s: limit %d, want %d", step.name, got, step.wantsLimit)
+		}
+	}
+}

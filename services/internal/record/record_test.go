@@ -1,0 +1,160 @@
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const sample = `{"item": {"chain_gid":"eip155:1","txid":"0xAB","created_at":"2026-01-01T00:00:00Z", "n":1.10,
+ "activity": [ {"address":"0xAA","asset_gid":"eip155:1/erc20:0xFF","direction":"out","delta":{"base":"-007","formatted":"-0.7"}} ,
+  {"\u0061ddress":"0xbb","asset_gid":"eip155:1/slip44:60","direction":"in","delta":{"base":"0"}},
+  {"address":"0xAA","asset_gid":"eip155:1/slip44:60","direction":"in","delta":{"base":"5"}} ],
+ "details":{"family":"evm","is_success":false,"block":{"block_hash":"0xCC","block_height":7}}},
+ "references":{ "more" : [1e3], "addresses":{"0xbb":"theirs"},"tokens":{"t":{"decimals":6}},"last":null}}`
+
+func TestParseAndView(t *testing.T) {
+	tx, err := ParseTransaction([]byte(sample))
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := tx.Activity[0]
+	if got := fmt.Sprint(tx.Txid, tx.Block, first.Address, " ", first.AssetGID, " ", string(first.Amount), " ", tx.Activity[1].Address); got != "0xab{0xcc 7}0xaa eip155:1/erc20:0xff 7 0xbb" {
+		t.Errorf("parsed %s", got)
+	}
+	item, references := tx.View([]Own{{0, `<"é">`}, {2, `<"é">`}}, Blockchain{GID: "eip155:1", Name: "ethereum", ShortName: "eth"})
+	if text := string(item); strings.Contains(text, "0xbb") || strings.Count(text, `"0xAA"`) != 2 || !strings.Contains(text, `"n":1.10`) || !json.Valid(item) {
+		t.Errorf("item = %s", item)
+	}
+	const want = `{"tokens":{"t":{"decimals":6}},"blockchains":{"eip155:1":{"gid":"eip155:1","name":"ethereum","short_name":"eth","image_url":""}},` +
+		`"addresses":{"0xAA":"<\"é\">"},"more" : [1e3],"last":null}`
+	if string(references) != want {
+		t.Errorf("references = %s", references)
+	}
+}
+
+func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
+func TestAnInvalidTransactionNamesItsField(t *testing.T) {
+	for _, tc := range []struct{ old, new, want string }{
+		{`1.10`, nested(62), ""},
+		{`1.10`, `"` + nested(99) + `"`, ""},
+		{`"block":{"block_hash":"0xCC","block_height":7}`, `"block":null`, ""},
+		{`1.10`, nested(63), "item.n: is nested deeper"},
+		{`1.10`, nested(20_000), "item.n: is nested deeper"},
+		{`1.10`, `"` + strings.Repeat("x", MaxRecordBytes) + `"`, "768 KiB"},
+		{`1.10`, `"` + "\xff" + `"`, "item.n: is not valid JSON"},
+		{`"n":1.10`, `"activity":[]`, `item: holds the name "activity" twice`},
+		{`"n":1.10`, `"Activity":[]`, "item.Activity: differs from activity only in case"},
+		{`"txid":"0xAB",`, ``, "item.txid: is required"},
+		{`"0xAB"`, `""`, "item.txid: must be 1 to"},
+		{`"0xAB"`, `"0x\nAB"`, "item.txid: must hold no spaces"},
+		{`"eip155:1",`, `"eip155.>",`, "item.chain_gid: must be a CAIP-2"},
+		{`2026-01-01T00:00:00Z`, `01/02/2026`, "item.created_at: must be an RFC 3339"},
+		{`"-007"`, `-7`, "item.activity[0].delta.base: must be a whole number"},
+		{`"-007"`, `"-7e3"`, "item.activity[0].delta.base: must be a whole number"},
+		{`"-007"`, `"7"`, "item.activity[0].delta.base: must be negative"},
+		{`"-0.7"`, `"-0,7"`, "item.activity[0].delta.formatted"},
+		{`"in","delta":{"base":"5"`, `"up","delta":{"base":"5"`, "item.activity[2].direction: must be one of: in, out"},
+		{`eip155:1/erc20:0xFF`, `USDT`, "item.activity[0].asset_gid"},
+		{`"evm"`, `"cosmos"`, "item.details.family"},
+		{`false`, `"no"`, "item.details.is_success"},
+		{`:7}`, `:"7"}`, "item.details.block.block_height"},
+		{`:7}`, `:-1}`, "item.details.block.block_height"},
+		{`{"t":{"decimals":6}}`, `[]`, "references.tokens: must be an object"},
+		{`null}}`, `null}} 1`, "has more after its end"},
+	} {
+		_, err := ParseTransaction([]byte(strings.Replace(sample, tc.old, tc.new, 1)))
+		if (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("with %.40s: got %v, want %q", tc.new, err, tc.want)
+		}
+	}
+}
+
+func TestSplit(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"a":1}`:                          `[{"a":1}]`,
+		"[ {\"a\":[1]},\n {} ]\n":          `[{"a":[1]} {}]`,
+		"\r\n{}\r\n\r\n{\n\"b\": 2\n}\r\n": "[{} {\n\"b\": 2\n}]",
+		`[]`:                               `[]`,
+		" \n":                              "the body is empty",
+		"{}\n{}\n{\"a\":}\n":               "[2]: is not valid JSON at line 3",
+		`[{},{}`:                           "[2]: is not valid JSON",
+		`{}]`:                              "[1]: is not valid JSON",
+		strings.Repeat("[", 50_000):        "[0]: is nested deeper",
+		strings.Repeat("{}", MaxRecords+1): "the body holds more than the limit of 10000",
+	} {
+		records, err := Split([]byte(body))
+		got := fmt.Sprintf("%s", records)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("Split(%.30q) = %s, want %s", body, got, want)
+		}
+	}
+}
+
+func TestNormalSpellings(t *testing.T) {
+	const base58 = "TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t"
+	for _, tc := range []struct {
+		normal func(string) string
+		text   string
+		folded bool
+	}{
+		{NormalAddress, "0XdAC17F958D2ee523a2206206994597C13D831ec7", true},
+		{NormalAddress, "41A614F803B6FD780986A42C78EC9C7F77E6DED13C", true},
+		{NormalAddress, "BC1QW508D6QEJXTDG4Y5R3ZARVARY0C5XW7KV8F3T4", true},
+		{NormalAddress, "Bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4", true},
+		{NormalAddress, "Bc1p0xlxvlhemja6c4dqv22uapctqupfhlxm9h8z3k2e72q4k9hcz7vqzk5jj0", true},
+		{NormalAddress, base58, false},
+		{NormalAddress, "bc1XkQ9mW3vTz8LrPd4YhNs6EjUa2CgFb7RtKo5MxZwq", false},
+		{NormalHash, "4A5E1E4BAAB89F3A32518A88C31BC87F618F76673E2CC77AB2127B7AFDEDA33B", true},
+		{NormalHash, base58, false},
+		{NormalAsset, "eip155:1/erc20:0xdAC17F958D2ee523a2206206994597C13D831ec7", true},
+		{NormalAsset, "tron:mainnet/trc20:" + base58, false},
+		{NormalAsset, "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp/slip44:501", false},
+	} {
+		want := tc.text
+		if tc.folded {
+			want = strings.ToLower(want)
+		}
+		if got := tc.normal(tc.text); got != want {
+			t.Errorf("%s became %s", tc.text, got)
+		}
+	}
+}
+
+// FuzzRecords holds that whatever is accepted is JSON, and that its narrowed view shows the standard library's parser
+// exactly the entries chosen.
+func FuzzRecords(f *testing.F) {
+	f.Add([]byte(sample))
+	f.Add([]byte("[" + sample + ",\n" + sample + "]"))
+	f.Add([]byte(`{"chain_gid":"eip155:1","block_height":1,"block_hash":"0x1","parent_hash":"0x0","finalized_height":null}`))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		records, err := Split(body)
+		for _, raw := range append(records, body) {
+			_, headErr := ParseHead(raw)
+			tx, txErr := ParseTransaction(raw)
+			for _, err := range []error{err, headErr, txErr} {
+				if err != nil && !errors.As(err, new(*Error)) {
+					t.Fatalf("%v is not an Error", err)
+				}
+			}
+			if (headErr == nil || txErr == nil) && (!json.Valid(raw) || CheckNesting(raw) != nil) {
+				t.Fatalf("accepted %q", raw)
+			}
+			if txErr != nil || len(tx.Activity) == 0 {
+				continue
+			}
+			last := len(tx.Activity) - 1
+			item, references := tx.View([]Own{{Index: last}}, Blockchain{})
+			var view struct{ Activity []struct{ Address string } }
+			if err := json.Unmarshal(item, &view); err != nil || !json.Valid(references) || len(view.Activity) != 1 || view.Activity[0].Address != tx.Activity[last].Spelling {
+				t.Fatalf("the view is %s and %s (%v)", item, references, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,42 @@
+package producer
+
+import (
+	"testing"
+	"time"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+)
+
+func TestEpisodes(t *testing.T) {
+	const minute = int64(time.Minute)
+	var s sightings
+	for _, step := range []struct {
+		name     string
+		at, want int64
+		inBlock  bool
+	}{
+		{name: "a block starts no episode", at: 1, inBlock: true},
+		{name: "the first report", at: 10, want: 10},
+		{name: "exactly an hour later", at: 70, want: 10},
+		{name: "a block keeps it going", at: 120, inBlock: true},
+		{name: "within an hour of the block", at: 170, want: 10},
+		{name: "more than an hour unreported", at: 231, want: 231},
+	} {
+		if step.inBlock {
+			s.inBlock("tx", step.at*minute)
+		} else if got := s.inMempool("tx", step.at*minute); got != step.want*minute {
+			t.Errorf("%s: episode of minute %d, want %d", step.name, got/minute, step.want)
+		}
+		// Each step goes on from what was stored, as after a restart.
+		var restarted sightings
+		for _, message := range s.take("chain") {
+			for _, sighting := range message.Body.(*pb.Sightings).GetSightings() {
+				restarted.restore(sighting)
+			}
+		}
+		s = restarted
+	}
+	if s.expire(292 * minute); len(s.last) != 0 {
+		t.Errorf("%d sightings outlived their episode", len(s.last))
+	}
+}
