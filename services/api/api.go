@@ -1,6 +1,8 @@
 // Package api is the HTTP service: ingest, what tenants set up, the history, management and the RPC gateway.
 package api
 
+//go:generate go test -run ^TestGeneratedDocs$ -update .
+
 import (
 	"cmp"
 	"context"
@@ -17,9 +19,12 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
+	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
+	"github.com/chainbell/chainbell/services/api/internal/notifications"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
+	"github.com/chainbell/chainbell/services/api/internal/tenants"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
@@ -85,9 +90,10 @@ func (cfg *Config) settle() error {
 
 // Service is one replica of the API.
 type Service struct {
-	cfg    Config
-	router *rest.Router
-	ingest *ingest.API
+	cfg     Config
+	router  *rest.Router
+	ingest  *ingest.API
+	gateway *gateway.API
 }
 
 // New checks the settings and builds the routes.
@@ -114,7 +120,11 @@ func OpenAPI(version string) ([]byte, error) {
 
 // build uses none of the connections in cfg until a request comes. Its order is that of the reference.
 func build(cfg Config) (*Service, error) {
-	s := &Service{cfg: cfg, ingest: &ingest.API{Broker: cfg.Broker, Catalog: cfg.Catalog, MaxBacklog: cfg.MaxBacklog}}
+	nodes, err := gateway.New(cfg.RPCUpstreams, cfg.RPCMethods)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{cfg: cfg, gateway: nodes, ingest: &ingest.API{Broker: cfg.Broker, Catalog: cfg.Catalog, MaxBacklog: cfg.MaxBacklog}}
 	s.router = rest.New(rest.Config{
 		Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies, KeyRateLimit: cfg.KeyRateLimit,
 		Version: cmp.Or(cfg.Version, "dev"), Now: cfg.now, Logger: cfg.Logger,
@@ -123,7 +133,10 @@ func build(cfg Config) (*Service, error) {
 		&addresses.API{Catalog: cfg.Catalog},
 		&subscriptions.API{Catalog: cfg.Catalog},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
+		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		s.ingest,
+		&tenants.API{Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
+		s.gateway,
 	} {
 		routes.Register(s.router)
 	}
@@ -144,6 +157,7 @@ func (s *Service) Run(ctx context.Context) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelWarn),
 	}
+	defer s.gateway.Close()
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()

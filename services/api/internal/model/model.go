@@ -76,7 +76,11 @@ func Encode(value any) ([]byte, error) {
 	return json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// withMember adds a member to the JSON of an object that has others, and keeps the value's bytes.
+// withMember adds a member to the JSON of an object, and keeps the value's bytes.
 func withMember(object []byte, name string, value []byte) []byte {
-	return slices.Concat(object[:len(object)-1], []byte(`,"`+name+`":`), value, []byte("}"))
+	name = `"` + name + `":`
+	if len(object) > len("{}") {
+		name = "," + name
+	}
+	return slices.Concat(object[:len(object)-1], []byte(name), value, []byte("}"))
 }

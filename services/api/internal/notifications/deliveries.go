@@ -1,0 +1,45 @@
+package notifications
+
+import (
+	"context"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+func (a *API) listDeliveries(ctx context.Context, call *rest.Call, q model.DeliveryQuery) (model.List[model.Delivery], error) {
+	filter := history.Filter{Kind: history.KindEvent, Status: history.Status(q.Status)}
+	rows, next, err := a.History.Notifications(ctx, a.scope(call), filter, pageOf(q.Paging))
+	return model.NewList(showAll(rows, showDelivery), next), err
+}
+
+func (a *API) getDelivery(ctx context.Context, call *rest.Call, _ rest.None) (model.DeliveryDetail, error) {
+	n, attempts, err := a.findSoon(ctx, call, history.KindEvent)
+	if err != nil {
+		return model.DeliveryDetail{}, err
+	}
+	return model.DeliveryDetail{
+		Delivery: showDelivery(n), Payload: string(n.Content.GetEvent().GetBody()), Attempts: showAll(attempts, showDeliveryAttempt),
+	}, nil
+}
+
+func showDelivery(n history.Notification) model.Delivery {
+	return model.Delivery{
+		ID: n.ID, EventType: n.EventType, EntityType: n.EntityType, EntityID: n.EntityID, Status: string(n.Status),
+		AttemptCount: n.AttemptCount, LastAttemptAt: model.TimeOrNull(n.LastAttemptAt), LastError: model.OrNull(n.LastError),
+		CreatedAt: n.CreatedAt.UTC(), DeliveredAt: model.TimeOrNull(n.DeliveredAt),
+	}
+}
+
+func showDeliveryAttempt(row history.Attempt) model.DeliveryAttempt {
+	a := showAttempt(row)
+	shown := model.DeliveryAttempt{
+		ID: a.DeliveryID, AttemptNumber: a.Number, RequestURL: a.URL, HTTPStatusCode: a.StatusCode, ErrorMessage: a.Error,
+		DurationMs: a.DurationMs, AttemptedAt: a.AttemptedAt, Success: a.IsSuccess,
+	}
+	if a.StatusCode != nil {
+		shown.ResponseBody = &a.ResponseBody
+	}
+	return shown
+}
