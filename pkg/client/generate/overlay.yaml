@@ -1,0 +1,32 @@
+overlay: 1.0.0
+info: {title: Go types for the client, version: "1"}
+actions:
+  - description: Plain strings, so that a new value breaks no caller.
+    target: $..enum
+    remove: true
+  - description: The client returns a hand-written Problem.
+    target: $.paths.*.*.responses.default
+    remove: true
+  - target: $.components.schemas[?@.additionalProperties == true].additionalProperties
+    remove: true
+  - description: Any JSON keeps its bytes.
+    target: $.components.schemas.*.properties[?!@.type && !@['$ref']]
+    update: {x-go-type: json.RawMessage}
+  - target: $.components.schemas.*.properties[?@.items && !@.items.type && !@.items['$ref']].items
+    update: {x-go-type: json.RawMessage}
+  - description: Where null is allowed, false, zero and empty are values too.
+    target: $.components.schemas.*.properties[?@.type[1] == 'null']
+    update: {x-go-type-skip-optional-pointer: false}
+  - description: In a request, nil is left out. To send null, use Unset.
+    target: $.components.schemas['AddressInput','AddressPatch','ChannelConfigInput','ChannelConfigPatch','ChannelPatch','Confirmation','FilterPatch','SubscriptionInput','SubscriptionPatch','Trigger','TriggerPatch'].properties[?@.type[1] == 'null']
+    update: {x-omitempty: true}
+  - description: An empty list is sent, and means no types.
+    target: $.components.schemas.OutboundInput.properties.subscribedEventTypes
+    update: {x-omitempty: false}
+  - target: $.components.schemas.PreviousSecret
+    update: {x-go-type-skip-optional-pointer: false}
+  - target: $.components.schemas.WebhookSecrets.properties.previous
+    update: {x-go-type-skip-optional-pointer: false}
+  - description: Nothing is read from a transaction's details as false or zero that was only absent.
+    target: $.components.schemas.TransactionDetails.properties['block','fee','is_success']
+    update: {x-go-type-skip-optional-pointer: false}
