@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/demo"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 )
 
@@ -46,7 +47,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Run", serveCommand(), indexCommand())
+	group("Run", serveCommand(), demo.Command(), indexCommand())
 	group("Run one service", serviceCommands()...)
 	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand())
 	return root
