@@ -51,7 +51,7 @@ func Open(ctx context.Context, cfg Config) (*Broker, error) {
 		cfg.Logger = slog.Default()
 	}
 	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
-	err := b.Retry(ctx, "reach the broker", func() error { return b.connect(ctx) })
+	err := b.Retry(ctx, "reach the broker", func() error { return b.connect(Patient(ctx)) })
 	if err != nil {
 		return nil, err
 	}

@@ -79,6 +79,7 @@ func Open(ctx context.Context, cfg Config) (*Catalog, error) {
 		c.Addresses = newAddresses(c)
 	}
 
+	ctx = broker.Patient(ctx)
 	if err := c.broker.Retry(ctx, "check the encryption key", func() error { return c.checkKey(ctx) }); err != nil {
 		return nil, err
 	}
