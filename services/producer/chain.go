@@ -100,8 +100,10 @@ func (a *chainApplier) applyMessage(ctx context.Context, in input, records []*ch
 		a.begin(in)
 		var invalid error
 		if isHead {
+			applied.Add(ctx, 1, kindHead)
 			invalid = a.applyHead(r.GetHead())
 		} else {
+			applied.Add(ctx, 1, kindTransaction)
 			invalid = a.applyTransaction(in, r.GetTransaction())
 		}
 		if invalid != nil {

@@ -32,6 +32,7 @@ func (a *eventApplier) apply(ctx context.Context, batch []input) error {
 			}
 			continue
 		}
+		applied.Add(ctx, int64(len(message.GetEvents())), kindEvent)
 		for i, raw := range message.GetEvents() {
 			event, err := events.Parse(raw)
 			if err == nil && a.Catalog.Projects.Get(event.ProjectID) == nil {

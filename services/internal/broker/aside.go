@@ -51,7 +51,8 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 		return err
 	}
 	setAside.Add(ctx, 1)
-	b.log.Error("set a message aside; see `chainbell aside list`", "subject", subject, "reason", text)
+	b.log.Error("set a message aside; see `chainbell aside list`", "subject", subject, "reason", text,
+		"trace_id", telemetry.Extract(Header(header, "traceparent"), "").ID())
 	return nil
 }
 
