@@ -4,20 +4,15 @@ package addresses
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
-
-const maxLabelBytes = 256
 
 type item = model.One[model.Address]
 
@@ -121,7 +116,7 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 }
 
 func (a *API) find(call *rest.Call) (catalog.Address, error) {
-	address, found := a.Catalog.Addresses.Get(call.ProjectID, trim(call.Path("value")))
+	address, found := a.Catalog.Addresses.Get(call.ProjectID, addresslist.Trim(call.Path("value")))
 	if !found {
 		return address, problem.NotFound("address")
 	}
@@ -130,22 +125,7 @@ func (a *API) find(call *rest.Call) (catalog.Address, error) {
 
 // check trims the address and notes the input's faults, with their names after prefix.
 func check(in *model.AddressInput, prefix string, faults *problem.Fields) {
-	in.Value = trim(in.Value)
+	in.Value = addresslist.Trim(in.Value)
 	faults.Check(prefix+"value", record.CheckAddress(in.Value))
-	faults.Check(prefix+"label", checkLabel(model.Or(in.Label, "")))
-}
-
-func checkLabel(label string) error {
-	switch {
-	case len(label) > maxLabelBytes:
-		return fmt.Errorf("is %d bytes, past the limit of %d", len(label), maxLabelBytes)
-	case !utf8.ValidString(label):
-		return errors.New(`is not UTF-8; save the file as "CSV UTF-8"`)
-	}
-	return nil
-}
-
-// trim also takes off the invisible characters that come along when an address is copied from a page.
-func trim(address string) string {
-	return strings.TrimFunc(address, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+	faults.Check(prefix+"label", addresslist.CheckLabel(model.Or(in.Label, "")))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -20,7 +21,7 @@ import (
 const mediaCSV = "text/csv"
 
 func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.ImportCounts, err error) {
-	var rows []model.AddressInput
+	var rows []addresslist.Entry
 	if isJSON(call) {
 		rows, err = readJSON(call)
 	} else {
@@ -30,7 +31,7 @@ func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.Imp
 		return counts, err
 	}
 	var changed []catalog.Address
-	for _, row := range distinct(rows) {
+	for _, row := range addresslist.Distinct(rows) {
 		address, found := a.Catalog.Addresses.Get(call.ProjectID, row.Value)
 		label := model.Or(row.Label, address.Label)
 		switch {
@@ -59,24 +60,21 @@ func isJSON(call *rest.Call) bool {
 	return strings.HasSuffix(mediaType, "json") || bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
 }
 
-// distinct keeps each address's first spelling and last label.
-func distinct(rows []model.AddressInput) []model.AddressInput {
-	var kept []model.AddressInput
-	places := make(map[string]int, len(rows))
-	for _, row := range rows {
-		normal := record.NormalAddress(row.Value)
-		if at, seen := places[normal]; !seen {
-			places[normal] = len(kept)
-			kept = append(kept, row)
-		} else if row.Label != nil {
-			kept[at].Label = row.Label
-		}
+func readCSV(text string) ([]addresslist.Entry, error) {
+	rows, err := addresslist.ReadCSV(text, record.MaxRecords)
+	bad, ok := errors.AsType[addresslist.Faults](err)
+	if !ok {
+		return rows, err
 	}
-	return kept
+	var faults problem.Fields
+	for _, fault := range bad {
+		faults.Add(fault.Field, "%s", fault.Reason)
+	}
+	return nil, faults.Err()
 }
 
 // readJSON counts the items before it decodes any, since 16 MiB of small values would take far more as a tree.
-func readJSON(call *rest.Call) ([]model.AddressInput, error) {
+func readJSON(call *rest.Call) ([]addresslist.Entry, error) {
 	var body struct {
 		Items jsontext.Value `json:"items"`
 	}
@@ -90,13 +88,15 @@ func readJSON(call *rest.Call) ([]model.AddressInput, error) {
 	if err != nil {
 		return nil, record.Within("items", err)
 	}
-	rows := make([]model.AddressInput, len(items))
+	rows := make([]addresslist.Entry, len(items))
 	var faults problem.Fields
 	for i, raw := range items {
 		prefix := fmt.Sprintf("items[%d].", i)
 		var refusal *problem.Problem
-		if err := call.Decode(raw, &rows[i]); err == nil {
-			check(&rows[i], prefix, &faults)
+		var in model.AddressInput
+		if err := call.Decode(raw, &in); err == nil {
+			check(&in, prefix, &faults)
+			rows[i] = addresslist.Entry(in)
 		} else if errors.As(err, &refusal) {
 			first := refusal.Fields[0]
 			faults.Add(strings.TrimSuffix(prefix+first.Name, ".body"), "%s", first.Reason)

@@ -1,12 +1,10 @@
-package addresses
+package addresslist
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -19,8 +17,9 @@ var (
 	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
-// readCSV reads a table of addresses and labels as spreadsheets save it. Its errors name lines.
-func readCSV(text string) ([]model.AddressInput, error) {
+// ReadCSV reads a table of at most limit addresses and their labels, as spreadsheets save it. Its error is Faults or a
+// *record.Error, and names lines.
+func ReadCSV(text string, limit int) ([]Entry, error) {
 	text = lineEnds.Replace(text)
 	delimiters := ",;\t|"
 	if match := separatorLine.FindStringSubmatch(text); match != nil {
@@ -33,7 +32,7 @@ func readCSV(text string) ([]model.AddressInput, error) {
 		if i > 0 && strings.IndexByte(text, delimiter) < 0 {
 			continue
 		}
-		next := readWith(text, delimiter)
+		next := readWith(text, delimiter, limit)
 		if i == 0 || next.score > best.score {
 			best = next
 		}
@@ -46,14 +45,14 @@ func readCSV(text string) ([]model.AddressInput, error) {
 
 // reading is a file as one delimiter splits it.
 type reading struct {
-	inputs []model.AddressInput
+	inputs []Entry
 	err    error
 	// score counts the rows in which an address or a heading stands alone in a cell.
 	score int
 }
 
-func readWith(text string, delimiter byte) reading {
-	rows, err := splitRows(text, delimiter)
+func readWith(text string, delimiter byte, limit int) reading {
+	rows, err := splitRows(text, delimiter, limit)
 	result := reading{err: err}
 	for _, r := range rows {
 		if hasAddress(r) || findHeading(r, addressHeadings) >= 0 {
@@ -61,7 +60,7 @@ func readWith(text string, delimiter byte) reading {
 		}
 	}
 	if err == nil {
-		result.inputs, result.err = readTable(rows)
+		result.inputs, result.err = readTable(rows, limit)
 	}
 	return result
 }
@@ -74,39 +73,42 @@ type layout struct {
 	header         []string
 }
 
-func readTable(rows []row) ([]model.AddressInput, error) {
+func readTable(rows []row, limit int) ([]Entry, error) {
 	if len(rows) == 0 {
-		return nil, problem.Invalid("", "is empty; send CSV with an address column, or JSON")
+		return nil, record.Invalid("", "is empty; it must be CSV with an address column")
 	}
 	columns, rows := findLayout(rows)
-	if len(rows) > record.MaxRecords {
-		return nil, tooManyRows()
+	if len(rows) > limit {
+		return nil, tooManyRows(limit)
 	}
-	var faults problem.Fields
-	inputs := make([]model.AddressInput, 0, len(rows))
+	var faults Faults
+	inputs := make([]Entry, 0, len(rows))
 	for i, r := range rows {
 		if slices.Equal(r.cells, columns.header) {
 			// Files were joined end to end.
 			continue
 		}
-		in := model.AddressInput{Value: trim(r.cell(columns.address))}
+		in := Entry{Value: Trim(r.cell(columns.address))}
 		if columns.label >= 0 {
 			in.Label = new(r.cell(columns.label))
 		}
-		addressErr, labelErr := record.CheckAddress(in.Value), checkLabel(r.cell(columns.label))
+		addressErr, labelErr := record.CheckAddress(in.Value), CheckLabel(r.cell(columns.label))
 		switch name := lineName(r.line); {
 		case addressErr != nil && i == 0 && columns.header == nil:
-			faults.Add(name, `the address %v; if this is a title or a header, there must be a column headed "address" or "value"`, addressErr)
+			faults.add(name, `the address %v; if this is a title or a header, there must be a column headed "address" or "value"`, addressErr)
 		case addressErr != nil:
-			faults.Add(name, "the address %v", addressErr)
+			faults.add(name, "the address %v", addressErr)
 		case labelErr != nil:
-			faults.Add(name, "the label %v", labelErr)
+			faults.add(name, "the label %v", labelErr)
 		case len(r.cells) > columns.width:
-			faults.Add(name, "has more cells than the table has columns; quote a label that holds the delimiter, and give other columns a header")
+			faults.add(name, "has more cells than the table has columns; quote a label that holds the delimiter, and give other columns a header")
 		}
 		inputs = append(inputs, in)
 	}
-	return inputs, faults.Err()
+	if faults != nil {
+		return nil, faults
+	}
+	return inputs, nil
 }
 
 // findLayout returns the layout and the rows of data. Rows are taken for titles only above a header, so that a
@@ -157,7 +159,7 @@ func guessLayout(rows []row) layout {
 
 func findHeading(r row, headings []string) int {
 	for _, heading := range headings {
-		matches := func(cell string) bool { return strings.EqualFold(strings.ReplaceAll(trim(cell), "_", " "), heading) }
+		matches := func(cell string) bool { return strings.EqualFold(strings.ReplaceAll(Trim(cell), "_", " "), heading) }
 		if column := slices.IndexFunc(r.cells, matches); column >= 0 {
 			return column
 		}
@@ -169,5 +171,5 @@ func hasAddress(r row) bool { return slices.ContainsFunc(r.cells, isAddress) }
 
 // isAddress wants a digit too, to tell an address from a long word in a title, heading or label.
 func isAddress(cell string) bool {
-	return strings.ContainsAny(cell, "0123456789") && record.CheckAddress(trim(cell)) == nil
+	return strings.ContainsAny(cell, "0123456789") && record.CheckAddress(Trim(cell)) == nil
 }

@@ -1,17 +1,16 @@
-package addresses
+package addresslist
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 const (
 	maxColumns = 100
-	// maxRows leaves room for titles and a header.
-	maxRows = record.MaxRecords + 100
+	// spareRows leaves room for titles and a header.
+	spareRows = 100
 )
 
 // row is a record of a file. Its cells are trimmed, and the last is not empty.
@@ -29,15 +28,15 @@ func (r row) cell(column int) string {
 
 func lineName(line int) string { return fmt.Sprintf("line %d", line) }
 
-func tooManyRows() error {
-	return problem.TooLarge("", "holds more than the limit of %d addresses; split the file", record.MaxRecords)
+func tooManyRows(limit int) error {
+	return &record.Error{Reason: fmt.Sprintf("holds more than the limit of %d addresses; split the file, or use `chainbell addresses import`", limit), TooLarge: true}
 }
 
 // splitRows returns the rows that aren't blank, from text whose lines end in \n.
 //
 // encoding/csv won't do: it either refuses a space after a closing quote or lets an unclosed quote swallow the rows
 // below it, and it has no bound on the cells of a row.
-func splitRows(text string, delimiter byte) ([]row, error) {
+func splitRows(text string, delimiter byte, limit int) ([]row, error) {
 	var rows []row
 	ends := string(delimiter) + "\n"
 	padding := strings.ReplaceAll(" \t", string(delimiter), "")
@@ -50,7 +49,7 @@ func splitRows(text string, delimiter byte) ([]row, error) {
 			if quoted {
 				var closed bool
 				if cell, text, closed = cutQuoted(text[1:]); !closed {
-					return rows, problem.Invalid(lineName(line), "has a quote that is never closed")
+					return rows, record.Invalid(lineName(line), "has a quote that is never closed")
 				}
 				line += strings.Count(cell, "\n")
 			}
@@ -61,7 +60,7 @@ func splitRows(text string, delimiter byte) ([]row, error) {
 			if !quoted {
 				cell = text[:end]
 			} else if strings.TrimSpace(text[:end]) != "" {
-				return rows, problem.Invalid(lineName(current.line), "has text after a closing quote; a quote inside a quoted cell is written twice")
+				return rows, record.Invalid(lineName(current.line), "has text after a closing quote; a quote inside a quoted cell is written twice")
 			}
 			more = end < len(text) && text[end] == delimiter
 			text = text[min(end+1, len(text)):]
@@ -70,13 +69,13 @@ func splitRows(text string, delimiter byte) ([]row, error) {
 				continue
 			}
 			if column >= maxColumns {
-				return rows, problem.Invalid(lineName(current.line), "has more than the limit of %d columns", maxColumns)
+				return rows, record.Invalid(lineName(current.line), "has more than the limit of %d columns", maxColumns)
 			}
 			current.cells = append(append(current.cells, make([]string, column-len(current.cells))...), cell)
 		}
 		if len(current.cells) > 0 {
-			if rows = append(rows, current); len(rows) > maxRows {
-				return rows, tooManyRows()
+			if rows = append(rows, current); len(rows)-spareRows > limit {
+				return rows, tooManyRows(limit)
 			}
 		}
 	}

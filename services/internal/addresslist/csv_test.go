@@ -1,24 +1,39 @@
-package addresses
+package addresslist
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
-	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 // expand lets the tables say $A and $B for addresses.
 var expand = strings.NewReplacer("$A", "0xAe2Fc483527B8EF99EB5D9B44875F005ba1FaE13", "$B", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").Replace
 
-func describe(inputs []model.AddressInput) string {
+func readCSV(text string) ([]Entry, error) { return ReadCSV(text, record.MaxRecords) }
+
+func labelOf(entry Entry) string {
+	if entry.Label == nil {
+		return "none"
+	}
+	return *entry.Label
+}
+
+func faultsOf(err error) Faults {
+	if one, ok := errors.AsType[*record.Error](err); ok {
+		return Faults{one}
+	}
+	faults, _ := errors.AsType[Faults](err)
+	return faults
+}
+
+func describe(inputs []Entry) string {
 	var rows []string
 	for _, in := range inputs {
-		rows = append(rows, in.Value+"="+model.Or(in.Label, "none"))
+		rows = append(rows, in.Value+"="+labelOf(in))
 	}
 	return strings.Join(rows, " ")
 }
@@ -56,7 +71,7 @@ func TestReadCSV(t *testing.T) {
 
 func TestReadCSVNamesTheLine(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
-		"empty":                          {" \n,,\n", "body"},
+		"empty":                          {" \n,,\n", ""},
 		"bad addresses":                  {"sep=;\r\nTitle\r\nvalue;label\r\n\r\n0x12;a\r\n$A;b\r\n;c\r\n", "line 5, line 7"},
 		"after a label of two lines":     {"value,label\n$A,\"a\nb\"\n1.2E+48,c\n", "line 4"},
 		"a bad first row is no title":    {"0x12,Hot\n$B,Cold\n", "line 1"},
@@ -74,10 +89,9 @@ func TestReadCSVNamesTheLine(t *testing.T) {
 			if err == nil {
 				t.Fatalf("readCSV() = %q", describe(inputs))
 			}
-			p, _ := problem.From(err)
 			var names []string
-			for _, field := range p.Fields {
-				names = append(names, field.Name)
+			for _, fault := range faultsOf(err) {
+				names = append(names, fault.Field)
 			}
 			if got := strings.Join(names, ", "); got != tc.want || inputs != nil {
 				t.Errorf("readCSV() names %q (%v); want %q", got, err, tc.want)
@@ -97,7 +111,7 @@ func TestReadCSVLimit(t *testing.T) {
 	}
 	for _, extra := range []int{1, record.MaxRecords} {
 		_, err := readCSV(text.String() + strings.Repeat(expand("$A\n"), extra))
-		if p, _ := problem.From(err); p.Status != http.StatusRequestEntityTooLarge {
+		if faults := faultsOf(err); len(faults) != 1 || !faults[0].TooLarge {
 			t.Errorf("%d rows past the limit gave %v", extra, err)
 		}
 	}
@@ -110,16 +124,16 @@ func FuzzReadCSV(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, choice uint8) {
 		inputs, err := readCSV(text)
-		if p, ours := problem.From(err); err != nil && (ours || len(p.Fields) == 0) {
+		if err != nil && len(faultsOf(err)) == 0 {
 			t.Fatalf("readCSV() = %v, which names nothing", err)
 		}
 		for _, in := range inputs {
-			if record.CheckAddress(in.Value) != nil || checkLabel(model.Or(in.Label, "")) != nil {
+			if record.CheckAddress(in.Value) != nil || CheckLabel(labelOf(in)) != nil {
 				t.Fatalf("readCSV() let %q through", describe(inputs))
 			}
 		}
 
-		if checkLabel(text) != nil || strings.Contains(text, "\r") {
+		if CheckLabel(text) != nil || strings.Contains(text, "\r") {
 			return
 		}
 		var file strings.Builder
