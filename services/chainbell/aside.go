@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 func asideCommand() *cobra.Command {
-	return parentCommand("aside", "List, requeue and discard the messages that could not be handled",
+	return cli.Parent("aside", "List, requeue and discard the messages that could not be handled",
 		listCommand("List the messages set aside; --json adds their bytes", []string{"SEQUENCE", "TIME", "SUBJECT", "REASON"},
 			func(cmd *cobra.Command, store *node.Store) (all []broker.Aside, err error) {
 				withData, err := cmd.Flags().GetBool("json")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/evmindexer"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -47,7 +48,7 @@ func indexCommand() *cobra.Command {
 	evm.Flags().StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
 	node.OpsListenFlag(evm.Flags(), &opsListen)
 	logging.Flags(evm.Flags())
-	return parentCommand("index", "Run a reference indexer", evm)
+	return cli.Parent("index", "Run a reference indexer", evm)
 }
 
 func indexerFlags(f *pflag.FlagSet, prefix string, cfg *evmindexer.Config) {

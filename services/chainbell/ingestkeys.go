@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -33,14 +34,14 @@ func issueKey(cmd *cobra.Command, store *node.Store, key *catalog.Key, text stri
 	if err := store.Catalog.Keys.Create(cmd.Context(), key); err != nil {
 		return err
 	}
-	return printJSON(cmd.OutOrStdout(), struct {
+	return cli.PrintJSON(cmd.OutOrStdout(), struct {
 		Item shownKey `json:"item"`
 		Key  string   `json:"key"`
 	}{show(key), text})
 }
 
 func ingestKeysCommand() *cobra.Command {
-	return parentCommand("ingest-keys", "Create, list and revoke the keys that indexers publish with",
+	return cli.Parent("ingest-keys", "Create, list and revoke the keys that indexers publish with",
 		createIngestKeyCommand(),
 		listCommand("List the ingest keys", []string{"ID", "NAME", "KEY", "PERMISSIONS", "EXPIRES"},
 			func(_ *cobra.Command, store *node.Store) (keys []shownKey, _ error) {

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/bench"
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/demo"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 )
@@ -48,8 +50,9 @@ func rootCommand() *cobra.Command {
 		}
 	}
 	group("Run", serveCommand(), demo.Command(), indexCommand())
+	group("Use", cli.Commands()...)
 	group("Run one service", serviceCommands()...)
-	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand())
+	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand(), bench.Command())
 	return root
 }
 

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -46,13 +45,6 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 	return cmd
 }
 
-func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
-	// With Args and RunE, a mistyped subcommand is an error and not a page of help with status 0.
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(children...)
-	return cmd
-}
-
 // listCommand prints rows as a table, or with --json as they are.
 func listCommand[T any](short string, header []string, list func(*cobra.Command, *node.Store) ([]T, error), cells func(T) []string) *cobra.Command {
 	var asJSON bool
@@ -62,29 +54,12 @@ func listCommand[T any](short string, header []string, list func(*cobra.Command,
 			return err
 		}
 		if asJSON {
-			return printJSON(cmd.OutOrStdout(), append([]T{}, rows...))
+			return cli.PrintJSON(cmd.OutOrStdout(), append([]T{}, rows...))
 		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, strings.Join(header, "\t"))
-		for _, row := range rows {
-			line := cells(row)
-			for i, cell := range line {
-				// Tenants choose some of this text, and it must not steer the terminal.
-				line[i] = strings.Map(printable, cell)
-			}
-			fmt.Fprintln(table, strings.Join(line, "\t"))
-		}
-		return table.Flush()
+		return cli.PrintTable(cmd.OutOrStdout(), header, rows, cells)
 	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
-}
-
-func printable(c rune) rune {
-	if !unicode.IsPrint(c) {
-		return unicode.ReplacementChar
-	}
-	return c
 }
 
 func initCommand() *cobra.Command {
@@ -98,7 +73,7 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printJSON(cmd.OutOrStdout(), credentials)
+			return cli.PrintJSON(cmd.OutOrStdout(), credentials)
 		})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flag("nats-url").Value.String() == "" {
@@ -115,7 +90,7 @@ func initCommand() *cobra.Command {
 }
 
 func workspacesCommand() *cobra.Command {
-	return parentCommand("workspaces", "Create and list workspaces",
+	return cli.Parent("workspaces", "Create and list workspaces",
 		operatorCommand("create NAME", "Create a workspace with a project, and print its keys once", cobra.ExactArgs(1),
 			func(cmd *cobra.Command, args []string, store *node.Store) error {
 				name, err := checkName(args[0])
@@ -126,7 +101,7 @@ func workspacesCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printJSON(cmd.OutOrStdout(), credentials)
+				return cli.PrintJSON(cmd.OutOrStdout(), credentials)
 			}),
 		listCommand("List the workspaces", []string{"ID", "NAME", "CREATED"},
 			func(_ *cobra.Command, store *node.Store) ([]*catalog.Workspace, error) {

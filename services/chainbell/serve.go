@@ -1,12 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 )
@@ -20,7 +19,7 @@ func serveCommand() *cobra.Command {
 			}
 			fmt.Fprintf(cmd.ErrOrStderr(), "These credentials are shown once, and saved in %s. The API and the console are at %s.\n",
 				datadir.Dir(n.DataDir).CredentialsPath(), started.APIURL)
-			if err := printJSON(cmd.OutOrStdout(), started.Credentials); err != nil {
+			if err := cli.PrintJSON(cmd.OutOrStdout(), started.Credentials); err != nil {
 				n.Logger.Warn("could not print the credentials", "error", err)
 			}
 		}
@@ -59,10 +58,4 @@ func nodeCommand(role node.Role, short string, prepare func(*cobra.Command, *nod
 	}
 	settings.Flags(cmd.Flags())
 	return cmd
-}
-
-func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

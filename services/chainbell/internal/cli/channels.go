@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainbell/chainbell/pkg/client"
+)
+
+func channelsCommand() *cobra.Command {
+	list := table[client.Channel]{[]string{"ID", "NAME", "STATUS", "VERSION", "URL"}, func(ch client.Channel) []string {
+		return []string{ch.ID, ch.Name, channelStatus(ch), ch.Config.PayloadVersion, ch.Config.URL}
+	}}
+	logs := attemptTable.command("logs CHANNEL", "List a channel's attempts", cobra.ExactArgs(1), attemptPages)
+	logs.ValidArgsFunction = channels.complete
+	return Parent("channels", "Set up the endpoints that notifications go to",
+		createChannelCommand(), updateChannelCommand(), testChannelCommand(), rotateCommand(), logs,
+		list.command("list", "List the channels", cobra.NoArgs, channelPages),
+		showChannelCommand("show", "Show a channel", (*client.Client).GetChannel),
+		showChannelCommand("enable", "Enable a channel, and send what it held", (*client.Client).EnableChannel),
+		showChannelCommand("disable", "Disable a channel; its notifications are held", (*client.Client).DisableChannel),
+		channels.command("delete", "Delete a channel, and cancel its unfinished notifications", func(ctx context.Context, c *call, id string) error {
+			if err := c.api.DeleteChannel(ctx, id); err != nil {
+				return err
+			}
+			return c.report(nil, "Deleted the channel %s.", id)
+		}),
+	)
+}
+
+func channelPages(ctx context.Context, c *call) (pager[client.Channel], error) {
+	return func(limit int, cursor string) ([]client.Channel, client.Meta, error) {
+		page, err := c.api.ListChannels(ctx, client.ListChannelsParams{Limit: limit, Cursor: cursor})
+		if err != nil {
+			return nil, client.Meta{}, err
+		}
+		return page.Items, page.Meta, nil
+	}, nil
+}
+
+func showChannelCommand(verb, short string, do func(*client.Client, context.Context, string, ...client.CallOption) (*client.ChannelItem, error)) *cobra.Command {
+	return channels.command(verb, short, func(ctx context.Context, c *call, id string) error {
+		answer, err := do(c.api, ctx, id)
+		if err != nil {
+			return err
+		}
+		return c.show(answer.Item, channelFields(answer.Item))
+	})
+}
+
+func channelStatus(ch client.Channel) string {
+	if ch.DisabledReason != nil {
+		return ch.Status + " (" + *ch.DisabledReason + ")"
+	}
+	return ch.Status
+}
+
+func channelFields(ch client.Channel) fields {
+	return fields{
+		{"ID", ch.ID}, {"Name", ch.Name}, {"Status", channelStatus(ch)}, {"URL", ch.Config.URL},
+		{"Payload version", ch.Config.PayloadVersion}, {"Max attempts", strconv.Itoa(ch.Config.MaxAttempts)},
+		{"Max in flight", strconv.Itoa(ch.Config.MaxInFlight)}, {"Rate limit", text(ch.Config.RateLimit)},
+		{"Headers", strings.Join(slices.Sorted(maps.Keys(ch.Config.Headers)), ", ")},
+		{"Extra signatures", strings.Join(ch.Config.ExtraSignatures, ", ")}, {"Created", when(&ch.CreatedAt)},
+	}
+}
+
+func secretFields(secret, standard string) fields {
+	return fields{{"Secret (shown once)", secret}, {"Standard Webhooks form", standard}}
+}
+
+func rotateCommand() *cobra.Command {
+	var finish bool
+	cmd := channels.command("rotate", "Make a new signing secret; the old one signs too for 24 hours", func(ctx context.Context, c *call, id string) error {
+		if finish {
+			if err := c.api.DeletePreviousWebhookSecret(ctx, id); err != nil {
+				return err
+			}
+			return c.report(nil, "Only the current secret signs now.")
+		}
+		rotated, err := c.api.RotateWebhookSecret(ctx, id)
+		if err != nil {
+			return err
+		}
+		shown := secretFields(rotated.WebhookSecret, rotated.StandardWebhookSecret)
+		if previous := rotated.Item.Previous; previous != nil {
+			shown = append(shown, [2]string{"The old one signs until", when(&previous.ExpiresAt)})
+		}
+		return c.show(rotated, shown)
+	})
+	cmd.Flags().BoolVar(&finish, "finish", false, "make no new secret, but stop signing with the old one now")
+	return cmd
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainbell/chainbell/pkg/client"
+)
+
+func subscriptionsCommand() *cobra.Command {
+	list := table[client.Subscription]{[]string{"ID", "NAME", "CHANNEL", "TRIGGER", "ENABLED", "FILTER"}, func(s client.Subscription) []string {
+		return []string{s.ID, s.Name, s.ChannelID, triggerText(s.Trigger), strconv.FormatBool(s.Enabled), filterText(s.Filter)}
+	}}
+	turn := func(verb, short string, enabled bool) *cobra.Command {
+		return subscriptions.command(verb, short, func(ctx context.Context, c *call, id string) error {
+			return c.showSubscription(c.api.UpdateSubscription(ctx, id, client.SubscriptionPatch{Enabled: &enabled}))
+		})
+	}
+	return Parent("subscriptions", "Choose which transactions go to a channel, and when",
+		createSubscriptionCommand(), updateSubscriptionCommand(),
+		list.command("list", "List the subscriptions", cobra.NoArgs, subscriptionPages),
+		subscriptions.command("show", "Show a subscription", func(ctx context.Context, c *call, id string) error {
+			return c.showSubscription(c.api.GetSubscription(ctx, id))
+		}),
+		turn("enable", "Enable a subscription", true),
+		turn("disable", "Disable a subscription; nothing is held for it", false),
+		subscriptions.command("delete", "Delete a subscription", func(ctx context.Context, c *call, id string) error {
+			if err := c.api.DeleteSubscription(ctx, id); err != nil {
+				return err
+			}
+			return c.report(nil, "Deleted the subscription %s.", id)
+		}),
+	)
+}
+
+func subscriptionPages(ctx context.Context, c *call) (pager[client.Subscription], error) {
+	return func(limit int, cursor string) ([]client.Subscription, client.Meta, error) {
+		page, err := c.api.ListSubscriptions(ctx, client.ListSubscriptionsParams{Limit: limit, Cursor: cursor})
+		if err != nil {
+			return nil, client.Meta{}, err
+		}
+		return page.Items, page.Meta, nil
+	}, nil
+}
+
+func (c *call) showSubscription(answer *client.SubscriptionItem, err error) error {
+	if err != nil {
+		return err
+	}
+	s := answer.Item
+	return c.show(s, fields{
+		{"ID", s.ID}, {"Name", s.Name}, {"Channel", s.ChannelID}, {"Trigger", triggerText(s.Trigger)}, {"Enabled", strconv.FormatBool(s.Enabled)},
+		{"Chains", strings.Join(s.Filter.ChainGIDs, ", ")}, {"Addresses", cmp.Or(strings.Join(s.Filter.Addresses, ", "), "all that are tracked")},
+		{"Assets", strings.Join(s.Filter.AssetGIDs, ", ")}, {"Direction", s.Filter.Direction}, {"Min amount", s.Filter.MinAmount},
+		{"Created", when(&s.CreatedAt)},
+	})
+}
+
+func triggerText(t client.Trigger) string {
+	if t.AfterBlocks != nil && *t.AfterBlocks > 0 {
+		return fmt.Sprint(t.Kind, "+", *t.AfterBlocks)
+	}
+	return t.Kind
+}
+
+func filterText(f client.Filter) string {
+	var parts []string
+	add := func(set bool, part string) {
+		if set {
+			parts = append(parts, part)
+		}
+	}
+	add(len(f.ChainGIDs) > 0, count(len(f.ChainGIDs), "chain", "chains"))
+	add(len(f.Addresses) > 0, count(len(f.Addresses), "address", "addresses"))
+	add(len(f.AssetGIDs) > 0, count(len(f.AssetGIDs), "asset", "assets"))
+	add(f.Direction != "", f.Direction)
+	add(f.MinAmount != "", "at least "+f.MinAmount)
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+// selection is a trigger and a filter, as flags.
+type selection struct {
+	kind        string
+	afterBlocks int
+	filter      client.Filter
+}
+
+func (s *selection) declare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	choice(cmd, &s.kind, "trigger", "`when` to notify: mempool, block (the default) or network, which is when confirmed", "mempool", "block", "network")
+	flags.IntVar(&s.afterBlocks, "after-blocks", 0, "with the block trigger, blocks on top of the transaction's own")
+	flags.StringSliceVar(&s.filter.Addresses, "address", nil, "only these `addresses`, not all that are tracked")
+	flags.StringSliceVar(&s.filter.ChainGIDs, "chain", nil, "only these `chains`, such as eip155:1")
+	flags.StringSliceVar(&s.filter.AssetGIDs, "asset", nil, "only these `assets`, such as eip155:1/slip44:60")
+	choice(cmd, &s.filter.Direction, "direction", "only this `direction`: in or out", "in", "out")
+	flags.StringVar(&s.filter.MinAmount, "min-amount", "", "the least `amount`, in base units of the one --asset")
+}
+
+func (s *selection) subscription(c *call, name, channelID string) client.SubscriptionInput {
+	trigger := client.Trigger{Kind: cmp.Or(s.kind, "block"), AfterBlocks: ifGiven(c, "after-blocks", s.afterBlocks)}
+	return client.SubscriptionInput{Name: name, ChannelID: channelID, Trigger: trigger, Filter: s.filter}
+}
+
+type subscriptionFlags struct {
+	selection
+	name, channel string
+}
+
+func (f *subscriptionFlags) declare(cmd *cobra.Command) {
+	f.selection.declare(cmd)
+	cmd.Flags().StringVar(&f.name, "name", "", "a `name`, by which other commands can find it")
+	channels.flag(cmd, &f.channel, "name or id of the `channel` to notify")
+}
+
+func createSubscriptionCommand() *cobra.Command {
+	var f subscriptionFlags
+	cmd := apiCommand("create --channel CHANNEL", "Create a subscription", cobra.NoArgs, func(ctx context.Context, c *call) error {
+		channelID, err := channels.find(ctx, c, f.channel)
+		if err != nil {
+			return fmt.Errorf("--channel: %w", err)
+		}
+		if err := c.showSubscription(c.api.CreateSubscription(ctx, f.subscription(c, f.name, channelID))); err != nil {
+			return err
+		}
+		// A filter tracks nothing, which is easy to miss. The first few are enough to catch that.
+		for _, address := range f.filter.Addresses[:min(len(f.filter.Addresses), 10)] {
+			if _, err := c.api.GetAddress(ctx, address); notFound(err) {
+				c.note("%s matches nothing until it is tracked: chainbell addresses add %[1]s", address)
+			}
+		}
+		return nil
+	})
+	f.declare(cmd)
+	return cmd
+}
+
+func updateSubscriptionCommand() *cobra.Command {
+	var f subscriptionFlags
+	cmd := subscriptions.command("update", "Change the settings given; an empty value removes a filter", func(ctx context.Context, c *call, id string) error {
+		channelID, err := channels.findIfGiven(ctx, c, f.channel)
+		if err != nil {
+			return fmt.Errorf("--channel: %w", err)
+		}
+		patch := client.SubscriptionPatch{
+			Name: ifGiven(c, "name", f.name), ChannelID: channelID,
+			Trigger: client.TriggerPatch{Kind: f.kind, AfterBlocks: ifGiven(c, "after-blocks", f.afterBlocks)},
+			Filter: client.FilterPatch{
+				Addresses: ifGiven(c, "address", f.filter.Addresses), ChainGIDs: ifGiven(c, "chain", f.filter.ChainGIDs),
+				AssetGIDs: ifGiven(c, "asset", f.filter.AssetGIDs), Direction: f.filter.Direction, MinAmount: ifGiven(c, "min-amount", f.filter.MinAmount),
+			},
+		}
+		var unset []client.CallOption
+		if f.kind != "" && !c.given("after-blocks") {
+			unset = append(unset, client.Unset("trigger", "after_blocks"))
+		}
+		if c.given("direction") && f.filter.Direction == "" {
+			unset = append(unset, client.Unset("filter", "direction"))
+		}
+		if c.given("min-amount") && f.filter.MinAmount == "" {
+			unset = append(unset, client.Unset("filter", "min_amount"))
+		}
+		if patch == (client.SubscriptionPatch{}) && unset == nil {
+			return errors.New("give something to change, such as --trigger; see `chainbell subscriptions update --help`")
+		}
+		return c.showSubscription(c.api.UpdateSubscription(ctx, id, patch, unset...))
+	})
+	f.declare(cmd)
+	return cmd
+}
