@@ -1,0 +1,50 @@
+{{- /* The streams on which each service has a consumer of its own name. */}}
+{{- $streams := dict
+  "dispatcher" (list "NOTIFICATIONS" "RETRIES")
+  "retry-scheduler" (list "OUTCOMES")
+  "recorder" (list "NOTIFICATIONS" "OUTCOMES" "CHAINS" "CHECKS") }}
+{{- range $name, $service := include "chainbell.services" . | fromYaml }}
+{{- $deployment := printf "%s-%s" (include "chainbell.name" $) $name }}
+{{- if eq $service.autoscaling.mode "cpu" }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: {{ $deployment }}
+  labels:
+    {{- include "chainbell.labels" $ | nindent 4 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ $deployment }}}
+  minReplicas: {{ $service.replicas }}
+  maxReplicas: {{ $service.autoscaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ $service.autoscaling.cpuPercent }}}
+{{- else if eq $service.autoscaling.mode "keda" }}
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: {{ $deployment }}
+  labels:
+    {{- include "chainbell.labels" $ | nindent 4 }}
+spec:
+  scaleTargetRef: {name: {{ $deployment }}}
+  # Never zero: lanes and expiry are work that no shared queue shows.
+  minReplicaCount: {{ max 1 $service.replicas }}
+  maxReplicaCount: {{ $service.autoscaling.maxReplicas }}
+  triggers:
+    {{- range get $streams $name }}
+    - type: nats-jetstream
+      metadata:
+        natsServerMonitoringEndpoint: {{ $.Values.keda.natsMonitoring | replace "{namespace}" $.Release.Namespace | quote }}
+        useHttps: {{ quote $.Values.keda.useHTTPS }}
+        account: {{ quote $.Values.keda.account }}
+        stream: CHAINBELL_{{ . }}
+        consumer: {{ $name }}
+        lagThreshold: {{ int $service.autoscaling.lag | quote }}
+    {{- end }}
+{{- end }}
+{{- end }}

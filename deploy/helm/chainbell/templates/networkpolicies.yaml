@@ -1,0 +1,35 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $policy := .Values.networkPolicy }}
+{{- range $name, $_ := include "chainbell.services" . | fromYaml }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "chainbell.name" $ }}-{{ $name }}
+  labels:
+    {{- include "chainbell.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "chainbell.selector" $ | nindent 6 }}
+      app.kubernetes.io/component: {{ $name }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: ops}]
+      from: {{ toJson $policy.metricsFrom }}
+    {{- if eq $name "api" }}
+    - ports: [{port: http}]
+      from: {{ toJson $policy.apiFrom }}
+    {{- end }}
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- range $policy.egress }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- if has $name (list "api" "dispatcher") }}
+    - to:
+        - ipBlock: {cidr: 0.0.0.0/0, except: {{ toJson $policy.blockedIPv4 }}}
+        - ipBlock: {cidr: "::/0", except: {{ toJson $policy.blockedIPv6 }}}
+    {{- end }}
+{{- end }}
+{{- end }}

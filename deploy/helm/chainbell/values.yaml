@@ -1,0 +1,106 @@
+image:
+  # Build deploy/Dockerfile and push it to a registry of your own.
+  repository: chainbell
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# A Secret that you create, and the names of its keys. The chart stores no secret itself.
+secret:
+  name: chainbell
+  encryptionKey: encryption-key
+  natsURL: nats-url
+  databaseURL: database-url
+
+nats:
+  # Copies of each stream: 3 on a cluster, 1 on a single server.
+  replicas: 3
+  # A Secret with a credentials file under the key nats.creds.
+  credentialsSecret: ""
+  # A Secret with ca.crt and, if clientCertificate is true, tls.crt and tls.key.
+  tlsSecret: ""
+  clientCertificate: false
+
+# Flags for every service, by name: {retention: 168h, allow-cidr: [10.20.0.0/16]}. See docs/operations.md.
+settings: {}
+
+otlp:
+  # Such as http://collector:4318. Empty exports nothing.
+  endpoint: ""
+  protocol: http/protobuf
+
+# Further variables for every service, as in a container. Settings that hold a secret go here, with a secretKeyRef.
+env: []
+
+# What each service has unless it says otherwise under `services`.
+defaults:
+  replicas: 2
+  # GOMEMLIMIT is nine tenths of the memory limit.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  autoscaling:
+    # none, cpu, or keda to follow the backlog. `replicas` is then the least.
+    mode: none
+    maxReplicas: 10
+    cpuPercent: 70
+    # Waiting messages for each replica.
+    lag: 2000
+  # The disruption budget. 0 makes none.
+  maxUnavailable: 1
+  # A drain takes up to 20 seconds.
+  terminationGracePeriodSeconds: 30
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+services:
+  api: {}
+  producer: {}
+  dispatcher: {}
+  retry-scheduler:
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {memory: 512Mi}
+  recorder: {}
+
+# The API's Service.
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+# How KEDA reaches the NATS monitoring port. The defaults fit deploy/kubernetes/nats.yaml; {namespace} is the release's.
+keda:
+  natsMonitoring: nats.{namespace}.svc.cluster.local:8222
+  account: CHAINBELL
+  useHTTPS: false
+
+# These need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  # --set-file prometheusRule.rules=deploy/prometheus/alerts.yaml
+  rules: ""
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach the API, and /metrics. Empty means any.
+  apiFrom: []
+  metricsFrom: []
+  # What every service may reach besides DNS: NATS, PostgreSQL and the collector.
+  egress:
+    - ports: [{port: 4222}, {port: 5432}, {port: 4317}, {port: 4318}]
+      to: [{podSelector: {}}]
+  # The dispatcher and the API (for RPC nodes) may also reach every address but these.
+  blockedIPv4: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+  blockedIPv6: ["fc00::/7", "fe80::/10"]

@@ -1,0 +1,107 @@
+# docs/observability.md says what to do for each alert.
+#
+# Every service reports the whole installation's backlog, so those gauges are aggregated with max, never sum.
+# `namespace` keeps installations apart; without that label the rules work as they are.
+groups:
+  - name: chainbell
+    rules:
+      - alert: ChainbellAbsent
+        expr: absent(chainbell_broker_up)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Chainbell service reports.
+
+      - alert: ChainbellBrokerUnreachable
+        expr: min by (namespace) (chainbell_broker_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A service cannot reach NATS.
+
+      - alert: ChainbellStageStalled
+        expr: max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage!~"record|duplicate_check"}) > 120
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.stage }} stage is over 2 minutes behind.
+
+      - alert: ChainbellHistoryBehind
+        expr: max by (namespace) (chainbell_backlog_oldest_age_seconds{stage=~"record|duplicate_check"}) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The recorder is over 5 minutes behind.
+
+      - alert: ChainbellStorageFilling
+        expr: max by (namespace) (chainbell_storage_used_bytes / (chainbell_storage_limit_bytes > 0)) > 0.7
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The broker's storage is {{ $value | humanizePercentage }} full; ingest pauses at 80%.
+
+      - alert: ChainbellAPIErrors
+        expr: >-
+          sum by (namespace) (rate(chainbell_http_requests_total{status="5xx"}[5m]))
+          / sum by (namespace) (rate(chainbell_http_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of API requests fail.
+
+      # The median, since one tenant's slow endpoint owns the tail.
+      - alert: ChainbellDeliverySlow
+        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_delivery_latency_seconds_bucket[5m]))) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most deliveries take over 10 seconds from publishing.
+
+      - alert: ChainbellRetriesLate
+        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_retry_lateness_seconds_bucket[5m]))) > 60
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most retries begin over a minute late.
+
+      # An error status is the receiver's own affair. No reply at all, from most of them, points at our network.
+      - alert: ChainbellEndpointsUnreachable
+        expr: >-
+          sum by (namespace) (rate(chainbell_attempts_total{outcome=~"dns|connection|tls|timeout|blocked"}[5m]))
+          / sum by (namespace) (rate(chainbell_attempts_total[5m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most attempts get no reply.
+
+      - alert: ChainbellChannelDisabled
+        expr: >-
+          max by (namespace, reason) (chainbell_channels_disabled{reason=~"attempts_exhausted|gone"})
+          > max by (namespace, reason) (chainbell_channels_disabled offset 15m)
+        labels: {severity: info}
+        annotations:
+          summary: A channel was disabled ({{ $labels.reason }}).
+
+      # The least age, since a replica that has just handed a chain over may still show in a query.
+      # An hour between two Bitcoin blocks is ordinary.
+      - alert: ChainbellChainStalled
+        expr: >-
+          min by (namespace, chain) (chainbell_chain_tip_age_seconds{chain!~"bip122:.*"}) > 300
+          or min by (namespace, chain) (chainbell_chain_tip_age_seconds) > 7200
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No new head on {{ $labels.chain }}.
+
+      - alert: ChainbellChainGap
+        expr: max by (namespace, chain) (chainbell_chain_gap_waiting_blocks) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Confirmations on {{ $labels.chain }} wait for missing heads.
+
+      - alert: ChainbellMessagesSetAside
+        expr: max by (namespace) (chainbell_aside_messages) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages set aside: {{ $value }}."
