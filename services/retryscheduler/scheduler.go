@@ -9,6 +9,8 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -48,6 +50,17 @@ func Run(ctx context.Context, cfg Config) error {
 	if len(cfg.Schedule) == 0 || len(cfg.OutboundSchedule) == 0 {
 		return errors.New("--retry-schedule and --outbound-retry-schedule each need a step")
 	}
+	var refused atomic.Bool
+	full, err := cfg.Broker.OnFull(func() { refused.Store(true) })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = full.Unsubscribe() }()
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watching.Go(func() { service{cfg}.watchOverdue(ctx, &refused) })
 	return cfg.Broker.Route(ctx, broker.QueueFailures, concurrency, service{cfg}.handle)
 }
 
