@@ -74,28 +74,44 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 	// The next session's consumer delivers whatever is left.
 	defer feed.Stop()
 
+	tidy := func() {
+		// Past the lease, the blocks that this replica doesn't know may be its successor's, and still be needed.
+		held, cancel := context.WithDeadline(work, *lease.until.Load())
+		defer cancel()
+		if err := logic.tidy(held); err != nil {
+			s.Logger.Warn("could not tidy up", "subject", subject, "error", err)
+		}
+	}
 	var delivered uint64
 	for {
 		round, cancel := context.WithTimeout(ctx, tidyEvery)
 		stop := context.AfterFunc(work, cancel)
 		err := s.applyUntil(round, work, feed, func(batch []jetstream.Msg) error {
-			if !lease.held() {
-				return errLeaseLost
-			}
 			inputs, err := inOrder(batch, &delivered)
 			if err != nil {
 				return err
 			}
-			return logic.apply(work, inputs)
+			// When storage is tight, each message waits for room, and frees its own before the next.
+			for len(inputs) > 0 {
+				part := inputs
+				if s.tight.Load() {
+					if part, err = inputs[:1], s.awaitRoom(ctx, tidy); err != nil {
+						return err
+					}
+				}
+				if err := applyAndAck(work, lease, logic, part); err != nil {
+					return err
+				}
+				inputs = inputs[len(part):]
+			}
+			return nil
 		})
 		stop()
 		cancel()
 		if err = errors.Join(err, ctx.Err(), work.Err()); err != nil {
 			return err
 		}
-		if err := logic.tidy(work); err != nil {
-			s.Logger.Warn("could not tidy up", "subject", subject, "error", err)
-		}
+		tidy()
 	}
 }
 
@@ -112,8 +128,20 @@ func (s *service) applyUntil(round, work context.Context, feed *broker.Feed, app
 		if err := apply(batch); err != nil {
 			return err
 		}
-		broker.Ack(batch...)
 	}
+}
+
+func applyAndAck(ctx context.Context, lease *lease, logic applier, inputs []input) error {
+	if !lease.held() {
+		return errLeaseLost
+	}
+	if err := logic.apply(ctx, inputs); err != nil {
+		return err
+	}
+	for _, in := range inputs {
+		broker.Ack(in.Msg)
+	}
+	return nil
 }
 
 func unlessOver(ctx context.Context, err error) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -34,6 +35,8 @@ type service struct {
 	// working holds the partitions that this replica has, or is trying to get, by subject.
 	working map[string]context.CancelFunc
 	running sync.WaitGroup
+	// tight says that the broker's storage is running out.
+	tight atomic.Bool
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.
@@ -58,6 +61,9 @@ func Run(ctx context.Context, cfg Config) error {
 
 // balance starts the partitions that fall to this replica and stops the others.
 func (s *service) balance(ctx context.Context) error {
+	if err := s.watchStorage(ctx); err != nil {
+		return err
+	}
 	replicas, err := s.replicas(ctx)
 	if err != nil {
 		return err

@@ -15,10 +15,14 @@ import (
 
 const heldBatch = 256
 
-// moveHeld keeps an abandoned channel from filling the broker. What it holds past the limit, or for long, moves to the
-// history, where it expires with the retention, and moves back when the channel is enabled.
+// moveHeld keeps an abandoned channel from filling the broker. What it holds past the limit, for long, or while storage
+// is short moves to the history, where it expires with the retention, and moves back when the channel is enabled.
 func (s service) moveHeld(ctx context.Context) error {
 	lanes, err := s.Broker.Lanes(ctx)
+	if err != nil {
+		return err
+	}
+	storage, err := s.Broker.Storage(ctx)
 	if err != nil {
 		return err
 	}
@@ -28,7 +32,7 @@ func (s service) moveHeld(ctx context.Context) error {
 			continue
 		}
 		excess := int(count) - s.HeldLimit
-		if time.Since(channel.DisabledAt) > min(24*time.Hour, s.Retention/2) {
+		if storage.Above(trimAbove) || time.Since(channel.DisabledAt) > min(24*time.Hour, s.Retention/2) {
 			excess = int(count)
 		}
 		if err := s.spill(ctx, id, excess); err != nil {
@@ -43,7 +47,7 @@ func (s service) moveHeld(ctx context.Context) error {
 	for _, id := range ids {
 		if channel := s.Catalog.Channels.Get(id); channel != nil && channel.Deleted {
 			err = s.History.DropHeld(ctx, id)
-		} else {
+		} else if lanes[id] == 0 || !storage.Above(trimAbove) {
 			err = s.restore(ctx, id, s.HeldLimit-int(lanes[id]))
 		}
 		if err != nil {

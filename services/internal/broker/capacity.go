@@ -10,7 +10,8 @@ import (
 // Storage is the disk space that Chainbell's account uses and may use, for one replica of everything.
 type Storage struct {
 	Used uint64
-	// Limit is 0 when neither --max-storage nor the account sets one. A server doesn't tell clients its own.
+	// Limit is that of --max-storage or the account, or else one that was lately run into, or else 0. A server doesn't
+	// tell clients its own.
 	Limit uint64
 }
 
@@ -21,12 +22,24 @@ func (s Storage) Above(share float64) bool {
 
 // Storage reads the account's use of disk.
 func (b *Broker) Storage(ctx context.Context) (Storage, error) {
+	storage, err := b.declaredStorage(ctx)
+	if err == nil && storage.Limit == 0 && b.replicas() == 1 {
+		_, storage.Limit, err = b.reserve(ctx)
+	}
+	return storage, err
+}
+
+func (b *Broker) replicas() uint64 {
+	return uint64(max(b.Stream(StreamIngest).CachedInfo().Config.Replicas, b.cfg.Replicas))
+}
+
+func (b *Broker) declaredStorage(ctx context.Context) (Storage, error) {
 	info, err := b.JS.AccountInfo(ctx)
 	if err != nil {
 		return Storage{}, fmt.Errorf("read the account's storage: %w", err)
 	}
 	// An account's figures count every replica.
-	replicas := uint64(max(b.Stream(StreamIngest).CachedInfo().Config.Replicas, b.cfg.Replicas))
+	replicas := b.replicas()
 	storage := Storage{Used: info.Store / replicas, Limit: uint64(b.cfg.MaxStorage)}
 	if limit := uint64(max(info.Limits.MaxStore, 0)) / replicas; limit > 0 && (storage.Limit == 0 || limit < storage.Limit) {
 		storage.Limit = limit

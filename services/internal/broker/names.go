@@ -17,6 +17,7 @@ const (
 	StreamOutcomes      = "CHAINBELL_OUTCOMES"
 	StreamRetries       = "CHAINBELL_RETRIES"
 	StreamAside         = "CHAINBELL_ASIDE"
+	StreamReserve       = "CHAINBELL_RESERVE"
 	StreamOps           = "CHAINBELL_OPS"
 )
 
@@ -46,6 +47,7 @@ const (
 	SubjectAside       = "chainbell.v1.aside"
 	PrefixOps          = "chainbell.v1.ops."
 
+	subjectReserve = "chainbell.v1.reserve"
 	// subjectFull is a plain NATS signal, since a full broker can store nothing.
 	subjectFull = "chainbell.v1.signal.full"
 )
