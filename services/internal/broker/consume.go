@@ -20,13 +20,17 @@ type Feed struct {
 	room   *semaphore.Weighted
 	pull   jetstream.ConsumeContext
 	closed <-chan struct{}
+
+	consumer jetstream.Consumer
+	// doubt says that a pull went unanswered.
+	doubt chan struct{}
 }
 
 // NewFeed starts pulling. It keeps at most about twice size messages waiting.
 func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
-	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes)}
+	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes), consumer: consumer, doubt: make(chan struct{}, 1)}
 	var err error
-	f.pull, err = consumer.Consume(f.put,
+	f.pull, err = consumer.Consume(f.put, jetstream.ConsumeErrHandler(f.unanswered),
 		jetstream.PullMaxMessagesWithBytesLimit(size, pullBytes),
 		jetstream.PullExpiry(5*time.Second), jetstream.PullHeartbeat(time.Second))
 	if err != nil {
@@ -42,6 +46,13 @@ func (f *Feed) put(msg jetstream.Msg) {
 	f.messages <- msg
 }
 
+func (f *Feed) unanswered(jetstream.ConsumeContext, error) {
+	select {
+	case f.doubt <- struct{}{}:
+	default:
+	}
+}
+
 func (f *Feed) taken(msg jetstream.Msg) jetstream.Msg {
 	f.room.Release(weight(msg))
 	return msg
@@ -55,13 +66,20 @@ func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
 		return nil, err
 	}
 	var batch []jetstream.Msg
-	select {
-	case msg := <-f.messages:
-		batch = append(batch, f.taken(msg))
-	case <-f.closed:
-		return nil, errors.New("the consumer was closed")
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	for batch == nil {
+		select {
+		case msg := <-f.messages:
+			batch = append(batch, f.taken(msg))
+		case <-f.doubt:
+			// Only a pull that is waiting hears of its consumer's deletion. Otherwise the client would pull for ever.
+			if _, err := f.consumer.Info(Patient(ctx)); errors.Is(err, jetstream.ErrConsumerNotFound) {
+				return nil, err
+			}
+		case <-f.closed:
+			return nil, errors.New("the consumer was closed")
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	for size := len(batch[0].Data()); len(f.messages) > 0 && len(batch) < cap(f.messages) && size < pullBytes; {
 		msg := f.taken(<-f.messages)
