@@ -207,7 +207,7 @@ func TestCLIPublishes(t *testing.T) {
 		good + `{"txid":"0x1"}`:                                               "line 3: is not a transaction",
 		good + `{"item":{}}`:                                                  "line 3: item.chain_gid",
 		good + `{"item":"` + strings.Repeat("x", 800<<10) + `"}`:              "line 3: the record is over 768 KiB",
-		" \n": "holds no records",
+		"[]": "holds no records",
 	} {
 		sh.says(sh.fails("publish", sh.file(content)), want)
 	}

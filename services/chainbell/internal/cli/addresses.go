@@ -62,7 +62,7 @@ func entries(addresses []string, label *string) (all []addresslist.Entry) {
 }
 
 func importAddresses(ctx context.Context, c *call) error {
-	file, err := c.open(c.args[0])
+	file, err := c.open(ctx, c.args[0])
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -19,24 +20,36 @@ type input struct {
 	name string
 }
 
-func (c *call) open(path string) (*input, error) {
-	name, file := "standard input", io.NopCloser(c.cmd.InOrStdin())
-	if path != "-" {
-		opened, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		name, file = path, opened
+func (c *call) open(ctx context.Context, path string) (*input, error) {
+	var (
+		name = path
+		file io.ReadCloser
+		err  error
+	)
+	if path == "-" {
+		name, file = "standard input", interruptible(ctx, c.cmd.InOrStdin())
+	} else if file, err = os.Open(path); err != nil {
+		return nil, err
 	}
 	buffered := bufio.NewReader(file)
 	var plain io.Reader = buffered
 	// A file too short to peek at is not gzipped, and any other fault comes again with the first read.
 	if start, _ := buffered.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		var err error
 		if plain, err = gzip.NewReader(buffered); err != nil {
 			file.Close()
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return &input{transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), file, name}, nil
+}
+
+// interruptible lets Ctrl-C end a read that waits for a terminal or a pipe.
+func interruptible(ctx context.Context, source io.Reader) io.ReadCloser {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, source)
+		w.CloseWithError(err)
+	}()
+	return r
 }

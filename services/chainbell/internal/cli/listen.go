@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os/signal"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,6 +51,10 @@ With --secret it sets nothing up, and verifies the deliveries of a channel or ou
 }
 
 func (l *listener) run(ctx context.Context, c *call) (err error) {
+	// A closed terminal or pipe would otherwise end the process before it has removed its channel.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, restore := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer restore()
 	socket, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(l.port))
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)

@@ -76,7 +76,7 @@ func (c *call) publish(ctx context.Context, path, kind string) (published, error
 	if err != nil {
 		return published{}, err
 	}
-	file, err := c.open(path)
+	file, err := c.open(ctx, path)
 	if err != nil {
 		return published{}, err
 	}

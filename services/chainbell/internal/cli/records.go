@@ -59,7 +59,7 @@ func readRecords(file io.Reader, kind string) iter.Seq2[fileRecord, error] {
 		dec := jsontext.NewDecoder(lines, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		for {
 			r, err := nextRecord(dec, lines, kind)
-			if err == io.EOF || !yield(r, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(r, err) || err != nil {
 				return
 			}
 		}

@@ -70,7 +70,8 @@ func run(ctx context.Context, settings *node.Settings, stay bool, out io.Writer)
 			err = d.stay(ctx, started.APIURL, settings.DataDir)
 		}
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // A call that a signal cut short is no fault.
+			// A call that a signal cut short is no fault.
+			return nil
 		}
 		return err
 	}}
