@@ -1,0 +1,155 @@
+//go:build unix
+
+package faults_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/pgtest"
+)
+
+// cluster is three NATS servers and two replicas of each service, under load.
+type cluster struct {
+	*harness.Installation
+	t       *testing.T
+	load    *load
+	random  *rand.Rand
+	servers map[string]*harness.Process
+	js      jetstream.JetStream
+	// relays carry the connections of each service's second replica.
+	relays map[string]*relay
+	// database is nil when the services share a SQLite file.
+	database *pgtest.Server
+}
+
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed(t), 1)), servers: map[string]*harness.Process{}, relays: map[string]*relay{}}
+	harness.Binary(t)
+	var clients, routes []string
+	for range 3 {
+		clients, routes = append(clients, harness.FreeAddr(t)), append(routes, harness.FreeAddr(t))
+	}
+	for i := range clients {
+		name := fmt.Sprint("nats-", i)
+		// Without no_advertise a client would learn the servers' own addresses, and go round its relay.
+		c.servers[name] = natsServer(t, clients[i], "", fmt.Sprintf(`server_name: %s
+			cluster { name: faults, listen: %q, no_advertise: true, routes: ["nats://%s"] }`, name, routes[i], strings.Join(routes, `", "nats://`)))
+	}
+	env := append([]string{"CHAINBELL_REPLICAS=3"}, quickRetries...)
+	if hasPostgres() {
+		c.database = pgtest.Start(t)
+		env = append(env, "CHAINBELL_DATABASE_URL="+c.database.URL)
+	}
+
+	url := "nats://" + strings.Join(clients, ",nats://")
+	c.Installation = harness.Separate(t, url, env, harness.AllServices...)
+	for _, service := range harness.AllServices {
+		c.relays[service] = newRelay(t, clients)
+		c.Add(service, "--nats-url", c.relays[service].URL)
+	}
+	c.awaitReady()
+	t.Cleanup(c.showBacklog)
+	c.js = connect(t, url)
+	c.load = newLoad(t, c.Installation, harness.APIURL(c.Services["api"][0]), harness.APIURL(c.Services["api"][1]))
+	return c
+}
+
+// natsServer runs a server with further settings for its jetstream block and for the top level.
+func natsServer(t *testing.T, listen, jetStream, more string) *harness.Process {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "nats.conf")
+	config := fmt.Sprintf("listen: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n", listen, dir, jetStream, more)
+	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return harness.Start(t, harness.Build(t, "github.com/nats-io/nats-server/v2"), nil, "-c", file)
+}
+
+func connect(t *testing.T, url string) jetstream.JetStream {
+	conn, err := nats.Connect(url, nats.MaxReconnects(-1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return js
+}
+
+func (c *cluster) processes() []*harness.Process {
+	var all []*harness.Process
+	for _, service := range harness.AllServices {
+		all = append(all, c.Services[service]...)
+	}
+	return all
+}
+
+func (c *cluster) awaitReady() {
+	c.t.Helper()
+	for _, p := range c.processes() {
+		p.AwaitReady()
+	}
+}
+
+// showBacklog tells a failed test's reader which stage is stuck.
+func (c *cluster) showBacklog() {
+	for _, p := range c.processes() {
+		if p.Signal(syscall.SIGCONT); !c.t.Failed() || p.Args[0] != "producer" || p.Probe("/healthz") == 0 {
+			continue
+		}
+		c.t.Logf("a producer reports:\n%s", strings.Join(stuckMetrics.FindAllString(p.Scrape(), -1), "\n"))
+	}
+}
+
+var stuckMetrics = regexp.MustCompile(`(?m)^chainbell_(backlog_messages|chain_tip|lanes|retries_waiting).*`)
+
+// victim picks a replica that has something to lose: of the producers, the one that applies the chain.
+func (c *cluster) victim(service string) *harness.Process {
+	c.t.Helper()
+	replicas, i := c.Services[service], c.random.IntN(2)
+	if service == "producer" {
+		harness.Eventually(c.t, "a producer to have the chain", func() bool {
+			i = slices.IndexFunc(replicas, func(p *harness.Process) bool { return p.Metric("chainbell_chain_tip_height") > 0 })
+			return i >= 0
+		})
+	}
+	return replicas[i]
+}
+
+// leader waits until a stream has a leader whose followers are up to date, and returns its server.
+func (c *cluster) leader(stream string) *harness.Process {
+	c.t.Helper()
+	var leader *harness.Process
+	harness.Eventually(c.t, stream+" to have three current replicas", func() bool {
+		s, err := c.js.Stream(c.t.Context(), stream)
+		if err != nil || s.CachedInfo().Cluster == nil {
+			return false
+		}
+		group := s.CachedInfo().Cluster
+		leader = c.servers[group.Leader]
+		return leader != nil && len(group.Replicas) == 2 && group.Replicas[0].Current && group.Replicas[1].Current
+	})
+	return leader
+}
+
+// hasPostgres looks where pgtest does, which would skip the whole test.
+func hasPostgres() bool {
+	_, err := exec.LookPath("initdb")
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	return err == nil || len(found) > 0
+}
