@@ -87,7 +87,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 		round, cancel := context.WithTimeout(ctx, tidyEvery)
 		stop := context.AfterFunc(work, cancel)
 		err := s.applyUntil(round, work, feed, func(batch []jetstream.Msg) error {
-			inputs, err := inOrder(batch, &delivered)
+			inputs, repeats, err := inOrder(batch, &delivered)
 			if err != nil {
 				return err
 			}
@@ -104,6 +104,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 				}
 				inputs = inputs[len(part):]
 			}
+			broker.Ack(repeats...)
 			return nil
 		})
 		stop()
@@ -151,21 +152,26 @@ func unlessOver(ctx context.Context, err error) error {
 	return err
 }
 
-// inOrder refuses a batch that follows a lost message or holds a repeat.
-func inOrder(batch []jetstream.Msg, delivered *uint64) ([]input, error) {
-	inputs := make([]input, len(batch))
-	for i, msg := range batch {
+// inOrder refuses a batch that follows a lost message. With none lost, a repeat is of a message that this session has
+// already had, and kept past the ack wait.
+func inOrder(batch []jetstream.Msg, delivered *uint64) (inputs []input, repeats []jetstream.Msg, err error) {
+	inputs = make([]input, 0, len(batch))
+	for _, msg := range batch {
 		meta, err := msg.Metadata()
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if *delivered++; meta.Sequence.Consumer != *delivered || meta.NumDelivered > 1 {
-			return nil, errors.New("a message came out of order")
+		if *delivered++; meta.Sequence.Consumer != *delivered {
+			return nil, nil, errors.New("a message came out of order")
+		}
+		if meta.NumDelivered > 1 {
+			repeats = append(repeats, msg)
+			continue
 		}
 		trace := telemetry.Extract(broker.Header(msg.Headers(), "traceparent"), broker.Header(msg.Headers(), "tracestate"))
-		inputs[i] = input{msg, meta.Sequence.Stream, meta.Timestamp.UnixNano(), trace}
+		inputs = append(inputs, input{msg, meta.Sequence.Stream, meta.Timestamp.UnixNano(), trace})
 	}
-	return inputs, nil
+	return inputs, repeats, nil
 }
 
 // freshConsumer replaces the partition's consumer. An old one would hand out new messages before the unacknowledged
