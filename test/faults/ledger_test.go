@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/test/harness"
@@ -40,6 +41,8 @@ type ledger struct {
 	seed uint64
 	// answers holds every reply back while it is shut.
 	answers gate
+	// reached is about the height of the last block notified.
+	reached atomic.Int64
 
 	mu      sync.Mutex
 	entries map[key]*entry
@@ -71,6 +74,7 @@ func (l *ledger) complain(format string, args ...any) {
 
 func (l *ledger) answer(w http.ResponseWriter, r *http.Request, got harness.Request) {
 	k := key{strings.TrimPrefix(got.URI, "/"), cmp.Or(got.Get("item.txid").Str, got.Get("entityId").Str)}
+	l.reached.Store(max(l.reached.Load(), got.Get("item.details.block.block_height").Int()))
 	e, fail, err := l.arrive(k, got)
 	if err != nil {
 		l.complain("%v: %v", k, err)

@@ -19,6 +19,8 @@ import (
 
 const (
 	blockTime = 150 * time.Millisecond
+	// maxLead is how many blocks the load gets ahead before it slows down, so that no wait depends on the machine's speed.
+	maxLead   = 10
 	depth     = 2
 	onMempool = `{"kind":"mempool"}`
 
@@ -59,6 +61,7 @@ func newLoad(t *testing.T, in *harness.Installation, apis ...string) *load {
 		ledger: &ledger{seed: seed(t), entries: map[key]*entry{}}, t: t, in: in, apis: apis, paths: map[string]string{},
 		random: rand.New(rand.NewPCG(seed(t), 0)), height: 1000, blocks: map[int][]string{},
 	}
+	l.reached.Store(int64(l.height))
 	l.receiver = harness.NewReceiver(t).Answering(l.answer)
 	t.Cleanup(l.running.Wait)
 	api := in.API()
@@ -112,6 +115,9 @@ func (l *load) stop() {
 }
 
 func (l *load) publishBlock(ctx context.Context) {
+	if l.height-int(l.reached.Load()) > maxLead {
+		time.Sleep(10 * blockTime)
+	}
 	var records []string
 	var keys []key
 	block := harness.Block{Height: l.height}
