@@ -117,6 +117,12 @@ func (a *API) deleteProject(ctx context.Context, call *rest.Call, _ rest.None) (
 			return none, err
 		}
 	}
+	// One that was moved to a channel as that was deleted outlives it.
+	for _, s := range a.Catalog.Subscriptions.Of(project.ID) {
+		if err := a.Catalog.Subscriptions.Delete(ctx, s.ID); err != nil {
+			return none, err
+		}
+	}
 	if err := a.deleteAddresses(ctx, project.ID); err != nil {
 		return none, err
 	}
