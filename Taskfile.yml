@@ -1,0 +1,73 @@
+version: "3"
+
+# `.ci/install-tools .tools` installs task, buf and golangci-lint into .tools/bin.
+
+tasks:
+  default:
+    desc: What CI checks
+    cmds:
+      - task: generated
+      - task: vet
+      - task: lint
+      - task: test
+
+  test:
+    desc: All tests; those that need a missing program skip and say so
+    cmd: go test ./... {{.CLI_ARGS}}
+
+  test:race:
+    desc: All tests, and the binary that they run, under the race detector
+    cmds:
+      - go build -race -o .tools/chainbell-race ./services/chainbell
+      - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -timeout 40m ./... {{.CLI_ARGS}}
+
+  test:faults:
+    desc: A long run of the fault suite; set ROUNDS and SEED to vary it
+    env:
+      CHAINBELL_FAULT_ROUNDS: '{{.ROUNDS | default 5}}'
+      CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
+    cmd: go test -count=1 -timeout 2h -v ./test/faults
+
+  fuzz:
+    desc: Fuzz each parser for TIME
+    cmd: |
+      for file in $(git grep -l '^func Fuzz' -- '*_test.go'); do
+        for target in $(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' "$file"); do
+          go test -run '^$' -fuzz "^$target\$" -fuzztime {{.TIME | default "30s"}} "./$(dirname "$file")" || exit 1
+        done
+      done
+
+  vet:
+    desc: Type-check everything, tests too
+    cmds:
+      - go vet ./...
+      - go -C tools vet ./...
+
+  lint:
+    desc: Lint the Go code and the messages
+    cmds:
+      - golangci-lint run ./...
+      - cd tools && golangci-lint run ./...
+      - buf lint proto
+
+  generate:
+    desc: Write the protobuf code, the OpenAPI document and its reference, and the API client
+    cmds:
+      - cd proto && buf generate
+      - go generate ./services/api
+      - go generate ./pkg/client
+
+  generated:
+    desc: Fail if generating changes anything
+    vars:
+      FINGERPRINT: git ls-files -z --cached --others --exclude-standard -- proto docs pkg/client | xargs -0 git hash-object | git hash-object --stdin
+      BEFORE:
+        sh: '{{.FINGERPRINT}}'
+    cmds:
+      - task: generate
+      - cmd: test "$({{.FINGERPRINT}})" = {{.BEFORE}} || { echo "Generated files were stale. Run task generate, and commit."; git status --short; exit 1; }
+        silent: true
+
+  release:
+    desc: Build archives and checksums into dist/; pass -version or -platforms after --
+    cmd: go -C tools run ./release {{.CLI_ARGS}}
