@@ -89,7 +89,7 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 
 	var last *pb.ChainUpdate
 	var effects chain.Effects
-	err := s.Broker.Scan(ctx, broker.StreamChains, broker.SubjectJournal(gid), func(msg *jetstream.RawStreamMsg) error {
+	err := s.Broker.Replay(ctx, broker.StreamChains, broker.SubjectJournal(gid), func(msg *jetstream.RawStreamMsg) error {
 		a.journalled, a.state.Entry = msg.Sequence, msg.Sequence
 		if update := new(pb.ChainUpdate); a.readable(msg, update) && update.GetPolicy() != nil {
 			last, effects = update, a.replay(update)
@@ -136,7 +136,7 @@ func (a *chainApplier) replay(update *pb.ChainUpdate) chain.Effects {
 }
 
 func (a *chainApplier) loadSightings(ctx context.Context) error {
-	return a.Broker.Scan(ctx, broker.StreamChains, broker.SubjectSightings(a.gid), func(msg *jetstream.RawStreamMsg) error {
+	return a.Broker.Replay(ctx, broker.StreamChains, broker.SubjectSightings(a.gid), func(msg *jetstream.RawStreamMsg) error {
 		var stored pb.Sightings
 		if a.readable(msg, &stored) {
 			for _, sighting := range stored.GetSightings() {
