@@ -50,7 +50,8 @@ func command(use, short string, args cobra.PositionalArgs, run action, keys ...c
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.args = args
-			return c.explain(run(cmd.Context(), c))
+			err := run(cmd.Context(), c)
+			return c.explain(err, cmd.Context().Err() != nil)
 		},
 	}
 	c.flags(c.cmd.Flags(), keys)

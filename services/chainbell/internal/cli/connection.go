@@ -108,7 +108,7 @@ func status(err error) int {
 }
 
 // explain adds what to do, and makes the API's words safe to print.
-func (c *connection) explain(err error) error {
+func (c *connection) explain(err error, interrupted bool) error {
 	if err == nil {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (c *connection) explain(err error) error {
 		lines = append(lines, "Give "+keyFlag(c.used)+" a key that may do this.")
 	case problem != nil && problem.Type == "":
 		lines = append(lines, "That answer is not Chainbell's; check --api-url.")
-	case failure != nil:
+	case failure != nil && !interrupted:
 		where := "--api-url"
 		if u, err := url.Parse(c.url()); err == nil {
 			where = u.Host
