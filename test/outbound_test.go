@@ -94,7 +94,7 @@ func TestAWaitingOutboundRetryFollowsANewURL(t *testing.T) {
 	changed := make(chan struct{})
 	moved, old := harness.NewReceiver(t), harness.NewReceiver(t).Answering(func(w http.ResponseWriter, _ *http.Request, _ harness.Request) {
 		<-changed
-		w.WriteHeader(500)
+		w.WriteHeader(http.StatusInternalServerError)
 	})
 	oldSecret := setOutbound(in.API(), old.URL)
 	equal(t, "the secret of an unchanged URL", setOutbound(in.API(), old.URL), "")

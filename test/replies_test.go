@@ -216,9 +216,9 @@ func TestCredentialsHeadersAndSignatures(t *testing.T) {
 	places["answers"] = shown
 	// The first run prints its credentials once.
 	_, places["log"], _ = strings.Cut(in.Serve.Output(), in.IngestKey)
-	hidden := append(secrets, outbound, other.Key, in.APIKey, in.ManagementKey, in.IngestKey, token, "ss-word-1234", base64.StdEncoding.EncodeToString([]byte("user:"+password)))
+	secrets = append(secrets, outbound, other.Key, in.APIKey, in.ManagementKey, in.IngestKey, token, "ss-word-1234", base64.StdEncoding.EncodeToString([]byte("user:"+password)))
 	for place, content := range places {
-		for i, secret := range hidden {
+		for i, secret := range secrets {
 			if strings.Contains(content, secret) {
 				t.Errorf("%s holds secret %d", place, i)
 			}

@@ -78,7 +78,7 @@ func TestRetries(t *testing.T) {
 	t.Run("Retry-After lengthens the wait", func(t *testing.T) {
 		api, _, _, path := start(t, 2, func(w http.ResponseWriter, _ *http.Request, _ harness.Request) {
 			w.Header().Set("Retry-After", "600")
-			w.WriteHeader(429)
+			w.WriteHeader(http.StatusTooManyRequests)
 		})
 		item := api.Await(path, "item.status", "failed").Get("item")
 		wait := item.Get("next_attempt_at").Time().Sub(item.Get("attempts.0.attempted_at").Time())
@@ -101,7 +101,7 @@ func TestRetries(t *testing.T) {
 		changed := make(chan struct{})
 		api, receiver, channel, path := start(t, n, func(w http.ResponseWriter, _ *http.Request, _ harness.Request) {
 			<-changed
-			w.WriteHeader(500)
+			w.WriteHeader(http.StatusInternalServerError)
 		}, config)
 		defer close(changed)
 		act(api, receiver.Answering(harness.Status(200)), channel, path)
@@ -171,6 +171,7 @@ func TestRetries(t *testing.T) {
 		channel := api.Channel(receiver.URL)
 		for i, family := range []string{"evm", "bitcoin", "solana", "tron"} {
 			if i == 2 {
+				equal(t, "tests replayed", api.Must(202, "POST", "/channels/"+channel.ID+"/actions/replay", "{}").Get("accepted").Int(), 0)
 				equal(t, "status", api.Must(200, "GET", "/channels/"+channel.ID, "").Get("item.status").Str, "active")
 				api.Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
 			}

@@ -78,6 +78,8 @@ func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput)
 		if rows, page.Cursor, err = a.History.Notifications(ctx, scope, filter, page); err != nil {
 			return answer, err
 		}
+		// A replay makes up for what an endpoint missed, which a failed test is not.
+		rows = slices.DeleteFunc(rows, func(n history.Notification) bool { return n.IsTest })
 		if err := r.send(ctx, rows...); err != nil {
 			return answer, err
 		}
