@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -122,11 +123,38 @@ func TestIngestTraceHeaders(t *testing.T) {
 	r.publish("POST /ingest/heads", one+one, "traceparent", traceparent, "tracestate", "vendor=1").want(202)
 	r.publish("POST /ingest/heads", one, "traceparent", "nonsense").want(202)
 	r.publish("POST /ingest/heads", one+one).want(202)
+	r.publish("POST /ingest/heads", strings.Repeat(one, 50), "traceparent", traceparent, "tracestate", "vendor=1").want(202)
 	m := messages[chainbellv1.ChainRecords](r, broker.StreamIngest)
-	equal(t, "the publisher's trace is continued", strings.Contains(m[0].traceparent, traceID), true)
-	equal(t, "tracestate", m[0].tracestate, "vendor=1")
-	equal(t, "the length of a lone record's new traceparent", len(m[1].traceparent), len(traceparent))
-	equal(t, "the traceparent of several records", m[2].traceparent, "")
+	// A small request may share its message, so its trace goes with each record.
+	for _, record := range m[0].body.GetRecords() {
+		equal(t, "the publisher's trace is continued", strings.Contains(record.GetTraceparent(), traceID), true)
+		equal(t, "tracestate", record.GetTracestate(), "vendor=1")
+	}
+	equal(t, "the length of a lone record's new traceparent", len(m[1].body.GetRecords()[0].GetTraceparent()), len(traceparent))
+	equal(t, "the traceparent of several records", m[2].traceparent+m[2].body.GetRecords()[0].GetTraceparent(), "")
+	equal(t, "a large request's trace is continued", strings.Contains(m[3].traceparent, traceID), true)
+	equal(t, "its tracestate", m[3].tracestate, "vendor=1")
+}
+
+func TestConcurrentRequestsAreEachStoredOnceWithTheirOwnTrace(t *testing.T) {
+	r := setup(t)
+	const requests = 200
+	var publishing sync.WaitGroup
+	for i := range requests {
+		publishing.Go(func() {
+			r.publish("POST /ingest/heads", head("eip155:1", i+1), "traceparent", fmt.Sprintf("00-%032d-00f067aa0ba902b7-01", i+1)).want(202)
+		})
+	}
+	publishing.Wait()
+	stored := map[string]int{}
+	for _, m := range messages[chainbellv1.ChainRecords](r, broker.StreamIngest) {
+		for _, record := range m.body.GetRecords() {
+			stored[record.GetTraceparent()[3:35]+string(record.GetHead())]++
+		}
+	}
+	for i := range requests {
+		equal(t, "copies of a head", stored[fmt.Sprintf("%032d", i+1)+strings.TrimSpace(head("eip155:1", i+1))], 1)
+	}
 }
 
 func TestIngestPausesBehindABacklog(t *testing.T) {

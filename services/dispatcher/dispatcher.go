@@ -44,8 +44,9 @@ type service struct {
 
 	parker, reporter *batcher
 	turns            turns
-	// sending counts the attempts in flight, and draining the goroutines that read lanes.
-	sending, draining sync.WaitGroup
+	// sending makes the attempts, and draining counts the goroutines that read lanes.
+	sending  *workers
+	draining sync.WaitGroup
 
 	// mu guards what follows, and every lane.
 	mu    sync.Mutex
@@ -61,7 +62,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer cancel()
 	s := &service{
 		Config: cfg, transport: cfg.Route.Transport(), taking: ctx, work: work,
-		turns: newTurns(), lanes: map[string]*lane{}, held: map[source]*job{},
+		turns: newTurns(), sending: newWorkers(), lanes: map[string]*lane{}, held: map[source]*job{},
 	}
 	defer s.transport.CloseIdleConnections()
 	s.parker, s.reporter = newBatcher(0, s.storeParked), newBatcher(reportLinger, s.storeOutcomes)
@@ -80,6 +81,7 @@ func Run(ctx context.Context, cfg Config) error {
 	upkeep.Go(func() {
 		for broker.Sleep(work, sweepEvery) {
 			s.sweep(time.Now())
+			s.sending.retire()
 		}
 	})
 
@@ -87,7 +89,7 @@ func Run(ctx context.Context, cfg Config) error {
 	s.handBack()
 	s.draining.Wait()
 	s.handBack()
-	s.sending.Wait()
+	s.sending.stop()
 	s.parker.close()
 	s.reporter.close()
 	cancel()

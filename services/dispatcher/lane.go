@@ -178,7 +178,7 @@ func (s *service) pump(l *lane, channel *catalog.Channel) {
 		l.inFlight++
 		l.pacing = channel.RateLimit > 0
 		rate, demand := channel.RateLimit, len(l.queue)+1
-		s.sending.Go(func() { s.run(j, rate, demand) })
+		s.sending.run(func() { s.run(j, rate, demand) })
 	}
 }
 

@@ -104,7 +104,7 @@ func (a *chainApplier) applyMessage(ctx context.Context, in input, records []*ch
 			invalid = a.applyHead(r.GetHead())
 		} else {
 			applied.Add(ctx, 1, kindTransaction)
-			invalid = a.applyTransaction(in, r.GetTransaction())
+			invalid = a.applyTransaction(in.of(r), r.GetTransaction())
 		}
 		if invalid != nil {
 			if err := a.setRecordAside(ctx, in, &chainbellv1.ChainRecords{Records: records[i : i+1]}, i, invalid); err != nil {
@@ -113,6 +113,14 @@ func (a *chainApplier) applyMessage(ctx context.Context, in input, records []*ch
 		}
 	}
 	return nil
+}
+
+// of gives a record its own trace, if it has one.
+func (in input) of(r *chainbellv1.ChainRecord) input {
+	if own := telemetry.Extract(r.GetTraceparent(), r.GetTracestate()); own.Parent != "" {
+		in.trace = own
+	}
+	return in
 }
 
 // begin opens a step if none is open, and extends it to a message.

@@ -20,7 +20,7 @@ const (
 	// A write costs much the same for one row as for hundreds, so rows wait for company: for minLinger, or for longer
 	// when writes are slow, which is when batches should be large.
 	minLinger = 20 * time.Millisecond
-	maxLinger = 400 * time.Millisecond
+	maxLinger = 750 * time.Millisecond
 	// A batch is cut at either of these.
 	batchMessages = 16 << 10
 	batchBytes    = 48 << 20
@@ -59,7 +59,7 @@ func (s service) record(ctx, work context.Context) {
 			began := time.Now()
 			s.write(work, batch)
 			select {
-			case linger <- min(max(4*time.Since(began), minLinger), maxLinger):
+			case linger <- min(max(8*time.Since(began), minLinger), maxLinger):
 			default:
 			}
 		}

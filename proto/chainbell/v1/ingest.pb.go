@@ -78,7 +78,10 @@ type ChainRecord struct {
 	//
 	//	*ChainRecord_Transaction
 	//	*ChainRecord_Head
-	Record        isChainRecord_Record `protobuf_oneof:"record"`
+	Record isChainRecord_Record `protobuf_oneof:"record"`
+	// The record's own W3C trace context. If set, it counts in place of the message's headers.
+	Traceparent   string `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate    string `protobuf:"bytes,4,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +139,20 @@ func (x *ChainRecord) GetHead() []byte {
 		}
 	}
 	return nil
+}
+
+func (x *ChainRecord) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *ChainRecord) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
 }
 
 type isChainRecord_Record interface {
@@ -208,10 +225,14 @@ const file_chainbell_v1_ingest_proto_rawDesc = "" +
 	"\n" +
 	"\x19chainbell/v1/ingest.proto\x12\fchainbell.v1\"C\n" +
 	"\fChainRecords\x123\n" +
-	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"Q\n" +
+	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"\x93\x01\n" +
 	"\vChainRecord\x12\"\n" +
 	"\vtransaction\x18\x01 \x01(\fH\x00R\vtransaction\x12\x14\n" +
-	"\x04head\x18\x02 \x01(\fH\x00R\x04headB\b\n" +
+	"\x04head\x18\x02 \x01(\fH\x00R\x04head\x12 \n" +
+	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\x04 \x01(\tR\n" +
+	"tracestateB\b\n" +
 	"\x06record\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06eventsB?Z=github.com/chainbell/chainbell/proto/chainbell/v1;chainbellv1b\x06proto3"

@@ -51,7 +51,7 @@ var (
 
 // ParseTransaction checks a record. Whether its chain is known is the caller's to check.
 func ParseTransaction(raw []byte) (*Transaction, error) {
-	tx := &Transaction{Raw: raw}
+	tx := &Transaction{Raw: raw, Activity: make([]Activity, 0, 4)}
 	err := Read(raw, func(r *Reader) error {
 		return r.Object(recordFields, func(name []byte) (err error) {
 			switch string(name) {

@@ -26,7 +26,8 @@ type API struct {
 	MaxBacklog int
 
 	// pause holds the reason while ingest is paused.
-	pause atomic.Pointer[string]
+	pause    atomic.Pointer[string]
+	combiner combiner
 }
 
 // Register adds the routes.

@@ -100,22 +100,13 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 			return model.Accepted{}, err
 		}
 
-		var header nats.Header
 		var span telemetry.Span
 		parent := telemetry.Extract(call.Request.Header.Get("Traceparent"), call.Request.Header.Get("Tracestate"))
 		// Several records with no parent each get a trace of their own from the producer.
 		if parent.Parent != "" || len(records) == 1 {
 			span = parent.Start(call.Request.Method+" "+call.Request.Pattern, trace.SpanKindServer, call.Now)
-			header = nats.Header{"traceparent": {span.Trace.Parent}}
-			if span.Trace.State != "" {
-				header["tracestate"] = []string{span.Trace.State}
-			}
 		}
-		messages := make([]broker.Message, len(batches))
-		for i, b := range batches {
-			messages[i] = broker.Message{Subject: b.subject, Body: k.pack(b.records), Header: header}
-		}
-		err = a.Broker.Publish(ctx, messages...)
+		err = a.store(ctx, k, batches, span.Trace)
 		if span.Span != nil && span.IsRecording() {
 			finish(span, call.Request, batches[0].subject, len(records), err)
 		}
@@ -125,6 +116,24 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 		accepted.Add(ctx, int64(len(records)), k.labels)
 		return model.Accepted{Accepted: len(records)}, nil
 	}
+}
+
+func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemetry.Trace) error {
+	var header nats.Header
+	messages := make([]broker.Message, len(batches))
+	for i, b := range batches {
+		body := k.pack(b.records)
+		if small, ok := body.(*chainbellv1.ChainRecords); ok && len(batches) == 1 && len(b.records) <= combineRecords && b.bytes <= combineBytes {
+			return a.combiner.publish(ctx, a.Broker, b.subject, small.GetRecords(), trace)
+		}
+		if header == nil && trace.Parent != "" {
+			if header = (nats.Header{"traceparent": {trace.Parent}}); trace.State != "" {
+				header["tracestate"] = []string{trace.State}
+			}
+		}
+		messages[i] = broker.Message{Subject: b.subject, Body: body, Header: header}
+	}
+	return a.Broker.Publish(ctx, messages...)
 }
 
 // check reads every record before any is stored.

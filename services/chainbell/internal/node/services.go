@@ -15,7 +15,7 @@ import (
 func (n *Node) services() ([]func(context.Context) error, error) {
 	broker, catalog := n.store.Broker, n.store.Catalog
 	guard := egress.Guard{AllowHTTP: n.AllowHTTP, Allow: n.AllowCIDRs}
-	var services []func(context.Context) error
+	services := []func(context.Context) error{paceCollector}
 	add := func(role Role, run func(context.Context) error) {
 		if n.Role.runs(role) {
 			services = append(services, run)

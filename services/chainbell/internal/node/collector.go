@@ -1,0 +1,36 @@
+package node
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+)
+
+// heapHeadroom is the least garbage that may gather between two collections.
+const heapHeadroom = 128 << 20
+
+// paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. Under load that rule
+// collects a small heap dozens of times a second, and gives a million addresses twice their memory.
+func paceCollector(ctx context.Context) error {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for current := 0; broker.Sleep(ctx, 250*time.Millisecond); {
+		metrics.Read(live)
+		// A change stops the world for a moment, so small ones are left out.
+		if percent := gcPercent(live[0].Value.Uint64()); percent != current {
+			current = percent
+			debug.SetGCPercent(percent)
+		}
+	}
+	return nil
+}
+
+func gcPercent(live uint64) int {
+	return min(max(int(100*heapHeadroom/max(live, 1))/25*25, 50), 400)
+}
