@@ -1,4 +1,5 @@
-// Package api is the HTTP service: ingest, what tenants set up, the history, management and the RPC gateway.
+// Package api is the HTTP service: ingest, what tenants set up, the history, management, the RPC gateway
+// and the console.
 package api
 
 //go:generate go test -run ^TestGeneratedDocs$ -update .
@@ -19,6 +20,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
+	"github.com/chainbell/chainbell/services/api/internal/console"
 	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
@@ -105,7 +107,14 @@ func New(cfg Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.router.Mount("/", http.HandlerFunc(rest.NotFound))
+	pages, err := console.New(console.Config{
+		API: s.router, Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies,
+		PublicURL: cfg.PublicURL, TraceURL: cfg.TraceURL, Now: cfg.now, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.router.Mount("/", pages)
 	return s, s.router.MountDocument("/openapi.json")
 }
 

@@ -1,0 +1,62 @@
+// @ts-check
+// Conveniences only: every page works without this file.
+"use strict";
+
+/**
+ * Copies text. The clipboard API exists only on HTTPS and localhost, so elsewhere this goes by a copy event.
+ * @param {string} text
+ * @returns {Promise<void>}
+ */
+async function copy(text) {
+  if (navigator.clipboard) {
+    return navigator.clipboard.writeText(text);
+  }
+  /** @param {ClipboardEvent} event */
+  const fill = (event) => {
+    event.clipboardData?.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  const copied = document.execCommand("copy");
+  document.removeEventListener("copy", fill);
+  if (!copied) {
+    throw new Error("the browser refused to copy");
+  }
+}
+
+/**
+ * Shows a word above a button for a moment, and says it to a screen reader.
+ * @param {HTMLElement} button
+ * @param {string} word
+ */
+function tell(button, word) {
+  const announcer = document.getElementById("announcer");
+  button.dataset.said = word;
+  announcer?.replaceChildren(word);
+  setTimeout(() => {
+    delete button.dataset.said;
+    announcer?.replaceChildren();
+  }, 1500);
+}
+
+for (const button of /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll("[data-copy]"))) {
+  button.hidden = false;
+  button.addEventListener("click", () =>
+    copy(button.dataset.copy ?? "").then(
+      () => tell(button, "Copied"),
+      () => tell(button, "Not copied"),
+    ),
+  );
+}
+
+// A second click would abandon the answer to the first, which may hold a secret.
+for (const form of document.forms) {
+  let sentAt = -Infinity;
+  form.addEventListener("submit", (event) => {
+    if (form.method === "post" && event.timeStamp - sentAt < 3000) {
+      event.preventDefault();
+    } else {
+      sentAt = event.timeStamp;
+    }
+  });
+}

@@ -1,0 +1,94 @@
+package console
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+func channelFormPage(v *visit) error {
+	if v.id() == "" {
+		v.fill(url.Values{"config.payload_version": {"v2"}})
+		return v.render("channel-form", "New channel", model.Channel{})
+	}
+	c, err := one[model.Channel](v, "getChannel", v.id())
+	if err != nil {
+		return err
+	}
+	var headers []string
+	for _, name := range slices.Sorted(maps.Keys(c.Config.Headers)) {
+		headers = append(headers, name+": "+c.Config.Headers[name])
+	}
+	v.fill(url.Values{
+		"name": {c.Name}, "config.url": {c.Config.URL}, "config.payload_version": {c.Config.PayloadVersion},
+		"config.max_attempts": {numberText(&c.Config.MaxAttempts)}, "config.max_in_flight": {numberText(&c.Config.MaxInFlight)},
+		"config.rate_limit": {numberText(c.Config.RateLimit)}, "config.headers": {strings.Join(headers, "\n")},
+		"config.extra_signatures": c.Config.ExtraSignatures,
+	})
+	return v.render("channel-form", "Edit channel", c)
+}
+
+func numberText(n *int) string {
+	if n == nil {
+		return ""
+	}
+	return strconv.Itoa(*n)
+}
+
+func readChannel(f *form) (model.ChannelInput, error) {
+	in := model.ChannelInput{Name: f.text("name"), Config: model.ChannelConfigInput{
+		Kind: "webhook", URL: f.text("config.url"), PayloadVersion: f.text("config.payload_version"),
+		MaxAttempts: model.Or(f.number("config.max_attempts", 1), 0), MaxInFlight: model.Or(f.number("config.max_in_flight", 1), 0),
+		RateLimit: f.number("config.rate_limit", 1), Headers: readHeaders(f, "config.headers"), ExtraSignatures: f.words("config.extra_signatures"),
+	}}
+	return in, f.faults.Err()
+}
+
+func readHeaders(f *form, field string) map[string]string {
+	headers := map[string]string{}
+	for i, line := range strings.Split(f.values.Get(field), "\n") {
+		name, value, hasColon := strings.Cut(line, ":")
+		name = strings.TrimSpace(name)
+		switch _, repeated := headers[name]; {
+		case name == "" && !hasColon:
+		case name == "" || !hasColon:
+			f.faults.Add(field, "line %d must be written as Name: value", i+1)
+		case repeated:
+			f.faults.Add(field, "line %d repeats a header", i+1)
+		default:
+			headers[name] = strings.TrimSpace(value)
+		}
+	}
+	return headers
+}
+
+func createChannel(v *visit) error {
+	in, err := readChannel(&v.form)
+	if err != nil {
+		return err
+	}
+	created, err := call[model.CreatedChannel](v, "createChannel", in)
+	if err != nil {
+		return err
+	}
+	return revealSecret(v, "Channel created", "Your receiver needs it to verify the X-Webhook-Signature header.", created.Item.ID, created.NewSecret)
+}
+
+func updateChannel(v *visit) error {
+	c, err := one[model.Channel](v, "getChannel", v.id())
+	if err != nil {
+		return err
+	}
+	in, err := readChannel(&v.form)
+	if err != nil {
+		return err
+	}
+	if err := patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID); err != nil {
+		return err
+	}
+	return v.redirect(v.channelPath(c.ID), "The channel was saved.")
+}

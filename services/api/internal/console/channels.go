@@ -1,0 +1,124 @@
+package console
+
+import (
+	"net/url"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+func (v *visit) channelPath(id string) string { return v.Base() + "/channels/" + url.PathEscape(id) }
+
+func describeDisabled(reason string) string {
+	switch reason {
+	case "attempts_exhausted":
+		return "A notification failed on every one of its attempts."
+	case "gone":
+		return "The endpoint answered 410 Gone."
+	}
+	return "It was switched off by hand."
+}
+
+// backlogs is empty for a principal who may not read the history, and while that is down: channels work without it.
+func backlogs(v *visit) map[string]model.Backlog {
+	found := map[string]model.Backlog{}
+	if stats, err := statsOf(v, periods[0]); err == nil {
+		for _, b := range stats.Channels {
+			found[b.ChannelID] = b.Backlog
+		}
+	}
+	return found
+}
+
+func channelsPage(v *visit) error {
+	channels, err := list[model.Channel](v, "listChannels", nil)
+	if err != nil {
+		return err
+	}
+	return v.render("channels", "Channels", struct {
+		model.List[model.Channel]
+		Backlogs map[string]model.Backlog
+	}{channels, backlogs(v)})
+}
+
+type channelView struct {
+	model.Channel
+	Path    string
+	Secrets model.WebhookSecrets
+	Backlog model.Backlog
+	Logs    model.List[model.Attempt]
+	// NoLogs says why the attempts couldn't be read.
+	NoLogs string
+}
+
+func channelPage(v *visit) (err error) {
+	view := channelView{Path: v.channelPath(v.id())}
+	if view.Channel, err = one[model.Channel](v, "getChannel", v.id()); err != nil {
+		return err
+	}
+	if view.Secrets, err = one[model.WebhookSecrets](v, "getWebhookSecrets", v.id()); err != nil {
+		return err
+	}
+	if view.Logs, err = list[model.Attempt](v, "listChannelLogs", nil, v.id()); err != nil {
+		view.NoLogs = v.explain(err).Detail
+	}
+	view.Backlog = backlogs(v)[view.ID]
+	return v.render("channel", channelName(view.Channel), view)
+}
+
+// onChannel runs an operation that takes no input.
+func onChannel(operation, done string) func(*visit) error {
+	return func(v *visit) error {
+		if err := v.do(operation, nil, v.id()); err != nil {
+			return err
+		}
+		return v.redirect(v.channelPath(v.id()), done)
+	}
+}
+
+func testChannel(v *visit) error {
+	queued, err := call[model.QueuedNotification](v, "testChannel", model.TestInput{Family: v.text("family")}, v.id())
+	if err != nil {
+		return err
+	}
+	if !v.May("getNotification") {
+		return v.redirect(v.channelPath(v.id()), "A test is on its way. Reload to see its attempt below.")
+	}
+	return v.watch(queued.NotificationID, 0)
+}
+
+func rotateSecret(v *visit) error {
+	rotated, err := call[model.RotatedSecret](v, "rotateWebhookSecret", nil, v.id())
+	if err != nil {
+		return err
+	}
+	return revealSecret(v, "Secret rotated", "The previous secret signs beside it for 24 hours, so your receiver can change over at any time before then.", v.id(), rotated.NewSecret)
+}
+
+func revealSecret(v *visit, title, advice, channelID string, made model.NewSecret) error {
+	secrets := []option{{Label: "Signing secret", Value: made.WebhookSecret}}
+	if made.StandardSecret != "" {
+		secrets = append(secrets, option{Label: "The same secret, for Standard Webhooks libraries", Value: made.StandardSecret})
+	}
+	return v.render("secret", title, revealed{advice, secrets, v.channelPath(channelID)})
+}
+
+func replayPage(v *visit) error {
+	channel, err := one[model.Channel](v, "getChannel", v.id())
+	if err != nil {
+		return err
+	}
+	v.fill(url.Values{"status": {"dead"}})
+	return v.render("replay", "Replay notifications", channel)
+}
+
+func replayChannel(v *visit) error {
+	in := model.ReplayInput{Status: v.text("status"), Since: v.moment("since"), Until: v.moment("until")}
+	if err := v.faults.Err(); err != nil {
+		return err
+	}
+	queued, err := call[model.Accepted](v, "replayChannel", in, v.id())
+	if err != nil {
+		return err
+	}
+	return v.redirect(v.channelPath(v.id()), "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
+}

@@ -1,0 +1,143 @@
+package console
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+)
+
+// form holds what was typed and what is wrong with it. A field has the name that the API gives it, so the API's faults
+// find their place with no table between.
+type form struct {
+	values url.Values
+	posted bool
+	// once is the Idempotency-Key.
+	once string
+	// faults are those found in reading the values, before the API is asked.
+	faults problem.Fields
+
+	status  int
+	refusal *problem.Problem
+	// unplaced are the refusal's faults that no field has shown yet.
+	unplaced []problem.Field
+}
+
+// fill gives a form its first values. A form that comes back refused keeps what was typed.
+func (f *form) fill(values url.Values) {
+	if !f.posted {
+		f.values = values
+	}
+}
+
+func (f *form) refuse(p *problem.Problem) {
+	f.status, f.refusal, f.unplaced = p.Status, p, slices.Clone(p.Fields)
+	// After any other refusal the key stays, so that a second try resumes the first and doesn't repeat it.
+	if p.Status == http.StatusUnprocessableEntity {
+		f.once = ""
+		f.refusal = problem.New(p.Status, "This form was already sent once with other values. Send it again if you want these too.")
+	}
+}
+
+// Once is the Idempotency-Key of the page's forms. The API keeps keys apart by route.
+func (f *form) Once() string {
+	if f.once == "" {
+		f.once = rand.Text()
+	}
+	return f.once
+}
+
+func (f *form) text(name string) string { return strings.TrimSpace(f.values.Get(name)) }
+
+// words reads a list, with spaces, line breaks or commas between its entries.
+func (f *form) words(name string) []string {
+	text := strings.Join(f.values[name], " ")
+	return slices.Collect(strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
+}
+
+// number is nil if the field is blank.
+func (f *form) number(name string, least int) *int {
+	if f.text(name) == "" {
+		return nil
+	}
+	n, err := strconv.Atoi(f.text(name))
+	if err != nil || n < least {
+		f.faults.Add(name, "must be a whole number, at least %d", least)
+	}
+	return &n
+}
+
+// moment reads a datetime-local field, in UTC. It is zero if the field is blank.
+func (f *form) moment(name string) time.Time {
+	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.DateOnly} {
+		if t, err := time.Parse(layout, f.text(name)); err == nil {
+			return t
+		}
+	}
+	if f.text(name) != "" {
+		f.faults.Add(name, "must be a date and time, such as 2030-01-31T09:30")
+	}
+	return time.Time{}
+}
+
+// onField puts a refusal of the caller's input beside one field.
+func onField(name string, err error) error {
+	var refusal *problem.Problem
+	if !errors.As(err, &refusal) || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusUnprocessableEntity {
+		return err
+	}
+	moved := *refusal
+	moved.Fields = []problem.Field{{Name: name, Reason: refusal.Detail}}
+	if len(refusal.Fields) > 0 {
+		moved.Fields = nil
+	}
+	for _, fault := range refusal.Fields {
+		moved.Fields = append(moved.Fields, problem.Field{Name: name, Reason: strings.TrimPrefix(fault.Name+" ", "body ") + fault.Reason})
+	}
+	return &moved
+}
+
+// place takes the faults of a field and of its parts, such as config.headers.X-Env or permissions[2].
+func (f *form) place(name string) (reasons []string) {
+	f.unplaced = slices.DeleteFunc(f.unplaced, func(fault problem.Field) bool {
+		part, found := strings.CutPrefix(fault.Name, name)
+		index, notIndex := strconv.Atoi(strings.Trim(part, "[]"))
+		switch {
+		case found && part == "":
+			reasons = append(reasons, sentence(fault.Reason))
+		case found && part[0] == '.':
+			reasons = append(reasons, sentence(part[1:]+" "+fault.Reason))
+		case found && part[0] == '[' && notIndex == nil:
+			reasons = append(reasons, sentence(fmt.Sprintf("entry %d %s", index+1, fault.Reason)))
+		default:
+			return false
+		}
+		return true
+	})
+	return reasons
+}
+
+// alert stands above a refused form.
+type alert struct {
+	Text   string
+	Faults []problem.Field
+}
+
+// Alert is asked for once the fields are rendered, so that it can list the faults that have no field.
+func (f *form) Alert() *alert {
+	switch {
+	case f.refusal == nil:
+		return nil
+	case len(f.refusal.Fields) == 0:
+		return &alert{Text: f.refusal.Detail}
+	}
+	return &alert{"That didn't work. Correct what is marked, and try again.", f.unplaced}
+}

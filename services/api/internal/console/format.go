@@ -1,0 +1,145 @@
+package console
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+var formatFuncs = template.FuncMap{
+	"exact":    func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+	"iso":      func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"number":   func(n int) string { return grouped(strconv.Itoa(n)) },
+	"height":   func(n uint64) string { return grouped(strconv.FormatUint(n, 10)) },
+	"took":     func(ms int64) string { return duration(float64(ms)) },
+	"segment":  url.PathEscape,
+	"join":     strings.Join,
+	"lower":    strings.ToLower,
+	"short":    short,
+	"capital":  capital,
+	"plural":   plural,
+	"coloured": coloured,
+	"reply":    reply,
+	"trigger":  describeTrigger,
+	"disabled": describeDisabled,
+}
+
+func relative(t, now time.Time) string {
+	gap := now.Sub(t).Abs()
+	var text string
+	switch {
+	case gap < 2*time.Second:
+		return "just now"
+	case gap < time.Minute:
+		text = fmt.Sprintf("%d s", gap/time.Second)
+	case gap < time.Hour:
+		text = fmt.Sprintf("%d min", gap/time.Minute)
+	case gap < 48*time.Hour:
+		text = fmt.Sprintf("%.0f h", gap.Hours())
+	default:
+		text = fmt.Sprintf("%.0f days", gap.Hours()/24)
+	}
+	if t.After(now) {
+		return "in " + text
+	}
+	return text + " ago"
+}
+
+func duration(ms float64) string {
+	for _, unit := range []struct {
+		ms   float64
+		name string
+	}{{3_600_000, "h"}, {60_000, "min"}, {1000, "s"}} {
+		if ms >= unit.ms {
+			return strings.TrimSuffix(fmt.Sprintf("%.1f", ms/unit.ms), ".0") + " " + unit.name
+		}
+	}
+	return fmt.Sprintf("%.0f ms", ms)
+}
+
+func grouped(digits string) string {
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(strconv.Itoa(n)) + " " + noun
+}
+
+// short keeps both ends of an id, which is what people compare.
+func short(id string) string {
+	if runes := []rune(id); len(runes) > 20 {
+		return string(runes[:8]) + "…" + string(runes[len(runes)-6:])
+	}
+	return id
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// sentence turns the API's "must be …" or "is not …" into something that stands alone under a field.
+func sentence(reason string) string {
+	for _, verb := range []string{"is ", "has ", "needs ", "holds "} {
+		if strings.HasPrefix(reason, verb) {
+			reason = "this " + reason
+		}
+	}
+	return capital(strings.TrimSuffix(reason, ".")) + "."
+}
+
+// reply names what came back from an attempt.
+func reply(status *int) string {
+	if status == nil {
+		return "No reply"
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d %s", *status, http.StatusText(*status)))
+}
+
+// token is a run of text with the class that colours it, if any.
+type token struct{ Class, Text string }
+
+// maxColoured is the size past which colours would cost a browser more than they give.
+const maxColoured = 128 << 10
+
+var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[-\w][-+.\w]*`)
+
+// coloured indents JSON without decoding it, so that every number keeps its spelling. Other text is left as it is.
+func coloured(text string) (tokens []token) {
+	var indented bytes.Buffer
+	if stdjson.Indent(&indented, []byte(text), "", "  ") != nil {
+		return []token{{Text: text}}
+	}
+	if text = indented.String(); len(text) > maxColoured {
+		return []token{{Text: text}}
+	}
+	end := 0
+	for _, span := range jsonToken.FindAllStringIndex(text, -1) {
+		word, class := text[span[0]:span[1]], "literal"
+		if strings.HasSuffix(word, ":") {
+			class = "name"
+		} else if word[0] == '"' {
+			class = "string"
+		}
+		tokens, end = append(tokens, token{Text: text[end:span[0]]}, token{class, word}), span[1]
+	}
+	return append(tokens, token{Text: text[end:]})
+}

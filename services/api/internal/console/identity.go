@@ -1,0 +1,113 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/console/signin"
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+// identity is who is signed in, and where they are working.
+type identity struct {
+	// Principal is nil when nobody is.
+	Principal *auth.Principal
+	// Project is zero for a management key, and in a workspace that has none.
+	Project model.Project
+	// Projects are those that a member can switch to.
+	Projects []model.Project
+
+	session *signin.Session
+	// formSeed is the cookie that form tokens are derived from.
+	formSeed string
+}
+
+// identify looks the session's key or member up afresh, so that a change to either applies to the very next request.
+func (v *visit) identify() error {
+	token := v.cookie(sessionCookie)
+	if token == "" {
+		return nil
+	}
+	session, err := v.sessions.Find(v.ctx, token, v.cfg.Now())
+	if session == nil {
+		return err
+	}
+	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
+		return err
+	}
+	if session.KeyHash != "" {
+		v.Principal, err = v.keys().ByHash(v.ctx, session.KeyHash, v.cfg.Proxies.Source(v.req))
+		if refusal := (*problem.Problem)(nil); err != nil && !errors.As(err, &refusal) {
+			return err
+		}
+	} else if member := v.member(session.MemberID); member != nil {
+		v.Principal = auth.ForMember(member, "")
+	}
+	if v.Principal == nil {
+		return nil
+	}
+	v.session, v.formSeed = session, token
+	return v.chooseProject()
+}
+
+func (v *visit) keys() auth.Keys { return auth.Keys{Catalog: v.cfg.Catalog, Now: v.cfg.Now} }
+
+func (v *visit) member(id string) *catalog.Member {
+	member := v.cfg.Catalog.Members.Get(id)
+	if member == nil || v.cfg.Catalog.Workspaces.Get(member.WorkspaceID) == nil {
+		return nil
+	}
+	return member
+}
+
+// chooseProject takes a member's from the path, or else the last one visited, or else the oldest.
+func (v *visit) chooseProject() (err error) {
+	named := v.req.PathValue("project")
+	if v.Principal.Member != nil {
+		if v.Projects, err = all[model.Project](v, "listProjects", v.Principal.WorkspaceID); err != nil {
+			return err
+		}
+		slices.Reverse(v.Projects)
+		if len(v.Projects) > 0 {
+			wanted := cmp.Or(named, v.cookie(projectCookie))
+			v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p model.Project) bool { return p.ID == wanted }))]
+		}
+		v.Principal.ProjectID = v.Project.ID
+		if named != "" && named == v.Project.ID && named != v.cookie(projectCookie) {
+			v.setCookie(projectCookie, named, signin.SessionFor)
+		}
+	} else if project := v.cfg.Catalog.Projects.Get(v.Principal.ProjectID); project != nil {
+		v.Project = model.Project(*project)
+	}
+	if named != "" && named != v.Project.ID {
+		return problem.NotFound("project")
+	}
+	return nil
+}
+
+// Base starts the paths of the project's pages.
+func (v *visit) Base() string { return "/p/" + v.Project.ID }
+
+// WorkspaceName is empty for a principal who may not read it.
+func (v *visit) WorkspaceName() string {
+	if workspace := v.cfg.Catalog.Workspaces.Get(v.Principal.WorkspaceID); workspace != nil && v.May("getWorkspace") {
+		return workspace.Name
+	}
+	return ""
+}
+
+// OtherWorkspaces lists the member's other workspaces, by the id of the membership.
+func (v *visit) OtherWorkspaces() (others []option) {
+	for _, id := range v.session.Memberships {
+		if member := v.cfg.Catalog.Members.Get(id); member != nil && id != v.session.MemberID {
+			if workspace := v.cfg.Catalog.Workspaces.Get(member.WorkspaceID); workspace != nil {
+				others = append(others, option{Value: id, Label: workspace.Name})
+			}
+		}
+	}
+	return others
+}

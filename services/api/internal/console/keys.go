@@ -1,0 +1,97 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+// keyring is the keys of the project that the path names, or else those of the workspace.
+type keyring struct {
+	// Path is the page of the list, and ProjectID is empty for the workspace.
+	Path, ProjectID string
+	// List, Create and Revoke name the operations.
+	List, Create, Revoke string
+	owner                string
+}
+
+func keyringOf(v *visit) keyring {
+	if id := v.id(); id != "" {
+		return keyring{"/workspace/keys/of/" + url.PathEscape(id), id, "listProjectKeys", "createProjectKey", "revokeProjectKey", id}
+	}
+	return keyring{"/workspace/keys", "", "listWorkspaceKeys", "createWorkspaceKey", "revokeWorkspaceKey", v.Principal.WorkspaceID}
+}
+
+func keysPage(v *visit) error {
+	ring := keyringOf(v)
+	keys, err := list[model.Key](v, ring.List, nil, ring.owner)
+	if err != nil {
+		return err
+	}
+	projects, err := all[model.Project](v, "listProjects", v.Principal.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	slices.Reverse(projects)
+	return v.render("keys", "Keys", struct {
+		model.List[model.Key]
+		Ring     keyring
+		Projects []model.Project
+	}{keys, ring, projects})
+}
+
+func keyFormPage(v *visit) error {
+	ring, title := keyringOf(v), "New workspace key"
+	// A management key can be given only what its maker has.
+	permissions := slices.DeleteFunc(catalog.KeyManagement.Permissions(), func(p string) bool { return !v.Principal.Can(p) })
+	if ring.ProjectID != "" {
+		title, permissions = "New API key", catalog.KeyAPI.Permissions()
+	}
+	if ring.ProjectID != "" && v.May("getProject") {
+		project, err := one[model.Project](v, "getProject", ring.ProjectID)
+		if err != nil {
+			return err
+		}
+		title += " for " + project.Name
+	}
+	var options []option
+	for _, permission := range permissions {
+		options = append(options, option{Value: permission, Label: permission})
+	}
+	v.fill(url.Values{"type": {string(catalog.KeyManagement)}})
+	return v.render("key-form", title, struct {
+		Ring        keyring
+		Permissions []option
+	}{ring, options})
+}
+
+func createKey(v *visit) error {
+	ring := keyringOf(v)
+	in := model.KeyInput{Type: v.text("type"), Name: v.text("name"), ExpiresAt: v.moment("expires_at"), AllowedCIDRs: v.words("allowed_cidrs")}
+	// The page hides the permissions for an RPC key, but the browser still sends them.
+	if in.Type != string(catalog.KeyRPC) {
+		in.Permissions = v.words("permissions")
+	}
+	if err := v.faults.Err(); err != nil {
+		return err
+	}
+	created, err := call[model.CreatedKey](v, ring.Create, in, ring.owner)
+	if err != nil {
+		return err
+	}
+	return v.render("secret", "Key created", revealed{
+		Advice:  "Send it in the X-Api-Key header. Only its hash is stored.",
+		Secrets: []option{{Label: cmp.Or(created.Item.Name, "Key"), Value: created.Key}}, Next: ring.Path,
+	})
+}
+
+func revokeKey(v *visit) error {
+	ring := keyringOf(v)
+	if err := v.do(ring.Revoke, nil, ring.owner, v.req.PathValue("key")); err != nil {
+		return err
+	}
+	return v.redirect(ring.Path, "The key was revoked, and its sessions have ended.")
+}

@@ -1,0 +1,47 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+const membersPath = "/workspace/members"
+
+func membersPage(v *visit) error {
+	members, err := list[model.Member](v, "listMembers", nil, v.Principal.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	return v.render("members", "Members", members)
+}
+
+func inviteMember(v *visit) error {
+	in := model.MemberInput{Email: v.text("email"), Role: v.text("role")}
+	invited, err := call[model.InvitedMember](v, "inviteMember", in, v.Principal.WorkspaceID)
+	if hasStatus(err, http.StatusConflict) {
+		return onField("email", err)
+	}
+	if err != nil {
+		return err
+	}
+	return v.render("secret", "Invitation ready", revealed{
+		Advice:  "Chainbell sends no email, so pass it on to " + invited.Item.Email + " yourself. It works once, for 7 days.",
+		Secrets: []option{{Label: "Invitation link", Value: invited.InvitationURL}}, Next: membersPath,
+	})
+}
+
+func changeRole(v *visit) error {
+	after := model.MemberInput{Role: v.req.PathValue("role")}
+	if err := patch(v, "updateMember", model.MemberInput{}, after, v.Principal.WorkspaceID, v.id()); err != nil {
+		return err
+	}
+	return v.redirect(membersPath, "The role was changed.")
+}
+
+func removeMember(v *visit) error {
+	if err := v.do("removeMember", nil, v.Principal.WorkspaceID, v.id()); err != nil {
+		return err
+	}
+	return v.redirect(membersPath, "The member was removed, and is signed out.")
+}

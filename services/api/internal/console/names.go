@@ -1,0 +1,50 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+// names gives what people call each id.
+type names map[string]string
+
+// Of falls back on the id, for something that is deleted or that the principal may not list.
+func (n names) Of(id string) string { return cmp.Or(n[id], short(id)) }
+
+// Options lists them for a form, in the order of their names.
+func (n names) Options() (options []option) {
+	for id := range n {
+		options = append(options, option{Value: id, Label: n.Of(id)})
+	}
+	slices.SortFunc(options, func(a, b option) int {
+		return cmp.Or(cmp.Compare(strings.ToLower(a.Label), strings.ToLower(b.Label)), cmp.Compare(a.Value, b.Value))
+	})
+	return options
+}
+
+func channelName(c model.Channel) string { return cmp.Or(c.Name, c.Config.URL) }
+
+func namesOf(channels []model.Channel) names {
+	found := names{}
+	for _, c := range channels {
+		found[c.ID] = channelName(c)
+	}
+	return found
+}
+
+func channelNames(v *visit) (names, error) {
+	channels, err := all[model.Channel](v, "listChannels")
+	return namesOf(channels), err
+}
+
+func chainNames(v *visit) (names, error) {
+	chains, err := all[model.Blockchain](v, "listBlockchains")
+	found := names{}
+	for _, chain := range chains {
+		found[chain.GID] = capital(chain.Name)
+	}
+	return found, err
+}

@@ -1,0 +1,156 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+type notificationList struct {
+	model.List[model.Notification]
+	Channels, Chains names
+	Filtered         bool
+}
+
+func notificationsPage(v *visit) (err error) {
+	v.fill(v.req.URL.Query())
+	search := v.text("q")
+	// An event id is a UUID, which no chain's txid is.
+	if id, err := uuid.Parse(search); err == nil && strings.Contains(search, "-") {
+		if err := v.do("getNotification", nil, id.String()); err == nil {
+			return v.redirect(v.notificationPath(id.String()), "")
+		} else if !hasStatus(err, http.StatusNotFound) {
+			return err
+		}
+	}
+	var data notificationList
+	filters := url.Values{"txid": {search}}
+	for _, name := range []string{"kind", "status", "channel_id", "subscription_id"} {
+		filters.Set(name, v.text(name))
+	}
+	for _, name := range []string{"since", "until"} {
+		if t := v.moment(name); !t.IsZero() {
+			filters.Set(name, t.Format(time.RFC3339))
+		}
+	}
+	for name := range filters {
+		data.Filtered = data.Filtered || filters.Get(name) != ""
+	}
+	if filters.Get("kind") == "" && v.May("listDeliveries") {
+		filters.Set("kind", "any")
+	}
+	if err = v.faults.Err(); err == nil {
+		data.List, err = list[model.Notification](v, "listNotifications", filters)
+	}
+	if hasStatus(err, http.StatusBadRequest) {
+		v.refuse(v.explain(err))
+	} else if err != nil {
+		return err
+	}
+	if data.Channels, err = channelNames(v); err != nil {
+		return err
+	}
+	if data.Chains, err = chainNames(v); err != nil {
+		return err
+	}
+	return v.render("notifications", "Notifications", data)
+}
+
+func (v *visit) notificationPath(id string) string {
+	return v.Base() + "/notifications/" + url.PathEscape(id)
+}
+
+type notificationView struct {
+	model.NotificationDetail
+	Body     string
+	Activity []movement
+	// Channel is nil if it was deleted, or the principal may not read it.
+	Channel  *model.Channel
+	TraceURL string
+	// Waiting is set while the page reloads itself for an attempt that was asked for.
+	Waiting bool
+}
+
+func notificationPage(v *visit) error {
+	n, err := findNotification(v)
+	if hasStatus(err, http.StatusNotFound) && v.awaitAttempt(0) {
+		return v.render("queued", "Queued", nil)
+	}
+	if err != nil {
+		return err
+	}
+	view := notificationView{NotificationDetail: n, Body: string(n.Payload), Activity: movements(n.Payload), Waiting: v.awaitAttempt(len(n.Attempts))}
+	// What happened last matters most.
+	slices.Reverse(view.Attempts)
+	if n.TraceID != "" {
+		view.TraceURL = strings.ReplaceAll(v.cfg.TraceURL, "{trace_id}", url.QueryEscape(n.TraceID))
+	}
+	if n.Kind != "event" && v.May("getChannel") {
+		if channel, err := one[model.Channel](v, "getChannel", n.ChannelID); err == nil {
+			view.Channel = &channel
+		} else if !hasStatus(err, http.StatusNotFound) {
+			return err
+		}
+	}
+	return v.render("notification", cmp.Or(n.EventType, "Transaction notification"), view)
+}
+
+// findNotification falls back on the outbound contract's route, for a key that may read only that.
+func findNotification(v *visit) (model.NotificationDetail, error) {
+	if v.May("getNotification") || !v.May("getDelivery") {
+		return one[model.NotificationDetail](v, "getNotification", v.id())
+	}
+	d, err := call[model.DeliveryDetail](v, "getDelivery", nil, v.id())
+	n := model.NotificationDetail{Payload: jsontext.Value(d.Payload), Notification: model.Notification{
+		ID: d.ID, Kind: "event", EventType: d.EventType, EntityID: d.EntityID, Status: d.Status, AttemptCount: d.AttemptCount,
+		LastError: d.LastError, DeliveredAt: d.DeliveredAt, CreatedAt: d.CreatedAt,
+	}}
+	for _, a := range d.Attempts {
+		n.Attempts = append(n.Attempts, model.Attempt{
+			DeliveryID: a.ID, Number: a.AttemptNumber, URL: a.RequestURL, StatusCode: a.HTTPStatusCode, ResponseBody: model.Or(a.ResponseBody, ""),
+			Error: a.ErrorMessage, DurationMs: a.DurationMs, AttemptedAt: a.AttemptedAt, IsSuccess: a.Success,
+		})
+	}
+	return n, err
+}
+
+// maxReloads outlasts an attempt that runs to its time limit.
+const maxReloads = 20
+
+// awaitAttempt has the browser reload, a few times, while there are fewer attempts than the URL expects.
+func (v *visit) awaitAttempt(have int) bool {
+	// A parameter that is absent or odd counts as 0.
+	expected, _ := strconv.Atoi(v.Query("await"))
+	reloads, _ := strconv.Atoi(v.Query("reloads"))
+	if have >= expected || reloads < 0 || reloads >= maxReloads {
+		return false
+	}
+	v.w.Header().Set("Refresh", fmt.Sprintf("1; url=%s?await=%d&reloads=%d", v.notificationPath(v.id()), expected, reloads+1))
+	return true
+}
+
+// watch goes to the page of a notification that is about to get another attempt.
+func (v *visit) watch(id string, attempts int) error {
+	return v.redirect(fmt.Sprintf("%s?await=%d", v.notificationPath(id), attempts+1), "")
+}
+
+func resend(operation string) func(*visit) error {
+	return func(v *visit) error {
+		if err := v.do(operation, nil, v.id()); err != nil {
+			return err
+		}
+		// The page sends the count that it showed, which a repeat of the form doesn't move.
+		attempts, _ := strconv.Atoi(v.Query("attempts"))
+		return v.watch(v.id(), attempts)
+	}
+}

@@ -1,0 +1,78 @@
+package console
+
+import (
+	"net/url"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+type outboundView struct {
+	model.Outbound
+	EgressIPs  []string
+	Deliveries model.List[model.Delivery]
+	// NoDeliveries says why they couldn't be read.
+	NoDeliveries string
+	Statuses     []string
+}
+
+func outboundPage(v *visit) (err error) {
+	view := outboundView{Statuses: []string{"pending", "delivered", "failed", "dead"}}
+	if view.Outbound, err = call[model.Outbound](v, "getOutbound", nil); err != nil {
+		return err
+	}
+	if view.EgressIPs, err = all[string](v, "listEgressIPs"); err != nil {
+		return err
+	}
+	if view.Deliveries, err = list[model.Delivery](v, "listDeliveries", url.Values{"status": {v.Query("status")}}); err != nil {
+		view.NoDeliveries = v.explain(err).Detail
+	}
+	return v.render("outbound", "Outbound endpoint", view)
+}
+
+func outboundFormPage(v *visit) error {
+	endpoint, err := call[model.Outbound](v, "getOutbound", nil)
+	if err != nil {
+		return err
+	}
+	types, err := all[model.EventType](v, "listEventTypes")
+	if err != nil {
+		return err
+	}
+	var options []option
+	for _, t := range types {
+		options = append(options, option{t.EventType, t.EventType, t.Description})
+	}
+	values := url.Values{"url": {model.Or(endpoint.URL, "")}, "types": {"all"}}
+	if chosen := endpoint.SubscribedEventTypes; chosen != nil {
+		values["types"], values["subscribedEventTypes"] = []string{"chosen"}, *chosen
+	}
+	v.fill(values)
+	return v.render("outbound-form", "Set up the outbound endpoint", options)
+}
+
+func putOutbound(v *visit) error {
+	in := model.OutboundInput{URL: v.text("url")}
+	if v.text("types") == "chosen" {
+		// Never nil, which would mean every type.
+		in.SubscribedEventTypes = append([]string{}, v.words("subscribedEventTypes")...)
+	}
+	endpoint, err := call[model.Outbound](v, "putOutbound", in)
+	if err != nil {
+		return err
+	}
+	if endpoint.SigningSecret == nil {
+		return v.redirect(v.Base()+"/outbound", "The endpoint was saved. Its signing secret is unchanged.")
+	}
+	return v.render("secret", "Endpoint saved", revealed{
+		Advice:  "It replaces any earlier secret at once. Use it as it is written, without decoding it.",
+		Secrets: []option{{Label: "Signing secret", Value: *endpoint.SigningSecret}}, Next: v.Base() + "/outbound",
+	})
+}
+
+func testOutbound(v *visit) error {
+	queued, err := call[model.QueuedDelivery](v, "testOutbound", nil)
+	if err != nil {
+		return err
+	}
+	return v.watch(queued.ID, 0)
+}

@@ -1,0 +1,196 @@
+package console
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+// period is a stretch of time that the overview can show.
+type period struct {
+	Name, Label  string
+	length, step time.Duration
+	timeLayout   string
+}
+
+const day = 24 * time.Hour
+
+var periods = []period{
+	{"15m", "15 min", 15 * time.Minute, time.Minute, "15:04"},
+	{"1h", "1 hour", time.Hour, 2 * time.Minute, "15:04"},
+	{"24h", "24 hours", day, time.Hour, "15:04"},
+	{"7d", "7 days", 7 * day, 6 * time.Hour, "2 Jan"},
+	{"30d", "30 days", 30 * day, day, "2 Jan"},
+}
+
+const usualPeriod = 2
+
+type overview struct {
+	model.Stats
+	Period    period
+	Periods   []period
+	Charts    []chart
+	Concerns  []concern
+	Steps     []step
+	ChainName names
+}
+
+// concern is a destination that needs attention.
+type concern struct {
+	Name, Path, Status, Reason string
+	Backlog                    model.Backlog
+}
+
+// step is part of setting a project up.
+type step struct {
+	Title, Text, Path string
+	Done              bool
+}
+
+func overviewPage(v *visit) (err error) {
+	o := overview{Periods: periods}
+	if o.Period, o.Stats, err = choosePeriod(v); err != nil {
+		return err
+	}
+	channels, err := all[model.Channel](v, "listChannels")
+	if err != nil {
+		return err
+	}
+	if o.ChainName, err = chainNames(v); err != nil {
+		return err
+	}
+	// A project that is sending needs no telling how, even if it uses only the outbound endpoint.
+	if delivered, _ := totals(o.Buckets); delivered == 0 || len(channels) > 0 {
+		if o.Steps, err = nextSteps(v, len(channels) > 0); err != nil {
+			return err
+		}
+	}
+	o.Charts, o.Concerns = charts(o.Buckets, o.Period), concerns(v, channels, o.Channels)
+	return v.render("overview", "Overview", o)
+}
+
+// choosePeriod takes the one asked for. Otherwise it is a day, or a shorter one that holds all the day's attempts.
+func choosePeriod(v *visit) (period, model.Stats, error) {
+	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == v.Query("period") }); i >= 0 {
+		stats, err := statsOf(v, periods[i])
+		return periods[i], stats, err
+	}
+	attempts := func(s model.Stats) int {
+		delivered, failed := totals(s.Buckets)
+		return delivered + failed
+	}
+	chosen := usualPeriod
+	stats, err := statsOf(v, periods[chosen])
+	for ; err == nil && chosen > 0 && attempts(stats) > 0; chosen-- {
+		var closer model.Stats
+		if closer, err = statsOf(v, periods[chosen-1]); attempts(closer) < attempts(stats) {
+			break
+		}
+		stats = closer
+	}
+	return periods[chosen], stats, err
+}
+
+func statsOf(v *visit, p period) (model.Stats, error) {
+	until := v.cfg.Now().UTC().Truncate(p.step).Add(p.step)
+	answer, err := call[model.One[model.Stats]](v, "getStats", url.Values{
+		"since": {until.Add(-p.length).Format(time.RFC3339)}, "until": {until.Format(time.RFC3339)}, "step": {strconv.Itoa(int(p.step.Seconds()))},
+	})
+	return answer.Item, err
+}
+
+func totals(buckets []model.StatsBucket) (delivered, failed int) {
+	for _, b := range buckets {
+		delivered, failed = delivered+b.Succeeded, failed+b.Failed
+	}
+	return delivered, failed
+}
+
+func charts(buckets []model.StatsBucket, p period) []chart {
+	delivered, failed := totals(buckets)
+	meanLatency := "–"
+	if delivered > 0 {
+		var sum float64
+		for _, b := range buckets {
+			sum += b.MeanLatencyMs * float64(b.Succeeded)
+		}
+		meanLatency = duration(sum / float64(delivered))
+	}
+	latency := series{func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Succeeded > 0 }, duration}
+	return []chart{
+		chart{Title: "Deliveries", Summary: grouped(strconv.Itoa(delivered)), Tone: "good"}.
+			of(counts(func(b model.StatsBucket) int { return b.Succeeded }), buckets, p.timeLayout),
+		chart{Title: "Failed attempts", Summary: grouped(strconv.Itoa(failed)), Tone: "bad"}.
+			of(counts(func(b model.StatsBucket) int { return b.Failed }), buckets, p.timeLayout),
+		chart{Title: "Mean time to delivery", Summary: meanLatency, Tone: "plain", IsLine: true}.of(latency, buckets, p.timeLayout),
+	}
+}
+
+// concerns lists the disabled channels, and then whatever else has failures.
+func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklog) (found []concern) {
+	name, backlogOf := namesOf(channels), map[string]model.Backlog{}
+	for _, b := range backlogs {
+		backlogOf[b.ChannelID] = b.Backlog
+	}
+	for _, c := range channels {
+		if c.DisabledReason != nil {
+			found = append(found, concern{name.Of(c.ID), v.channelPath(c.ID), "disabled", describeDisabled(*c.DisabledReason), backlogOf[c.ID]})
+			delete(backlogOf, c.ID)
+		}
+	}
+	for _, b := range backlogs {
+		c := concern{Name: name.Of(b.ChannelID), Path: v.channelPath(b.ChannelID), Backlog: backlogOf[b.ChannelID]}
+		switch {
+		case b.IsOutbound && v.May("getOutbound"):
+			c.Name, c.Path = "Outbound endpoint", v.Base()+"/outbound"
+		case b.IsOutbound:
+			continue
+		case !v.May("getChannel"):
+			c.Path = v.Base() + "/notifications?channel_id=" + b.ChannelID
+		}
+		switch {
+		case c.Backlog.Held > 0:
+			c.Status, c.Reason = "disabled", "Its notifications are held until it is enabled."
+		case c.Backlog.Dead > 0:
+			c.Status, c.Reason = "failing", "Some notifications ran out of attempts, and wait to be sent again."
+		case c.Backlog.Failed > 0:
+			c.Status, c.Reason = "retrying", "Attempts have failed, and retries are scheduled."
+		default:
+			continue
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+// nextSteps is empty once they are all done, and for a principal who can't tell.
+func nextSteps(v *visit, hasChannel bool) ([]step, error) {
+	if !v.May("listChannels") || !v.May("listAddresses") || !v.May("listSubscriptions") {
+		return nil, nil
+	}
+	first := url.Values{"limit": {"1"}}
+	tracked, trackedErr := call[model.List[model.Address]](v, "listAddresses", first)
+	subscribed, err := call[model.List[model.Subscription]](v, "listSubscriptions", first)
+	if err = cmp.Or(trackedErr, err); err != nil {
+		return nil, err
+	}
+	pathIf := func(operation, path string) string {
+		if !v.May(operation) {
+			return ""
+		}
+		return v.Base() + path
+	}
+	steps := []step{
+		{"Create a channel", "The URL that receives your signed webhooks. You can send it a test at once.", pathIf("createChannel", "/channels/new"), hasChannel},
+		{"Track an address", "Add one, or import a spreadsheet of them.", pathIf("createAddress", "/addresses"), len(tracked.Items) > 0},
+		{"Add a subscription", "Choose which transactions go to the channel, and when.", pathIf("createSubscription", "/subscriptions/new"), len(subscribed.Items) > 0},
+	}
+	if !slices.ContainsFunc(steps, func(s step) bool { return !s.Done }) {
+		return nil, nil
+	}
+	return steps, nil
+}

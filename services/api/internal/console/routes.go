@@ -1,0 +1,111 @@
+package console
+
+// route is a page, or the target of a form.
+type route struct {
+	pattern string
+	// operation is the API's operation that the route is for. Whoever lacks its permission is refused at once.
+	operation string
+	handle    func(*visit) error
+	// form shows a refused POST's page again, with what was typed.
+	form func(*visit) error
+	// public routes need no session.
+	public bool
+	// maxBody is in bytes; 0 means maxForm.
+	maxBody int64
+}
+
+// routes lists them all. The project is in the path and not in the session, so that links can be shared and two tabs
+// can work in two projects.
+func routes() []route {
+	get := func(path, operation string, page func(*visit) error) route {
+		return route{pattern: "GET " + path, operation: operation, handle: page}
+	}
+	post := func(path, operation string, handle, form func(*visit) error) route {
+		return route{pattern: "POST " + path, operation: operation, handle: handle, form: form}
+	}
+	const p, w = "/p/{project}", "/workspace"
+	return []route{
+		{pattern: "GET /{$}", public: true, handle: home},
+		{pattern: "GET /sign-in", public: true, handle: signInPage},
+		{pattern: "POST /sign-in/key", public: true, handle: signInWithKey, form: signInPage},
+		{pattern: "POST /sign-in/member", public: true, handle: signInAsMember, form: signInPage},
+		{pattern: "GET /invitations/{invitation}", public: true, handle: invitationPage},
+		{pattern: "POST /invitations/{invitation}", public: true, handle: acceptInvitation, form: invitationPage},
+		post("/sign-out", "", signOut, nil),
+		post("/switch-workspace", "", switchWorkspace, nil),
+		get("/reference", "", referencePage),
+
+		get(p, "getStats", overviewPage),
+		get(p+"/notifications", "listNotifications", notificationsPage),
+		get(p+"/notifications/{id}", "", notificationPage),
+		post(p+"/notifications/{id}/resend", "resendNotification", resend("resendNotification"), notificationPage),
+		post(p+"/notifications/{id}/retry", "retryDelivery", resend("retryDelivery"), notificationPage),
+
+		get(p+"/channels", "listChannels", channelsPage),
+		get(p+"/channels/new", "createChannel", channelFormPage),
+		post(p+"/channels/new", "createChannel", createChannel, channelFormPage),
+		get(p+"/channels/{id}", "getChannel", channelPage),
+		get(p+"/channels/{id}/edit", "updateChannel", channelFormPage),
+		post(p+"/channels/{id}/edit", "updateChannel", updateChannel, channelFormPage),
+		post(p+"/channels/{id}/test", "testChannel", testChannel, channelPage),
+		post(p+"/channels/{id}/enable", "enableChannel", onChannel("enableChannel", "The channel is enabled, and its held notifications are on their way."), channelPage),
+		post(p+"/channels/{id}/disable", "disableChannel", onChannel("disableChannel", "The channel is disabled. Its notifications are held."), channelPage),
+		post(p+"/channels/{id}/rotate", "rotateWebhookSecret", rotateSecret, channelPage),
+		post(p+"/channels/{id}/end-overlap", "deletePreviousWebhookSecret", onChannel("deletePreviousWebhookSecret", "The previous secret no longer signs."), channelPage),
+		get(p+"/channels/{id}/replay", "replayChannel", replayPage),
+		post(p+"/channels/{id}/replay", "replayChannel", replayChannel, replayPage),
+		post(p+"/channels/{id}/delete", "deleteChannel", remove("deleteChannel", "/channels", "The channel was deleted."), channelPage),
+
+		get(p+"/subscriptions", "listSubscriptions", subscriptionsPage),
+		get(p+"/subscriptions/new", "createSubscription", subscriptionFormPage),
+		post(p+"/subscriptions/new", "createSubscription", createSubscription, subscriptionFormPage),
+		get(p+"/subscriptions/{id}/edit", "updateSubscription", subscriptionFormPage),
+		post(p+"/subscriptions/{id}/edit", "updateSubscription", updateSubscription, subscriptionFormPage),
+		post(p+"/subscriptions/{id}/delete", "deleteSubscription", remove("deleteSubscription", "/subscriptions", "The subscription was deleted."), subscriptionsPage),
+
+		get(p+"/addresses", "listAddresses", addressesPage),
+		post(p+"/addresses", "createAddress", createAddress, addressesPage),
+		get(p+"/addresses/import", "importAddresses", importPage),
+		{pattern: "POST " + p + "/addresses/import", operation: "importAddresses", handle: importAddresses, form: importPage, maxBody: maxUpload},
+		get(p+"/addresses/{id}/edit", "updateAddress", addressFormPage),
+		post(p+"/addresses/{id}/edit", "updateAddress", updateAddress, addressFormPage),
+		post(p+"/addresses/{id}/delete", "deleteAddress", remove("deleteAddress", "/addresses", "The address is no longer tracked."), addressesPage),
+
+		get(p+"/outbound", "getOutbound", outboundPage),
+		get(p+"/outbound/edit", "putOutbound", outboundFormPage),
+		post(p+"/outbound/edit", "putOutbound", putOutbound, outboundFormPage),
+		post(p+"/outbound/test", "testOutbound", testOutbound, outboundPage),
+
+		get(w, "getWorkspace", workspacePage),
+		post(w, "updateWorkspace", renameWorkspace, workspacePage),
+		get(w+"/projects", "listProjects", projectsPage),
+		post(w+"/projects", "createProject", createProject, projectsPage),
+		get(w+"/projects/{id}/edit", "updateProject", projectFormPage),
+		post(w+"/projects/{id}/edit", "updateProject", renameProject, projectFormPage),
+		post(w+"/projects/{id}/delete", "deleteProject", deleteProject, projectsPage),
+
+		get(w+"/keys", "listWorkspaceKeys", keysPage),
+		get(w+"/keys/new", "createWorkspaceKey", keyFormPage),
+		post(w+"/keys/new", "createWorkspaceKey", createKey, keyFormPage),
+		post(w+"/keys/{key}/revoke", "revokeWorkspaceKey", revokeKey, keysPage),
+		get(w+"/keys/of/{id}", "listProjectKeys", keysPage),
+		get(w+"/keys/of/{id}/new", "createProjectKey", keyFormPage),
+		post(w+"/keys/of/{id}/new", "createProjectKey", createKey, keyFormPage),
+		post(w+"/keys/of/{id}/{key}/revoke", "revokeProjectKey", revokeKey, keysPage),
+
+		get(w+"/members", "listMembers", membersPage),
+		post(w+"/members", "inviteMember", inviteMember, membersPage),
+		post(w+"/members/{id}/make/{role}", "updateMember", changeRole, membersPage),
+		post(w+"/members/{id}/remove", "removeMember", removeMember, membersPage),
+	}
+}
+
+// remove deletes the object that the path names, and goes to one of the project's lists.
+func remove(operation, list, done string) func(*visit) error {
+	return func(v *visit) error {
+		if err := v.do(operation, nil, v.id()); err != nil {
+			return err
+		}
+		return v.redirect(v.Base()+list, done)
+	}
+}

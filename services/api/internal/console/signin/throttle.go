@@ -1,0 +1,113 @@
+package signin
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// The failed sign-ins allowed in a Window, which starts at the first.
+const (
+	SourceFailures  = 30
+	AccountFailures = 10
+	Window          = 15 * time.Minute
+)
+
+// Throttle counts failed sign-ins. It counts any email alike, so a refusal doesn't tell whether one is a member's.
+type Throttle struct {
+	Bucket jetstream.KeyValue
+	Box    *secret.Box
+}
+
+type counter struct {
+	name  string
+	limit int
+}
+
+type tally struct {
+	Failures int       `json:"failures"`
+	Until    time.Time `json:"until"`
+}
+
+// Try runs attempt unless the source or the email, if there is one, has failed too often.
+//
+// The failure is counted first and taken back after, so that guesses made in parallel can't pass the limit. A success
+// takes back only its own: the same email may be somebody else's in another workspace.
+func (t Throttle) Try(ctx context.Context, source netip.Addr, email string, now time.Time, attempt func() error) error {
+	counters := []counter{{"source " + network(source), SourceFailures}}
+	if email != "" {
+		counters = append(counters, counter{"account " + strings.ToLower(email), AccountFailures})
+	}
+	for _, c := range counters {
+		if err := t.add(ctx, c, 1, now); err != nil {
+			return err
+		}
+	}
+	err := attempt()
+	if refusal := (*problem.Problem)(nil); errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError {
+		return err
+	}
+	for _, c := range counters {
+		_ = t.add(ctx, c, -1, now) // At worst one failure too many is counted.
+	}
+	return err
+}
+
+// network takes an IPv6 address by its /64, since one host usually has all of that.
+func network(source netip.Addr) string {
+	if source.Is6() {
+		return netip.PrefixFrom(source, 64).Masked().String()
+	}
+	return source.String()
+}
+
+func (t Throttle) add(ctx context.Context, c counter, change int, now time.Time) error {
+	// Keyed, because people do type their password into the email field.
+	key := "failures." + hex.EncodeToString(t.Box.Digest([]byte(c.name)))
+	for {
+		count, revision, err := t.load(ctx, key)
+		if err != nil {
+			return fmt.Errorf("read the failed sign-ins: %w", err)
+		}
+		if count.Failures == 0 || !now.Before(count.Until) {
+			count = tally{Until: now.Add(Window)}
+		}
+		if change > 0 && count.Failures >= c.limit {
+			wait := count.Until.Sub(now)
+			minutes := (wait + time.Minute - 1) / time.Minute
+			return problem.New(http.StatusTooManyRequests, "Too many sign-ins have failed. Try again in %d min.", minutes).RetryAfter(wait)
+		}
+		count.Failures = max(0, count.Failures+change)
+		data, err := json.Marshal(count)
+		if err == nil {
+			_, err = t.Bucket.Update(ctx, key, data, revision)
+		}
+		if !broker.IsConflict(err) {
+			return err
+		}
+	}
+}
+
+func (t Throttle) load(ctx context.Context, key string) (count tally, revision uint64, err error) {
+	entry, err := t.Bucket.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return count, 0, nil
+	}
+	if err != nil {
+		return count, 0, err
+	}
+	err = json.Unmarshal(entry.Value(), &count)
+	return count, entry.Revision(), err
+}
