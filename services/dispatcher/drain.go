@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
@@ -13,15 +14,21 @@ const (
 	turnLength = time.Second
 	// reuseConsumer is well within the time for which the broker keeps an idle lane's consumer.
 	reuseConsumer = 2 * time.Second
+	// stalledGap keeps the turns of stalled lanes apart. Attempts that begin together time out together, and making
+	// that many consumers at once holds up the broker's answers to everyone else.
+	stalledGap = 25 * time.Millisecond
 )
 
 // turns bound the lanes that read from the broker at once, since each needs a consumer. Lanes that time out take their
 // turns apart, so that however many there are, a lane that answers never waits for them.
 type turns struct {
 	answering, stalled chan struct{}
+	stalledPace        *rate.Limiter
 }
 
-func newTurns() turns { return turns{make(chan struct{}, 128), make(chan struct{}, 128)} }
+func newTurns() turns {
+	return turns{make(chan struct{}, 128), make(chan struct{}, 128), rate.NewLimiter(rate.Every(stalledGap), 1)}
+}
 
 // drainer moves one lane's parked jobs from the broker into memory, as fast as they can be sent.
 type drainer struct {
@@ -112,7 +119,10 @@ func (d *drainer) run() error {
 // those attempts end: that is what bounds the sockets and the consumers of hung endpoints.
 func (d *drainer) turn(stalled bool) (more bool, err error) {
 	var over <-chan time.Time
-	if !stalled {
+	if stalled {
+		// It fails only when the service stops, which the next look sees.
+		_ = d.turns.stalledPace.Wait(d.taking)
+	} else {
 		over = time.After(turnLength)
 	}
 	for hasRead := false; ; {

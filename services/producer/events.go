@@ -77,7 +77,7 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 	}, span.Trace, min(at, nanos(event.Timestamp)))
 }
 
-func (*eventApplier) tidy(context.Context) error { return nil }
+func (*eventApplier) tidy(context.Context) ([]purge, error) { return nil, nil }
 
 // decode reads an ingest message. Many wrong bytes decode as a message with no records, so that is refused too.
 func decode(in input, into proto.Message, records func() int) error {

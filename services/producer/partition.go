@@ -26,8 +26,8 @@ const (
 type applier interface {
 	// apply stores everything that follows from the messages.
 	apply(ctx context.Context, batch []input) error
-	// tidy drops what is no longer needed.
-	tidy(ctx context.Context) error
+	// tidy forgets what is no longer needed, and says what the broker can drop.
+	tidy(ctx context.Context) ([]purge, error)
 }
 
 // input is an ingest message.
@@ -74,13 +74,11 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 	// The next session's consumer delivers whatever is left.
 	defer feed.Stop()
 
-	tidy := func() {
-		// Past the lease, the blocks that this replica doesn't know may be its successor's, and still be needed.
-		held, cancel := context.WithDeadline(work, *lease.until.Load())
-		defer cancel()
-		if err := logic.tidy(held); err != nil {
-			s.Logger.Warn("could not tidy up", "subject", subject, "error", err)
-		}
+	tidier := &tidier{service: s, subject: subject, logic: logic, lease: lease}
+	defer tidier.purging.Wait()
+	tidyNow := func() {
+		tidier.begin(work)
+		tidier.purging.Wait()
 	}
 	var delivered uint64
 	for {
@@ -95,7 +93,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 			for len(inputs) > 0 {
 				part := inputs
 				if s.tight.Load() {
-					if part, err = inputs[:1], s.awaitRoom(ctx, tidy); err != nil {
+					if part, err = inputs[:1], s.awaitRoom(ctx, tidyNow); err != nil {
 						return err
 					}
 				}
@@ -112,7 +110,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 		if err = errors.Join(err, ctx.Err(), work.Err()); err != nil {
 			return err
 		}
-		tidy()
+		tidier.begin(work)
 	}
 }
 
@@ -210,7 +208,7 @@ func (a strayApplier) apply(ctx context.Context, batch []input) error {
 	return nil
 }
 
-func (strayApplier) tidy(context.Context) error { return nil }
+func (strayApplier) tidy(context.Context) ([]purge, error) { return nil, nil }
 
 func (s *service) setAside(ctx context.Context, in input, data []byte, reason error) error {
 	return s.Broker.SetAside(ctx, in.Subject(), in.Headers(), data, reason)

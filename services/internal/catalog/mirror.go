@@ -36,15 +36,24 @@ type mirror struct {
 	revision atomic.Uint64
 	// syncedAt is when the last Sync that succeeded began.
 	syncedAt atomic.Pointer[time.Time]
+	// lastSync holds the latest Sync's result while no other is under way.
+	lastSync chan syncResult
 	stalled  chan struct{}
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+}
+
+type syncResult struct {
+	began time.Time
+	err   error
 }
 
 func (c *Catalog) startMirror() {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop, c.stalled = stop, make(chan struct{}, 1)
 	c.syncedAt.Store(&time.Time{})
+	c.lastSync = make(chan syncResult, 1)
+	c.lastSync <- syncResult{}
 	c.running.Go(func() {
 		// Retry ends only with ctx.
 		_ = c.broker.Retry(ctx, "follow the catalog", func() error { return c.follow(ctx) })
@@ -125,9 +134,29 @@ func (c *Catalog) position() (applied, gaps uint64) {
 	return c.applied, c.gaps
 }
 
-// Sync returns once the mirror holds every change made before the call.
+// Sync returns once the mirror holds every change made before the call. Calls that wait together share one request.
 func (c *Catalog) Sync(ctx context.Context) error {
+	called := time.Now()
+	var last syncResult
+	select {
+	case last = <-c.lastSync:
+		defer func() { c.lastSync <- last }()
+	case <-ctx.Done():
+		return fmt.Errorf("catch up with the catalog: %w", ctx.Err())
+	}
+	if last.began.After(called) {
+		return last.err
+	}
 	began := time.Now()
+	err := c.sync(ctx, began)
+	// That this caller gave up is no answer for the others.
+	if ctx.Err() == nil {
+		last = syncResult{began, err}
+	}
+	return err
+}
+
+func (c *Catalog) sync(ctx context.Context, began time.Time) error {
 	for {
 		_, gapsBefore := c.position()
 		state, err := c.broker.Info(ctx, stream)
