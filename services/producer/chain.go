@@ -78,7 +78,7 @@ func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 			err = errors.New("the subject's chain is not known; register it with PUT /v1/ingest/blockchains/{gid}, then requeue")
 		}
 		if err != nil {
-			err = a.setAside(ctx, in, in.Data(), err)
+			err = a.setAside(ctx, in, err)
 		} else {
 			err = a.applyMessage(ctx, in, message.GetRecords())
 		}

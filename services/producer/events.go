@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -27,7 +29,7 @@ func (a *eventApplier) apply(ctx context.Context, batch []input) error {
 	for _, in := range batch {
 		var message chainbellv1.Events
 		if err := decode(in, &message, func() int { return len(message.GetEvents()) }); err != nil {
-			if err := a.setAside(ctx, in, in.Data(), err); err != nil {
+			if err := a.setAside(ctx, in, err); err != nil {
 				return err
 			}
 			continue
@@ -81,7 +83,7 @@ func (*eventApplier) tidy(context.Context) ([]purge, error) { return nil, nil }
 
 // decode reads an ingest message. Many wrong bytes decode as a message with no records, so that is refused too.
 func decode(in input, into proto.Message, records func() int) error {
-	if err := proto.Unmarshal(in.Data(), into); err != nil || records() == 0 {
+	if err := broker.Decode(in.Headers(), in.Data(), into); err != nil || records() == 0 {
 		return fmt.Errorf("the message is not a protobuf %s with at least one record", into.ProtoReflect().Descriptor().FullName())
 	}
 	return nil
@@ -93,5 +95,7 @@ func (s *service) setRecordAside(ctx context.Context, in input, alone proto.Mess
 	if err != nil {
 		return err
 	}
-	return s.setAside(ctx, in, data, fmt.Errorf("record %d: %w", position, reason))
+	// The message's other headers describe its own bytes.
+	header := nats.Header{"traceparent": {in.trace.Parent}, "tracestate": {in.trace.State}}
+	return s.Broker.SetAside(ctx, in.Subject(), header, data, fmt.Errorf("record %d: %w", position, reason))
 }

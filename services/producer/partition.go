@@ -201,7 +201,7 @@ type strayApplier struct{ *service }
 func (a strayApplier) apply(ctx context.Context, batch []input) error {
 	for _, in := range batch {
 		reason := fmt.Errorf("the subject must be %s or %s<chain_gid>", broker.SubjectEvents, broker.PrefixIngestChain)
-		if err := a.setAside(ctx, in, in.Data(), reason); err != nil {
+		if err := a.setAside(ctx, in, reason); err != nil {
 			return err
 		}
 	}
@@ -210,6 +210,6 @@ func (a strayApplier) apply(ctx context.Context, batch []input) error {
 
 func (strayApplier) tidy(context.Context) ([]purge, error) { return nil, nil }
 
-func (s *service) setAside(ctx context.Context, in input, data []byte, reason error) error {
-	return s.Broker.SetAside(ctx, in.Subject(), in.Headers(), data, reason)
+func (s *service) setAside(ctx context.Context, in input, reason error) error {
+	return s.Broker.SetAside(ctx, in.Subject(), in.Headers(), in.Data(), reason)
 }

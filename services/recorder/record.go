@@ -89,7 +89,7 @@ func gather(ctx context.Context, arrivals <-chan []jetstream.Msg, lingers <-chan
 			}
 			batch = append(batch, more...)
 			for _, msg := range more {
-				size += len(msg.Data())
+				size += broker.Size(msg)
 			}
 		case linger = <-lingers:
 		case <-ripe:

@@ -37,13 +37,11 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 	kept.Set(asideReasonHeader, text)
 	if room := MaxPayload - 8<<10; len(data) > room {
 		// Its own headers would push it past the broker's limit.
-		encoder, err := compressor()
-		if err != nil {
-			return err
-		}
 		if plain, err := Plain(header, data); err == nil {
-			data = encoder.EncodeAll(plain, nil)
-			kept.Set(encodingHeader, "zstd")
+			if data, err = packThoroughly(plain); err != nil {
+				return err
+			}
+			kept.Set(encodingHeader, thorough)
 		}
 		data = data[:min(len(data), room)]
 	}

@@ -58,7 +58,7 @@ func (f *Feed) taken(msg jetstream.Msg) jetstream.Msg {
 	return msg
 }
 
-func weight(msg jetstream.Msg) int64 { return min(int64(len(msg.Data())), pullBytes) }
+func weight(msg jetstream.Msg) int64 { return min(int64(Size(msg)), pullBytes) }
 
 // Next waits for a message and returns it with those that have come meanwhile.
 func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
@@ -81,10 +81,10 @@ func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
 			return nil, ctx.Err()
 		}
 	}
-	for size := len(batch[0].Data()); len(f.messages) > 0 && len(batch) < cap(f.messages) && size < pullBytes; {
+	for size := Size(batch[0]); len(f.messages) > 0 && len(batch) < cap(f.messages) && size < pullBytes; {
 		msg := f.taken(<-f.messages)
 		batch = append(batch, msg)
-		size += len(msg.Data())
+		size += Size(msg)
 	}
 	return batch, nil
 }

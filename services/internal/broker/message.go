@@ -2,14 +2,11 @@ package broker
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/klauspost/compress/zstd"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -20,19 +17,8 @@ import (
 const (
 	// BatchBytes is how much of a message a batch of records may fill.
 	BatchBytes = 800 << 10
-	// compressAbove: only a record near its limit, together with many labels, gets here.
-	compressAbove = 900 << 10
 	// envelope is room for headers, and for the reply that a Failure adds to its Delivery.
 	envelope = 32 << 10
-
-	encodingHeader = "Chainbell-Encoding"
-)
-
-var (
-	compressor   = sync.OnceValues(func() (*zstd.Encoder, error) { return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) })
-	decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(32<<20))
-	})
 )
 
 // Message is something to store. It has a Body, or Data that is already encoded.
@@ -78,7 +64,7 @@ func Retry(d *pb.Delivery) Message {
 
 // Fits reports whether the body can be stored, with room for what later hops add.
 func Fits(body proto.Message) bool {
-	if proto.Size(body) <= compressAbove {
+	if proto.Size(body) <= thoroughAbove {
 		return true
 	}
 	msg, err := Message{Body: body}.encode()
@@ -102,40 +88,11 @@ func (m Message) encode() (*nats.Msg, error) {
 	if m.Body == nil {
 		return msg, nil
 	}
-	var err error
-	if msg.Data, err = proto.Marshal(m.Body); err != nil {
-		return nil, Permanent(fmt.Errorf("encode a message: %w", err))
+	data, encoding, err := pack(m.Body)
+	if msg.Data = data; encoding != "" {
+		set(encodingHeader, encoding)
 	}
-	if len(msg.Data) > compressAbove {
-		encoder, err := compressor()
-		if err != nil {
-			return nil, err
-		}
-		msg.Data = encoder.EncodeAll(msg.Data, nil)
-		set(encodingHeader, "zstd")
-	}
-	return msg, nil
-}
-
-// Plain returns a stored message's protobuf bytes.
-func Plain(header nats.Header, data []byte) ([]byte, error) {
-	if header.Get(encodingHeader) == "" {
-		return data, nil
-	}
-	decoder, err := decompressor()
-	if err != nil {
-		return nil, err
-	}
-	return decoder.DecodeAll(data, nil)
-}
-
-// Decode reads a stored message.
-func Decode(header nats.Header, data []byte, into proto.Message) error {
-	data, err := Plain(header, data)
-	if err != nil {
-		return err
-	}
-	return proto.Unmarshal(data, into)
+	return msg, err
 }
 
 // DecodeDelivery reads a delivery and refuses one that can't be sent.
