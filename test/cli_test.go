@@ -68,10 +68,10 @@ func TestCLIFirstDelivery(t *testing.T) {
 	equal(t, "a second time, as JSON", sh.json(first...).Get("item.activity.0.delta.formatted").Str, "1.5")
 
 	listener := harness.Start(t, harness.Binary(t), sh.env, "listen", "--trigger", "mempool")
-	url := printedBy(t, listener, `Listening at (\S+)\. `)
+	url := listener.Printed(`Listening at (\S+)\. `)
 	equal(t, "an unsigned request", harness.Client{URL: url, T: t}.Do("POST", "/", "{}").Status, http.StatusUnauthorized)
 	sh.ok("publish", sh.file(harness.Tx{Txid: harness.Txid(1), Address: sampleAddress}.String()))
-	equal(t, "the txid printed", printedBy(t, listener, `(\S+) on eip155:1, in the mempool`), harness.Txid(1))
+	equal(t, "the txid printed", listener.Printed(`(\S+) on eip155:1, in the mempool`), harness.Txid(1))
 	listener.Stop()
 	equal(t, "what is left", sh.json("channels", "list").Raw+sh.json("subscriptions", "list").Raw, "[]\n[]\n")
 }

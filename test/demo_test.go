@@ -2,20 +2,11 @@ package test_test
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/chainbell/chainbell/test/harness"
 )
-
-// printedBy waits until a process has printed a match, and returns its first group.
-func printedBy(t *testing.T, p *harness.Process, pattern string) string {
-	t.Helper()
-	re := regexp.MustCompile(pattern)
-	harness.Eventually(t, pattern+" to be printed", func() bool { return re.MatchString(p.Output()) })
-	return re.FindStringSubmatch(p.Output())[1]
-}
 
 func leftIn(t *testing.T, dir string) int {
 	t.Helper()
@@ -42,7 +33,7 @@ func TestDemoStaysWithSomethingOfEverything(t *testing.T) {
 	t.Parallel()
 	temporary, listen := t.TempDir(), harness.FreeAddr(t)
 	demo := harness.Start(t, harness.Binary(t), []string{"TMPDIR=" + temporary}, "demo", "--stay", "--listen", listen)
-	api := harness.Client{URL: printedBy(t, demo, `Console: +(\S+)\n`), Key: printedBy(t, demo, `API key: +(\S+)\n`), T: t}
+	api := harness.Client{URL: demo.Printed(`Console: +(\S+)\n`), Key: demo.Printed(`API key: +(\S+)\n`), T: t}
 	equal(t, "the console's URL", api.URL, "http://"+listen)
 
 	for _, status := range []string{"delivered", "dead", "held"} {
@@ -51,7 +42,7 @@ func TestDemoStaysWithSomethingOfEverything(t *testing.T) {
 	api.Await("/channels", `items.#(status=="disabled")#.disabled_reason`, `["attempts_exhausted"]`)
 	api.Await("/webhooks/deliveries?limit=1&status=delivered", "items.#", "1")
 	api.Await("/stats", "item.tips.0.chain_gid", harness.Ethereum)
-	listed := harness.Run(t, nil, "subscriptions", "list", "--data-dir", printedBy(t, demo, `--data-dir (\S+)\n`))
+	listed := harness.Run(t, nil, "subscriptions", "list", "--data-dir", demo.Printed(`--data-dir (\S+)\n`))
 	for _, trigger := range []string{" mempool ", " block ", " block+3 ", " network "} {
 		equal(t, "a subscription on"+trigger, strings.Contains(listed.Stdout, trigger), true)
 	}

@@ -33,7 +33,7 @@ func exampleReceiver(t *testing.T, program string) (url string, start func(secre
 	_, port, _ := net.SplitHostPort(addr)
 	return "http://" + addr, func(secret string) *harness.Process {
 		p := harness.Start(t, path, []string{"WEBHOOK_SECRET=" + secret, "PORT=" + port}, args...)
-		printedBy(t, p, `listening on (\d+)`)
+		p.Printed(`listening on (\d+)`)
 		return p
 	}
 }
@@ -52,7 +52,7 @@ func TestExampleChannelReceivers(t *testing.T) {
 			ingest.Publish(harness.Tx{Txid: harness.Txid(i), Address: harness.Address(i), Block: harness.Block{Height: 100}, Extra: `"memo":"<é> 🔔",`}.String())
 
 			delivered := api.Await("/notifications?channel_id="+channel.ID, "items.0.status", "delivered")
-			equal(t, "the id verified", printedBy(t, receiver, `verified (\S+) transaction.notification`), delivered.Get("items.0.id").Str)
+			equal(t, "the id verified", receiver.Printed(`verified (\S+) transaction.notification`), delivered.Get("items.0.id").Str)
 		})
 	}
 }

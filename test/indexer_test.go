@@ -53,7 +53,7 @@ func startAnvil(t *testing.T) *anvil {
 	p := harness.Start(t, path, nil, "--host", host, "--port", port, "--no-mining", "--cache-path", t.TempDir())
 	// If anvil is a wrapper script, killing it would leave the node running.
 	t.Cleanup(func() { p.Signal(syscall.SIGTERM); p.Wait() })
-	printedBy(t, p, `Listening on (\S+)`)
+	p.Printed(`Listening on (\S+)`)
 	node := &anvil{t: t, url: "http://" + addr}
 	node.sender = node.call("eth_accounts").Get("0").Str
 	node.call("anvil_setCode", tinyToken, tinyTokenCode)

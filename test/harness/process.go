@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -204,4 +205,12 @@ func Run(t testing.TB, env []string, args ...string) Result {
 		t.Fatalf("chainbell %v: %v\n%s", args, err, &stderr)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Printed waits until the process has printed a match, and returns its first group.
+func (p *Process) Printed(pattern string) string {
+	p.t.Helper()
+	re := regexp.MustCompile(pattern)
+	Eventually(p.t, pattern+" to be printed", func() bool { return re.MatchString(p.Output()) })
+	return re.FindStringSubmatch(p.Output())[1]
 }

@@ -1,0 +1,184 @@
+// Package console_test uses the console in headless Chromium, against the real binary.
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/chainbell/chainbell/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// browser is one tab. It finds things as a person does, by their words.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func findChromium(t *testing.T) string {
+	t.Helper()
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Skip("chromium is not on PATH")
+	return ""
+}
+
+// openBrowser fails the test if any page breaks its security policy, throws, or asks another origin for anything.
+func openBrowser(t *testing.T, chromium, origin string) *browser {
+	t.Helper()
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(harness.Patience),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		// Chromium's own errands then reach nothing beyond this machine.
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		// It refuses to start as root otherwise.
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+
+	var mu sync.Mutex
+	var faults []string
+	t.Cleanup(func() {
+		closeTab()
+		stop()
+		mu.Lock()
+		defer mu.Unlock()
+		for _, fault := range faults {
+			t.Error(fault)
+		}
+	})
+	err := chromedp.Listen(ctx, func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch event := event.(type) {
+		case *log.EventEntryAdded:
+			if event.Entry.Source == log.EntrySourceSecurity {
+				faults = append(faults, event.Entry.Text)
+			}
+		case *runtime.EventExceptionThrown:
+			faults = append(faults, "a script threw: "+event.ExceptionDetails.Text)
+		case *network.EventRequestWillBeSent:
+			if url := event.Request.URL; strings.HasPrefix(url, "http") && !strings.HasPrefix(url, origin+"/") {
+				faults = append(faults, "a page asked for "+url)
+			}
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &browser{t, ctx}
+	b.do("open the console", chromedp.Navigate(origin))
+	return b
+}
+
+func get[T any](b *browser, what string, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	defer cancel()
+	value, err := chromedp.Run(ctx, action)
+	if err != nil {
+		b.t.Fatalf("%s: %v\n%s", what, err, b.text())
+	}
+	return value
+}
+
+func (b *browser) do(what string, steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	get(b, what, chromedp.Steps(steps...))
+}
+
+func evaluate[T any](b *browser, expression string) T {
+	b.t.Helper()
+	return get(b, expression, chromedp.Evaluate[T](expression))
+}
+
+// text is what the page shows, or nothing while it is loading.
+func (b *browser) text() string {
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	defer cancel()
+	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`))
+	return text
+}
+
+// see waits until the page shows all the texts.
+func (b *browser) see(texts ...string) {
+	b.t.Helper()
+	var shown string
+	defer func() {
+		if b.t.Failed() {
+			b.t.Logf("the page shows:\n%s", shown)
+		}
+	}()
+	harness.Eventually(b.t, fmt.Sprintf("the page to show %q", texts), func() bool {
+		shown = b.text()
+		for _, text := range texts {
+			if !strings.Contains(shown, text) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// leave runs a step that loads another page, and waits for that page.
+func (b *browser) leave(what string, step chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	defer cancel()
+	if _, err := chromedp.RunResponse(ctx, step); err != nil {
+		b.t.Fatalf("%s: %v\n%s", what, err, b.text())
+	}
+}
+
+// control is the first visible link or button with these words. One in an open dialog goes first.
+func control(words string) chromedp.JSPath {
+	return chromedp.JSPath(fmt.Sprintf(`[...document.querySelectorAll(":popover-open button"), ...document.querySelectorAll("a, button")]
+		.find((e) => e.checkVisibility() && e.textContent.trim() == %q)`, words))
+}
+
+func field(label string) chromedp.JSPath {
+	return chromedp.JSPath(fmt.Sprintf(`[...document.querySelectorAll("label")].find((e) => e.textContent.trim() == %q)?.control`, label))
+}
+
+func (b *browser) follow(words string) {
+	b.t.Helper()
+	b.leave("follow "+words, chromedp.Click(control(words)))
+}
+
+// confirm presses a button that asks first.
+func (b *browser) confirm(words string) {
+	b.t.Helper()
+	b.do("press "+words, chromedp.Click(control(words)), chromedp.WaitVisible(chromedp.CSS(":popover-open")))
+	b.follow(words)
+}
+
+func (b *browser) fill(label, text string) {
+	b.t.Helper()
+	b.do("fill in "+label, chromedp.SetValue(field(label), ""), chromedp.SendKeys(field(label), text))
+}
+
+func (b *browser) signIn(key string) {
+	b.t.Helper()
+	b.fill("API key or management key", key)
+	b.follow("Sign in")
+}
+
+// secret is the one that the page reveals.
+func (b *browser) secret() string {
+	b.t.Helper()
+	b.see("it is not shown again")
+	return get(b, "read the secret", chromedp.Text(chromedp.CSS(".secret code")))
+}

@@ -1,0 +1,103 @@
+package console_test
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/chainbell/chainbell/test/harness"
+)
+
+var identifier = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|0x[0-9a-fA-F]{40}`)
+
+// kindOf names a page without the ids in its path.
+func kindOf(link string) string {
+	parsed, err := url.Parse(link)
+	if err != nil {
+		return link
+	}
+	return strings.ReplaceAll(strings.Trim(identifier.ReplaceAllString(parsed.Path, "id"), "/"), "/", "-")
+}
+
+// TestEveryPageFitsAPhoneInLightAndDark follows the links of a filled installation to one page of each kind. With
+// CHAINBELL_SCREENSHOTS it saves pictures of them in that directory.
+func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
+	t.Parallel()
+	chromium := findChromium(t)
+	demo := harness.Start(t, harness.Binary(t), []string{"TMPDIR=" + t.TempDir()}, "demo", "--stay", "--listen", harness.FreeAddr(t))
+	origin := demo.Printed(`Console: +(\S+)\n`)
+	management := harness.Client{URL: origin, Key: demo.Printed(`Management key: +(\S+)\n`), T: t}
+	api := harness.Client{URL: origin, Key: demo.Printed(`API key: +(\S+)\n`), T: t}
+	dead := api.Await("/notifications?limit=1&status=dead", "items.#", "1").Get("items.0.id").Str
+
+	b := openBrowser(t, chromium, origin)
+	b.inspect("sign-in")
+	b.signIn(management.Key)
+	b.follow("Members")
+	b.fill("Email", "admin@example.com")
+	b.do("choose the role", chromedp.SetValue(field("Role"), "admin"))
+	b.follow("Invite")
+	b.inspect("secret")
+	b.do("open the invitation", chromedp.Navigate(b.secret()))
+	b.inspect("invitation")
+	b.fill("Password", password)
+	b.fill("The same again", password)
+	b.follow("Join")
+
+	overview := get(b, "read the address", chromedp.Location())
+	seen := map[string]bool{"": true}
+	for due := []string{overview, overview + "/notifications/" + dead, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
+		if kind := kindOf(due[0]); !seen[kind] {
+			seen[kind] = true
+			b.do("open "+kind, chromedp.Navigate(due[0]))
+			b.inspect(kind)
+			due = append(due, evaluate[[]string](b, `[...document.links].map((a) => a.href).filter((href) => href.startsWith(location.origin))`)...)
+		}
+	}
+	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-addresses-import", "p-id-outbound", "workspace-keys-new", "reference"} {
+		if !seen[kind] {
+			t.Errorf("no link leads to %s", kind)
+		}
+	}
+}
+
+// inspect looks at the page on a phone in the dark, and on a desktop in the light.
+func (b *browser) inspect(kind string) {
+	b.t.Helper()
+	backgrounds := map[string]bool{}
+	for _, screen := range []struct {
+		scheme string
+		width  int64
+	}{{"dark", 375}, {"light", 1280}} {
+		b.do("change the screen", chromedp.EmulateViewport(screen.width, 800), chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+			features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}
+			_, err := cdp.Call(ctx, target, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+			return err
+		}))
+		if width := evaluate[int64](b, "document.documentElement.scrollWidth"); width > screen.width {
+			b.t.Errorf("%s is %d pixels wide on a screen of %d", kind, width, screen.width)
+		}
+		backgrounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
+		if dir := os.Getenv("CHAINBELL_SCREENSHOTS"); dir != "" {
+			picture := get(b, "take a screenshot", chromedp.FullScreenshot(100))
+			if err := os.WriteFile(filepath.Join(dir, kind+"-"+screen.scheme+".png"), picture, 0o600); err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
+	if len(backgrounds) != 2 {
+		b.t.Errorf("%s has the same background in light and dark", kind)
+	}
+	const unlabelled = `[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name)`
+	if names := evaluate[[]string](b, unlabelled); len(names) > 0 {
+		b.t.Errorf("%s has no label for %q", kind, names)
+	}
+}
