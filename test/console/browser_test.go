@@ -167,7 +167,9 @@ func (b *browser) confirm(words string) {
 
 func (b *browser) fill(label, text string) {
 	b.t.Helper()
-	b.do("fill in "+label, chromedp.SetValue(field(label), ""), chromedp.SendKeys(field(label), text))
+	// Typing replaces what is selected.
+	evaluate[bool](b, fmt.Sprintf("(%s.select(), true)", field(label)))
+	b.do("fill in "+label, chromedp.SendKeys(field(label), text))
 }
 
 func (b *browser) signIn(key string) {

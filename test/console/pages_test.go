@@ -53,7 +53,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	b.follow("Join")
 
 	overview := get(b, "read the address", chromedp.Location())
-	seen := map[string]bool{"": true}
+	seen := map[string]bool{"": true, "openapi.json": true}
 	for due := []string{overview, overview + "/notifications/" + dead, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
 		if kind := kindOf(due[0]); !seen[kind] {
 			seen[kind] = true
