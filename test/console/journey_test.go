@@ -35,6 +35,7 @@ func TestANewUserFindsWhyAWebhookFailedAndMendsIt(t *testing.T) {
 	b.see("Sign in", "key")
 	b.signIn(in.APIKey)
 	b.see("Next steps")
+	b.inspect("empty-overview")
 
 	b.follow("Channels")
 	b.follow("New channel")

@@ -53,8 +53,10 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	b.follow("Join")
 
 	overview := get(b, "read the address", chromedp.Location())
+	// Only a channel that is enabled offers a replay.
+	active := api.Await("/channels", `items.#(name=="Deposits").status`, "active").Get(`items.#(name=="Deposits").id`).Str
 	seen := map[string]bool{"": true, "openapi.json": true}
-	for due := []string{overview, overview + "/notifications/" + dead, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
+	for due := []string{overview, overview + "/notifications/" + dead, overview + "/channels/" + active, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
 		if kind := kindOf(due[0]); !seen[kind] {
 			seen[kind] = true
 			b.do("open "+kind, chromedp.Navigate(due[0]))
@@ -62,7 +64,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 			due = append(due, evaluate[[]string](b, `[...document.links].map((a) => a.href).filter((href) => href.startsWith(location.origin))`)...)
 		}
 	}
-	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-addresses-import", "p-id-outbound", "workspace-keys-new", "reference"} {
+	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "workspace-keys-new", "reference"} {
 		if !seen[kind] {
 			t.Errorf("no link leads to %s", kind)
 		}

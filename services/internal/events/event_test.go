@@ -20,7 +20,8 @@ func parse(t *testing.T, old, new string) *Event {
 
 func TestTheBodyKeepsDataAsPublished(t *testing.T) {
 	content, err := parse(t, "", "").Content()
-	want := `{"eventType":"wallet.created","entityType":"wallet","entityId":"w<1>","timestamp":"2026-01-01T00:00:00.123Z",` + sample[strings.Index(sample, `"data"`):]
+	_, data, _ := strings.Cut(sample, `"data"`)
+	want := `{"eventType":"wallet.created","entityType":"wallet","entityId":"w<1>","timestamp":"2026-01-01T00:00:00.123Z","data"` + data
 	if err != nil || string(content.GetBody()) != want {
 		t.Errorf("got %s, %v", content.GetBody(), err)
 	}

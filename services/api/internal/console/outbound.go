@@ -47,6 +47,9 @@ func outboundFormPage(v *visit) error {
 		values["types"], values["subscribedEventTypes"] = []string{"chosen"}, *chosen
 	}
 	v.fill(values)
+	if values.Get("url") != "" {
+		return v.render("outbound-form", "Edit the outbound endpoint", options)
+	}
 	return v.render("outbound-form", "Set up the outbound endpoint", options)
 }
 

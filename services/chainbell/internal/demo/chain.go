@@ -18,7 +18,7 @@ var (
 
 	// wallets are the labels of the tracked addresses, each of which is made from its label.
 	wallets = []string{
-		"Alice's deposits", "Bob's deposits", "Chidi's deposits", "Dana's deposits", "Emre's deposits",
+		"Customer 101", "Customer 102", "Customer 103", "Customer 104", "Customer 105",
 		"Merchant 1042", "Merchant 1187", "Hot wallet", "Payroll", "Treasury",
 	}
 )

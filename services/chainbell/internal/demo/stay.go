@@ -105,6 +105,6 @@ func (d *demo) addTenants(ctx context.Context) error {
 	_, keyErr := d.management.CreateProjectKey(ctx, d.credentials.ProjectID, client.KeyInput{
 		Name: "Support desk", Permissions: []string{"api:channel:read", "api:notification:read"}, ExpiresAt: time.Now().AddDate(0, 3, 0),
 	})
-	_, memberErr := d.management.InviteMember(ctx, d.credentials.WorkspaceID, client.MemberInput{Email: "dana@example.com", Role: "viewer"})
+	_, memberErr := d.management.InviteMember(ctx, d.credentials.WorkspaceID, client.MemberInput{Email: "support@example.com", Role: "viewer"})
 	return errors.Join(projectErr, keyErr, memberErr)
 }

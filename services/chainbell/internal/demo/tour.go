@@ -77,7 +77,7 @@ func (d *demo) tour(ctx context.Context) error {
 				outcome = "delivered by the retry"
 			}
 			entry := a.Item.Activity[0]
-			d.say("  %4.2fs  %.8s  %7s %-4s to %-16s  signature verified  attempt %d: %d, %s", time.Since(start).Seconds(), a.EventID,
+			d.say("  %4.2fs  %.8s  %7s %-4s to %-12s  signature verified  attempt %d: %d, %s", time.Since(start).Seconds(), a.EventID,
 				entry.Delta.Formatted, a.References.Tokens[entry.AssetGID].Symbol, a.References.Addresses[entry.Address],
 				attempts[a.EventID], a.reply.status, outcome)
 		}
