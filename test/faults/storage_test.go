@@ -3,9 +3,10 @@
 package faults_test
 
 import (
+	"encoding/base64"
 	"errors"
+	"math/rand/v2"
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -116,7 +117,10 @@ func (l *load) hangEndpoint() (release func()) {
 func (l *load) fill() {
 	l.t.Helper()
 	l.in.API().Track("whale", whale)
-	padding := `"padding":"` + strings.Repeat("x", 500<<10) + `",`
+	// Noise, since the broker's bodies are compressed.
+	noise := make([]byte, 375<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	padding := `"padding":"` + base64.StdEncoding.EncodeToString(noise) + `",`
 	n, refused := 1_000_000, 0
 	harness.Eventually(l.t, "ingest to be refused", func() bool {
 		n++
