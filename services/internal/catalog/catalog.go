@@ -59,7 +59,7 @@ type Catalog struct {
 
 // mirrored takes the changes of one kind of key. A nil value is a deletion.
 type mirrored interface {
-	apply(key string, value []byte) error
+	apply(key string, value []byte, revision uint64) error
 }
 
 // Open loads the catalog and follows it until Close. It refuses an encryption key other than the installation's.

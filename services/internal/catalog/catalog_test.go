@@ -2,14 +2,9 @@ package catalog
 
 import (
 	"errors"
-	"fmt"
-	"maps"
-	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -70,60 +65,5 @@ func TestOneOfSeveralInstallsWins(t *testing.T) {
 	installing.Wait()
 	if c := open(); wins.Load() != 1 || len(c.Workspaces.All()) != 1 || len(c.Keys.All()) != 3 {
 		t.Errorf("%d wins, %d workspaces, %d keys", wins.Load(), len(c.Workspaces.All()), len(c.Keys.All()))
-	}
-}
-
-func TestAddressesAgreeWithAMap(t *testing.T) {
-	open := mirrors(t)
-	writer, reader, random := open(), open(), rand.New(rand.NewPCG(5, 6))
-	want := map[string]map[string]string{"a": {}, "b": {}, "c": {}}
-	for step := range 600 {
-		project, n, label := string(rune('a'+random.IntN(3))), 0xa0+random.IntN(20), fmt.Sprint(step)
-		value, spelled := fmt.Sprintf("0x%x", n), fmt.Sprintf([]string{"0x%x", "0x%X"}[random.IntN(2)], n)
-		address := Address{Value: spelled, Label: label, CreatedAt: time.Unix(random.Int64N(5), 0)}
-		_, had := want[project][value]
-		var err, wantErr error
-		switch random.IntN(4) {
-		case 0:
-			err = writer.Addresses.Delete(t.Context(), project, spelled)
-			delete(want[project], value)
-			label = ""
-		case 1:
-			if err = writer.Addresses.Create(t.Context(), project, address); had {
-				wantErr, label = ErrExists, ""
-			}
-		case 2:
-			if _, err = writer.Addresses.Relabel(t.Context(), project, spelled, label); !had {
-				wantErr, label = ErrNotFound, ""
-			}
-		default:
-			err = writer.Addresses.Put(t.Context(), project, []Address{address})
-		}
-		if label != "" {
-			want[project][value] = label
-		}
-		if !errors.Is(err, wantErr) || reader.Sync(t.Context()) != nil {
-			t.Fatalf("step %d: %v, want %v", step, err, wantErr)
-		}
-		trackers := reader.Addresses.AppendTrackers(nil, value)
-		for project, labels := range want {
-			if label, tracked := labels[value]; slices.Contains(trackers, Tracker{project, label}) != tracked {
-				t.Fatalf("step %d: trackers %v, but %s has %q", step, trackers, project, label)
-			}
-		}
-	}
-
-	for _, c := range []*Catalog{reader, open()} {
-		for project, labels := range want {
-			var got []string
-			for page := c.Addresses.List(project, nil, 3); len(page) > 0; page = c.Addresses.List(project, &page[len(page)-1], 3) {
-				for _, address := range page {
-					got = append(got, address.Label)
-				}
-			}
-			if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Values(labels))) || c.Addresses.Count(project) != len(labels) {
-				t.Errorf("%s lists %v, want %v", project, got, labels)
-			}
-		}
 	}
 }

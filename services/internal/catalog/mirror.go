@@ -114,7 +114,7 @@ func (c *Catalog) receive(msg jetstream.Msg) {
 		return
 	}
 	if table := c.kinds[kind]; table != nil {
-		if err := table.apply(key, value); err != nil {
+		if err := table.apply(key, value, meta.Sequence.Stream); err != nil {
 			c.log.Error("skipped an unreadable catalog entry", "kind", kind, "key", key, "error", err)
 		}
 	}

@@ -124,7 +124,7 @@ func (t *Table[T]) store(ctx context.Context, row *T, opts ...jetstream.PublishO
 // key spells the colon of a chain's id as "=", which no id holds and a key may.
 func (t *Table[T]) key(id string) string { return t.kind + "." + strings.ReplaceAll(id, ":", "=") }
 
-func (t *Table[T]) apply(key string, value []byte) error {
+func (t *Table[T]) apply(key string, value []byte, _ uint64) error {
 	if value == nil {
 		t.remove(strings.ReplaceAll(key, "=", ":"))
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -66,19 +67,21 @@ func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (mod
 	if err != nil {
 		return model.List[model.Address]{}, err
 	}
-	var after *catalog.Address
+	var from int
 	if position != nil {
-		after = &catalog.Address{Value: position.ID, CreatedAt: position.CreatedAt}
-	}
-	var items []model.Address
-	for _, address := range a.Catalog.Addresses.List(call.ProjectID, after, paging.Size()+1) {
-		if len(items) == paging.Size() {
-			last := items[len(items)-1]
-			return model.NewList(items, rest.Position{CreatedAt: last.CreatedAt, ID: last.Value}.Cursor()), nil
+		if from, err = strconv.Atoi(position.ID); err != nil || from < 1 {
+			return model.List[model.Address]{}, problem.BadCursor()
 		}
+	}
+	addresses, next := a.Catalog.Addresses.List(call.ProjectID, from, paging.Size())
+	var items []model.Address
+	for _, address := range addresses {
 		items = append(items, model.Address(address))
 	}
-	return model.NewList(items, ""), nil
+	if next == 0 {
+		return model.NewList(items, ""), nil
+	}
+	return model.NewList(items, rest.Position{CreatedAt: items[len(items)-1].CreatedAt, ID: strconv.Itoa(next)}.Cursor()), nil
 }
 
 func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error) {

@@ -132,7 +132,8 @@ func (a *API) deleteProject(ctx context.Context, call *rest.Call, _ rest.None) (
 func (a *API) deleteAddresses(ctx context.Context, projectID string) error {
 	for a.Catalog.Addresses.Count(projectID) > 0 {
 		var values []string
-		for _, address := range a.Catalog.Addresses.List(projectID, nil, addressesAtOnce) {
+		addresses, _ := a.Catalog.Addresses.List(projectID, 0, addressesAtOnce)
+		for _, address := range addresses {
 			values = append(values, address.Value)
 		}
 		if err := a.Catalog.Addresses.Delete(ctx, projectID, values...); err != nil {
