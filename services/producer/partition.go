@@ -89,10 +89,14 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 			if err != nil {
 				return err
 			}
+			for _, in := range inputs {
+				// Once as a transaction, and once in a notification.
+				s.ease.Take(2 * len(in.Data()))
+			}
 			// When storage is tight, each message waits for room, and frees its own before the next.
 			for len(inputs) > 0 {
 				part := inputs
-				if s.tight.Load() {
+				if s.ease.IsOut() {
 					if part, err = inputs[:1], s.awaitRoom(ctx, tidyNow); err != nil {
 						return err
 					}

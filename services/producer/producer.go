@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -35,8 +34,8 @@ type service struct {
 	// working holds the partitions that this replica has, or is trying to get, by subject.
 	working map[string]context.CancelFunc
 	running sync.WaitGroup
-	// tight says that the broker's storage is running out.
-	tight atomic.Bool
+	// ease runs out when the broker's storage gets tight.
+	ease broker.Room
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.

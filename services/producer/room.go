@@ -19,7 +19,7 @@ const (
 func (s *service) watchStorage(ctx context.Context) error {
 	storage, err := s.Broker.Storage(ctx)
 	if err == nil {
-		s.tight.Store(storage.Above(tightAbove))
+		s.ease.Reset(storage, tightAbove)
 	}
 	return err
 }

@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"fmt"
+	"math"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 )
@@ -19,6 +21,29 @@ type Storage struct {
 func (s Storage) Above(share float64) bool {
 	return s.Limit > 0 && float64(s.Used) > share*float64(s.Limit)
 }
+
+// Room is what may still be written before a share of the limit is used. A burst can fill a small broker between two
+// readings, so writers count what they add. The zero value has no end.
+type Room struct {
+	overdrawn atomic.Int64
+	read      atomic.Bool
+}
+
+// Reset starts again from a reading.
+func (r *Room) Reset(s Storage, share float64) {
+	if s.Limit == 0 {
+		r.overdrawn.Store(math.MinInt64)
+	} else {
+		r.overdrawn.Store(int64(s.Used) - int64(share*float64(s.Limit)))
+	}
+	r.read.Store(true)
+}
+
+// Take counts bytes that are being written.
+func (r *Room) Take(bytes int) { r.overdrawn.Add(int64(bytes)) }
+
+// IsOut reports whether the share is used.
+func (r *Room) IsOut() bool { return r.read.Load() && r.overdrawn.Load() > 0 }
 
 // Storage reads the account's use of disk.
 func (b *Broker) Storage(ctx context.Context) (Storage, error) {

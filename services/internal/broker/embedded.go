@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,8 +28,9 @@ type EmbeddedConfig struct {
 
 // Embedded is a NATS server inside the process.
 type Embedded struct {
-	server *server.Server
-	log    *slog.Logger
+	server     *server.Server
+	maxStorage int64
+	log        *slog.Logger
 }
 
 // StartEmbedded starts the server and waits until it has read its streams.
@@ -42,7 +44,9 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 		MaxPending: 256 << 20,
 	}
 	if cfg.MaxStorage > 0 {
-		opts.JetStreamMaxStore = cfg.MaxStorage
+		// The services keep to the limit by themselves. A server that refused every write could never be drained, so
+		// its own limit leaves room for all that is stored to be copied once.
+		opts.JetStreamMaxStore = 2*cfg.MaxStorage + 256<<20
 	}
 	if cfg.Listen.IsValid() {
 		opts.Host, opts.Port = cfg.Listen.Addr().String(), int(cfg.Listen.Port())
@@ -63,14 +67,14 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 			return nil, errors.New("start the embedded broker: " + *cause)
 		}
 	}
-	return &Embedded{server: srv, log: cfg.Logger}, nil
+	return &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), log: cfg.Logger}, nil
 }
 
 // Config connects to the server without a socket.
 func (e *Embedded) Config() Config {
 	return Config{
 		Options:    []nats.Option{nats.InProcessServer(e.server)},
-		MaxStorage: e.server.JetStreamConfig().MaxStore,
+		MaxStorage: e.maxStorage,
 		Logger:     e.log,
 	}
 }

@@ -27,6 +27,7 @@ type API struct {
 
 	// pause holds the reason while ingest is paused.
 	pause    atomic.Pointer[string]
+	room     broker.Room
 	combiner combiner
 }
 

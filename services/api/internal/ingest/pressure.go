@@ -15,11 +15,17 @@ const (
 	// maxStorageShare leaves room for the notifications and retries that accepted records turn into.
 	maxStorageShare = 0.8
 	maxIngestBytes  = 256 << 20
+
+	nearlyFull = "the broker's storage is nearly full"
 )
 
 func (a *API) gate() error {
-	if reason := a.pause.Load(); reason != nil {
-		return problem.Unavailable("Ingest is paused because " + *reason + ". Nothing was stored; try again shortly.")
+	reason := model.Or(a.pause.Load(), "")
+	if a.room.IsOut() {
+		reason = nearlyFull
+	}
+	if reason != "" {
+		return problem.Unavailable("Ingest is paused because " + reason + ". Nothing was stored; try again shortly.")
 	}
 	return nil
 }
@@ -45,8 +51,11 @@ func (a *API) Watch(ctx context.Context, log *slog.Logger) {
 // pressure returns why ingest should pause, or "".
 func (a *API) pressure(ctx context.Context) (string, error) {
 	storage, err := a.Broker.Storage(ctx)
-	if err != nil || storage.Above(maxStorageShare) {
-		return "the broker's storage is nearly full", err
+	if err != nil {
+		return "", err
+	}
+	if a.room.Reset(storage, maxStorageShare); storage.Above(maxStorageShare) {
+		return nearlyFull, nil
 	}
 	waiting, err := a.Broker.Info(ctx, broker.StreamIngest)
 	if err != nil || waiting.Bytes > maxIngestBytes {

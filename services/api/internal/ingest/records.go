@@ -106,6 +106,7 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 		if parent.Parent != "" || len(records) == 1 {
 			span = parent.Start(call.Request.Method+" "+call.Request.Pattern, trace.SpanKindServer, call.Now)
 		}
+		a.room.Take(len(call.Body))
 		err = a.store(ctx, k, batches, span.Trace)
 		if span.Span != nil && span.IsRecording() {
 			finish(span, call.Request, batches[0].subject, len(records), err)

@@ -3,7 +3,6 @@ package node
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -92,8 +91,8 @@ func parseSyncInterval(text string) (time.Duration, error) {
 
 func parseSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
-	if err != nil || size < 1<<20 || size > math.MaxInt64 {
-		return 0, errors.New("must be a size of at least 1MiB, such as 20GiB")
+	if err != nil || size < 1<<20 || size > 1<<60 {
+		return 0, errors.New("must be a size from 1MiB to 1EiB, such as 20GiB")
 	}
 	return int64(size), nil
 }
