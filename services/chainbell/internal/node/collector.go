@@ -11,7 +11,7 @@ import (
 )
 
 // heapHeadroom is the least garbage that may gather between two collections.
-const heapHeadroom = 128 << 20
+const heapHeadroom = 256 << 20
 
 // paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. Under load that rule
 // collects a small heap dozens of times a second, and gives a million addresses twice their memory.
