@@ -178,15 +178,20 @@ func (r *Reader) OneOf(values ...string) (string, error) {
 	return "", Invalid("", "must be one of: %s", strings.Join(values, ", "))
 }
 
-// Time reads an RFC 3339 time.
+// Time reads an RFC 3339 time. One with a space for the T, or in lower case, is respelled in the record itself, since
+// many a receiver's parser would refuse it.
 func (r *Reader) Time() (time.Time, error) {
 	text, err := r.Text()
 	if err != nil {
 		return time.Time{}, err
 	}
-	at, err := time.Parse(time.RFC3339, string(text))
+	usual := strings.ToUpper(strings.Replace(string(text), " ", "T", 1))
+	at, err := time.Parse(time.RFC3339, usual)
 	if err != nil {
 		return at, Invalid("", "must be an RFC 3339 time with a zone, such as 2026-01-31T12:00:00Z")
+	}
+	if usual != string(text) {
+		copy(text, usual)
 	}
 	return at, nil
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,6 +33,18 @@ func TestParseAndView(t *testing.T) {
 		`"addresses":{"0xAA":"<\"é\">"},"more" : [1e3],"last":null}`
 	if string(references) != want {
 		t.Errorf("references = %s", references)
+	}
+}
+
+func TestATimeInAnotherSpellingIsPassedOnInTheUsualOne(t *testing.T) {
+	for _, spelled := range []string{"2026-01-01 00:00:00Z", "2026-01-01t00:00:00z"} {
+		tx, err := ParseTransaction([]byte(strings.Replace(sample, "2026-01-01T00:00:00Z", spelled, 1)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if item, _ := tx.View([]Own{{0, ""}}, Blockchain{}); !strings.Contains(string(item), `"2026-01-01T00:00:00Z"`) {
+			t.Errorf("%s gives the item %s", spelled, item)
+		}
 	}
 }
 
@@ -134,6 +147,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("[" + sample + ",\n" + sample + "]"))
 	f.Add([]byte(`{"chain_gid":"eip155:1","block_height":1,"block_hash":"0x1","parent_hash":"0x0","finalized_height":null}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
+		body = bytes.Clone(body) // Parsing may respell a time.
 		records, err := Split(body)
 		for _, raw := range append(records, body) {
 			_, headErr := ParseHead(raw)
