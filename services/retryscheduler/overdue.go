@@ -31,9 +31,14 @@ func (s service) watchOverdue(ctx context.Context, refused *atomic.Bool) {
 	}
 }
 
+// oldestIsStuck asks by sequence: to find a wildcard's first message, the broker walks every waiting retry.
 func (s service) oldestIsStuck(ctx context.Context) bool {
-	msg, err := s.Broker.Stream(broker.StreamRetries).GetMsg(ctx, 1, jetstream.WithGetMsgSubject(waitingRetries))
-	if err != nil {
+	state, err := s.Broker.Info(ctx, broker.StreamRetries)
+	if err != nil || state.Msgs == 0 {
+		return false
+	}
+	msg, err := s.Broker.Stream(broker.StreamRetries).GetMsg(ctx, state.FirstSeq)
+	if err != nil || msg.Subject == broker.SubjectDue {
 		return false
 	}
 	d, err := broker.DecodeDelivery(msg.Header, msg.Data)
