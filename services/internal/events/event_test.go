@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -74,7 +75,8 @@ func TestIdentity(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		event, err := Parse(raw)
+		// Parse may respell a time in place, and the fuzzer owns raw.
+		event, err := Parse(bytes.Clone(raw))
 		if err != nil {
 			return
 		}
