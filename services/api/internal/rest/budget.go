@@ -49,7 +49,11 @@ func (l *Loan) ReadAll(r io.Reader, size int64, limit int) ([]byte, error) {
 	var body []byte
 	for {
 		if len(body) == cap(body) {
-			room := min(max(4*cap(body), first), most)
+			room := max(4*cap(body), first)
+			if room >= most-1 {
+				// Growing again for the spare byte would copy the whole body.
+				room = most
+			}
 			if !l.raise(int64(room)) {
 				return nil, problem.Unavailable("Too many large bodies are in flight. Try again shortly.")
 			}

@@ -3,6 +3,7 @@ package rest
 import (
 	"errors"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -43,5 +44,18 @@ func TestAnnouncedSizeBorrowsLittle(t *testing.T) {
 	loan := (&Budget{Bytes: 64 << 20}).Loan()
 	if _, err := loan.ReadAll(iotest.ErrReader(stalled), 16<<20, 16<<20); !errors.Is(err, stalled) || loan.bytes > smallBody {
 		t.Errorf("ReadAll() = %v with %d bytes borrowed", err, loan.bytes)
+	}
+}
+
+func TestABodyOfTheLimitIsNotCopiedForTheSpareByte(t *testing.T) {
+	const limit = 1 << 20
+	text := strings.Repeat("x", limit)
+	loan := (&Budget{Bytes: 4 * limit}).Loan()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	body, err := loan.ReadAll(strings.NewReader(text), -1, limit)
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; err != nil || len(body) != limit || spent > 2*limit {
+		t.Errorf("read %d bytes, %v, and allocated %d", len(body), err, spent)
 	}
 }

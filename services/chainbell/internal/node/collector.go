@@ -20,7 +20,8 @@ func paceCollector(ctx context.Context) error {
 		return nil
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for current := 0; broker.Sleep(ctx, 250*time.Millisecond); {
+	// After a jump in the live heap, the old percentage allows far too much garbage until the next look.
+	for current := 0; broker.Sleep(ctx, 25*time.Millisecond); {
 		metrics.Read(live)
 		// A change stops the world for a moment, so small ones are left out.
 		if percent := gcPercent(live[0].Value.Uint64()); percent != current {
