@@ -19,6 +19,8 @@ const (
 	BatchBytes = 800 << 10
 	// envelope is room for headers, and for the reply that a Failure adds to its Delivery.
 	envelope = 32 << 10
+	// farOff is well past the two minutes for which the broker remembers a message's ID.
+	farOff = 5 * time.Minute
 )
 
 // Message is something to store. It has a Body, or Data that is already encoded.
@@ -52,14 +54,20 @@ func Resend(n *pb.Notification, version, requestID string) Message {
 // Retry has the broker hold a delivery until it is due. A repeat replaces it, or is dropped.
 func Retry(d *pb.Delivery) Message {
 	name := d.GetNotification().GetId() + "." + strconv.FormatUint(uint64(d.GetAttempt()), 10)
-	return Message{
-		Subject: PrefixRetryWait + name, ID: name, Body: d,
+	due := time.Unix(0, d.GetDueAt())
+	m := Message{
+		Subject: PrefixRetryWait + name, Body: d,
 		Header: nats.Header{
 			// The client's own option would cut the time to whole seconds.
-			"Nats-Schedule":        {"@at " + time.Unix(0, d.GetDueAt()).UTC().Format(time.RFC3339Nano)},
+			"Nats-Schedule":        {"@at " + due.UTC().Format(time.RFC3339Nano)},
 			"Nats-Schedule-Target": {SubjectDue},
 		},
 	}
+	// An ID costs the broker memory, and matters only if the retry can fire while the ID is still remembered.
+	if time.Until(due) < farOff {
+		m.ID = name
+	}
+	return m
 }
 
 // Fits reports whether the body can be stored, with room for what later hops add.
