@@ -67,7 +67,7 @@ func TestHostileBodiesAreRefusedUnderAMemoryCap(t *testing.T) {
 	senders.Wait()
 
 	peak := peakMemory(t, in.Serve)
-	if t.Logf("the process peaked at %d MiB", peak>>20); peak > memoryCap {
+	if t.Logf("the process peaked at %d MiB", peak>>20); peak > memoryCap && !harness.DetectsRaces(t) {
 		t.Errorf("that is past the cap of %d MiB", memoryCap>>20)
 	}
 	l.flowing()

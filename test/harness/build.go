@@ -2,12 +2,15 @@
 package harness
 
 import (
+	"debug/buildinfo"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -75,6 +78,16 @@ func Binary(t testing.TB) string {
 		return path
 	}
 	return Build(t, "./services/chainbell")
+}
+
+// DetectsRaces reports whether Binary was built with -race, which multiplies its memory.
+func DetectsRaces(t testing.TB) bool {
+	t.Helper()
+	info, err := buildinfo.ReadFile(Binary(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Mainnet reads one of the files of two recorded Ethereum blocks. They are not part of the project, so a test that needs
