@@ -13,8 +13,8 @@ import (
 // heapHeadroom is the least garbage that may gather between two collections.
 const heapHeadroom = 256 << 20
 
-// paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. Under load that rule
-// collects a small heap dozens of times a second, and gives a million addresses twice their memory.
+// paceCollector gives a small heap more room than Go's rule of collecting when it has doubled, unless GOGC is set. Under
+// load that rule collects a small heap dozens of times a second.
 func paceCollector(ctx context.Context) error {
 	if os.Getenv("GOGC") != "" {
 		return nil
@@ -33,5 +33,5 @@ func paceCollector(ctx context.Context) error {
 }
 
 func gcPercent(live uint64) int {
-	return min(max(int(100*heapHeadroom/max(live, 1))/25*25, 50), 400)
+	return min(max(int(100*heapHeadroom/max(live, 1))/25*25, 100), 400)
 }
