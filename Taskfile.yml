@@ -19,7 +19,8 @@ tasks:
     desc: All tests, and the binary that they run, under the race detector
     cmds:
       - go build -race -o .tools/chainbell-race ./services/chainbell
-      - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -timeout 40m ./... {{.CLI_ARGS}}
+      # One package at a time: slowed by the detector, two together outlast the tests' patience.
+      - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -timeout 40m ./... {{.CLI_ARGS}}
 
   test:faults:
     desc: A long run of the fault suite; set ROUNDS and SEED to vary it

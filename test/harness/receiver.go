@@ -95,12 +95,15 @@ func (rc *Receiver) Requests() []Request {
 	return slices.Clip(rc.requests)
 }
 
-// Await waits for n requests, for as long as they keep coming, and returns all so far.
+// Await waits for n requests, and returns all so far.
 func (rc *Receiver) Await(n int) []Request {
 	rc.t.Helper()
-	for got := len(rc.Requests()); got < n; got = len(rc.Requests()) {
-		Eventually(rc.t, fmt.Sprintf("%d requests, after %d", n, got), func() bool { return len(rc.Requests()) > got })
-	}
+	defer func() {
+		if got := len(rc.Requests()); got < n {
+			rc.t.Logf("the receiver got %d", got)
+		}
+	}()
+	Eventually(rc.t, fmt.Sprintf("%d requests", n), func() bool { return len(rc.Requests()) >= n })
 	return rc.Requests()
 }
 
