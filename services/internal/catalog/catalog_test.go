@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -46,6 +47,21 @@ func TestUpdatesFromTwoReplicasLoseNothing(t *testing.T) {
 		if err := c.Sync(t.Context()); err != nil || c.Channels.Get("c").Epoch != 40 {
 			t.Errorf("epoch %d (%v)", c.Channels.Get("c").Epoch, err)
 		}
+	}
+}
+
+// A paused consumer is as silent as one that was lost with its server.
+func TestAChangeOutlastsASilentSubscription(t *testing.T) {
+	c := mirrors(t)()
+	if err := c.Channels.Create(t.Context(), &Channel{ID: "before"}); err != nil {
+		t.Fatal(err)
+	}
+	name := <-c.broker.Stream(stream).ConsumerNames(t.Context()).Name()
+	if _, err := c.broker.JS.PauseConsumer(t.Context(), stream, name, time.Now().Add(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Channels.Create(t.Context(), &Channel{ID: "after"}); err != nil || c.Channels.Get("after") == nil {
+		t.Errorf("the mirror has %v (%v)", c.Channels.Get("after"), err)
 	}
 }
 

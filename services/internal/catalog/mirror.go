@@ -21,6 +21,8 @@ const (
 	maxStaleness = 750 * time.Millisecond
 	// stallLimit is how long the mirror may be behind and receive nothing before it subscribes again.
 	stallLimit = 2 * time.Second
+	// maxStalls in a row fail a Sync. Together they outlast the 10 seconds that the client may take to end a subscription.
+	maxStalls = 8
 )
 
 var stream = broker.BucketStream(broker.BucketCatalog)
@@ -50,7 +52,7 @@ type syncResult struct {
 
 func (c *Catalog) startMirror() {
 	ctx, stop := context.WithCancel(context.Background())
-	c.stop, c.stalled = stop, make(chan struct{}, 1)
+	c.stop, c.stalled = stop, make(chan struct{})
 	c.syncedAt.Store(&time.Time{})
 	c.lastSync = make(chan syncResult, 1)
 	c.lastSync <- syncResult{}
@@ -177,7 +179,7 @@ func (c *Catalog) sync(ctx context.Context, began time.Time) error {
 }
 
 func (c *Catalog) await(ctx context.Context, sequence uint64) error {
-	for {
+	for stalls := 0; stalls < maxStalls; {
 		c.mu.Lock()
 		if c.applied >= sequence {
 			c.mu.Unlock()
@@ -191,16 +193,18 @@ func (c *Catalog) await(ctx context.Context, sequence uint64) error {
 
 		select {
 		case <-progress:
+			stalls = 0
 		case <-time.After(stallLimit):
+			stalls++
 			select {
 			case c.stalled <- struct{}{}:
 			default:
 			}
-			return errors.New("the catalog's mirror is behind")
 		case <-ctx.Done():
 			return fmt.Errorf("catch up with the catalog: %w", ctx.Err())
 		}
 	}
+	return errors.New("the catalog's mirror is behind")
 }
 
 // Revision names a state of the catalog that the mirror has wholly reached.
