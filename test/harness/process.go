@@ -21,17 +21,18 @@ import (
 // Patience bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
 const Patience = 60 * time.Second
 
-var usedPorts sync.Map
-
 // FreeAddr returns a loopback address that nothing listens on. Its port is below those that the system gives to outgoing
 // connections, so it stays free while a process restarts.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
 		addr := "127.0.0.1:" + strconv.Itoa(10_000+rand.IntN(22_000))
-		if _, used := usedPorts.LoadOrStore(addr, true); used {
+		// The UDP port of the same number is the claim, which other packages' test processes see too.
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
 			continue
 		}
+		t.Cleanup(func() { claim.Close() })
 		if listener, err := net.Listen("tcp", addr); err == nil {
 			listener.Close()
 			return addr
