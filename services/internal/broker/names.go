@@ -5,6 +5,8 @@ package broker
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
+	"strings"
 )
 
 // The streams. Their names and subjects are part of the stored format.
@@ -47,6 +49,9 @@ const (
 	SubjectAside       = "chainbell.v1.aside"
 	PrefixOps          = "chainbell.v1.ops."
 
+	// prefixBody is among the notifications, so that a body is recorded and trimmed as they are.
+	prefixBody = PrefixNotification + "body-"
+
 	subjectReserve = "chainbell.v1.reserve"
 	// subjectFull is a plain NATS signal, since a full broker can store nothing.
 	subjectFull = "chainbell.v1.signal.full"
@@ -81,6 +86,14 @@ func PrefixReports(chainGID string) string { return PrefixChain + chainGID + ".r
 func SubjectReports(chainGID, blockHash string) string {
 	return PrefixReports(chainGID) + Token(blockHash)
 }
+
+// SubjectBody holds one part of a body that is stored apart from its notifications.
+func SubjectBody(key string, index uint32) string {
+	return prefixBody + key + "-" + strconv.FormatUint(uint64(index), 10)
+}
+
+// IsBodySubject tells a part of a body from the notifications in its stream.
+func IsBodySubject(subject string) bool { return strings.HasPrefix(subject, prefixBody) }
 
 // Token turns any text into something safe in a subject, key or consumer name.
 func Token(text string) string {

@@ -39,7 +39,11 @@ type Notification struct {
 	//
 	//	*Notification_Transaction
 	//	*Notification_Event
-	Content       isNotification_Content `protobuf_oneof:"content"`
+	Content isNotification_Content `protobuf_oneof:"content"`
+	// Set when the content's Body is stored apart, once for all the notifications that share it.
+	BodyKey string `protobuf:"bytes,10,opt,name=body_key,json=bodyKey,proto3" json:"body_key,omitempty"`
+	// That Body's size in bytes.
+	BodySize      uint32 `protobuf:"varint,11,opt,name=body_size,json=bodySize,proto3" json:"body_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +152,20 @@ func (x *Notification) GetEvent() *EventContent {
 	return nil
 }
 
+func (x *Notification) GetBodyKey() string {
+	if x != nil {
+		return x.BodyKey
+	}
+	return ""
+}
+
+func (x *Notification) GetBodySize() uint32 {
+	if x != nil {
+		return x.BodySize
+	}
+	return 0
+}
+
 type isNotification_Content interface {
 	isNotification_Content()
 }
@@ -164,6 +182,140 @@ func (*Notification_Transaction) isNotification_Content() {}
 
 func (*Notification_Event) isNotification_Content() {}
 
+// Body is the bulk of a notification's content.
+type Body struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in TransactionContent.
+	Item       []byte `protobuf:"bytes,1,opt,name=item,proto3" json:"item,omitempty"`
+	References []byte `protobuf:"bytes,2,opt,name=references,proto3" json:"references,omitempty"`
+	// The body of EventContent.
+	Event         []byte `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Body) Reset() {
+	*x = Body{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Body) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Body) ProtoMessage() {}
+
+func (x *Body) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Body.ProtoReflect.Descriptor instead.
+func (*Body) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Body) GetItem() []byte {
+	if x != nil {
+		return x.Item
+	}
+	return nil
+}
+
+func (x *Body) GetReferences() []byte {
+	if x != nil {
+		return x.References
+	}
+	return nil
+}
+
+func (x *Body) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+// BodyPart is a piece of an encoded Body, small enough for a broker's message.
+type BodyPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Counts from 0.
+	Index uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// How many parts the body has. 0 says that it is lost.
+	Count         uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BodyPart) Reset() {
+	*x = BodyPart{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BodyPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BodyPart) ProtoMessage() {}
+
+func (x *BodyPart) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BodyPart.ProtoReflect.Descriptor instead.
+func (*BodyPart) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BodyPart) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *BodyPart) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *BodyPart) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *BodyPart) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // TransactionContent is what a channel's v1 and v2 bodies are made from.
 type TransactionContent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -175,15 +327,21 @@ type TransactionContent struct {
 	// The event's name in v1; empty when v1 can't carry the trigger.
 	V1Event string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
 	// JSON, narrowed to the project.
-	Item          []byte `protobuf:"bytes,5,opt,name=item,proto3" json:"item,omitempty"`
-	References    []byte `protobuf:"bytes,6,opt,name=references,proto3" json:"references,omitempty"`
+	Item       []byte `protobuf:"bytes,5,opt,name=item,proto3" json:"item,omitempty"`
+	References []byte `protobuf:"bytes,6,opt,name=references,proto3" json:"references,omitempty"`
+	IsRescan   bool   `protobuf:"varint,7,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
+	// The trigger's kind if this is a notice, which also has the three fields below.
+	Notice        string `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
+	State         string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
+	Reason        string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	ReplacedBy    string `protobuf:"bytes,11,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TransactionContent) Reset() {
 	*x = TransactionContent{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -195,7 +353,7 @@ func (x *TransactionContent) String() string {
 func (*TransactionContent) ProtoMessage() {}
 
 func (x *TransactionContent) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -208,7 +366,7 @@ func (x *TransactionContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionContent.ProtoReflect.Descriptor instead.
 func (*TransactionContent) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{1}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TransactionContent) GetSubscriptionId() string {
@@ -253,21 +411,60 @@ func (x *TransactionContent) GetReferences() []byte {
 	return nil
 }
 
-// EventContent is an outbound event.
+func (x *TransactionContent) GetIsRescan() bool {
+	if x != nil {
+		return x.IsRescan
+	}
+	return false
+}
+
+func (x *TransactionContent) GetNotice() string {
+	if x != nil {
+		return x.Notice
+	}
+	return ""
+}
+
+func (x *TransactionContent) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *TransactionContent) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *TransactionContent) GetReplacedBy() string {
+	if x != nil {
+		return x.ReplacedBy
+	}
+	return ""
+}
+
+// EventContent is one of a project's events.
 type EventContent struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	EventType  string                 `protobuf:"bytes,1,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
 	EntityType string                 `protobuf:"bytes,2,opt,name=entity_type,json=entityType,proto3" json:"entity_type,omitempty"`
 	EntityId   string                 `protobuf:"bytes,3,opt,name=entity_id,json=entityId,proto3" json:"entity_id,omitempty"`
-	// The whole body, as sent.
-	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// The whole body that the outbound endpoint gets. A channel gets it wrapped.
+	Body []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// Empty for the outbound endpoint.
+	SubscriptionId string `protobuf:"bytes,5,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
+	// The publisher's own, if it gave one.
+	EventId       string `protobuf:"bytes,6,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EventContent) Reset() {
 	*x = EventContent{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +476,7 @@ func (x *EventContent) String() string {
 func (*EventContent) ProtoMessage() {}
 
 func (x *EventContent) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +489,7 @@ func (x *EventContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventContent.ProtoReflect.Descriptor instead.
 func (*EventContent) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{2}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EventContent) GetEventType() string {
@@ -323,6 +520,20 @@ func (x *EventContent) GetBody() []byte {
 	return nil
 }
 
+func (x *EventContent) GetSubscriptionId() string {
+	if x != nil {
+		return x.SubscriptionId
+	}
+	return ""
+}
+
+func (x *EventContent) GetEventId() string {
+	if x != nil {
+		return x.EventId
+	}
+	return ""
+}
+
 // Delivery asks a dispatcher for one attempt. It carries the notification, since random reads of a stream are slow.
 type Delivery struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -335,13 +546,18 @@ type Delivery struct {
 	DueAt int64 `protobuf:"varint,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
 	// A catalog revision that is new enough for this attempt; 0 when the dispatcher must ask for the latest.
 	CatalogRevision uint64 `protobuf:"varint,5,opt,name=catalog_revision,json=catalogRevision,proto3" json:"catalog_revision,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Makes this a fan-out: no attempt, but a copy of the notification for each recipient. The notification's channel_id
+	// is then its project's id.
+	Recipients []*Recipient `protobuf:"bytes,6,rep,name=recipients,proto3" json:"recipients,omitempty"`
+	// For a fan-out, the earliest that its notifications can have been made before.
+	KnownSince    int64 `protobuf:"varint,7,opt,name=known_since,json=knownSince,proto3" json:"known_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +569,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +582,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Delivery) GetNotification() *Notification {
@@ -404,6 +620,98 @@ func (x *Delivery) GetCatalogRevision() uint64 {
 	return 0
 }
 
+func (x *Delivery) GetRecipients() []*Recipient {
+	if x != nil {
+		return x.Recipients
+	}
+	return nil
+}
+
+func (x *Delivery) GetKnownSince() int64 {
+	if x != nil {
+		return x.KnownSince
+	}
+	return 0
+}
+
+// Recipient is what differs between the notifications of a fan-out.
+type Recipient struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	NotificationId string                 `protobuf:"bytes,1,opt,name=notification_id,json=notificationId,proto3" json:"notification_id,omitempty"`
+	ChannelId      string                 `protobuf:"bytes,2,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	SubscriptionId string                 `protobuf:"bytes,3,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
+	// As in TransactionContent.
+	V1Event       string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
+	Notice        string `protobuf:"bytes,5,opt,name=notice,proto3" json:"notice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recipient) Reset() {
+	*x = Recipient{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recipient) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recipient) ProtoMessage() {}
+
+func (x *Recipient) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recipient.ProtoReflect.Descriptor instead.
+func (*Recipient) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Recipient) GetNotificationId() string {
+	if x != nil {
+		return x.NotificationId
+	}
+	return ""
+}
+
+func (x *Recipient) GetChannelId() string {
+	if x != nil {
+		return x.ChannelId
+	}
+	return ""
+}
+
+func (x *Recipient) GetSubscriptionId() string {
+	if x != nil {
+		return x.SubscriptionId
+	}
+	return ""
+}
+
+func (x *Recipient) GetV1Event() string {
+	if x != nil {
+		return x.V1Event
+	}
+	return ""
+}
+
+func (x *Recipient) GetNotice() string {
+	if x != nil {
+		return x.Notice
+	}
+	return ""
+}
+
 // Attempt is one request and what came of it.
 type Attempt struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -414,7 +722,7 @@ type Attempt struct {
 	IsTest         bool                   `protobuf:"varint,5,opt,name=is_test,json=isTest,proto3" json:"is_test,omitempty"`
 	// As in Delivery: 0 is a resend.
 	Attempt uint32 `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// The payload version sent; empty for an outbound event.
+	// The payload version sent; empty for the outbound endpoint.
 	Version string `protobuf:"bytes,7,opt,name=version,proto3" json:"version,omitempty"`
 	// Credentials are masked.
 	Url string `protobuf:"bytes,8,opt,name=url,proto3" json:"url,omitempty"`
@@ -437,7 +745,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +757,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +770,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetDeliveryId() string {
@@ -587,7 +895,7 @@ type Attempts struct {
 
 func (x *Attempts) Reset() {
 	*x = Attempts{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +907,7 @@ func (x *Attempts) String() string {
 func (*Attempts) ProtoMessage() {}
 
 func (x *Attempts) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +920,7 @@ func (x *Attempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempts.ProtoReflect.Descriptor instead.
 func (*Attempts) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempts) GetAttempts() []*Attempt {
@@ -639,7 +947,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +959,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +972,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{6}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Failure) GetDelivery() *Delivery {
@@ -706,7 +1014,7 @@ var File_chainbell_pipeline_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"$chainbell/pipeline/v1/delivery.proto\x12\x15chainbell.pipeline.v1\"\xed\x02\n" +
+	"$chainbell/pipeline/v1/delivery.proto\x12\x15chainbell.pipeline.v1\"\xa5\x03\n" +
 	"\fNotification\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -721,8 +1029,22 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"tracestate\x18\a \x01(\tR\n" +
 	"tracestate\x12M\n" +
 	"\vtransaction\x18\b \x01(\v2).chainbell.pipeline.v1.TransactionContentH\x00R\vtransaction\x12;\n" +
-	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05eventB\t\n" +
-	"\acontent\"\xbd\x01\n" +
+	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05event\x12\x19\n" +
+	"\bbody_key\x18\n" +
+	" \x01(\tR\abodyKey\x12\x1b\n" +
+	"\tbody_size\x18\v \x01(\rR\bbodySizeB\t\n" +
+	"\acontent\"P\n" +
+	"\x04Body\x12\x12\n" +
+	"\x04item\x18\x01 \x01(\fR\x04item\x12\x1e\n" +
+	"\n" +
+	"references\x18\x02 \x01(\fR\n" +
+	"references\x12\x14\n" +
+	"\x05event\x18\x03 \x01(\fR\x05event\"\\\n" +
+	"\bBodyPart\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xc1\x02\n" +
 	"\x12TransactionContent\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1b\n" +
 	"\tchain_gid\x18\x02 \x01(\tR\bchainGid\x12\x12\n" +
@@ -731,20 +1053,41 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\x04item\x18\x05 \x01(\fR\x04item\x12\x1e\n" +
 	"\n" +
 	"references\x18\x06 \x01(\fR\n" +
-	"references\"\x7f\n" +
+	"references\x12\x1b\n" +
+	"\tis_rescan\x18\a \x01(\bR\bisRescan\x12\x16\n" +
+	"\x06notice\x18\b \x01(\tR\x06notice\x12\x14\n" +
+	"\x05state\x18\t \x01(\tR\x05state\x12\x16\n" +
+	"\x06reason\x18\n" +
+	" \x01(\tR\x06reason\x12\x1f\n" +
+	"\vreplaced_by\x18\v \x01(\tR\n" +
+	"replacedBy\"\xc3\x01\n" +
 	"\fEventContent\x12\x1d\n" +
 	"\n" +
 	"event_type\x18\x01 \x01(\tR\teventType\x12\x1f\n" +
 	"\ventity_type\x18\x02 \x01(\tR\n" +
 	"entityType\x12\x1b\n" +
 	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12\x12\n" +
-	"\x04body\x18\x04 \x01(\fR\x04body\"\xc9\x01\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\x12'\n" +
+	"\x0fsubscription_id\x18\x05 \x01(\tR\x0esubscriptionId\x12\x19\n" +
+	"\bevent_id\x18\x06 \x01(\tR\aeventId\"\xac\x02\n" +
 	"\bDelivery\x12G\n" +
 	"\fnotification\x18\x01 \x01(\v2#.chainbell.pipeline.v1.NotificationR\fnotification\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x15\n" +
 	"\x06due_at\x18\x04 \x01(\x03R\x05dueAt\x12)\n" +
-	"\x10catalog_revision\x18\x05 \x01(\x04R\x0fcatalogRevision\"\xeb\x03\n" +
+	"\x10catalog_revision\x18\x05 \x01(\x04R\x0fcatalogRevision\x12@\n" +
+	"\n" +
+	"recipients\x18\x06 \x03(\v2 .chainbell.pipeline.v1.RecipientR\n" +
+	"recipients\x12\x1f\n" +
+	"\vknown_since\x18\a \x01(\x03R\n" +
+	"knownSince\"\xaf\x01\n" +
+	"\tRecipient\x12'\n" +
+	"\x0fnotification_id\x18\x01 \x01(\tR\x0enotificationId\x12\x1d\n" +
+	"\n" +
+	"channel_id\x18\x02 \x01(\tR\tchannelId\x12'\n" +
+	"\x0fsubscription_id\x18\x03 \x01(\tR\x0esubscriptionId\x12\x19\n" +
+	"\bv1_event\x18\x04 \x01(\tR\av1Event\x12\x16\n" +
+	"\x06notice\x18\x05 \x01(\tR\x06notice\"\xeb\x03\n" +
 	"\aAttempt\x12\x1f\n" +
 	"\vdelivery_id\x18\x01 \x01(\tR\n" +
 	"deliveryId\x12'\n" +
@@ -790,28 +1133,32 @@ func file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_chainbell_pipeline_v1_delivery_proto_rawDescData
 }
 
-var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_chainbell_pipeline_v1_delivery_proto_goTypes = []any{
 	(*Notification)(nil),       // 0: chainbell.pipeline.v1.Notification
-	(*TransactionContent)(nil), // 1: chainbell.pipeline.v1.TransactionContent
-	(*EventContent)(nil),       // 2: chainbell.pipeline.v1.EventContent
-	(*Delivery)(nil),           // 3: chainbell.pipeline.v1.Delivery
-	(*Attempt)(nil),            // 4: chainbell.pipeline.v1.Attempt
-	(*Attempts)(nil),           // 5: chainbell.pipeline.v1.Attempts
-	(*Failure)(nil),            // 6: chainbell.pipeline.v1.Failure
+	(*Body)(nil),               // 1: chainbell.pipeline.v1.Body
+	(*BodyPart)(nil),           // 2: chainbell.pipeline.v1.BodyPart
+	(*TransactionContent)(nil), // 3: chainbell.pipeline.v1.TransactionContent
+	(*EventContent)(nil),       // 4: chainbell.pipeline.v1.EventContent
+	(*Delivery)(nil),           // 5: chainbell.pipeline.v1.Delivery
+	(*Recipient)(nil),          // 6: chainbell.pipeline.v1.Recipient
+	(*Attempt)(nil),            // 7: chainbell.pipeline.v1.Attempt
+	(*Attempts)(nil),           // 8: chainbell.pipeline.v1.Attempts
+	(*Failure)(nil),            // 9: chainbell.pipeline.v1.Failure
 }
 var file_chainbell_pipeline_v1_delivery_proto_depIdxs = []int32{
-	1, // 0: chainbell.pipeline.v1.Notification.transaction:type_name -> chainbell.pipeline.v1.TransactionContent
-	2, // 1: chainbell.pipeline.v1.Notification.event:type_name -> chainbell.pipeline.v1.EventContent
+	3, // 0: chainbell.pipeline.v1.Notification.transaction:type_name -> chainbell.pipeline.v1.TransactionContent
+	4, // 1: chainbell.pipeline.v1.Notification.event:type_name -> chainbell.pipeline.v1.EventContent
 	0, // 2: chainbell.pipeline.v1.Delivery.notification:type_name -> chainbell.pipeline.v1.Notification
-	4, // 3: chainbell.pipeline.v1.Attempts.attempts:type_name -> chainbell.pipeline.v1.Attempt
-	3, // 4: chainbell.pipeline.v1.Failure.delivery:type_name -> chainbell.pipeline.v1.Delivery
-	4, // 5: chainbell.pipeline.v1.Failure.attempt:type_name -> chainbell.pipeline.v1.Attempt
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 3: chainbell.pipeline.v1.Delivery.recipients:type_name -> chainbell.pipeline.v1.Recipient
+	7, // 4: chainbell.pipeline.v1.Attempts.attempts:type_name -> chainbell.pipeline.v1.Attempt
+	5, // 5: chainbell.pipeline.v1.Failure.delivery:type_name -> chainbell.pipeline.v1.Delivery
+	7, // 6: chainbell.pipeline.v1.Failure.attempt:type_name -> chainbell.pipeline.v1.Attempt
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_delivery_proto_init() }
@@ -829,7 +1176,7 @@ func file_chainbell_pipeline_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_delivery_proto_rawDesc), len(file_chainbell_pipeline_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
