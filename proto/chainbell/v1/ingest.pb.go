@@ -78,12 +78,16 @@ type ChainRecord struct {
 	//
 	//	*ChainRecord_Transaction
 	//	*ChainRecord_Head
+	//	*ChainRecord_Drop
+	//	*ChainRecord_RewindFrom
 	Record isChainRecord_Record `protobuf_oneof:"record"`
 	// The record's own W3C trace context. If set, it counts in place of the message's headers.
-	Traceparent   string `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	Tracestate    string `protobuf:"bytes,4,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Traceparent string `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate  string `protobuf:"bytes,4,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// Set on a transaction that a rescan found. It then reaches this project alone.
+	RescanProjectId string `protobuf:"bytes,7,opt,name=rescan_project_id,json=rescanProjectId,proto3" json:"rescan_project_id,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ChainRecord) Reset() {
@@ -141,6 +145,24 @@ func (x *ChainRecord) GetHead() []byte {
 	return nil
 }
 
+func (x *ChainRecord) GetDrop() []byte {
+	if x != nil {
+		if x, ok := x.Record.(*ChainRecord_Drop); ok {
+			return x.Drop
+		}
+	}
+	return nil
+}
+
+func (x *ChainRecord) GetRewindFrom() uint64 {
+	if x != nil {
+		if x, ok := x.Record.(*ChainRecord_RewindFrom); ok {
+			return x.RewindFrom
+		}
+	}
+	return 0
+}
+
 func (x *ChainRecord) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -151,6 +173,13 @@ func (x *ChainRecord) GetTraceparent() string {
 func (x *ChainRecord) GetTracestate() string {
 	if x != nil {
 		return x.Tracestate
+	}
+	return ""
+}
+
+func (x *ChainRecord) GetRescanProjectId() string {
+	if x != nil {
+		return x.RescanProjectId
 	}
 	return ""
 }
@@ -169,9 +198,23 @@ type ChainRecord_Head struct {
 	Head []byte `protobuf:"bytes,2,opt,name=head,proto3,oneof"`
 }
 
+type ChainRecord_Drop struct {
+	// One record of `POST /v1/ingest/drops`.
+	Drop []byte `protobuf:"bytes,5,opt,name=drop,proto3,oneof"`
+}
+
+type ChainRecord_RewindFrom struct {
+	// The `from_height` of `DELETE /v1/ingest/heads/{chain_gid}`.
+	RewindFrom uint64 `protobuf:"varint,6,opt,name=rewind_from,json=rewindFrom,proto3,oneof"`
+}
+
 func (*ChainRecord_Transaction) isChainRecord_Record() {}
 
 func (*ChainRecord_Head) isChainRecord_Record() {}
+
+func (*ChainRecord_Drop) isChainRecord_Record() {}
+
+func (*ChainRecord_RewindFrom) isChainRecord_Record() {}
 
 // Events is the message on `chainbell.v1.ingest.events`.
 type Events struct {
@@ -225,14 +268,18 @@ const file_chainbell_v1_ingest_proto_rawDesc = "" +
 	"\n" +
 	"\x19chainbell/v1/ingest.proto\x12\fchainbell.v1\"C\n" +
 	"\fChainRecords\x123\n" +
-	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"\x93\x01\n" +
+	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"\xf8\x01\n" +
 	"\vChainRecord\x12\"\n" +
 	"\vtransaction\x18\x01 \x01(\fH\x00R\vtransaction\x12\x14\n" +
-	"\x04head\x18\x02 \x01(\fH\x00R\x04head\x12 \n" +
+	"\x04head\x18\x02 \x01(\fH\x00R\x04head\x12\x14\n" +
+	"\x04drop\x18\x05 \x01(\fH\x00R\x04drop\x12!\n" +
+	"\vrewind_from\x18\x06 \x01(\x04H\x00R\n" +
+	"rewindFrom\x12 \n" +
 	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\x04 \x01(\tR\n" +
-	"tracestateB\b\n" +
+	"tracestate\x12*\n" +
+	"\x11rescan_project_id\x18\a \x01(\tR\x0frescanProjectIdB\b\n" +
 	"\x06record\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06eventsB?Z=github.com/chainbell/chainbell/proto/chainbell/v1;chainbellv1b\x06proto3"
@@ -272,6 +319,8 @@ func file_chainbell_v1_ingest_proto_init() {
 	file_chainbell_v1_ingest_proto_msgTypes[1].OneofWrappers = []any{
 		(*ChainRecord_Transaction)(nil),
 		(*ChainRecord_Head)(nil),
+		(*ChainRecord_Drop)(nil),
+		(*ChainRecord_RewindFrom)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

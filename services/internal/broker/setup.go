@@ -20,8 +20,6 @@ const (
 	MaxPayload = 1 << 20
 	// LeaseTTL is how long a dead holder keeps a lease.
 	LeaseTTL = 6 * time.Second
-
-	day = 24 * time.Hour
 )
 
 // CheckFormat refuses what a later release stored.
@@ -30,35 +28,6 @@ func CheckFormat(what, stored string) error {
 		return Permanent(fmt.Errorf("%s has format %q, and this chainbell reads up to %d: run a newer release", what, stored, Format))
 	}
 	return nil
-}
-
-func streamConfigs() []jetstream.StreamConfig {
-	queue := jetstream.WorkQueuePolicy
-	// No stream of queued work has an age limit or discards old messages: either would drop unsent work.
-	return []jetstream.StreamConfig{
-		{Name: StreamIngest, Subjects: []string{PrefixIngest + ">"}, Retention: queue, MaxMsgs: 1_000_000, Discard: jetstream.DiscardNew},
-		{Name: StreamChains, Subjects: []string{PrefixChain + ">"}},
-		{Name: StreamChecks, Subjects: []string{SubjectCheck}, Retention: queue},
-		{Name: StreamNotifications, Subjects: []string{PrefixNotification + "*"}},
-		// The server's default allows 1,000 consumers a stream, and every dispatcher keeps a few hundred lanes.
-		{Name: StreamLanes, Subjects: []string{PrefixLane + "*"}, Retention: queue, MaxConsumers: 10_000},
-		{Name: StreamOutcomes, Subjects: []string{SubjectAttempts, SubjectFailure}, Retention: queue},
-		{Name: StreamRetries, Subjects: []string{PrefixRetryWait + ">", SubjectDue}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true},
-		{Name: StreamAside, Subjects: []string{SubjectAside}},
-		{Name: StreamReserve, Subjects: []string{subjectReserve}, MaxMsgs: reserveMessages},
-		{Name: StreamOps, Subjects: []string{PrefixOps + ">"}, MaxAge: 7 * day, MaxMsgs: 1_000_000},
-	}
-}
-
-func bucketConfigs() []jetstream.KeyValueConfig {
-	return []jetstream.KeyValueConfig{
-		{Bucket: BucketCatalog},
-		{Bucket: BucketIdempotency, TTL: 31 * day},
-		{Bucket: BucketLeases, TTL: LeaseTTL},
-		{Bucket: BucketRates, TTL: time.Minute},
-		{Bucket: BucketResent, TTL: 90 * day},
-		{Bucket: BucketSessions, TTL: 7 * day},
-	}
 }
 
 // setUp creates whatever is missing. Replicas may run it together: each step either creates or finds.
@@ -82,11 +51,6 @@ func (b *Broker) setUp(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// Queues lists the shared queues.
-func Queues() []Queue {
-	return []Queue{QueueFirstAttempts, QueueDue, QueueFailures, QueueRecordNotifications, QueueRecordAttempts, QueueRecordChains, QueueChecks}
 }
 
 // explain names the setting behind the errors that waiting won't cure.

@@ -46,8 +46,13 @@ type Catalog struct {
 	Subscriptions *Table[Subscription]
 	// Blockchains are all owned by "".
 	Blockchains *Table[Blockchain]
-	Addresses   *Addresses
-	Box         *secret.Box
+	// EventTypes are the platform's own, all owned by "".
+	EventTypes *Table[EventType]
+	// Xpubs and Rescans are owned by their project.
+	Xpubs     *Table[Xpub]
+	Rescans   *Table[Rescan]
+	Addresses *Addresses
+	Box       *secret.Box
 
 	broker *broker.Broker
 	log    *slog.Logger
@@ -72,6 +77,9 @@ func Open(ctx context.Context, cfg Config) (*Catalog, error) {
 	c.Channels = newTable(c, "channel", func(ch *Channel) (string, string) { return ch.ID, ch.ProjectID })
 	c.Subscriptions = newTable(c, "subscription", func(s *Subscription) (string, string) { return s.ID, s.ProjectID })
 	c.Blockchains = newTable(c, "blockchain", func(b *Blockchain) (string, string) { return b.GID, "" })
+	c.EventTypes = newTable(c, "event-type", func(t *EventType) (string, string) { return t.Type, "" })
+	c.Xpubs = newTable(c, "xpub", func(x *Xpub) (string, string) { return x.ID, x.ProjectID })
+	c.Rescans = newTable(c, "rescan", func(r *Rescan) (string, string) { return r.ID, r.ProjectID })
 	for _, chain := range builtInBlockchains() {
 		c.Blockchains.set(&chain)
 	}

@@ -7,6 +7,11 @@ const (
 	TriggerMempool = "mempool"
 	TriggerBlock   = "block"
 	TriggerNetwork = "network"
+	// These two are notices: they say that a transaction will not be what it seemed.
+	TriggerOrphaned = "orphaned"
+	TriggerDropped  = "dropped"
+	// TriggerEvent is for the platform's events, not for transactions.
+	TriggerEvent = "event"
 )
 
 // MaxDepth is how far below a chain's tip blocks are followed. Anything deeper is final.
@@ -51,4 +56,10 @@ type Filter struct {
 	Direction string   `json:"direction,omitempty"`
 	// MinAmount is decimal digits, in base units.
 	MinAmount string `json:"min_amount,omitempty"`
+	// MinAmounts lets only its assets pass, each from its own MinAmount.
+	MinAmounts     map[string]string `json:"min_amounts,omitempty"`
+	EntryKinds     []string          `json:"entry_kinds,omitempty"`
+	OnlySuccessful bool              `json:"only_successful,omitzero"`
+	// EventTypes is the only part that applies to TriggerEvent.
+	EventTypes []string `json:"event_types,omitempty"`
 }

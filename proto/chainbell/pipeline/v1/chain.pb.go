@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Cohort divides a block's transactions by the rule that confirms them.
+type Cohort int32
+
+const (
+	// Nearly every transaction.
+	Cohort_COHORT_UNSPECIFIED Cohort = 0
+	// A miner's reward, which can't be spent for 100 blocks.
+	Cohort_COHORT_COINBASE Cohort = 1
+	// Over a day old when it was reported, so that it needs no heads once its block is far below the tip.
+	Cohort_COHORT_AGED Cohort = 2
+)
+
+// Enum value maps for Cohort.
+var (
+	Cohort_name = map[int32]string{
+		0: "COHORT_UNSPECIFIED",
+		1: "COHORT_COINBASE",
+		2: "COHORT_AGED",
+	}
+	Cohort_value = map[string]int32{
+		"COHORT_UNSPECIFIED": 0,
+		"COHORT_COINBASE":    1,
+		"COHORT_AGED":        2,
+	}
+)
+
+func (x Cohort) Enum() *Cohort {
+	p := new(Cohort)
+	*p = x
+	return p
+}
+
+func (x Cohort) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Cohort) Descriptor() protoreflect.EnumDescriptor {
+	return file_chainbell_pipeline_v1_chain_proto_enumTypes[0].Descriptor()
+}
+
+func (Cohort) Type() protoreflect.EnumType {
+	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[0]
+}
+
+func (x Cohort) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Cohort.Descriptor instead.
+func (Cohort) EnumDescriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{0}
+}
+
 type BlockState int32
 
 const (
@@ -57,11 +110,11 @@ func (x BlockState) String() string {
 }
 
 func (BlockState) Descriptor() protoreflect.EnumDescriptor {
-	return file_chainbell_pipeline_v1_chain_proto_enumTypes[0].Descriptor()
+	return file_chainbell_pipeline_v1_chain_proto_enumTypes[1].Descriptor()
 }
 
 func (BlockState) Type() protoreflect.EnumType {
-	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[0]
+	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[1]
 }
 
 func (x BlockState) Number() protoreflect.EnumNumber {
@@ -70,7 +123,7 @@ func (x BlockState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockState.Descriptor instead.
 func (BlockState) EnumDescriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{0}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{1}
 }
 
 // Reports holds tracked transactions that were reported in one block, or in the mempool.
@@ -148,14 +201,24 @@ type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Normalised.
 	Txid string `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
-	// The JSON, as published.
+	// The JSON, as published. Empty in a drop, and in a transaction that came in parts.
 	Record []byte `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
 	// By the broker's clock.
 	ReportedAt int64 `protobuf:"varint,3,opt,name=reported_at,json=reportedAt,proto3" json:"reported_at,omitempty"`
 	// The earliest that this transaction can have been notified before.
-	KnownSince    int64  `protobuf:"varint,4,opt,name=known_since,json=knownSince,proto3" json:"known_since,omitempty"`
-	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
-	Tracestate    string `protobuf:"bytes,6,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	KnownSince  int64  `protobuf:"varint,4,opt,name=known_since,json=knownSince,proto3" json:"known_since,omitempty"`
+	Traceparent string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate  string `protobuf:"bytes,6,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// The projects that tracked one of its addresses when it was reported. No other hears of it. Empty in format 1.
+	Owners []*Owner `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
+	// Which of the block's verdicts applies to it.
+	Cohort Cohort `protobuf:"varint,8,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	// How many parts it came in, if more than one. They are stored on a subject of their own.
+	Parts uint32 `protobuf:"varint,9,opt,name=parts,proto3" json:"parts,omitempty"`
+	// Set when a rescan found it for its one owner.
+	IsRescan bool `protobuf:"varint,10,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
+	// Set when the transaction has left the mempool with no block. Its owners then have no entries.
+	Drop          *Drop `protobuf:"bytes,11,opt,name=drop,proto3" json:"drop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +295,141 @@ func (x *Report) GetTracestate() string {
 	return ""
 }
 
+func (x *Report) GetOwners() []*Owner {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
+func (x *Report) GetCohort() Cohort {
+	if x != nil {
+		return x.Cohort
+	}
+	return Cohort_COHORT_UNSPECIFIED
+}
+
+func (x *Report) GetParts() uint32 {
+	if x != nil {
+		return x.Parts
+	}
+	return 0
+}
+
+func (x *Report) GetIsRescan() bool {
+	if x != nil {
+		return x.IsRescan
+	}
+	return false
+}
+
+func (x *Report) GetDrop() *Drop {
+	if x != nil {
+		return x.Drop
+	}
+	return nil
+}
+
+// Owner is a project that tracks addresses of a transaction.
+type Owner struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	ProjectId string                 `protobuf:"bytes,1,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
+	// Places in the transaction's activity. None if it was mined with none of the activity that the mempool showed.
+	Entries       []uint32 `protobuf:"varint,2,rep,packed,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Owner) Reset() {
+	*x = Owner{}
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Owner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Owner) ProtoMessage() {}
+
+func (x *Owner) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Owner.ProtoReflect.Descriptor instead.
+func (*Owner) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Owner) GetProjectId() string {
+	if x != nil {
+		return x.ProjectId
+	}
+	return ""
+}
+
+func (x *Owner) GetEntries() []uint32 {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Drop says how a transaction left the mempool.
+type Drop struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The normalised txid that replaced it; empty if it was evicted.
+	ReplacedBy    string `protobuf:"bytes,1,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drop) Reset() {
+	*x = Drop{}
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drop) ProtoMessage() {}
+
+func (x *Drop) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drop.ProtoReflect.Descriptor instead.
+func (*Drop) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Drop) GetReplacedBy() string {
+	if x != nil {
+		return x.ReplacedBy
+	}
+	return ""
+}
+
 // ChainUpdate is one entry of a chain's journal. Replaying the entries rebuilds the chain's state.
 type ChainUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -243,6 +441,8 @@ type ChainUpdate struct {
 	Policy *Policy  `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
 	Blocks []*Block `protobuf:"bytes,5,rep,name=blocks,proto3" json:"blocks,omitempty"`
 	Heads  []*Head  `protobuf:"bytes,6,rep,name=heads,proto3" json:"heads,omitempty"`
+	// The height from which heads were forgotten.
+	RewindFrom *uint64 `protobuf:"varint,9,opt,name=rewind_from,json=rewindFrom,proto3,oneof" json:"rewind_from,omitempty"`
 	// The results, for readers that don't replay.
 	Status        *ChainStatus `protobuf:"bytes,7,opt,name=status,proto3" json:"status,omitempty"`
 	Verdicts      []*Verdict   `protobuf:"bytes,8,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
@@ -252,7 +452,7 @@ type ChainUpdate struct {
 
 func (x *ChainUpdate) Reset() {
 	*x = ChainUpdate{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +464,7 @@ func (x *ChainUpdate) String() string {
 func (*ChainUpdate) ProtoMessage() {}
 
 func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +477,7 @@ func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainUpdate.ProtoReflect.Descriptor instead.
 func (*ChainUpdate) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{2}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChainUpdate) GetChainGid() string {
@@ -322,6 +522,13 @@ func (x *ChainUpdate) GetHeads() []*Head {
 	return nil
 }
 
+func (x *ChainUpdate) GetRewindFrom() uint64 {
+	if x != nil && x.RewindFrom != nil {
+		return *x.RewindFrom
+	}
+	return 0
+}
+
 func (x *ChainUpdate) GetStatus() *ChainStatus {
 	if x != nil {
 		return x.Status
@@ -347,7 +554,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +566,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +579,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Policy) GetAfterBlocks() uint64 {
@@ -391,16 +598,19 @@ func (x *Policy) GetFinalized() bool {
 
 // Block is a block that holds tracked transactions.
 type Block struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Hash          string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
-	Height        uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Height uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
+	Cohort Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	// The latest created_at among the transactions of this cohort.
+	CreatedAt     int64 `protobuf:"varint,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +622,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +635,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Block) GetHash() string {
@@ -442,20 +652,35 @@ func (x *Block) GetHeight() uint64 {
 	return 0
 }
 
+func (x *Block) GetCohort() Cohort {
+	if x != nil {
+		return x.Cohort
+	}
+	return Cohort_COHORT_UNSPECIFIED
+}
+
+func (x *Block) GetCreatedAt() int64 {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return 0
+}
+
 // Head is a published head, normalised.
 type Head struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	Hash            string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
-	Height          uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
-	ParentHash      string                 `protobuf:"bytes,3,opt,name=parent_hash,json=parentHash,proto3" json:"parent_hash,omitempty"`
-	FinalizedHeight *uint64                `protobuf:"varint,4,opt,name=finalized_height,json=finalizedHeight,proto3,oneof" json:"finalized_height,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	Height uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
+	// Empty for a head seen before, of which only the finality is new.
+	ParentHash      string  `protobuf:"bytes,3,opt,name=parent_hash,json=parentHash,proto3" json:"parent_hash,omitempty"`
+	FinalizedHeight *uint64 `protobuf:"varint,4,opt,name=finalized_height,json=finalizedHeight,proto3,oneof" json:"finalized_height,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +692,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +705,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Head) GetHash() string {
@@ -518,15 +743,25 @@ type ChainStatus struct {
 	Tip                 *Block  `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
 	FinalizedHeight     *uint64 `protobuf:"varint,2,opt,name=finalized_height,json=finalizedHeight,proto3,oneof" json:"finalized_height,omitempty"`
 	LowestMissingHeight *uint64 `protobuf:"varint,3,opt,name=lowest_missing_height,json=lowestMissingHeight,proto3,oneof" json:"lowest_missing_height,omitempty"`
-	// Blocks below this height are taken as final.
-	Floor         uint64 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
+	// Heads below this height have been forgotten. In format 1 it followed the tip's height, and blocks below it were final.
+	Floor uint64 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
+	// The hash of the tip's parent.
+	TipParentHash string `protobuf:"bytes,5,opt,name=tip_parent_hash,json=tipParentHash,proto3" json:"tip_parent_hash,omitempty"`
+	// What a verdict's rank is taken from. Absent in format 1, where heights stand for ranks.
+	TipRank *int64 `protobuf:"varint,6,opt,name=tip_rank,json=tipRank,proto3,oneof" json:"tip_rank,omitempty"`
+	// The lowest height from which heads have been published, linked, up to the tip.
+	LinkedFrom uint64 `protobuf:"varint,7,opt,name=linked_from,json=linkedFrom,proto3" json:"linked_from,omitempty"`
+	// When the tip's head came.
+	TipAt int64 `protobuf:"varint,8,opt,name=tip_at,json=tipAt,proto3" json:"tip_at,omitempty"`
+	// The same as linked_from, for the lowest head that is remembered.
+	Origin        uint64 `protobuf:"varint,9,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChainStatus) Reset() {
 	*x = ChainStatus{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +773,7 @@ func (x *ChainStatus) String() string {
 func (*ChainStatus) ProtoMessage() {}
 
 func (x *ChainStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +786,7 @@ func (x *ChainStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainStatus.ProtoReflect.Descriptor instead.
 func (*ChainStatus) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChainStatus) GetTip() *Block {
@@ -582,18 +817,62 @@ func (x *ChainStatus) GetFloor() uint64 {
 	return 0
 }
 
-// Verdict is a change in the state of a block that holds tracked transactions. Without one a block is included.
+func (x *ChainStatus) GetTipParentHash() string {
+	if x != nil {
+		return x.TipParentHash
+	}
+	return ""
+}
+
+func (x *ChainStatus) GetTipRank() int64 {
+	if x != nil && x.TipRank != nil {
+		return *x.TipRank
+	}
+	return 0
+}
+
+func (x *ChainStatus) GetLinkedFrom() uint64 {
+	if x != nil {
+		return x.LinkedFrom
+	}
+	return 0
+}
+
+func (x *ChainStatus) GetTipAt() int64 {
+	if x != nil {
+		return x.TipAt
+	}
+	return 0
+}
+
+func (x *ChainStatus) GetOrigin() uint64 {
+	if x != nil {
+		return x.Origin
+	}
+	return 0
+}
+
+// Verdict is a change in the state of one cohort of a block's tracked transactions. Without one they are included, at
+// depth 0. In format 1 neither rank nor depth is set, and the block's height stands for its rank.
 type Verdict struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	BlockHash     string                 `protobuf:"bytes,1,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
-	State         BlockState             `protobuf:"varint,2,opt,name=state,proto3,enum=chainbell.pipeline.v1.BlockState" json:"state,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	BlockHash string                 `protobuf:"bytes,1,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
+	State     BlockState             `protobuf:"varint,2,opt,name=state,proto3,enum=chainbell.pipeline.v1.BlockState" json:"state,omitempty"`
+	Cohort    Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	// One of these says how many heads stand on the block, so that no verdict is needed for each new head.
+	//
+	// Types that are valid to be assigned to HeadsAbove:
+	//
+	//	*Verdict_Rank
+	//	*Verdict_Depth
+	HeadsAbove    isVerdict_HeadsAbove `protobuf_oneof:"heads_above"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +884,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +897,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Verdict) GetBlockHash() string {
@@ -635,6 +914,56 @@ func (x *Verdict) GetState() BlockState {
 	return BlockState_BLOCK_STATE_UNSPECIFIED
 }
 
+func (x *Verdict) GetCohort() Cohort {
+	if x != nil {
+		return x.Cohort
+	}
+	return Cohort_COHORT_UNSPECIFIED
+}
+
+func (x *Verdict) GetHeadsAbove() isVerdict_HeadsAbove {
+	if x != nil {
+		return x.HeadsAbove
+	}
+	return nil
+}
+
+func (x *Verdict) GetRank() int64 {
+	if x != nil {
+		if x, ok := x.HeadsAbove.(*Verdict_Rank); ok {
+			return x.Rank
+		}
+	}
+	return 0
+}
+
+func (x *Verdict) GetDepth() uint64 {
+	if x != nil {
+		if x, ok := x.HeadsAbove.(*Verdict_Depth); ok {
+			return x.Depth
+		}
+	}
+	return 0
+}
+
+type isVerdict_HeadsAbove interface {
+	isVerdict_HeadsAbove()
+}
+
+type Verdict_Rank struct {
+	// The block deepens with the chain: its depth is the status's tip_rank less this.
+	Rank int64 `protobuf:"varint,4,opt,name=rank,proto3,oneof"`
+}
+
+type Verdict_Depth struct {
+	// The block's depth stands still, because the tip is not linked to it.
+	Depth uint64 `protobuf:"varint,5,opt,name=depth,proto3,oneof"`
+}
+
+func (*Verdict_Rank) isVerdict_HeadsAbove() {}
+
+func (*Verdict_Depth) isVerdict_HeadsAbove() {}
+
 // Sightings records when tracked transactions were last reported, to tell one stay in the mempool from the next.
 type Sightings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -645,7 +974,7 @@ type Sightings struct {
 
 func (x *Sightings) Reset() {
 	*x = Sightings{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +986,7 @@ func (x *Sightings) String() string {
 func (*Sightings) ProtoMessage() {}
 
 func (x *Sightings) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +999,7 @@ func (x *Sightings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sightings.ProtoReflect.Descriptor instead.
 func (*Sightings) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Sightings) GetSightings() []*Sighting {
@@ -684,15 +1013,21 @@ type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Txid  string                 `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
 	// When the stay began, which also names it.
-	Episode       int64 `protobuf:"varint,2,opt,name=episode,proto3" json:"episode,omitempty"`
-	SeenAt        int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	Episode int64 `protobuf:"varint,2,opt,name=episode,proto3" json:"episode,omitempty"`
+	SeenAt  int64 `protobuf:"varint,3,opt,name=seen_at,json=seenAt,proto3" json:"seen_at,omitempty"`
+	// The report from the mempool, for the notice if it is dropped. Without it, the one stored before stands.
+	Report *Report `protobuf:"bytes,4,opt,name=report,proto3" json:"report,omitempty"`
+	// The block that it was last reported in, which ends its wait.
+	BlockHash string `protobuf:"bytes,5,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
+	// Whether it has been reported as dropped since.
+	Dropped       bool `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +1039,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +1052,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Sighting) GetTxid() string {
@@ -741,6 +1076,27 @@ func (x *Sighting) GetSeenAt() int64 {
 	return 0
 }
 
+func (x *Sighting) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *Sighting) GetBlockHash() string {
+	if x != nil {
+		return x.BlockHash
+	}
+	return ""
+}
+
+func (x *Sighting) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
 var File_chainbell_pipeline_v1_chain_proto protoreflect.FileDescriptor
 
 const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
@@ -751,7 +1107,7 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x127\n" +
-	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xb8\x01\n" +
+	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\x89\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -762,7 +1118,20 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\vtraceparent\x18\x05 \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\x06 \x01(\tR\n" +
-	"tracestate\"\x8c\x03\n" +
+	"tracestate\x124\n" +
+	"\x06owners\x18\a \x03(\v2\x1c.chainbell.pipeline.v1.OwnerR\x06owners\x125\n" +
+	"\x06cohort\x18\b \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x05parts\x18\t \x01(\rR\x05parts\x12\x1b\n" +
+	"\tis_rescan\x18\n" +
+	" \x01(\bR\bisRescan\x12/\n" +
+	"\x04drop\x18\v \x01(\v2\x1b.chainbell.pipeline.v1.DropR\x04drop\"@\n" +
+	"\x05Owner\x12\x1d\n" +
+	"\n" +
+	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x18\n" +
+	"\aentries\x18\x02 \x03(\rR\aentries\"'\n" +
+	"\x04Drop\x12\x1f\n" +
+	"\vreplaced_by\x18\x01 \x01(\tR\n" +
+	"replacedBy\"\xc2\x03\n" +
 	"\vChainUpdate\x12\x1b\n" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12'\n" +
 	"\x0fingest_sequence\x18\x02 \x01(\x04R\x0eingestSequence\x12\x1f\n" +
@@ -770,39 +1139,64 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"reportedAt\x125\n" +
 	"\x06policy\x18\x04 \x01(\v2\x1d.chainbell.pipeline.v1.PolicyR\x06policy\x124\n" +
 	"\x06blocks\x18\x05 \x03(\v2\x1c.chainbell.pipeline.v1.BlockR\x06blocks\x121\n" +
-	"\x05heads\x18\x06 \x03(\v2\x1b.chainbell.pipeline.v1.HeadR\x05heads\x12:\n" +
+	"\x05heads\x18\x06 \x03(\v2\x1b.chainbell.pipeline.v1.HeadR\x05heads\x12$\n" +
+	"\vrewind_from\x18\t \x01(\x04H\x00R\n" +
+	"rewindFrom\x88\x01\x01\x12:\n" +
 	"\x06status\x18\a \x01(\v2\".chainbell.pipeline.v1.ChainStatusR\x06status\x12:\n" +
-	"\bverdicts\x18\b \x03(\v2\x1e.chainbell.pipeline.v1.VerdictR\bverdicts\"I\n" +
+	"\bverdicts\x18\b \x03(\v2\x1e.chainbell.pipeline.v1.VerdictR\bverdictsB\x0e\n" +
+	"\f_rewind_from\"I\n" +
 	"\x06Policy\x12!\n" +
 	"\fafter_blocks\x18\x01 \x01(\x04R\vafterBlocks\x12\x1c\n" +
-	"\tfinalized\x18\x02 \x01(\bR\tfinalized\"3\n" +
+	"\tfinalized\x18\x02 \x01(\bR\tfinalized\"\x89\x01\n" +
 	"\x05Block\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
-	"\x06height\x18\x02 \x01(\x04R\x06height\"\x98\x01\n" +
+	"\x06height\x18\x02 \x01(\x04R\x06height\x125\n" +
+	"\x06cohort\x18\x03 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1d\n" +
+	"\n" +
+	"created_at\x18\x04 \x01(\x03R\tcreatedAt\"\x98\x01\n" +
 	"\x04Head\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\x04R\x06height\x12\x1f\n" +
 	"\vparent_hash\x18\x03 \x01(\tR\n" +
 	"parentHash\x12.\n" +
 	"\x10finalized_height\x18\x04 \x01(\x04H\x00R\x0ffinalizedHeight\x88\x01\x01B\x13\n" +
-	"\x11_finalized_height\"\xeb\x01\n" +
+	"\x11_finalized_height\"\x90\x03\n" +
 	"\vChainStatus\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BlockR\x03tip\x12.\n" +
 	"\x10finalized_height\x18\x02 \x01(\x04H\x00R\x0ffinalizedHeight\x88\x01\x01\x127\n" +
 	"\x15lowest_missing_height\x18\x03 \x01(\x04H\x01R\x13lowestMissingHeight\x88\x01\x01\x12\x14\n" +
-	"\x05floor\x18\x04 \x01(\x04R\x05floorB\x13\n" +
+	"\x05floor\x18\x04 \x01(\x04R\x05floor\x12&\n" +
+	"\x0ftip_parent_hash\x18\x05 \x01(\tR\rtipParentHash\x12\x1e\n" +
+	"\btip_rank\x18\x06 \x01(\x03H\x02R\atipRank\x88\x01\x01\x12\x1f\n" +
+	"\vlinked_from\x18\a \x01(\x04R\n" +
+	"linkedFrom\x12\x15\n" +
+	"\x06tip_at\x18\b \x01(\x03R\x05tipAt\x12\x16\n" +
+	"\x06origin\x18\t \x01(\x04R\x06originB\x13\n" +
 	"\x11_finalized_heightB\x18\n" +
-	"\x16_lowest_missing_height\"a\n" +
+	"\x16_lowest_missing_heightB\v\n" +
+	"\t_tip_rank\"\xd5\x01\n" +
 	"\aVerdict\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x01 \x01(\tR\tblockHash\x127\n" +
-	"\x05state\x18\x02 \x01(\x0e2!.chainbell.pipeline.v1.BlockStateR\x05state\"J\n" +
+	"\x05state\x18\x02 \x01(\x0e2!.chainbell.pipeline.v1.BlockStateR\x05state\x125\n" +
+	"\x06cohort\x18\x03 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x04rank\x18\x04 \x01(\x03H\x00R\x04rank\x12\x16\n" +
+	"\x05depth\x18\x05 \x01(\x04H\x00R\x05depthB\r\n" +
+	"\vheads_above\"J\n" +
 	"\tSightings\x12=\n" +
-	"\tsightings\x18\x01 \x03(\v2\x1f.chainbell.pipeline.v1.SightingR\tsightings\"Q\n" +
+	"\tsightings\x18\x01 \x03(\v2\x1f.chainbell.pipeline.v1.SightingR\tsightings\"\xc1\x01\n" +
 	"\bSighting\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x18\n" +
 	"\aepisode\x18\x02 \x01(\x03R\aepisode\x12\x17\n" +
-	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt*x\n" +
+	"\aseen_at\x18\x03 \x01(\x03R\x06seenAt\x125\n" +
+	"\x06report\x18\x04 \x01(\v2\x1d.chainbell.pipeline.v1.ReportR\x06report\x12\x1d\n" +
+	"\n" +
+	"block_hash\x18\x05 \x01(\tR\tblockHash\x12\x18\n" +
+	"\adropped\x18\x06 \x01(\bR\adropped*F\n" +
+	"\x06Cohort\x12\x16\n" +
+	"\x12COHORT_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fCOHORT_COINBASE\x10\x01\x12\x0f\n" +
+	"\vCOHORT_AGED\x10\x02*x\n" +
 	"\n" +
 	"BlockState\x12\x1b\n" +
 	"\x17BLOCK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -822,36 +1216,45 @@ func file_chainbell_pipeline_v1_chain_proto_rawDescGZIP() []byte {
 	return file_chainbell_pipeline_v1_chain_proto_rawDescData
 }
 
-var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
-	(BlockState)(0),     // 0: chainbell.pipeline.v1.BlockState
-	(*Reports)(nil),     // 1: chainbell.pipeline.v1.Reports
-	(*Report)(nil),      // 2: chainbell.pipeline.v1.Report
-	(*ChainUpdate)(nil), // 3: chainbell.pipeline.v1.ChainUpdate
-	(*Policy)(nil),      // 4: chainbell.pipeline.v1.Policy
-	(*Block)(nil),       // 5: chainbell.pipeline.v1.Block
-	(*Head)(nil),        // 6: chainbell.pipeline.v1.Head
-	(*ChainStatus)(nil), // 7: chainbell.pipeline.v1.ChainStatus
-	(*Verdict)(nil),     // 8: chainbell.pipeline.v1.Verdict
-	(*Sightings)(nil),   // 9: chainbell.pipeline.v1.Sightings
-	(*Sighting)(nil),    // 10: chainbell.pipeline.v1.Sighting
+	(Cohort)(0),         // 0: chainbell.pipeline.v1.Cohort
+	(BlockState)(0),     // 1: chainbell.pipeline.v1.BlockState
+	(*Reports)(nil),     // 2: chainbell.pipeline.v1.Reports
+	(*Report)(nil),      // 3: chainbell.pipeline.v1.Report
+	(*Owner)(nil),       // 4: chainbell.pipeline.v1.Owner
+	(*Drop)(nil),        // 5: chainbell.pipeline.v1.Drop
+	(*ChainUpdate)(nil), // 6: chainbell.pipeline.v1.ChainUpdate
+	(*Policy)(nil),      // 7: chainbell.pipeline.v1.Policy
+	(*Block)(nil),       // 8: chainbell.pipeline.v1.Block
+	(*Head)(nil),        // 9: chainbell.pipeline.v1.Head
+	(*ChainStatus)(nil), // 10: chainbell.pipeline.v1.ChainStatus
+	(*Verdict)(nil),     // 11: chainbell.pipeline.v1.Verdict
+	(*Sightings)(nil),   // 12: chainbell.pipeline.v1.Sightings
+	(*Sighting)(nil),    // 13: chainbell.pipeline.v1.Sighting
 }
 var file_chainbell_pipeline_v1_chain_proto_depIdxs = []int32{
-	2,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
-	4,  // 1: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
-	5,  // 2: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
-	6,  // 3: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
-	7,  // 4: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
-	8,  // 5: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
-	5,  // 6: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
-	0,  // 7: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
-	10, // 8: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	3,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
+	4,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
+	0,  // 2: chainbell.pipeline.v1.Report.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	5,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
+	7,  // 4: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
+	8,  // 5: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
+	9,  // 6: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
+	10, // 7: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
+	11, // 8: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
+	0,  // 9: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	8,  // 10: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
+	1,  // 11: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
+	0,  // 12: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	13, // 13: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
+	3,  // 14: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_chain_proto_init() }
@@ -859,15 +1262,20 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 	if File_chainbell_pipeline_v1_chain_proto != nil {
 		return
 	}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[5].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[6].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[4].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[7].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[8].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[9].OneofWrappers = []any{
+		(*Verdict_Rank)(nil),
+		(*Verdict_Depth)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_chain_proto_rawDesc), len(file_chainbell_pipeline_v1_chain_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

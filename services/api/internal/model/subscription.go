@@ -31,9 +31,13 @@ type Trigger struct {
 
 // Filter selects a transaction when one activity entry passes every part given.
 type Filter struct {
-	ChainGIDs []string `json:"chain_gids,omitempty" maxItems:"1000" doc:"CAIP-2 chain ids."`
-	Addresses []string `json:"addresses,omitempty" maxItems:"10000" doc:"Addresses, which match only while the project tracks them."`
-	AssetGIDs []string `json:"asset_gids,omitempty" maxItems:"1000" doc:"CAIP-19 asset ids."`
-	Direction string   `json:"direction,omitzero" enum:"in,out" doc:"The direction of the entry."`
-	MinAmount string   `json:"min_amount,omitzero" pattern:"^[0-9]+$" patternDescription:"a whole number of base units in a string" maxLength:"256" doc:"The least absolute delta, in base units. Needs exactly one asset."`
+	ChainGIDs      []string          `json:"chain_gids,omitempty" maxItems:"1000" doc:"CAIP-2 chain ids."`
+	Addresses      []string          `json:"addresses,omitempty" maxItems:"10000" doc:"Addresses, which match only while the project tracks them."`
+	AssetGIDs      []string          `json:"asset_gids,omitempty" maxItems:"1000" doc:"CAIP-19 asset ids."`
+	Direction      string            `json:"direction,omitzero" enum:"in,out" doc:"The direction of the entry."`
+	MinAmount      string            `json:"min_amount,omitzero" pattern:"^[0-9]+$" patternDescription:"a whole number of base units in a string" maxLength:"256" doc:"The least absolute delta, in base units. Needs exactly one asset."`
+	MinAmounts     map[string]string `json:"min_amounts,omitempty" maxProperties:"1000" doc:"Asset ids, each with its least absolute delta in base units. Only these assets pass."`
+	EntryKinds     []string          `json:"entry_kinds,omitempty" maxItems:"100" doc:"The kinds of entry that pass, such as native_transfer and token_transfer."`
+	OnlySuccessful bool              `json:"only_successful,omitzero" doc:"Leaves out failed transactions."`
+	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but channel.disabled."`
 }

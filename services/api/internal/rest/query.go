@@ -1,8 +1,11 @@
 package rest
 
 import (
+	"maps"
+	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,6 +69,33 @@ func (q query) bind(call *Call, into any) error {
 			value = text
 		}
 		call.schemas.validate(p.schema, p.name, value, &faults)
+	}
+	return faults.Err()
+}
+
+// checkQuery names the parameters that the route doesn't know. A misspelt filter would otherwise look like no filter.
+func (e *endpoint) checkQuery(w http.ResponseWriter, req *http.Request) error {
+	const maxNamed, maxNameBytes = 10, 64
+	if req.URL.RawQuery == "" {
+		return nil
+	}
+	given := req.URL.Query()
+	known := []string{}
+	for _, p := range e.query {
+		known = append(known, p.name)
+		delete(given, p.name)
+	}
+	reason := "is not a query parameter of this route"
+	if len(known) > 0 {
+		reason += ", which takes " + strings.Join(known, ", ")
+	}
+	var faults problem.Fields
+	for _, name := range slices.Sorted(maps.Keys(given))[:min(len(given), maxNamed)] {
+		if name = name[:min(len(name), maxNameBytes)]; e.StrictQuery {
+			faults.Add(strings.ToValidUTF8(name, ""), "%s", reason)
+		} else {
+			w.Header().Add("Chainbell-Warning", strconv.QuoteToASCII(name)+" "+reason)
+		}
 	}
 	return faults.Err()
 }

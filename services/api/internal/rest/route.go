@@ -35,6 +35,8 @@ type Route struct {
 	ReadOnly []string
 	// AlsoAccepts is a second media type of the body, which is described as text.
 	AlsoAccepts string
+	// StrictQuery refuses an unknown query parameter. Older routes only name it in a header, since callers may send one.
+	StrictQuery bool
 	// Gate may refuse an admitted request before its body is read.
 	Gate func() error
 }
@@ -114,7 +116,7 @@ func handle[In, Out any](g Group, route Route, handler Handler[In, Out]) *endpoi
 	if !e.hasBody() {
 		query := schemas.queryOf(input)
 		e.operation.Parameters = append(e.operation.Parameters, query.parameters()...)
-		bind = query.bind
+		bind, e.query = query.bind, query
 		return e
 	}
 	if input != reflect.TypeFor[None]() {

@@ -130,6 +130,7 @@ type endpoint struct {
 	keyType      catalog.KeyType
 	run          func(context.Context, *Call) ([]byte, error)
 	current      func(*Call, []byte) (bool, error)
+	query        query
 	operation    *huma.Operation
 	// labels is indexed by the first digit of the status.
 	labels [6]metric.MeasurementOption

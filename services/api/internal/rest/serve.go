@@ -67,6 +67,9 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 	if err != nil {
 		return nil, err
 	}
+	if err := e.checkQuery(w, req); err != nil {
+		return nil, err
+	}
 	call := &Call{Principal: principal, Request: req, schemas: e.router.schemas}
 	if e.hasBody() {
 		budget := &e.router.tenantBodies

@@ -24,22 +24,9 @@ func (s *Settings) Check(role Role) error {
 	refuse(role != Serve && s.NATSURL == "", "--nats-url is required; `chainbell serve` runs everything without one")
 	refuse(role != Serve && role.usesHistory() && s.DatabaseURL == "", "--database-url is required: the %s uses the history", role)
 	refuse(s.NATSURL != "" && s.NATSListen.IsValid(), "--nats-listen is for the embedded broker, and can't go with --nats-url")
-	refuse(len(s.RetrySchedule) == 0, "--retry-schedule needs at least one wait")
-	refuse(len(s.OutboundRetrySchedule) == 0, "--outbound-retry-schedule needs at least one wait")
-	for _, number := range []struct {
-		flag  string
-		value int
-	}{
-		{"outbound-max-attempts", s.OutboundMaxAttempts}, {"key-rate-limit", s.KeyRateLimit}, {"max-backlog", s.MaxBacklog},
-		{"duplicate-window-size", s.DuplicateWindowSize}, {"held-limit", s.HeldLimit},
-	} {
-		refuse(number.value < 1, "--%s must be at least 1", number.flag)
-	}
-
-	if s.EgressProxy != "" {
-		s.proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
-		refuse(s.proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
-	}
+	refuse(s.KeyRateLimit < 1, "--key-rate-limit must be at least 1")
+	refuse(s.MaxBacklog < 1, "--max-backlog must be at least 1")
+	s.check(refuse)
 	refuse(s.PublicURL != "" && parseURL(s.PublicURL, "http", "https") == nil, "--public-url must be an http:// or https:// URL")
 	refuse(s.TraceURL != "" && (parseURL(s.TraceURL, "http", "https") == nil || !strings.Contains(s.TraceURL, "{trace_id}")),
 		"--trace-url must be an http:// or https:// URL with {trace_id} in it")

@@ -3,7 +3,6 @@ package node
 import (
 	"log/slog"
 	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -15,6 +14,7 @@ import (
 type Settings struct {
 	Connection
 	Logging
+	Delivery
 	Listen, OpsListen string
 	Profiling         bool
 
@@ -23,19 +23,7 @@ type Settings struct {
 	MaxStorage   int64
 	MaxBacklog   int
 
-	DatabaseURL         string
-	Retention           time.Duration
-	DuplicateWindow     time.Duration
-	DuplicateWindowSize int
-	HeldLimit           int
-
-	AllowCIDRs  []netip.Prefix
-	AllowHTTP   bool
-	EgressProxy string
-	EgressIPs   []string
-
-	RetrySchedule, OutboundRetrySchedule []time.Duration
-	OutboundMaxAttempts                  int
+	DatabaseURL string
 
 	KeyRateLimit        int
 	TrustedProxies      []netip.Prefix
@@ -43,8 +31,7 @@ type Settings struct {
 	RPCUpstreams        []string
 	RPCMethods          []string
 
-	// These are set by Check.
-	proxy     *url.URL
+	// upstreams is set by Check.
 	upstreams map[string]string
 }
 
@@ -100,19 +87,7 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 	f.IntVar(&s.MaxBacklog, "max-backlog", 1_000_000, "notifications waiting for a dispatcher at which ingest is refused")
 
 	f.StringVar(&s.DatabaseURL, "database-url", "", "`URL` of the history: postgres://… or sqlite:<path>; serve defaults to SQLite in the data directory")
-	f.Var(parsed(&s.Retention, "720h", parseDuration), "retention", "`time` for which finished and held notifications are kept and duplicates recognised")
-	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which the broker recognises duplicates without asking the history")
-	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in the duplicate window")
-	f.IntVar(&s.HeldLimit, "held-limit", 10_000, "notifications of a disabled channel that stay in the broker; the rest move to the history")
-
-	f.Var(Ranges(&s.AllowCIDRs), "allow-cidr", "otherwise blocked `ranges` that deliveries may reach, comma-separated")
-	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept http:// destinations")
-	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
-	f.Var(listOf(&s.EgressIPs, "", parseEgressIP), "egress-ips", "`addresses` that deliveries come from, for receivers' firewalls")
-
-	f.Var(listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep), "retry-schedule", "`waits` between a channel's attempts; the last repeats")
-	f.Var(listOf(&s.OutboundRetrySchedule, "10s,30s,1m,5m,15m", parseStep), "outbound-retry-schedule", "`waits` between an outbound delivery's attempts")
-	f.IntVar(&s.OutboundMaxAttempts, "outbound-max-attempts", 5, "attempts before an outbound delivery is dead")
+	s.Delivery.Flags(f)
 
 	f.IntVar(&s.KeyRateLimit, "key-rate-limit", 1000, "requests a second for each key and API replica; ingest keys are exempt")
 	f.Var(Ranges(&s.TrustedProxies), "trusted-proxies", "`ranges` of the proxies whose X-Forwarded-For and X-Forwarded-Proto count")

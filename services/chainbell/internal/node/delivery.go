@@ -1,0 +1,89 @@
+package node
+
+import (
+	"context"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/chainbell/chainbell/services/dispatcher"
+	"github.com/chainbell/chainbell/services/internal/egress"
+	"github.com/chainbell/chainbell/services/recorder"
+	"github.com/chainbell/chainbell/services/retryscheduler"
+)
+
+// Delivery says how notifications are sent, retried and kept.
+type Delivery struct {
+	Retention           time.Duration
+	DuplicateWindow     time.Duration
+	DuplicateWindowSize int
+	HeldLimit           int
+
+	AllowCIDRs  []netip.Prefix
+	AllowHTTP   bool
+	EgressProxy string
+	EgressIPs   []string
+
+	RetrySchedule, OutboundRetrySchedule []time.Duration
+	OutboundMaxAttempts                  int
+
+	// proxy is set by check.
+	proxy *url.URL
+}
+
+// Flags declares the flags, and sets the defaults.
+func (s *Delivery) Flags(f *pflag.FlagSet) {
+	f.Var(parsed(&s.Retention, "720h", parseDuration), "retention", "`time` for which finished and held notifications are kept and duplicates recognised")
+	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which the broker recognises duplicates without asking the history")
+	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in the duplicate window")
+	f.IntVar(&s.HeldLimit, "held-limit", 10_000, "notifications of a disabled channel that stay in the broker; the rest move to the history")
+
+	f.Var(Ranges(&s.AllowCIDRs), "allow-cidr", "otherwise blocked `ranges` that deliveries may reach, comma-separated")
+	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept http:// destinations")
+	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
+	f.Var(listOf(&s.EgressIPs, "", parseEgressIP), "egress-ips", "`addresses` that deliveries come from, for receivers' firewalls")
+
+	f.Var(listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep), "retry-schedule", "`waits` between a channel's attempts; the last repeats")
+	f.Var(listOf(&s.OutboundRetrySchedule, "10s,30s,1m,5m,15m", parseStep), "outbound-retry-schedule", "`waits` between an outbound delivery's attempts")
+	f.IntVar(&s.OutboundMaxAttempts, "outbound-max-attempts", 5, "attempts before an outbound delivery is dead")
+}
+
+func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
+	refuse(len(s.RetrySchedule) == 0, "--retry-schedule needs at least one wait")
+	refuse(len(s.OutboundRetrySchedule) == 0, "--outbound-retry-schedule needs at least one wait")
+	refuse(s.OutboundMaxAttempts < 1, "--outbound-max-attempts must be at least 1")
+	refuse(s.DuplicateWindowSize < 1, "--duplicate-window-size must be at least 1")
+	refuse(s.HeldLimit < 1, "--held-limit must be at least 1")
+	if s.EgressProxy != "" {
+		s.proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
+		refuse(s.proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
+	}
+}
+
+func (s *Delivery) guard() egress.Guard {
+	return egress.Guard{AllowHTTP: s.AllowHTTP, Allow: s.AllowCIDRs}
+}
+
+func (n *Node) runDispatcher(ctx context.Context) error {
+	return dispatcher.Run(ctx, dispatcher.Config{
+		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy},
+		UserAgent: "Chainbell/" + Version(), Logger: n.Logger.With("service", Dispatcher),
+	})
+}
+
+func (n *Node) runRetryScheduler(ctx context.Context) error {
+	return retryscheduler.Run(ctx, retryscheduler.Config{
+		Broker: n.store.Broker, Catalog: n.store.Catalog, Schedule: n.RetrySchedule, OutboundSchedule: n.OutboundRetrySchedule,
+		OutboundMaxAttempts: n.OutboundMaxAttempts, Logger: n.Logger.With("service", RetryScheduler),
+	})
+}
+
+func (n *Node) runRecorder(ctx context.Context) error {
+	return recorder.Run(ctx, recorder.Config{
+		Broker: n.store.Broker, Catalog: n.store.Catalog, History: n.history, Retention: n.Retention,
+		Window: min(n.DuplicateWindow, n.Retention), WindowSize: n.DuplicateWindowSize, HeldLimit: n.HeldLimit,
+		Logger: n.Logger.With("service", Recorder),
+	})
+}

@@ -1,0 +1,128 @@
+// Package address gives each address, asset, chain and hash its one form, in which two spellings of the same thing are
+// equal, and names the mistakes that people make in them. Matching, the API and the console all use it.
+package address
+
+import (
+	"encoding/hex"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/btcsuite/btcd/btcutil/base58"
+	"github.com/btcsuite/btcd/btcutil/bech32"
+)
+
+const (
+	// evmDigits is the length of an EVM address in hex. Tron's hex form has tronVersion in front.
+	evmDigits   = 40
+	tronVersion = 0x41
+)
+
+var (
+	// schemes are those of payment links and CAIP-10 account ids. Others stay, since some addresses hold a colon.
+	schemes = []string{"ethereum", "eth", "eip155", "bitcoin", "bip122", "litecoin", "dogecoin", "solana", "tron"}
+	// segwitPrefixes start the bech32 addresses of Bitcoin and Litecoin, and of their test networks.
+	segwitPrefixes = []string{"bc1", "tb1", "bcrt1", "ltc1", "tltc1", "rltc1"}
+)
+
+// Form returns an address's one form: bare, with hex and bech32 in lower case and base58 as it is.
+// Text that it doesn't recognise is only trimmed.
+func Form(text string) string {
+	if len(text) == 2+evmDigits && strings.HasPrefix(text, "0x") && isLowerHex(text[2:]) {
+		return text
+	}
+	bare := Bare(text)
+	lower := strings.ToLower(bare)
+	if lower == bare || isHexName(lower) || isBech32(lower) ||
+		bare == strings.ToUpper(bare) && (hasSegwitPrefix(lower) || strings.HasPrefix(lower, "bitcoincash:")) {
+		return lower
+	}
+	return bare
+}
+
+// Bare returns the address as wallets show it, in the letter case that it was given: with no link or invisible
+// characters around it, with an EVM address's 0x, and with a Tron address in base58.
+func Bare(text string) string {
+	bare := trim(text)
+	if strings.IndexByte(bare, ':') >= 0 {
+		bare = unwrap(bare)
+	}
+	switch {
+	case len(bare) == evmDigits && isHex(bare):
+		return "0x" + bare
+	case len(bare) == 2+evmDigits && strings.HasPrefix(bare, "41") && isHex(bare):
+		account, _ := hex.DecodeString(bare[2:]) // It is hex.
+		return base58.CheckEncode(account, tronVersion)
+	}
+	return bare
+}
+
+// trim also takes off the invisible characters that come along when text is copied from a page.
+func trim(text string) string { return strings.TrimFunc(text, isInvisible) }
+
+func isInvisible(r rune) bool {
+	return r <= ' ' || r > '~' && unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// unwrap takes the address out of a payment link or an account id.
+func unwrap(text string) string {
+	path, query, _ := strings.Cut(text, "?")
+	scheme, _, _ := strings.Cut(path, ":")
+	target := strings.TrimPrefix(trim(path[strings.LastIndexByte(path, ':')+1:]), "//")
+	if !slices.Contains(schemes, strings.ToLower(scheme)) {
+		// Safe and other wallets put a short name of the chain in front (EIP-3770).
+		if isEVM(target) && query == "" && strings.Count(path, ":") == 1 {
+			return target
+		}
+		return text
+	}
+	target, function, _ := strings.Cut(target, "/")
+	if function != "" {
+		// A link that calls a token's contract names the contract first, and the payee as a parameter (EIP-681).
+		parameters, _ := url.ParseQuery(query) // What can't be read is left out, and so is refused as empty.
+		return parameters.Get("address")
+	}
+	target, _, _ = strings.Cut(strings.TrimPrefix(target, "pay-"), "@")
+	return target
+}
+
+func isEVM(text string) bool { return len(text) == 2+evmDigits && has0x(text) && isHex(text[2:]) }
+
+// isHexName leaves out short text with no 0x, which may be base58 that happens to use no other letters.
+func isHexName(text string) bool {
+	return has0x(text) && isHex(text[2:]) || len(text) >= evmDigits && isHex(text)
+}
+
+// isBech32 goes by the checksum, which a base58 address passes about once in a billion.
+func isBech32(lower string) bool {
+	_, _, err := bech32.DecodeNoLimit(lower)
+	return err == nil
+}
+
+func hasSegwitPrefix(lower string) bool {
+	return slices.ContainsFunc(segwitPrefixes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) })
+}
+
+func has0x(text string) bool { return strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") }
+
+func isHex(text string) bool {
+	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' })
+}
+
+func isLowerHex(text string) bool {
+	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'f' })
+}
+
+func isAlphanumeric(text string) bool {
+	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' })
+}
+
+func all(text string, holds func(byte) bool) bool {
+	for i := range len(text) {
+		if !holds(text[i]) {
+			return false
+		}
+	}
+	return text != ""
+}

@@ -1,0 +1,146 @@
+package address
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/btcsuite/btcd/btcutil/base58"
+	"github.com/btcsuite/btcd/btcutil/bech32"
+)
+
+// MaxBytes bounds an address.
+const MaxBytes = 256
+
+// The families of chain.
+const (
+	EVM     = "evm"
+	Bitcoin = "bitcoin"
+	Solana  = "solana"
+	Tron    = "tron"
+)
+
+// Families lists them.
+var Families = []string{EVM, Bitcoin, Solana, Tron}
+
+var (
+	scientific  = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)\d+$`)
+	extendedKey = regexp.MustCompile(`^(?i)([xyztuv](pub|prv)|[LM]t(ub|pv)|dg(ub|pv))[0-9a-z]{100,}$`)
+	// bitcoinVersions start the base58 addresses of Bitcoin, Litecoin and Dogecoin, and of their test networks.
+	bitcoinVersions = []byte{0x00, 0x05, 0x6f, 0xc4, 0x30, 0x32, 0x3a, 0x1e, 0x16, 0x71}
+)
+
+// Family returns the family of chains that a sound address is for, or "" if it is none that Chainbell knows.
+func Family(text string) string {
+	form := Form(text)
+	switch {
+	case isEVM(form):
+		return EVM
+	case isSegwit(form):
+		return Bitcoin
+	case len(form) > 44 || !isAlphanumeric(form):
+		return ""
+	case len(base58.Decode(form)) == 32:
+		return Solana
+	}
+	switch account, version, err := base58.CheckDecode(form); {
+	case err != nil || len(account) != 20:
+		return ""
+	case version == tronVersion:
+		return Tron
+	case slices.Contains(bitcoinVersions, version):
+		return Bitcoin
+	}
+	return ""
+}
+
+// isSegwit applies BIP 350: version 0 has bech32's checksum, and later ones bech32m's.
+func isSegwit(lower string) bool {
+	if !hasSegwitPrefix(lower) {
+		return false
+	}
+	_, data, checksum, err := bech32.DecodeGeneric(lower)
+	return err == nil && len(data) > 0 && (data[0] == 0) == (checksum == bech32.Version0)
+}
+
+// Check names a recognisable mistake. Anything else may be an address of a chain that Chainbell doesn't know.
+// An error never quotes the text, which may be a private key.
+func Check(text string) error {
+	bare := Bare(text)
+	switch {
+	case isEVM(bare):
+		return nil
+	case bare == "":
+		return errors.New("is empty")
+	case len(bare) > MaxBytes:
+		return fmt.Errorf("is %d bytes, past the limit of %d", len(bare), MaxBytes)
+	case !isAlphanumeric(bare):
+		return checkPunctuated(bare)
+	case has0x(bare):
+		return checkHex(bare[2:])
+	case len(bare) > 100 && extendedKey.MatchString(bare):
+		return errors.New("is an extended key, not an address; track a public one at /xpubs, and never share a private one")
+	}
+	return checkChecksum(bare)
+}
+
+func checkPunctuated(bare string) error {
+	switch lower := strings.ToLower(bare); {
+	case !utf8.ValidString(bare):
+		return errors.New("is not UTF-8")
+	case scientific.MatchString(bare):
+		return errors.New("is a number in scientific notation: a spreadsheet has rounded the address, so copy it again into a column of text")
+	case strings.HasSuffix(lower, ".eth"):
+		return errors.New("is an ENS name; give the address that it resolves to")
+	case strings.ContainsFunc(bare, isInvisible):
+		return errors.New("has a space or an invisible character inside it")
+	case strings.Contains(bare, "...") || strings.Contains(bare, "…"):
+		return errors.New("is shortened with an ellipsis; give the whole address")
+	case has0x(bare) && nearly(utf8.RuneCountInString(bare)-2, evmDigits, 2):
+		return errNotHex
+	}
+	return nil
+}
+
+var errNotHex = errors.New("has a character after 0x that is not a hex digit (0-9, a-f)")
+
+// checkHex lets other lengths pass: Sui, Aptos and Starknet have 64 digits.
+func checkHex(digits string) error {
+	switch {
+	case digits != "" && !isHex(digits):
+		return errNotHex
+	case len(digits) == 2+evmDigits && strings.HasPrefix(digits, "41"):
+		return errors.New("has 42 hex digits after 0x, and an EVM address has 40; Tron's hex form starts with 41, with no 0x")
+	case digits == "" || nearly(len(digits), evmDigits, 2):
+		return fmt.Errorf("has %d hex digits after 0x, and an EVM address has 40", len(digits))
+	}
+	return nil
+}
+
+// checkChecksum tests only what looks like a Bitcoin or Tron address, by its start and its length.
+func checkChecksum(bare string) error {
+	lower := strings.ToLower(bare)
+	var name string
+	switch {
+	case hasSegwitPrefix(lower) && len(bare) >= 38, len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
+		name = "Bitcoin"
+	case nearly(len(bare), 34, 1) && bare[0] == 'T', len(bare) == 34 && bare[0] == 't' && bare == lower:
+		name = "Tron"
+	default:
+		return nil
+	}
+	switch family := Family(bare); {
+	case family == Solana && bare == lower && hasSegwitPrefix(lower):
+		// A segwit address with a typo is likelier than a Solana address with no capital letter.
+	case family != "":
+		return nil
+	case bare == lower && !hasSegwitPrefix(lower):
+		return fmt.Errorf("is a %s address that was lower-cased, so its checksum fails; its letter case matters", name)
+	}
+	return fmt.Errorf("is a %s address whose checksum fails: a character is wrong, missing or in the wrong case", name)
+}
+
+func nearly(n, target, by int) bool { return target-by <= n && n <= target+by }

@@ -1,0 +1,80 @@
+package address
+
+import (
+	"fmt"
+	"strings"
+)
+
+// chainAliases are other CAIP-2 ids that are in use for a chain.
+var chainAliases = map[string]string{"tron:728126428": "tron:mainnet", "tron:0x2b6653dc": "tron:mainnet"}
+
+// Chain returns a chain id's one form.
+func Chain(gid string) string {
+	if strings.HasPrefix(gid, "tron:") || strings.HasPrefix(gid, "bip122:") {
+		namespace, reference, _ := strings.Cut(gid, ":")
+		if lower := Hash(reference); lower != reference {
+			gid = namespace + ":" + lower
+		}
+	}
+	if known, ok := chainAliases[gid]; ok {
+		return known
+	}
+	return gid
+}
+
+// Hash returns the one form of a txid or a block's hash: hex in lower case, base58 as it is.
+// It is part of the stored format, since notifications' ids are made from it.
+func Hash(hash string) string {
+	if lower := strings.ToLower(hash); lower != hash && isHex(strings.TrimPrefix(lower, "0x")) {
+		return lower
+	}
+	return hash
+}
+
+// asset is a CAIP-19 id: <chain>/<namespace>:<reference>, and perhaps /<token>.
+type asset struct{ chain, namespace, reference, token string }
+
+func splitAsset(gid string) (a asset) {
+	a.chain, gid, _ = strings.Cut(gid, "/")
+	a.namespace, gid, _ = strings.Cut(gid, ":")
+	a.reference, a.token, _ = strings.Cut(gid, "/")
+	return a
+}
+
+// Asset returns an asset id's one form, in which its chain and its contract's address have theirs.
+func Asset(gid string) string {
+	given := splitAsset(gid)
+	a := asset{Chain(given.chain), given.namespace, Hash(Form(given.reference)), Hash(given.token)}
+	if a == given {
+		return gid
+	}
+	if a.token != "" {
+		a.reference += "/" + a.token
+	}
+	return a.chain + "/" + a.namespace + ":" + a.reference
+}
+
+// AssetChain returns the one form of the chain that an asset is on.
+func AssetChain(gid string) string { return Chain(splitAsset(gid).chain) }
+
+// contractFamilies holds the asset namespaces whose reference is an address, and that address's family.
+var contractFamilies = map[string]string{
+	"eip155/erc20": EVM, "eip155/erc721": EVM, "eip155/erc1155": EVM, "tron/trc20": Tron, "solana/token": Solana,
+}
+
+// CheckAsset names a mistake in the address of an asset's contract.
+func CheckAsset(gid string) error {
+	a := splitAsset(gid)
+	chainNamespace, _, _ := strings.Cut(a.chain, ":")
+	family, isContract := contractFamilies[chainNamespace+"/"+a.namespace]
+	if !isContract {
+		return nil
+	}
+	if err := Check(a.reference); err != nil {
+		return fmt.Errorf("its contract's address %w", err)
+	}
+	if Family(a.reference) != family {
+		return fmt.Errorf("must have the contract's address after %q, as %s chains write it", a.namespace+":", family)
+	}
+	return nil
+}
