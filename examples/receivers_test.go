@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,14 @@ func build(t *testing.T, pkg string) string {
 	return binary
 }
 
+// host is a loopback address other than the default, where the system has one.
+func host() string {
+	if runtime.GOOS == "linux" {
+		return "127.0.0.2"
+	}
+	return "127.0.0.1"
+}
+
 // start runs a receiver, and returns its URL and a function that reads its next line.
 func start(t *testing.T, program string) (url string, nextLine func() string) {
 	t.Helper()
@@ -51,7 +60,7 @@ func start(t *testing.T, program string) (url string, nextLine func() string) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "WEBHOOK_SECRET="+secret, "PORT=0"), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), "WEBHOOK_SECRET="+secret, "HOST="+host(), "PORT=0"), os.Stderr
 	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -62,7 +71,7 @@ func start(t *testing.T, program string) (url string, nextLine func() string) {
 	if !ok {
 		t.Fatalf("the first line is %q", port)
 	}
-	return "http://127.0.0.1:" + port, nextLine
+	return "http://" + host() + ":" + port, nextLine
 }
 
 func mac(text string) string {
@@ -82,6 +91,7 @@ func TestReceivers(t *testing.T) {
 		"outbound-receiver/receiver.mjs", "outbound-receiver/receiver.py",
 	} {
 		t.Run(program, func(t *testing.T) {
+			t.Parallel()
 			url, nextLine := start(t, program)
 			sign, want := func(body string) string { return signAt(time.Now(), body) }, "verified e1 transaction.notification"
 			if strings.HasPrefix(program, "outbound") {

@@ -1,6 +1,8 @@
 // A receiver of channel webhooks. Run it with the channel's secret:
 //
 //	WEBHOOK_SECRET=vilna_whsec_... PORT=9000 go run ./examples/channel-receiver
+//
+// It listens on 127.0.0.1 unless HOST names another address, as it must for a sender in a container.
 package main
 
 import (
@@ -21,7 +23,7 @@ func main() {
 	if secret == "" {
 		log.Fatal("set WEBHOOK_SECRET to the channel's webhook_secret")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:"+cmp.Or(os.Getenv("PORT"), "9000"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(os.Getenv("HOST"), "127.0.0.1"), cmp.Or(os.Getenv("PORT"), "9000")))
 	if err != nil {
 		log.Fatal(err)
 	}

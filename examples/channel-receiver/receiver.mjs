@@ -1,12 +1,14 @@
 // A receiver of channel webhooks, for Node.js 20 or later:
 //
 //   WEBHOOK_SECRET=vilna_whsec_... PORT=9000 node receiver.mjs
+//
+// It listens on 127.0.0.1 unless HOST names another address, as it must for a sender in a container.
 
 // @ts-check
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { createServer } from "node:http";
 
-const MAX_BODY_BYTES = 8 * 1024 * 1024;
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
 const TOLERANCE_SECONDS = 300;
 
 /**
@@ -68,7 +70,7 @@ const server = createServer({ requestTimeout: 10_000 }, async (request, response
   response.statusCode = await receive(request, secret).catch(() => 400);
   response.end();
 });
-server.listen(Number(process.env.PORT || 9000), "127.0.0.1", () => {
+server.listen(Number(process.env.PORT || 9000), process.env.HOST || "127.0.0.1", () => {
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
   console.log(`listening on ${port}`);
 });

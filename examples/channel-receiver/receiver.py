@@ -1,6 +1,8 @@
 """A receiver of channel webhooks, for Python 3.9 or later:
 
     WEBHOOK_SECRET=vilna_whsec_... PORT=9000 python3 receiver.py
+
+It listens on 127.0.0.1 unless HOST names another address, as it must for a sender in a container.
 """
 
 import hashlib
@@ -12,7 +14,7 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_BODY_BYTES = 64 * 1024 * 1024
 TOLERANCE_SECONDS = 300
 
 
@@ -77,6 +79,6 @@ class Server(ThreadingHTTPServer):
 if __name__ == "__main__":
     if not os.environ.get("WEBHOOK_SECRET"):
         sys.exit("set WEBHOOK_SECRET to the channel's webhook_secret")
-    server = Server(("127.0.0.1", int(os.environ.get("PORT") or 9000)), Receiver)
+    server = Server((os.environ.get("HOST") or "127.0.0.1", int(os.environ.get("PORT") or 9000)), Receiver)
     say(f"listening on {server.server_port}")
     server.serve_forever()

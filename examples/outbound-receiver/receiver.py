@@ -1,6 +1,8 @@
 """A receiver of outbound (custody) webhooks, for Python 3.9 or later:
 
     WEBHOOK_SECRET=... PORT=9000 python3 receiver.py
+
+It listens on 127.0.0.1 unless HOST names another address, as it must for a sender in a container.
 """
 
 import hashlib
@@ -63,6 +65,6 @@ class Server(ThreadingHTTPServer):
 if __name__ == "__main__":
     if not os.environ.get("WEBHOOK_SECRET"):
         sys.exit("set WEBHOOK_SECRET to the endpoint's signingSecret")
-    server = Server(("127.0.0.1", int(os.environ.get("PORT") or 9000)), Receiver)
+    server = Server((os.environ.get("HOST") or "127.0.0.1", int(os.environ.get("PORT") or 9000)), Receiver)
     say(f"listening on {server.server_port}")
     server.serve_forever()

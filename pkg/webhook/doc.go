@@ -5,6 +5,6 @@
 //   - Channels notify of blockchain transactions: [Handler], [Verify] and [Notification].
 //   - Outbound webhooks carry custody events: [OutboundHandler], [VerifyOutbound] and [OutboundEvent].
 //
-// Delivery is at least once and unordered, so drop repeats by event id. A webhook is a notice, not the truth: check
-// the state before an irreversible act.
+// Delivery is at least once and unordered, so drop repeated webhooks by event id. Two subscriptions tell of one deposit
+// under two event ids, so credit by the keys that [Deposits] gives.
 package webhook

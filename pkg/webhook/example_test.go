@@ -14,8 +14,8 @@ import (
 
 func ExampleHandler() {
 	http.Handle("/hook", webhook.Handler(os.Getenv("WEBHOOK_SECRET"), func(_ context.Context, n webhook.Notification) error {
-		for _, entry := range n.Item.Activity {
-			fmt.Println(n.EventID, n.References.Addresses[entry.Address], entry.Delta.Base, entry.AssetGID)
+		for _, deposit := range webhook.Deposits(n) {
+			fmt.Println(deposit.Key, deposit.Label, deposit.Amount)
 		}
 		return nil // an error makes Chainbell retry
 	}))

@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// maxBodyBytes leaves room for the largest record that Chainbell accepts with a label for each of its addresses.
-const maxBodyBytes = 8 << 20
+// maxBodyBytes leaves room for the largest transaction, of 16 MiB, with a label for each of its addresses.
+const maxBodyBytes = 64 << 20
 
 // Handler calls handle for each channel delivery that passes [Verify].
 //
 // It answers 204 when handle returns nil and 500 when it fails, which makes Chainbell retry. The error is neither
-// sent nor logged. Without calling handle it answers 405 to anything but POST, 413 to a body over 8 MiB, 401 to a bad
+// sent nor logged. Without calling handle it answers 405 to anything but POST, 413 to a body over 64 MiB, 401 to a bad
 // signature and 400 to a signed body that it cannot decode. With an empty secret every answer is 401.
 func Handler(secret string, handle func(context.Context, Notification) error) http.Handler {
 	return channelHandler(Verify, secret, handle)
@@ -65,7 +65,7 @@ func (rc receiver[Payload]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		http.Error(w, "webhook: the body is over 8 MiB", http.StatusRequestEntityTooLarge)
+		http.Error(w, "webhook: the body is over 64 MiB", http.StatusRequestEntityTooLarge)
 		return
 	}
 	if err != nil {

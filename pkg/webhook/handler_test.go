@@ -26,6 +26,7 @@ func TestHandlers(t *testing.T) {
 	}
 	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 
+	tooLarge := strings.Repeat(" ", maxBodyBytes+1)
 	for name, contract := range map[string]struct {
 		handler    http.Handler
 		sign       func(body string) string
@@ -58,7 +59,7 @@ func TestHandlers(t *testing.T) {
 			"handler fails": {http.MethodPost, good, good, errors.New("private"), http.StatusInternalServerError, contract.want},
 			"tampered":      {http.MethodPost, good + " ", good, nil, http.StatusUnauthorized, ""},
 			"not JSON":      {http.MethodPost, "x", "x", nil, http.StatusBadRequest, ""},
-			"too large":     {http.MethodPost, strings.Repeat(" ", maxBodyBytes+1), "", nil, http.StatusRequestEntityTooLarge, ""},
+			"too large":     {http.MethodPost, tooLarge, "", nil, http.StatusRequestEntityTooLarge, ""},
 			"not a POST":    {http.MethodGet, good, good, nil, http.StatusMethodNotAllowed, ""},
 		} {
 			t.Run(name+"/"+caseName, func(t *testing.T) {

@@ -18,9 +18,18 @@ type Notification struct {
 	Item           Transaction
 	RawItem        json.RawMessage // Item as it arrived, with the fields that [Transaction] lacks
 	References     References
+	IsRescan       bool // a rescan found the transaction, which may be old
+
+	// Only in a notice, which an "orphaned" or "dropped" trigger sends to say that a transaction did not stand.
+	State      string // "orphaned", "dropped" or "included"
+	Reason     string // "reorganisation", "replaced", "evicted" or "failed"
+	ReplacedBy string // the txid that took its place, when Reason is "replaced"
+
+	// Outbound is what an "event" trigger sends. Item is then zero.
+	Outbound *OutboundEvent
 
 	// Event and DeliveryID come from headers, which the signature does not cover. Only a handler sets them.
-	Event      string // "transaction.notification" in v2; "transaction.detected" or "transaction.confirmed" in v1
+	Event      string // X-Webhook-Event, such as "transaction.notification"
 	DeliveryID string // new for each attempt
 }
 
@@ -119,6 +128,11 @@ func ParseNotification(body []byte) (Notification, error) {
 		IsTestMessage  bool            `json:"is_test_message"`
 		Item           json.RawMessage `json:"item"`
 		References     References      `json:"references"`
+		IsRescan       bool            `json:"is_rescan"`
+		State          string          `json:"state"`
+		Reason         string          `json:"reason"`
+		ReplacedBy     string          `json:"replaced_by"`
+		Event          json.RawMessage `json:"event"`
 	}
 	if err := unmarshalLoosely(body, &wire); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode notification: %w", err)
@@ -133,6 +147,18 @@ func ParseNotification(body []byte) (Notification, error) {
 		IsTest:         wire.IsTest || wire.IsTestMessage,
 		RawItem:        wire.Item,
 		References:     wire.References,
+		IsRescan:       wire.IsRescan,
+		State:          wire.State,
+		Reason:         wire.Reason,
+		ReplacedBy:     wire.ReplacedBy,
+	}
+	if wire.Item == nil && wire.Event != nil {
+		event, err := ParseOutbound(wire.Event)
+		if err != nil {
+			return Notification{}, err
+		}
+		n.Outbound = &event
+		return n, nil
 	}
 	if err := unmarshalLoosely(wire.Item, &n.Item); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode the notification's item: %w", err)

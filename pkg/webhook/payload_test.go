@@ -60,6 +60,20 @@ func TestParseNotification(t *testing.T) {
 	}
 }
 
+func TestParseNotificationOfNoticesRescansAndEvents(t *testing.T) {
+	n, err := ParseNotification([]byte(`{"version":"v2","is_rescan":true,"state":"dropped","reason":"replaced","replaced_by":"0x2",` + content + `}`))
+	if err != nil || !n.IsRescan || n.State != "dropped" || n.Reason != "replaced" || n.ReplacedBy != "0x2" || n.Item.TxID != "0x1" {
+		t.Errorf("a notice = %+v, %v", n, err)
+	}
+	n, err = ParseNotification([]byte(`{"version":"v2","event_id":"e1","event":{"eventType":"balance.updated","data":{"assetId":"ETH"}}}`))
+	if err != nil || n.EventID != "e1" || n.Outbound == nil || n.Outbound.Balance.AssetID != "ETH" {
+		t.Errorf("an event = %+v, %v", n, err)
+	}
+	if n, err = ParseNotification([]byte(`{"version":"v2","event_id":"e1","event":null}`)); err == nil {
+		t.Errorf("a body with neither item nor event = %+v", n)
+	}
+}
+
 func TestParseNotificationOutlastsAnIndexersOddFields(t *testing.T) {
 	odd := strings.NewReplacer(`"fee":{"base":"1"}`, `"fee":1e3`, `21000`, `"0x5208"`, `"decimals":6`, `"decimals":"6"`)
 	n, err := ParseNotification([]byte(odd.Replace("{" + content + "}")))
