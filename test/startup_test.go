@@ -57,7 +57,6 @@ func TestABadSettingStopsTheStart(t *testing.T) {
 		{args: "serve --egress-proxy=ftp://user:hunter2@localhost", want: "--egress-proxy"},
 		{args: "serve --rpc-upstream=https://localhost/hunter2", want: "--rpc-upstream"},
 		{args: "serve --evm-rpc-url=localhost/hunter2", want: "--evm-rpc-url"},
-		{args: "serve", env: "OTEL_TRACES_EXPORTER=zipkin", want: "OTEL_TRACES_EXPORTER"},
 		{args: "dispatcher", want: "--nats-url"},
 		{args: "init", want: "--nats-url"},
 		{args: "dispatcher " + nats, want: "--encryption-key"},
@@ -100,7 +99,7 @@ func TestTheDataDirectory(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(t, again(), "--encryption-key")
-	if err := os.WriteFile(filepath.Join(in.DataDir, "format"), []byte("2\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(in.DataDir, "format"), []byte("99\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	refused(t, again(), "newer release")

@@ -2,24 +2,18 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -35,7 +29,7 @@ type Telemetry struct {
 	stops   []func(context.Context) error
 }
 
-// Start installs the global providers. OTLP export follows the standard OTEL_* variables, and is off without them.
+// Start installs the global providers. Export follows the standard OTEL_* variables, and is off without them.
 func Start(ctx context.Context, service, version string, log *slog.Logger) (*Telemetry, error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("telemetry failed", "error", err) }))
 	host, _ := os.Hostname()
@@ -44,10 +38,12 @@ func Start(ctx context.Context, service, version string, log *slog.Logger) (*Tel
 		attribute.String("service.instance.id", fmt.Sprintf("%s-%d", host, os.Getpid())),
 	), resource.WithFromEnv())
 	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		// The resource has all the rest.
+		log.Warn("ignored a part of OTEL_RESOURCE_ATTRIBUTES that is not name=value")
 	}
 	t := &Telemetry{}
-	return t, errors.Join(t.startTraces(ctx, res), t.startMetrics(ctx, res))
+	t.startTraces(res, traces.exporters(ctx, log))
+	return t, t.startMetrics(ctx, res, metrics.exporters(ctx, log))
 }
 
 // Stop exports what is buffered.
@@ -59,28 +55,21 @@ func (t *Telemetry) Stop(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (t *Telemetry) startTraces(ctx context.Context, res *resource.Resource) error {
-	protocol, err := otlpProtocol("TRACES")
-	if protocol == "" {
-		return err
+func (t *Telemetry) startTraces(res *resource.Resource, exporters []sdktrace.SpanExporter) {
+	if len(exporters) == 0 {
+		return
 	}
-	var exporter sdktrace.SpanExporter
-	if protocol == "grpc" {
-		exporter, err = otlptracegrpc.New(ctx)
-	} else {
-		exporter, err = otlptracehttp.New(ctx)
+	options := []sdktrace.TracerProviderOption{sdktrace.WithResource(res)}
+	for _, exporter := range exporters {
+		options = append(options, sdktrace.WithBatcher(exporter))
 	}
-	if err != nil {
-		return fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
-	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(res), sdktrace.WithBatcher(exporter))
+	provider := sdktrace.NewTracerProvider(options...)
 	otel.SetTracerProvider(provider)
 	exporting.Store(true)
 	t.stops = append(t.stops, provider.Shutdown)
-	return nil
 }
 
-func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource) error {
+func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource, exporters []sdkmetric.Exporter) error {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	scrape, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
@@ -89,19 +78,7 @@ func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource) er
 	}
 	t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	options := []sdkmetric.Option{sdkmetric.WithResource(res), sdkmetric.WithReader(scrape)}
-
-	protocol, err := otlpProtocol("METRICS")
-	var exporter sdkmetric.Exporter
-	switch protocol {
-	case "grpc":
-		exporter, err = otlpmetricgrpc.New(ctx)
-	case "http/protobuf":
-		exporter, err = otlpmetrichttp.New(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if exporter != nil {
+	for _, exporter := range exporters {
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
 	}
 	provider := sdkmetric.NewMeterProvider(options...)
@@ -112,30 +89,4 @@ func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource) er
 		zero(ctx)
 	}
 	return nil
-}
-
-// otlpProtocol returns how a signal is exported, or "" when it isn't.
-func otlpProtocol(signal string) (string, error) {
-	setting := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
-	}
-	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
-		return "", nil
-	}
-	switch exporter := strings.ToLower(os.Getenv("OTEL_" + signal + "_EXPORTER")); exporter {
-	case "otlp":
-	case "none", "prometheus":
-		return "", nil
-	case "":
-		if setting("ENDPOINT") == "" {
-			return "", nil
-		}
-	default:
-		return "", fmt.Errorf("OTEL_%s_EXPORTER: %q is not otlp or none", signal, exporter)
-	}
-	protocol := strings.ToLower(cmp.Or(setting("PROTOCOL"), "http/protobuf"))
-	if protocol != "grpc" && protocol != "http/protobuf" {
-		return "", fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL: %q is not grpc or http/protobuf", protocol)
-	}
-	return protocol, nil
 }
