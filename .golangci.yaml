@@ -31,17 +31,20 @@ linters:
             - github.com/chainbell/chainbell/services/internal/
             - github.com/chainbell/chainbell/services/api/internal/
             - github.com/chainbell/chainbell/services/producer/internal/
+            - github.com/chainbell/chainbell/services/dispatcher/internal/
+            - github.com/chainbell/chainbell/services/recorder/internal/
           deny:
             - pkg: github.com/chainbell/chainbell/services/
               desc: services talk over JetStream; shared code belongs in services/internal
         indexer-is-an-outsider:
-          files: ["**/services/evmindexer/**", "**/pkg/**"]
+          files: ["**/services/indexer/**", "**/services/evmindexer/**", "**/pkg/**"]
           list-mode: lax
           allow:
             - github.com/chainbell/chainbell/services/evmindexer
+            - github.com/chainbell/chainbell/services/indexer
           deny:
             - pkg: github.com/chainbell/chainbell/services/
-              desc: the reference indexer and the public packages use pkg/ and proto/ only
+              desc: the indexers and the public packages use pkg/ and proto/ only
         webhook-needs-only-the-standard-library:
           files: ["**/pkg/webhook/**", "!$test"]
           list-mode: strict
