@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -42,17 +41,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer stop()
 
-	var refused atomic.Bool
-	full, err := s.Broker.OnFull(func() { refused.Store(true) })
-	if err != nil {
-		return err
-	}
-	defer func() { _ = full.Unsubscribe() }()
-
 	var running sync.WaitGroup
-	running.Go(func() {
-		s.every(ctx, time.Second, "keep the reserve", func(ctx context.Context) error { return s.Broker.KeepReserve(ctx, refused.Swap(false)) })
-	})
 	running.Go(func() { s.record(ctx, work) })
 	running.Go(func() { s.checkDuplicates(ctx) })
 	running.Go(func() { s.every(ctx, time.Second, "trim the duplicate window", trim) })

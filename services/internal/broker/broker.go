@@ -1,11 +1,14 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -30,7 +33,11 @@ type Config struct {
 	// MaxStorage is the disk space, in bytes for one replica of everything, that Chainbell may fill. 0 leaves
 	// only the account's limit.
 	MaxStorage int64
-	Logger     *slog.Logger
+	// AcceptLoss makes a stream that has gone missing again, empty.
+	AcceptLoss bool
+	// Process says who connects. Its id and format are filled in.
+	Process Process
+	Logger  *slog.Logger
 }
 
 // Broker is a connection to a JetStream that holds Chainbell's streams.
@@ -42,25 +49,45 @@ type Broker struct {
 	log     *slog.Logger
 	streams sync.Map
 	buckets map[string]jetstream.KeyValue
+
+	// replicas is what the streams have, which may be more than was asked for.
+	replicas, maxAckPending atomic.Int64
+	// divided is set where each stream has a size of its own.
+	divided bool
 }
 
-// Open connects and sets the streams up. It waits for a broker that isn't there yet, until ctx ends.
+// Open is Dial and SetUp, for a broker that no older release is using. Processes open theirs with package migrate.
 func Open(ctx context.Context, cfg Config) (*Broker, error) {
-	cfg.Replicas = max(cfg.Replicas, 1)
-	if cfg.Logger == nil {
-		cfg.Logger = slog.Default()
-	}
-	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
-	err := b.Retry(ctx, "reach the broker", func() error { return b.connect(Patient(ctx)) })
+	b, err := Dial(ctx, cfg)
 	if err != nil {
+		return nil, err
+	}
+	if err := b.SetUp(ctx); err != nil {
+		b.Close()
 		return nil, err
 	}
 	return b, nil
 }
 
-func (b *Broker) connect(ctx context.Context) error {
+// Dial connects, and changes nothing. It waits for a broker that isn't there yet, until ctx ends.
+func Dial(ctx context.Context, cfg Config) (*Broker, error) {
+	cfg.Replicas = max(cfg.Replicas, 1)
+	cfg.Process.ID, cfg.Process.Format = rand.Text(), Format
+	if cfg.Logger == nil {
+		cfg.Logger = slog.Default()
+	}
+	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
+	b.replicas.Store(int64(cfg.Replicas))
+	b.maxAckPending.Store(wantedAckPending)
+	if err := b.Retry(ctx, "reach the broker", b.connect); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Broker) connect() error {
 	options := append([]nats.Option{
-		nats.Name("chainbell"),
+		nats.Name(fmt.Sprintf("chainbell %s (format %d)", cmp.Or(b.cfg.Process.Role, "command"), Format)),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
@@ -91,7 +118,7 @@ func (b *Broker) connect(ctx context.Context) error {
 		jetstream.WithPublishAsyncTimeout(requestTimeout),
 		jetstream.WithPublishAsyncMaxPending(1<<16))
 	if err == nil {
-		err = b.setUp(ctx)
+		err = checkServer(conn.ConnectedServerVersion(), conn.MaxPayload())
 	}
 	if err != nil {
 		conn.Close()

@@ -56,7 +56,7 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 	}
 	b := brokertest.Connect(t, server)
 	cfg := b.Stream(broker.StreamRetries).CachedInfo().Config
-	cfg.Metadata["chainbell.format"] = "2"
+	cfg.Metadata["chainbell.format"] = "99"
 	if _, err := b.JS.UpdateStream(t.Context(), cfg); err != nil {
 		t.Fatal(err)
 	}

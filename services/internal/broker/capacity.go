@@ -2,18 +2,19 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"math"
+	"strings"
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 )
 
 // Storage is the disk space that Chainbell's account uses and may use, for one replica of everything.
 type Storage struct {
 	Used uint64
-	// Limit is that of --max-storage or the account, or else one that was lately run into, or else 0. A server doesn't
-	// tell clients its own.
+	// Limit is that of --max-storage or the account, or else the one that MeasureLimit found, or else 0.
 	Limit uint64
 }
 
@@ -47,29 +48,70 @@ func (r *Room) IsOut() bool { return r.read.Load() && r.overdrawn.Load() > 0 }
 
 // Storage reads the account's use of disk.
 func (b *Broker) Storage(ctx context.Context) (Storage, error) {
-	storage, err := b.declaredStorage(ctx)
-	if err == nil && storage.Limit == 0 && b.replicas() == 1 {
-		_, storage.Limit, err = b.reserve(ctx)
-	}
-	return storage, err
-}
-
-func (b *Broker) replicas() uint64 {
-	return uint64(max(b.Stream(StreamIngest).CachedInfo().Config.Replicas, b.cfg.Replicas))
-}
-
-func (b *Broker) declaredStorage(ctx context.Context) (Storage, error) {
-	info, err := b.JS.AccountInfo(ctx)
+	account, err := b.account(ctx)
 	if err != nil {
-		return Storage{}, fmt.Errorf("read the account's storage: %w", err)
+		return Storage{}, err
 	}
-	// An account's figures count every replica.
-	replicas := b.replicas()
-	storage := Storage{Used: info.Store / replicas, Limit: uint64(b.cfg.MaxStorage)}
-	if limit := uint64(max(info.Limits.MaxStore, 0)) / replicas; limit > 0 && (storage.Limit == 0 || limit < storage.Limit) {
-		storage.Limit = limit
+	storage := Storage{Used: uint64(account.Used), Limit: uint64(lower(b.cfg.MaxStorage, account.MaxStorage))}
+	switch {
+	case account.MaxBytesRequired:
+		share, err := b.fullestShare(ctx)
+		storage.Used = max(storage.Used, uint64(share*float64(storage.Limit)))
+		return storage, err
+	case storage.Limit == 0:
+		noted, _, err := b.notedLimit(ctx)
+		storage.Limit = uint64(noted.bytes)
+		return storage, err
 	}
 	return storage, nil
+}
+
+// fullestShare is how near the pipeline is to the size of one of its streams. That counts as the same share of the
+// whole, so every stage backs off as it does where the streams have one limit together.
+func (b *Broker) fullestShare(ctx context.Context) (fullest float64, err error) {
+	streams, _, err := b.listStreams(ctx)
+	for name, info := range streams {
+		if info.Config.MaxBytes <= 0 || shares[name] == 0 || strings.HasPrefix(name, BucketStream("")) {
+			continue
+		}
+		share := float64(info.State.Bytes) / float64(info.Config.MaxBytes)
+		if info.Config.AllowMsgSchedules {
+			// What is already on its way may still fail, and must find room.
+			share *= 2
+		}
+		if info.Config.AllowMsgSchedules || name == StreamIngest {
+			// Enough to pause ingest, but not the producer, whose waiting would free neither stream.
+			share = min(share, 0.82)
+		}
+		fullest = max(fullest, share)
+	}
+	return fullest, err
+}
+
+// spareTimers refuses messages that could fill the retries' stream, where that has a size. It is the one stream that
+// would make room by dropping its oldest work.
+func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
+	if !b.divided {
+		return nil
+	}
+	var adding int
+	for _, m := range messages {
+		if m.Subject == SubjectDue || strings.HasPrefix(m.Subject, PrefixRetryWait) {
+			adding += 1 + len(m.Data) + proto.Size(m.Body)
+		}
+	}
+	if adding == 0 {
+		return nil
+	}
+	stream, err := b.JS.Stream(ctx, StreamRetries)
+	if err != nil {
+		return err
+	}
+	// The last quarter is for other processes that have just asked the same.
+	if info := stream.CachedInfo(); int64(info.State.Bytes)+int64(adding) > info.Config.MaxBytes/4*3 {
+		return &jetstream.APIError{Code: 503, ErrorCode: codeAccountFull, Description: "the retries fill their share of the account's storage"}
+	}
+	return nil
 }
 
 // OnFull calls notify whenever the broker refuses any service's write for lack of space.

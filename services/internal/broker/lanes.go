@@ -24,7 +24,7 @@ func (b *Broker) Lanes(ctx context.Context) (map[string]uint64, error) {
 // while in use, because a lasting consumer for each channel slows the whole broker. The server keeps an idle one until
 // what it handed out is settled or overdue.
 func (b *Broker) Lane(ctx context.Context, channelID string) (jetstream.Consumer, error) {
-	return b.JS.CreateOrUpdateConsumer(ctx, StreamLanes, jetstream.ConsumerConfig{
+	return b.MakeConsumer(ctx, StreamLanes, jetstream.ConsumerConfig{
 		Durable: "lane-" + channelID, FilterSubject: PrefixLane + channelID,
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: AckWait, MaxAckPending: 1 << 16,
 		MemoryStorage: true, InactiveThreshold: 5 * time.Second,

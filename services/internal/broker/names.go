@@ -19,7 +19,6 @@ const (
 	StreamOutcomes      = "CHAINBELL_OUTCOMES"
 	StreamRetries       = "CHAINBELL_RETRIES"
 	StreamAside         = "CHAINBELL_ASIDE"
-	StreamReserve       = "CHAINBELL_RESERVE"
 	StreamOps           = "CHAINBELL_OPS"
 )
 
@@ -52,7 +51,6 @@ const (
 	// prefixBody is among the notifications, so that a body is recorded and trimmed as they are.
 	prefixBody = PrefixNotification + "body-"
 
-	subjectReserve = "chainbell.v1.reserve"
 	// subjectFull is a plain NATS signal, since a full broker can store nothing.
 	subjectFull = "chainbell.v1.signal.full"
 )

@@ -18,6 +18,10 @@ const (
 	codeServerFull  jetstream.ErrorCode = 10023
 	codeStorageFull jetstream.ErrorCode = 10047
 
+	codeNoPeers            jetstream.ErrorCode = 10005
+	codeTooManyAcksPending jetstream.ErrorCode = 10121
+	codeStreamTooLarge     jetstream.ErrorCode = 10122
+
 	// window bounds the bytes and messages awaiting an acknowledgement, well below what makes a server drop them.
 	windowBytes    = 8 << 20
 	windowMessages = 2048
@@ -49,6 +53,9 @@ func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.Publis
 	if err != nil {
 		return 0, err
 	}
+	if err := b.spareTimers(ctx, m); err != nil {
+		return 0, b.refused(err)
+	}
 	ack, err := b.JS.PublishMsg(ctx, msg, opts...)
 	if err != nil {
 		return 0, b.refused(err)
@@ -58,6 +65,9 @@ func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.Publis
 
 // publish returns the messages that may not be stored.
 func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, error) {
+	if err := b.spareTimers(ctx, messages...); err != nil {
+		return messages, b.refused(err)
+	}
 	for len(messages) > 0 {
 		futures, sendErr := b.send(messages)
 		var failed []Message

@@ -4,45 +4,155 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
-	// Format is the version of everything that Chainbell stores in the broker and the data directory.
-	Format = 1
-	// formatKey is where each stream's metadata holds it.
-	formatKey = "chainbell.format"
-
 	// MaxPayload is what the broker must accept. It is a NATS server's default.
 	MaxPayload = 1 << 20
 	// LeaseTTL is how long a dead holder keeps a lease.
 	LeaseTTL = 6 * time.Second
+
+	streamCatalog = "KV_" + BucketCatalog
+	// streamReserve held filler in format 1.
+	streamReserve = "CHAINBELL_RESERVE"
 )
 
-// CheckFormat refuses what a later release stored.
-func CheckFormat(what, stored string) error {
-	if version, err := strconv.Atoi(stored); err != nil || version > Format {
-		return Permanent(fmt.Errorf("%s has format %q, and this chainbell reads up to %d: run a newer release", what, stored, Format))
+// BucketStream names the stream behind a bucket.
+func BucketStream(bucket string) string { return "KV_" + bucket }
+
+// BucketPrefix starts the subjects of a bucket's keys.
+func BucketPrefix(bucket string) string { return "$KV." + bucket + "." }
+
+// layout is every stream, those behind the buckets included. The catalog is last.
+func layout() []jetstream.StreamConfig {
+	configs := streamConfigs()
+	for _, bucket := range bucketConfigs() {
+		// Made by hand because the client's own buckets let any replica answer a read, possibly with an old value.
+		configs = append(configs, jetstream.StreamConfig{
+			Name: BucketStream(bucket.Bucket), Subjects: []string{BucketPrefix(bucket.Bucket) + ">"},
+			MaxMsgsPerSubject: 1, MaxAge: bucket.TTL, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
+		})
 	}
-	return nil
+	i := slices.IndexFunc(configs, func(cfg jetstream.StreamConfig) bool { return cfg.Name == streamCatalog })
+	return slices.Concat(configs[:i], configs[i+1:], configs[i:i+1])
 }
 
-// setUp creates whatever is missing. Replicas may run it together: each step either creates or finds.
-func (b *Broker) setUp(ctx context.Context) error {
-	if got := b.Conn.MaxPayload(); got < MaxPayload {
-		return Permanent(fmt.Errorf("the broker's max_payload is %d bytes, and Chainbell needs %d", got, MaxPayload))
+// Lasting names the streams whose loss would be a loss, with the catalog last. The others forget within a minute.
+func Lasting() (names []string) {
+	for _, cfg := range layout() {
+		if cfg.MaxAge == 0 || cfg.MaxAge > time.Minute {
+			names = append(names, cfg.Name)
+		}
 	}
-	for _, cfg := range streamConfigs() {
+	return names
+}
+
+// listStreams returns Chainbell's streams by name, and a count of the others.
+func (b *Broker) listStreams(ctx context.Context) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
+	own, list := map[string]*jetstream.StreamInfo{}, b.JS.ListStreams(ctx)
+	var others []jetstream.StreamConfig
+	for info := range list.Info() {
+		if name := info.Config.Name; strings.HasPrefix(strings.TrimPrefix(name, BucketStream("")), "CHAINBELL_") {
+			own[name] = info
+		} else {
+			others = append(others, info.Config)
+		}
+	}
+	if err := list.Err(); err != nil {
+		return nil, nil, b.explain(fmt.Errorf("list the streams: %w", err))
+	}
+	return own, others, nil
+}
+
+// Plan is the streams that Chainbell should have on this broker.
+type Plan struct {
+	Account Account
+	wanted  []jetstream.StreamConfig
+	stored  map[string]*jetstream.StreamInfo
+}
+
+// Plan fits the streams to the account, or names the limits that are too low. It changes nothing.
+func (b *Broker) Plan(ctx context.Context) (Plan, error) {
+	stored, others, err := b.listStreams(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	// Replicas are never lowered, so a command run without --replicas can't weaken a cluster.
+	if catalog := stored[streamCatalog]; catalog != nil {
+		b.replicas.Store(int64(max(b.cfg.Replicas, catalog.Config.Replicas)))
+	}
+	replicas := int(b.replicas.Load())
+	info, err := b.JS.AccountInfo(ctx)
+	if err != nil {
+		return Plan{}, b.explain(fmt.Errorf("read the account's limits: %w", err))
+	}
+	account, err := accountOf(info, replicas)
+	if err != nil {
+		return Plan{}, err
+	}
+	var beside neighbours
+	for _, cfg := range others {
+		if len(info.Tiers) > 0 && cfg.Replicas != replicas {
+			continue
+		}
+		if beside.streams++; cfg.Storage == jetstream.FileStorage && cfg.MaxBytes > 0 {
+			beside.reserved += cfg.MaxBytes*int64(cfg.Replicas)/int64(replicas) + 1
+		}
+	}
+	budget := b.cfg.MaxStorage
+	if free := account.MaxStorage - beside.reserved; account.MaxStorage > 0 && (budget == 0 || free < budget) {
+		budget = free
+	}
+	// An operator's command has no --max-storage, and leaves the sizes as they are.
+	if catalog := stored[streamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
+		budget = leastDivided
+	}
+	return Plan{account, account.fit(layout(), budget), stored}, account.check(beside, budget)
+}
+
+// SetUp creates what is missing, and brings what an earlier format made up to date. Replicas may run it together, and
+// it may be cut short anywhere: each step either acts or finds its work done.
+func (b *Broker) SetUp(ctx context.Context) error {
+	return b.Retry(ctx, "set the broker up", func() error { return b.setUp(Patient(ctx)) })
+}
+
+func (b *Broker) setUp(ctx context.Context) error {
+	if err := b.CheckComplete(ctx); IsPermanent(err) && b.cfg.AcceptLoss {
+		b.log.Warn("going on without streams that are missing", "error", err)
+	} else if err != nil {
+		return err
+	}
+	plan, err := b.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	b.divided = plan.Account.MaxBytesRequired
+	b.maxAckPending.Store(int64(lower(wantedAckPending, plan.Account.MaxAckPending)))
+	if plan.stored[streamReserve] != nil {
+		if err := b.JS.DeleteStream(ctx, streamReserve); err != nil {
+			return fmt.Errorf("remove %s: %w", streamReserve, err)
+		}
+	}
+	// A new installation makes its catalog first, so that streams without one are never an ordinary sight.
+	order := plan.wanted
+	if plan.stored[streamCatalog] == nil {
+		slices.Reverse(order)
+	}
+	for _, cfg := range order {
 		if err := b.ensureStream(ctx, cfg); err != nil {
 			return fmt.Errorf("set up %s: %w", cfg.Name, b.explain(err))
 		}
 	}
 	for _, cfg := range bucketConfigs() {
-		if err := b.ensureBucket(ctx, cfg); err != nil {
-			return fmt.Errorf("set up %s: %w", cfg.Bucket, b.explain(err))
+		if b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket); err != nil {
+			return fmt.Errorf("set up %s: %w", cfg.Bucket, err)
 		}
 	}
 	for _, queue := range Queues() {
@@ -50,7 +160,58 @@ func (b *Broker) setUp(ctx context.Context) error {
 			return fmt.Errorf("set up consumer %s of %s: %w", queue.Name, queue.Stream, err)
 		}
 	}
+	// Work flows without it, and services try again.
+	if err := b.MeasureLimit(ctx); err != nil {
+		b.log.Warn("the broker's storage limit is not known", "error", err)
+	}
 	return nil
+}
+
+// CheckComplete refuses an installation that has lost a stream. It changes nothing.
+func (b *Broker) CheckComplete(ctx context.Context) error {
+	// Reading the names on both sides of the catalog tells a loss from another replica's set-up in progress.
+	before, err := b.streamNames(ctx)
+	if err != nil {
+		return err
+	}
+	var missing []string
+	catalog, err := b.JS.Stream(ctx, streamCatalog)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		if slices.ContainsFunc(Lasting(), func(name string) bool { return before[name] }) {
+			missing = []string{streamCatalog}
+		}
+	case err != nil:
+		return err
+	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == Format:
+		after, err := b.streamNames(ctx)
+		if err != nil {
+			return err
+		}
+		missing = slices.DeleteFunc(Lasting(), func(name string) bool { return after[name] })
+	}
+	if len(missing) > 0 {
+		return Permanent(fmt.Errorf("the broker has lost %s, or a restore did not finish: %s", strings.Join(missing, ", "), Remedy))
+	}
+	return nil
+}
+
+// Remedy ends every refusal of damaged or missing data.
+const Remedy = "restore a backup, or start once with --accept-data-loss to go on without what is lost"
+
+func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
+	names, list := map[string]bool{}, b.JS.StreamNames(ctx)
+	for name := range list.Name() {
+		names[name] = true
+	}
+	if err := list.Err(); err != nil {
+		// A server without JetStream says so only when asked about the account.
+		if _, cause := b.account(ctx); IsPermanent(cause) {
+			return nil, cause
+		}
+		return nil, fmt.Errorf("list the streams: %w", err)
+	}
+	return names, nil
 }
 
 // explain names the setting behind the errors that waiting won't cure.
@@ -60,7 +221,7 @@ func (b *Broker) explain(err error) error {
 	case hasCode(err, replicasNeedCluster):
 		return Permanent(fmt.Errorf("--replicas %d needs a cluster: %w", b.cfg.Replicas, err))
 	case hasCode(err, invalidJSON):
-		return Permanent(fmt.Errorf("the broker is too old; Chainbell needs nats-server 2.14 or later: %w", err))
+		return Permanent(fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", leastMajor, leastMinor, err))
 	case hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
 		return Permanent(fmt.Errorf("the broker at --nats-url must run with JetStream: %w", err))
 	}
@@ -68,10 +229,10 @@ func (b *Broker) explain(err error) error {
 }
 
 func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) error {
+	cfg.Replicas = int(b.replicas.Load())
+	cfg.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
 	stream, err := b.JS.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		cfg.Replicas = b.cfg.Replicas
-		cfg.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
 		stream, err = b.JS.CreateStream(ctx, cfg)
 	}
 	if err != nil {
@@ -81,52 +242,26 @@ func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) e
 	if err := CheckFormat("the stream", stored.Metadata[formatKey]); err != nil {
 		return err
 	}
-	if cfg.AllowMsgSchedules && !stored.AllowMsgSchedules {
-		return Permanent(errors.New("the broker has no message schedules; Chainbell needs nats-server 2.14 or later"))
+	// A size grows with the account's limit. Lowering one would drop messages.
+	if formatOf(stored) < Format || stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0 {
+		if stream, err = b.JS.UpdateStream(ctx, updated(stored, cfg)); err != nil {
+			return err
+		}
 	}
 	b.streams.Store(cfg.Name, stream)
-	return b.raiseReplicas(ctx, stored)
+	return nil
 }
 
-func (b *Broker) ensureBucket(ctx context.Context, cfg jetstream.KeyValueConfig) error {
-	name := BucketStream(cfg.Bucket)
-	stream, err := b.JS.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		// Made by hand because the client's own buckets let any replica answer a read, possibly with an old value.
-		stream, err = b.JS.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: []string{BucketPrefix(cfg.Bucket) + ">"}, Replicas: b.cfg.Replicas,
-			MaxMsgsPerSubject: 1, MaxAge: cfg.TTL, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
-			Metadata: map[string]string{formatKey: strconv.Itoa(Format)},
-		})
-	}
-	if err != nil {
-		return err
-	}
-	stored := stream.CachedInfo().Config
-	if err := CheckFormat("the bucket", stored.Metadata[formatKey]); err != nil {
-		return err
-	}
-	b.streams.Store(name, stream)
-	if b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket); err != nil {
-		return err
-	}
-	return b.raiseReplicas(ctx, stored)
-}
-
-// BucketStream names the stream behind a bucket.
-func BucketStream(bucket string) string { return "KV_" + bucket }
-
-// BucketPrefix starts the subjects of a bucket's keys.
-func BucketPrefix(bucket string) string { return "$KV." + bucket + "." }
-
-// raiseReplicas never lowers, so a command run without --replicas can't weaken a cluster.
-func (b *Broker) raiseReplicas(ctx context.Context, stored jetstream.StreamConfig) error {
-	if stored.Replicas >= b.cfg.Replicas {
-		return nil
-	}
-	stored.Replicas = b.cfg.Replicas
-	_, err := b.JS.UpdateStream(ctx, stored)
-	return err
+// updated applies Chainbell's settings, and keeps those that are the operator's, such as placement and compression.
+func updated(stored, wanted jetstream.StreamConfig) jetstream.StreamConfig {
+	cfg := stored
+	cfg.Subjects, cfg.MaxAge, cfg.MaxMsgs, cfg.MaxMsgsPerSubject = wanted.Subjects, wanted.MaxAge, wanted.MaxMsgs, wanted.MaxMsgsPerSubject
+	cfg.Discard, cfg.AllowRollup, cfg.AllowMsgSchedules = wanted.Discard, wanted.AllowRollup, wanted.AllowMsgSchedules
+	cfg.MaxConsumers = wanted.MaxConsumers
+	cfg.Replicas, cfg.MaxBytes = max(stored.Replicas, wanted.Replicas), max(stored.MaxBytes, wanted.MaxBytes)
+	cfg.Metadata = maps.Clone(stored.Metadata)
+	maps.Copy(cfg.Metadata, wanted.Metadata)
+	return cfg
 }
 
 func (b *Broker) consumer(ctx context.Context, queue Queue) (jetstream.Consumer, error) {
@@ -138,9 +273,9 @@ func (b *Broker) consumer(ctx context.Context, queue Queue) (jetstream.Consumer,
 }
 
 func (b *Broker) configure(ctx context.Context, queue Queue, ackWait time.Duration) (jetstream.Consumer, error) {
-	return b.JS.CreateOrUpdateConsumer(ctx, queue.Stream, jetstream.ConsumerConfig{
+	return b.MakeConsumer(ctx, queue.Stream, jetstream.ConsumerConfig{
 		Durable: queue.Name, FilterSubject: queue.Filter,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: 1 << 16,
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: wantedAckPending,
 	})
 }
 

@@ -21,7 +21,6 @@ func streamConfigs() []jetstream.StreamConfig {
 		{Name: StreamOutcomes, Subjects: []string{SubjectAttempts, SubjectFailure}, Retention: queue},
 		{Name: StreamRetries, Subjects: []string{PrefixRetryWait + ">", SubjectDue}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true},
 		{Name: StreamAside, Subjects: []string{SubjectAside}},
-		{Name: StreamReserve, Subjects: []string{subjectReserve}, MaxMsgs: reserveMessages},
 		{Name: StreamOps, Subjects: []string{PrefixOps + ">"}, MaxAge: 7 * day, MaxMsgs: 1_000_000},
 	}
 }

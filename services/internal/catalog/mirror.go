@@ -80,9 +80,7 @@ func (c *Catalog) Close() {
 // restart; here Sync notices that, and a new subscription resumes from the last sequence applied.
 func (c *Catalog) follow(ctx context.Context) error {
 	applied, _ := c.position()
-	consumer, err := c.broker.JS.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: applied + 1, InactiveThreshold: time.Minute,
-	})
+	consumer, err := c.broker.FollowCatalog(ctx, applied+1)
 	if err != nil {
 		return err
 	}

@@ -58,17 +58,35 @@ func (d Dir) Lock() (unlock func(), err error) {
 	// The lock goes with the process in any case.
 	unlock = func() { _ = lock.Unlock() }
 
-	format, err := os.ReadFile(d.path("format"))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = d.write("format", []byte(strconv.Itoa(broker.Format)+"\n"))
-	} else if err == nil {
-		err = broker.CheckFormat(string(d), strings.TrimSpace(string(format)))
-	}
-	if err != nil {
+	if _, err := d.Format(); err != nil {
 		unlock()
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	}
 	return unlock, nil
+}
+
+// Format is 0 for a new directory. A later release's is an error.
+func (d Dir) Format() (int, error) {
+	data, err := os.ReadFile(d.path("format"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	text := strings.TrimSpace(string(data))
+	if err == nil {
+		err = broker.CheckFormat(string(d), text)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(text)
+}
+
+// Stamp gives the directory this release's format, so that earlier ones refuse it. It comes before any other change.
+func (d Dir) Stamp() error {
+	if format, err := d.Format(); err != nil || format == broker.Format {
+		return err
+	}
+	return d.write("format", []byte(strconv.Itoa(broker.Format)+"\n"))
 }
 
 // EncryptionKey reads the key, or makes one for a directory that has no secrets yet.

@@ -83,6 +83,8 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	n.store.onClose(ops.Stop)
+	n.store.role = n.Role
+	n.store.waiting = func(reason error) { ops.SetReady(func() error { return reason }) }
 
 	started, err := n.open(ctx)
 	if err != nil {
@@ -130,6 +132,15 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 		n.store.onClose(func() { n.listener.Close() })
 		started.APIURL = localURL(n.listener.Addr().(*net.TCPAddr))
 	}
+	if err := n.store.open(ctx, n.Settings, n.Role.runs(API) || n.Role.runs(Producer), n.Logger); err != nil {
+		return started, err
+	}
+	if n.Role == Serve {
+		if err := datadir.Dir(n.DataDir).Stamp(); err != nil {
+			return started, err
+		}
+	}
+	// Opening the history migrates it, which must wait, as the broker's opening did, until older replicas have stopped.
 	if n.Role.usesHistory() {
 		if n.DatabaseURL == "" {
 			n.DatabaseURL = datadir.Dir(n.DataDir).DatabaseURL()
@@ -138,9 +149,6 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 			return started, fmt.Errorf("--database-url: %w", err)
 		}
 		n.store.onClose(func() { n.history.Close() })
-	}
-	if err := n.store.open(ctx, n.Settings, n.Role.runs(API) || n.Role.runs(Producer), n.Logger); err != nil {
-		return started, err
 	}
 	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
 	if started.Catalog = n.store.Catalog; n.Role == Serve {

@@ -10,7 +10,7 @@ import (
 // services returns the Run function of each service of the role. They share only the connection and its mirror.
 func (n *Node) services() ([]func(context.Context) error, error) {
 	broker, catalog := n.store.Broker, n.store.Catalog
-	services := []func(context.Context) error{paceCollector}
+	services := []func(context.Context) error{paceCollector, n.watchStore}
 	add := func(role Role, run func(context.Context) error) {
 		if n.Role.runs(role) {
 			services = append(services, run)

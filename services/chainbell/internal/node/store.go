@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -13,6 +15,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/migrate"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -24,6 +27,10 @@ type Store struct {
 	// embedded is set when the broker runs in this process.
 	embedded *broker.Embedded
 	closers  []func()
+	// role is empty for an operator's command.
+	role Role
+	// waiting, if set, hears why the store can't be opened yet.
+	waiting func(error)
 }
 
 func (s *Store) onClose(close func()) { s.closers = append(s.closers, close) }
@@ -62,6 +69,9 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	running, readErr := dir.Running()
 	if !errors.Is(err, datadir.ErrInUse) || readErr != nil || running.BrokerSocket == "" {
 		return nil, err
+	}
+	if format, err := dir.Format(); err != nil || format != broker.Format {
+		return nil, cmp.Or(err, fmt.Errorf("the serve that has %s is of an earlier release: use that release's command, or upgrade it first", dir))
 	}
 	cfg := broker.Config{Options: []nats.Option{nats.InProcessServer(socket(running.BrokerSocket))}, Logger: log}
 	box, err := c.box()
@@ -102,6 +112,9 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 		return err
 	}
 	if settings.NATSURL == "" {
+		if err := datadir.Dir(settings.DataDir).Stamp(); err != nil {
+			return err
+		}
 		s.embedded, err = broker.StartEmbedded(broker.EmbeddedConfig{
 			Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
 			Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
@@ -116,7 +129,9 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 }
 
 func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {
-	if s.Broker, err = broker.Open(ctx, brokerCfg); err != nil {
+	host, _ := os.Hostname() // It only helps people to find the process.
+	brokerCfg.Process = broker.Process{Role: string(s.role), Host: host}
+	if s.Broker, err = migrate.Open(ctx, brokerCfg, s.waiting); err != nil {
 		return err
 	}
 	s.onClose(s.Broker.Close)
