@@ -51,6 +51,12 @@ type CallOption func(*request)
 // IdempotencyKey makes a POST safe to repeat: the API gives its first answer again and does nothing twice.
 func IdempotencyKey(key string) CallOption { return func(r *request) { r.idempotencyKey = key } }
 
+// ETag stores the version of the channel, subscription or address that a call answers with, for [IfMatch].
+func ETag(into *string) CallOption { return func(r *request) { r.etag = into } }
+
+// IfMatch has a change refused, with status 412, unless the object still has this [ETag].
+func IfMatch(etag string) CallOption { return func(r *request) { r.ifMatch = etag } }
+
 // Unset makes an update remove a member, or return it to its default: Unset("config", "rate_limit"). It sends the null
 // of a merge patch, which the patch types can't express, since to them nil means "leave it".
 func Unset(path ...string) CallOption { return func(r *request) { r.unset = append(r.unset, path) } }

@@ -22,6 +22,8 @@ type request struct {
 	options []CallOption
 
 	idempotencyKey string
+	ifMatch        string
+	etag           *string
 	unset          [][]string
 }
 
@@ -66,6 +68,9 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 	if r.idempotencyKey != "" {
 		req.Header.Set("Idempotency-Key", r.idempotencyKey)
 	}
+	if r.ifMatch != "" {
+		req.Header.Set("If-Match", r.ifMatch)
+	}
 	res, err := c.http.Do(req)
 	if err != nil {
 		// The route stands in for the URL, where a key may have been given by mistake for an id.
@@ -77,6 +82,9 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 	defer res.Body.Close()
 	if res.StatusCode >= http.StatusMultipleChoices {
 		return readProblem(res)
+	}
+	if r.etag != nil {
+		*r.etag = res.Header.Get("ETag")
 	}
 	if answer == nil {
 		return nil

@@ -53,8 +53,10 @@ type Config struct {
 	MaxBacklog int
 	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto are believed.
 	TrustedProxies []netip.Prefix
-	// PublicURL starts invitation links. Without it they start with the request's own origin.
+	// PublicURL starts links to the console. Without it they start with the request's own origin.
 	PublicURL string
+	// PortalOrigins may frame the pages that a portal link opens.
+	PortalOrigins []string
 	// TraceURL is the template of the console's links to traces.
 	TraceURL string
 	// RPCUpstreams holds the URL of a node for each chain id.
@@ -109,7 +111,7 @@ func New(cfg Config) (*Service, error) {
 	}
 	pages, err := console.New(console.Config{
 		API: s.router, Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies,
-		PublicURL: cfg.PublicURL, TraceURL: cfg.TraceURL, Now: cfg.now, Logger: cfg.Logger,
+		PublicURL: cfg.PublicURL, PortalOrigins: cfg.PortalOrigins, TraceURL: cfg.TraceURL, Now: cfg.now, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -144,7 +146,7 @@ func build(cfg Config) (*Service, error) {
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		s.ingest,
-		&tenants.API{Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
+		&tenants.API{Broker: cfg.Broker, Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
 		s.gateway,
 	} {
 		routes.Register(s.router)

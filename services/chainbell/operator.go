@@ -90,7 +90,7 @@ func initCommand() *cobra.Command {
 }
 
 func workspacesCommand() *cobra.Command {
-	return cli.Parent("workspaces", "Create and list workspaces",
+	return cli.Parent("workspaces", "Create and list workspaces, and let their people back in",
 		operatorCommand("create NAME", "Create a workspace with a project, and print its keys once", cobra.ExactArgs(1),
 			func(cmd *cobra.Command, args []string, store *node.Store) error {
 				name, err := checkName(args[0])
@@ -118,6 +118,7 @@ func workspacesCommand() *cobra.Command {
 				key, text := catalog.NewKey(catalog.KeyManagement, "Made by the operator", args[0], "", time.Now())
 				return issueKey(cmd, store, key, text)
 			}),
+		resetPasswordCommand(),
 	)
 }
 

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,12 +31,19 @@ func (a *Addresses) Create(ctx context.Context, projectID string, address Addres
 	})
 }
 
-// Relabel changes a label, or gives ErrNotFound. It never brings back an address that was deleted meanwhile.
-func (a *Addresses) Relabel(ctx context.Context, projectID, value, label string) (changed Address, err error) {
+// ErrRelabelled means that an address no longer has the label that the caller read.
+var ErrRelabelled = errors.New("the address has another label now")
+
+// Relabel replaces the label old, or gives ErrRelabelled or ErrNotFound. It never brings back an address that was
+// deleted meanwhile.
+func (a *Addresses) Relabel(ctx context.Context, projectID, value, old, label string) (changed Address, err error) {
 	err = a.change(ctx, projectID, func(d *draft) error {
 		address := d.get(value)
 		if address == nil {
 			return ErrNotFound
+		}
+		if address.Label != old {
+			return ErrRelabelled
 		}
 		address.Label = label
 		changed = *address

@@ -63,7 +63,7 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 				wantErr, label = ErrExists, ""
 			}
 		case 2:
-			if _, err = writer.Addresses.Relabel(t.Context(), project, spelled, label); !had {
+			if _, err = writer.Addresses.Relabel(t.Context(), project, spelled, want[project][value], label); !had {
 				wantErr, label = ErrNotFound, ""
 			}
 		default:

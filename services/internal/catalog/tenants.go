@@ -36,6 +36,8 @@ type Member struct {
 	InvitationHash      string    `json:"invitation_hash,omitempty"`
 	InvitationExpiresAt time.Time `json:"invitation_expires_at,omitzero"`
 	PasswordHash        string    `json:"password_hash,omitempty"`
+	// PasswordVersion rises with each reset or change of the password, which ends the sign-ins made before it.
+	PasswordVersion int `json:"password_version,omitzero"`
 }
 
 // KeyType says what a key is for.

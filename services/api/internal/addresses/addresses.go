@@ -106,7 +106,10 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 	if err := faults.Err(); err != nil {
 		return item{}, err
 	}
-	address, err = a.Catalog.Addresses.Relabel(ctx, call.ProjectID, address.Value, model.Or(in.Label, ""))
+	address, err = a.Catalog.Addresses.Relabel(ctx, call.ProjectID, address.Value, address.Label, model.Or(in.Label, ""))
+	if errors.Is(err, catalog.ErrRelabelled) {
+		return a.patch(ctx, call, patch)
+	}
 	return item{Item: model.Address(address)}, err
 }
 

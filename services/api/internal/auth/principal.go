@@ -23,7 +23,7 @@ type Principal struct {
 	// ProjectID is the project that api: permissions apply to.
 	ProjectID   string
 	Permissions []string
-	// Key or Member is how the caller got in.
+	// Key or Member is how the caller got in. A visitor who came by a portal link has neither.
 	Key    *catalog.Key
 	Member *catalog.Member
 }
@@ -35,11 +35,35 @@ func ForKey(key *catalog.Key) *Principal {
 
 // ForMember is a member at work in one of the workspace's projects, or in none.
 func ForMember(member *catalog.Member, projectID string) *Principal {
+	return &Principal{WorkspaceID: member.WorkspaceID, ProjectID: projectID, Permissions: PermissionsOf(member.Role), Member: member}
+}
+
+// PermissionsOf lists what a role may do.
+func PermissionsOf(role string) []string {
 	permissions := slices.Concat(catalog.KeyAPI.Permissions(), catalog.KeyManagement.Permissions())
-	if member.Role != RoleAdmin {
-		permissions = slices.DeleteFunc(permissions, func(p string) bool { return !strings.HasSuffix(p, ":read") })
+	if role != RoleAdmin {
+		return OnlyReading(permissions)
 	}
-	return &Principal{WorkspaceID: member.WorkspaceID, ProjectID: projectID, Permissions: permissions, Member: member}
+	return permissions
+}
+
+// OnlyReading leaves out the permissions that change anything.
+func OnlyReading(permissions []string) []string {
+	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return !strings.HasSuffix(p, ":read") })
+}
+
+// LacksToGive lists what the principal would need before it could give these permissions to someone. No management
+// key holds a project's permissions itself, but one that issues API keys can have them all.
+func (p *Principal) LacksToGive(permissions []string) (lacking []string) {
+	for _, needed := range permissions {
+		if KeyTypeOf(needed) != catalog.KeyManagement && !p.Can(needed) {
+			needed = "mgt:key:write"
+		}
+		if !p.Can(needed) && !slices.Contains(lacking, needed) {
+			lacking = append(lacking, needed)
+		}
+	}
+	return lacking
 }
 
 // Can reports whether the principal holds the permission.

@@ -149,6 +149,9 @@ func (a *API) updateByID(ctx context.Context, call *rest.Call, id string, change
 		if c.Deleted {
 			return problem.NotFound("channel")
 		}
+		if err := call.CheckMatch(); err != nil {
+			return err
+		}
 		if destination, err = c.Open(a.Catalog.Box); err != nil {
 			return err
 		}

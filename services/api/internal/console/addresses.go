@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -41,20 +42,38 @@ func createAddress(v *visit) error {
 	return v.redirect(v.Base()+"/addresses", "The address is now tracked.")
 }
 
+// Listing is the query that leads back to the page of the list that a form was opened from.
+func (v *visit) Listing() string {
+	query := url.Values{}
+	for _, name := range []string{"q", "cursor"} {
+		if value := v.Query(name); value != "" {
+			query.Set(name, value)
+		}
+	}
+	return strings.TrimSuffix("?"+query.Encode(), "?")
+}
+
 func addressFormPage(v *visit) error {
 	address, err := one[model.Address](v, "getAddress", v.id())
 	if err != nil {
 		return err
 	}
-	v.fill(url.Values{"label": {address.Label}})
+	v.fillToEdit(url.Values{"label": {address.Label}})
 	return v.render("address-form", "Edit label", address)
 }
 
 func updateAddress(v *visit) error {
-	if err := patch(v, "updateAddress", model.AddressInput{}, model.AddressInput{Label: new(v.text("label"))}, v.id()); err != nil {
+	address, err := oneToChange[model.Address](v, "getAddress", v.id())
+	if err == nil {
+		err = v.merge(url.Values{"label": {address.Label}})
+	}
+	if err == nil {
+		err = patch(v, "updateAddress", model.AddressInput{}, model.AddressInput{Label: new(v.text("label"))}, v.id())
+	}
+	if err != nil {
 		return err
 	}
-	return v.redirect(v.Base()+"/addresses", "The label was saved.")
+	return v.redirect(v.Base()+"/addresses"+v.Listing(), "The label was saved.")
 }
 
 func importPage(v *visit) error { return v.render("import", "Import addresses", nil) }

@@ -8,28 +8,50 @@ import (
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
 func channelFormPage(v *visit) error {
 	if v.id() == "" {
 		v.fill(url.Values{"config.payload_version": {"v2"}})
-		return v.render("channel-form", "New channel", model.Channel{})
+		return v.render("channel-form", "New channel", channelForm{})
 	}
 	c, err := one[model.Channel](v, "getChannel", v.id())
 	if err != nil {
 		return err
 	}
+	v.fillToEdit(channelValues(c))
+	return v.render("channel-form", "Edit channel", channelForm{c, v.newHost(c)})
+}
+
+type channelForm struct {
+	model.Channel
+	// NewHost is set when the form asks whether the stored headers may follow the URL there.
+	NewHost string
+}
+
+func channelValues(c model.Channel) url.Values {
 	var headers []string
 	for _, name := range slices.Sorted(maps.Keys(c.Config.Headers)) {
 		headers = append(headers, name+": "+c.Config.Headers[name])
 	}
-	v.fill(url.Values{
+	return url.Values{
 		"name": {c.Name}, "config.url": {c.Config.URL}, "config.payload_version": {c.Config.PayloadVersion},
 		"config.max_attempts": {numberText(&c.Config.MaxAttempts)}, "config.max_in_flight": {numberText(&c.Config.MaxInFlight)},
 		"config.rate_limit": {numberText(c.Config.RateLimit)}, "config.headers": {strings.Join(headers, "\n")},
 		"config.extra_signatures": c.Config.ExtraSignatures,
-	})
-	return v.render("channel-form", "Edit channel", c)
+	}
+}
+
+// newHost is the form's host, if it is not the channel's and stored secrets would be sent to it.
+func (f *form) newHost(c model.Channel) string {
+	from, fromErr := url.Parse(c.Config.URL)
+	to, toErr := url.Parse(f.text("config.url"))
+	if fromErr != nil || toErr != nil || strings.EqualFold(from.Host, to.Host) || !strings.Contains(f.text("config.headers"), egress.Mask) {
+		return ""
+	}
+	return to.Host
 }
 
 func numberText(n *int) string {
@@ -79,13 +101,19 @@ func createChannel(v *visit) error {
 }
 
 func updateChannel(v *visit) error {
-	c, err := one[model.Channel](v, "getChannel", v.id())
+	c, err := oneToChange[model.Channel](v, "getChannel", v.id())
+	if err == nil {
+		err = v.merge(channelValues(c))
+	}
 	if err != nil {
 		return err
 	}
 	in, err := readChannel(&v.form)
 	if err != nil {
 		return err
+	}
+	if host := v.newHost(c); host != "" && v.text("follow") != host {
+		return problem.Invalid("follow", "the URL has another host, which would get the values stored as ****. Tick this if it should, or else remove or replace them")
 	}
 	if err := patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID); err != nil {
 		return err

@@ -43,6 +43,7 @@ func channelsPage(v *visit) error {
 type channelView struct {
 	model.Channel
 	Path    string
+	ETag    string
 	Secrets model.WebhookSecrets
 	Backlog model.Backlog
 	Logs    model.List[model.Attempt]
@@ -55,6 +56,7 @@ func channelPage(v *visit) (err error) {
 	if view.Channel, err = one[model.Channel](v, "getChannel", v.id()); err != nil {
 		return err
 	}
+	view.ETag = v.answered.Get("ETag")
 	if view.Secrets, err = one[model.WebhookSecrets](v, "getWebhookSecrets", v.id()); err != nil {
 		return err
 	}
@@ -100,25 +102,4 @@ func revealSecret(v *visit, title, advice, channelID string, made model.NewSecre
 		secrets = append(secrets, option{Label: "The same secret, for Standard Webhooks libraries", Value: made.StandardSecret})
 	}
 	return v.render("secret", title, revealed{advice, secrets, v.channelPath(channelID)})
-}
-
-func replayPage(v *visit) error {
-	channel, err := one[model.Channel](v, "getChannel", v.id())
-	if err != nil {
-		return err
-	}
-	v.fill(url.Values{"status": {"dead"}})
-	return v.render("replay", "Replay notifications", channel)
-}
-
-func replayChannel(v *visit) error {
-	in := model.ReplayInput{Status: v.text("status"), Since: v.moment("since"), Until: v.moment("until")}
-	if err := v.faults.Err(); err != nil {
-		return err
-	}
-	queued, err := call[model.Accepted](v, "replayChannel", in, v.id())
-	if err != nil {
-		return err
-	}
-	return v.redirect(v.channelPath(v.id()), "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
 }

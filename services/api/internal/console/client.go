@@ -78,11 +78,29 @@ func one[Item any](v *visit, operation string, args ...string) (Item, error) {
 	return answer.Item, err
 }
 
+// oneToChange is one for a form that goes on to change the object, which must not change in between.
+func oneToChange[Item any](v *visit, operation string, args ...string) (Item, error) {
+	item, err := one[Item](v, operation, args...)
+	v.ifMatch = v.answered.Get("ETag")
+	return item, err
+}
+
 // list gets the page that the URL's cursor names.
 func list[Item any](v *visit, operation string, filters url.Values, args ...string) (model.List[Item], error) {
+	return listAs[model.List[Item]](v, operation, filters, args...)
+}
+
+// listAs is list for a page that holds more than its items. A cursor that is no good gives the first page.
+func listAs[Page any](v *visit, operation string, filters url.Values, args ...string) (Page, error) {
 	query := url.Values{"limit": {pageSize}, "cursor": {v.Query("cursor")}}
 	maps.Copy(query, filters)
-	return call[model.List[Item]](v, operation, query, args...)
+	page, err := call[Page](v, operation, query, args...)
+	if refusal, ok := errors.AsType[*problem.Problem](err); ok && len(refusal.Fields) == 1 && refusal.Fields[0].Name == "cursor" {
+		v.refuse(problem.New(http.StatusBadRequest, "The link to that page of the list is damaged or out of date, so this is its first page."))
+		query.Del("cursor")
+		return call[Page](v, operation, query, args...)
+	}
+	return page, err
 }
 
 // all gets every page. It is for lists that only add to a page, so one that the principal may not read is empty.
@@ -141,8 +159,12 @@ func (v *visit) exchange(operation string, in any, args []string) (*recorder, er
 	req.Header.Set("X-Forwarded-Proto", v.req.Header.Get("X-Forwarded-Proto"))
 	req.Header.Set("Content-Type", mediaType)
 	req.Header.Set("Idempotency-Key", v.once)
+	if v.ifMatch != "" {
+		req.Header.Set("If-Match", v.ifMatch)
+	}
 	answer := &recorder{header: http.Header{}, status: http.StatusOK}
 	v.cfg.API.ServeHTTP(answer, req)
+	v.answered = answer.header
 	return answer, nil
 }
 

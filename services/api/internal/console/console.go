@@ -17,6 +17,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
+	"github.com/chainbell/chainbell/services/api/internal/portal"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/reference"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -33,6 +34,8 @@ type Config struct {
 	Proxies auth.Proxies
 	// PublicURL is where browsers reach the console, if the operator has said.
 	PublicURL string
+	// PortalOrigins may frame the pages that a portal link opens.
+	PortalOrigins []string
 	// TraceURL has {trace_id} in it, or is empty for no links to traces.
 	TraceURL string
 	Now      func() time.Time
@@ -47,21 +50,31 @@ type Console struct {
 	operations map[string]*huma.Operation
 	templates  map[string]*template.Template
 	sessions   signin.Sessions
+	links      portal.Links
 	passwords  signin.Passwords
 	throttle   signin.Throttle
 	// alwaysSecure is set by an https PublicURL.
 	alwaysSecure bool
 }
 
-const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+var contentSecurityPolicy = policyFor("'none'")
+
+func policyFor(frameAncestors string) string {
+	return "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; " +
+		"frame-ancestors " + frameAncestors
+}
 
 // New builds the routes.
 func New(cfg Config) (*Console, error) {
+	var err error
+	if cfg.PortalOrigins, err = parseOrigins(cfg.PortalOrigins); err != nil {
+		return nil, err
+	}
 	bucket := cfg.Broker.Bucket(broker.BucketSessions)
 	c := &Console{
 		cfg: cfg, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), operations: map[string]*huma.Operation{},
 		sessions:  signin.Sessions{Bucket: bucket},
+		links:     portal.Links{Broker: cfg.Broker},
 		passwords: signin.NewPasswords(cfg.Catalog.Box),
 		throttle:  signin.Throttle{Bucket: bucket, Box: cfg.Catalog.Box},
 	}
@@ -83,7 +96,6 @@ func New(cfg Config) (*Console, error) {
 	}
 	c.mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
 	c.mux.HandleFunc("/", c.notFound)
-	var err error
 	c.templates, err = parseTemplates(cfg.Now)
 	return c, err
 }

@@ -19,12 +19,16 @@ const (
 	noticeCookie  = "chainbell_notice"
 )
 
+// secure counts on browsers to say that a request is for a frame only where they also accept a Secure cookie.
 func (v *visit) secure() bool {
-	return v.alwaysSecure || strings.HasPrefix(v.cfg.Proxies.Origin(v.req), "https:")
+	return v.alwaysSecure || v.framed() || strings.HasPrefix(v.cfg.Proxies.Origin(v.req), "https:")
 }
 
 // cookieName has the prefix, behind TLS, that stops a sibling domain from planting a cookie of its own.
 func (v *visit) cookieName(name string) string {
+	if v.framed() {
+		name += "_framed"
+	}
 	if v.secure() {
 		return "__Host-" + name
 	}
@@ -44,10 +48,15 @@ func (v *visit) setCookie(name, value string, life time.Duration) {
 	if value == "" {
 		life = -time.Second
 	}
-	http.SetCookie(v.w, &http.Cookie{
+	cookie := &http.Cookie{
 		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: int(life / time.Second),
 		HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
-	})
+	}
+	if v.framed() {
+		// No other kind of cookie reaches a frame in another site's page.
+		cookie.SameSite, cookie.Partitioned = http.SameSiteNoneMode, true
+	}
+	http.SetCookie(v.w, cookie)
 }
 
 // FormToken proves that a form came from a page given to this browser in this session.

@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chainbell/chainbell/services/api/internal/idempotency"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 )
 
@@ -22,6 +23,8 @@ type form struct {
 	posted bool
 	// once is the Idempotency-Key.
 	once string
+	// ifMatch is the ETag that the object must still have for the form to change it.
+	ifMatch string
 	// faults are those found in reading the values, before the API is asked.
 	faults problem.Fields
 
@@ -41,9 +44,15 @@ func (f *form) fill(values url.Values) {
 func (f *form) refuse(p *problem.Problem) {
 	f.status, f.refusal, f.unplaced = p.Status, p, slices.Clone(p.Fields)
 	// After any other refusal the key stays, so that a second try resumes the first and doesn't repeat it.
-	if p.Status == http.StatusUnprocessableEntity {
+	switch {
+	case p.Status == http.StatusUnprocessableEntity:
 		f.once = ""
 		f.refusal = problem.New(p.Status, "This form was already sent once with other values. Send it again if you want these too.")
+	case p.Detail == idempotency.AnswerGone:
+		f.once = ""
+		f.refusal = problem.New(p.Status, "This form was sent before and was carried out then. A secret or link that it made is not shown again. Send it again only if you want another.")
+	case p.Status == http.StatusPreconditionFailed:
+		f.refusal = problem.New(p.Status, "This was changed elsewhere after your page was loaded, so nothing was done. Look over it as it is now, and try again.")
 	}
 }
 
@@ -86,6 +95,24 @@ func (f *form) moment(name string) time.Time {
 		f.faults.Add(name, "must be a date and time, such as 2030-01-31T09:30")
 	}
 	return time.Time{}
+}
+
+// period reads the fields since and until.
+func (f *form) period() (since, until time.Time) {
+	if since, until = f.moment("since"), f.moment("until"); !until.IsZero() && !since.Before(until) {
+		f.faults.Add("until", "must be later than the start of the period")
+	}
+	return since, until
+}
+
+// addPeriod makes the period a part of a list's query.
+func (f *form) addPeriod(query url.Values) {
+	since, until := f.period()
+	for name, t := range map[string]time.Time{"since": since, "until": until} {
+		if !t.IsZero() {
+			query.Set(name, t.Format(time.RFC3339))
+		}
+	}
 }
 
 // onField puts a refusal of the caller's input beside one field.

@@ -13,6 +13,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
 var formatFuncs = template.FuncMap{
@@ -25,12 +27,15 @@ var formatFuncs = template.FuncMap{
 	"join":     strings.Join,
 	"lower":    strings.ToLower,
 	"short":    short,
+	"masked":   masked,
 	"capital":  capital,
 	"plural":   plural,
 	"coloured": coloured,
 	"reply":    reply,
 	"trigger":  describeTrigger,
 	"disabled": describeDisabled,
+	"assets":   assetLimits,
+	"policy":   describePolicy,
 }
 
 func relative(t, now time.Time) string {
@@ -86,6 +91,23 @@ func short(id string) string {
 		return string(runes[:8]) + "…" + string(runes[len(runes)-6:])
 	}
 	return id
+}
+
+// masked hides the values in a URL's query, where many receivers want a token. Only the form that edits a URL shows them.
+func masked(link string) string {
+	base, query, found := strings.Cut(link, "?")
+	if !found {
+		return link
+	}
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		parameters[i] = egress.Mask
+		// A token may stand alone, and end in the padding of base64.
+		if name, value, _ := strings.Cut(parameter, "="); strings.Trim(value, "=") != "" {
+			parameters[i] = name + "=" + egress.Mask
+		}
+	}
+	return base + "?" + strings.Join(parameters, "&")
 }
 
 func capital(text string) string {

@@ -39,18 +39,26 @@ func (v *visit) identify() error {
 	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
 		return err
 	}
+	if v.framed() && session.Portal == nil {
+		return nil
+	}
 	if session.KeyHash != "" {
 		v.Principal, err = v.keys().ByHash(v.ctx, session.KeyHash, v.cfg.Proxies.Source(v.req))
 		if refusal := (*problem.Problem)(nil); err != nil && !errors.As(err, &refusal) {
 			return err
 		}
-	} else if member := v.member(session.MemberID); member != nil {
+	} else if session.Portal != nil {
+		v.Principal = session.Portal.Principal(v.cfg.Catalog, v.cfg.Now())
+	} else if member := v.member(session.MemberID); member != nil && session.Opens(member) {
 		v.Principal = auth.ForMember(member, "")
 	}
 	if v.Principal == nil {
 		return nil
 	}
 	v.session, v.formSeed = session, token
+	if v.IsPortal() {
+		v.allowFraming()
+	}
 	return v.chooseProject()
 }
 
@@ -72,6 +80,7 @@ func (v *visit) chooseProject() (err error) {
 			return err
 		}
 		slices.Reverse(v.Projects)
+		distinguishProjects(v.Projects)
 		if len(v.Projects) > 0 {
 			wanted := cmp.Or(named, v.cookie(projectCookie))
 			v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p model.Project) bool { return p.ID == wanted }))]
@@ -101,13 +110,26 @@ func (v *visit) WorkspaceName() string {
 }
 
 // OtherWorkspaces lists the member's other workspaces, by the id of the membership.
-func (v *visit) OtherWorkspaces() (others []option) {
+func (v *visit) OtherWorkspaces() []option {
+	workspaces := names{}
 	for _, id := range v.session.Memberships {
-		if member := v.cfg.Catalog.Members.Get(id); member != nil && id != v.session.MemberID {
+		if member := v.cfg.Catalog.Members.Get(id); member != nil && v.session.Opens(member) {
 			if workspace := v.cfg.Catalog.Workspaces.Get(member.WorkspaceID); workspace != nil {
-				others = append(others, option{Value: id, Label: workspace.Name})
+				workspaces[id] = workspace.Name
 			}
 		}
 	}
-	return others
+	delete(workspaces.distinct(), v.session.MemberID)
+	return workspaces.Options()
+}
+
+// Who names whoever is signed in.
+func (v *visit) Who() string {
+	switch p := v.Principal; {
+	case p.Member != nil:
+		return p.Member.Email
+	case p.Key != nil:
+		return "the key " + cmp.Or(p.Key.Name, p.Key.Mask)
+	}
+	return "a visitor of " + v.Project.Name
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -13,10 +12,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
-const minPassword, maxPassword = 12, 256
-
 var errNoInvitation = problem.New(http.StatusNotFound,
-	"This invitation has been used, has expired or was withdrawn. If you have set your password, sign in; otherwise ask an admin for a new link.")
+	"This link has been used, has expired or was withdrawn. If you have set your password, sign in; otherwise ask an admin for a new link.")
 
 // invited returns the member whose open invitation the path holds.
 func (v *visit) invited() (*catalog.Member, error) {
@@ -47,7 +44,11 @@ func invitationPage(v *visit) error {
 	if workspace == nil {
 		return errNoInvitation
 	}
-	return v.renderBare("invitation", "Join "+workspace.Name, struct{ Email, Role string }{member.Email, member.Role})
+	title := "Join " + workspace.Name
+	if member.PasswordVersion > 0 {
+		title = "A new password for " + workspace.Name
+	}
+	return v.renderBare("invitation", title, member)
 }
 
 func acceptInvitation(v *visit) error {
@@ -55,19 +56,12 @@ func acceptInvitation(v *visit) error {
 	if err != nil {
 		return err
 	}
-	password := v.values.Get("password")
-	if length := utf8.RuneCountInString(password); length < minPassword || length > maxPassword {
-		return problem.Invalid("password", "must have %d to %d characters", minPassword, maxPassword)
-	}
-	if v.values.Get("again") != password {
-		return problem.Invalid("again", "is not the same as the password above")
-	}
-	hash, err := v.passwords.Hash(v.ctx, member.Email, password)
+	hash, err := v.hashNewPassword(member.Email)
 	if err != nil {
 		return err
 	}
 	// Checked again under compare-and-set: of two who use the link at once, one gets in.
-	_, err = v.cfg.Catalog.Members.Update(v.ctx, member.ID, func(stored *catalog.Member) error {
+	member, err = v.cfg.Catalog.Members.Update(v.ctx, member.ID, func(stored *catalog.Member) error {
 		if !v.invites(stored) {
 			return errNoInvitation
 		}
@@ -77,6 +71,9 @@ func acceptInvitation(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if v.Principal != nil && v.text("switch") != "true" {
+		return v.redirect("/", "The password of "+member.Email+" is set. Sign out, and then sign in with it.")
+	}
 	// Other workspaces with the same password wait for the next sign-in, where guesses are counted.
-	return v.startSession(signin.Session{MemberID: member.ID})
+	return v.startSession(signin.OfMembers(member))
 }

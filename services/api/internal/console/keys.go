@@ -36,6 +36,7 @@ func keysPage(v *visit) error {
 		return err
 	}
 	slices.Reverse(projects)
+	distinguishProjects(projects)
 	return v.render("keys", "Keys", struct {
 		model.List[model.Key]
 		Ring     keyring

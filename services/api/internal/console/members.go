@@ -31,6 +31,17 @@ func inviteMember(v *visit) error {
 	})
 }
 
+func resetMember(v *visit) error {
+	reset, err := call[model.PasswordReset](v, "resetMember", nil, v.Principal.WorkspaceID, v.id())
+	if err != nil {
+		return err
+	}
+	return v.render("secret", "Link ready", revealed{
+		Advice:  "Pass it on to " + reset.Item.Email + ", who is signed out until they set a password with it. It works once, for 7 days.",
+		Secrets: []option{{Label: "Link for a new password", Value: reset.ResetURL}}, Next: membersPath,
+	})
+}
+
 func changeRole(v *visit) error {
 	after := model.MemberInput{Role: v.req.PathValue("role")}
 	if err := patch(v, "updateMember", model.MemberInput{}, after, v.Principal.WorkspaceID, v.id()); err != nil {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -25,14 +26,41 @@ func (n names) Options() (options []option) {
 	return options
 }
 
-func channelName(c model.Channel) string { return cmp.Or(c.Name, c.Config.URL) }
+func channelName(c model.Channel) string { return cmp.Or(c.Name, masked(c.Config.URL)) }
+
+// distinct adds the start of its id to each name that is not the only one of its spelling.
+func (n names) distinct() names {
+	fold := func(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+	uses := map[string]int{}
+	for _, name := range n {
+		uses[fold(name)]++
+	}
+	for id, name := range n {
+		if uses[fold(name)] > 1 {
+			n[id] = fmt.Sprintf("%s (%.8s)", name, id)
+		}
+	}
+	return n
+}
 
 func namesOf(channels []model.Channel) names {
 	found := names{}
 	for _, c := range channels {
 		found[c.ID] = channelName(c)
 	}
-	return found
+	return found.distinct()
+}
+
+// distinguishProjects renames, for display, the projects that share a name.
+func distinguishProjects(projects []model.Project) {
+	found := names{}
+	for _, p := range projects {
+		found[p.ID] = p.Name
+	}
+	found.distinct()
+	for i := range projects {
+		projects[i].Name = found[projects[i].ID]
+	}
 }
 
 func channelNames(v *visit) (names, error) {

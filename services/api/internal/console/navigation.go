@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -14,13 +15,55 @@ type link struct {
 	Current     bool
 }
 
+// section is a part of the console that the navigation leads to.
+type section struct {
+	group, label string
+	// entrances are tried in order: a key that may create channels but not list them gets the form.
+	entrances []entrance
+}
+
+// entrance has a path under the project's, unless it is the workspace's.
+type entrance struct{ path, operation string }
+
+const projectGroup, workspaceGroup = "Project", "Workspace"
+
+var sections = []section{
+	{projectGroup, "Overview", []entrance{{"", "getStats"}}},
+	{projectGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
+	{projectGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
+	{projectGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},
+	{projectGroup, "Addresses", []entrance{{"/addresses", "listAddresses"}, {"/addresses/import", "importAddresses"}}},
+	{projectGroup, "Outbound", []entrance{{"/outbound", "getOutbound"}}},
+	{workspaceGroup, "Projects", []entrance{{"/workspace/projects", "listProjects"}}},
+	{workspaceGroup, "Keys", []entrance{{"/workspace/keys", "listWorkspaceKeys"}, {"/workspace/keys/new", "createWorkspaceKey"}}},
+	{workspaceGroup, "Members", []entrance{{"/workspace/members", "listMembers"}}},
+	{workspaceGroup, "Settings", []entrance{{"/workspace", "getWorkspace"}}},
+}
+
+// entranceFor returns the first that the permissions open.
+func (v *visit) entranceFor(s section, permissions []string) (entrance, bool) {
+	for _, e := range s.entrances {
+		if slices.Contains(permissions, v.permission(e.operation)) {
+			return e, true
+		}
+	}
+	return entrance{}, false
+}
+
+// PagesOf names the sections that a key with these permissions opens.
+func (v *visit) PagesOf(permissions []string) (labels []string) {
+	for _, s := range sections {
+		if _, opens := v.entranceFor(s, permissions); opens {
+			labels = append(labels, s.label)
+		}
+	}
+	return labels
+}
+
 // Navigation lists the pages that the principal may open. It is never empty.
 func (v *visit) Navigation() (groups []linkGroup) {
 	here := v.req.URL.Path
-	add := func(group, label, path, operation string) {
-		if operation != "" && !v.May(operation) {
-			return
-		}
+	add := func(group, label, path string) {
 		if len(groups) == 0 || groups[len(groups)-1].Name != group {
 			groups = append(groups, linkGroup{Name: group})
 		}
@@ -29,18 +72,17 @@ func (v *visit) Navigation() (groups []linkGroup) {
 		last := &groups[len(groups)-1]
 		last.Links = append(last.Links, link{label, path, here == path || !isRoot && strings.HasPrefix(here, path+"/")})
 	}
-	if v.Project.ID != "" {
-		add("Project", "Overview", v.Base(), "getStats")
-		add("Project", "Notifications", v.Base()+"/notifications", "listNotifications")
-		add("Project", "Channels", v.Base()+"/channels", "listChannels")
-		add("Project", "Subscriptions", v.Base()+"/subscriptions", "listSubscriptions")
-		add("Project", "Addresses", v.Base()+"/addresses", "listAddresses")
-		add("Project", "Outbound", v.Base()+"/outbound", "getOutbound")
+	for _, s := range sections {
+		switch e, opens := v.entranceFor(s, v.Principal.Permissions); {
+		case opens && s.group == workspaceGroup:
+			add(s.group, s.label, e.path)
+		case opens && v.Project.ID != "":
+			add(s.group, s.label, v.Base()+e.path)
+		}
 	}
-	add("Workspace", "Projects", "/workspace/projects", "listProjects")
-	add("Workspace", "Keys", "/workspace/keys", "listWorkspaceKeys")
-	add("Workspace", "Members", "/workspace/members", "listMembers")
-	add("Workspace", "Settings", "/workspace", "getWorkspace")
-	add("Help", "API reference", "/reference", "")
+	if v.Principal.Member != nil {
+		add("You", "Password", passwordPath)
+	}
+	add("Help", "API reference", "/reference")
 	return groups
 }

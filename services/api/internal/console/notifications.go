@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
@@ -38,11 +37,7 @@ func notificationsPage(v *visit) (err error) {
 	for _, name := range []string{"kind", "status", "channel_id", "subscription_id"} {
 		filters.Set(name, v.text(name))
 	}
-	for _, name := range []string{"since", "until"} {
-		if t := v.moment(name); !t.IsZero() {
-			filters.Set(name, t.Format(time.RFC3339))
-		}
-	}
+	v.addPeriod(filters)
 	for name := range filters {
 		data.Filtered = data.Filtered || filters.Get(name) != ""
 	}
@@ -75,8 +70,10 @@ type notificationView struct {
 	Body     string
 	Activity []movement
 	// Channel is nil if it was deleted, or the principal may not read it.
-	Channel  *model.Channel
-	TraceURL string
+	Channel *model.Channel
+	// ChannelGone is set if it was deleted, which a resend would be refused for.
+	ChannelGone bool
+	TraceURL    string
 	// Waiting is set while the page reloads itself for an attempt that was asked for.
 	Waiting bool
 }
@@ -90,9 +87,11 @@ func notificationPage(v *visit) error {
 		return err
 	}
 	view := notificationView{NotificationDetail: n, Body: string(n.Payload), Activity: movements(n.Payload), Waiting: v.awaitAttempt(len(n.Attempts))}
+	view.ChannelGone = v.cfg.Catalog.Channels.Get(n.ChannelID).Gone() && n.ChannelID != ""
 	// What happened last matters most.
 	slices.Reverse(view.Attempts)
-	if n.TraceID != "" {
+	// The tracing tool is the operator's.
+	if n.TraceID != "" && !v.IsPortal() {
 		view.TraceURL = strings.ReplaceAll(v.cfg.TraceURL, "{trace_id}", url.QueryEscape(n.TraceID))
 	}
 	if n.Kind != "event" && v.May("getChannel") {
@@ -144,13 +143,21 @@ func (v *visit) watch(id string, attempts int) error {
 	return v.redirect(fmt.Sprintf("%s?await=%d", v.notificationPath(id), attempts+1), "")
 }
 
+// resend counts the attempts afresh, since the page with the button may be older than some of them.
 func resend(operation string) func(*visit) error {
 	return func(v *visit) error {
+		before, err := findNotification(v)
+		if err != nil && !hasStatus(err, http.StatusForbidden) {
+			return err
+		}
 		if err := v.do(operation, nil, v.id()); err != nil {
 			return err
 		}
-		// The page sends the count that it showed, which a repeat of the form doesn't move.
-		attempts, _ := strconv.Atoi(v.Query("attempts"))
+		attempts := len(before.Attempts)
+		if v.answered.Get("Idempotent-Replayed") != "" && attempts > 0 && before.Attempts[attempts-1].IsResend {
+			// The form was sent twice, and its one attempt has been made.
+			attempts--
+		}
 		return v.watch(v.id(), attempts)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"net/url"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
 )
 
 type outboundView struct {
@@ -34,30 +35,46 @@ func outboundFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	types, err := all[model.EventType](v, "listEventTypes")
+	options, err := eventTypeOptions(v)
 	if err != nil {
 		return err
 	}
-	var options []option
-	for _, t := range types {
-		options = append(options, option{t.EventType, t.EventType, t.Description})
-	}
-	values := url.Values{"url": {model.Or(endpoint.URL, "")}, "types": {"all"}}
-	if chosen := endpoint.SubscribedEventTypes; chosen != nil {
-		values["types"], values["subscribedEventTypes"] = []string{"chosen"}, *chosen
-	}
-	v.fill(values)
-	if values.Get("url") != "" {
+	v.fillToEdit(outboundValues(endpoint))
+	if endpoint.IsConfigured {
 		return v.render("outbound-form", "Edit the outbound endpoint", options)
 	}
 	return v.render("outbound-form", "Set up the outbound endpoint", options)
 }
 
+func eventTypeOptions(v *visit) (options []option, err error) {
+	types, err := all[model.EventType](v, "listEventTypes")
+	for _, t := range types {
+		options = append(options, option{t.EventType, t.EventType, t.Description})
+	}
+	return options, err
+}
+
+func outboundValues(endpoint model.Outbound) url.Values {
+	values := url.Values{"url": {model.Or(endpoint.URL, "")}, "types": {"all"}, "subscribedEventTypes": nil}
+	if chosen := endpoint.SubscribedEventTypes; chosen != nil {
+		values["types"], values["subscribedEventTypes"] = []string{"chosen"}, *chosen
+	}
+	return values
+}
+
 func putOutbound(v *visit) error {
+	current, err := call[model.Outbound](v, "getOutbound", nil)
+	if err == nil {
+		err = v.merge(outboundValues(current))
+	}
+	if err != nil {
+		return err
+	}
 	in := model.OutboundInput{URL: v.text("url")}
 	if v.text("types") == "chosen" {
-		// Never nil, which would mean every type.
-		in.SubscribedEventTypes = append([]string{}, v.words("subscribedEventTypes")...)
+		if in.SubscribedEventTypes = v.words("subscribedEventTypes"); len(in.SubscribedEventTypes) == 0 {
+			return problem.Invalid("subscribedEventTypes", "tick at least one, or choose every event type")
+		}
 	}
 	endpoint, err := call[model.Outbound](v, "putOutbound", in)
 	if err != nil {

@@ -31,12 +31,12 @@ const usualPeriod = 2
 
 type overview struct {
 	model.Stats
-	Period    period
-	Periods   []period
-	Charts    []chart
-	Concerns  []concern
-	Steps     []step
-	ChainName names
+	Period   period
+	Periods  []period
+	Charts   []chart
+	Concerns []concern
+	Steps    []step
+	Chains   []chainStatus
 }
 
 // concern is a destination that needs attention.
@@ -60,12 +60,12 @@ func overviewPage(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.ChainName, err = chainNames(v); err != nil {
+	if o.Chains, err = chainStatuses(v, o.Tips); err != nil {
 		return err
 	}
 	// A project that is sending needs no telling how, even if it uses only the outbound endpoint.
-	if delivered, _ := totals(o.Buckets); delivered == 0 || len(channels) > 0 {
-		if o.Steps, err = nextSteps(v, len(channels) > 0); err != nil {
+	if sum(o.Buckets).Succeeded == 0 || len(channels) > 0 {
+		if o.Steps, err = nextSteps(v, len(channels) > 0, len(o.Tips) > 0); err != nil {
 			return err
 		}
 	}
@@ -80,8 +80,8 @@ func choosePeriod(v *visit) (period, model.Stats, error) {
 		return periods[i], stats, err
 	}
 	attempts := func(s model.Stats) int {
-		delivered, failed := totals(s.Buckets)
-		return delivered + failed
+		total := sum(s.Buckets)
+		return total.Succeeded + total.Failed
 	}
 	chosen := usualPeriod
 	stats, err := statsOf(v, periods[chosen])
@@ -95,36 +95,46 @@ func choosePeriod(v *visit) (period, model.Stats, error) {
 	return periods[chosen], stats, err
 }
 
+// statsOf covers the whole period. The history counts by the minute, so it starts up to a minute earlier.
 func statsOf(v *visit, p period) (model.Stats, error) {
-	until := v.cfg.Now().UTC().Truncate(p.step).Add(p.step)
+	thisMinute := v.cfg.Now().UTC().Truncate(time.Minute)
 	answer, err := call[model.One[model.Stats]](v, "getStats", url.Values{
-		"since": {until.Add(-p.length).Format(time.RFC3339)}, "until": {until.Format(time.RFC3339)}, "step": {strconv.Itoa(int(p.step.Seconds()))},
+		"since": {thisMinute.Add(-p.length).Format(time.RFC3339)}, "until": {thisMinute.Add(time.Minute).Format(time.RFC3339)},
+		"step": {strconv.Itoa(int(p.step.Seconds()))},
 	})
-	return answer.Item, err
+	stats := answer.Item
+	// The minute under way has a bucket of its own, which would look like a slump beside longer ones.
+	if last := len(stats.Buckets) - 1; last > 0 && p.step > time.Minute {
+		stats.Buckets = append(stats.Buckets[:last-1], sum(stats.Buckets[last-1:]))
+	}
+	return stats, err
 }
 
-func totals(buckets []model.StatsBucket) (delivered, failed int) {
-	for _, b := range buckets {
-		delivered, failed = delivered+b.Succeeded, failed+b.Failed
+// sum makes one bucket of several. It leaves out the attempts' duration, which no chart shows.
+func sum(buckets []model.StatsBucket) (total model.StatsBucket) {
+	var latency float64
+	for i, b := range buckets {
+		if i == 0 {
+			total.Start = b.Start
+		}
+		total.Succeeded, total.Failed = total.Succeeded+b.Succeeded, total.Failed+b.Failed
+		latency += b.MeanLatencyMs * float64(b.Succeeded)
 	}
-	return delivered, failed
+	total.MeanLatencyMs = latency / float64(max(total.Succeeded, 1))
+	return total
 }
 
 func charts(buckets []model.StatsBucket, p period) []chart {
-	delivered, failed := totals(buckets)
-	meanLatency := "–"
-	if delivered > 0 {
-		var sum float64
-		for _, b := range buckets {
-			sum += b.MeanLatencyMs * float64(b.Succeeded)
-		}
-		meanLatency = duration(sum / float64(delivered))
+	total, meanLatency := sum(buckets), "–"
+	if total.Succeeded > 0 {
+		meanLatency = duration(total.MeanLatencyMs)
 	}
+	// A resend of what was delivered already succeeds, but has no time to delivery.
 	latency := series{func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Succeeded > 0 }, duration}
 	return []chart{
-		chart{Title: "Deliveries", Summary: grouped(strconv.Itoa(delivered)), Tone: "good"}.
+		chart{Title: "Deliveries", Summary: grouped(strconv.Itoa(total.Succeeded)), Tone: "good"}.
 			of(counts(func(b model.StatsBucket) int { return b.Succeeded }), buckets, p.timeLayout),
-		chart{Title: "Failed attempts", Summary: grouped(strconv.Itoa(failed)), Tone: "bad"}.
+		chart{Title: "Failed attempts", Summary: grouped(strconv.Itoa(total.Failed)), Tone: "bad"}.
 			of(counts(func(b model.StatsBucket) int { return b.Failed }), buckets, p.timeLayout),
 		chart{Title: "Mean time to delivery", Summary: meanLatency, Tone: "plain", IsLine: true}.of(latency, buckets, p.timeLayout),
 	}
@@ -168,7 +178,7 @@ func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklo
 }
 
 // nextSteps is empty once they are all done, and for a principal who can't tell.
-func nextSteps(v *visit, hasChannel bool) ([]step, error) {
+func nextSteps(v *visit, hasChannel, hasChain bool) ([]step, error) {
 	if !v.May("listChannels") || !v.May("listAddresses") || !v.May("listSubscriptions") {
 		return nil, nil
 	}
@@ -188,6 +198,10 @@ func nextSteps(v *visit, hasChannel bool) ([]step, error) {
 		{"Create a channel", "The URL that receives your signed webhooks. You can send it a test at once.", pathIf("createChannel", "/channels/new"), hasChannel},
 		{"Track an address", "Add one, or import a spreadsheet of them.", pathIf("createAddress", "/addresses"), len(tracked.Items) > 0},
 		{"Add a subscription", "Choose which transactions go to the channel, and when.", pathIf("createSubscription", "/subscriptions/new"), len(subscribed.Items) > 0},
+	}
+	// A platform's customer can do nothing about the indexers.
+	if !v.IsPortal() {
+		steps = append(steps, step{"Connect a chain", "Nothing arrives until an indexer publishes a chain's blocks.", "#chains", hasChain})
 	}
 	if !slices.ContainsFunc(steps, func(s step) bool { return !s.Done }) {
 		return nil, nil

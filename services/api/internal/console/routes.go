@@ -1,5 +1,7 @@
 package console
 
+import "github.com/chainbell/chainbell/services/api/internal/portal"
+
 // route is a page, or the target of a form.
 type route struct {
 	pattern string
@@ -31,7 +33,11 @@ func routes() []route {
 		{pattern: "POST /sign-in/member", public: true, handle: signInAsMember, form: signInPage},
 		{pattern: "GET /invitations/{invitation}", public: true, handle: invitationPage},
 		{pattern: "POST /invitations/{invitation}", public: true, handle: acceptInvitation, form: invitationPage},
-		post("/sign-out", "", signOut, nil),
+		{pattern: "GET " + portal.Path + "{link}", public: true, handle: portalPage},
+		{pattern: "POST " + portal.Path + "{link}", public: true, handle: enterPortal},
+		{pattern: "POST " + signOutPath, public: true, handle: signOut},
+		get(passwordPath, "", passwordPage),
+		post(passwordPath, "", changePassword, passwordPage),
 		post("/switch-workspace", "", switchWorkspace, nil),
 		get("/reference", "", referencePage),
 
@@ -61,6 +67,8 @@ func routes() []route {
 		post(p+"/subscriptions/new", "createSubscription", createSubscription, subscriptionFormPage),
 		get(p+"/subscriptions/{id}/edit", "updateSubscription", subscriptionFormPage),
 		post(p+"/subscriptions/{id}/edit", "updateSubscription", updateSubscription, subscriptionFormPage),
+		post(p+"/subscriptions/{id}/pause", "updateSubscription", setSubscriptionEnabled(false, pausedNotice), subscriptionsPage),
+		post(p+"/subscriptions/{id}/resume", "updateSubscription", setSubscriptionEnabled(true, "The subscription notifies again, from now on."), subscriptionsPage),
 		post(p+"/subscriptions/{id}/delete", "deleteSubscription", remove("deleteSubscription", "/subscriptions", "The subscription was deleted."), subscriptionsPage),
 
 		get(p+"/addresses", "listAddresses", addressesPage),
@@ -96,6 +104,7 @@ func routes() []route {
 		get(w+"/members", "listMembers", membersPage),
 		post(w+"/members", "inviteMember", inviteMember, membersPage),
 		post(w+"/members/{id}/make/{role}", "updateMember", changeRole, membersPage),
+		post(w+"/members/{id}/reset", "resetMember", resetMember, membersPage),
 		post(w+"/members/{id}/remove", "removeMember", removeMember, membersPage),
 	}
 }
@@ -106,6 +115,6 @@ func remove(operation, list, done string) func(*visit) error {
 		if err := v.do(operation, nil, v.id()); err != nil {
 			return err
 		}
-		return v.redirect(v.Base()+list, done)
+		return v.redirect(v.Base()+list+v.Listing(), done)
 	}
 }

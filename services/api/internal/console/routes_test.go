@@ -24,7 +24,7 @@ func target(t *testing.T, r route, projectID string, of *tenant) (method, path s
 	t.Helper()
 	method, path, _ = strings.Cut(r.pattern, " ")
 	path = strings.NewReplacer(
-		"{$}", "", "{project}", projectID, "{role}", auth.RoleAdmin, "{invitation}", of.member+".guess",
+		"{$}", "", "{project}", projectID, "{role}", auth.RoleAdmin, "{link}", "guess", "{invitation}", of.member+".guess",
 		"channels/{id}", "channels/"+of.channel, "subscriptions/{id}", "subscriptions/"+of.subscription, "addresses/{id}", "addresses/"+of.address,
 		"notifications/{id}/retry", "notifications/"+of.event+"/retry", "notifications/{id}", "notifications/"+of.notification,
 		"of/{id}/{key}", "of/"+of.ProjectID+"/"+of.projectKey, "of/{id}", "of/"+of.ProjectID, "keys/{key}", "keys/"+of.workspaceKey,

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
+const signOutPath = "/sign-out"
+
 func home(v *visit) error {
 	if v.Principal == nil {
 		return signInPage(v)
@@ -22,6 +25,9 @@ func home(v *visit) error {
 }
 
 func signInPage(v *visit) error {
+	if v.framed() {
+		return errPortalEnded
+	}
 	v.fill(url.Values{"next": {v.Query("next")}})
 	asMember := v.Query("as") == "member" || strings.HasSuffix(v.req.URL.Path, "/member")
 	return v.renderBare("sign-in", "Sign in", struct {
@@ -33,7 +39,7 @@ func signInPage(v *visit) error {
 func signInWithKey(v *visit) error {
 	var principal *auth.Principal
 	source := v.cfg.Proxies.Source(v.req)
-	err := v.throttle.Try(v.ctx, source, "", v.cfg.Now(), func() (err error) {
+	err := v.throttle.Try(v.ctx, source, v.cfg.Now(), func() (err error) {
 		if v.text("key") == "" {
 			return problem.Invalid("key", "is required")
 		}
@@ -49,45 +55,57 @@ func signInWithKey(v *visit) error {
 	return v.startSession(signin.Session{KeyHash: principal.Key.Hash})
 }
 
-// signInAsMember opens only the memberships that have this password. Nobody confirms an email, so the same one in
-// another workspace may be another person.
 func signInAsMember(v *visit) error {
-	email := v.text("email")
-	var opened []*catalog.Member
-	err := v.throttle.Try(v.ctx, v.cfg.Proxies.Source(v.req), email, v.cfg.Now(), func() error {
-		hash, err := v.passwords.Hash(v.ctx, email, v.values.Get("password"))
-		if err == nil {
-			err = v.cfg.Catalog.Sync(v.ctx)
+	opened, err := v.checkPassword(v.text("email"), v.values.Get("password"))
+	if err != nil {
+		return err
+	}
+	// Whoever was sent here from a project's page starts in that project's workspace.
+	if project := v.cfg.Catalog.Projects.Get(projectOf(v.text("next"))); project != nil {
+		if i := slices.IndexFunc(opened, func(m *catalog.Member) bool { return m.WorkspaceID == project.WorkspaceID }); i > 0 {
+			opened[0], opened[i] = opened[i], opened[0]
 		}
+	}
+	return v.startSession(signin.OfMembers(opened...))
+}
+
+// checkPassword returns the email's members who have this password, oldest first. Nobody confirms an email, so the same
+// one in another workspace may be another person.
+func (v *visit) checkPassword(email, password string) (opened []*catalog.Member, err error) {
+	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
+		return nil, err
+	}
+	members := slices.DeleteFunc(v.cfg.Catalog.Members.All(), func(m *catalog.Member) bool {
+		return !strings.EqualFold(m.Email, email) || m.PasswordHash == "" || v.member(m.ID) == nil
+	})
+	slices.SortFunc(members, func(a, b *catalog.Member) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	compare := func(members []*catalog.Member) error {
+		hash, err := v.passwords.Hash(v.ctx, email, password)
 		if err != nil {
 			return err
 		}
-		opened = slices.DeleteFunc(v.cfg.Catalog.Members.All(), func(m *catalog.Member) bool {
-			return subtle.ConstantTimeCompare([]byte(m.PasswordHash), []byte(hash)) != 1 || v.member(m.ID) == nil
+		opened = slices.DeleteFunc(members, func(m *catalog.Member) bool {
+			return subtle.ConstantTimeCompare([]byte(m.PasswordHash), []byte(hash)) != 1
 		})
 		if len(opened) == 0 {
 			return problem.New(http.StatusUnauthorized, "The email or the password is wrong.")
 		}
 		return nil
+	}
+	err = v.throttle.Try(v.ctx, v.cfg.Proxies.Source(v.req), v.cfg.Now(), func() error {
+		return v.throttle.TryPassword(v.ctx, email, members, v.cfg.Now(), compare)
 	})
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(opened, func(a, b *catalog.Member) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	session := signin.Session{MemberID: opened[0].ID}
-	for _, member := range opened {
-		session.Memberships = append(session.Memberships, member.ID)
-	}
-	return v.startSession(session)
+	return opened, err
 }
 
 // switchWorkspace starts another session, so that a form left open in the old workspace can't change the new one.
 func switchWorkspace(v *visit) error {
 	session := *v.session
-	session.MemberID = v.text("member")
-	if !slices.Contains(session.Memberships, session.MemberID) || v.member(session.MemberID) == nil {
+	member := v.member(v.text("member"))
+	if member == nil || !session.Opens(member) {
 		return problem.NotFound("workspace")
 	}
+	session.MemberID = member.ID
 	return v.startSession(session)
 }
 
@@ -104,12 +122,52 @@ func (v *visit) startSession(session signin.Session) error {
 		return err
 	}
 	v.setCookie(sessionCookie, token, signin.SessionFor)
-	return v.redirect(localPath(v.text("next")), "")
+	next := localPath(v.text("next"))
+	if !v.reaches(session, next) {
+		next = "/"
+	}
+	return v.redirect(next, "")
 }
 
+// reaches reports whether a session may see the project or workspace of a page, which the last person may have left open.
+func (v *visit) reaches(session signin.Session, path string) bool {
+	var workspaceID, projectID string
+	if key := v.cfg.Catalog.Keys.Get(session.KeyHash); key != nil {
+		projectID = key.ProjectID
+		if key.Type == catalog.KeyManagement {
+			workspaceID = key.WorkspaceID
+		}
+	} else if member := v.member(session.MemberID); member != nil {
+		workspaceID = member.WorkspaceID
+	}
+	project := v.cfg.Catalog.Projects.Get(projectOf(path))
+	switch {
+	case strings.HasPrefix(path, "/p/"):
+		return project != nil && (project.ID == projectID || session.MemberID != "" && project.WorkspaceID == workspaceID)
+	case projectOf(path) != "":
+		return project != nil && project.WorkspaceID == workspaceID
+	case strings.HasPrefix(path, "/workspace"):
+		return workspaceID != ""
+	}
+	return path != passwordPath || session.MemberID != ""
+}
+
+var projectInPath = regexp.MustCompile(`^/(?:p|workspace/projects|workspace/keys/of)/([^/?#]+)`)
+
+// projectOf is the id of the project that a page's path names, or "".
+func projectOf(path string) string {
+	if match := projectInPath.FindStringSubmatch(path); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// signOut is public, so that a second tab or a second click gets the same answer as the first.
 func signOut(v *visit) error {
-	if err := v.sessions.End(v.ctx, v.cookie(sessionCookie)); err != nil {
-		return err
+	if v.session != nil {
+		if err := v.sessions.End(v.ctx, v.cookie(sessionCookie)); err != nil {
+			return err
+		}
 	}
 	v.setCookie(sessionCookie, "", 0)
 	return v.redirect("/sign-in", "You are signed out.")

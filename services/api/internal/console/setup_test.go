@@ -95,7 +95,7 @@ func (in *installation) start(publicURL string) *replica {
 	(&channels.API{Broker: b, Catalog: c}).Register(router)
 	(&notifications.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&ingest.API{Broker: b, Catalog: c}).Register(router)
-	(&tenants.API{Catalog: c, Proxies: proxies}).Register(router)
+	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
 	router.Mount("/", must(New(Config{
 		API: router, Broker: b, Catalog: c, Proxies: proxies, PublicURL: publicURL, TraceURL: "https://traces.example.com/{trace_id}", Now: now, Logger: log,
 	})))

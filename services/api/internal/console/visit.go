@@ -31,6 +31,8 @@ type visit struct {
 	ctx context.Context
 	w   http.ResponseWriter
 	req *http.Request
+	// answered holds the headers of the API's latest answer.
+	answered http.Header
 }
 
 func (c *Console) serve(r route) http.HandlerFunc {
@@ -38,7 +40,6 @@ func (c *Console) serve(r route) http.HandlerFunc {
 		ctx, cancel := context.WithTimeout(req.Context(), brokerWait)
 		defer cancel()
 		v := &visit{Console: c, ctx: ctx, w: w, req: req, form: form{values: url.Values{}}}
-		defer v.removeUploads()
 		err := v.admit(r)
 		if errors.Is(err, errSignedOut) && req.Method != http.MethodPost {
 			err = v.redirect("/sign-in?"+url.Values{"next": {req.URL.RequestURI()}}.Encode(), "")
@@ -62,13 +63,24 @@ var (
 
 // admit makes every check that comes before a handler. A stranger's body is read only on the public routes.
 func (v *visit) admit(r route) error {
+	if v.framed() {
+		v.allowFraming()
+	}
 	if v.origins.Check(v.req) != nil {
 		return errCrossSite
 	}
 	if err := v.identify(); err != nil {
 		return err
 	}
-	if !r.public && v.Principal == nil {
+	switch {
+	case v.Principal != nil:
+	case v.req.URL.Path == signOutPath:
+		// The form's token was the ended session's, and there is nothing left for it to protect.
+		return nil
+	case r.public:
+	case v.framed():
+		return errPortalEnded
+	default:
 		return errSignedOut
 	}
 	if r.operation != "" {
@@ -92,7 +104,8 @@ func (v *visit) readForm(limit int64) error {
 	v.req.Body = http.MaxBytesReader(v.w, v.req.Body, limit)
 	err := v.req.ParseForm()
 	if err == nil {
-		err = v.req.ParseMultipartForm(maxForm)
+		// All of an upload stays in memory, since the file system may be read-only.
+		err = v.req.ParseMultipartForm(limit)
 	}
 	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
 		return problem.New(http.StatusRequestEntityTooLarge, "The form is past the limit of %d MiB.", limit>>20)
@@ -100,14 +113,9 @@ func (v *visit) readForm(limit int64) error {
 	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return problem.New(http.StatusBadRequest, "The form could not be read.")
 	}
-	v.values, v.posted, v.once = v.req.PostForm, true, v.req.PostForm.Get("once")
+	sent := v.req.PostForm
+	v.form = form{values: sent, posted: true, once: sent.Get("once"), ifMatch: sent.Get("etag")}
 	return nil
-}
-
-func (v *visit) removeUploads() {
-	if v.req.MultipartForm != nil {
-		_ = v.req.MultipartForm.RemoveAll() // The answer has gone already.
-	}
 }
 
 // explain logs what is our fault. The route stands in for the path, which may hold an invitation.
@@ -135,6 +143,9 @@ func (v *visit) redirect(path, notice string) error {
 	http.Redirect(v.w, v.req, path, http.StatusSeeOther)
 	return nil
 }
+
+// Origin is where programs reach the API.
+func (v *visit) Origin() string { return cmp.Or(v.cfg.PublicURL, v.cfg.Proxies.Origin(v.req)) }
 
 func (v *visit) id() string { return v.req.PathValue("id") }
 

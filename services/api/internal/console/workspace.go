@@ -29,6 +29,7 @@ func projectsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
+	distinguishProjects(projects.Items)
 	return v.render("projects", "Projects", projects)
 }
 

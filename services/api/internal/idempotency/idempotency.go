@@ -25,6 +25,9 @@ const (
 	maxAnswer = 900 << 10
 )
 
+// AnswerGone refuses a repeat that comes too late.
+const AnswerGone = "The request with this Idempotency-Key was carried out, and its answer is no longer available."
+
 // Operation names what a request does. Handlers take the ids of new objects from it, so that a repeat after a crash
 // finds what the first run made.
 type Operation struct {
@@ -96,7 +99,7 @@ func (s Store) replay(e *entry, r Request) ([]byte, error) {
 		available = current && age <= secretFor
 	}
 	if !available {
-		return nil, problem.Conflict("The request with this Idempotency-Key was carried out, and its answer is no longer available.")
+		return nil, problem.Conflict(AnswerGone)
 	}
 	return e.answer, nil
 }

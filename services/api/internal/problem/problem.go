@@ -47,6 +47,7 @@ var slugs = map[int]string{
 	http.StatusMethodNotAllowed:      "method-not-allowed",
 	http.StatusRequestTimeout:        "request-timeout",
 	http.StatusConflict:              "conflict",
+	http.StatusPreconditionFailed:    "precondition-failed",
 	http.StatusRequestEntityTooLarge: "too-large",
 	http.StatusUnsupportedMediaType:  "unsupported-encoding",
 	http.StatusUnprocessableEntity:   "idempotency-mismatch",

@@ -34,6 +34,9 @@ func newPatch[T any](call *Call, readOnly []string) (Patch[T], error) {
 
 // Apply returns the patched value, checked as a new one would be. It may be called again after a lost race.
 func (p Patch[T]) Apply(current T) (patched T, err error) {
+	if err := p.call.CheckMatch(); err != nil {
+		return patched, err
+	}
 	document, err := model.Encode(current)
 	if err != nil {
 		return patched, err

@@ -58,7 +58,8 @@ type Call struct {
 	// Operation is set for every request outside ingest.
 	Operation idempotency.Operation
 
-	schemas *schemas
+	schemas    *schemas
+	checkMatch func() error
 }
 
 // Path returns a parameter of the path.
@@ -84,11 +85,11 @@ func HandleSecret[In, Out any](g Group, route Route, handler Handler[In, Out], c
 	}
 }
 
-// HandlePatch adds a PATCH of an Item whose settable part is In. The rest of the Item is read-only.
-func HandlePatch[In, Item any](g Group, route Route, handler Handler[Patch[In], model.One[Item]]) {
+// HandlePatch adds a PATCH of the Item in Out, whose settable part is In. The rest of the Item is read-only.
+func HandlePatch[In, Out any](g Group, route Route, handler Handler[Patch[In], Out]) {
 	schemas, settable := g.router.schemas, reflect.TypeFor[In]()
-	readOnly := schemas.onlyIn(reflect.TypeFor[Item](), settable)
-	e := add(g, route, func(ctx context.Context, call *Call) (answer model.One[Item], err error) {
+	readOnly := schemas.onlyIn(itemType(reflect.TypeFor[Out]()), settable)
+	e := add(g, route, func(ctx context.Context, call *Call) (answer Out, err error) {
 		patch, err := newPatch[In](call, readOnly)
 		if err != nil {
 			return answer, err

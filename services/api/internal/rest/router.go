@@ -47,12 +47,13 @@ type Config struct {
 
 // Router serves the routes added to it.
 type Router struct {
-	cfg      Config
-	mux      *http.ServeMux
-	paths    map[string]methods
-	schemas  *schemas
-	document *huma.OpenAPI
-	limiter  auth.Limiter
+	cfg       Config
+	mux       *http.ServeMux
+	paths     map[string]methods
+	endpoints []*endpoint
+	schemas   *schemas
+	document  *huma.OpenAPI
+	limiter   auth.Limiter
 	// Ingest has memory of its own, so that no tenant can hold it up.
 	ingestBodies, tenantBodies Budget
 	// An outage fails every request for one reason.
@@ -132,6 +133,11 @@ type endpoint struct {
 	current      func(*Call, []byte) (bool, error)
 	query        query
 	operation    *huma.Operation
+	// item is the type of the answer's item, and tagged is set if that has an ETag.
+	item   reflect.Type
+	tagged bool
+	// object reads what If-Match is compared with. It is nil for a route that ignores the header.
+	object *endpoint
 	// labels is indexed by the first digit of the status.
 	labels [6]metric.MeasurementOption
 }
@@ -157,6 +163,8 @@ func (g Group) add(route Route, answer reflect.Type, run func(context.Context, *
 		r.mux.Handle(e.path, r.paths[e.path])
 	}
 	r.paths[e.path][method] = e
+	e.item, r.endpoints = itemType(answer), append(r.endpoints, e)
+	r.linkObjects()
 	return e
 }
 

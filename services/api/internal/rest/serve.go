@@ -32,6 +32,9 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	status := e.Status
 	if err == nil {
+		if e.tagged {
+			w.Header().Set("ETag", etagOf(answer))
+		}
 		write(w, status, answer)
 	} else {
 		p, ours := problem.From(err)
@@ -98,8 +101,7 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 	if key := req.Header.Get(idempotencyHeader); key != "" && e.takesIdempotencyKey() {
 		return e.runOnce(context.WithoutCancel(ctx), w, call, key)
 	}
-	call.Operation = idempotency.NewOperation(call.Now)
-	return e.run(ctx, call)
+	return e.runIfMatch(ctx, call, idempotency.NewOperation(call.Now))
 }
 
 // admit runs before the body is read, so a stranger costs no memory.
@@ -153,8 +155,7 @@ func (e *endpoint) runOnce(ctx context.Context, w http.ResponseWriter, call *Cal
 		Name: strings.Join([]string{tenant, key, call.Request.URL.Path}, "\n"),
 		Body: call.Body,
 		Run: func(ctx context.Context, operation idempotency.Operation) ([]byte, error) {
-			call.Operation = operation
-			return e.run(ctx, call)
+			return e.runIfMatch(ctx, call, operation)
 		},
 	}
 	if e.current != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
@@ -51,6 +50,7 @@ func (k keyring) create(ctx context.Context, call *rest.Call, in model.KeyInput)
 	if err := restrict(key, in, call); err != nil {
 		return answer, err
 	}
+	inheritLimits(key, call.Key)
 	if err := mayIssue(call, showKey(key)); err != nil {
 		return answer, err
 	}
@@ -66,20 +66,8 @@ func (k keyring) create(ctx context.Context, call *rest.Call, in model.KeyInput)
 // restrict narrows a key that may do everything of its type.
 func restrict(key *catalog.Key, in model.KeyInput, call *rest.Call) error {
 	var faults problem.Fields
-	for i, permission := range in.Permissions {
-		if !slices.Contains(key.Permissions, permission) {
-			faults.Add(fmt.Sprintf("permissions[%d]", i), "must be one of: %s", strings.Join(key.Permissions, ", "))
-		}
-	}
-	if len(in.Permissions) > 0 {
-		key.Permissions = nil
-		for _, permission := range in.Permissions {
-			if !slices.Contains(key.Permissions, permission) {
-				key.Permissions = append(key.Permissions, permission)
-			}
-		}
-	} else if key.Type != catalog.KeyRPC {
-		faults.Add("permissions", "must list at least one of: %s", strings.Join(key.Permissions, ", "))
+	if len(in.Permissions) > 0 || key.Type != catalog.KeyRPC {
+		key.Permissions = choosePermissions(in.Permissions, key.Permissions, &faults)
 	}
 	if key.ExpiresAt = in.ExpiresAt.UTC(); !key.ExpiresAt.IsZero() && (!key.ExpiresAt.After(call.Now) || key.ExpiresAt.Year() > 9999) {
 		faults.Add("expires_at", "must be in the future, and before the year 10000")
@@ -101,15 +89,6 @@ func parseRange(text string) (netip.Prefix, bool) {
 	// A source address is compared unmapped, so a mapped range would match nothing.
 	prefix, err := netip.ParsePrefix(text)
 	return prefix.Masked(), err == nil && !prefix.Addr().Is4In6()
-}
-
-func mayIssue(call *rest.Call, key model.Key) error {
-	for _, permission := range key.Permissions {
-		if key.Type == string(catalog.KeyManagement) && !call.Can(permission) {
-			return problem.Forbidden("A management key can't be given %s by a caller who lacks it.", permission)
-		}
-	}
-	return nil
 }
 
 func (k keyring) isCurrent(call *rest.Call, answer model.CreatedKey) (bool, error) {

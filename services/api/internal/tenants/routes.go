@@ -5,14 +5,17 @@ import (
 	"net/http"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/portal"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
 // API serves the routes.
 type API struct {
+	Broker  *broker.Broker
 	Catalog *catalog.Catalog
-	// PublicURL starts invitation links. Without it they start with the request's own origin.
+	// PublicURL starts links to the console. Without it they start with the request's own origin.
 	PublicURL string
 	Proxies   auth.Proxies
 }
@@ -44,24 +47,34 @@ func (a *API) Register(router *rest.Router) {
 	rest.Handle(g, rest.Route{Pattern: "DELETE /projects/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeProjectKey", Doc: "Revoke an API key."}, ofProject.revoke)
 	rest.HandleSecret(g, rest.Route{
 		Pattern: "POST /workspaces/{id}/keys", Permission: keyWrite, ID: "createWorkspaceKey", Status: http.StatusCreated,
-		Doc: "Create a management or RPC key. A management key can be given only permissions that the caller has.",
+		Doc: "Create a management or RPC key. A management key gets no permission, time or source address that the caller's lacks.",
 	}, ofWorkspace.create, ofWorkspace.isCurrent)
 	rest.Handle(g, rest.Route{Pattern: "GET /workspaces/{id}/keys", Permission: keyRead, ID: "listWorkspaceKeys", Doc: "List the management and RPC keys."}, ofWorkspace.list)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /workspaces/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeWorkspaceKey", Doc: "Revoke a management or RPC key.",
 	}, ofWorkspace.revoke)
+	rest.HandleSecret(g, rest.Route{
+		Pattern: "POST /projects/{id}/portal-links", Permission: portal.Permission, ID: "createPortalLink", Status: http.StatusCreated, StrictQuery: true,
+		Doc: "Create a portal link. It works once, and signs a customer's browser in to this project of the console and nothing else.",
+	}, a.createPortalLink, a.portalLinkIsCurrent)
 
 	const memberWrite = "mgt:member:write"
-	g = router.Group("Members", "People who sign in to the console.")
+	g = router.Group("Members", "People who sign in to the console. Inviting, promoting or resetting one is 403 for a caller who can do less than that role.")
 	rest.HandleSecret(g, rest.Route{
 		Pattern: "POST /workspaces/{id}/members", Permission: memberWrite, ID: "inviteMember", Status: http.StatusCreated,
 		Doc: "Invite a member. Chainbell sends no email: pass the link on. An email that is there already is 409.",
 	}, a.invite, a.invitationIsCurrent)
 	rest.Handle(g, rest.Route{Pattern: "GET /workspaces/{id}/members", Permission: "mgt:member:read", ID: "listMembers", Doc: "List the members."}, a.listMembers)
 	rest.HandlePatch(g, rest.Route{
-		Pattern: "PATCH /workspaces/{id}/members/{member_id}", Permission: memberWrite, ID: "updateMember", Doc: "Change a member's role.",
+		Pattern: "PATCH /workspaces/{id}/members/{member_id}", Permission: memberWrite, ID: "updateMember",
+		Doc: "Change a member's role. Demoting the last admin who can sign in is 409.",
 	}, a.patchMember)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /workspaces/{id}/members/{member_id}", Permission: memberWrite, ID: "removeMember", Doc: "Remove a member.",
+		Pattern: "DELETE /workspaces/{id}/members/{member_id}", Permission: memberWrite, ID: "removeMember",
+		Doc: "Remove a member. Removing the last admin who can sign in is 409.",
 	}, a.removeMember)
+	rest.HandleSecret(g, rest.Route{
+		Pattern: "POST /workspaces/{id}/members/{member_id}/actions/reset", Permission: memberWrite, ID: "resetMember", StrictQuery: true,
+		Doc: "Reset a member's password. It stops working, their sign-ins end, and the answer holds a link for setting another.",
+	}, a.resetPassword, a.resetIsCurrent)
 }

@@ -21,7 +21,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 		service, err := api.New(api.Config{
 			Listener: n.listener, Broker: broker, Catalog: catalog, History: n.history, Guard: n.guard(), EgressIPs: n.EgressIPs,
 			KeyRateLimit: n.KeyRateLimit, MaxBacklog: n.MaxBacklog, TrustedProxies: n.TrustedProxies,
-			PublicURL: n.PublicURL, TraceURL: n.TraceURL, RPCUpstreams: n.upstreams, RPCMethods: n.RPCMethods,
+			PublicURL: n.PublicURL, PortalOrigins: n.PortalOrigins, TraceURL: n.TraceURL, RPCUpstreams: n.upstreams, RPCMethods: n.RPCMethods,
 			Version: Version(), Logger: n.Logger.With("service", API),
 		})
 		if err != nil {

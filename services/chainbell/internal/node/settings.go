@@ -28,6 +28,7 @@ type Settings struct {
 	KeyRateLimit        int
 	TrustedProxies      []netip.Prefix
 	PublicURL, TraceURL string
+	PortalOrigins       []string
 	RPCUpstreams        []string
 	RPCMethods          []string
 
@@ -91,7 +92,8 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 
 	f.IntVar(&s.KeyRateLimit, "key-rate-limit", 1000, "requests a second for each key and API replica; ingest keys are exempt")
 	f.Var(Ranges(&s.TrustedProxies), "trusted-proxies", "`ranges` of the proxies whose X-Forwarded-For and X-Forwarded-Proto count")
-	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for invitation links")
+	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for invitation, reset and portal links")
+	f.StringSliceVar(&s.PortalOrigins, "portal-origins", nil, "`origins`, such as https://app.example.com, whose pages may frame what a portal link opens")
 	f.StringVar(&s.TraceURL, "trace-url", "", "`URL` of a trace in your tracing tool, with {trace_id} in it")
 	// These are checked later, since a flag's own error would quote the node's URL.
 	f.StringSliceVar(&s.RPCUpstreams, "rpc-upstream", nil, "`chain=URL` of a node for the RPC gateway, comma-separated")

@@ -60,3 +60,32 @@ for (const form of document.forms) {
     }
   });
 }
+
+// A page that shows a secret is the answer to a form. Reloading it should lead on, and not send the form again.
+const onward = /** @type {HTMLAnchorElement | null} */ (document.querySelector("a[data-on-reload]"));
+if (onward) {
+  history.replaceState(null, "", onward.href);
+  // The browser may keep the whole page for its Back button.
+  addEventListener("pagehide", () => document.querySelectorAll(".secret").forEach((secret) => secret.remove()));
+}
+
+// While a menu or a question is open, Tab stays inside it. A popover closes on Escape by itself, and a menu doesn't.
+document.addEventListener("keydown", (event) => {
+  const open = document.querySelector(":popover-open") ?? document.querySelector(".switcher[open]");
+  if (open instanceof HTMLDetailsElement && event.key === "Escape") {
+    open.open = false;
+    open.querySelector("summary")?.focus();
+  } else if (open && event.key === "Tab") {
+    const stops = [.../** @type {NodeListOf<HTMLElement>} */ (open.querySelectorAll("summary, a, button"))];
+    const here = stops.findIndex((stop) => stop === document.activeElement);
+    stops.at(event.shiftKey ? Math.max(here, 0) - 1 : (here + 1) % stops.length)?.focus();
+    event.preventDefault();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  const menu = document.querySelector(".switcher[open]");
+  if (event.target instanceof Node && !menu?.contains(event.target)) {
+    menu?.removeAttribute("open");
+  }
+});

@@ -7,24 +7,46 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/chainbell/chainbell/services/api/internal/portal"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
 // SessionFor is how long a sign-in lasts, however much it is used.
 const SessionFor = 24 * time.Hour
 
-// Session says who signed in. It holds no permissions: those are looked up for each request.
+// Session says who signed in. What they may do is looked up for each request.
 type Session struct {
 	KeyHash  string `json:"key_hash,omitempty"`
 	MemberID string `json:"member_id,omitempty"`
 	// Memberships are all the members that the password opened, one for each workspace.
-	Memberships []string  `json:"memberships,omitempty"`
-	ExpiresAt   time.Time `json:"expires_at"`
+	Memberships []string `json:"memberships,omitempty"`
+	// PasswordVersions are those that the members had at the sign-in.
+	PasswordVersions map[string]int `json:"password_versions,omitempty"`
+	// Portal is set for a visitor who came by a portal link.
+	Portal    *portal.Grant `json:"portal,omitempty"`
+	ExpiresAt time.Time     `json:"expires_at"`
+}
+
+// OfMembers is the session of someone whose password opened these memberships. It starts in the first.
+func OfMembers(members ...*catalog.Member) Session {
+	session := Session{MemberID: members[0].ID, PasswordVersions: map[string]int{}}
+	for _, member := range members {
+		session.Memberships = append(session.Memberships, member.ID)
+		session.PasswordVersions[member.ID] = member.PasswordVersion
+	}
+	return session
+}
+
+// Opens reports whether the session may act as the member.
+func (s *Session) Opens(member *catalog.Member) bool {
+	return (member.ID == s.MemberID || slices.Contains(s.Memberships, member.ID)) && member.PasswordVersion == s.PasswordVersions[member.ID]
 }
 
 // Sessions stores each session under the hash of its token, so that reading the bucket signs nobody in.

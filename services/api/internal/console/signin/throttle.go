@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -41,28 +43,59 @@ type tally struct {
 	Until    time.Time `json:"until"`
 }
 
-// Try runs attempt unless the source or the email, if there is one, has failed too often.
-//
-// The failure is counted first and taken back after, so that guesses made in parallel can't pass the limit. A success
-// takes back only its own: the same email may be somebody else's in another workspace.
-func (t Throttle) Try(ctx context.Context, source netip.Addr, email string, now time.Time, attempt func() error) error {
-	counters := []counter{{"source " + network(source), SourceFailures}}
-	if email != "" {
-		counters = append(counters, counter{"account " + strings.ToLower(email), AccountFailures})
+// Try runs attempt unless the source has failed too often.
+func (t Throttle) Try(ctx context.Context, source netip.Addr, now time.Time, attempt func() error) error {
+	c := counter{"source " + network(source), SourceFailures}
+	if err := t.add(ctx, c, 1, now); err != nil {
+		return err
 	}
-	for _, c := range counters {
-		if err := t.add(ctx, c, 1, now); err != nil {
+	return t.settle(ctx, now, attempt(), c)
+}
+
+// TryPassword runs attempt on those of an email's members who have not failed too often.
+//
+// Each member's password has its own count. So a new invitation or a reset ends a lockout, and yet nobody can end
+// another's by inviting the same email to a workspace of their own.
+func (t Throttle) TryPassword(ctx context.Context, email string, members []*catalog.Member, now time.Time, attempt func([]*catalog.Member) error) error {
+	if len(members) == 0 {
+		stranger := counter{"account " + strings.ToLower(email), AccountFailures}
+		if err := t.add(ctx, stranger, 1, now); err != nil {
 			return err
 		}
+		return t.settle(ctx, now, attempt(nil), stranger)
 	}
-	err := attempt()
-	if refusal := (*problem.Problem)(nil); errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError {
-		return err
+	var open []*catalog.Member
+	var counted []counter
+	var refusal error
+	for _, member := range members {
+		c := counter{fmt.Sprintf("member %s %d", member.ID, member.PasswordVersion), AccountFailures}
+		if err := t.add(ctx, c, 1, now); err != nil {
+			refusal = err
+		} else {
+			open, counted = append(open, member), append(counted, c)
+		}
+	}
+	if len(open) == 0 {
+		return refusal
+	}
+	err := attempt(open)
+	if err != nil {
+		// The password may be right for a member who is locked out.
+		return cmp.Or(refusal, t.settle(ctx, now, err, counted...))
+	}
+	return t.settle(ctx, now, nil, counted...)
+}
+
+// settle takes the failure back unless the outcome was one. It is counted before the attempt, so that guesses made in
+// parallel can't pass the limit.
+func (t Throttle) settle(ctx context.Context, now time.Time, outcome error, counters ...counter) error {
+	if refusal := (*problem.Problem)(nil); errors.As(outcome, &refusal) && refusal.Status < http.StatusInternalServerError {
+		return outcome
 	}
 	for _, c := range counters {
 		_ = t.add(ctx, c, -1, now) // At worst one failure too many is counted.
 	}
-	return err
+	return outcome
 }
 
 // network takes an IPv6 address by its /64, since one host usually has all of that.

@@ -1,0 +1,72 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/chainbell/chainbell/services/api/internal/console/signin"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+const (
+	passwordPath             = "/password"
+	minPassword, maxPassword = 12, 256
+)
+
+var errNoPassword = problem.Forbidden("Only a member has a password.")
+
+// hashNewPassword checks the form's password and its repetition.
+func (v *visit) hashNewPassword(email string) (string, error) {
+	password := v.values.Get("password")
+	if length := utf8.RuneCountInString(password); length < minPassword || length > maxPassword {
+		return "", problem.Invalid("password", "must have %d to %d characters", minPassword, maxPassword)
+	}
+	if v.values.Get("again") != password {
+		return "", problem.Invalid("again", "is not the same as the password above")
+	}
+	return v.passwords.Hash(v.ctx, email, password)
+}
+
+func passwordPage(v *visit) error {
+	if v.Principal.Member == nil {
+		return errNoPassword
+	}
+	return v.render("password", "Change your password", nil)
+}
+
+// changePassword changes it in every workspace that the old one opens, so that they stay behind one sign-in.
+func changePassword(v *visit) error {
+	self := v.Principal.Member
+	if self == nil {
+		return errNoPassword
+	}
+	wrong := problem.Invalid("current", "is not your password")
+	opened, err := v.checkPassword(self.Email, v.values.Get("current"))
+	if hasStatus(err, http.StatusUnauthorized) || err == nil && !slices.ContainsFunc(opened, func(m *catalog.Member) bool { return m.ID == self.ID }) {
+		return wrong
+	} else if err != nil {
+		return err
+	}
+	hash, err := v.hashNewPassword(self.Email)
+	if err != nil {
+		return err
+	}
+	for i, checked := range opened {
+		opened[i], err = v.cfg.Catalog.Members.Update(v.ctx, checked.ID, func(m *catalog.Member) error {
+			if m.PasswordVersion != checked.PasswordVersion {
+				return wrong
+			}
+			m.PasswordHash, m.PasswordVersion = hash, m.PasswordVersion+1
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	session := signin.OfMembers(opened...)
+	session.MemberID = self.ID
+	v.setNotice("Your password is changed, and your other sign-ins have ended.")
+	return v.startSession(session)
+}

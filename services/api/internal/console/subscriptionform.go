@@ -1,0 +1,129 @@
+package console
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
+
+type subscriptionForm struct {
+	Channels, Chains, EntryKinds, EventTypes []option
+	ChainName                                names
+	Assets                                   []asset
+	// Policies says what "Confirmed" means on each chain.
+	Policies string
+}
+
+func subscriptionFormPage(v *visit) error {
+	title := "New subscription"
+	s := model.Subscription{ChannelID: v.Query("channel_id"), Trigger: model.Trigger{Kind: catalog.TriggerNetwork}, Enabled: true}
+	channels, err := channelNames(v)
+	if err == nil && v.id() != "" {
+		title = "Edit subscription"
+		s, err = one[model.Subscription](v, "getSubscription", v.id())
+	}
+	if err != nil {
+		return err
+	}
+	v.fillToEdit(subscriptionValues(s))
+	chains, err := all[model.Blockchain](v, "listBlockchains")
+	if err != nil {
+		return err
+	}
+	view := subscriptionForm{Channels: channels.Options(), ChainName: names{}, Policies: "By its chain's own policy."}
+	if view.EventTypes, err = eventTypeOptions(v); err != nil {
+		return err
+	}
+	sortChains(chains)
+	var policies []string
+	for _, chain := range chains {
+		view.ChainName[chain.GID] = capital(chain.Name)
+		view.Chains = append(view.Chains, option{Value: chain.GID, Label: capital(chain.Name)})
+		policies = append(policies, capital(chain.Name)+" "+describePolicy(chain.Confirmation))
+		view.Policies = strings.Join(policies, ", ") + "."
+	}
+	view.Assets = slices.DeleteFunc(slices.Clone(knownAssets), func(a asset) bool {
+		return len(chains) > 0 && view.ChainName[a.Chain()] == "" && !slices.Contains(v.values[knownAssetsField], a.GID)
+	})
+	view.EntryKinds = []option{
+		{Value: "native_transfer", Label: "Coin transfers"}, {Value: "internal_transfer", Label: "Coins sent by a contract"},
+		{Value: "token_transfer", Label: "Token transfers"}, {Value: "nft_transfer", Label: "NFT transfers"},
+		{Value: "withdrawal", Label: "Validator withdrawals"}, {Value: "fee", Label: "Fees"},
+	}
+	return v.render("subscription-form", title, view)
+}
+
+func subscriptionValues(s model.Subscription) url.Values {
+	values := url.Values{
+		"name": {s.Name}, "channel_id": {s.ChannelID}, "enabled": {strconv.FormatBool(s.Enabled)},
+		"trigger.kind": {s.Trigger.Kind}, "trigger.after_blocks": {numberText(s.Trigger.AfterBlocks)},
+		"filter.chain_gids": s.Filter.ChainGIDs, "filter.addresses": s.Filter.Addresses, "filter.direction": {s.Filter.Direction},
+		"filter.entry_kinds": s.Filter.EntryKinds, "filter.event_types": s.Filter.EventTypes,
+		"filter.only_successful": {strconv.FormatBool(s.Filter.OnlySuccessful)},
+	}
+	maps.Copy(values, assetValues(s.Filter))
+	return values
+}
+
+// readSubscription leaves out the fields that the chosen trigger hides, which the browser sends all the same.
+func readSubscription(f *form) (model.SubscriptionInput, error) {
+	in := model.SubscriptionInput{
+		Name: f.text("name"), ChannelID: f.text("channel_id"), Enabled: new(f.text("enabled") == "true"),
+		Trigger: model.Trigger{Kind: f.text("trigger.kind")},
+	}
+	switch in.Trigger.Kind {
+	case catalog.TriggerEvent:
+		in.Filter.EventTypes = f.words("filter.event_types")
+		return in, nil
+	case catalog.TriggerBlock:
+		in.Trigger.AfterBlocks = f.number("trigger.after_blocks", 0)
+	}
+	in.Filter = model.Filter{
+		ChainGIDs: f.words("filter.chain_gids"), Addresses: f.words("filter.addresses"), Direction: f.text("filter.direction"),
+		EntryKinds: f.words("filter.entry_kinds"), OnlySuccessful: f.text("filter.only_successful") == "true",
+	}
+	readAssets(f, &in.Filter)
+	return in, f.faults.Err()
+}
+
+func createSubscription(v *visit) error {
+	in, err := readSubscription(&v.form)
+	if err == nil {
+		err = v.do("createSubscription", in)
+	}
+	if err != nil {
+		return err
+	}
+	return v.redirect(v.Base()+"/subscriptions", "The subscription was created.")
+}
+
+func updateSubscription(v *visit) error {
+	s, err := oneToChange[model.Subscription](v, "getSubscription", v.id())
+	if err == nil {
+		err = v.merge(subscriptionValues(s))
+	}
+	if err != nil {
+		return err
+	}
+	in, err := readSubscription(&v.form)
+	if err != nil {
+		return err
+	}
+	// The form has one way to say what a filter can say in several, so what wasn't touched keeps its own.
+	if assets := assetValues(s.Filter); in.Trigger.Kind != catalog.TriggerEvent && v.unchanged(assets, slices.Collect(maps.Keys(assets))...) {
+		in.Filter.AssetGIDs, in.Filter.MinAmount, in.Filter.MinAmounts = s.Filter.AssetGIDs, s.Filter.MinAmount, s.Filter.MinAmounts
+	}
+	before := model.SubscriptionInput{Name: s.Name, ChannelID: s.ChannelID, Trigger: s.Trigger, Filter: s.Filter, Enabled: &s.Enabled}
+	if err := patch(v, "updateSubscription", before, in, s.ID); err != nil {
+		return err
+	}
+	if s.Enabled && !*in.Enabled {
+		return v.redirect(v.Base()+"/subscriptions", pausedNotice)
+	}
+	return v.redirect(v.Base()+"/subscriptions", "The subscription was saved.")
+}

@@ -1,0 +1,184 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+)
+
+// asset is one that a form offers by its symbol.
+type asset struct {
+	GID, Symbol string
+	Decimals    int
+}
+
+const solanaGID = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp"
+
+// knownAssets is a fixed list, and not what indexers have published, because anyone can deploy a token called USDC.
+var knownAssets = []asset{
+	{"bip122:000000000019d6689c085ae165831e93/slip44:0", "BTC", 8},
+	{"eip155:1/slip44:60", "ETH", 18},
+	{"eip155:1/erc20:0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48", "USDC", 6},
+	{"eip155:1/erc20:0xdac17f958d2ee523a2206206994597c13d831ec7", "USDT", 6},
+	{"eip155:1/erc20:0x6b175474e89094c44da98b954eedeac495271d0f", "DAI", 18},
+	{"eip155:1/erc20:0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2", "WETH", 18},
+	{"eip155:10/erc20:0x0b2c639c533813f4aa9d7837caf62653d097ff85", "USDC", 6},
+	{"eip155:137/erc20:0x3c499c542cef5e3811e1192ce70d8cc03d5c3359", "USDC", 6},
+	{"eip155:8453/erc20:0x833589fcd6edb6e08f4c7c32d4f71b54bda02913", "USDC", 6},
+	{"eip155:42161/erc20:0xaf88d065e77c8cc2239327c5edb3a432268e5831", "USDC", 6},
+	{solanaGID + "/slip44:501", "SOL", 9},
+	{solanaGID + "/token:EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", "USDC", 6},
+	{solanaGID + "/token:Es9vMFrzaCERmJfrF4H2FYD4KCoNkY11McCe8BenwNYB", "USDT", 6},
+	{"tron:mainnet/slip44:195", "TRX", 6},
+	{"tron:mainnet/trc20:TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t", "USDT", 6},
+}
+
+func findAsset(gid string) (asset, bool) {
+	i := slices.IndexFunc(knownAssets, func(a asset) bool {
+		return a.GID == gid || strings.HasPrefix(gid, "eip155:") && strings.EqualFold(a.GID, gid)
+	})
+	if i < 0 {
+		return asset{}, false
+	}
+	return knownAssets[i], true
+}
+
+// Chain is the id of the asset's chain.
+func (a asset) Chain() string {
+	chain, _, _ := strings.Cut(a.GID, "/")
+	return chain
+}
+
+// Contract is empty for a chain's own coin.
+func (a asset) Contract() string {
+	if strings.Contains(a.GID, "/slip44:") {
+		return ""
+	}
+	return a.GID[strings.LastIndexByte(a.GID, ':')+1:]
+}
+
+// LeastField names the form's field for the asset's least amount.
+func (a asset) LeastField() string { return "least:" + a.GID }
+
+// inWholeUnits moves the decimal point of digits, so that no amount passes through a float.
+func (a asset) inWholeUnits(base string) string {
+	base = strings.Repeat("0", a.Decimals+1) + base
+	point := len(base) - a.Decimals
+	whole := strings.TrimLeft(base[:point-1], "0") + base[point-1:point]
+	return strings.TrimSuffix(whole+"."+strings.TrimRight(base[point:], "0"), ".")
+}
+
+// A comma is refused, since 1,000 is a thousand to some people and one to others.
+var plainDecimal = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)$`)
+
+func (a asset) inBaseUnits(amount string) (string, error) {
+	whole, fraction, _ := strings.Cut(amount, ".")
+	fraction = strings.TrimRight(fraction, "0")
+	switch {
+	case !plainDecimal.MatchString(amount):
+		return "", fmt.Errorf("must be a number of %s such as 1000 or 0.5, with no commas or spaces", a.Symbol)
+	case len(fraction) > a.Decimals:
+		return "", fmt.Errorf("has more than the %d decimals of %s", a.Decimals, a.Symbol)
+	}
+	digits := "0" + whole + fraction + strings.Repeat("0", a.Decimals-len(fraction))
+	return strings.TrimLeft(digits[:len(digits)-1], "0") + digits[len(digits)-1:], nil
+}
+
+// assetLimit is an asset that a filter lets pass, from an amount in base units. Least is empty for any amount.
+type assetLimit struct{ GID, Least string }
+
+// assetLimits puts a filter's three ways of naming assets into one list.
+func assetLimits(f model.Filter) (limits []assetLimit) {
+	if len(f.MinAmounts) == 0 {
+		for _, gid := range f.AssetGIDs {
+			limits = append(limits, assetLimit{gid, f.MinAmount})
+		}
+	}
+	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
+		if len(f.AssetGIDs) == 0 || slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return strings.EqualFold(listed, gid) }) {
+			least, other := strings.TrimLeft(f.MinAmounts[gid], "0"), strings.TrimLeft(f.MinAmount, "0")
+			if len(other) > len(least) || len(other) == len(least) && other > least {
+				least = other
+			}
+			limits = append(limits, assetLimit{gid, least})
+		}
+	}
+	return limits
+}
+
+// String is for people.
+func (l assetLimit) String() string {
+	known, isKnown := findAsset(l.GID)
+	switch {
+	case isKnown && l.Least != "":
+		return "at least " + known.inWholeUnits(l.Least) + " " + known.Symbol
+	case isKnown:
+		return known.Symbol
+	case l.Least != "":
+		return "at least " + l.Least + " base units of " + short(l.GID)
+	}
+	return short(l.GID)
+}
+
+// The form has a box and an amount for each known asset, and a line for each other one.
+const knownAssetsField, otherAssetsField = "assets", "filter.asset_gids"
+
+func assetValues(f model.Filter) url.Values {
+	values := url.Values{knownAssetsField: nil, otherAssetsField: nil}
+	for _, a := range knownAssets {
+		values[a.LeastField()] = nil
+	}
+	for _, limit := range assetLimits(f) {
+		known, isKnown := findAsset(limit.GID)
+		if !isKnown {
+			values.Add(otherAssetsField, strings.TrimSpace(limit.GID+" "+limit.Least))
+			continue
+		}
+		if values.Add(knownAssetsField, known.GID); limit.Least != "" {
+			values.Set(known.LeastField(), known.inWholeUnits(limit.Least))
+		}
+	}
+	return values
+}
+
+var onlyDigits = regexp.MustCompile(`^\d+$`)
+
+// readAssets sets a filter's assets and amounts. The typed ones come first, so that the API's faults count them right.
+func readAssets(f *form, filter *model.Filter) {
+	var limits []assetLimit
+	for _, word := range f.words(otherAssetsField) {
+		if last := len(limits) - 1; last >= 0 && limits[last].Least == "" && onlyDigits.MatchString(word) {
+			limits[last].Least = word
+		} else {
+			limits = append(limits, assetLimit{GID: word})
+		}
+	}
+	for _, a := range knownAssets {
+		if !slices.Contains(f.values[knownAssetsField], a.GID) {
+			continue
+		}
+		limit := assetLimit{GID: a.GID}
+		if amount := f.text(a.LeastField()); amount != "" {
+			var err error
+			limit.Least, err = a.inBaseUnits(amount)
+			f.faults.Check(a.LeastField(), err)
+		}
+		limits = append(limits, limit)
+	}
+	if len(limits) > 1 && slices.ContainsFunc(limits, func(l assetLimit) bool { return l.Least != "" }) {
+		filter.MinAmounts = map[string]string{}
+		for _, limit := range limits {
+			filter.MinAmounts[limit.GID] = cmp.Or(limit.Least, "0")
+		}
+		return
+	}
+	for _, limit := range limits {
+		filter.AssetGIDs, filter.MinAmount = append(filter.AssetGIDs, limit.GID), limit.Least
+	}
+}

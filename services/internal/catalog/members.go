@@ -1,0 +1,27 @@
+package catalog
+
+import (
+	"crypto/rand"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// InvitationFor is how long a link for setting a password works.
+const InvitationFor = 7 * 24 * time.Hour
+
+// Invite replaces any link that the member had, and returns the new one's path in the console.
+func (m *Member) Invite(now time.Time) (path string) {
+	token := rand.Text()
+	m.InvitationHash, m.InvitationExpiresAt = secret.Hash(token), now.Add(InvitationFor).UTC()
+	return "/invitations/" + m.ID + "." + token
+}
+
+// ResetPassword takes the member's password away, and returns the path at which they set another.
+func (m *Member) ResetPassword(now time.Time) (path string) {
+	if m.PasswordHash != "" {
+		m.PasswordHash = ""
+		m.PasswordVersion++
+	}
+	return m.Invite(now)
+}
