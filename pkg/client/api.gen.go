@@ -11,7 +11,7 @@ import (
 
 // Accepted defines model for Accepted.
 type Accepted struct {
-	// Accepted How many were stored in the broker.
+	// Accepted How many were taken.
 	Accepted int `json:"accepted"`
 }
 
@@ -47,11 +47,20 @@ type Address struct {
 	// CreatedAt When tracking began.
 	CreatedAt time.Time `json:"created_at"`
 
+	// Family The family of chain that it is for: evm, bitcoin, solana or tron. Null if it is none of them.
+	Family *string `json:"family"`
+
 	// Label The project's label for it.
 	Label string `json:"label"`
 
+	// Path Its path below that key, such as 0/7.
+	Path string `json:"path,omitempty,omitzero"`
+
 	// Value The address, spelled as first given.
 	Value string `json:"value"`
+
+	// XpubID The extended key that it was derived from.
+	XpubID string `json:"xpub_id,omitempty,omitzero"`
 }
 
 // AddressInput defines model for AddressInput.
@@ -59,7 +68,7 @@ type AddressInput struct {
 	// Label Up to 256 bytes, sent in the references of this project's notifications.
 	Label *string `json:"label,omitempty"`
 
-	// Value A hex, bech32 or base58 address. It can't be changed.
+	// Value An address, bare or in a payment link. It can't be changed.
 	Value string `json:"value"`
 }
 
@@ -83,7 +92,7 @@ type AddressPatch struct {
 	// Label Up to 256 bytes, sent in the references of this project's notifications.
 	Label *string `json:"label,omitempty"`
 
-	// Value A hex, bech32 or base58 address. It can't be changed.
+	// Value An address, bare or in a payment link. It can't be changed.
 	Value string `json:"value,omitempty,omitzero"`
 }
 
@@ -548,8 +557,20 @@ type Filter struct {
 	// Direction The direction of the entry.
 	Direction string `json:"direction,omitempty,omitzero"`
 
+	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
+	EntryKinds []string `json:"entry_kinds,omitempty,omitzero"`
+
+	// EventTypes The event types that an event trigger sends. Without it, all but channel.disabled.
+	EventTypes []string `json:"event_types,omitempty,omitzero"`
+
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
 	MinAmount string `json:"min_amount,omitempty,omitzero"`
+
+	// MinAmounts Asset ids, each with its least absolute delta in base units. Only these assets pass.
+	MinAmounts map[string]string `json:"min_amounts,omitempty,omitzero"`
+
+	// OnlySuccessful Leaves out failed transactions.
+	OnlySuccessful bool `json:"only_successful,omitempty,omitzero"`
 }
 
 // FilterPatch defines model for FilterPatch.
@@ -566,8 +587,20 @@ type FilterPatch struct {
 	// Direction The direction of the entry.
 	Direction string `json:"direction,omitempty,omitzero"`
 
+	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
+	EntryKinds *[]string `json:"entry_kinds,omitempty"`
+
+	// EventTypes The event types that an event trigger sends. Without it, all but channel.disabled.
+	EventTypes *[]string `json:"event_types,omitempty"`
+
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
 	MinAmount *string `json:"min_amount,omitempty"`
+
+	// MinAmounts Asset ids, each with its least absolute delta in base units. Only these assets pass.
+	MinAmounts *map[string]*string `json:"min_amounts,omitempty"`
+
+	// OnlySuccessful Leaves out failed transactions.
+	OnlySuccessful *bool `json:"only_successful,omitempty"`
 }
 
 // ImportCounts defines model for ImportCounts.
@@ -882,6 +915,45 @@ type OutboundInput struct {
 	URL string `json:"url"`
 }
 
+// PasswordReset defines model for PasswordReset.
+type PasswordReset struct {
+	// Item The member, who counts as invited until they use the link.
+	Item Member `json:"item"`
+
+	// ResetURL Where they set a new password. It works once, for 7 days, and is not shown again.
+	ResetURL string `json:"reset_url"`
+}
+
+// PortalLink defines model for PortalLink.
+type PortalLink struct {
+	// ExpiresAt When the link, and the sign-in that it starts, stop working.
+	ExpiresAt time.Time `json:"expires_at"`
+
+	// Permissions What the visitor may do there.
+	Permissions []string `json:"permissions"`
+
+	// ProjectID The only project that it opens.
+	ProjectID string `json:"project_id"`
+
+	// URL Where to send the customer's browser. It works once, and is not shown again.
+	URL string `json:"url"`
+}
+
+// PortalLinkInput defines model for PortalLinkInput.
+type PortalLinkInput struct {
+	// ExpiresIn Seconds from now until the link, and the sign-in that it starts, stop working.
+	ExpiresIn int `json:"expires_in,omitempty,omitzero"`
+
+	// Permissions The api: permissions that the visitor gets. By default, all those that only read.
+	Permissions []string `json:"permissions,omitempty,omitzero"`
+}
+
+// PortalLinkItem defines model for PortalLinkItem.
+type PortalLinkItem struct {
+	// Item The object.
+	Item PortalLink `json:"item"`
+}
+
 // PreviousSecret defines model for PreviousSecret.
 type PreviousSecret struct {
 	// CreatedAt When it was made.
@@ -1057,6 +1129,9 @@ type SubscriptionInput struct {
 type SubscriptionItem struct {
 	// Item The object.
 	Item Subscription `json:"item"`
+
+	// Warnings Parts of the filter that can't match yet, such as an address that is not tracked.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
 }
 
 // SubscriptionList defines model for SubscriptionList.
@@ -1106,8 +1181,23 @@ type Tip struct {
 	// FinalizedHeight The highest final block reported, or null.
 	FinalizedHeight *int `json:"finalized_height"`
 
+	// LinkedFrom The lowest height from which each head up to the tip is the child of the one before.
+	LinkedFrom int `json:"linked_from"`
+
 	// LowestMissingHeight The lowest block below the tip whose head is missing, or null.
 	LowestMissingHeight *int `json:"lowest_missing_height"`
+
+	// ParentHash The hash of the block before.
+	ParentHash string `json:"parent_hash"`
+
+	// ReceivedAt When the tip's head was published.
+	ReceivedAt time.Time `json:"received_at"`
+}
+
+// TipItem defines model for TipItem.
+type TipItem struct {
+	// Item The object.
+	Item Tip `json:"item"`
 }
 
 // TransactionDetails defines model for TransactionDetails.
@@ -1166,7 +1256,7 @@ type Trigger struct {
 	// AfterBlocks For block: how many blocks on top of the transaction's own. 0 if absent.
 	AfterBlocks *int `json:"after_blocks,omitempty"`
 
-	// Kind On a report with no block, at a depth, or on meeting the chain's confirmation policy.
+	// Kind On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
 	Kind string `json:"kind"`
 }
 
@@ -1175,7 +1265,7 @@ type TriggerPatch struct {
 	// AfterBlocks For block: how many blocks on top of the transaction's own. 0 if absent.
 	AfterBlocks *int `json:"after_blocks,omitempty"`
 
-	// Kind On a report with no block, at a depth, or on meeting the chain's confirmation policy.
+	// Kind On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
 	Kind string `json:"kind,omitempty,omitzero"`
 }
 
@@ -1221,6 +1311,8 @@ type ListAddressesParams struct {
 	Limit int
 	// The next_cursor of the page before.
 	Cursor string
+	// Only those that start with this text, or have it in their label, in any letter case.
+	Q string
 }
 
 // ListAddresses calls GET /v1/addresses. List the addresses.
@@ -1228,6 +1320,7 @@ func (c *Client) ListAddresses(ctx context.Context, params ListAddressesParams, 
 	r := request{method: "GET", route: "/v1/addresses", options: opts, query: url.Values{}}
 	setQuery(r.query, "limit", params.Limit)
 	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "q", params.Q)
 	return fetch[AddressList](ctx, c, r)
 }
 
@@ -1375,6 +1468,25 @@ func (c *Client) DeletePreviousWebhookSecret(ctx context.Context, id string, opt
 	return c.do(ctx, r, nil)
 }
 
+// RewindChainParams is the query of [Client.RewindChain]. Zero values are left out.
+type RewindChainParams struct {
+	// The lowest height to forget. Required.
+	FromHeight string
+}
+
+// RewindChain calls DELETE /v1/ingest/heads/{chain_gid}. Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.
+func (c *Client) RewindChain(ctx context.Context, chainGID string, params RewindChainParams, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/ingest/heads/{chain_gid}", options: opts, path: []string{chainGID}, query: url.Values{}}
+	setQuery(r.query, "from_height", params.FromHeight)
+	return c.do(ctx, r, nil)
+}
+
+// GetTip calls GET /v1/ingest/heads/{chain_gid}. Get a chain's tip, to resume from. It waits up to 2 seconds for the heads already accepted, and is 404 before the first.
+func (c *Client) GetTip(ctx context.Context, chainGID string, opts ...CallOption) (*TipItem, error) {
+	r := request{method: "GET", route: "/v1/ingest/heads/{chain_gid}", options: opts, path: []string{chainGID}}
+	return fetch[TipItem](ctx, c, r)
+}
+
 // ListNotificationsParams is the query of [Client.ListNotifications]. Zero values are left out.
 type ListNotificationsParams struct {
 	// The most items to return.
@@ -1468,6 +1580,12 @@ func (c *Client) CreateProjectKey(ctx context.Context, id string, body KeyInput,
 func (c *Client) RevokeProjectKey(ctx context.Context, id string, keyID string, opts ...CallOption) error {
 	r := request{method: "DELETE", route: "/v1/projects/{id}/keys/{key_id}", options: opts, path: []string{id, keyID}}
 	return c.do(ctx, r, nil)
+}
+
+// CreatePortalLink calls POST /v1/projects/{id}/portal-links. Create a portal link. It works once, and signs a customer's browser in to this project of the console and nothing else.
+func (c *Client) CreatePortalLink(ctx context.Context, id string, body PortalLinkInput, opts ...CallOption) (*PortalLinkItem, error) {
+	r := request{method: "POST", route: "/v1/projects/{id}/portal-links", options: opts, path: []string{id}, body: body}
+	return fetch[PortalLinkItem](ctx, c, r)
 }
 
 // GetStatsParams is the query of [Client.GetStats]. Zero values are left out.
@@ -1624,7 +1742,7 @@ func (c *Client) ListWorkspaceKeys(ctx context.Context, id string, params ListWo
 	return fetch[KeyList](ctx, c, r)
 }
 
-// CreateWorkspaceKey calls POST /v1/workspaces/{id}/keys. Create a management or RPC key. A management key can be given only permissions that the caller has.
+// CreateWorkspaceKey calls POST /v1/workspaces/{id}/keys. Create a management or RPC key. A management key gets no permission, time or source address that the caller's lacks.
 func (c *Client) CreateWorkspaceKey(ctx context.Context, id string, body KeyInput, opts ...CallOption) (*CreatedKey, error) {
 	r := request{method: "POST", route: "/v1/workspaces/{id}/keys", options: opts, path: []string{id}, body: body}
 	return fetch[CreatedKey](ctx, c, r)
@@ -1658,16 +1776,22 @@ func (c *Client) InviteMember(ctx context.Context, id string, body MemberInput, 
 	return fetch[InvitedMember](ctx, c, r)
 }
 
-// RemoveMember calls DELETE /v1/workspaces/{id}/members/{member_id}. Remove a member.
+// RemoveMember calls DELETE /v1/workspaces/{id}/members/{member_id}. Remove a member. Removing the last admin who can sign in is 409.
 func (c *Client) RemoveMember(ctx context.Context, id string, memberID string, opts ...CallOption) error {
 	r := request{method: "DELETE", route: "/v1/workspaces/{id}/members/{member_id}", options: opts, path: []string{id, memberID}}
 	return c.do(ctx, r, nil)
 }
 
-// UpdateMember calls PATCH /v1/workspaces/{id}/members/{member_id}. Change a member's role.
+// UpdateMember calls PATCH /v1/workspaces/{id}/members/{member_id}. Change a member's role. Demoting the last admin who can sign in is 409.
 func (c *Client) UpdateMember(ctx context.Context, id string, memberID string, body MemberPatch, opts ...CallOption) (*MemberItem, error) {
 	r := request{method: "PATCH", route: "/v1/workspaces/{id}/members/{member_id}", options: opts, path: []string{id, memberID}, body: body}
 	return fetch[MemberItem](ctx, c, r)
+}
+
+// ResetMember calls POST /v1/workspaces/{id}/members/{member_id}/actions/reset. Reset a member's password. It stops working, their sign-ins end, and the answer holds a link for setting another.
+func (c *Client) ResetMember(ctx context.Context, id string, memberID string, opts ...CallOption) (*PasswordReset, error) {
+	r := request{method: "POST", route: "/v1/workspaces/{id}/members/{member_id}/actions/reset", options: opts, path: []string{id, memberID}}
+	return fetch[PasswordReset](ctx, c, r)
 }
 
 // ListProjectsParams is the query of [Client.ListProjects]. Zero values are left out.

@@ -62,7 +62,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"createWorkspaceKey": `{"type":"rpc"}`,
 		"inviteMember":       `{"email":"grace@example.com","role":"viewer"}`,
 		"putBlockchain":      `{"name":"ethereum","short_name":"eth","family":"evm","confirmation":{"finalized":true}}`,
-		"ingestTransactions": "[]", "ingestHeads": "[]", "ingestEvents": "[]",
+		"ingestTransactions": "[]", "ingestHeads": "[]", "ingestEvents": "[]", "ingestDrops": "[]",
 		"callRPC": `{"id":1,"method":"eth_chainId"}`,
 	}
 
@@ -73,6 +73,9 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	for path, methods := range document.Paths {
 		for method, op := range methods {
 			op.request = strings.ToUpper(method) + " " + paths.Replace(strings.TrimPrefix(path, "/v1"))
+			if op.ID == "rewindChain" {
+				op.request += "?from_height=1"
+			}
 			if op.body = bodies[op.ID]; op.body == "" && method == "patch" {
 				op.body = "{}"
 			}
@@ -123,6 +126,11 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 
 		// The refusals above mean something only if the request is otherwise good.
 		only := r.key(op.KeyType, func(k *catalog.Key) { k.Permissions = []string{op.Permission} })
+		if op.ID == "inviteMember" || strings.HasSuffix(op.request, "/actions/reset") {
+			// A link gives all that the member may do, which its maker must hold.
+			r.send(only, op.request, op.body).want(403, "can do more than the caller")
+			only = whole[op.KeyType]
+		}
 		if answer := r.send(only, op.request, op.body); answer.status/100 != 2 {
 			t.Errorf("%s with only %s = %d %s", op.request, op.Permission, answer.status, answer.body)
 		}

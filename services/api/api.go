@@ -51,6 +51,8 @@ type Config struct {
 	KeyRateLimit int
 	// MaxBacklog is how many notifications may wait for a first attempt before ingest pauses; 0 is no limit.
 	MaxBacklog int
+	// MaxChannels and MaxSubscriptions are for each project; 0 is catalog.DefaultMaxPerProject.
+	MaxChannels, MaxSubscriptions int
 	// TrustedProxies are the peers whose X-Forwarded-For and X-Forwarded-Proto are believed.
 	TrustedProxies []netip.Prefix
 	// PublicURL starts links to the console. Without it they start with the request's own origin.
@@ -142,7 +144,7 @@ func build(cfg Config) (*Service, error) {
 	})
 	for _, routes := range []interface{ Register(*rest.Router) }{
 		&addresses.API{Catalog: cfg.Catalog},
-		&subscriptions.API{Catalog: cfg.Catalog},
+		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		s.ingest,

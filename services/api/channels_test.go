@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/payload"
@@ -139,7 +140,7 @@ func TestTestDeliveries(t *testing.T) {
 	path := "POST /channels/" + id + "/actions/"
 	r.api(path+"disable", "").want(200)
 	r.api(path+"test", `{"family":"cosmos"}`).wantInvalid("family")
-	for i, family := range record.Families {
+	for i, family := range address.Families {
 		queued := as[model.QueuedNotification](r.api(path+"test", `{"family":"`+family+`"}`, "traceparent", traceparent).want(202))
 		delivery := messages[pb.Delivery](r, broker.StreamNotifications)[i].body
 		n := delivery.GetNotification()
@@ -152,7 +153,7 @@ func TestTestDeliveries(t *testing.T) {
 		body := payload.Render(n, payload.V2)
 		reply{t: t, body: string(body)}.want(0, `"subscription_id":null,"is_test":true`, `"family":"`+family+`"`, `"Test address"`)
 		sample := must(record.ParseTransaction(body))
-		equal(t, "the fault of the sample's address", record.CheckAddress(sample.Activity[0].Spelling), nil)
+		equal(t, "the fault of the sample's address", address.Check(sample.Activity[0].Spelling), nil)
 		equal(t, "the family of the sample's chain", r.catalog.Blockchains.Get(sample.ChainGID).Family, family)
 	}
 }

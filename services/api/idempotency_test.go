@@ -23,7 +23,7 @@ func TestRepeatGetsTheStoredAnswer(t *testing.T) {
 	a := setup(t)
 	b := a.start()
 	body := `{"value":"` + alice + `"}`
-	a.api("POST /addresses", `{"value":"bad"}`, once, "k").want(400)
+	a.api("POST /addresses", `{"value":"0xbad"}`, once, "k").want(400)
 	first := a.api("POST /addresses", body, once, "k").want(201)
 	a.api("DELETE /addresses/"+alice, "").want(204)
 	a.stop()

@@ -163,11 +163,12 @@ func TestIngestPausesBehindABacklog(t *testing.T) {
 	for range 2 {
 		r.api("POST /channels/"+channel+"/actions/test", "").want(202)
 	}
-	eventually(t, "ingest pauses", func() bool { return r.publish("POST /ingest/heads", "[]").status == 503 })
-	r.publish("POST /ingest/heads", head("eip155:1", 1)).want(503, "backlog").wantRetryAfter()
+	eventually(t, "ingest pauses", func() bool { return r.publish("POST /ingest/transactions", "[]").status == 503 })
+	r.publish("POST /ingest/transactions", "[]").want(503, "backlog").wantRetryAfter()
+	r.publish("POST /ingest/heads", head("eip155:1", 1)).want(202)
 	r.api("GET /channels", "").want(200)
 	check(r.broker.Stream(broker.StreamNotifications).Purge(t.Context()))
-	eventually(t, "ingest resumes", func() bool { return r.publish("POST /ingest/heads", "[]").status == 202 })
+	eventually(t, "ingest resumes", func() bool { return r.publish("POST /ingest/transactions", "[]").status == 202 })
 }
 
 func TestBlockchains(t *testing.T) {
@@ -217,7 +218,7 @@ func TestTipWaitsForTheProducer(t *testing.T) {
 	}
 	r.journalTip(7)
 	check(r.broker.Stream(broker.StreamIngest).DeleteMsg(t.Context(), 2))
-	(<-answered).want(200, `{"item":{"chain_gid":"eip155:1","block_hash":"0xb7","block_height":7,"finalized_height":0,"lowest_missing_height":null}}`)
+	(<-answered).want(200, `{"item":{"chain_gid":"eip155:1","block_hash":"0xb7","block_height":7,`, `"finalized_height":0,"lowest_missing_height":null}}`)
 }
 
 // BenchmarkIngest counts the client and the broker too, which share the cores. A record is 2 KB.

@@ -45,9 +45,9 @@ func (s *service) storeParked(jobs []*job) {
 
 // watchLanes looks for lanes now and then, and at once when a channel changes, since it may have been enabled.
 func (s *service) watchLanes(ctx context.Context) {
-	version, at := s.Catalog.Channels.Version(), time.Now()
+	version, at := s.Catalog.Channels.Changes(), time.Now()
 	for broker.Sleep(ctx, findEvery/10) {
-		if now := s.Catalog.Channels.Version(); now != version || time.Since(at) >= findEvery {
+		if now := s.Catalog.Channels.Changes(); now != version || time.Since(at) >= findEvery {
 			version, at = now, time.Now()
 			// Retry ends only with ctx.
 			_ = s.Broker.Retry(ctx, "find the lanes", func() error { return s.findLanes(ctx) })

@@ -95,7 +95,10 @@ func (s *service) setRecordAside(ctx context.Context, in input, alone proto.Mess
 	if err != nil {
 		return err
 	}
-	// The message's other headers describe its own bytes.
-	header := nats.Header{"traceparent": {in.trace.Parent}, "tracestate": {in.trace.State}}
-	return s.Broker.SetAside(ctx, in.Subject(), header, data, fmt.Errorf("record %d: %w", position, reason))
+	return s.Broker.SetAside(ctx, in.Subject(), in.traceHeader(), data, fmt.Errorf("record %d: %w", position, reason))
+}
+
+// traceHeader leaves out the message's other headers, which describe its own bytes.
+func (in input) traceHeader() nats.Header {
+	return nats.Header{"traceparent": {in.trace.Parent}, "tracestate": {in.trace.State}}
 }

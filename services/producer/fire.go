@@ -2,13 +2,13 @@ package producer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
@@ -18,8 +18,10 @@ import (
 
 // firing is a moment in the life of a tracked transaction.
 type firing struct {
-	tx     *record.Transaction
-	owners map[string][]record.Own
+	tx      *record.Transaction
+	tracked tracked
+	// shown, if set, is sent in tx's place, with none of its activity.
+	shown  *record.Transaction
 	report *pb.Report
 	moment match.Moment
 	// at is when the record that caused it was stored.
@@ -27,15 +29,23 @@ type firing struct {
 }
 
 func (a *chainApplier) fire(ctx context.Context, f firing) error {
-	for projectID, own := range f.owners {
-		selected := a.rules.of(a.Catalog, projectID).Select(f.tx, own, f.moment)
+	for projectID, own := range f.tracked {
+		selected := a.rules.Index(projectID).Select(f.tx, own, f.moment)
 		if len(selected) == 0 {
 			continue
 		}
-		n := news{projectID: projectID, content: &pb.TransactionContent{ChainGid: a.gid, Txid: f.tx.Txid}, at: f.at, knownSince: f.report.GetKnownSince(), trace: a.traceOf(f)}
-		n.content.Item, n.content.References = f.tx.View(own, a.chain.Reference())
+		notice := f.moment.Notice
+		n := news{projectID: projectID, at: f.at, knownSince: f.report.GetKnownSince(), trace: a.traceOf(f), content: &pb.TransactionContent{
+			ChainGid: a.gid, Txid: f.tx.Txid, IsRescan: f.report.GetIsRescan(),
+			Notice: notice.Kind, State: notice.State, Reason: notice.Reason, ReplacedBy: notice.ReplacedBy,
+		}}
+		if f.shown != nil {
+			n.content.Item, n.content.References = f.shown.View(nil, a.chain.Reference())
+		} else {
+			n.content.Item, n.content.References = f.tx.View(own, a.chain.Reference())
+		}
 		for _, s := range selected {
-			n.recipients = append(n.recipients, recipient{s, f.moment.EventID(s.ID, f.tx)})
+			n.recipients = append(n.recipients, recipient{s, f.moment.EventID(s.ID, a.gid, f.tx.Txid)})
 		}
 		if err := a.out.tell(ctx, n); err != nil {
 			return err
@@ -44,37 +54,86 @@ func (a *chainApplier) fire(ctx context.Context, f firing) error {
 	return nil
 }
 
-// traceOf continues the transaction's trace, with a span for the wait if there was one.
+// traceOf continues the transaction's trace, with a span for the wait if it was one for heads.
 func (a *chainApplier) traceOf(f firing) telemetry.Trace {
 	parent := telemetry.Trace{Parent: f.report.GetTraceparent(), State: f.report.GetTracestate()}
-	if f.moment.InBlock || f.moment.Episode != 0 {
+	if m := f.moment; m.From.Depth == chain.Outside || m.Episode != 0 || m.Notice.Kind != "" {
 		return parent
 	}
 	span := parent.Start("wait for confirmations", trace.SpanKindInternal, time.Unix(0, f.report.GetReportedAt()))
 	defer span.End()
 	span.SetAttributes(telemetry.Chain.String(a.gid), telemetry.Txid.String(f.tx.Txid),
-		attribute.Int64("chainbell.depth", int64(min(f.moment.To, catalog.MaxDepth+1))))
+		attribute.Int64("chainbell.depth", min(f.moment.To.Depth, catalog.MaxDepth+1)))
 	return span.Trace
 }
 
-// fireDue notifies of the stored transactions of blocks that have become due, and publishes all that is in the outbox.
-func (a *chainApplier) fireDue(ctx context.Context, dues []chain.Due) error {
-	for _, due := range dues {
-		if len(a.rules.depths) == 0 && !a.rules.network {
-			break
+// follow notifies of the stored transactions of the blocks that a step has moved, and publishes all that is in the outbox.
+func (a *chainApplier) follow(ctx context.Context, step chain.Step) error {
+	for _, due := range step.Due {
+		moment := match.Moment{From: due.From, To: due.To}
+		if due.To.Depth == chain.Outside && due.From.Depth != chain.Outside {
+			moment = match.Orphaned(due.Hash)
 		}
-		moment := match.Moment{From: due.From, To: due.To, Confirmed: due.Confirmed}
-		err := a.eachReport(ctx, due.Hash, func(report *pb.Report) error {
-			tx, err := record.ParseTransaction(report.GetRecord())
-			if err != nil {
-				return a.Broker.SetAside(ctx, broker.PrefixIngestChain+a.gid, nil, report.GetRecord(), err)
+		if block := a.stored.blocks[due.Hash]; block != nil && a.anyOwner(block, func(x *match.Index) bool { return x.Wants(moment) }) {
+			if err := a.fireBlock(ctx, due.Key, moment); err != nil {
+				return err
 			}
-			report.KnownSince = min(report.GetKnownSince(), a.displacedSince(tx.Txid))
-			return a.fire(ctx, firing{tx: tx, owners: a.rules.owners(a.Catalog, tx), report: report, moment: moment, at: a.lastAt})
-		})
-		if err != nil {
+		}
+	}
+	for _, key := range step.Abandoned {
+		if err := a.abandon(ctx, key); err != nil {
 			return err
 		}
 	}
+	if len(step.Heads) > 0 {
+		a.rules.Judged()
+	}
 	return a.out.flush(ctx)
+}
+
+func (a *chainApplier) anyOwner(block *storedBlock, holds func(*match.Index) bool) bool {
+	for projectID := range block.owners {
+		if holds(a.rules.Index(projectID)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *chainApplier) fireBlock(ctx context.Context, key chain.Key, moment match.Moment) error {
+	return a.eachReport(ctx, key.Hash, func(report *pb.Report) error {
+		if chain.Cohort(report.GetCohort()) != key.Cohort || !a.mayWant(report, moment) || moment.Notice.Kind != "" && a.isIncluded(report.GetTxid()) {
+			return nil
+		}
+		tx, err := a.reread(ctx, key.Hash, report)
+		if tx == nil {
+			return err
+		}
+		report.KnownSince = min(report.GetKnownSince(), a.stored.knownSince(tx.Txid, key.Hash))
+		return a.fire(ctx, firing{tx: tx, tracked: a.track(tx, report.GetOwners()), report: report, moment: moment, at: a.lastAt})
+	})
+}
+
+// mayWant saves reading the transactions of the block's other projects. A report of format 1 names no owners.
+func (a *chainApplier) mayWant(report *pb.Report, moment match.Moment) bool {
+	for _, owner := range report.GetOwners() {
+		if a.rules.Index(owner.GetProjectId()).Wants(moment) {
+			return true
+		}
+	}
+	return len(report.GetOwners()) == 0
+}
+
+// abandon sets aside the transactions of a block that is no longer followed, if a trigger was waiting for it.
+func (a *chainApplier) abandon(ctx context.Context, key chain.Key) error {
+	block := a.stored.blocks[key.Hash]
+	if block == nil || !a.anyOwner(block, func(x *match.Index) bool { return x.Awaits(chain.Progress{}) }) {
+		return nil
+	}
+	return a.eachReport(ctx, key.Hash, func(report *pb.Report) error {
+		if chain.Cohort(report.GetCohort()) != key.Cohort {
+			return nil
+		}
+		return a.setTransactionAside(ctx, report.GetRecord(), errors.New("10,000 later blocks were reported and the chain has no head; publish heads, then requeue"))
+	})
 }

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -11,18 +12,27 @@ import (
 type chainGauges struct{ chains sync.Map }
 
 type chainFigures struct {
-	gid           string
-	tipHeight     uint64
-	tipAt         time.Time
-	gaps, waiting int
+	gid string
+	// hasTip is false before the chain's first head.
+	hasTip                    bool
+	tipHeight                 uint64
+	tipAt, incompleteSince    int64
+	gaps, waiting, incomplete int
 }
 
 func (g *chainGauges) set(a *chainApplier) {
-	if tip := a.status.GetTip(); tip != nil {
-		figures := chainFigures{gid: a.gid, tipHeight: tip.GetHeight(), tipAt: time.Unix(0, a.tipAt)}
-		figures.gaps, figures.waiting = a.state.Gaps()
-		g.chains.Store(a, figures)
+	tip := a.status.GetTip()
+	figures := chainFigures{gid: a.gid, hasTip: tip != nil, tipHeight: tip.GetHeight(), tipAt: a.status.GetTipAt()}
+	figures.gaps, figures.waiting = a.state.Gaps()
+	figures.incomplete, figures.incompleteSince = a.incomplete()
+	g.chains.Store(a, figures)
+}
+
+func secondsSince(at int64) float64 {
+	if at == 0 {
+		return 0
 	}
+	return time.Since(time.Unix(0, at)).Seconds()
 }
 
 func (g *chainGauges) forget(a applier) { g.chains.Delete(a) }
@@ -32,15 +42,18 @@ func (g *chainGauges) register() (stop func()) {
 	gauge := func(name, unit, description string, value func(chainFigures) float64) {
 		stops = append(stops, telemetry.Gauge(name, unit, description, func(observe telemetry.Observe) {
 			for _, stored := range g.chains.Range {
-				figures := stored.(chainFigures)
-				observe(value(figures), "chain", figures.gid)
+				if figures := stored.(chainFigures); figures.hasTip || figures.incomplete > 0 && !strings.HasPrefix(name, "chainbell.chain.") {
+					observe(value(figures), "chain", figures.gid)
+				}
 			}
 		}))
 	}
 	gauge("chainbell.chain.tip.height", "", "The height of the chain's tip.", func(f chainFigures) float64 { return float64(f.tipHeight) })
-	gauge("chainbell.chain.tip.age", "s", "Time since the chain's tip was published.", func(f chainFigures) float64 { return time.Since(f.tipAt).Seconds() })
+	gauge("chainbell.chain.tip.age", "s", "Time since the chain's tip was published.", func(f chainFigures) float64 { return secondsSince(f.tipAt) })
 	gauge("chainbell.chain.gaps", "", "Breaks in the chain's heads.", func(f chainFigures) float64 { return float64(f.gaps) })
 	gauge("chainbell.chain.gap.waiting_blocks", "", "Blocks with tracked transactions that wait for a gap to close.", func(f chainFigures) float64 { return float64(f.waiting) })
+	gauge("chainbell.transactions.incomplete", "", "Large transactions whose parts have not all come.", func(f chainFigures) float64 { return float64(f.incomplete) })
+	gauge("chainbell.transactions.incomplete.age", "s", "Time since the first part of the oldest such transaction.", func(f chainFigures) float64 { return secondsSince(f.incompleteSince) })
 	return func() {
 		for _, stop := range stops {
 			stop()

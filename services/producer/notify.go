@@ -3,6 +3,8 @@ package producer
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
@@ -28,12 +30,11 @@ type recipient struct {
 // tell queues a notification for each recipient.
 func (o *outbox) tell(ctx context.Context, n news) error {
 	for _, r := range n.recipients {
+		content := proto.CloneOf(n.content)
+		content.SubscriptionId, content.V1Event = r.ID, r.Trigger.V1Event()
 		err := o.add(ctx, &pb.Notification{
 			Id: r.eventID, ProjectId: n.projectID, ChannelId: r.ChannelID, CreatedAt: n.at,
-			Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
-				SubscriptionId: r.ID, ChainGid: n.content.GetChainGid(), Txid: n.content.GetTxid(), V1Event: r.Trigger.V1Event(),
-				Item: n.content.GetItem(), References: n.content.GetReferences(),
-			}},
+			Content: &pb.Notification_Transaction{Transaction: content},
 		}, n.trace, n.knownSince)
 		if err != nil {
 			return err

@@ -91,12 +91,12 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 			}
 			for _, in := range inputs {
 				// Once as a transaction, and once in a notification.
-				s.ease.Take(2 * len(in.Data()))
+				s.spare.Take(2 * len(in.Data()))
 			}
 			// When storage is tight, each message waits for room, and frees its own before the next.
 			for len(inputs) > 0 {
 				part := inputs
-				if s.ease.IsOut() {
+				if s.spare.IsOut() {
 					if part, err = inputs[:1], s.awaitRoom(ctx, tidyNow); err != nil {
 						return err
 					}
@@ -183,7 +183,7 @@ func (s *service) freshConsumer(ctx context.Context, subject string) (jetstream.
 	if err := s.Broker.JS.DeleteConsumer(ctx, broker.StreamIngest, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return nil, fmt.Errorf("replace the consumer: %w", err)
 	}
-	return s.Broker.JS.CreateConsumer(ctx, broker.StreamIngest, jetstream.ConsumerConfig{
+	return s.Broker.MakeConsumer(ctx, broker.StreamIngest, jetstream.ConsumerConfig{
 		Durable: name, Description: subject, FilterSubject: subject, InactiveThreshold: 10 * time.Minute,
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: broker.AckWait, MaxAckPending: 4 * batchMessages,
 	})

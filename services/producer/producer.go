@@ -34,8 +34,8 @@ type service struct {
 	// working holds the partitions that this replica has, or is trying to get, by subject.
 	working map[string]context.CancelFunc
 	running sync.WaitGroup
-	// ease runs out when the broker's storage gets tight.
-	ease broker.Room
+	// spare counts down the bytes that may be written before the broker's storage is tight.
+	spare broker.Room
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.

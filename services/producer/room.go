@@ -19,7 +19,7 @@ const (
 func (s *service) watchStorage(ctx context.Context) error {
 	storage, err := s.Broker.Storage(ctx)
 	if err == nil {
-		s.ease.Reset(storage, tightAbove)
+		s.spare.Reset(storage, tightAbove)
 	}
 	return err
 }

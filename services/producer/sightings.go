@@ -1,72 +1,148 @@
 package producer
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// episodeGap is how long a transaction must go unreported for its return to the mempool to notify again.
-const episodeGap = int64(time.Hour)
+const (
+	// episodeGap is how long a transaction must go unreported for its return to the mempool to notify again.
+	episodeGap = int64(time.Hour)
+	// A transaction's report is kept for its notice until it has been mined or dropped, within these limits. A Bitcoin
+	// node keeps one for 14 days.
+	maxWait, maxWaitingBytes = int64(14 * 24 * time.Hour), 128 << 20
+)
 
-// sightings tells one stay in the mempool from the next. All times are the broker's.
+// sightings follows tracked transactions through the mempool. All times are the broker's.
 type sightings struct {
-	last     map[string]*pb.Sighting
-	unstored []*pb.Sighting
+	last map[string]*sighting
+	// unstored holds the txids whose sighting has changed.
+	unstored []string
 }
 
-// inMempool notes a report with no block, and returns its episode.
-func (s *sightings) inMempool(txid string, at int64) int64 {
-	episode := at
-	if last := s.recent(txid, at); last != nil {
-		episode = last.GetEpisode()
-	}
-	s.note(&pb.Sighting{Txid: txid, Episode: episode, SeenAt: at})
-	return episode
+type sighting struct {
+	// It has a Report while the transaction waits for a block, and never changes.
+	*pb.Sighting
+	// storedAt is when it was last stored, or 0.
+	storedAt int64
 }
 
-// inBlock notes a report in a block, which keeps an episode going but starts none.
-func (s *sightings) inBlock(txid string, at int64) {
-	if s.recent(txid, at) != nil {
-		s.inMempool(txid, at)
-	}
-}
-
-func (s *sightings) recent(txid string, at int64) *pb.Sighting {
-	if last := s.last[txid]; last != nil && at-last.GetSeenAt() <= episodeGap {
-		return last
+func (s *sightings) get(txid string) *pb.Sighting {
+	if last := s.last[txid]; last != nil {
+		return last.Sighting
 	}
 	return nil
 }
 
-func (s *sightings) note(sighting *pb.Sighting) {
-	s.restore(sighting)
-	s.unstored = append(s.unstored, sighting)
+// isAfter reports whether something later than a time has been applied, which makes a record of that time a repeat.
+func (s *sightings) isAfter(txid string, at int64) bool { return s.get(txid).GetSeenAt() > at }
+
+func (s *sightings) wasDropped(txid string) bool { return s.get(txid).GetDropped() }
+
+// episodeAt is the stay that a report at a time belongs to, or 0 if the last one is over.
+func (s *sightings) episodeAt(txid string, at int64) int64 {
+	if last := s.get(txid); last != nil && at-last.GetSeenAt() <= episodeGap {
+		return last.GetEpisode()
+	}
+	return 0
 }
 
-func (s *sightings) restore(sighting *pb.Sighting) {
+// inMempool notes a report with no block, and returns its episode. A transaction that is included waits for nothing.
+func (s *sightings) inMempool(report *pb.Report, isIncluded bool) int64 {
+	txid, at := report.GetTxid(), report.GetReportedAt()
+	next := &pb.Sighting{Txid: txid, Episode: cmp.Or(s.episodeAt(txid, at), at), SeenAt: at}
+	if !isIncluded {
+		next.Report = report
+	}
+	s.note(next)
+	return next.GetEpisode()
+}
+
+// inBlock notes a report in a block, which keeps an episode going but starts none. It returns the wait that it ends.
+func (s *sightings) inBlock(txid, blockHash string, at int64) *pb.Sighting {
+	last := s.get(txid)
+	if last == nil || last.GetSeenAt() > at {
+		return nil
+	}
+	s.note(&pb.Sighting{Txid: txid, Episode: s.episodeAt(txid, at), SeenAt: at, BlockHash: blockHash})
+	return last
+}
+
+// drop returns the wait that a drop ends, or nil.
+func (s *sightings) drop(txid string, at int64) *pb.Sighting {
+	last := s.get(txid)
+	if last.GetReport() == nil {
+		return nil
+	}
+	s.note(&pb.Sighting{Txid: txid, Episode: s.episodeAt(txid, at), SeenAt: at, Dropped: true})
+	return last
+}
+
+func (s *sightings) note(next *pb.Sighting) {
+	if last := s.last[next.GetTxid()]; last == nil || last.storedAt != 0 {
+		s.unstored = append(s.unstored, next.GetTxid())
+	}
+	s.restore(next, 0)
+}
+
+func (s *sightings) restore(stored *pb.Sighting, storedAt int64) {
 	if s.last == nil {
-		s.last = map[string]*pb.Sighting{}
+		s.last = map[string]*sighting{}
 	}
-	if sighting.GetSeenAt() >= s.last[sighting.GetTxid()].GetSeenAt() {
-		s.last[sighting.GetTxid()] = sighting
+	if stored.GetSeenAt() >= s.get(stored.GetTxid()).GetSeenAt() {
+		s.last[stored.GetTxid()] = &sighting{stored, storedAt}
 	}
 }
 
-// take returns the messages that store the new sightings.
-func (s *sightings) take(gid string) []broker.Message {
-	var messages []broker.Message
-	for chunk := range slices.Chunk(s.unstored, 2048) {
-		messages = append(messages, broker.Message{Subject: broker.SubjectSightings(gid), Body: &pb.Sightings{Sightings: chunk}})
+// take returns the messages that store the changed sightings.
+func (s *sightings) take(gid string, at int64) (messages []broker.Message) {
+	var open *pb.Sightings
+	var filled int
+	for _, txid := range s.unstored {
+		last := s.last[txid]
+		if last == nil {
+			continue
+		}
+		size := proto.Size(last.Sighting) + 8
+		if open == nil || filled+size > broker.BatchBytes {
+			open, filled = new(pb.Sightings), 0
+			messages = append(messages, broker.Message{Subject: broker.SubjectSightings(gid), Body: open})
+		}
+		open.Sightings, filled, last.storedAt = append(open.Sightings, last.Sighting), filled+size, max(at, 1)
 	}
 	s.unstored = nil
 	return messages
 }
 
-// expire forgets the episodes that are over at a time.
+// storeAll marks every sighting as changed.
+func (s *sightings) storeAll() { s.unstored = slices.Collect(maps.Keys(s.last)) }
+
+// expire forgets the episodes that are over at a time. The broker keeps a sighting for no longer than that, so those
+// that still wait are marked to be stored again.
 func (s *sightings) expire(at int64) {
-	maps.DeleteFunc(s.last, func(txid string, _ *pb.Sighting) bool { return s.recent(txid, at) == nil })
+	var waiting []*sighting
+	for txid, last := range s.last {
+		switch age := at - last.GetSeenAt(); {
+		case last.GetReport() != nil && age <= maxWait:
+			waiting = append(waiting, last)
+		case age > episodeGap:
+			delete(s.last, txid)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *sighting) int { return cmp.Compare(b.GetSeenAt(), a.GetSeenAt()) })
+	bytes := 0
+	for _, last := range waiting {
+		if bytes += len(last.GetReport().GetRecord()); bytes > maxWaitingBytes {
+			s.note(&pb.Sighting{Txid: last.GetTxid(), Episode: last.GetEpisode(), SeenAt: last.GetSeenAt()})
+		} else if at-last.storedAt > episodeGap/2 {
+			s.note(last.Sighting)
+		}
+	}
 }

@@ -3,22 +3,17 @@ package producer
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
+	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
-const (
-	// keepDepth is how deep a confirmed block's transactions are kept even if no subscription waits that long, for
-	// one that is made meanwhile.
-	keepDepth = 128
-	// purgesPerRound keeps a round within the lease.
-	purgesPerRound = 500
-)
+// purgesPerRound keeps a round within the lease.
+const purgesPerRound = 500
 
 // purge drops the messages of a subject of the chains' stream that are below a sequence.
 type purge struct {
@@ -58,16 +53,14 @@ func (t *tidier) begin(ctx context.Context) {
 
 // tidy lists the chain's stored state that neither this producer nor the recorder needs any more.
 func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
-	orphans := map[string]bool{}
-	for _, hash := range a.state.Orphans() {
-		orphans[hash] = true
-	}
-	maps.DeleteFunc(a.displaced, func(_ string, d displacement) bool { return !orphans[d.blockHash] })
+	a.rules.Refresh()
+	a.rules.Tidy()
 	a.sightings.expire(a.lastAt)
-	if a.journalled == 0 {
-		return nil, nil
+	if err := a.Broker.Publish(ctx, a.sightings.take(a.gid, a.lastAt)...); err != nil {
+		// They are no longer marked as unstored, so nothing older may go until they have been stored again.
+		a.sightings.storeAll()
+		return nil, err
 	}
-
 	recorder, err := a.Broker.QueueInfo(ctx, broker.QueueRecordChains)
 	if err != nil {
 		return nil, err
@@ -82,18 +75,43 @@ func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 	}
 
 	unrecorded := recorder.AckFloor.Stream + 1
-	purges := []purge{
-		{broker.SubjectSightings(a.gid), min(sightings, unrecorded)},
-		// The last entry stays: the next one's compare-and-set names it.
-		{broker.SubjectJournal(a.gid), min(a.state.OldestEntry(), a.journalled, unrecorded)},
+	var purges []purge
+	if sightings > 0 {
+		purges = append(purges, purge{broker.SubjectSightings(a.gid), min(sightings, unrecorded)})
 	}
-	for _, hash := range a.state.Unsettled(slices.Max(append([]uint64{keepDepth}, a.rules.depths...))) {
+	if a.journalled > 0 {
+		// The last entry stays: the next one's compare-and-set names it.
+		purges = append(purges, purge{broker.SubjectJournal(a.gid), min(a.state.OldestEntry(), a.journalled, unrecorded)})
+	}
+	needed := a.neededBlocks()
+	a.stored.keepOnly(needed)
+	for hash := range needed {
 		delete(stored, broker.SubjectReports(a.gid, hash))
 	}
+	parts, err := a.tidyParts(ctx, unrecorded)
+	purges = append(purges, parts...)
 	for subject := range stored {
 		purges = append(purges, purge{subject, unrecorded})
 	}
-	return purges[:min(len(purges), purgesPerRound)], nil
+	a.gauges.set(a)
+	return purges[:min(len(purges), purgesPerRound)], err
+}
+
+// neededBlocks lists the blocks whose transactions a trigger may yet fire for. Unless storage is tight, that includes
+// the triggers of subscriptions still to be made.
+func (a *chainApplier) neededBlocks() map[string]bool {
+	needed, tight := map[string]bool{}, a.spare.IsOut()
+	for key, progress := range a.state.Blocks() {
+		block := a.stored.blocks[key.Hash]
+		if block == nil {
+			continue
+		}
+		if progress.Depth == chain.Outside || !tight && (!progress.Confirmed || progress.Depth < chain.KeepDepth) ||
+			a.anyOwner(block, func(x *match.Index) bool { return x.Awaits(progress) }) {
+			needed[key.Hash] = true
+		}
+	}
+	return needed
 }
 
 // firstLiveSightings finds a sequence below which every sighting is of an episode that is over.

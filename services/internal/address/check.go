@@ -107,14 +107,14 @@ func checkPunctuated(bare string) error {
 
 var errNotHex = errors.New("has a character after 0x that is not a hex digit (0-9, a-f)")
 
-// checkHex lets other lengths pass: Sui, Aptos and Starknet have 64 digits.
+// checkHex lets other lengths pass: Sui, Aptos and Starknet have 64 digits, and Flow, the shortest, has 16.
 func checkHex(digits string) error {
 	switch {
 	case digits != "" && !isHex(digits):
 		return errNotHex
 	case len(digits) == 2+evmDigits && strings.HasPrefix(digits, "41"):
 		return errors.New("has 42 hex digits after 0x, and an EVM address has 40; Tron's hex form starts with 41, with no 0x")
-	case digits == "" || nearly(len(digits), evmDigits, 2):
+	case len(digits) < 16 || nearly(len(digits), evmDigits, 2):
 		return fmt.Errorf("has %d hex digits after 0x, and an EVM address has 40", len(digits))
 	}
 	return nil

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -51,19 +51,14 @@ func CheckLabel(label string) error {
 	return nil
 }
 
-// Trim also takes off the invisible characters that come along when an address is copied from a page.
-func Trim(address string) string {
-	return strings.TrimFunc(address, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-}
-
 // Distinct keeps each address's first spelling and last label.
 func Distinct(entries []Entry) []Entry {
 	var kept []Entry
 	places := make(map[string]int, len(entries))
 	for _, entry := range entries {
-		normal := record.NormalAddress(entry.Value)
-		if at, seen := places[normal]; !seen {
-			places[normal] = len(kept)
+		form := address.Form(entry.Value)
+		if at, seen := places[form]; !seen {
+			places[form] = len(kept)
 			kept = append(kept, entry)
 		} else if entry.Label != nil {
 			kept[at].Label = entry.Label

@@ -1,10 +1,12 @@
 package addresslist
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -13,6 +15,7 @@ var (
 	addressHeadings = []string{"address", "wallet address", "deposit address", "value", "wallet"}
 	labelHeadings   = []string{"label", "name"}
 
+	addressShape  = regexp.MustCompile(`^([a-zA-Z]+:)?[0-9a-zA-Z_-]{20,128}$`)
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;|\t])"?[,;\t ]*(?:\n|$)`)
 	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
@@ -88,11 +91,15 @@ func readTable(rows []row, limit int) ([]Entry, error) {
 			// Files were joined end to end.
 			continue
 		}
-		in := Entry{Value: Trim(r.cell(columns.address))}
+		in := Entry{Value: address.Bare(r.cell(columns.address))}
 		if columns.label >= 0 {
 			in.Label = new(r.cell(columns.label))
 		}
-		addressErr, labelErr := record.CheckAddress(in.Value), CheckLabel(r.cell(columns.label))
+		addressErr, labelErr := address.Check(in.Value), CheckLabel(r.cell(columns.label))
+		if addressErr == nil && columns.header == nil && !isAddress(in.Value) {
+			// With no header to say so, other text is likelier a heading or a label than an unknown chain's address.
+			addressErr = errors.New("is not hex, bech32 or base58")
+		}
 		switch name := lineName(r.line); {
 		case addressErr != nil && i == 0 && columns.header == nil:
 			faults.add(name, `the address %v; if this is a title or a header, there must be a column headed "address" or "value"`, addressErr)
@@ -159,7 +166,9 @@ func guessLayout(rows []row) layout {
 
 func findHeading(r row, headings []string) int {
 	for _, heading := range headings {
-		matches := func(cell string) bool { return strings.EqualFold(strings.ReplaceAll(Trim(cell), "_", " "), heading) }
+		matches := func(cell string) bool {
+			return strings.EqualFold(strings.ReplaceAll(address.Bare(cell), "_", " "), heading)
+		}
 		if column := slices.IndexFunc(r.cells, matches); column >= 0 {
 			return column
 		}
@@ -169,7 +178,7 @@ func findHeading(r row, headings []string) int {
 
 func hasAddress(r row) bool { return slices.ContainsFunc(r.cells, isAddress) }
 
-// isAddress wants a digit too, to tell an address from a long word in a title, heading or label.
+// isAddress goes by shape, and wants a digit too, to tell an address from a long word in a title, heading or label.
 func isAddress(cell string) bool {
-	return strings.ContainsAny(cell, "0123456789") && record.CheckAddress(Trim(cell)) == nil
+	return strings.ContainsAny(cell, "0123456789") && addressShape.MatchString(address.Bare(cell))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -72,7 +73,7 @@ func TestReadCSV(t *testing.T) {
 func TestReadCSVNamesTheLine(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"empty":                          {" \n,,\n", ""},
-		"bad addresses":                  {"sep=;\r\nTitle\r\nvalue;label\r\n\r\n0x12;a\r\n$A;b\r\n;c\r\n", "line 5, line 7"},
+		"bad addresses":                  {"sep=;\r\nTitle\r\nvalue;label\r\n\r\n0x12g;a\r\n$A;b\r\n;c\r\n", "line 5, line 7"},
 		"after a label of two lines":     {"value,label\n$A,\"a\nb\"\n1.2E+48,c\n", "line 4"},
 		"a bad first row is no title":    {"0x12,Hot\n$B,Cold\n", "line 1"},
 		"a header that isn't understood": {"account,memo\n$A,Hot\n", "line 1"},
@@ -128,7 +129,7 @@ func FuzzReadCSV(f *testing.F) {
 			t.Fatalf("readCSV() = %v, which names nothing", err)
 		}
 		for _, in := range inputs {
-			if record.CheckAddress(in.Value) != nil || CheckLabel(labelOf(in)) != nil {
+			if address.Check(in.Value) != nil || CheckLabel(labelOf(in)) != nil {
 				t.Fatalf("readCSV() let %q through", describe(inputs))
 			}
 		}

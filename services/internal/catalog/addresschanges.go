@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 // pagesAtOnce bounds the memory of a change that touches many pages.
@@ -23,7 +21,7 @@ const pagesAtOnce = 64
 // Create tracks an address, or gives ErrExists.
 func (a *Addresses) Create(ctx context.Context, projectID string, address Address) error {
 	return a.change(ctx, projectID, func(d *draft) error {
-		if d.get(address.Value) != nil {
+		if a.find(projectID, address.Value).page != nil {
 			return ErrExists
 		}
 		d.set(address.Value, &address)
@@ -31,26 +29,31 @@ func (a *Addresses) Create(ctx context.Context, projectID string, address Addres
 	})
 }
 
-// ErrRelabelled means that an address no longer has the label that the caller read.
-var ErrRelabelled = errors.New("the address has another label now")
-
-// Relabel replaces the label old, or gives ErrRelabelled or ErrNotFound. It never brings back an address that was
-// deleted meanwhile.
-func (a *Addresses) Relabel(ctx context.Context, projectID, value, old, label string) (changed Address, err error) {
-	err = a.change(ctx, projectID, func(d *draft) error {
-		address := d.get(value)
-		if address == nil {
-			return ErrNotFound
+// Update calls change on a copy of an address and stores the result, or gives ErrNotFound. If another change comes
+// between, it does so again. It never brings back an address that was deleted meanwhile.
+func (a *Addresses) Update(ctx context.Context, projectID, value string, change func(*Address) error) (Address, error) {
+	errStale := errors.New("stale")
+	for {
+		before, found := a.Get(projectID, value)
+		if !found {
+			return before, ErrNotFound
 		}
-		if address.Label != old {
-			return ErrRelabelled
+		after := before
+		// It runs under no lock, since it may read the catalog.
+		if err := change(&after); err != nil {
+			return before, err
 		}
-		address.Label = label
-		changed = *address
-		d.set(value, address)
-		return nil
-	})
-	return changed, err
+		err := a.change(ctx, projectID, func(d *draft) error {
+			if f := a.find(projectID, value); f.page == nil || f.address(f.slot) != before {
+				return errStale
+			}
+			d.set(value, &after)
+			return nil
+		})
+		if !errors.Is(err, errStale) {
+			return after, err
+		}
+	}
 }
 
 // Put stores many addresses, whatever was there. No two may be the same.
@@ -75,9 +78,9 @@ func (a *Addresses) Delete(ctx context.Context, projectID string, values ...stri
 
 // change plans against the mirror, and plans again if another replica has changed one of the same pages.
 func (a *Addresses) change(ctx context.Context, projectID string, plan func(*draft) error) error {
-	writer, _ := a.writers.LoadOrStore(projectID, new(sync.Mutex))
-	writer.(*sync.Mutex).Lock()
-	defer writer.(*sync.Mutex).Unlock()
+	writer := &a.writers[maphash.String(a.index.seed, projectID)%uint64(len(a.writers))]
+	writer.Lock()
+	defer writer.Unlock()
 	for {
 		if err := a.catalog.Sync(ctx); err != nil {
 			return err
@@ -98,98 +101,99 @@ func (a *Addresses) change(ctx context.Context, projectID string, plan func(*dra
 }
 
 // draft is the changes to a project's pages.
+//
+// A new address goes at the end of the last page, and a deleted one leaves an empty slot. So a full page never gains an
+// address, and compare-and-set on the last keeps two replicas from both adding the same.
 type draft struct {
 	addresses *Addresses
 	projectID string
-	// known is the project's pages as far as the first that isn't full.
-	known []*page
-	// free is the position of the next new address.
+	// last is nil for a project with no pages, and free is the position of the next new address.
+	last *page
 	free int
-	// edits are by page number and slot. A nil address is a deletion.
-	edits map[int]map[int]*Address
-	// before has each edited page as it stands, or nil for a new one.
-	before map[int]*page
+	// edits are by page number.
+	edits map[int]*edit
+}
+
+type edit struct {
+	// before is nil for a new page.
+	before *page
+	// slots has nil for a deletion.
+	slots map[int]*Address
 }
 
 func (a *Addresses) newDraft(projectID string) *draft {
-	d := &draft{addresses: a, projectID: projectID, edits: map[int]map[int]*Address{}, before: map[int]*page{}}
-	if b := a.projects[projectID]; b != nil {
-		for _, p := range b.pages {
-			if p != nil {
-				d.free += len(p.slots)
-			}
-			if d.known = append(d.known, p); !p.isFull() {
-				break
-			}
-		}
+	d := &draft{addresses: a, projectID: projectID, edits: map[int]*edit{}}
+	if b := a.books[projectID]; b != nil {
+		d.last = b.pages[len(b.pages)-1]
+		d.free = d.last.number*pageSlots + d.last.used
 	}
 	return d
 }
 
-func (d *draft) find(value string) (p *page, slot int) {
-	return d.addresses.resolve(d.addresses.find(d.projectID, record.NormalAddress(value)))
-}
-
-func (d *draft) get(value string) *Address {
-	p, slot := d.find(value)
-	return p.address(slot)
-}
-
 func (d *draft) set(value string, address *Address) {
-	var number int
-	p, slot := d.find(value)
-	switch {
-	case p != nil:
-		number = p.number
-	case address == nil:
+	if f := d.addresses.find(d.projectID, value); f.page != nil {
+		d.edit(f.number, f.page).slots[f.at] = address
 		return
-	default:
-		number, slot = d.free/pageSlots, d.free%pageSlots
-		if d.free++; number < len(d.known) {
-			p = d.known[number]
+	}
+	if address == nil {
+		return
+	}
+	number, before := d.free/pageSlots, d.last
+	if before != nil && before.number != number {
+		if before.live == 0 {
+			// It was kept only to say where the next page goes.
+			d.edit(before.number, before)
 		}
+		before = nil
 	}
+	d.edit(number, before).slots[d.free%pageSlots] = address
+	d.free++
+}
+
+func (d *draft) edit(number int, before *page) *edit {
 	if d.edits[number] == nil {
-		d.edits[number], d.before[number] = map[int]*Address{}, p
+		d.edits[number] = &edit{before: before, slots: map[int]*Address{}}
 	}
-	d.edits[number][slot] = address
+	return d.edits[number]
 }
 
 // store writes full pages side by side, and each other page only once the one before it is stored.
 func (d *draft) store(ctx context.Context) error {
-	numbers := slices.Sorted(maps.Keys(d.edits))
-	var messages []broker.Message
-	for i, number := range numbers {
-		message, err := d.encode(number)
-		if err != nil {
-			return err
+	var pages, emptied []broker.Message
+	flush := func() (err error) {
+		err, pages = d.addresses.catalog.broker.Publish(ctx, pages...), nil
+		return err
+	}
+	for _, number := range slices.Sorted(maps.Keys(d.edits)) {
+		e := d.edits[number]
+		addresses, revision := e.apply()
+		key, expect := pageKey(d.projectID, number), []string{strconv.FormatUint(revision, 10)}
+		if number < (d.free-1)/pageSlots && !slices.ContainsFunc(addresses, func(a *Address) bool { return a != nil }) {
+			marker := deletion(key)
+			marker.Header[jetstream.ExpectedLastSubjSeqHeader] = expect
+			emptied = append(emptied, marker)
+			continue
 		}
-		if messages = append(messages, message); len(messages) == pagesAtOnce || i == len(numbers)-1 || !d.before[number].isFull() {
-			if err := d.addresses.catalog.broker.Publish(ctx, messages...); err != nil {
+		pages = append(pages, broker.Message{Subject: subject(key), Data: encodePage(addresses), Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: expect}})
+		if len(pages) == pagesAtOnce || e.before == nil || !e.before.isFull() {
+			if err := flush(); err != nil {
 				return err
 			}
-			messages = nil
 		}
 	}
-	return nil
+	// These go last, so that a number is never free while it is the highest.
+	pages = append(pages, emptied...)
+	return flush()
 }
 
-func (d *draft) encode(number int) (broker.Message, error) {
-	var addresses []*Address
-	var revision uint64
-	if p := d.before[number]; p != nil {
-		revision = p.revision
-		for i := range p.slots {
-			addresses = append(addresses, p.address(i))
-		}
+// apply returns the page's addresses after the edit, and the revision that it is made to.
+func (e *edit) apply() (addresses []*Address, revision uint64) {
+	if e.before != nil {
+		addresses, revision = e.before.addresses(), e.before.revision
 	}
-	for slot, address := range d.edits[number] {
-		addresses = append(addresses, make([]*Address, max(slot+1-len(addresses), 0))...)
-		addresses[slot] = address
+	for at, address := range e.slots {
+		addresses = append(addresses, make([]*Address, max(at+1-len(addresses), 0))...)
+		addresses[at] = address
 	}
-	data, err := json.Marshal(addresses)
-	return broker.Message{
-		Subject: subject(addressKind + "." + d.projectID + "." + strconv.Itoa(number)), Data: data,
-		Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}},
-	}, err
+	return addresses, revision
 }

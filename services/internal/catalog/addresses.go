@@ -1,11 +1,15 @@
 package catalog
 
 import (
+	"context"
 	"hash/maphash"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/address"
 )
 
 // Address is an address that a project tracks.
@@ -14,58 +18,96 @@ type Address struct {
 	Value     string    `json:"value"`
 	Label     string    `json:"label,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
+	// XpubID and Path are set for an address that was derived from an extended key.
+	XpubID string `json:"-"`
+	Path   string `json:"-"`
 }
 
-// Tracker is a project that tracks an address, with its label for it.
+// Tracker is a project that tracks an address, with what it keeps about it.
 type Tracker struct {
 	ProjectID, Label string
+	XpubID, Path     string
 }
 
-// Addresses holds the tracked addresses. There may be millions, so they are kept in pages, and indexed without pointers
-// for the garbage collector to follow.
+// Addresses holds the tracked addresses, of which there may be tens of millions.
 type Addresses struct {
-	catalog  *Catalog
-	projects map[string]*book
-	// pages has every project's, at the index that a place names.
-	pages []*page
-	// byHash leads from the hash of a normalised address to the first of a list of places.
-	byHash map[uint32]place
-	seed   maphash.Seed
-	// writers holds a mutex for each project, so that one replica's changes don't conflict with each other.
-	writers sync.Map
-}
-
-// book is one project's pages, by number.
-type book struct {
-	pages []*page
-	count int
+	catalog *Catalog
+	books   map[string]*book
+	index   index
+	bytes   atomic.Int64
+	// writers keeps one replica's changes to a project from conflicting with each other.
+	writers [64]sync.Mutex
+	// searching is held by the one search that may read a whole book, so that searches never take more than a processor.
+	searching chan struct{}
 }
 
 func newAddresses(c *Catalog) *Addresses {
-	// Index 0 stays empty, so that the zero place ends a list.
-	a := &Addresses{catalog: c, projects: map[string]*book{}, pages: []*page{nil}, byHash: map[uint32]place{}, seed: maphash.MakeSeed()}
+	a := &Addresses{
+		catalog: c, books: map[string]*book{}, searching: make(chan struct{}, 1),
+		index: index{first: map[uint32]place{}, others: map[uint32][]place{}, seed: maphash.MakeSeed()},
+	}
 	c.kinds[addressKind] = a
 	return a
 }
 
-// AppendTrackers appends the projects that track a normalised address.
-func (a *Addresses) AppendTrackers(trackers []Tracker, normalised string) []Tracker {
+// Bytes is about the memory that the addresses take.
+func (a *Addresses) Bytes() int64 { return a.bytes.Load() }
+
+// AppendTrackers appends, once each, the projects that track an address, given in its one form.
+func (a *Addresses) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	for at := a.byHash[a.hash(normalised)]; at != 0; at = *a.next(at) {
-		if p, slot := a.resolve(at); p.holds(slot, normalised) {
-			trackers = append(trackers, Tracker{p.projectID, p.label(slot)})
-		}
+	var buffer [4]found
+	slots := slices.AppendSeq(buffer[:0], a.index.lookUp(form))
+	if len(slots) > 1 {
+		// Format 1 took some spellings of one address for two addresses. The later one's label counts.
+		slices.SortFunc(slots, func(x, y found) int {
+			if x.book != y.book {
+				return strings.Compare(x.book.projectID, y.book.projectID)
+			}
+			return y.position() - x.position()
+		})
+		slots = slices.CompactFunc(slots, func(x, y found) bool { return x.book == y.book })
+	}
+	for _, s := range slots {
+		f, _ := s.fields()
+		trackers = append(trackers, Tracker{s.book.projectID, s.labelPrefix + f.label, f.xpubID, f.path})
 	}
 	return trackers
+}
+
+// IsTracked reports whether any project tracks an address, given in its one form.
+func (a *Addresses) IsTracked(form string) bool {
+	a.catalog.mu.RLock()
+	defer a.catalog.mu.RUnlock()
+	for range a.index.lookUp(form) {
+		return true
+	}
+	return false
+}
+
+func (f found) position() int { return f.number*pageSlots + f.at }
+
+// find prefers the slot that is spelled as given, and then the latest. Its page is nil if the project has none.
+func (a *Addresses) find(projectID, value string) (best found) {
+	for f := range a.index.lookUp(address.Form(value)) {
+		switch {
+		case f.book.projectID != projectID:
+		case f.address(f.slot).Value == value:
+			return f
+		case best.page == nil || f.position() > best.position():
+			best = f
+		}
+	}
+	return best
 }
 
 // Get finds one of a project's addresses.
 func (a *Addresses) Get(projectID, value string) (Address, bool) {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	if p, slot := a.resolve(a.find(projectID, record.NormalAddress(value))); p != nil {
-		return *p.address(slot), true
+	if f := a.find(projectID, value); f.page != nil {
+		return f.address(f.slot), true
 	}
 	return Address{}, false
 }
@@ -74,7 +116,7 @@ func (a *Addresses) Get(projectID, value string) (Address, bool) {
 func (a *Addresses) Count(projectID string) int {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	if b := a.projects[projectID]; b != nil {
+	if b := a.books[projectID]; b != nil {
 		return b.count
 	}
 	return 0
@@ -83,22 +125,72 @@ func (a *Addresses) Count(projectID string) int {
 // List returns up to limit addresses, the last added first, and where the next call goes on, or 0 if there are no more.
 // The first call's from is 0.
 func (a *Addresses) List(projectID string, from, limit int) (addresses []Address, next int) {
-	a.catalog.mu.RLock()
-	defer a.catalog.mu.RUnlock()
-	b := a.projects[projectID]
-	if b == nil {
-		return nil, 0
+	// Nothing but the context can make it fail.
+	addresses, next, _ = a.list(context.Background(), projectID, from, limit, func(*page, slot) bool { return true })
+	return addresses, next
+}
+
+// Search is List for the addresses that start with a text or have it in their label, in any letter case.
+func (a *Addresses) Search(ctx context.Context, projectID, text string, from, limit int) (addresses []Address, next int, err error) {
+	select {
+	case a.searching <- struct{}{}:
+		defer func() { <-a.searching }()
+	case <-ctx.Done():
+		return nil, 0, ctx.Err()
 	}
-	if end := len(b.pages) * pageSlots; from == 0 || from > end {
-		from = end
+	inLabel, start := strings.ToLower(strings.TrimSpace(text)), strings.ToLower(address.Bare(text))
+	startsWith := func(value []byte) bool {
+		return len(value) >= len(start) && strings.EqualFold(string(value[:len(start)]), start)
 	}
-	for at := from - 1; at >= 0; at-- {
-		if address := b.pages[at/pageSlots].address(at % pageSlots); address != nil {
-			if len(addresses) == limit {
-				return addresses, at + 1
+	var value []byte
+	return a.list(ctx, projectID, from, limit, func(p *page, s slot) bool {
+		f, _ := s.fields()
+		value = f.appendForm(value[:0])
+		return startsWith(value) || f.evm != "" && startsWith(value[len("0x"):]) || strings.Contains(strings.ToLower(p.labelPrefix+f.label), inLabel)
+	})
+}
+
+func (a *Addresses) list(ctx context.Context, projectID string, from, limit int, wanted func(*page, slot) bool) (addresses []Address, next int, err error) {
+	var slots []slot
+	for below := from; ctx.Err() == nil; {
+		p := a.pageBelow(projectID, below)
+		if p == nil {
+			return addresses, 0, nil
+		}
+		slots = slots[:0]
+		for _, s := range p.all() {
+			slots = append(slots, s)
+		}
+		for i, s := range slices.Backward(slots) {
+			if at := p.number*pageSlots + i; s != "" && (from == 0 || at < from) && wanted(p, s) {
+				if len(addresses) == limit {
+					return addresses, at + 1, nil
+				}
+				addresses = append(addresses, p.address(s))
 			}
-			addresses = append(addresses, *address)
+		}
+		if below = p.number * pageSlots; below == 0 {
+			return addresses, 0, nil
 		}
 	}
-	return addresses, 0
+	return nil, 0, ctx.Err()
+}
+
+// pageBelow returns the last page that starts below a position, or of all when that is 0. Taking the lock for each page
+// keeps a long search from holding up every change.
+func (a *Addresses) pageBelow(projectID string, position int) *page {
+	a.catalog.mu.RLock()
+	defer a.catalog.mu.RUnlock()
+	b := a.books[projectID]
+	if b == nil {
+		return nil
+	}
+	end := len(b.pages)
+	if position > 0 {
+		end, _ = b.find((position-1)/pageSlots + 1)
+	}
+	if end == 0 {
+		return nil
+	}
+	return b.pages[end-1]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -63,7 +64,7 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 				wantErr, label = ErrExists, ""
 			}
 		case 2:
-			if _, err = writer.Addresses.Relabel(t.Context(), project, spelled, want[project][value], label); !had {
+			if _, err = writer.Addresses.Update(t.Context(), project, spelled, func(a *Address) error { a.Label = label; return nil }); !had {
 				wantErr, label = ErrNotFound, ""
 			}
 		default:
@@ -77,7 +78,7 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 		}
 		trackers := reader.Addresses.AppendTrackers(nil, value)
 		for project, labels := range want {
-			if label, tracked := labels[value]; slices.Contains(trackers, Tracker{project, label}) != tracked {
+			if label, tracked := labels[value]; slices.Contains(trackers, Tracker{ProjectID: project, Label: label}) != tracked {
 				t.Fatalf("step %d: trackers %v, but %s has %q", step, trackers, project, label)
 			}
 		}
@@ -132,11 +133,40 @@ func TestAnAddressThatIsAddedAgainHasOneTrackerWhileTheMirrorCatchesUp(t *testin
 		{"p.0", `[null]`, "new"},
 	} {
 		err := a.apply(step.key, []byte(step.page), 1)
-		if got := a.AppendTrackers(nil, "0xab"); err != nil || !slices.Equal(got, []Tracker{{"p", step.want}}) {
+		if got := a.AppendTrackers(nil, "0xab"); err != nil || !slices.Equal(got, []Tracker{{ProjectID: "p", Label: step.want}}) {
 			t.Fatalf("after %s: %v (%v), want only %s", step.page, got, err, step.want)
 		}
 	}
 	if a.Count("p") != 1 {
 		t.Errorf("%d addresses are counted", a.Count("p"))
 	}
+}
+
+func TestDeletedAddressesLeaveNothingBehind(t *testing.T) {
+	c := mirrors(t)()
+	for round := range 20 {
+		batch := numbered(round*1000, (round+1)*1000)
+		if err := errors.Join(c.Addresses.Put(t.Context(), "p", batch), c.Addresses.Delete(t.Context(), "p", valuesOf(batch)...)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if pages, bytes := len(c.Addresses.books["p"].pages), c.Addresses.Bytes(); pages > 1 || bytes > 2*pageSlots || len(c.Addresses.index.first) > 0 {
+		t.Errorf("%d pages, %d bytes and %d hashes are left", pages, bytes, len(c.Addresses.index.first))
+	}
+}
+
+// FuzzDecodePage checks that any bytes give a page that can be read and stored again, or an error.
+func FuzzDecodePage(f *testing.F) {
+	f.Add([]byte(`[{"value":"0xAB","label":"old"},null]`))
+	f.Add(encodePage([]*Address{nil, {Value: "0xdAC17F958D2ee523a2206206994597C13D831ec7", Label: "a1"}, {Value: "T", Label: "a2", XpubID: "x", Path: "0/1"}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		p, err := decodePage(data)
+		if err != nil {
+			return
+		}
+		again, err := decodePage(encodePage(p.addresses()))
+		if err != nil || !reflect.DeepEqual(again.addresses(), p.addresses()) {
+			t.Fatalf("%q changed when stored again: %v", data, err)
+		}
+	})
 }

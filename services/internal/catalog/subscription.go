@@ -14,7 +14,10 @@ const (
 	TriggerEvent = "event"
 )
 
-// MaxDepth is how far below a chain's tip blocks are followed. Anything deeper is final.
+// DefaultMaxPerProject is how many channels, and how many subscriptions, a project may have unless the operator says.
+const DefaultMaxPerProject = 10_000
+
+// MaxDepth is how many linked heads a block is followed for, and so the most that a trigger may wait for.
 const MaxDepth = 10_000
 
 // Subscription sends a project's transactions that pass a filter to a channel, at the moment that a trigger names.
@@ -28,6 +31,27 @@ type Subscription struct {
 	Enabled   bool      `json:"enabled"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// Former is what its earlier triggers waited for. A transaction that has not got that far may not have been notified.
+	Former Former `json:"former,omitzero"`
+}
+
+// Former sums up the triggers that a subscription has had.
+type Former struct {
+	AfterBlocks uint64    `json:"after_blocks,omitzero"`
+	Network     bool      `json:"network,omitzero"`
+	ChangedAt   time.Time `json:"changed_at"`
+}
+
+// SetTrigger changes the trigger, and keeps what is needed to find the transactions that waited for the old one.
+func (s *Subscription) SetTrigger(trigger Trigger, now time.Time) {
+	if old := s.Trigger; old != trigger && old.Kind != "" {
+		// Each change has a time of its own, whatever the replicas' clocks.
+		if !now.After(s.Former.ChangedAt) {
+			now = s.Former.ChangedAt.Add(time.Nanosecond)
+		}
+		s.Former = Former{max(s.Former.AfterBlocks, old.AfterBlocks), s.Former.Network || old.Kind == TriggerNetwork, now}
+	}
+	s.Trigger = trigger
 }
 
 // Trigger says when a subscription notifies.

@@ -22,11 +22,13 @@ type Table[T any] struct {
 	identify func(*T) (id, owner string)
 	rows     map[string]*T
 	owned    map[string]map[string]*T
-	version  uint64
+	// versions has, for each owner, the count of changes to the table at that owner's last.
+	versions map[string]uint64
+	changes  uint64
 }
 
 func newTable[T any](c *Catalog, kind string, identify func(*T) (id, owner string)) *Table[T] {
-	t := &Table[T]{catalog: c, kind: kind, identify: identify, rows: map[string]*T{}, owned: map[string]map[string]*T{}}
+	t := &Table[T]{catalog: c, kind: kind, identify: identify, rows: map[string]*T{}, owned: map[string]map[string]*T{}, versions: map[string]uint64{}}
 	c.kinds[kind] = t
 	return t
 }
@@ -52,11 +54,26 @@ func (t *Table[T]) All() []*T {
 	return slices.Collect(maps.Values(t.rows))
 }
 
-// Version changes whenever the table does, so that an index built from it can tell when it is out of date.
-func (t *Table[T]) Version() uint64 {
+// Count is how many objects an owner has.
+func (t *Table[T]) Count(owner string) int {
 	t.catalog.mu.RLock()
 	defer t.catalog.mu.RUnlock()
-	return t.version
+	return len(t.owned[owner])
+}
+
+// Changes counts the changes to the table.
+func (t *Table[T]) Changes() uint64 {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return t.changes
+}
+
+// Version changes whenever an owner's objects do, so that an index built from them can tell when it is out of date.
+// It is 0 for an owner with none.
+func (t *Table[T]) Version(owner string) uint64 {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return t.versions[owner]
 }
 
 // Create stores a new object. An id that is or ever was in use gives ErrExists.
@@ -143,7 +160,8 @@ func (t *Table[T]) set(row *T) {
 		t.owned[owner] = map[string]*T{}
 	}
 	t.rows[id], t.owned[owner][id] = row, row
-	t.version++
+	t.changes++
+	t.versions[owner] = t.changes
 }
 
 func (t *Table[T]) remove(id string) {
@@ -151,7 +169,11 @@ func (t *Table[T]) remove(id string) {
 		_, owner := t.identify(row)
 		delete(t.owned[owner], id)
 		delete(t.rows, id)
-		t.version++
+		t.changes++
+		if t.versions[owner] = t.changes; len(t.owned[owner]) == 0 {
+			delete(t.owned, owner)
+			delete(t.versions, owner)
+		}
 	}
 }
 

@@ -1,6 +1,6 @@
 package record
 
-// Head is a record of POST /ingest/heads. Its hashes are normalised.
+// Head is a record of POST /ingest/heads. Its hashes are in their one form.
 type Head struct {
 	ChainGID string
 	Block
@@ -19,8 +19,7 @@ func ParseHead(raw []byte) (*Head, error) {
 			case "chain_gid":
 				head.ChainGID, err = r.chainGID()
 			case "parent_hash":
-				head.ParentHash, err = r.ID()
-				head.ParentHash = NormalHash(head.ParentHash)
+				head.ParentHash, err = r.hash()
 			case "finalized_height":
 				if !r.Null() {
 					head.FinalizedHeight = new(uint64)
@@ -39,4 +38,9 @@ func ParseHead(raw []byte) (*Head, error) {
 		return nil, Invalid("parent_hash", "must differ from block_hash")
 	}
 	return head, nil
+}
+
+// OverstatesFinality reports whether the head calls a block above itself final, which is ignored.
+func (h *Head) OverstatesFinality() bool {
+	return h.FinalizedHeight != nil && *h.FinalizedHeight > h.Height
 }

@@ -30,6 +30,10 @@ func Read(raw []byte, walk func(*Reader) error) error {
 	if len(raw) > MaxRecordBytes {
 		return &Error{Reason: fmt.Sprintf("is %d bytes, past the limit of 768 KiB a record", len(raw)), TooLarge: true}
 	}
+	return read(raw, walk)
+}
+
+func read(raw []byte, walk func(*Reader) error) error {
 	r := readers.Get().(*Reader)
 	defer func() {
 		r.reset(nil)
@@ -137,6 +141,12 @@ func (r *Reader) Kind(want jsontext.Kind, reason string) error {
 		return Invalid("", "%s", reason)
 	}
 	return r.Skip()
+}
+
+// Bool reads true or false.
+func (r *Reader) Bool() (bool, error) {
+	kind := r.dec.PeekKind()
+	return kind == 't', r.Kind('t', "must be true or false")
 }
 
 // Text reads a string. The result may share the record's memory.

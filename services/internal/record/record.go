@@ -14,20 +14,11 @@ const (
 	MaxRecords     = 10_000
 	MaxRecordBytes = 768 << 10
 	MaxNesting     = 64
+	// MaxTransactionBytes bounds a transaction's parts together.
+	MaxTransactionBytes = 16 << 20
 	// MaxIDBytes bounds addresses, txids, hashes and other ids.
 	MaxIDBytes = 256
 )
-
-// The families of chain.
-const (
-	FamilyEVM     = "evm"
-	FamilyBitcoin = "bitcoin"
-	FamilySolana  = "solana"
-	FamilyTron    = "tron"
-)
-
-// Families lists them.
-var Families = []string{FamilyEVM, FamilyBitcoin, FamilySolana, FamilyTron}
 
 // Error says what is wrong with a record.
 type Error struct {

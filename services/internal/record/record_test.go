@@ -110,36 +110,6 @@ func TestSplit(t *testing.T) {
 	}
 }
 
-func TestNormalSpellings(t *testing.T) {
-	const base58 = "TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t"
-	for _, tc := range []struct {
-		normal func(string) string
-		text   string
-		folded bool
-	}{
-		{NormalAddress, "0XdAC17F958D2ee523a2206206994597C13D831ec7", true},
-		{NormalAddress, "41A614F803B6FD780986A42C78EC9C7F77E6DED13C", true},
-		{NormalAddress, "BC1QW508D6QEJXTDG4Y5R3ZARVARY0C5XW7KV8F3T4", true},
-		{NormalAddress, "Bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4", true},
-		{NormalAddress, "Bc1p0xlxvlhemja6c4dqv22uapctqupfhlxm9h8z3k2e72q4k9hcz7vqzk5jj0", true},
-		{NormalAddress, base58, false},
-		{NormalAddress, "bc1XkQ9mW3vTz8LrPd4YhNs6EjUa2CgFb7RtKo5MxZwq", false},
-		{NormalHash, "4A5E1E4BAAB89F3A32518A88C31BC87F618F76673E2CC77AB2127B7AFDEDA33B", true},
-		{NormalHash, base58, false},
-		{NormalAsset, "eip155:1/erc20:0xdAC17F958D2ee523a2206206994597C13D831ec7", true},
-		{NormalAsset, "tron:mainnet/trc20:" + base58, false},
-		{NormalAsset, "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp/slip44:501", false},
-	} {
-		want := tc.text
-		if tc.folded {
-			want = strings.ToLower(want)
-		}
-		if got := tc.normal(tc.text); got != want {
-			t.Errorf("%s became %s", tc.text, got)
-		}
-	}
-}
-
 // FuzzRecords holds that whatever is accepted is JSON, and that its narrowed view shows the standard library's parser
 // exactly the entries chosen.
 func FuzzRecords(f *testing.F) {

@@ -3,26 +3,35 @@ package record
 import (
 	"bytes"
 	"time"
+
+	"github.com/chainbell/chainbell/services/internal/address"
 )
 
 // Transaction is what matching needs from a record of POST /ingest/transactions.
 type Transaction struct {
 	// Raw is the record, as published.
-	Raw      []byte
-	ChainGID string
-	// Txid is normalised.
+	Raw []byte
+	// ChainGID is as published, and Txid in its one form.
+	ChainGID  string
 	Txid      string
 	CreatedAt time.Time
 	Activity  []Activity
 	// Block is the zero value for a transaction in the mempool.
-	Block Block
+	Block  Block
+	Family string
+	// Failed is set by "is_success": false.
+	Failed, IsCoinbase bool
+	// Part is the zero value for a transaction that came whole.
+	Part Part
 
+	// misplacedBlock names a block that is not in the details, where alone it counts.
+	misplacedBlock         string
 	item, activity, tokens Span
 	// otherReferences are the members of references, name and value, that Chainbell doesn't know.
 	otherReferences []Span
 }
 
-// Block names a block. Its hash is normalised.
+// Block names a block. Its hash is in its one form.
 type Block struct {
 	Hash   string
 	Height uint64
@@ -30,9 +39,9 @@ type Block struct {
 
 // Activity is one change of one address's balance.
 type Activity struct {
-	// Address and AssetGID are normalised; Spelling is the address as published.
+	// Address and AssetGID are in their one form; Spelling is the address as published.
 	Address, Spelling, AssetGID string
-	Direction                   string
+	Direction, EntryKind        string
 	// Amount is the absolute delta in base units: digits, with no leading zeros.
 	Amount []byte
 
@@ -50,9 +59,14 @@ var (
 )
 
 // ParseTransaction checks a record. Whether its chain is known is the caller's to check.
-func ParseTransaction(raw []byte) (*Transaction, error) {
+func ParseTransaction(raw []byte) (*Transaction, error) { return parseTransaction(raw, Read) }
+
+// ParseStored reads a record that has been checked before. One that was joined from parts is past a record's limit.
+func ParseStored(raw []byte) (*Transaction, error) { return parseTransaction(raw, read) }
+
+func parseTransaction(raw []byte, read func([]byte, func(*Reader) error) error) (*Transaction, error) {
 	tx := &Transaction{Raw: raw, Activity: make([]Activity, 0, 4)}
-	err := Read(raw, func(r *Reader) error {
+	err := read(raw, func(r *Reader) error {
 		return r.Object(recordFields, func(name []byte) (err error) {
 			switch string(name) {
 			case "item":
@@ -61,7 +75,7 @@ func ParseTransaction(raw []byte) (*Transaction, error) {
 			case "references":
 				return tx.readReferences(r)
 			}
-			return r.Skip()
+			return tx.skip(r, "", name)
 		})
 	})
 	if err != nil {
@@ -76,8 +90,7 @@ func (tx *Transaction) readItem(r *Reader) error {
 		case "chain_gid":
 			tx.ChainGID, err = r.chainGID()
 		case "txid":
-			tx.Txid, err = r.ID()
-			tx.Txid = NormalHash(tx.Txid)
+			tx.Txid, err = r.hash()
 		case "created_at":
 			tx.CreatedAt, err = r.Time()
 		case "activity":
@@ -85,10 +98,21 @@ func (tx *Transaction) readItem(r *Reader) error {
 		case "details":
 			err = tx.readDetails(r)
 		default:
-			err = r.Skip()
+			err = tx.skip(r, "item.", name)
 		}
 		return err
 	})
+}
+
+// skip passes over a member that Chainbell doesn't know, and notes one that was meant to name the block.
+func (tx *Transaction) skip(r *Reader, parent string, name []byte) error {
+	if r.Null() {
+		return nil
+	}
+	if string(name) == "block" || string(name) == "block_hash" || string(name) == "block_height" {
+		tx.misplacedBlock = parent + string(name)
+	}
+	return r.Skip()
 }
 
 func (tx *Transaction) readActivity(r *Reader) (err error) {
@@ -98,20 +122,24 @@ func (tx *Transaction) readActivity(r *Reader) (err error) {
 		return r.Object(activityFields, func(name []byte) (err error) {
 			switch string(name) {
 			case "address":
-				a.Spelling, err = r.ID()
-				a.Address = NormalAddress(a.Spelling)
+				a.Spelling, err = r.address()
+				a.Address = address.Form(a.Spelling)
 			case "asset_gid":
 				if a.AssetGID, err = r.ID(); err == nil && !IsAssetGID(a.AssetGID) {
 					err = Invalid("", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 				}
-				a.AssetGID = NormalAsset(a.AssetGID)
+				a.AssetGID = address.Asset(a.AssetGID)
 			case "direction":
 				a.Direction, err = r.OneOf(directions...)
 			case "delta":
 				delta, err = r.amount()
 			case "created_at":
 				_, err = r.Time()
-			case "chain_gid", "txid", "entry_kind":
+			case "entry_kind":
+				var kind []byte
+				kind, err = r.Text()
+				a.EntryKind = string(kind)
+			case "chain_gid", "txid":
 				_, err = r.Text()
 			default:
 				err = r.Skip()
@@ -151,9 +179,17 @@ func (tx *Transaction) readDetails(r *Reader) error {
 	return r.Object(detailsFields, func(name []byte) (err error) {
 		switch string(name) {
 		case "family":
-			_, err = r.OneOf(Families...)
+			tx.Family, err = r.OneOf(address.Families...)
 		case "is_success":
-			err = r.Kind('t', "must be true or false")
+			var succeeded bool
+			succeeded, err = r.Bool()
+			tx.Failed = !succeeded
+		case "is_coinbase":
+			// Any value was once accepted here, as in any member that Chainbell doesn't know.
+			tx.IsCoinbase = r.dec.PeekKind() == 't'
+			err = r.Skip()
+		case "abridged":
+			err = tx.Part.read(r)
 		case "events":
 			if !r.Null() {
 				err = r.Kind('[', "must be an array")
@@ -163,7 +199,7 @@ func (tx *Transaction) readDetails(r *Reader) error {
 				err = r.Object(blockFields, func(name []byte) error { return tx.Block.readField(r, name) })
 			}
 		default:
-			err = r.Skip()
+			err = tx.skip(r, "item.details.", name)
 		}
 		return err
 	})
@@ -172,8 +208,7 @@ func (tx *Transaction) readDetails(r *Reader) error {
 func (b *Block) readField(r *Reader, name []byte) (err error) {
 	switch string(name) {
 	case "block_hash":
-		b.Hash, err = r.ID()
-		b.Hash = NormalHash(b.Hash)
+		b.Hash, err = r.hash()
 	case "block_height":
 		b.Height, err = r.Height()
 	default:
@@ -204,6 +239,20 @@ func (tx *Transaction) readReferences(r *Reader) error {
 		end = r.Offset()
 		return err
 	})
+}
+
+func (r *Reader) hash() (string, error) {
+	hash, err := r.ID()
+	return address.Hash(hash), err
+}
+
+// address takes nearly any text, since a mistake in one address must not hold back its block.
+func (r *Reader) address() (string, error) {
+	text, err := r.Text()
+	if err == nil && (len(text) == 0 || len(text) > address.MaxBytes) {
+		err = Invalid("", "must be 1 to %d bytes long", address.MaxBytes)
+	}
+	return string(text), err
 }
 
 func (r *Reader) chainGID() (string, error) {

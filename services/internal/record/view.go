@@ -1,8 +1,6 @@
 package record
 
-import (
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "github.com/go-json-experiment/json/jsontext"
 
 // Blockchain is a chain as a payload's references show it.
 type Blockchain struct {
@@ -17,7 +15,7 @@ type Own struct {
 }
 
 // View returns the item and references that one project may see: its own activity, given in order, and its own labels.
-// Both are cut from the published bytes, not encoded again.
+// Both are cut from the published bytes, not encoded again, and the references are keyed as the item spells things.
 func (tx *Transaction) View(own []Own, chain Blockchain) (item, references []byte) {
 	return tx.narrow(own), tx.references(own, chain)
 }
@@ -44,7 +42,7 @@ func (tx *Transaction) references(own []Own, chain Blockchain) []byte {
 	}
 	out := make([]byte, 0, len(tokens)+256)
 	out = append(append(out, `{"tokens":`...), tokens...)
-	out = appendText(out, `,"blockchains":{`, chain.GID)
+	out = appendText(out, `,"blockchains":{`, tx.ChainGID)
 	out = appendText(out, `:{"gid":`, chain.GID)
 	out = appendText(out, `,"name":`, chain.Name)
 	out = appendText(out, `,"short_name":`, chain.ShortName)
@@ -52,9 +50,9 @@ func (tx *Transaction) references(own []Own, chain Blockchain) []byte {
 	out = append(out, `}},"addresses":{`...)
 	separator, listed := "", map[string]bool{}
 	for _, o := range own {
-		if address := tx.Activity[o.Index].Spelling; !listed[address] {
-			listed[address] = true
-			out = appendText(appendText(out, separator, address), ":", o.Label)
+		if spelling := tx.Activity[o.Index].Spelling; !listed[spelling] {
+			listed[spelling] = true
+			out = appendText(appendText(out, separator, spelling), ":", o.Label)
 			separator = ","
 		}
 	}

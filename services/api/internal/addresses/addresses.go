@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -46,15 +47,15 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 	if err := faults.Err(); err != nil {
 		return item{}, err
 	}
-	address := catalog.Address{Value: in.Value, Label: model.Or(in.Label, ""), CreatedAt: call.Operation.Time}
-	err := a.Catalog.Addresses.Create(ctx, call.ProjectID, address)
+	made := catalog.Address{Value: in.Value, Label: model.Or(in.Label, ""), CreatedAt: call.Operation.Time}
+	err := a.Catalog.Addresses.Create(ctx, call.ProjectID, made)
 	if errors.Is(err, catalog.ErrExists) {
 		if stored, _ := a.Catalog.Addresses.Get(call.ProjectID, in.Value); madeBy(call, stored) {
-			return item{Item: model.Address(stored)}, nil
+			return item{Item: show(stored)}, nil
 		}
 		return item{}, problem.Conflict("The project tracks this address already.")
 	}
-	return item{Item: model.Address(address)}, err
+	return item{Item: show(made)}, err
 }
 
 // madeBy reports whether an earlier run of the call's operation stored the address. It has no id, but has the time.
@@ -62,8 +63,8 @@ func madeBy(call *rest.Call, stored catalog.Address) bool {
 	return call.Operation.Resumed && stored.CreatedAt.Equal(call.Operation.Time)
 }
 
-func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (model.List[model.Address], error) {
-	position, err := rest.ParseCursor(paging.Cursor)
+func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (model.List[model.Address], error) {
+	position, err := rest.ParseCursor(q.Cursor)
 	if err != nil {
 		return model.List[model.Address]{}, err
 	}
@@ -73,10 +74,16 @@ func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (mod
 			return model.List[model.Address]{}, problem.BadCursor()
 		}
 	}
-	addresses, next := a.Catalog.Addresses.List(call.ProjectID, from, paging.Size())
+	var found []catalog.Address
+	var next int
+	if q.Q == "" {
+		found, next = a.Catalog.Addresses.List(call.ProjectID, from, q.Size())
+	} else if found, next, err = a.Catalog.Addresses.Search(ctx, call.ProjectID, q.Q, from, q.Size()); err != nil {
+		return model.List[model.Address]{}, err
+	}
 	var items []model.Address
-	for _, address := range addresses {
-		items = append(items, model.Address(address))
+	for _, stored := range found {
+		items = append(items, show(stored))
 	}
 	if next == 0 {
 		return model.NewList(items, ""), nil
@@ -85,53 +92,55 @@ func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (mod
 }
 
 func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error) {
-	address, err := a.find(call)
-	return item{Item: model.Address(address)}, err
+	stored, err := a.find(call)
+	return item{Item: show(stored)}, err
 }
 
 func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model.AddressInput]) (item, error) {
-	address, err := a.find(call)
+	stored, err := a.find(call)
 	if err != nil {
 		return item{}, err
 	}
-	in, err := patch.Apply(model.AddressInput{Value: address.Value, Label: &address.Label})
-	if err != nil {
-		return item{}, err
-	}
-	var faults problem.Fields
-	check(&in, "", &faults)
-	if record.NormalAddress(in.Value) != record.NormalAddress(address.Value) {
-		faults.Add("value", "can't be changed; delete this address and add the other")
-	}
-	if err := faults.Err(); err != nil {
-		return item{}, err
-	}
-	address, err = a.Catalog.Addresses.Relabel(ctx, call.ProjectID, address.Value, address.Label, model.Or(in.Label, ""))
-	if errors.Is(err, catalog.ErrRelabelled) {
-		return a.patch(ctx, call, patch)
-	}
-	return item{Item: model.Address(address)}, err
+	stored, err = a.Catalog.Addresses.Update(ctx, call.ProjectID, stored.Value, func(stored *catalog.Address) error {
+		in, err := patch.Apply(model.AddressInput{Value: stored.Value, Label: &stored.Label})
+		if err != nil {
+			return err
+		}
+		// The value is not checked again: an earlier release may have stored a mistake, which can still be relabelled.
+		var faults problem.Fields
+		if address.Form(in.Value) != address.Form(stored.Value) {
+			faults.Add("value", "can't be changed; delete this address and add the other")
+		}
+		stored.Label = model.Or(in.Label, "")
+		faults.Check("label", addresslist.CheckLabel(stored.Label))
+		return faults.Err()
+	})
+	return item{Item: show(stored)}, err
 }
 
 func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
-	address, err := a.find(call)
+	stored, err := a.find(call)
 	if err != nil {
 		return rest.None{}, err
 	}
-	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, address.Value)
+	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
 }
 
 func (a *API) find(call *rest.Call) (catalog.Address, error) {
-	address, found := a.Catalog.Addresses.Get(call.ProjectID, addresslist.Trim(call.Path("value")))
+	stored, found := a.Catalog.Addresses.Get(call.ProjectID, call.Path("value"))
 	if !found {
-		return address, problem.NotFound("address")
+		return stored, problem.NotFound("address")
 	}
-	return address, nil
+	return stored, nil
 }
 
-// check trims the address and notes the input's faults, with their names after prefix.
+// check makes the address bare and notes the input's faults, with their names after prefix.
 func check(in *model.AddressInput, prefix string, faults *problem.Fields) {
-	in.Value = addresslist.Trim(in.Value)
-	faults.Check(prefix+"value", record.CheckAddress(in.Value))
+	in.Value = address.Bare(in.Value)
+	faults.Check(prefix+"value", address.Check(in.Value))
 	faults.Check(prefix+"label", addresslist.CheckLabel(model.Or(in.Label, "")))
+}
+
+func show(a catalog.Address) model.Address {
+	return model.Address{Value: a.Value, Label: a.Label, Family: model.OrNull(address.Family(a.Value)), CreatedAt: a.CreatedAt, XpubID: a.XpubID, Path: a.Path}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
@@ -31,7 +32,7 @@ func (a *API) test(ctx context.Context, call *rest.Call, in model.TestInput) (an
 	if err != nil {
 		return answer, err
 	}
-	content, err := a.sample(cmp.Or(in.Family, record.FamilyEVM), call.Now)
+	content, err := a.sample(cmp.Or(in.Family, address.EVM), call.Now)
 	if err != nil {
 		return answer, err
 	}

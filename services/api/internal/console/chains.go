@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/address"
 )
 
 // chainStatus is a chain, and how far its indexer has come.
@@ -27,7 +27,7 @@ func chainStatuses(v *visit, tips []model.Tip) (statuses []chainStatus, err erro
 			status.Blockchain, chains = chains[i], slices.Delete(chains, i, i+1)
 		}
 		patience := 5 * time.Minute
-		if status.Family == record.FamilyBitcoin {
+		if status.Family == address.Bitcoin {
 			patience = 2 * time.Hour
 		}
 		_ = patience

@@ -8,6 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -26,8 +27,12 @@ func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.Block
 	if err := faults.Err(); err != nil {
 		return answer, err
 	}
+	gid := address.Chain(call.Path("gid"))
+	if known := a.Catalog.Chain(call.Path("gid")); known != nil {
+		gid = known.GID
+	}
 	chain := &catalog.Blockchain{
-		GID: call.Path("gid"), Name: in.Name, ShortName: in.ShortName, Family: in.Family, ImageURL: in.ImageURL,
+		GID: gid, Name: in.Name, ShortName: in.ShortName, Family: in.Family, ImageURL: in.ImageURL,
 		Confirmation: catalog.Confirmation{AfterBlocks: uint64(model.Or(in.Confirmation.AfterBlocks, 0)), Finalized: in.Confirmation.Finalized},
 	}
 	return model.One[model.Blockchain]{Item: showBlockchain(chain)}, a.Catalog.Blockchains.Put(ctx, chain)
@@ -51,7 +56,7 @@ func (a *API) findBlockchain(ctx context.Context, gid string) (*catalog.Blockcha
 	if err := a.Catalog.Sync(ctx); err != nil {
 		return nil, err
 	}
-	if chain := a.Catalog.Blockchains.Get(gid); chain != nil {
+	if chain := a.Catalog.Chain(gid); chain != nil {
 		return chain, nil
 	}
 	return nil, problem.NotFound("chain")

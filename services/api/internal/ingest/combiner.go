@@ -40,7 +40,7 @@ func (c *combiner) publish(ctx context.Context, b *broker.Broker, subject string
 	size := 0
 	for _, r := range records {
 		r.Traceparent, r.Tracestate = trace.Parent, trace.State
-		size += len(r.GetTransaction()) + len(r.GetHead()) + len(trace.Parent) + len(trace.State) + 2*framing
+		size += len(r.GetTransaction()) + len(r.GetHead()) + len(r.GetDrop()) + len(trace.Parent) + len(trace.State) + 2*framing
 	}
 	g, before, first := c.join(subject, records, size)
 	if !first {

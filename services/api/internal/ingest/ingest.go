@@ -40,8 +40,12 @@ func (a *API) Register(router *rest.Router) {
 	}, a.publisher(transactions))
 	rest.HandleRaw[model.HeadRecord](g, rest.Route{
 		Pattern: "POST /ingest/heads", Permission: transactionPermission, ID: "ingestHeads", Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish heads. Send one for every block, after its transactions." + forms,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gateHeads, Doc: "Publish heads. Send one for every block, after its transactions." + forms,
 	}, a.publisher(heads))
+	rest.HandleRaw[model.DropRecord](g, rest.Route{
+		Pattern: "POST /ingest/drops", Permission: transactionPermission, ID: "ingestDrops", Status: http.StatusAccepted, StrictQuery: true,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Report transactions that have left the mempool with no block." + forms,
+	}, a.publisher(drops))
 	rest.HandleRaw[model.EventRecord](g, rest.Route{
 		Pattern: "POST /ingest/events", Permission: "ingest:event:write", ID: "ingestEvents", Status: http.StatusAccepted,
 		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish outbound events." + forms,
@@ -50,6 +54,10 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "GET /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "getTip",
 		Doc: "Get a chain's tip, to resume from. It waits up to 2 seconds for the heads already accepted, and is 404 before the first.",
 	}, a.tip)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "rewindChain", StrictQuery: true,
+		Doc: "Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.",
+	}, a.rewind)
 	rest.Handle(g, rest.Route{
 		Pattern: "PUT /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "putBlockchain", ReadOnly: []string{"gid"},
 		Doc: "Add or replace a chain. Records for a chain that isn't listed are refused.",

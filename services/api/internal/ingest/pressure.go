@@ -16,7 +16,8 @@ const (
 	maxStorageShare = 0.8
 	maxIngestBytes  = 256 << 20
 
-	nearlyFull = "the broker's storage is nearly full"
+	nearlyFull     = "the broker's storage is nearly full"
+	producerBehind = "over 256 MiB of records wait for the producer"
 )
 
 func (a *API) gate() error {
@@ -26,6 +27,14 @@ func (a *API) gate() error {
 	}
 	if reason != "" {
 		return problem.Unavailable("Ingest is paused because " + reason + ". Nothing was stored; try again shortly.")
+	}
+	return nil
+}
+
+// gateHeads lets heads through full storage, since they are what frees it of the transactions that wait for them.
+func (a *API) gateHeads() error {
+	if reason := model.Or(a.pause.Load(), ""); reason == producerBehind {
+		return a.gate()
 	}
 	return nil
 }
@@ -59,7 +68,7 @@ func (a *API) pressure(ctx context.Context) (string, error) {
 	}
 	waiting, err := a.Broker.Info(ctx, broker.StreamIngest)
 	if err != nil || waiting.Bytes > maxIngestBytes {
-		return "over 256 MiB of records wait for the producer", err
+		return producerBehind, err
 	}
 	queue, err := a.Broker.QueueInfo(ctx, broker.QueueFirstAttempts)
 	if err != nil || a.MaxBacklog > 0 && queue.NumPending > uint64(a.MaxBacklog) {

@@ -8,86 +8,16 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/proto"
 
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
-
-// kind is what differs between the three kinds of record.
-type kind struct {
-	labels metric.MeasurementOption
-	// parse checks a record and returns the chain or project that it is for, which ownerField names.
-	parse      func(raw []byte) (owner string, err error)
-	ownerField string
-	known      func(c *catalog.Catalog, owner string) bool
-	unknown    string
-	subject    func(owner string) string
-	pack       func(records [][]byte) proto.Message
-}
-
-var (
-	transactions = chainKind("transaction", "item.chain_gid", func(raw []byte) (string, error) {
-		tx, err := record.ParseTransaction(raw)
-		if err != nil {
-			return "", err
-		}
-		return tx.ChainGID, nil
-	}, func(raw []byte) *chainbellv1.ChainRecord {
-		return &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Transaction{Transaction: raw}}
-	})
-
-	heads = chainKind("head", "chain_gid", func(raw []byte) (string, error) {
-		head, err := record.ParseHead(raw)
-		if err != nil {
-			return "", err
-		}
-		return head.ChainGID, nil
-	}, func(raw []byte) *chainbellv1.ChainRecord {
-		return &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Head{Head: raw}}
-	})
-
-	outboundEvents = &kind{
-		labels: telemetry.Labels("kind", "event"), ownerField: "projectId", unknown: "is not a known project",
-		parse: func(raw []byte) (string, error) {
-			event, err := events.Parse(raw)
-			if err != nil {
-				return "", err
-			}
-			return event.ProjectID, nil
-		},
-		known:   func(c *catalog.Catalog, id string) bool { return c.Projects.Get(id) != nil },
-		subject: func(string) string { return broker.SubjectEvents },
-		pack:    func(records [][]byte) proto.Message { return &chainbellv1.Events{Events: records} },
-	}
-
-	accepted = telemetry.Counter("chainbell.ingest.records", "Records accepted over HTTP.", transactions.labels, heads.labels, outboundEvents.labels)
-)
-
-func chainKind(name, field string, parse func([]byte) (string, error), wrap func([]byte) *chainbellv1.ChainRecord) *kind {
-	return &kind{
-		labels: telemetry.Labels("kind", name), parse: parse, ownerField: field,
-		unknown: "is not a known chain; add it with PUT /v1/ingest/blockchains/{gid}",
-		known:   func(c *catalog.Catalog, gid string) bool { return c.Blockchains.Get(gid) != nil },
-		subject: func(gid string) string { return broker.PrefixIngestChain + gid },
-		pack: func(records [][]byte) proto.Message {
-			message := &chainbellv1.ChainRecords{Records: make([]*chainbellv1.ChainRecord, len(records))}
-			for i, raw := range records {
-				message.Records[i] = wrap(raw)
-			}
-			return message
-		},
-	}
-}
 
 func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accepted, error) {
 	return func(ctx context.Context, call *rest.Call) (model.Accepted, error) {
@@ -95,7 +25,8 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 		if err != nil {
 			return model.Accepted{}, err
 		}
-		batches, err := a.check(ctx, k, records)
+		var warnings problem.Warnings
+		batches, err := a.check(ctx, k, records, &warnings)
 		if err != nil || len(batches) == 0 {
 			return model.Accepted{}, err
 		}
@@ -115,7 +46,7 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 			return model.Accepted{}, err
 		}
 		accepted.Add(ctx, int64(len(records)), k.labels)
-		return model.Accepted{Accepted: len(records)}, nil
+		return model.Accepted{Accepted: len(records), Warnings: warnings.List()}, nil
 	}
 }
 
@@ -138,32 +69,37 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 }
 
 // check reads every record before any is stored.
-func (a *API) check(ctx context.Context, k *kind, records [][]byte) ([]batch, error) {
+func (a *API) check(ctx context.Context, k *kind, records [][]byte, warnings *problem.Warnings) ([]batch, error) {
 	var packer packer
-	var owner, subject string
+	var ownerID string
+	var to owner
 	for i, raw := range records {
-		next, err := k.parse(raw)
-		if err == nil && next != owner {
-			owner, subject = next, k.subject(next)
-			err = a.checkOwner(ctx, k, owner)
+		read, err := k.parse(raw)
+		if err == nil && read.ownerID != ownerID {
+			ownerID = read.ownerID
+			to, err = a.findOwner(ctx, k, ownerID)
 		}
 		if err != nil {
 			return nil, record.Within("["+strconv.Itoa(i)+"]", err)
 		}
-		packer.add(subject, raw)
+		read.doubt(to, func(err error) { warnings.Add("", "%v", record.Within("["+strconv.Itoa(i)+"]", err)) })
+		packer.add(to.subject, raw)
 	}
 	return packer.batches, nil
 }
 
-func (a *API) checkOwner(ctx context.Context, k *kind, owner string) error {
-	if k.known(a.Catalog, owner) {
-		return nil
+func (a *API) findOwner(ctx context.Context, k *kind, id string) (owner, error) {
+	if found, ok := k.find(a.Catalog, id); ok {
+		return found, nil
 	}
 	// Another replica may have added it a moment ago.
-	if err := a.Catalog.Sync(ctx); err != nil || k.known(a.Catalog, owner) {
-		return err
+	if err := a.Catalog.Sync(ctx); err != nil {
+		return owner{}, err
 	}
-	return record.Invalid(k.ownerField, "%s", k.unknown)
+	if found, ok := k.find(a.Catalog, id); ok {
+		return found, nil
+	}
+	return owner{}, record.Invalid(k.ownerField, "%s", k.unknown)
 }
 
 func finish(span telemetry.Span, req *http.Request, subject string, records int, err error) {

@@ -1,14 +1,17 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -71,6 +74,36 @@ func Tip(ctx context.Context, b *broker.Broker, gid string) (*model.Tip, error) 
 	}
 	return &model.Tip{
 		ChainGID: gid, Block: model.Block{BlockHash: status.GetTip().GetHash(), BlockHeight: status.GetTip().GetHeight()},
+		ParentHash: parentOf(&update), LinkedFrom: status.GetLinkedFrom(), ReceivedAt: time.Unix(0, cmp.Or(status.GetTipAt(), update.GetReportedAt())).UTC(),
 		FinalizedHeight: status.FinalizedHeight, LowestMissingHeight: status.LowestMissingHeight,
 	}, nil
+}
+
+// parentOf looks among the heads too, since format 1 kept the tip's parent nowhere else.
+func parentOf(update *pb.ChainUpdate) string {
+	for _, head := range update.GetHeads() {
+		if head.GetHash() == update.GetStatus().GetTip().GetHash() && head.GetParentHash() != "" {
+			return head.GetParentHash()
+		}
+	}
+	return update.GetStatus().GetTipParentHash()
+}
+
+func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) (rest.None, error) {
+	from, err := strconv.ParseUint(q.FromHeight, 10, 64)
+	if err != nil {
+		return rest.None{}, problem.Invalid("from_height", "is required")
+	}
+	chain, err := a.findBlockchain(ctx, call.Path("chain_gid"))
+	if err != nil {
+		return rest.None{}, err
+	}
+	// It takes its place among the chain's records, so it applies to those before it and to none after.
+	err = a.Broker.Publish(ctx, broker.Message{Subject: broker.PrefixIngestChain + chain.GID, Body: &chainbellv1.ChainRecords{
+		Records: []*chainbellv1.ChainRecord{{Record: &chainbellv1.ChainRecord_RewindFrom{RewindFrom: from}}},
+	}})
+	if err == nil {
+		a.awaitProducer(ctx, chain.GID)
+	}
+	return rest.None{}, err
 }

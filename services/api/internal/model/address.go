@@ -4,7 +4,7 @@ import "time"
 
 // AddressInput is an address to track.
 type AddressInput struct {
-	Value string  `json:"value" doc:"A hex, bech32 or base58 address. It can't be changed."`
+	Value string  `json:"value" doc:"An address, bare or in a payment link. It can't be changed."`
 	Label *string `json:"label,omitzero" doc:"Up to 256 bytes, sent in the references of this project's notifications."`
 }
 
@@ -12,7 +12,16 @@ type AddressInput struct {
 type Address struct {
 	Value     string    `json:"value" doc:"The address, spelled as first given."`
 	Label     string    `json:"label" doc:"The project's label for it."`
+	Family    *string   `json:"family" doc:"The family of chain that it is for: evm, bitcoin, solana or tron. Null if it is none of them."`
 	CreatedAt time.Time `json:"created_at" doc:"When tracking began."`
+	XpubID    string    `json:"xpub_id,omitzero" doc:"The extended key that it was derived from."`
+	Path      string    `json:"path,omitzero" doc:"Its path below that key, such as 0/7."`
+}
+
+// AddressQuery selects addresses.
+type AddressQuery struct {
+	Paging
+	Q string `query:"q" maxLength:"256" doc:"Only those that start with this text, or have it in their label, in any letter case."`
 }
 
 // ImportInput is many addresses.

@@ -68,6 +68,19 @@ type HeadRecord struct {
 	FinalizedHeight *uint64 `json:"finalized_height,omitzero" doc:"The highest block that the chain calls final."`
 }
 
+// DropRecord says that a transaction has left the mempool with no block.
+type DropRecord struct {
+	_          struct{} `additionalProperties:"true"`
+	ChainGID   string   `json:"chain_gid" doc:"A CAIP-2 chain id."`
+	Txid       string   `json:"txid" doc:"The transaction that is gone."`
+	ReplacedBy string   `json:"replaced_by,omitzero" doc:"The transaction that took its place, if one did."`
+}
+
+// RewindQuery says how far to rewind a chain.
+type RewindQuery struct {
+	FromHeight string `query:"from_height" pattern:"^[0-9]{1,18}$" patternDescription:"a height in decimal digits" doc:"The lowest height to forget. Required."`
+}
+
 // EventRecord describes a published outbound event.
 type EventRecord struct {
 	_          struct{}       `additionalProperties:"true"`
@@ -84,8 +97,11 @@ type EventRecord struct {
 type Tip struct {
 	ChainGID string `json:"chain_gid" doc:"A CAIP-2 chain id."`
 	Block
-	FinalizedHeight     *uint64 `json:"finalized_height" doc:"The highest final block reported, or null."`
-	LowestMissingHeight *uint64 `json:"lowest_missing_height" doc:"The lowest block below the tip whose head is missing, or null."`
+	ParentHash          string    `json:"parent_hash" doc:"The hash of the block before."`
+	LinkedFrom          uint64    `json:"linked_from" doc:"The lowest height from which each head up to the tip is the child of the one before."`
+	ReceivedAt          time.Time `json:"received_at" doc:"When the tip's head was published."`
+	FinalizedHeight     *uint64   `json:"finalized_height" doc:"The highest final block reported, or null."`
+	LowestMissingHeight *uint64   `json:"lowest_missing_height" doc:"The lowest block below the tip whose head is missing, or null."`
 }
 
 // BlockchainInput is what the operator sets of a chain.

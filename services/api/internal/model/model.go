@@ -43,7 +43,8 @@ func (p Paging) Size() int { return cmp.Or(p.Limit, 20) }
 
 // Accepted answers for work that was queued.
 type Accepted struct {
-	Accepted int `json:"accepted" doc:"How many were stored in the broker."`
+	Accepted int      `json:"accepted" doc:"How many were taken."`
+	Warnings []string `json:"warnings,omitempty" doc:"What looks wrong in the records that were taken."`
 }
 
 // OrNull turns a zero value into a null.

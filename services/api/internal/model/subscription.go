@@ -23,9 +23,15 @@ type Subscription struct {
 	UpdatedAt time.Time `json:"updated_at" doc:"When it last changed."`
 }
 
+// SubscriptionItem is a subscription, and what keeps it from matching.
+type SubscriptionItem struct {
+	Item     Subscription `json:"item" doc:"The object."`
+	Warnings []string     `json:"warnings,omitempty" doc:"Parts of the filter that can't match yet, such as an address that is not tracked."`
+}
+
 // Trigger is the moment of a notification.
 type Trigger struct {
-	Kind        string `json:"kind" enum:"mempool,block,network" doc:"On a report with no block, at a depth, or on meeting the chain's confirmation policy."`
+	Kind        string `json:"kind" enum:"mempool,block,network,orphaned,dropped,event" doc:"On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events."`
 	AfterBlocks *int   `json:"after_blocks,omitzero" minimum:"0" maximum:"10000" doc:"For block: how many blocks on top of the transaction's own. 0 if absent."`
 }
 

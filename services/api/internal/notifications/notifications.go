@@ -10,11 +10,11 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/payload"
-	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 const recorderWait = time.Second
@@ -22,7 +22,7 @@ const recorderWait = time.Second
 func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQuery) (answer model.List[model.Notification], err error) {
 	filter := history.Filter{
 		Kind: history.KindTransaction, ChannelID: q.ChannelID, SubscriptionID: q.SubscriptionID,
-		Status: history.Status(q.Status), Txid: record.NormalHash(q.Txid), Since: q.Since, Until: q.Until,
+		Status: history.Status(q.Status), Txid: address.Hash(q.Txid), Since: q.Since, Until: q.Until,
 	}
 	switch q.Kind {
 	case "event":

@@ -8,6 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -25,7 +26,7 @@ func (a *API) transaction(ctx context.Context, call *rest.Call, _ rest.None) (an
 	if err := a.awaitChains(ctx); err != nil {
 		return answer, err
 	}
-	stored, err := a.History.Transaction(ctx, chain.GID, record.NormalHash(call.Path("txid")))
+	stored, err := a.History.Transaction(ctx, chain.GID, address.Hash(call.Path("txid")))
 	if errors.Is(err, history.ErrNotFound) {
 		return answer, unknown
 	}
@@ -38,8 +39,8 @@ func (a *API) transaction(ctx context.Context, call *rest.Call, _ rest.None) (an
 	}
 	var own []record.Own
 	for i, activity := range tx.Activity {
-		if address, tracked := a.Catalog.Addresses.Get(call.ProjectID, activity.Address); tracked {
-			own = append(own, record.Own{Index: i, Label: address.Label})
+		if known, tracked := a.Catalog.Addresses.Get(call.ProjectID, activity.Address); tracked {
+			own = append(own, record.Own{Index: i, Label: known.Label})
 		}
 	}
 	if len(own) == 0 {

@@ -5,24 +5,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
+	"reflect"
 
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/payload"
-	"github.com/chainbell/chainbell/services/internal/record"
 )
 
-type item = model.One[model.Subscription]
+type item = model.SubscriptionItem
 
 // API serves the routes.
 type API struct {
 	Catalog *catalog.Catalog
+	// MaxPerProject is how many subscriptions a project may have; 0 is catalog.DefaultMaxPerProject.
+	MaxPerProject int
 }
 
 // Register adds the routes.
@@ -51,6 +52,9 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.Subscription
 	if err := a.configure(s, in); err != nil {
 		return item{}, err
 	}
+	if limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject); a.Catalog.Subscriptions.Count(call.ProjectID) >= limit && a.Catalog.Subscriptions.Get(s.ID) == nil {
+		return item{}, problem.Conflict("The project has reached its limit of %d subscriptions. Delete one, or ask the operator to raise --max-subscriptions.", limit)
+	}
 	// If it exists, an earlier run of this operation made it from the same input.
 	if err := a.Catalog.Subscriptions.Create(ctx, s); err != nil && !errors.Is(err, catalog.ErrExists) {
 		return item{}, err
@@ -59,7 +63,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.Subscription
 		// The channel was deleted meanwhile, too early to take this subscription with it.
 		return item{}, cmp.Or(a.Catalog.Subscriptions.Delete(ctx, s.ID), noChannel())
 	}
-	return item{Item: show(s)}, nil
+	return a.answer(s), nil
 }
 
 func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (model.List[model.Subscription], error) {
@@ -72,7 +76,7 @@ func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error)
 	if err != nil {
 		return item{}, err
 	}
-	return item{Item: show(s)}, nil
+	return a.answer(s), nil
 }
 
 func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model.SubscriptionInput]) (item, error) {
@@ -98,7 +102,7 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 	if err != nil {
 		return item{}, err
 	}
-	return item{Item: show(s)}, nil
+	return a.answer(s), nil
 }
 
 func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
@@ -118,14 +122,22 @@ func (a *API) find(call *rest.Call) (*catalog.Subscription, error) {
 }
 
 func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) error {
-	s.Name, s.ChannelID, s.Enabled, s.Filter = in.Name, in.ChannelID, model.Or(in.Enabled, true), catalog.Filter(in.Filter)
-	s.Trigger = catalog.Trigger{Kind: in.Trigger.Kind, AfterBlocks: uint64(model.Or(in.Trigger.AfterBlocks, 0))}
+	s.Name, s.ChannelID, s.Enabled = in.Name, in.ChannelID, model.Or(in.Enabled, true)
+	s.SetTrigger(catalog.Trigger{Kind: in.Trigger.Kind, AfterBlocks: uint64(model.Or(in.Trigger.AfterBlocks, 0))}, s.UpdatedAt)
 
 	var faults problem.Fields
 	if s.Trigger.Kind != catalog.TriggerBlock && s.Trigger.AfterBlocks > 0 {
 		faults.Add("trigger.after_blocks", "is only for the block trigger")
 	}
-	checkFilter(&s.Filter, &faults)
+	// An earlier release may have stored a mistake, which must not keep the rest of the subscription from being changed.
+	if filter := catalog.Filter(in.Filter); !reflect.DeepEqual(filter, s.Filter) {
+		for i, given := range filter.Addresses {
+			filter.Addresses[i] = address.Bare(given)
+		}
+		s.Filter = filter
+		checkFilter(&s.Filter, faults.Add)
+	}
+	checkTrigger(s, faults.Add)
 	if err := faults.Err(); err != nil {
 		return err
 	}
@@ -139,24 +151,11 @@ func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) err
 	return nil
 }
 
-func checkFilter(f *catalog.Filter, faults *problem.Fields) {
-	for i, gid := range f.ChainGIDs {
-		if !record.IsChainGID(gid) {
-			faults.Add(fmt.Sprintf("filter.chain_gids[%d]", i), "must be a CAIP-2 chain id, such as eip155:1")
-		}
-	}
-	for i, address := range f.Addresses {
-		f.Addresses[i] = strings.TrimSpace(address)
-		faults.Check(fmt.Sprintf("filter.addresses[%d]", i), record.CheckAddress(f.Addresses[i]))
-	}
-	for i, gid := range f.AssetGIDs {
-		if !record.IsAssetGID(gid) {
-			faults.Add(fmt.Sprintf("filter.asset_gids[%d]", i), "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
-		}
-	}
-	if f.MinAmount != "" && len(f.AssetGIDs) != 1 {
-		faults.Add("filter.min_amount", "needs exactly one asset in filter.asset_gids, since it is in that asset's base units")
-	}
+func (a *API) answer(s *catalog.Subscription) item {
+	var warnings problem.Warnings
+	checkFilter(&s.Filter, warnings.Add)
+	a.doubtFilter(s, warnings.Add)
+	return item{Item: show(s), Warnings: warnings.List()}
 }
 
 func noChannel() error {

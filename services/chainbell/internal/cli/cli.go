@@ -15,6 +15,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		listenCommand(), publishCommand(), channelsCommand(), addressesCommand(), subscriptionsCommand(), notificationsCommand(), keysCommand(),
+		blockchainsCommand(),
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,13 +55,29 @@ func (c *call) showSubscription(answer *client.SubscriptionItem, err error) erro
 	if err != nil {
 		return err
 	}
+	for _, warning := range answer.Warnings {
+		c.note("Warning: %s", warning)
+		if field, rest, _ := strings.Cut(warning, ": "); strings.HasPrefix(field, "filter.addresses") && strings.HasSuffix(rest, "tracks it") {
+			c.note("  chainbell addresses add %s", strings.Fields(rest)[0])
+		}
+	}
 	s := answer.Item
 	return c.show(s, fields{
 		{"ID", s.ID}, {"Name", s.Name}, {"Channel", s.ChannelID}, {"Trigger", triggerText(s.Trigger)}, {"Enabled", strconv.FormatBool(s.Enabled)},
 		{"Chains", strings.Join(s.Filter.ChainGIDs, ", ")}, {"Addresses", cmp.Or(strings.Join(s.Filter.Addresses, ", "), "all that are tracked")},
 		{"Assets", strings.Join(s.Filter.AssetGIDs, ", ")}, {"Direction", s.Filter.Direction}, {"Min amount", s.Filter.MinAmount},
+		{"Min amounts", minAmountsText(s.Filter.MinAmounts)}, {"Entry kinds", strings.Join(s.Filter.EntryKinds, ", ")},
+		{"Only successful", strconv.FormatBool(s.Filter.OnlySuccessful)}, {"Event types", strings.Join(s.Filter.EventTypes, ", ")},
 		{"Created", when(&s.CreatedAt)},
 	})
+}
+
+func minAmountsText(amounts map[string]string) string {
+	var pairs []string
+	for _, asset := range slices.Sorted(maps.Keys(amounts)) {
+		pairs = append(pairs, asset+"="+amounts[asset])
+	}
+	return strings.Join(pairs, ", ")
 }
 
 func triggerText(t client.Trigger) string {
@@ -81,6 +99,10 @@ func filterText(f client.Filter) string {
 	add(len(f.AssetGIDs) > 0, count(len(f.AssetGIDs), "asset", "assets"))
 	add(f.Direction != "", f.Direction)
 	add(f.MinAmount != "", "at least "+f.MinAmount)
+	add(len(f.MinAmounts) > 0, count(len(f.MinAmounts), "minimum", "minimums"))
+	add(len(f.EntryKinds) > 0, count(len(f.EntryKinds), "entry kind", "entry kinds"))
+	add(f.OnlySuccessful, "successful")
+	add(len(f.EventTypes) > 0, count(len(f.EventTypes), "event type", "event types"))
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
@@ -93,13 +115,18 @@ type selection struct {
 
 func (s *selection) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	choice(cmd, &s.kind, "trigger", "`when` to notify: mempool, block (the default) or network, which is when confirmed", "mempool", "block", "network")
+	choice(cmd, &s.kind, "trigger", "`when` to notify: mempool, block (the default), network (when confirmed), orphaned, dropped or event",
+		"mempool", "block", "network", "orphaned", "dropped", "event")
 	flags.IntVar(&s.afterBlocks, "after-blocks", 0, "with the block trigger, blocks on top of the transaction's own")
 	flags.StringSliceVar(&s.filter.Addresses, "address", nil, "only these `addresses`, not all that are tracked")
 	flags.StringSliceVar(&s.filter.ChainGIDs, "chain", nil, "only these `chains`, such as eip155:1")
 	flags.StringSliceVar(&s.filter.AssetGIDs, "asset", nil, "only these `assets`, such as eip155:1/slip44:60")
 	choice(cmd, &s.filter.Direction, "direction", "only this `direction`: in or out", "in", "out")
 	flags.StringVar(&s.filter.MinAmount, "min-amount", "", "the least `amount`, in base units of the one --asset")
+	flags.StringToStringVar(&s.filter.MinAmounts, "min-amounts", nil, "only these assets, each from its least amount in base units, as `ASSET=AMOUNT`")
+	flags.StringSliceVar(&s.filter.EntryKinds, "entry-kind", nil, "only these `kinds` of entry, such as token_transfer")
+	flags.BoolVar(&s.filter.OnlySuccessful, "only-successful", false, "leave out failed transactions")
+	flags.StringSliceVar(&s.filter.EventTypes, "event-type", nil, "with the event trigger, only these `types`")
 }
 
 func (s *selection) subscription(c *call, name, channelID string) client.SubscriptionInput {
@@ -125,16 +152,7 @@ func createSubscriptionCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--channel: %w", err)
 		}
-		if err := c.showSubscription(c.api.CreateSubscription(ctx, f.subscription(c, f.name, channelID))); err != nil {
-			return err
-		}
-		// A filter tracks nothing, which is easy to miss. The first few are enough to catch that.
-		for _, address := range f.filter.Addresses[:min(len(f.filter.Addresses), 10)] {
-			if _, err := c.api.GetAddress(ctx, address); notFound(err) {
-				c.note("%s matches nothing until it is tracked: chainbell addresses add %[1]s", address)
-			}
-		}
-		return nil
+		return c.showSubscription(c.api.CreateSubscription(ctx, f.subscription(c, f.name, channelID)))
 	})
 	f.declare(cmd)
 	return cmd
@@ -147,12 +165,21 @@ func updateSubscriptionCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--channel: %w", err)
 		}
+		// An asset that is given no amount leaves the list.
+		minAmounts := map[string]*string{}
+		for asset, least := range f.filter.MinAmounts {
+			if minAmounts[asset] = nil; least != "" {
+				minAmounts[asset] = &least
+			}
+		}
 		patch := client.SubscriptionPatch{
 			Name: ifGiven(c, "name", f.name), ChannelID: channelID,
 			Trigger: client.TriggerPatch{Kind: f.kind, AfterBlocks: ifGiven(c, "after-blocks", f.afterBlocks)},
 			Filter: client.FilterPatch{
 				Addresses: ifGiven(c, "address", f.filter.Addresses), ChainGIDs: ifGiven(c, "chain", f.filter.ChainGIDs),
 				AssetGIDs: ifGiven(c, "asset", f.filter.AssetGIDs), Direction: f.filter.Direction, MinAmount: ifGiven(c, "min-amount", f.filter.MinAmount),
+				MinAmounts: ifGiven(c, "min-amounts", minAmounts), EntryKinds: ifGiven(c, "entry-kind", f.filter.EntryKinds),
+				OnlySuccessful: ifGiven(c, "only-successful", f.filter.OnlySuccessful), EventTypes: ifGiven(c, "event-type", f.filter.EventTypes),
 			},
 		}
 		var unset []client.CallOption

@@ -9,73 +9,135 @@ import (
 type head struct {
 	hash, parent string
 	height       uint64
-	entry        uint64
-	onChain      bool
-	// rank counts up along the chain, so that the difference of two is the number of blocks between them.
-	rank uint64
+	// arrival counts the heads up to this one, and entry is the journal entry that holds it.
+	arrival, entry uint64
+	// finalBelow is one more than the finalized_height that it gave, or 0.
+	finalBelow uint64
+	// rank goes up by one with each link, so that two linked heads' ranks differ by the blocks between them.
+	rank int64
+	// run is nil for a head that is off the chain.
+	run *run
+}
+
+// run is a stretch of the chain in which each head is the child of the one before. Only a run proves anything: a height
+// alone doesn't, since one mistaken head can carry any height.
+type run struct {
+	root, top *head
+	// finalBelow is the height below which its blocks are final.
+	finalBelow uint64
+	// latest is the arrival of its newest head.
+	latest uint64
 }
 
 // heads is the chain as its heads describe it. Heights may be missing; two heads at adjacent heights are always linked.
 type heads struct {
-	known map[string]*head
-	// arrived holds the known heads in order of arrival, which is close enough to their height for forgetting them.
+	// window is how far a lone head must be above the rest to be taken for a stray.
+	window uint64
+	known  map[string]*head
+	// arrived holds the known heads in order of arrival, which is the order in which they are forgotten.
 	arrived []*head
-	// chain holds the heads on the chain by rising height.
-	chain []*head
-	// root is the lowest head from which the links to the tip are unbroken.
-	root *head
-	// breaks counts the unlinked neighbours, and firstBreak is the height above the lowest such pair's lower head.
-	breaks     int
-	firstBreak uint64
+	count   uint64
+	// chain holds the heads on the chain, replaced those off it, and runs the chain's runs, all by rising height.
+	chain, replaced []*head
+	runs            []*run
 	// start is the lowest height at which a head is expected.
 	start uint64
+	// Heads below floor have been forgotten. From origin up to there, they were linked.
+	floor, origin uint64
+}
+
+// main is the run that ends in the tip. A lone head far above is passed over once the chain has gone on without it.
+func (c *heads) main() *run {
+	for i, r := range slices.Backward(c.runs) {
+		if r.root != r.top || !slices.ContainsFunc(c.runs[:i], func(below *run) bool {
+			return below.root != below.top && below.latest > r.latest && r.top.height-below.top.height > c.window
+		}) {
+			return r
+		}
+	}
+	return nil
 }
 
 func (c *heads) tip() *head {
-	if len(c.chain) == 0 {
-		return nil
+	if r := c.main(); r != nil {
+		return r.top
 	}
-	return c.chain[len(c.chain)-1]
+	return nil
 }
 
-// find returns the place of a height in the chain, and whether a head is there.
-func (c *heads) find(height uint64) (int, bool) {
-	return slices.BinarySearchFunc(c.chain, height, func(h *head, height uint64) int { return cmp.Compare(h.height, height) })
+// find returns the place of a height among heads in order, and whether a head is there.
+func find(heads []*head, height uint64) (int, bool) {
+	return slices.BinarySearchFunc(heads, height, func(h *head, height uint64) int { return cmp.Compare(h.height, height) })
 }
 
 func (c *heads) linked(i int) bool { return i > 0 && c.chain[i].parent == c.chain[i-1].hash }
 
+// child returns the place of a head's child on the chain, or -1.
+func (c *heads) child(h *head) int {
+	at, _ := find(c.chain, h.height+1)
+	if i := slices.IndexFunc(c.chain[at:], func(above *head) bool { return above.parent == h.hash }); i >= 0 {
+		return at + i
+	}
+	return -1
+}
+
+// extends reports whether a new head goes on top of a run, and touches nothing else.
+func (c *heads) extends(h *head) bool {
+	parent := c.known[h.parent]
+	if parent == nil || parent.run == nil || parent.run.top != parent || h.height <= parent.height {
+		return false
+	}
+	if above, _ := find(c.replaced, h.height+1); slices.ContainsFunc(c.replaced[above:], func(r *head) bool { return r.parent == h.hash }) {
+		return false
+	}
+	next, _ := find(c.chain, parent.height+1)
+	return next == len(c.chain) || c.chain[next].height > h.height+1 && c.child(h) < 0
+}
+
 // add takes a head that is not known yet.
 func (c *heads) add(h *head) {
-	tip := c.tip()
-	c.known[h.hash] = h
-	c.arrived = append(c.arrived, h)
-	if tip != nil && h.parent == tip.hash && h.height > tip.height {
-		h.onChain, h.rank = true, tip.rank+1
-		c.chain = append(c.chain, h)
+	extends := c.extends(h)
+	c.count++
+	h.arrival, c.known[h.hash], c.arrived = c.count, h, append(c.arrived, h)
+	at, taken := find(c.chain, h.height)
+	if extends {
+		parent := c.known[h.parent]
+		r := parent.run
+		h.run, h.rank = r, parent.rank+1
+		r.top, r.latest, r.finalBelow = h, h.arrival, max(r.finalBelow, h.finalBelow)
+		c.chain = slices.Insert(c.chain, at, h)
 		return
 	}
 
-	at, taken := c.find(h.height)
-	child := slices.IndexFunc(c.chain[at:], func(above *head) bool { return above.parent == h.hash && above.height > h.height })
-	switch {
+	if tip := c.tip(); tip != nil {
+		h.rank = tip.rank
+	} else {
+		h.rank, c.start = int64(h.height), h.height
+	}
+	switch child := c.child(h); {
 	case child >= 0:
 		// It was missing, and the chain above already leads to it.
-		c.descend(at + child)
+		c.descend(child)
 	case taken || at == len(c.chain) || c.linked(at):
-		c.replace(at, len(c.chain), h)
+		c.chain = append(c.chain[:at], h)
 		c.descend(at)
-	case c.chain[at].height == h.height+1:
-		// The head above names another parent, so this one is late news of a losing branch.
-		return
+	case c.chain[at].height > h.height+1:
+		c.chain = slices.Insert(c.chain, at, h)
+		c.descend(at)
+	case c.outgrows(h, c.chain[at]):
+		c.chain[at] = h
+		c.descend(at)
 	default:
-		c.replace(at, at, h)
-		c.descend(at)
+		// The head above names another parent, so this one is late news of a losing branch.
 	}
-	if tip == nil || c.chain[0].height < c.start {
-		c.start = c.chain[0].height
-	}
+	c.start = min(c.start, c.chain[0].height)
 	c.measure()
+}
+
+// outgrows reports whether a head's branch has kept growing up to a lone head, which is then the mistaken one.
+func (c *heads) outgrows(h, above *head) bool {
+	parent := c.known[h.parent]
+	return above.run.top == above && parent != nil && parent.run != nil && parent.arrival > above.arrival
 }
 
 // descend makes the chain below a head agree with its ancestors, which brings a replaced branch back.
@@ -85,93 +147,90 @@ func (c *heads) descend(at int) {
 		parent := c.known[h.parent]
 		if parent == nil || parent.height >= h.height {
 			if at > 0 && c.chain[at-1].height+1 == h.height {
-				c.replace(at-1, at)
+				c.chain = slices.Delete(c.chain, at-1, at)
 			}
 			return
 		}
-		from, _ := c.find(parent.height)
-		c.replace(from, at, parent)
+		from, _ := find(c.chain, parent.height)
+		c.chain = slices.Replace(c.chain, from, at, parent)
 		at = from
 	}
 }
 
-func (c *heads) replace(from, to int, with ...*head) {
-	for _, h := range c.chain[from:to] {
-		h.onChain = false
-	}
-	for _, h := range with {
-		h.onChain = true
-	}
-	c.chain = slices.Replace(c.chain, from, to, with...)
-}
-
+// measure finds the runs again, after any change but an extension.
 func (c *heads) measure() {
-	c.breaks = 0
-	for i, h := range c.chain {
-		h.rank = uint64(i)
-		if c.linked(i) {
-			continue
+	for _, h := range c.arrived {
+		h.run = nil
+	}
+	c.runs = c.runs[:0]
+	for from, to := 0, 1; to <= len(c.chain); to++ {
+		if to == len(c.chain) || !c.linked(to) {
+			c.runs, from = append(c.runs, newRun(c.chain[from:to])), to
 		}
-		c.root = h
-		if i > 0 {
-			if c.breaks++; c.breaks == 1 {
-				c.firstBreak = c.chain[i-1].height + 1
+	}
+
+	c.replaced = c.replaced[:0]
+	for _, h := range c.arrived {
+		if h.run == nil {
+			c.replaced = append(c.replaced, h)
+		}
+	}
+	slices.SortStableFunc(c.replaced, func(a, b *head) int { return cmp.Compare(a.height, b.height) })
+	// What a replaced head said of finality holds for its own ancestors, and never for its rivals.
+	inherited := map[*head]uint64{}
+	for _, h := range slices.Backward(c.replaced) {
+		if parent := c.known[h.parent]; parent != nil && parent.height < h.height {
+			finalBelow := min(max(h.finalBelow, inherited[h]), parent.height+1)
+			if inherited[parent] = max(inherited[parent], finalBelow); parent.run != nil {
+				parent.run.finalBelow = max(parent.run.finalBelow, finalBelow)
 			}
 		}
 	}
 }
 
-// forget drops the heads below floor, which is at or below the tip.
-func (c *heads) forget(floor uint64) {
-	for len(c.arrived) > 0 && c.arrived[0].height < floor {
-		delete(c.known, c.arrived[0].hash)
-		c.arrived = c.arrived[1:]
+// newRun ranks linked heads from the one that came first, so that as few ranks as possible change.
+func newRun(linked []*head) *run {
+	r := &run{root: linked[0], top: linked[len(linked)-1]}
+	first := 0
+	for i, h := range linked {
+		h.run, r.finalBelow, r.latest = r, max(r.finalBelow, h.finalBelow), max(r.latest, h.arrival)
+		if h.arrival < linked[first].arrival {
+			first = i
+		}
 	}
-	c.start = max(c.start, floor)
-	at, _ := c.find(floor)
-	if at == 0 || at == len(c.chain) {
-		return
+	base := linked[first].rank - int64(first)
+	for i, h := range linked {
+		h.rank = base + int64(i)
 	}
-	if c.linked(at) {
-		c.start = c.chain[at].height
-	}
-	for _, h := range c.chain[:at] {
-		delete(c.known, h.hash)
-	}
-	c.chain = c.chain[at:]
-	if c.root = c.chain[0]; c.breaks > 0 {
-		c.measure()
-	}
+	return r
 }
 
-// lowestMissing is the lowest height at which a head is expected and not known.
-func (c *heads) lowestMissing() (uint64, bool) {
-	if len(c.chain) > 0 && c.start < c.chain[0].height {
-		return c.start, true
+// locate returns the run that stands on a block and the block's rank in it, or nil.
+func (c *heads) locate(b *block) (*run, int64) {
+	if b.head != nil {
+		return b.head.run, b.head.rank
 	}
-	return c.firstBreak, c.breaks > 0
+	// Its own head never came, but its child may vouch for it.
+	if at, taken := find(c.chain, b.height); !taken && at < len(c.chain) && c.chain[at].parent == b.Hash {
+		return c.chain[at].run, c.chain[at].rank - 1
+	}
+	return nil, 0
 }
 
-// depth is the number of blocks on top of one, if the links from it to the tip are unbroken.
-func (c *heads) depth(b *block) (uint64, bool) {
-	switch h := b.head; {
-	case c.root == nil:
-		return 0, false
-	case h != nil && h.onChain && h.height >= c.root.height:
-		return c.tip().rank - h.rank, true
-	case h == nil && b.Height < c.root.height && c.root.parent == b.Hash:
-		// Its own head never came, but its child vouches for it.
-		return c.tip().rank - c.root.rank + 1, true
-	}
-	return 0, false
-}
-
-// excludes reports whether the chain leaves no room for a block whose head is not known.
+// excludes reports whether the chain leaves no room for a block whose head is not known. Transactions come before their
+// head, so a rival counts only once its run has grown after the block was reported.
 func (c *heads) excludes(b *block) bool {
-	at, taken := c.find(b.Height)
+	at, taken := find(c.chain, b.height)
 	if at == len(c.chain) {
 		return false
 	}
 	above := c.chain[at]
-	return taken || above.parent != b.Hash && (c.linked(at) || above.height == b.Height+1)
+	return above.run.latest > b.arrival && (taken || c.linked(at) || above.height == b.height+1)
+}
+
+// hasRival reports whether a head known at a block's height, on the chain or off it, is another block.
+func (c *heads) hasRival(b *block) bool {
+	at, taken := find(c.chain, b.height)
+	_, replaced := find(c.replaced, b.height)
+	return replaced || taken && c.chain[at].hash != b.Hash
 }

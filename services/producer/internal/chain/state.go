@@ -1,11 +1,11 @@
-// Package chain follows one blockchain: which blocks are on it, how deep they are, and which triggers that makes due.
-// It does no I/O, and the same inputs in the same order give the same state, so a journal of them rebuilds it.
+// Package chain follows one blockchain: which blocks are on it, how deep they are, and how that changes.
+// It does no I/O, and says which inputs a journal must keep to rebuild it.
 package chain
 
 import (
 	"cmp"
-	"math"
 	"slices"
+	"time"
 )
 
 // Policy says when a block is confirmed: once finalized, or else once AfterBlocks are on top of it.
@@ -27,208 +27,188 @@ type Head struct {
 	Finalized *uint64
 }
 
-// Due says that a block's depth has passed from From to To, and whether that confirmed it.
-type Due struct {
-	Block
-	From, To  uint64
-	Confirmed bool
-}
+// Cohort divides a block's transactions by the rule that confirms them. Its values are stored.
+type Cohort int32
 
-// Standing is where a block that holds tracked transactions stands.
-type Standing int
-
-// The standings.
+// The cohorts.
 const (
-	Included Standing = iota
-	Confirmed
-	Orphaned
+	Ordinary Cohort = iota
+	// Coinbase is a miner's reward, which can't be spent for 100 blocks.
+	Coinbase
+	// Aged transactions were more than a day old when they were reported.
+	Aged
 )
 
-// Verdict is a change in a block's standing.
-type Verdict struct {
-	Hash     string
-	Standing Standing
+// Key names one cohort of one block.
+type Key struct {
+	Hash   string
+	Cohort Cohort
 }
 
-// Effects is what the inputs since the last Take have caused.
-type Effects struct {
-	Due      []Due
-	Verdicts []Verdict
+// Report says that a block holds a tracked transaction. Times are in nanoseconds since 1970.
+type Report struct {
+	Key
+	Height    uint64
+	CreatedAt int64
 }
 
-// block is a block that holds tracked transactions.
+// block is one cohort of a block's tracked transactions.
 type block struct {
-	Block
-	head      *head
-	entry     uint64
-	firstSeen int64
-	standing  Standing
-	// reached and confirmed are what has been made due. They survive a reorganisation, so a return repeats nothing.
-	reached   uint64
-	confirmed bool
-	// judged is set once a head has come after the block. Transactions precede their head, so until then a rival
-	// at its height doesn't orphan it.
-	judged bool
+	Key
+	// height is its head's once that is known. The list of blocks stays in the order of reportedHeight.
+	height, reportedHeight uint64
+	head                   *head
+	// arrival is how many heads had come when it was first reported, and entry is the journal entry that holds it.
+	arrival, entry       uint64
+	firstSeen, createdAt int64
+	// progress and told are what the last Due and the last Verdict said.
+	progress Progress
+	told     Ruling
 }
 
 // State is one chain.
 type State struct {
-	// Depths are the depths that some trigger waits for, sorted. Passing any other makes nothing due.
-	Depths []uint64
-	// Entry is the caller's mark for the inputs that follow; see OldestEntry.
-	Entry uint64
+	window uint64
+	policy Policy
+	heads  heads
+	refill backfill
+	blocks []*block
+	byKey  map[Key]*block
 
-	window    uint64
-	policy    Policy
-	floor     uint64
-	finalized *uint64
-	heads     heads
-	// blocks are sorted by height.
-	blocks  []*block
-	byHash  map[string]*block
-	effects Effects
+	// unsettled is set while the blocks have not been judged by the latest inputs.
+	unsettled bool
+	step      Step
 }
 
-// New returns an empty chain that takes blocks more than window below its tip as final.
+// New returns an empty chain that follows blocks until window heads stand on them.
 func New(window uint64) *State {
-	return &State{window: window, heads: heads{known: map[string]*head{}}, byHash: map[string]*block{}}
+	return &State{window: window, heads: heads{window: window, known: map[string]*head{}}, byKey: map[Key]*block{}}
 }
 
-// Take returns the effects so far, and forgets them.
-func (s *State) Take() Effects {
-	effects := s.effects
-	s.effects = Effects{}
-	return effects
-}
-
-// SetPolicy reports whether the policy is new.
-func (s *State) SetPolicy(policy Policy) bool {
-	if policy == s.policy {
-		return false
+// Begin opens a step, at a time and under a policy. Its inputs are a rewind, then reports, then heads, each optional.
+// The sequence is no more than the one that its journal entry will have.
+func (s *State) Begin(sequence uint64, at int64, policy Policy) {
+	s.step = Step{Entry: Entry{Sequence: sequence, At: at, Policy: policy}}
+	if policy != s.policy {
+		s.policy, s.unsettled, s.step.Changed = policy, true, true
 	}
-	s.policy = policy
+}
+
+// End closes the step.
+func (s *State) End() Step {
 	s.settle()
-	return true
+	step := s.step
+	step.Status = s.Status()
+	step.Verdicts = lastVerdicts(step.Verdicts)
+	step.Changed = step.Changed || len(step.Verdicts) > 0
+	s.step = Step{Entry: Entry{Sequence: step.Sequence, At: step.At}}
+	return step
 }
 
-// Report notes that a block holds a tracked transaction, seen at a time. It returns what is due for that transaction
-// at once, and whether the state changed.
-func (s *State) Report(reported Block, at int64) (due Due, changed bool) {
-	b := s.byHash[reported.Hash]
-	if b == nil && reported.Height < s.floor {
-		s.effects.Verdicts = append(s.effects.Verdicts, Verdict{reported.Hash, Confirmed})
-		return Due{Block: reported, To: math.MaxUint64, Confirmed: true}, true
+// Report notes a tracked transaction, and returns how far its block has come.
+func (s *State) Report(r Report) Progress {
+	// Whole minutes keep a block's transactions from each needing a journal entry. None was made after it was reported.
+	const minute = int64(time.Minute)
+	r.CreatedAt = (min(r.CreatedAt, s.step.At) + minute - 1) / minute * minute
+	known := s.byKey[r.Key]
+	if known != nil && r.CreatedAt <= known.createdAt {
+		progress, _ := s.judge(known, s.heads.main())
+		return progress
 	}
-	if changed = b == nil; changed {
-		b = &block{Block: reported, head: s.heads.known[reported.Hash], entry: s.Entry, firstSeen: at, reached: math.MaxUint64, confirmed: true}
-		i, _ := slices.BinarySearchFunc(s.blocks, b.Height+1, func(b *block, height uint64) int { return cmp.Compare(b.Height, height) })
-		s.blocks, s.byHash[b.Hash] = slices.Insert(s.blocks, i, b), b
-		if s.heads.tip() == nil && uint64(len(s.blocks)) > s.window {
-			// A chain whose indexer sends no heads must not grow for ever.
-			s.drop(1)
-		}
+	s.step.Reports, s.step.Changed = append(s.step.Reports, r), true
+	b := s.note(r)
+	progress, ruling := s.judge(b, s.heads.main())
+	if known == nil {
+		b.progress = progress
+		s.rule(b, ruling)
 	}
-	depth, confirmed := s.judge(b)
-	// If the block has been deeper than it is now, this transaction wasn't there then: go over that stretch again.
-	if b.reached > depth || b.confirmed && !confirmed {
-		b.reached, b.confirmed, changed = min(b.reached, depth), b.confirmed && confirmed, true
+	// A rescan's old blocks, or those of a chain with no heads, must not pile up until the next head.
+	if uint64(len(s.blocks)) > s.window && (s.isDone(b) || len(s.heads.chain) == 0) {
+		s.unsettled = true
 	}
-	return Due{Block: b.Block, To: depth, Confirmed: confirmed}, changed
+	return progress
 }
 
-// Head applies a head, and reports whether the state changed.
-func (s *State) Head(h Head) bool {
-	raised := s.finalize(h.Finalized)
-	isNew := s.heads.known[h.Hash] == nil && h.Height >= s.floor
-	if isNew {
-		added := &head{hash: h.Hash, parent: h.Parent, height: h.Height, entry: s.Entry}
-		s.heads.add(added)
-		if b := s.byHash[h.Hash]; b != nil {
-			b.head = added
-		}
-		for _, b := range s.blocks {
-			b.judged = true
-		}
+func (s *State) note(r Report) *block {
+	b := s.byKey[r.Key]
+	if b == nil {
+		b = &block{Key: r.Key, height: r.Height, reportedHeight: r.Height, arrival: s.heads.count, entry: s.step.Sequence, firstSeen: min(s.step.At, r.CreatedAt)}
+		b.link(s.heads.known[r.Hash])
+		i, _ := slices.BinarySearchFunc(s.blocks, r.Height+1, func(b *block, height uint64) int { return cmp.Compare(b.reportedHeight, height) })
+		s.blocks, s.byKey[r.Key] = slices.Insert(s.blocks, i, b), b
 	}
-	if !isNew && !raised {
-		return false
-	}
-	s.settle()
-	if tip := s.heads.tip(); tip != nil && tip.height > s.window {
-		s.raiseFloor(tip.height - s.window)
-	}
-	return true
+	b.createdAt = max(b.createdAt, r.CreatedAt)
+	return b
 }
 
-func (s *State) finalize(height *uint64) (raised bool) {
-	if raised = height != nil && (s.finalized == nil || *height > *s.finalized); raised {
-		s.finalized = height
+func (b *block) link(h *head) {
+	if b.head = h; h != nil {
+		b.height = h.height
 	}
-	return raised
 }
 
-// judge returns a block's depth and whether it is confirmed, and notes a change in its standing.
-func (s *State) judge(b *block) (depth uint64, confirmed bool) {
-	depth, linked := s.heads.depth(b)
-	if s.policy.Finalized {
-		confirmed = linked && s.finalized != nil && b.Height <= *s.finalized
-	} else {
-		confirmed = linked && depth >= s.policy.AfterBlocks
+// Head applies a head. A finalized height above its own is ignored.
+func (s *State) Head(h Head) {
+	known, c := s.heads.known[h.Hash], &s.heads
+	if known != nil {
+		h.Height, h.Parent = known.height, ""
+	}
+	if h.Finalized != nil && *h.Finalized > h.Height {
+		h.Finalized = nil
 	}
 	switch {
-	case confirmed:
-		s.rule(b, Confirmed)
-	case !linked && (b.head != nil && !b.head.onChain || b.head == nil && b.judged && s.heads.excludes(b)):
-		s.rule(b, Orphaned)
-	case linked || b.head != nil || b.standing != Orphaned:
-		s.rule(b, Included)
-	}
-	return depth, confirmed
-}
-
-func (s *State) rule(b *block, standing Standing) {
-	if b.standing != standing {
-		b.standing = standing
-		s.effects.Verdicts = append(s.effects.Verdicts, Verdict{b.Hash, standing})
-	}
-}
-
-func (s *State) settle() {
-	for _, b := range s.blocks {
-		depth, confirmed := s.judge(b)
-		s.advance(b, depth, confirmed)
-	}
-}
-
-func (s *State) advance(b *block, depth uint64, confirmed bool) {
-	due := Due{Block: b.Block, From: b.reached, To: max(depth, b.reached), Confirmed: confirmed && !b.confirmed}
-	b.reached, b.confirmed = due.To, b.confirmed || confirmed
-	next, _ := slices.BinarySearch(s.Depths, due.From+1)
-	if due.Confirmed || next < len(s.Depths) && s.Depths[next] <= due.To {
-		s.effects.Due = append(s.effects.Due, due)
-	}
-}
-
-// raiseFloor takes what falls below the floor as final, even across a gap, unless it is known to be off the chain.
-func (s *State) raiseFloor(floor uint64) {
-	if floor <= s.floor {
+	case known != nil && finalBelow(h) <= known.finalBelow:
+		return
+	case known == nil && h.Height < c.floor:
+		s.step.Changed = s.refill.extend(c, h) || s.step.Changed
 		return
 	}
-	s.floor = floor
-	below := 0
-	for ; below < len(s.blocks) && s.blocks[below].Height < floor; below++ {
-		if b := s.blocks[below]; b.standing != Orphaned {
-			s.rule(b, Confirmed)
-			s.advance(b, math.MaxUint64, true)
-		}
+	// Extensions only add depth, so a run of them is judged once. Around anything else, each state counts.
+	reshapes := known == nil && !c.extends(&head{hash: h.Hash, parent: h.Parent, height: h.Height})
+	if reshapes {
+		s.settle()
 	}
-	s.drop(below)
-	s.heads.forget(floor)
+	s.step.Heads, s.step.Changed, s.unsettled = append(s.step.Heads, h), true, true
+	if s.apply(h); reshapes {
+		s.settle()
+	}
 }
 
-func (s *State) drop(lowest int) {
-	for _, b := range s.blocks[:lowest] {
-		delete(s.byHash, b.Hash)
+func finalBelow(h Head) uint64 {
+	if h.Finalized == nil || *h.Finalized > h.Height {
+		return 0
 	}
-	s.blocks = s.blocks[lowest:]
+	return *h.Finalized + 1
+}
+
+func (s *State) apply(h Head) {
+	switch known := s.heads.known[h.Hash]; {
+	case known == nil && h.Parent != "":
+		added := &head{hash: h.Hash, parent: h.Parent, height: h.Height, entry: s.step.Sequence, finalBelow: finalBelow(h)}
+		s.heads.add(added)
+		for cohort := range Aged + 1 {
+			if b := s.byKey[Key{h.Hash, cohort}]; b != nil {
+				b.link(added)
+			}
+		}
+	case known == nil:
+	case known.run == nil:
+		known.finalBelow = max(known.finalBelow, finalBelow(h))
+		s.heads.measure()
+	default:
+		known.finalBelow = max(known.finalBelow, finalBelow(h))
+		known.run.finalBelow = max(known.run.finalBelow, known.finalBelow)
+	}
+}
+
+// Rewind forgets the heads from a height up, and any finality that reaches it. Their blocks wait for heads again.
+func (s *State) Rewind(from uint64) {
+	s.step.RewindFrom, s.step.Changed, s.unsettled = &from, true, true
+	s.heads.rewind(from)
+	for _, b := range s.blocks {
+		if b.height >= from {
+			b.head, b.height, b.arrival = nil, b.reportedHeight, s.heads.count
+			s.rule(b, Ruling{})
+		}
+	}
 }

@@ -1,62 +1,66 @@
 package chain
 
-import "math"
+import (
+	"iter"
+	"math"
+	"slices"
+)
 
 // Status is where a chain stands.
 type Status struct {
 	// Tip is nil until the first head.
-	Tip                      *Block
+	Tip                      *Head
+	TipRank                  int64
 	Finalized, LowestMissing *uint64
-	Floor                    uint64
+	// LinkedFrom is the lowest height from which heads have been linked up to the tip.
+	LinkedFrom uint64
+	// Heads below Floor have been forgotten. From Origin up to there, they were linked.
+	Floor, Origin uint64
 }
 
 // Status reads the chain's status.
 func (s *State) Status() Status {
-	status := Status{Finalized: s.finalized, Floor: s.floor}
-	if tip := s.heads.tip(); tip != nil {
-		status.Tip = &Block{tip.hash, tip.height}
+	c := &s.heads
+	main := c.main()
+	if main == nil {
+		return Status{}
 	}
-	if missing, ok := s.heads.lowestMissing(); ok {
-		status.LowestMissing = &missing
+	tip := main.top
+	status := Status{
+		Tip: &Head{Block: Block{tip.hash, tip.height}, Parent: tip.parent}, TipRank: tip.rank,
+		LinkedFrom: c.linkedFrom(main.root), Floor: c.floor, Origin: c.origin,
+	}
+	var finalBelow uint64
+	for _, r := range c.runs[:slices.Index(c.runs, main)+1] {
+		finalBelow = max(finalBelow, r.finalBelow)
+	}
+	if finalBelow > 0 {
+		status.Finalized = new(finalBelow - 1)
+	}
+	switch first := c.runs[0]; {
+	case c.start < first.root.height:
+		status.LowestMissing = new(c.start)
+	case first != main:
+		status.LowestMissing = new(first.top.height + 1)
 	}
 	return status
 }
 
-// Restore puts back what a journal's trimmed start would have told. Call it after replaying each entry.
-func (s *State) Restore(status Status) {
-	if s.finalize(status.Finalized) {
-		s.settle()
-	}
-	s.raiseFloor(status.Floor)
-	if len(s.heads.chain) > 0 {
-		s.heads.start = s.heads.chain[0].height
-		if status.LowestMissing != nil {
-			s.heads.start = min(s.heads.start, *status.LowestMissing)
-		}
-	}
-}
-
-// OldestEntry is the lowest Entry under which anything still in the state came. Older inputs need no replay.
-func (s *State) OldestEntry() uint64 {
-	oldest := s.Entry
-	for _, h := range s.heads.known {
-		oldest = min(oldest, h.entry)
-	}
-	for _, b := range s.blocks {
-		oldest = min(oldest, b.entry)
-	}
-	return oldest
-}
-
-// Gaps counts the breaks in the parent links, and the unconfirmed blocks that wait below one.
+// Gaps counts the breaks in the links below the tip, and the unconfirmed blocks that no run links to it.
 func (s *State) Gaps() (breaks, waiting int) {
+	main := s.heads.main()
+	if main == nil {
+		return 0, 0
+	}
 	for _, b := range s.blocks {
-		if _, linked := s.heads.depth(b); !linked && !b.confirmed && b.standing == Included && s.heads.root != nil && b.Height < s.heads.root.height {
+		if b.reportedHeight >= main.root.height {
+			break
+		}
+		if r, _ := s.heads.locate(b); r != main && !b.progress.Confirmed && b.progress.Depth != Outside {
 			waiting++
 		}
 	}
-	breaks = s.heads.breaks
-	if _, missing := s.heads.lowestMissing(); breaks == 0 && (missing || waiting > 0) {
+	if breaks = slices.Index(s.heads.runs, main); breaks == 0 && (waiting > 0 || s.heads.start < main.root.height) {
 		breaks = 1
 	}
 	return breaks, waiting
@@ -65,32 +69,34 @@ func (s *State) Gaps() (breaks, waiting int) {
 // KnownSince is the earliest time at which a transaction now reported at this height can have been reported in the
 // same block, or in one that this block replaces.
 func (s *State) KnownSince(height uint64) int64 {
-	if height < s.floor {
+	if tip := s.heads.tip(); tip != nil && height+s.window <= tip.height {
 		return 0
 	}
 	since := int64(math.MaxInt64)
-	for i := len(s.blocks) - 1; i >= 0 && s.blocks[i].Height >= height; i-- {
+	for i := len(s.blocks) - 1; i >= 0 && s.blocks[i].reportedHeight >= height; i-- {
 		since = min(since, s.blocks[i].firstSeen)
 	}
 	return since
 }
 
-// Orphans lists the blocks that are off the chain.
-func (s *State) Orphans() []string {
-	return s.hashes(func(b *block) bool { return b.standing == Orphaned })
-}
-
-// Unsettled lists the blocks that are not both confirmed and as deep as this.
-func (s *State) Unsettled(depth uint64) []string {
-	return s.hashes(func(b *block) bool { return b.standing != Confirmed || b.reached < depth })
-}
-
-func (s *State) hashes(keep func(*block) bool) []string {
-	var hashes []string
-	for _, b := range s.blocks {
-		if keep(b) {
-			hashes = append(hashes, b.Hash)
+// Blocks lists the blocks that are followed, with how far each has come.
+func (s *State) Blocks() iter.Seq2[Key, Progress] {
+	return func(yield func(Key, Progress) bool) {
+		for _, b := range s.blocks {
+			if !yield(b.Key, b.progress) {
+				return
+			}
 		}
 	}
-	return hashes
+}
+
+// IsOrphaned reports whether a block is known to be off the chain.
+func (s *State) IsOrphaned(hash string) bool {
+	for cohort := range Aged + 1 {
+		if b := s.byKey[Key{hash, cohort}]; b != nil && b.progress.Depth == Outside {
+			return true
+		}
+	}
+	h := s.heads.known[hash]
+	return h != nil && h.run == nil
 }

@@ -2,39 +2,64 @@
 package match
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
-// Moment is something that happened to a transaction.
+// Moment is something that happened to a transaction: it was seen in the mempool, its block moved, or it needs a notice.
 type Moment struct {
 	// Episode is set for a report with no block, and names this stay in the mempool.
 	Episode int64
-	// InBlock is set for a report in a block.
-	InBlock bool
-	// The block's depth passed from From to To.
-	From, To  uint64
-	Confirmed bool
+	// From and To say how its block moved.
+	From, To chain.Progress
+	Notice   Notice
 }
 
-// Fires reports whether the moment is the one that a trigger waits for.
-func (m Moment) Fires(t catalog.Trigger) bool {
-	switch {
-	case t.Kind == catalog.TriggerMempool:
-		return m.Episode != 0
-	case t.Kind == catalog.TriggerNetwork:
-		return m.Confirmed
-	case t.AfterBlocks == 0:
-		return m.InBlock
+// Notice says that a transaction will not be what it seemed.
+type Notice struct {
+	// Kind is the trigger that it is for.
+	Kind, State, Reason, ReplacedBy string
+	// occasion tells one such notice of a transaction from the next.
+	occasion string
+}
+
+// Reported is the moment of a report in a block that has come so far. The report is news even if that block is orphaned.
+func Reported(progress chain.Progress) Moment {
+	progress.Depth = max(progress.Depth, 0)
+	return Moment{From: chain.Progress{Depth: chain.Outside}, To: progress}
+}
+
+// Orphaned is the loss of a block.
+func Orphaned(blockHash string) Moment {
+	return Moment{Notice: Notice{Kind: catalog.TriggerOrphaned, State: "orphaned", Reason: "reorganisation", occasion: blockHash}}
+}
+
+// Dropped is the end of a stay in the mempool with no block. replacedBy is empty for an eviction.
+func Dropped(episode int64, replacedBy string) Moment {
+	reason := "replaced"
+	if replacedBy == "" {
+		reason = "evicted"
 	}
-	return m.From < t.AfterBlocks && t.AfterBlocks <= m.To
+	return Moment{Notice: Notice{Kind: catalog.TriggerDropped, State: "dropped", Reason: reason, ReplacedBy: replacedBy, occasion: strconv.FormatInt(episode, 10)}}
+}
+
+// Failed is the end of a stay in the mempool with a block, but with none of the activity that was expected.
+func Failed(episode int64) Moment {
+	return Moment{Notice: Notice{Kind: catalog.TriggerDropped, State: "included", Reason: "failed", occasion: strconv.FormatInt(episode, 10)}}
+}
+
+// meets reports whether a block has come as far as a trigger waits for.
+func meets(p chain.Progress, t catalog.Trigger) bool {
+	return t.Kind == catalog.TriggerNetwork && p.Confirmed || t.Kind == catalog.TriggerBlock && p.Depth >= int64(t.AfterBlocks)
+}
+
+// awaited reports whether one of a subscription's earlier triggers was still waiting for a block.
+func awaited(p chain.Progress, f catalog.Former) bool {
+	return p.Depth < int64(f.AfterBlocks) || f.Network && !p.Confirmed
 }
 
 // namespace is part of the stored format: another would notify of everything again.
@@ -50,74 +75,12 @@ func ID(parts ...string) string {
 }
 
 // EventID is the id of a subscription's notification of a transaction.
-func (m Moment) EventID(subscriptionID string, tx *record.Transaction) string {
-	if m.Episode != 0 {
-		return ID(subscriptionID, tx.ChainGID, tx.Txid, strconv.FormatInt(m.Episode, 10))
+func (m Moment) EventID(subscriptionID, chainGID, txid string) string {
+	switch {
+	case m.Notice.Kind != "":
+		return ID(subscriptionID, chainGID, txid, m.Notice.State, m.Notice.occasion)
+	case m.Episode != 0:
+		return ID(subscriptionID, chainGID, txid, strconv.FormatInt(m.Episode, 10))
 	}
-	return ID(subscriptionID, tx.ChainGID, tx.Txid)
-}
-
-// rule is a subscription with its filter normalised. Its addresses are in the index.
-type rule struct {
-	*catalog.Subscription
-	assets    map[string]bool
-	minAmount []byte
-}
-
-func (r *rule) passes(chainGID string, a *record.Activity) bool {
-	f := &r.Filter
-	return (len(f.ChainGIDs) == 0 || slices.Contains(f.ChainGIDs, chainGID)) &&
-		(len(r.assets) == 0 || r.assets[a.AssetGID]) &&
-		(f.Direction == "" || f.Direction == a.Direction) &&
-		// Without leading zeros, the longer number is the larger.
-		cmp.Or(cmp.Compare(len(a.Amount), len(r.minAmount)), bytes.Compare(a.Amount, r.minAmount)) >= 0
-}
-
-// Index holds one project's subscriptions, so that those which name other addresses cost a transaction nothing.
-type Index struct {
-	anyAddress []*rule
-	byAddress  map[string][]*rule
-}
-
-// NewIndex leaves out the subscriptions that are not enabled.
-func NewIndex(subscriptions []*catalog.Subscription) *Index {
-	index := &Index{byAddress: map[string][]*rule{}}
-	for _, s := range subscriptions {
-		if !s.Enabled {
-			continue
-		}
-		r := &rule{Subscription: s, minAmount: bytes.TrimLeft([]byte(s.Filter.MinAmount), "0")}
-		for _, asset := range s.Filter.AssetGIDs {
-			if r.assets == nil {
-				r.assets = map[string]bool{}
-			}
-			r.assets[record.NormalAsset(asset)] = true
-		}
-		for _, address := range s.Filter.Addresses {
-			address = record.NormalAddress(address)
-			index.byAddress[address] = append(index.byAddress[address], r)
-		}
-		if len(s.Filter.Addresses) == 0 {
-			index.anyAddress = append(index.anyAddress, r)
-		}
-	}
-	return index
-}
-
-// Select returns, once each, the subscriptions that fire at the moment and that one of the project's own entries passes.
-func (x *Index) Select(tx *record.Transaction, own []record.Own, moment Moment) []*catalog.Subscription {
-	var selected []*catalog.Subscription
-	taken := map[*rule]bool{}
-	for _, o := range own {
-		entry := &tx.Activity[o.Index]
-		for _, rules := range [][]*rule{x.anyAddress, x.byAddress[entry.Address]} {
-			for _, r := range rules {
-				if !taken[r] && moment.Fires(r.Trigger) && r.passes(tx.ChainGID, entry) {
-					taken[r] = true
-					selected = append(selected, r.Subscription)
-				}
-			}
-		}
-	}
-	return selected
+	return ID(subscriptionID, chainGID, txid)
 }

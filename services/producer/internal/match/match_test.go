@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
 const (
@@ -18,13 +19,15 @@ const (
 func selects(tx *record.Transaction, own []record.Own, filter catalog.Filter) int {
 	s := &catalog.Subscription{Enabled: true, Trigger: catalog.Trigger{Kind: catalog.TriggerBlock}, Filter: filter}
 	off := &catalog.Subscription{Trigger: s.Trigger}
-	return len(NewIndex([]*catalog.Subscription{s, off}).Select(tx, own, Moment{InBlock: true}))
+	return len(NewIndex("eip155:1", []*catalog.Subscription{s, off}, unedited).Select(tx, own, Reported(chain.Progress{})))
 }
 
+func unedited(*catalog.Subscription) bool { return false }
+
 func TestFilters(t *testing.T) {
-	tx := &record.Transaction{ChainGID: "eip155:1", Activity: []record.Activity{
+	tx := &record.Transaction{Failed: true, Activity: []record.Activity{
 		{Address: mine, AssetGID: ether, Direction: "out", Amount: []byte("21000")},
-		{Address: alsoMine, AssetGID: token, Direction: "in", Amount: []byte("500")},
+		{Address: alsoMine, AssetGID: token, Direction: "in", Amount: []byte("500"), EntryKind: "token_transfer"},
 		{Address: theirs, AssetGID: ether, Direction: "in", Amount: []byte("21000")},
 	}}
 	for name, tc := range map[string]struct {
@@ -40,6 +43,12 @@ func TestFilters(t *testing.T) {
 		"the least amount itself":         {catalog.Filter{AssetGIDs: []string{token}, MinAmount: "0500"}, 1},
 		"below the least amount":          {catalog.Filter{AssetGIDs: []string{token}, MinAmount: "501"}, 0},
 		"an outgoing amount, by its size": {catalog.Filter{AssetGIDs: []string{ether}, MinAmount: "9999"}, 1},
+		"a listed asset from its minimum": {catalog.Filter{MinAmounts: map[string]string{"eip155:1/erc20:0xDAC1": "500"}}, 1},
+		"a listed asset below it":         {catalog.Filter{MinAmounts: map[string]string{token: "501", ether: "21001"}}, 0},
+		"only assets that are not listed": {catalog.Filter{MinAmounts: map[string]string{"eip155:1/erc20:0xfa4e": "0"}}, 0},
+		"a kind of entry":                 {catalog.Filter{EntryKinds: []string{"token_transfer"}}, 1},
+		"another kind of entry":           {catalog.Filter{EntryKinds: []string{"nft_transfer"}}, 0},
+		"a failed transaction":            {catalog.Filter{OnlySuccessful: true}, 0},
 	} {
 		if got := selects(tx, []record.Own{{Index: 0}, {Index: 1}}, tc.filter); got != tc.want {
 			t.Errorf("%s: selected %d, want %d", name, got, tc.want)
@@ -61,14 +70,34 @@ func TestAmountsCompareAsNumbers(t *testing.T) {
 
 // These ids were computed with Python's uuid module. Receivers have stored ids like them, so they must never change.
 func TestEventIDsAreFixed(t *testing.T) {
-	tx := &record.Transaction{ChainGID: "eip155:1", Txid: "0xab"}
 	for moment, want := range map[Moment]string{
-		{InBlock: true}:   "649e96be-7cab-54db-a96b-dc937a988784",
-		{Confirmed: true}: "649e96be-7cab-54db-a96b-dc937a988784",
-		{Episode: 7}:      "3c697529-d9c0-5fde-b550-c08d4dc425e0",
+		Reported(chain.Progress{}):            "649e96be-7cab-54db-a96b-dc937a988784",
+		{To: chain.Progress{Confirmed: true}}: "649e96be-7cab-54db-a96b-dc937a988784",
+		{Episode: 7}:                          "3c697529-d9c0-5fde-b550-c08d4dc425e0",
 	} {
-		if got := moment.EventID("s", tx); got != want {
+		if got := moment.EventID("s", "eip155:1", "0xab"); got != want {
 			t.Errorf("%+v: id %s, want %s", moment, got, want)
 		}
+	}
+}
+
+func TestAnIndexWantsOnlyItsOwnMomentsAndChain(t *testing.T) {
+	at := func(depth int64) chain.Progress { return chain.Progress{Depth: depth} }
+	x := NewIndex("tron:mainnet", []*catalog.Subscription{
+		{Enabled: true, Trigger: catalog.Trigger{Kind: catalog.TriggerBlock, AfterBlocks: 6}, Filter: catalog.Filter{ChainGIDs: []string{"tron:728126428"}}},
+		{Enabled: true, Trigger: catalog.Trigger{Kind: catalog.TriggerBlock, AfterBlocks: 900}, Filter: catalog.Filter{ChainGIDs: []string{"eip155:1"}}},
+		{Trigger: catalog.Trigger{Kind: catalog.TriggerBlock, AfterBlocks: 200}},
+		{Enabled: true, Trigger: catalog.Trigger{Kind: catalog.TriggerDropped}},
+	}, unedited)
+	for moment, want := range map[Moment]bool{
+		{From: at(5), To: at(6)}: true, {From: at(6), To: at(1000)}: false, {From: at(0), To: at(5)}: false,
+		Dropped(1, ""): true, Failed(1): true, Orphaned("b"): false, {Episode: 1}: false,
+	} {
+		if x.Wants(moment) != want {
+			t.Errorf("Wants(%+v) is %t", moment, !want)
+		}
+	}
+	if !x.Awaits(at(199)) || x.Awaits(at(200)) {
+		t.Error("want a block kept for the disabled subscription, and no longer")
 	}
 }

@@ -1,0 +1,130 @@
+package subscriptions
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+// complain notes what is wrong with a field.
+type complain func(field, format string, args ...any)
+
+// entryKinds are those that Chainbell's own indexers publish.
+var entryKinds = []string{"fee", "internal_transfer", "native_transfer", "nft_transfer", "token_transfer", "withdrawal"}
+
+// checkFilter names the parts of a filter that can never match.
+func checkFilter(f *catalog.Filter, fault complain) {
+	for i, gid := range f.ChainGIDs {
+		if !record.IsChainGID(gid) {
+			fault(fmt.Sprintf("filter.chain_gids[%d]", i), "must be a CAIP-2 chain id, such as eip155:1")
+		}
+	}
+	for i, given := range f.Addresses {
+		if err := address.Check(given); err != nil {
+			fault(fmt.Sprintf("filter.addresses[%d]", i), "%v", err)
+		}
+	}
+	chains, assets := formsOf(f.ChainGIDs, address.Chain), formsOf(f.AssetGIDs, address.Asset)
+	eachAsset(f, func(field, gid string) {
+		switch err := address.CheckAsset(gid); {
+		case !record.IsAssetGID(gid):
+			fault(field, "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
+		case err != nil:
+			fault(field, "%v", err)
+		case len(chains) > 0 && !chains[address.AssetChain(gid)]:
+			fault(field, "is an asset of %s, which is not in filter.chain_gids", address.AssetChain(gid))
+		case len(assets) > 0 && !assets[address.Asset(gid)]:
+			fault(field, "is not in filter.asset_gids, so it can't pass")
+		}
+	})
+	if f.MinAmount != "" && len(f.AssetGIDs) != 1 {
+		fault("filter.min_amount", "needs exactly one asset in filter.asset_gids, since it is in that asset's base units")
+	}
+	listed := map[string]bool{}
+	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
+		if least := f.MinAmounts[gid]; least == "" || len(least) > 256 || strings.Trim(least, "0123456789") != "" {
+			fault(minAmountField(gid), "must be a whole number of base units in a string")
+		} else if listed[address.Asset(gid)] {
+			fault(minAmountField(gid), "is listed twice, in two spellings")
+		}
+		listed[address.Asset(gid)] = true
+	}
+}
+
+// checkTrigger names the parts of a filter that are for another kind of trigger.
+func checkTrigger(s *catalog.Subscription, fault complain) {
+	rest := s.Filter
+	rest.EventTypes = nil
+	switch isEvent := s.Trigger.Kind == catalog.TriggerEvent; {
+	case !isEvent && len(s.Filter.EventTypes) > 0:
+		fault("filter.event_types", "is only for the event trigger")
+	case isEvent && !isEmpty(rest):
+		fault("filter", "takes only event_types with the event trigger")
+	}
+}
+
+func isEmpty(f catalog.Filter) bool {
+	for _, part := range reflect.ValueOf(f).Fields() {
+		if !part.IsZero() && (part.Kind() == reflect.Bool || part.Len() > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// doubtFilter names the parts of a filter that can't match as things stand.
+func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
+	f := &s.Filter
+	families, allKnown := map[string]bool{}, len(f.ChainGIDs) > 0
+	for i, gid := range f.ChainGIDs {
+		if chain := a.Catalog.Chain(gid); chain != nil {
+			families[chain.Family] = true
+		} else {
+			allKnown = false
+			doubt(fmt.Sprintf("filter.chain_gids[%d]", i), "%s is not a known chain, so nothing arrives from it", gid)
+		}
+	}
+	for i, given := range f.Addresses {
+		field := fmt.Sprintf("filter.addresses[%d]", i)
+		if _, tracked := a.Catalog.Addresses.Get(s.ProjectID, given); !tracked {
+			doubt(field, "%s matches nothing until the project tracks it", given)
+		} else if family := address.Family(given); allKnown && family != "" && !families[family] {
+			doubt(field, "%s is an address of the %s family, and no chain in filter.chain_gids is", given, family)
+		}
+	}
+	eachAsset(f, func(field, gid string) {
+		if chain := address.AssetChain(gid); len(f.ChainGIDs) == 0 && a.Catalog.Chain(chain) == nil {
+			doubt(field, "is an asset of %s, which is not a known chain", chain)
+		}
+	})
+	for i, kind := range f.EntryKinds {
+		if !slices.Contains(entryKinds, kind) {
+			doubt(fmt.Sprintf("filter.entry_kinds[%d]", i), "is not a kind that Chainbell's indexers publish: %s", strings.Join(entryKinds, ", "))
+		}
+	}
+}
+
+func eachAsset(f *catalog.Filter, each func(field, gid string)) {
+	for i, gid := range f.AssetGIDs {
+		each(fmt.Sprintf("filter.asset_gids[%d]", i), gid)
+	}
+	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
+		each(minAmountField(gid), gid)
+	}
+}
+
+func minAmountField(gid string) string { return fmt.Sprintf("filter.min_amounts.%.256s", gid) }
+
+func formsOf(ids []string, form func(string) string) map[string]bool {
+	forms := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		forms[form(id)] = true
+	}
+	return forms
+}

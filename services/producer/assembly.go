@@ -1,0 +1,134 @@
+package producer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/parts"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+// partsWait is how long a transaction's parts wait for the rest before they are set aside.
+const partsWait = int64(24 * time.Hour)
+
+// assembly is the stored parts of one transaction.
+type assembly struct {
+	txid, blockHash string
+	have            map[uint32]bool
+	of              uint32
+	bytes           int
+	firstAt         int64
+	// applied is set once this applier has applied the whole.
+	applied bool
+	// needlessAt is where the chains' stream ended when nothing but the recorder needed the parts any more, or 0.
+	needlessAt uint64
+}
+
+func (s *assembly) isWhole() bool { return len(s.have) == int(s.of) }
+
+func (a *chainApplier) notePart(subject string, part *record.Transaction, at int64) *assembly {
+	s := a.assemblies[subject]
+	if s == nil {
+		s = &assembly{txid: part.Txid, blockHash: part.Block.Hash, have: map[uint32]bool{}, of: part.Part.Of, firstAt: at}
+		a.assemblies[subject] = s
+	}
+	if !s.have[part.Part.Number] {
+		s.have[part.Part.Number], s.bytes = true, s.bytes+len(part.Raw)
+	}
+	s.needlessAt = 0
+	return s
+}
+
+// assemble stores a part, and returns the whole transaction if that is now to be applied.
+func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, report *pb.Report) (*record.Transaction, error) {
+	subject := parts.Subject(a.gid, part.Block.Hash, report)
+	if s := a.assemblies[subject]; s == nil || !s.have[part.Part.Number] {
+		if s != nil && s.bytes+len(part.Raw) > record.MaxTransactionBytes {
+			return nil, record.Invalid("item.details.abridged", "takes the transaction past the limit of 16 MiB")
+		}
+		stored := &pb.Reports{ChainGid: a.gid, BlockHash: part.Block.Hash, BlockHeight: part.Block.Height, Reports: []*pb.Report{report}}
+		if err := a.Broker.Insist(ctx, broker.Message{Subject: subject, Body: stored}); err != nil {
+			return nil, err
+		}
+	}
+	s := a.notePart(subject, part, report.GetReportedAt())
+	a.gauges.set(a)
+	// When all of it is published again, once is enough.
+	if !s.isWhole() || s.applied && part.Part.Number != s.of {
+		return nil, nil
+	}
+	s.applied = true
+	return a.reread(ctx, part.Block.Hash, report)
+}
+
+func (a *chainApplier) loadParts(ctx context.Context) error {
+	return a.Broker.Replay(ctx, broker.StreamChains, parts.Prefix(a.gid)+"*", func(msg *jetstream.RawStreamMsg) error {
+		if report, part, err := parts.Decode(msg); err == nil {
+			a.notePart(msg.Subject, part, report.GetReportedAt())
+		}
+		return nil
+	})
+}
+
+// incomplete counts the transactions whose parts have not all come, and says when the first of them began.
+func (a *chainApplier) incomplete() (count int, since int64) {
+	for _, s := range a.assemblies {
+		if !s.isWhole() && s.needlessAt == 0 && !a.state.IsOrphaned(s.blockHash) {
+			if count++; since == 0 || s.firstAt < since {
+				since = s.firstAt
+			}
+		}
+	}
+	return count, since
+}
+
+// tidyParts lists the parts that can go, and sets aside those that have waited too long for the rest.
+func (a *chainApplier) tidyParts(ctx context.Context, unrecorded uint64) (purges []purge, err error) {
+	if len(a.assemblies) == 0 {
+		return nil, nil
+	}
+	stream, err := a.Broker.Info(ctx, broker.StreamChains)
+	if err != nil {
+		return nil, err
+	}
+	for subject, s := range a.assemblies {
+		if s.needlessAt == 0 && !a.needsParts(s) {
+			if !s.isWhole() && !a.state.IsOrphaned(s.blockHash) {
+				if err := a.setPartsAside(ctx, subject, s); err != nil {
+					return purges, err
+				}
+			}
+			s.needlessAt = stream.LastSeq
+		}
+		// The recorder reads the parts when it comes to the report, which is stored after them.
+		if s.needlessAt != 0 && s.needlessAt < unrecorded && len(purges) < purgesPerRound/2 {
+			delete(a.assemblies, subject)
+			purges = append(purges, purge{subject, unrecorded})
+		}
+	}
+	return purges, nil
+}
+
+func (a *chainApplier) needsParts(s *assembly) bool {
+	switch {
+	case !s.isWhole():
+		return a.lastAt-s.firstAt <= partsWait
+	case s.blockHash == "":
+		return a.sightings.get(s.txid).GetReport() != nil
+	}
+	return slices.ContainsFunc(a.stored.holding(s.txid), func(b *storedBlock) bool { return b.hash == s.blockHash })
+}
+
+func (a *chainApplier) setPartsAside(ctx context.Context, subject string, s *assembly) error {
+	reason := fmt.Errorf("only %d of the %d parts of %s came within a day; publish them all again", len(s.have), s.of, s.txid)
+	return a.Broker.Scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
+		report, _, _ := parts.Decode(msg) // What can't be read is set aside as nothing.
+		return a.setTransactionAside(ctx, report.GetRecord(), reason)
+	})
+}

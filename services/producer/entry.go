@@ -1,0 +1,83 @@
+package producer
+
+import (
+	"cmp"
+	"slices"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
+)
+
+// blockStates is indexed by chain.Standing.
+var blockStates = []pb.BlockState{pb.BlockState_BLOCK_STATE_INCLUDED, pb.BlockState_BLOCK_STATE_CONFIRMED, pb.BlockState_BLOCK_STATE_ORPHANED}
+
+// encodeEntry spells an entry as the journal stores it.
+func encodeEntry(e chain.Entry) *pb.ChainUpdate {
+	s := e.Status
+	update := &pb.ChainUpdate{
+		ReportedAt: e.At, Policy: &pb.Policy{AfterBlocks: e.Policy.AfterBlocks, Finalized: e.Policy.Finalized}, RewindFrom: e.RewindFrom,
+		Status: &pb.ChainStatus{
+			TipRank: &s.TipRank, FinalizedHeight: s.Finalized, LowestMissingHeight: s.LowestMissing, LinkedFrom: s.LinkedFrom, Floor: s.Floor, Origin: s.Origin,
+		},
+	}
+	if s.Tip != nil {
+		update.Status.Tip, update.Status.TipParentHash = &pb.Block{Hash: s.Tip.Hash, Height: s.Tip.Height}, s.Tip.Parent
+	}
+	for _, r := range e.Reports {
+		update.Blocks = append(update.Blocks, &pb.Block{Hash: r.Hash, Height: r.Height, Cohort: pb.Cohort(r.Cohort), CreatedAt: r.CreatedAt})
+	}
+	for _, h := range e.Heads {
+		update.Heads = append(update.Heads, &pb.Head{Hash: h.Hash, Height: h.Height, ParentHash: h.Parent, FinalizedHeight: h.Finalized})
+	}
+	for _, v := range e.Verdicts {
+		verdict := &pb.Verdict{BlockHash: v.Hash, Cohort: pb.Cohort(v.Cohort), State: blockStates[v.Standing], HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)}}
+		if v.Deepens {
+			verdict.HeadsAbove = &pb.Verdict_Rank{Rank: v.Count}
+		}
+		update.Verdicts = append(update.Verdicts, verdict)
+	}
+	return update
+}
+
+// decodeEntry reads an entry of any format.
+func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
+	s := update.GetStatus()
+	e := chain.Entry{
+		Sequence: sequence, At: update.GetReportedAt(), RewindFrom: update.RewindFrom,
+		Policy: chain.Policy{AfterBlocks: update.GetPolicy().GetAfterBlocks(), Finalized: update.GetPolicy().GetFinalized()},
+		Status: chain.Status{TipRank: s.GetTipRank(), LinkedFrom: s.GetLinkedFrom(), Floor: s.GetFloor(), Origin: s.GetOrigin()},
+	}
+	isFormatOne := s == nil || s.TipRank == nil
+	if tip := s.GetTip(); tip != nil {
+		e.Status.Tip = &chain.Head{Block: chain.Block{Hash: tip.GetHash(), Height: tip.GetHeight()}, Parent: s.GetTipParentHash()}
+		e.Status.Finalized, e.Status.LowestMissing = s.FinalizedHeight, s.LowestMissingHeight
+		if isFormatOne {
+			// Its floor followed any head, a stray one too.
+			e.Status.TipRank, e.Status.Floor = int64(tip.GetHeight()), 0
+		}
+	}
+	for _, b := range update.GetBlocks() {
+		// Format 1 notified at once of what lay below its floor.
+		if !isFormatOne || b.GetHeight() >= s.GetFloor() {
+			key := chain.Key{Hash: b.GetHash(), Cohort: chain.Cohort(b.GetCohort())}
+			report := chain.Report{Key: key, Height: b.GetHeight(), CreatedAt: b.GetCreatedAt()}
+			if isFormatOne {
+				report.CreatedAt = e.At
+			}
+			e.Reports = append(e.Reports, report)
+		}
+	}
+	for _, h := range update.GetHeads() {
+		e.Heads = append(e.Heads, chain.Head{Block: chain.Block{Hash: h.GetHash(), Height: h.GetHeight()}, Parent: h.GetParentHash(), Finalized: h.FinalizedHeight})
+	}
+	for _, v := range update.GetVerdicts() {
+		_, deepens := v.GetHeadsAbove().(*pb.Verdict_Rank)
+		ruling := chain.Ruling{Standing: chain.Standing(max(slices.Index(blockStates, v.GetState()), 0)), Deepens: deepens, Count: cmp.Or(v.GetRank(), int64(v.GetDepth()))}
+		if v.GetHeadsAbove() == nil {
+			// No block has this ruling, so the next step gives readers one in today's terms.
+			ruling.Count = -1
+		}
+		e.Verdicts = append(e.Verdicts, chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Cohort: chain.Cohort(v.GetCohort())}, Ruling: ruling})
+	}
+	return e
+}

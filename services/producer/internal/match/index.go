@@ -1,0 +1,155 @@
+package match
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+
+	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
+)
+
+// NoticeDepth is how deep a block is followed for a project that has an orphaned trigger.
+const NoticeDepth = 1024
+
+// Index holds one project's subscriptions for one chain. Those that name other addresses, or wait for another moment,
+// cost a transaction nothing.
+type Index struct {
+	all, anyAddress triggers
+	byAddress       map[string]*triggers
+	// waits sums up the triggers, those of disabled subscriptions included, which may be enabled in time.
+	waits catalog.Former
+}
+
+// triggers holds rules by what they wait for.
+type triggers struct {
+	// byDepth has the block triggers, the shallowest first, and byKind the others.
+	byDepth []*rule
+	byKind  map[string][]*rule
+	// edited have had their trigger changed since the chain's last head.
+	edited []*rule
+}
+
+// NewIndex makes an index. isEdited says whether a subscription's trigger has changed since the chain's last head.
+func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited func(*catalog.Subscription) bool) *Index {
+	x := &Index{byAddress: map[string]*triggers{}}
+	slices.SortFunc(subscriptions, func(a, b *catalog.Subscription) int { return cmp.Compare(a.Trigger.AfterBlocks, b.Trigger.AfterBlocks) })
+	for _, s := range subscriptions {
+		if s.Trigger.Kind == catalog.TriggerEvent || !takesChain(&s.Filter, chainGID) {
+			continue
+		}
+		edited := isEdited(s)
+		x.wait(catalog.Former{AfterBlocks: s.Trigger.AfterBlocks, Network: s.Trigger.Kind == catalog.TriggerNetwork})
+		if edited {
+			x.wait(s.Former)
+		}
+		if s.Trigger.Kind == catalog.TriggerOrphaned {
+			x.wait(catalog.Former{AfterBlocks: NoticeDepth})
+		}
+		if !s.Enabled {
+			continue
+		}
+		r := newRule(s)
+		x.all.add(r, edited)
+		if len(s.Filter.Addresses) == 0 {
+			x.anyAddress.add(r, edited)
+		}
+		for _, given := range s.Filter.Addresses {
+			form := address.Form(given)
+			if x.byAddress[form] == nil {
+				x.byAddress[form] = &triggers{}
+			}
+			x.byAddress[form].add(r, edited)
+		}
+	}
+	return x
+}
+
+func (x *Index) wait(f catalog.Former) {
+	x.waits.AfterBlocks, x.waits.Network = max(x.waits.AfterBlocks, f.AfterBlocks), x.waits.Network || f.Network
+}
+
+func (t *triggers) add(r *rule, edited bool) {
+	if edited {
+		t.edited = append(t.edited, r)
+	}
+	if r.Trigger.Kind == catalog.TriggerBlock {
+		t.byDepth = append(t.byDepth, r)
+		return
+	}
+	if t.byKind == nil {
+		t.byKind = map[string][]*rule{}
+	}
+	t.byKind[r.Trigger.Kind] = append(t.byKind[r.Trigger.Kind], r)
+}
+
+// firing lists the rules that a moment is the one for. A rule may come twice.
+func (t *triggers) firing(m Moment) iter.Seq[*rule] {
+	return func(yield func(*rule) bool) {
+		kind := m.Notice.Kind
+		if m.Episode != 0 {
+			kind = catalog.TriggerMempool
+		}
+		isMove := kind == ""
+		if isMove && m.To.Confirmed && !m.From.Confirmed {
+			kind = catalog.TriggerNetwork
+		}
+		for _, r := range t.byKind[kind] {
+			if !yield(r) {
+				return
+			}
+		}
+		if !isMove {
+			return
+		}
+		unmet := sort.Search(len(t.byDepth), func(i int) bool { return !meets(m.From, t.byDepth[i].Trigger) })
+		for _, r := range t.byDepth[unmet:] {
+			if !meets(m.To, r.Trigger) {
+				break
+			}
+			if !yield(r) {
+				return
+			}
+		}
+		for _, r := range t.edited {
+			if meets(m.To, r.Trigger) && awaited(m.From, r.Former) && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Wants reports whether a moment may notify of some transaction, which is cheaper to ask than reading them.
+func (x *Index) Wants(m Moment) bool {
+	for range x.all.firing(m) {
+		return true
+	}
+	return false
+}
+
+// Awaits reports whether a trigger may yet fire for a block that has come so far.
+func (x *Index) Awaits(p chain.Progress) bool { return awaited(p, x.waits) }
+
+// Select returns, once each, the subscriptions that fire at the moment and that one of the project's own entries passes.
+func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) []*catalog.Subscription {
+	var selected []*catalog.Subscription
+	taken := map[*rule]bool{}
+	for _, o := range own {
+		entry := &tx.Activity[o.Index]
+		for _, t := range []*triggers{&x.anyAddress, x.byAddress[entry.Address]} {
+			if t == nil {
+				continue
+			}
+			for r := range t.firing(m) {
+				if !taken[r] && r.passes(tx, entry) {
+					taken[r] = true
+					selected = append(selected, r.Subscription)
+				}
+			}
+		}
+	}
+	return selected
+}
