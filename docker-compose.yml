@@ -1,7 +1,8 @@
 # Chainbell as separate services on one machine, for development. See docs/kubernetes.md.
 #
-#   docker compose up -d --scale dispatcher=3
+#   docker compose up -d --build --scale dispatcher=3
 #   docker compose exec api chainbell init     # prints the first keys, once
+#   docker compose --profile evm up -d         # with CHAINBELL_INGEST_KEY and EVM_RPC_URL in .env
 name: chainbell
 
 x-environment: &environment
@@ -31,8 +32,22 @@ x-service: &service
   stop_grace_period: 30s
   mem_limit: 1g
   read_only: true
+  # A large upload needs somewhere to wait.
+  tmpfs: ["/tmp:mode=1777"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+x-indexer: &indexer
+  <<: *service
+  depends_on: [api]
+  extra_hosts: ["host.docker.internal:host-gateway"]
+
+x-indexer-environment: &indexer-environment
+  CHAINBELL_API_URL: http://api:8080
+  CHAINBELL_INGEST_KEY: ${CHAINBELL_INGEST_KEY:-}
+  CHAINBELL_OPS_LISTEN: 0.0.0.0:9464
+  OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4318
+  GOMEMLIMIT: 921MiB
 
 services:
   api:
@@ -62,6 +77,51 @@ services:
     command: [recorder]
     environment:
       <<: [*environment, *history]
+
+  index-evm:
+    <<: *indexer
+    profiles: [evm]
+    command: [index, evm]
+    environment:
+      <<: *indexer-environment
+      CHAINBELL_RPC_URL: ${EVM_RPC_URL:-}
+
+  index-bitcoin:
+    <<: *indexer
+    profiles: [bitcoin]
+    command: [index, bitcoin]
+    environment:
+      <<: *indexer-environment
+      CHAINBELL_RPC_URL: ${BITCOIN_RPC_URL:-}
+
+  index-solana:
+    <<: *indexer
+    profiles: [solana]
+    command: [index, solana]
+    environment:
+      <<: *indexer-environment
+      CHAINBELL_RPC_URL: ${SOLANA_RPC_URL:-}
+
+  index-tron:
+    <<: *indexer
+    profiles: [tron]
+    command: [index, tron]
+    environment:
+      <<: *indexer-environment
+      CHAINBELL_RPC_URL: ${TRON_RPC_URL:-}
+
+  # An endpoint for a channel, at http://receiver:9000.
+  receiver:
+    profiles: [receiver]
+    image: node:22-alpine
+    command: [node, /examples/channel-receiver/receiver.mjs]
+    environment:
+      HOST: 0.0.0.0
+      PORT: "9000"
+      WEBHOOK_SECRET: ${WEBHOOK_SECRET:-}
+    volumes: ["./examples:/examples:ro"]
+    user: node
+    init: true
 
   nats:
     image: nats:2.15.3-alpine

@@ -33,16 +33,26 @@ func TestChartValues(t *testing.T) {
 	t.Parallel()
 	all := render(t, everything(t)...)
 	for kind, want := range map[string]int{
-		"Deployment": 5, "PodDisruptionBudget": 5, "NetworkPolicy": 5, "HorizontalPodAutoscaler": 2, "ScaledObject": 3,
+		"Deployment": 9, "PodDisruptionBudget": 5, "NetworkPolicy": 9, "HorizontalPodAutoscaler": 2, "ScaledObject": 3,
 		"ServiceMonitor": 1, "PrometheusRule": 1, "Secret": 0,
 	} {
 		equal(t, kind+" objects", len(ofKind(all, kind)), want)
 	}
 	memory := map[string]string{"api": "921MiB", "producer": "921MiB", "dispatcher": "1382MiB", "retry-scheduler": "460MiB", "recorder": "429MiB"}
-	references := map[string]string{"chainbell/encryption-key": "key", "chainbell/nats-url": "nats", "chainbell/database-url": "database", "proxy/url": "proxy"}
+	references := map[string]string{"chainbell/encryption-key": "key", "chainbell/nats-url": "nats", "chainbell/database-url": "database", "proxy/url": "proxy",
+		"chainbell/node-url": "node", "chainbell/ingest-key": "ingest"}
 	for _, m := range ofKind(all, "Deployment") {
 		c := m.container(t, references)
 		name := c.args[0]
+		for _, want := range []string{`image: "registry.example/chainbell:20261226"`, "{name: temporary, mountPath: /tmp}", "/etc/chainbell/authority-1, readOnly: true"} {
+			equal(t, name+" has "+want, strings.Contains(m.text, want), true)
+		}
+		equal(t, name+" trusts the authorities", slices.Contains(c.env, "SSL_CERT_DIR=/etc/chainbell/authority-0:/etc/chainbell/authority-1"), true)
+		if name == "index" {
+			equal(t, "an indexer has its node", slices.Contains(c.env, "CHAINBELL_RPC_URL=node"), true)
+			equal(t, "an indexer has the encryption key", slices.Contains(c.env, "CHAINBELL_ENCRYPTION_KEY=key"), false)
+			continue
+		}
 		for _, want := range []string{"GOMEMLIMIT=" + memory[name], "CHAINBELL_MAX_BACKLOG=2000000", "CHAINBELL_EGRESS_IPS=192.0.2.1,192.0.2.2"} {
 			equal(t, name+" has "+want, slices.Contains(c.env, want), true)
 		}
@@ -56,6 +66,8 @@ func TestChartValues(t *testing.T) {
 		"services.dispatch.replicas=3":        "the services are",
 		"defaults.autoscaling.mode=lag":       "none, cpu or keda",
 		"defaults.resources.limits.memory=1T": "memory limit",
+		"indexers.eth.family=ethereum":        "must be one of",
+		"authorities[0]=company-ca":           "each is either",
 	} {
 		if _, stderr, err := try(t, nil, "helm", "template", source(t, chart), "--set", value); err == nil || !strings.Contains(stderr, want) {
 			t.Errorf("--set %s: got %v, %q; want a refusal with %q", value, err, stderr, want)

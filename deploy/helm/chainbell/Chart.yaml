@@ -2,7 +2,10 @@ apiVersion: v2
 name: chainbell
 description: Self-hosted delivery of signed blockchain webhooks
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
+annotations:
+  # The format of what this version stores. templates/deployments.yaml says why the chart needs it.
+  format: "2"
 # The API's preStop hook is Kubernetes's own sleep, since the image has no shell.
 kubeVersion: ">=1.30.0-0"

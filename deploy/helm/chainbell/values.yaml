@@ -1,7 +1,7 @@
 image:
   # Build deploy/Dockerfile and push it to a registry of your own.
   repository: chainbell
-  # Empty means the chart's appVersion.
+  # Empty means the chart's appVersion. Quote a tag such as "1.10", which YAML reads as the number 1.1.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
@@ -12,6 +12,12 @@ secret:
   encryptionKey: encryption-key
   natsURL: nats-url
   databaseURL: database-url
+  # Only indexers need it.
+  ingestKey: ingest-key
+
+# Private certificate authorities, trusted beside the public ones for NATS, PostgreSQL, receivers, nodes and the
+# collector. Each is a ConfigMap or a Secret of PEM files: [{configMap: company-ca}, {secret: database-ca}].
+authorities: []
 
 nats:
   # Copies of each stream: 3 on a cluster, 1 on a single server.
@@ -59,6 +65,9 @@ defaults:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Further files, as in a pod and its container: a client certificate for PostgreSQL, say.
+  volumes: []
+  volumeMounts: []
 
 services:
   api: {}
@@ -69,6 +78,13 @@ services:
       requests: {cpu: 100m, memory: 128Mi}
       limits: {memory: 512Mi}
   recorder: {}
+
+# One for each chain, by a name of your choice. Each also takes what `defaults` has, but for replicas and autoscaling.
+indexers: {}
+#  ethereum:
+#    family: evm               # or bitcoin, solana or tron
+#    rpcURL: ethereum-rpc-url  # the key in the Secret that holds the node's URL, and after spaces any fallbacks
+#    settings: {mempool: true} # flags of `chainbell index`
 
 # The API's Service.
 service:
@@ -101,6 +117,6 @@ networkPolicy:
   egress:
     - ports: [{port: 4222}, {port: 5432}, {port: 4317}, {port: 4318}]
       to: [{podSelector: {}}]
-  # The dispatcher and the API (for RPC nodes) may also reach every address but these.
+  # The dispatcher, the indexers and the API (for RPC nodes) may also reach every address but these.
   blockedIPv4: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
   blockedIPv6: ["fc00::/7", "fe80::/10"]

@@ -1,18 +1,27 @@
-{{/* The variables of one service. It takes a dict of root, name and service. */}}
+{{/* The variables of one service or indexer. It takes a dict of root, name and service. */}}
 {{- define "chainbell.env" -}}
 {{- $values := .root.Values -}}
 {{- $secrets := dict "ENCRYPTION_KEY" $values.secret.encryptionKey "NATS_URL" $values.secret.natsURL -}}
+{{- $settings := $values.settings -}}
 {{- if has .name (list "api" "recorder") }}{{ $_ := set $secrets "DATABASE_URL" $values.secret.databaseURL }}{{ end -}}
+{{- if .service.family -}}
+  {{- /* An indexer is an outsider, so it gets none of the services' secrets. --reuse-values leaves out newer defaults. */ -}}
+  {{- $secrets = dict "RPC_URL" .service.rpcURL "INGEST_KEY" ($values.secret.ingestKey | default "ingest-key") -}}
+  {{- $settings = .service.settings -}}
+{{- end -}}
 {{- range $variable, $key := $secrets }}
 - name: CHAINBELL_{{ $variable }}
   valueFrom:
-    secretKeyRef: {name: {{ required "secret.name is required" $values.secret.name | quote }}, key: {{ $key | quote }}}
+    secretKeyRef: {name: {{ required "secret.name is required" $values.secret.name | include "chainbell.text" | quote }}, key: {{ include "chainbell.text" $key | quote }}}
 {{- end }}
-- {name: CHAINBELL_REPLICAS, value: {{ $values.nats.replicas | quote }}}
 - {name: CHAINBELL_OPS_LISTEN, value: ":9464"}
 {{- if eq .name "api" }}
 - {name: CHAINBELL_LISTEN, value: ":8080"}
 {{- end }}
+{{- if .service.family }}
+- {name: CHAINBELL_API_URL, value: "http://{{ include "chainbell.name" .root }}-api:{{ $values.service.port }}"}
+{{- else }}
+- {name: CHAINBELL_REPLICAS, value: {{ $values.nats.replicas | quote }}}
 {{- if $values.nats.credentialsSecret }}
 - {name: CHAINBELL_NATS_CREDS, value: /etc/chainbell/nats-credentials/nats.creds}
 {{- end }}
@@ -23,11 +32,16 @@
 - {name: CHAINBELL_NATS_TLS_KEY, value: /etc/chainbell/nats-tls/tls.key}
 {{- end }}
 {{- end }}
-{{- range $flag, $value := $values.settings }}
-{{- if has $flag (list "encryption-key" "nats-url" "database-url" "replicas" "listen" "ops-listen") }}
-{{- fail (printf "settings.%s: the chart sets this flag itself; see secret and nats in values.yaml" $flag) }}
 {{- end }}
-- {name: CHAINBELL_{{ $flag | upper | replace "-" "_" }}, value: {{ include "chainbell.setting" $value | quote }}}
+{{- with $values.authorities }}
+{{- /* Go trusts every file in these directories, and the image's bundle of public authorities too. */}}
+- {name: SSL_CERT_DIR, value: "{{ range $i, $_ := . }}{{ if $i }}:{{ end }}/etc/chainbell/authority-{{ $i }}{{ end }}"}
+{{- end }}
+{{- range $flag, $value := $settings }}
+{{- if has $flag (list "encryption-key" "nats-url" "database-url" "replicas" "listen" "ops-listen" "rpc-url" "api-url" "ingest-key") }}
+{{- fail (printf "settings.%s: the chart sets this flag itself; see secret, nats and indexers in values.yaml" $flag) }}
+{{- end }}
+- {name: CHAINBELL_{{ $flag | upper | replace "-" "_" }}, value: {{ include "chainbell.text" $value | quote }}}
 {{- end }}
 {{- with $values.otlp.endpoint }}
 - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}

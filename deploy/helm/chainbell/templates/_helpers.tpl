@@ -14,6 +14,17 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{/* The name of a service's Deployment. It takes a dict of root and name. */}}
+{{- define "chainbell.deployment" -}}
+{{ include "chainbell.name" .root }}-{{ .name }}-f{{ .root.Chart.Annotations.format }}
+{{- end -}}
+
+{{- define "chainbell.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{- if and (not (kindIs "string" $tag)) (contains "e" (toJson $tag)) }}{{ fail "image.tag: put it in quotes, since YAML did not read it as text" }}{{ end -}}
+{{ .Values.image.repository }}:{{ include "chainbell.text" $tag }}
+{{- end -}}
+
 {{/* Every service's values over the defaults, as YAML. */}}
 {{- define "chainbell.services" -}}
 {{- $known := list "api" "producer" "dispatcher" "retry-scheduler" "recorder" -}}
@@ -32,6 +43,40 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- toYaml $all -}}
 {{- end -}}
 
+{{/* The services, and the indexers as "index-<name>", as YAML. Only an indexer has a family. */}}
+{{- define "chainbell.workloads" -}}
+{{- $all := include "chainbell.services" . | fromYaml -}}
+{{- $families := list "evm" "bitcoin" "solana" "tron" -}}
+{{- range $name, $given := .Values.indexers -}}
+  {{- if not (regexMatch "^[a-z0-9]([a-z0-9-]{0,55}[a-z0-9])?$" $name) }}{{ fail (printf "indexers.%s: a name has lower-case letters, digits and hyphens" $name) }}{{ end -}}
+  {{- if not (has ($given).family $families) }}{{ fail (printf "indexers.%s.family must be one of %s" $name (join ", " $families)) }}{{ end -}}
+  {{- if or (not $given.rpcURL) (contains "/" (toString $given.rpcURL)) }}{{ fail (printf "indexers.%s.rpcURL must name the key in the Secret that holds the node's URL" $name) }}{{ end -}}
+  {{- $_ := set $all (printf "index-%s" $name) (mergeOverwrite (deepCopy $.Values.defaults) $given) -}}
+{{- end -}}
+{{- toYaml $all -}}
+{{- end -}}
+
+{{/* The Secrets and ConfigMaps that a pod mounts, as YAML: volumes by their directories under /etc/chainbell. */}}
+{{- define "chainbell.files" -}}
+{{- $files := dict -}}
+{{- if not .service.family -}}
+  {{- range $directory, $secret := dict "nats-credentials" .root.Values.nats.credentialsSecret "nats-tls" .root.Values.nats.tlsSecret -}}
+    {{- if $secret }}{{ $_ := set $files $directory (dict "secret" (dict "secretName" (include "chainbell.text" $secret))) }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- range $i, $authority := .root.Values.authorities -}}
+  {{- $directory := printf "authority-%d" $i -}}
+  {{- if and (kindIs "map" $authority) $authority.configMap (not $authority.secret) -}}
+    {{- $_ := set $files $directory (dict "configMap" (dict "name" (include "chainbell.text" $authority.configMap))) -}}
+  {{- else if and (kindIs "map" $authority) $authority.secret (not $authority.configMap) -}}
+    {{- $_ := set $files $directory (dict "secret" (dict "secretName" (include "chainbell.text" $authority.secret))) -}}
+  {{- else -}}
+    {{- fail "authorities: each is either {configMap: NAME} or {secret: NAME}" -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $files -}}
+{{- end -}}
+
 {{/* Nine tenths of a memory quantity, which leaves room for what the Go runtime doesn't count. */}}
 {{- define "chainbell.memoryLimit" -}}
 {{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 -}}
@@ -41,7 +86,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- divf (mulf $number $unit 0.9) 1048576 | int }}MiB
 {{- end -}}
 
-{{/* A setting as its flag takes it. toJson keeps 1000000 from becoming 1e+06. */}}
-{{- define "chainbell.setting" -}}
+{{/* A value as a flag or a name takes it. YAML makes every number a float, and toJson keeps 1000000 from becoming 1e+06. */}}
+{{- define "chainbell.text" -}}
 {{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
 {{- end -}}

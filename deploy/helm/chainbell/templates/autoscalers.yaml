@@ -4,13 +4,13 @@
   "retry-scheduler" (list "OUTCOMES")
   "recorder" (list "NOTIFICATIONS" "OUTCOMES" "CHAINS" "CHECKS") }}
 {{- range $name, $service := include "chainbell.services" . | fromYaml }}
-{{- $deployment := printf "%s-%s" (include "chainbell.name" $) $name }}
+{{- $deployment := include "chainbell.deployment" (dict "root" $ "name" $name) }}
 {{- if eq $service.autoscaling.mode "cpu" }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
-  name: {{ $deployment }}
+  name: {{ include "chainbell.name" $ }}-{{ $name }}
   labels:
     {{- include "chainbell.labels" $ | nindent 4 }}
 spec:
@@ -27,7 +27,7 @@ spec:
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
-  name: {{ $deployment }}
+  name: {{ include "chainbell.name" $ }}-{{ $name }}
   labels:
     {{- include "chainbell.labels" $ | nindent 4 }}
 spec:

@@ -1,18 +1,30 @@
-{{- range $name, $service := include "chainbell.services" . | fromYaml }}
+{{- /*
+A replica of a new format isn't ready until the old ones have stopped, and a rolling update keeps those until it is.
+So a service's Deployment is named after the format: an upgrade that crosses one deletes the old Deployments.
+*/}}
+{{- range $name, $service := include "chainbell.workloads" . | fromYaml }}
+{{- $context := dict "root" $ "name" $name "service" $service }}
+{{- $files := include "chainbell.files" $context | fromYaml }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "chainbell.name" $ }}-{{ $name }}
+  name: {{ if $service.family }}{{ include "chainbell.name" $ }}-{{ $name }}{{ else }}{{ include "chainbell.deployment" $context }}{{ end }}
   labels:
     {{- include "chainbell.labels" $ | nindent 4 }}
     app.kubernetes.io/component: {{ $name }}
 spec:
+  {{- if $service.family }}
+  # An indexer resumes from the API's tip, so a pause loses nothing, and a second one would only repeat its work.
+  replicas: 1
+  strategy: {type: Recreate}
+  {{- else }}
   {{- if eq $service.autoscaling.mode "none" }}
   replicas: {{ $service.replicas }}
   {{- end }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "chainbell.selector" $ | nindent 6 }}
@@ -22,8 +34,8 @@ spec:
       labels:
         {{- include "chainbell.labels" $ | nindent 8 }}
         app.kubernetes.io/component: {{ $name }}
-        {{- with $service.podLabels }}
-        {{- toYaml . | nindent 8 }}
+        {{- range $label, $value := $service.podLabels }}
+        {{ quote $label }}: {{ include "chainbell.text" $value | quote }}
         {{- end }}
       annotations: {{ toJson $service.podAnnotations }}
     spec:
@@ -46,11 +58,11 @@ spec:
               app.kubernetes.io/component: {{ $name }}
       containers:
         - name: {{ $name }}
-          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          image: {{ include "chainbell.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          args: [{{ $name }}]
+          args: [{{ with $service.family }}index, {{ . }}{{ else }}{{ $name }}{{ end }}]
           env:
-            {{- include "chainbell.env" (dict "root" $ "name" $name "service" $service) | trim | nindent 12 }}
+            {{- include "chainbell.env" $context | trim | nindent 12 }}
           ports:
             - {name: ops, containerPort: 9464}
             {{- if eq $name "api" }}
@@ -75,15 +87,21 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-      {{- $mounted := dict "nats-credentials" $.Values.nats.credentialsSecret "nats-tls" $.Values.nats.tlsSecret }}
-      {{- if values $mounted | compact }}
           volumeMounts:
-            {{- range $volume, $secret := $mounted }}{{ if $secret }}
-            - {name: {{ $volume }}, mountPath: /etc/chainbell/{{ $volume }}, readOnly: true}
-            {{- end }}{{ end }}
+            # The root is read-only, and a large upload needs somewhere to wait.
+            - {name: temporary, mountPath: /tmp}
+            {{- range $directory, $_ := $files }}
+            - {name: {{ $directory }}, mountPath: /etc/chainbell/{{ $directory }}, readOnly: true}
+            {{- end }}
+            {{- range $service.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
-        {{- range $volume, $secret := $mounted }}{{ if $secret }}
-        - {name: {{ $volume }}, secret: {secretName: {{ quote $secret }}}}
-        {{- end }}{{ end }}
-      {{- end }}
+        - {name: temporary, emptyDir: {}}
+        {{- range $directory, $source := $files }}
+        - {{ set $source "name" $directory | toJson }}
+        {{- end }}
+        {{- range $service.volumes }}
+        - {{ toJson . }}
+        {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- range $name, $_ := include "chainbell.services" . | fromYaml }}
+{{- range $name, $service := include "chainbell.workloads" . | fromYaml }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -20,13 +20,21 @@ spec:
     {{- if eq $name "api" }}
     - ports: [{port: http}]
       from: {{ toJson $policy.apiFrom }}
+    {{- range $indexer, $_ := $.Values.indexers }}
+    - ports: [{port: http}]
+      from: [{podSelector: {matchLabels: {{ set (include "chainbell.selector" $ | fromYaml) "app.kubernetes.io/component" (printf "index-%s" $indexer) | toJson }}}}]
+    {{- end }}
     {{- end }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
     {{- range $policy.egress }}
     - {{ toJson . }}
     {{- end }}
-    {{- if has $name (list "api" "dispatcher") }}
+    {{- if $service.family }}
+    - ports: [{port: 8080}]
+      to: [{podSelector: {matchLabels: {{ set (include "chainbell.selector" $ | fromYaml) "app.kubernetes.io/component" "api" | toJson }}}}]
+    {{- end }}
+    {{- if or $service.family (has $name (list "api" "dispatcher")) }}
     - to:
         - ipBlock: {cidr: 0.0.0.0/0, except: {{ toJson $policy.blockedIPv4 }}}
         - ipBlock: {cidr: "::/0", except: {{ toJson $policy.blockedIPv6 }}}
