@@ -9,6 +9,7 @@ tasks:
       - task: generated
       - task: vet
       - task: lint
+      - task: compatible
       - task: test
 
   test:
@@ -28,6 +29,18 @@ tasks:
       CHAINBELL_FAULT_ROUNDS: '{{.ROUNDS | default 5}}'
       CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
     cmd: go test -count=1 -timeout 2h -v ./test/faults
+
+  test:model:
+    desc: The producer's model-based test over 100,000 seeded histories
+    cmd: CHAINBELL_MODEL_HISTORIES=100000 CHAINBELL_MODEL_LIVE_HISTORIES=500 go test -count=1 -timeout 1h -run Model ./services/producer
+
+  test:nodes:
+    desc: The indexers' balance proofs, against those of geth, anvil and litecoind that are on PATH
+    cmd: go test -count=1 -v -run Balances ./test/nodes
+
+  bench:indexers:
+    desc: The indexers' speed on the recorded blocks in CHAINBELL_TEST_RECORDINGS
+    cmd: go test -run '^$' -bench . -benchtime 1x ./test/nodes
 
   fuzz:
     desc: Fuzz each parser for TIME
@@ -50,6 +63,10 @@ tasks:
       - golangci-lint run ./...
       - cd tools && golangci-lint run ./...
       - buf lint proto
+
+  compatible:
+    desc: Fail on a break against the last release in pkg/, the OpenAPI document or proto/
+    cmd: .ci/compatible
 
   generate:
     desc: Write the protobuf code, the OpenAPI document and its reference, and the API client
