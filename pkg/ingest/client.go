@@ -36,7 +36,7 @@ func NewHTTP(baseURL, key string, opts ...Option) (*Client, error) {
 		client = *o.client
 	}
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	api := &httpTransport{client: &client, prefix: baseURL + "/v1/ingest/", key: key}
+	api := &httpTransport{client: &client, prefix: baseURL + "/v1/ingest/", key: key, warn: o.warn}
 	return &Client{Publisher: &Publisher{transport: api, retryFor: o.retryFor}, api: api}, nil
 }
 
@@ -49,6 +49,8 @@ type Tip struct {
 	FinalizedHeight *uint64 `json:"finalized_height"`
 	// LowestMissingHeight is where a gap below the tip starts, or nil. Depth triggers wait until it is filled.
 	LowestMissingHeight *uint64 `json:"lowest_missing_height"`
+	// LinkedFrom is the lowest height from which Chainbell has had every head up to the tip, or nil if it can't tell.
+	LinkedFrom *uint64 `json:"linked_from"`
 }
 
 // Blockchain is a chain's registration.

@@ -22,14 +22,26 @@ type httpTransport struct {
 	client *http.Client
 	prefix string // ends in /v1/ingest/
 	key    string
+	warn   func(string)
 }
 
 func (*httpTransport) destination(record encoded) string { return string(record.kind) }
 
 func (*httpTransport) maxBatchBytes() int { return maxRequestBytes }
 
-// send writes an array, not JSON Lines, because a raw record may span lines.
 func (t *httpTransport) send(ctx context.Context, route string, batch []encoded) error {
+	_, err := t.post(ctx, route, batch)
+	return err
+}
+
+type receipt struct {
+	Accepted int      `json:"accepted"`
+	Found    int      `json:"found"` // by a rescan
+	Warnings []string `json:"warnings"`
+}
+
+// post writes an array, not JSON Lines, because a raw record may span lines.
+func (t *httpTransport) post(ctx context.Context, route string, batch []encoded) (r receipt, err error) {
 	size := 1
 	for _, record := range batch {
 		size += len(record.json) + 1
@@ -42,16 +54,16 @@ func (t *httpTransport) send(ctx context.Context, route string, batch []encoded)
 
 	answer, err := t.do(ctx, http.MethodPost, route, body)
 	if err != nil {
-		return err
+		return r, err
 	}
 	// A 200 from some other server at a mistyped URL must not pass for storage.
-	var receipt struct {
-		Accepted int `json:"accepted"`
+	if json.Unmarshal(answer, &r) != nil || r.Accepted != len(batch) {
+		return r, fmt.Errorf("the answer does not say that %d records were accepted: is the URL Chainbell's API?", len(batch))
 	}
-	if json.Unmarshal(answer, &receipt) != nil || receipt.Accepted != len(batch) {
-		return fmt.Errorf("the answer does not say that %d records were accepted: is the URL Chainbell's API?", len(batch))
+	for _, warning := range r.Warnings {
+		t.warn(warning)
 	}
-	return nil
+	return r, nil
 }
 
 // do makes one request and returns the body of a 2xx answer.

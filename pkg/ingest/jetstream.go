@@ -84,6 +84,9 @@ func message(batch []encoded) proto.Message {
 		case heads:
 			chain.Records = append(chain.Records,
 				&chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Head{Head: record.json}})
+		case drops:
+			chain.Records = append(chain.Records,
+				&chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Drop{Drop: record.json}})
 		case events:
 			outbound.Events = append(outbound.Events, record.json)
 		}

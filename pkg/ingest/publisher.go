@@ -19,6 +19,7 @@ type Option func(*options)
 type options struct {
 	retryFor time.Duration
 	client   *http.Client
+	warn     func(string)
 }
 
 // WithRetryFor sets how long one request is retried before its error is returned. The default is two minutes, and
@@ -28,8 +29,11 @@ func WithRetryFor(d time.Duration) Option { return func(o *options) { o.retryFor
 // WithHTTPClient sets the client of [NewHTTP]. Redirects are never followed, as they would carry the key elsewhere.
 func WithHTTPClient(c *http.Client) Option { return func(o *options) { o.client = c } }
 
+// WithWarnings has the client of [NewHTTP] call warn with each thing that Chainbell found odd in records that it accepted.
+func WithWarnings(warn func(warning string)) Option { return func(o *options) { o.warn = warn } }
+
 func newOptions(opts []Option) options {
-	o := options{retryFor: 2 * time.Minute}
+	o := options{retryFor: 2 * time.Minute, warn: func(string) {}}
 	for _, apply := range opts {
 		apply(&o)
 	}

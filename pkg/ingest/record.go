@@ -15,18 +15,26 @@ const MaxRecordBytes = 768 << 10
 // ErrRecordTooLarge is a record over [MaxRecordBytes].
 var ErrRecordTooLarge = errors.New("the record is over 768 KiB")
 
-// Record is a [Transaction], [Head] or [Event], or a [RawTransaction], [RawHead] or [RawEvent].
+// Record is a [Transaction], [Head], [Drop] or [Event], or a [RawTransaction], [RawHead] or [RawEvent].
 type Record interface {
 	encode() (encoded, error)
 }
 
-// Head reports a block. Publish one for every block, after its transactions. Heights must be consecutive.
+// Head reports a block. Publish one for every block, after its transactions. Its parent is the head before it.
 type Head struct {
 	ChainGID        string  `json:"chain_gid"`
 	BlockHeight     uint64  `json:"block_height"`
 	BlockHash       string  `json:"block_hash"`
 	ParentHash      string  `json:"parent_hash"`
 	FinalizedHeight *uint64 `json:"finalized_height,omitempty"`
+}
+
+// Drop reports that a transaction has left the mempool without being mined.
+type Drop struct {
+	ChainGID string `json:"chain_gid"`
+	TxID     string `json:"txid"`
+	// ReplacedBy is the transaction that took its nonce or an input. Without it, the transaction was evicted.
+	ReplacedBy string `json:"replaced_by,omitempty"`
 }
 
 // Event is an outbound (custody) event for one project's endpoint.
@@ -54,6 +62,7 @@ type kind string
 const (
 	transactions kind = "transactions"
 	heads        kind = "heads"
+	drops        kind = "drops"
 	events       kind = "events"
 )
 
@@ -94,6 +103,8 @@ func (t Transaction) encode() (encoded, error) {
 }
 
 func (h Head) encode() (encoded, error) { return marshal(heads, h.ChainGID, h) }
+
+func (d Drop) encode() (encoded, error) { return marshal(drops, d.ChainGID, d) }
 
 func (e Event) encode() (encoded, error) {
 	if e.Timestamp.IsZero() {

@@ -28,6 +28,8 @@ type Activity struct {
 	Delta     Amount    `json:"delta"`     // negative for "out"
 	CreatedAt time.Time `json:"created_at"`
 	EntryKind string    `json:"entry_kind"` // such as "native_transfer", "token_transfer" or "fee"
+	// Vout is the place of a Bitcoin output in its transaction.
+	Vout *uint32 `json:"vout,omitempty"`
 }
 
 // Amount is a decimal number of any size.
@@ -44,6 +46,24 @@ type Details struct {
 	Fee       Amount             `json:"fee"`
 	Block     *Block             `json:"block,omitempty"` // nil in the mempool
 	*EVM                         // optional; its fields are written beside the others
+
+	// FeeAssetGID is set when the fee was not paid in the chain's coin.
+	FeeAssetGID string `json:"fee_asset_gid,omitempty"`
+	// IsCoinbase is set on Bitcoin. Such a transaction waits 100 blocks to be confirmed.
+	IsCoinbase *bool   `json:"is_coinbase,omitempty"`
+	Slot       *uint64 `json:"slot,omitempty"` // Solana's
+	Memo       string  `json:"memo,omitempty"`
+	// Abridged marks a record as one part of a transaction that is over [MaxRecordBytes].
+	Abridged *Part `json:"abridged,omitempty"`
+	// OmittedEntries counts the entries that even the parts had no room for.
+	OmittedEntries int `json:"omitted_entries,omitempty"`
+}
+
+// Part is a record's place, counted from 1, among those of one transaction. Chainbell joins their activity, events and
+// tokens in order, up to 16 MiB, and takes the rest from the first.
+type Part struct {
+	Part  int `json:"part"`
+	Parts int `json:"parts"`
 }
 
 // EVM holds the EVM family's own details.

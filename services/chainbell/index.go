@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,87 +18,193 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
-	"github.com/chainbell/chainbell/services/evmindexer"
+	"github.com/chainbell/chainbell/services/indexer"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
+var indexSummaries = map[string]string{
+	"evm":     "Follow an EVM chain by JSON-RPC",
+	"bitcoin": "Follow Bitcoin, Litecoin or Dogecoin by Bitcoin Core's RPC",
+	"solana":  "Follow Solana by JSON-RPC",
+	"tron":    "Follow Tron by java-tron's HTTP API",
+}
+
 func indexCommand() *cobra.Command {
+	var commands []*cobra.Command
+	for _, family := range indexer.Families {
+		commands = append(commands, familyCommand(family))
+	}
+	return cli.Parent("index", "Follow a chain through its node, and publish it to Chainbell", commands...)
+}
+
+func familyCommand(family string) *cobra.Command {
 	var (
-		cfg       evmindexer.Config
+		cfg       = indexer.Config{Family: family}
 		logging   node.Logging
 		opsListen string
 	)
-	evm := &cobra.Command{
-		Use: "evm", Short: "Follow an EVM chain by JSON-RPC and publish it to Chainbell", Args: cobra.NoArgs,
+	cmd := &cobra.Command{
+		Use: family, Short: indexSummaries[family], Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			log, flush := logging.Logger()
 			defer flush()
 			cfg.Logger, cfg.Progress = log, os.Stderr
-			indexer, err := evmindexer.New(cfg)
+			ix, err := indexer.New(cfg)
 			if err != nil {
 				return err
 			}
-			ops, err := node.StartOps(cmd.Context(), opsListen, "chainbell-evm-indexer", false, log)
+			ops, err := node.StartOps(cmd.Context(), opsListen, "chainbell-"+family+"-indexer", false, log)
 			if err != nil {
 				return err
 			}
 			defer ops.Stop()
-			ops.SetReady(indexer.Ready)
-			return indexer.Run(cmd.Context())
+			ops.SetReady(ix.Ready)
+			return ix.Run(cmd.Context())
 		},
 	}
-	indexerFlags(evm.Flags(), "", &cfg)
-	evm.Flags().StringVar(&cfg.APIURL, "api-url", "http://127.0.0.1:8080", "`URL` of Chainbell's API, without /v1")
-	evm.Flags().StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
-	node.OpsListenFlag(evm.Flags(), &opsListen)
-	logging.Flags(evm.Flags())
-	return cli.Parent("index", "Run a reference indexer", evm)
+	f := cmd.Flags()
+	indexerFlags(f, "", &cfg)
+	urlFlag(f, "rpc-url", &cfg)
+	blockFlag(f, "to-block", "after which to stop and exit", family, &cfg.ToBlock)
+	f.StringVar(&cfg.APIURL, "api-url", "http://127.0.0.1:8080", "`URL` of Chainbell's API, without /v1")
+	f.StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
+	node.OpsListenFlag(f, &opsListen)
+	logging.Flags(f)
+	return cmd
 }
 
-func indexerFlags(f *pflag.FlagSet, prefix string, cfg *evmindexer.Config) {
-	f.StringVar(&cfg.RPCURL, prefix+"rpc-url", "", "`URL` of the EVM node to index")
-	f.BoolVar(&cfg.Mempool, prefix+"mempool", false, "report pending transactions too")
-	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", evmindexer.DefaultPollInterval, "`time` between looks at the node")
-	f.Func(prefix+"from-block", "decimal `height` to index from; without it, where Chainbell's tip is, or else the node's", func(text string) error {
-		// People paste heights from explorers, which group the digits.
-		height, err := strconv.ParseUint(strings.NewReplacer(",", "", "_", "", " ", "").Replace(text), 10, 63)
-		if err != nil {
-			return errors.New("must be a block height in decimal")
-		}
-		cfg.FromBlock = &height
+// indexerFlags are those that `serve` has too, behind the family's name.
+func indexerFlags(f *pflag.FlagSet, prefix string, cfg *indexer.Config) {
+	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", indexer.DefaultPollInterval, "`time` between looks at the node")
+	blockFlag(f, prefix+"from-block", "to index from, unless Chainbell has that range already; without it, Chainbell's tip, or else the node's", cfg.Family, &cfg.FromBlock)
+	f.BoolVar(&cfg.Reread, prefix+"reread", false, "start at --"+prefix+"from-block even if Chainbell has that range")
+	if indexer.HasMempool(cfg.Family) {
+		f.BoolVar(&cfg.Mempool, prefix+"mempool", false, "report pending transactions too, and those that are dropped")
+	}
+	switch cfg.Family {
+	case "evm":
+		f.StringVar(&cfg.Traces, prefix+"traces", "auto", "read internal transfers from traces: `auto` (if the node has them), on (or wait) or off")
+	case "bitcoin":
+		f.StringVar(&cfg.RPCCookie, prefix+"rpc-cookie", "", "the node's .cookie `file`, for a URL with no credentials")
+	}
+}
+
+func urlFlag(f *pflag.FlagSet, name string, cfg *indexer.Config) {
+	f.Func(name, "`URL` of the node; repeat it for fallbacks", func(text string) error {
+		cfg.RPCURLs = append(cfg.RPCURLs, splitURLs(text)...)
 		return nil
 	})
 }
 
-// besideIndexer is the indexer that `serve --evm-rpc-url` runs in its own process.
-type besideIndexer struct{ evmindexer.Config }
-
-func (b *besideIndexer) flags(f *pflag.FlagSet) { indexerFlags(f, "evm-", &b.Config) }
-
-// prepare checks the flags, and returns what runs the indexer, or nil if there is none.
-func (b *besideIndexer) prepare(log *slog.Logger) (func(context.Context, node.Started) error, error) {
-	if b.RPCURL == "" {
-		return nil, nil
+func blockFlag(f *pflag.FlagSet, name, usage, family string, block **uint64) {
+	unit := "height"
+	if family == "solana" {
+		unit = "slot"
 	}
-	// It publishes through the API like any other indexer, with a key that lasts as long as the process.
-	key, text := catalog.NewKey(catalog.KeyIngest, "serve --evm-rpc-url", "", "", time.Now())
+	f.Func(name, "decimal `"+unit+"` "+usage, func(text string) error {
+		// People paste heights from explorers, which group the digits.
+		number, err := strconv.ParseUint(strings.NewReplacer(",", "", "_", "", " ", "").Replace(text), 10, 63)
+		if err != nil {
+			return fmt.Errorf("must be a block %s in decimal", unit)
+		}
+		*block = &number
+		return nil
+	})
+}
+
+// nextURL finds where one URL of a list ends. A comma alone doesn't tell, since a URL may hold one.
+var nextURL = regexp.MustCompile(`(?i)[\s,]+(\w+=)?https?://`)
+
+// splitURLs lets one variable stand for a repeated flag.
+func splitURLs(text string) (urls []string) {
+	start := 0
+	for _, at := range nextURL.FindAllStringIndex(text, -1) {
+		urls, start = append(urls, text[start:at[0]]), at[0]
+	}
+	urls = append(urls, text[start:])
+	for i := range urls {
+		urls[i] = strings.Trim(urls[i], ", \t\r\n")
+	}
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
+}
+
+// besideIndexers are those that `serve --node` runs in its own process.
+type besideIndexers struct {
+	nodes   []string
+	configs []*indexer.Config
+	running atomic.Pointer[indexer.Group]
+}
+
+func (b *besideIndexers) flags(f *pflag.FlagSet) {
+	// The value is checked later, since an error here would quote it, with any key that it holds.
+	f.Func("node", "`FAMILY=URL` of a node to index, where FAMILY is "+strings.Join(indexer.Families, ", ")+"; repeat it for more chains, or for fallbacks",
+		func(text string) error {
+			b.nodes = append(b.nodes, splitURLs(text)...)
+			return nil
+		})
+	for _, family := range indexer.Families {
+		cfg := &indexer.Config{Family: family}
+		indexerFlags(f, family+"-", cfg)
+		if family == "evm" {
+			urlFlag(f, "evm-rpc-url", cfg)
+		}
+		b.configs = append(b.configs, cfg)
+	}
+}
+
+// prepare checks the flags, and has the node run the indexers, if there are any.
+func (b *besideIndexers) prepare(n *node.Node) error {
+	urlFlags := map[string]string{"evm": "--evm-rpc-url"}
+	for _, value := range b.nodes {
+		family, url, _ := strings.Cut(value, "=")
+		at := slices.Index(indexer.Families, strings.ToLower(strings.TrimSpace(family)))
+		if at < 0 {
+			return errors.New("--node must be FAMILY=URL, where FAMILY is one of " + strings.Join(indexer.Families, ", "))
+		}
+		cfg := b.configs[at]
+		cfg.RPCURLs, urlFlags[cfg.Family] = append(cfg.RPCURLs, strings.TrimSpace(url)), "--node "+cfg.Family
+	}
+	// They publish through the API like any other indexer, with a key that lasts as long as the process.
+	key, text := catalog.NewKey(catalog.KeyIngest, "serve --node", "", "", time.Now())
 	key.Permissions = []string{"ingest:transaction:write"}
-	b.IngestKey, b.APIURL, b.Logger, b.Progress = text, "http://127.0.0.1", log.With("service", "evm-indexer"), os.Stderr
-	if _, err := evmindexer.New(b.Config); err != nil {
-		return nil, errors.New(strings.ReplaceAll(err.Error(), "--", "--evm-"))
+	configs := b.inUse(text, "http://127.0.0.1", n.Logger)
+	for _, cfg := range configs {
+		if _, err := indexer.New(cfg); err != nil {
+			return errors.New(strings.NewReplacer("--rpc-url", urlFlags[cfg.Family], "--", "--"+cfg.Family+"-").Replace(err.Error()))
+		}
 	}
-	return func(ctx context.Context, started node.Started) error {
-		b.APIURL = started.APIURL
-		indexer, err := evmindexer.New(b.Config)
+	if len(configs) == 0 {
+		return nil
+	}
+	n.BesideProblem = func() error {
+		if group := b.running.Load(); group != nil {
+			return group.Ready()
+		}
+		return nil
+	}
+	n.Beside = func(ctx context.Context, started node.Started) error {
+		group, err := indexer.NewGroup(b.inUse(text, started.APIURL, n.Logger)...)
 		if err != nil {
 			return err
 		}
 		if err := started.Catalog.Keys.Create(ctx, key); err != nil {
 			return err
 		}
-		err = indexer.Run(ctx)
+		b.running.Store(group)
+		err = group.Run(ctx)
 		revoking, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
 		return errors.Join(err, started.Catalog.Keys.Delete(revoking, key.Hash))
-	}, nil
+	}
+	return nil
+}
+
+func (b *besideIndexers) inUse(key, apiURL string, log *slog.Logger) (configs []indexer.Config) {
+	for _, cfg := range b.configs {
+		if len(cfg.RPCURLs) > 0 {
+			cfg.IngestKey, cfg.APIURL, cfg.Logger, cfg.Progress = key, apiURL, log.With("service", cfg.Family+"-indexer"), os.Stderr
+			configs = append(configs, *cfg)
+		}
+	}
+	return configs
 }

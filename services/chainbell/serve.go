@@ -11,8 +11,8 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var indexer besideIndexer
-	cmd := nodeCommand(node.Serve, "Run every service in one process, with an embedded broker and SQLite by default", func(cmd *cobra.Command, n *node.Node) (err error) {
+	var indexers besideIndexers
+	cmd := nodeCommand(node.Serve, "Run every service in one process, with an embedded broker and SQLite by default", func(cmd *cobra.Command, n *node.Node) error {
 		n.Announce = func(started node.Started) {
 			if started.Credentials == nil {
 				return
@@ -23,10 +23,9 @@ func serveCommand() *cobra.Command {
 				n.Logger.Warn("could not print the credentials", "error", err)
 			}
 		}
-		n.Beside, err = indexer.prepare(n.Logger)
-		return err
+		return indexers.prepare(n)
 	})
-	indexer.flags(cmd.Flags())
+	indexers.flags(cmd.Flags())
 	return cmd
 }
 

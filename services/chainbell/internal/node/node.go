@@ -55,6 +55,8 @@ type Node struct {
 	Announce func(Started)
 	// Beside, if set, runs with the services. Its error stops them.
 	Beside func(context.Context, Started) error
+	// BesideProblem, if set, says what holds that up. /readyz shows it and stays 200, since the API and deliveries go on.
+	BesideProblem func() error
 
 	store    Store
 	history  *history.Store
@@ -106,6 +108,9 @@ func (n *Node) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	for _, run := range services {
 		group.Go(func() error { return run(running) })
+	}
+	if n.BesideProblem != nil {
+		ops.remark.Store(&n.BesideProblem)
 	}
 	ops.SetReady(func() error { return n.ready(running) })
 	n.Logger.Info("started", "role", n.Role, "version", Version(), "api", started.APIURL, "ops", ops.Addr.String())

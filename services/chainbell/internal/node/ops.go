@@ -29,8 +29,8 @@ func (l Logging) Logger() (log *slog.Logger, flush func()) {
 // for its broker is alive but not ready.
 type Ops struct {
 	// Addr is where it listens.
-	Addr  net.Addr
-	ready atomic.Pointer[func() error]
+	Addr          net.Addr
+	ready, remark atomic.Pointer[func() error]
 
 	server    *http.Server
 	telemetry *telemetry.Telemetry
@@ -59,6 +59,11 @@ func StartOps(ctx context.Context, address, service string, profiling bool, log 
 			return
 		}
 		fmt.Fprintln(w, "ok")
+		if remark := o.remark.Load(); remark != nil {
+			if err := (*remark)(); err != nil {
+				fmt.Fprintln(w, err)
+			}
+		}
 	})
 	if profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)

@@ -1,0 +1,119 @@
+package indexer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
+)
+
+const (
+	// refusalsToBelieve is how often in a row a node must refuse before it is taken to have no finality.
+	refusalsToBelieve = 3
+	// Such a node is left unasked for noFinalityPolls, and on a chain that stands still any node for idleFinalityPolls.
+	noFinalityPolls   = 30
+	idleFinalityPolls = 3
+)
+
+// finality is what the follower knows of final blocks.
+type finality struct {
+	// needed says that the chain's policy waits for finality.
+	needed bool
+	// told is the highest height that Chainbell was told is final.
+	told *uint64
+	// Heads up to quietUpTo carry none. Chainbell may have seen them before a reorganisation, and a head that it has seen
+	// doesn't bring its branch back, while a release before format 2 would apply its finality to the other branch.
+	quietUpTo *uint64
+
+	failures          int
+	askedAt, warnedAt time.Time
+}
+
+func hasNoFinality(err error) bool {
+	return errors.Is(err, rpc.ErrRefused) || errors.Is(err, rpc.ErrNotYet)
+}
+
+// readFinalized returns nil if the node doesn't say. Blocks go on without it.
+func (f *follower) readFinalized(ctx context.Context, n *node) *source.Header {
+	state := &f.finality
+	if !state.needed && state.failures >= refusalsToBelieve && time.Since(state.askedAt) < noFinalityPolls*f.cfg.PollInterval {
+		return nil
+	}
+	header, err := ask(ctx, n.live.Finalized)
+	state.askedAt = time.Now()
+	if err == nil {
+		at, known := f.find(header.Number)
+		if !known || header.Hash == "" || f.published[at].Hash == header.Hash {
+			state.failures = 0
+			return &header
+		}
+		err = fmt.Errorf("its final block %d is not the one that was published", header.Number)
+	}
+	if state.failures++; state.needed && state.failures >= refusalsToBelieve && time.Since(state.warnedAt) > time.Minute && ctx.Err() == nil {
+		state.warnedAt = time.Now()
+		f.log.WarnContext(ctx, "the node gives no finalized block, and this chain's deposits wait for one", "chain_gid", f.chain.GID, "node", n.label, "error", err)
+	}
+	return nil
+}
+
+// finalHeight returns a head's finalized_height.
+func (f *follower) finalHeight(block source.Header, finalized *source.Header) *uint64 {
+	if quiet := f.finality.quietUpTo; finalized == nil || quiet != nil && block.Height <= *quiet {
+		return nil
+	}
+	if block.Number <= finalized.Number {
+		return new(block.Height)
+	}
+	if block.Number == block.Height && block.ParentNumber == nil {
+		return new(finalized.Number)
+	}
+	// A slot has a height only through a block. One below all that were published makes none of them final.
+	if above, _ := f.find(finalized.Number + 1); above > 0 {
+		return new(f.published[above-1].Height)
+	}
+	return nil
+}
+
+// renewFinality publishes the last head again if finality has moved while the chain stood still.
+func (f *follower) renewFinality(ctx context.Context, n *node) error {
+	last, state := f.last(), &f.finality
+	if last == nil || last.Parent == "" || state.told != nil && *state.told >= last.Height ||
+		!state.needed || time.Since(state.askedAt) < idleFinalityPolls*f.cfg.PollInterval {
+		return nil
+	}
+	finalized := f.readFinalized(ctx, n)
+	head := newHead(f.chain.GID, *last)
+	head.FinalizedHeight = f.finalHeight(*last, finalized)
+	if head.FinalizedHeight == nil || state.told != nil && *head.FinalizedHeight <= *state.told {
+		return nil
+	}
+	// It is this block's finality only if this block is still the node's.
+	if now, err := n.live.header(ctx, last.Number); err != nil || now.Hash != last.Hash {
+		return err
+	}
+	defer f.step(ctx, nil, "take", last.Number)()
+	if err := f.api.Publish(ctx, head); err != nil {
+		return chainbellError{fmt.Errorf("publish the finality of block %d: %w", last.Number, err)}
+	}
+	state.told = head.FinalizedHeight
+	return nil
+}
+
+// hasFinality decides a new chain's policy, which stays for good. So no single answer settles that there is none.
+func (f *follower) hasFinality(ctx context.Context, n *node) (bool, error) {
+	for refusals := 1; ; refusals++ {
+		header, err := ask(ctx, n.live.Finalized)
+		switch {
+		case err == nil:
+			return header.Number > 0, nil // a node that calls only its genesis final may never call anything else so
+		case !hasNoFinality(err):
+			return false, err
+		case refusals == refusalsToBelieve:
+			return false, nil
+		}
+		rpc.Sleep(ctx, min(f.cfg.PollInterval, time.Second)/2)
+	}
+}

@@ -1,0 +1,158 @@
+package bitcoin
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/btcsuite/btcd/btcutil/base58"
+	"golang.org/x/crypto/ripemd160" //nolint:staticcheck // Bitcoin's addresses are made with it.
+
+	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
+)
+
+// Header is what getblockheader and getblock have in common.
+type Header struct {
+	Hash   string `json:"hash"`
+	Parent string `json:"previousblockhash"`
+	Height uint64 `json:"height"`
+	Time   uint64 `json:"time"`
+	Count  int    `json:"nTx"`
+}
+
+// Block is getblock's answer with verbosity 2 or 3.
+type Block struct {
+	Header
+	Transactions []Transaction `json:"tx"`
+	// RawTx is where btcd puts them.
+	RawTx []Transaction `json:"rawtx"`
+}
+
+// Transaction is also getrawtransaction's answer.
+type Transaction struct {
+	TxID      string   `json:"txid"`
+	Inputs    []Input  `json:"vin"`
+	Outputs   []Output `json:"vout"`
+	BlockHash string   `json:"blockhash"`
+}
+
+// Input spends an output, which only verbosity 3 gives.
+type Input struct {
+	Coinbase *string `json:"coinbase"`
+	TxID     string  `json:"txid"`
+	Vout     uint32  `json:"vout"`
+	Prevout  *Output `json:"prevout"`
+	// Litecoin's confidential inputs and outputs show neither an amount nor an address.
+	IsMWEB bool `json:"ismweb"`
+}
+
+// Output pays to a script.
+type Output struct {
+	Value  satoshis `json:"value"`
+	N      uint32   `json:"n"`
+	IsMWEB bool     `json:"ismweb"`
+	Script struct {
+		Hex     string `json:"hex"`
+		Type    string `json:"type"`
+		Address string `json:"address"`
+		// Addresses is from before Bitcoin Core 22.
+		Addresses []string `json:"addresses"`
+	} `json:"scriptPubKey"`
+}
+
+// satoshis is read from the digits of an amount in coins, never through a float.
+type satoshis uint64
+
+func (s *satoshis) UnmarshalJSON(number []byte) error {
+	text := string(number)
+	whole, fraction, _ := strings.Cut(text, ".")
+	if len(fraction) <= decimals {
+		if n, err := strconv.ParseUint(whole+fraction+"00000000"[len(fraction):], 10, 63); err == nil {
+			*s = satoshis(n)
+			return nil
+		}
+	}
+	// btcd writes exponents. A long one would take for ever to expand.
+	if _, exponent, _ := strings.Cut(strings.ToLower(text), "e"); len(exponent) <= 3 && len(text) <= 40 {
+		if coins, ok := new(big.Rat).SetString(text); ok {
+			if n := coins.Mul(coins, big.NewRat(1e8, 1)); n.IsInt() && n.Sign() >= 0 && n.Num().IsInt64() {
+				*s = satoshis(n.Num().Int64())
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("%.40s is not an amount in whole satoshis", text)
+}
+
+func (s satoshis) String() string { return strconv.FormatUint(uint64(s), 10) }
+
+func (h Header) link() source.Header {
+	parent := h.Parent
+	if parent == "" { // the genesis block
+		parent = strings.Repeat("0", 64)
+	}
+	return source.Header{Number: h.Height, Height: h.Height, Hash: h.Hash, Parent: parent}
+}
+
+func (in *Input) spendsOutput() bool { return in.Coinbase == nil && !in.IsMWEB }
+
+// Decode turns a block, each of whose inputs has its Prevout, into records.
+func (c Chain) Decode(block Block, withSpends bool) source.Block {
+	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, len(block.Transactions))}
+	for i := range block.Transactions {
+		out.Transactions[i] = c.decode(&block.Transactions[i], &out.Header, block.Time, withSpends)
+	}
+	return out
+}
+
+func (c Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64, withSpends bool) source.Transaction {
+	r := source.NewTransaction(c.GID, family, tx.TxID, block, unixSeconds)
+	r.Item.Activity = make([]ingest.Activity, 0, len(tx.Inputs)+len(tx.Outputs))
+	isCoinbase := len(tx.Inputs) > 0 && tx.Inputs[0].Coinbase != nil
+	r.Item.Details.IsCoinbase = &isCoinbase
+	var spent, paid satoshis
+	for i := range tx.Inputs {
+		if in := &tx.Inputs[i]; in.spendsOutput() {
+			spent += in.Prevout.Value
+			r.Out(source.NativeTransfer, c.coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
+			if withSpends {
+				r.Spends = append(r.Spends, in.TxID+":"+strconv.FormatUint(uint64(in.Vout), 10))
+			}
+		}
+	}
+	for i := range tx.Outputs {
+		if out := &tx.Outputs[i]; !out.IsMWEB && (out.Value > 0 || out.Script.Type != "nulldata") {
+			paid += out.Value
+			r.In(source.NativeTransfer, c.coin.GID, c.address(out), out.Value.String()).Vout = new(out.N)
+		}
+	}
+	r.Item.Details.Fee.Base = (spent - min(paid, spent)).String()
+	if c.coin.Symbol != "" {
+		r.Describe(c.coin.GID, map[string]ingest.Token{c.coin.GID: c.coin})
+	}
+	return r
+}
+
+// address names a script that has no address by its hash, so that a transaction's entries still add up. A bare multisig
+// is one: older nodes list its keys' addresses, but none of them can spend it alone for sure.
+func (c Chain) address(out *Output) string {
+	s := &out.Script
+	switch {
+	case s.Address != "" && s.Type != "multisig":
+		return s.Address
+	case len(s.Addresses) == 1 && s.Type != "multisig":
+		return s.Addresses[0]
+	}
+	script, _ := hex.DecodeString(s.Hex) // what can be read of it is name enough
+	if s.Type == "pubkey" && len(script) > 2 && c.coin.Symbol != "" {
+		// The key's owner can spend it, and older nodes name it so too.
+		key, short := sha256.Sum256(script[1:len(script)-1]), ripemd160.New()
+		short.Write(key[:])
+		return base58.CheckEncode(short.Sum(nil), c.keyVersion)
+	}
+	return fmt.Sprintf("script-%x", sha256.Sum256(script))
+}

@@ -1,0 +1,78 @@
+// Package evm reads an EVM node's blocks, receipts and traces into Chainbell's records.
+package evm
+
+// Header is what identifies a block and links it to its parent.
+type Header struct {
+	Number     Uint `json:"number"`
+	Hash       Hash `json:"hash"`
+	ParentHash Hash `json:"parentHash"`
+	Timestamp  Uint `json:"timestamp"`
+}
+
+// Block is a block with its transactions.
+type Block struct {
+	Header
+	Transactions []Transaction `json:"transactions"`
+	Withdrawals  []Withdrawal  `json:"withdrawals"`
+	GasUsed      *Big          `json:"gasUsed"`
+	LogsBloom    Data          `json:"logsBloom"`
+}
+
+// Withdrawal is a validator's, which no transaction carries.
+type Withdrawal struct {
+	Index   Uint    `json:"index"`
+	Address Address `json:"address"`
+	Gwei    *Big    `json:"amount"`
+}
+
+// Transaction leaves out the signature and takes any type, so that one invented by a layer 2 reads like any other.
+type Transaction struct {
+	Hash      Hash    `json:"hash"`
+	BlockHash Hash    `json:"blockHash"` // empty in the mempool
+	From      Address `json:"from"`
+	To        Address `json:"to"` // empty when it creates a contract
+	Value     *Big    `json:"value"`
+	GasPrice  *Big    `json:"gasPrice"`
+	Mint      *Big    `json:"mint"` // an OP Stack deposit's ether from layer 1
+	Type      label   `json:"type"`
+	Nonce     label   `json:"nonce"`
+
+	// FeeCurrency is the token that pays the fee on Celo, and FeePayer the account that sponsors it on Kaia.
+	FeeCurrency Address `json:"feeCurrency"`
+	FeePayer    Address `json:"feePayer"`
+}
+
+// PendingTransaction is a transaction with no receipt yet, whose call is the only sign of a token transfer.
+type PendingTransaction struct {
+	Transaction
+	Input Data `json:"input"`
+}
+
+// Receipt is a transaction's outcome.
+type Receipt struct {
+	TransactionHash   Hash    `json:"transactionHash"`
+	BlockHash         Hash    `json:"blockHash"`
+	BlockNumber       *Uint   `json:"blockNumber"`
+	LogsBloom         Data    `json:"logsBloom"`
+	Status            *Uint   `json:"status"` // absent before the Byzantium fork
+	ContractAddress   Address `json:"contractAddress"`
+	Logs              []Log   `json:"logs"`
+	GasUsed           Uint    `json:"gasUsed"`
+	EffectiveGasPrice *Big    `json:"effectiveGasPrice"`
+	BlobGasUsed       *Big    `json:"blobGasUsed"`
+	BlobGasPrice      *Big    `json:"blobGasPrice"`
+
+	// The OP Stack's charges beside gas.
+	L1Fee                *Big `json:"l1Fee"`
+	OperatorFeeScalar    *Big `json:"operatorFeeScalar"`
+	OperatorFeeConstant  *Big `json:"operatorFeeConstant"`
+	DAFootprintGasScalar *Big `json:"daFootprintGasScalar"` // present since the Jovian fork
+}
+
+// Log is an event that a contract emitted.
+type Log struct {
+	Address Address `json:"address"`
+	Topics  []Data  `json:"topics"`
+	Data    Data    `json:"data"`
+	Removed bool    `json:"removed"`
+}

@@ -1,0 +1,155 @@
+package evm
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math"
+	"math/big"
+	"strconv"
+	"time"
+
+	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
+)
+
+const (
+	family = "evm"
+
+	selectorBytes        = 4
+	transferSelector     = "a9059cbb" // transfer(address,uint256)
+	transferFromSelector = "23b872dd" // transferFrom(address,address,uint256)
+
+	// These types bring their value from layer 1, and say so in no field.
+	arbitrumDeposit, arbitrumRetry label = "0x64", "0x68"
+	zkSyncFromLayer1               label = "0xff"
+)
+
+// Executed is a transaction with what running it did.
+type Executed struct {
+	Transaction
+	Index   int
+	Receipt Receipt
+	// Trace is nil without traces.
+	Trace *Trace
+}
+
+func (e *Executed) succeeded() bool {
+	if e.Receipt.Status == nil { // before Byzantium, only a trace tells
+		return e.Trace == nil || !e.Trace.Failed
+	}
+	return *e.Receipt.Status == 1
+}
+
+// move is some of an asset changing hands.
+type move struct {
+	from, to Address
+	amount   *big.Int
+}
+
+// record builds one transaction.
+type record struct {
+	source.Transaction
+	chain  Chain
+	sender Address
+	// unclassified counts what looked like a transfer and gave no entry.
+	unclassified int
+}
+
+func (c Chain) newRecord(tx Transaction, block *source.Header, unixSeconds uint64) *record {
+	r := &record{Transaction: source.NewTransaction(c.GID, family, string(tx.Hash), block, unixSeconds), chain: c}
+	r.sender = cmp.Or(tx.From, zeroAddress) // a system transaction may have none
+	r.Item.Details.EVM = &ingest.EVM{FromAddress: string(r.sender)}
+	if tx.To != "" {
+		r.Item.Details.ToAddress = new(string(tx.To))
+	}
+	if tx.Nonce != "" && tx.Nonce != "null" {
+		r.Spends = []string{string(r.sender) + string(tx.Nonce)}
+	}
+	return r
+}
+
+// Decode turns a block into records. fungible holds the tokens among [Chain.Doubtful] that have decimals.
+func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.Token) source.Block {
+	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, 0, len(txs)+len(block.Withdrawals))}
+	for i := range txs {
+		r := c.mined(block.Header, &txs[i], fungible)
+		out.Transactions, out.Unclassified = append(out.Transactions, r.Transaction), out.Unclassified+r.unclassified
+	}
+	for _, w := range block.Withdrawals {
+		switch {
+		case w.Gwei.Int().Sign() == 0:
+		// Gnosis pays these in a token and not in its coin, and Berachain gives its issuance one index in every block.
+		case c.id == 100 || c.id == 10200 || w.Index == math.MaxUint64 || w.Address == "":
+			out.Unclassified++
+		default:
+			tx := source.NewTransaction(c.GID, family, "withdrawal-"+strconv.FormatUint(uint64(w.Index), 10), &out.Header, uint64(block.Timestamp))
+			tx.In("withdrawal", c.native.GID, string(w.Address), new(big.Int).Mul(w.Gwei.Int(), big.NewInt(1e9)).String())
+			out.Transactions = append(out.Transactions, tx)
+		}
+	}
+	return out
+}
+
+func (h Header) link() source.Header {
+	return source.Header{Number: uint64(h.Number), Height: uint64(h.Number), Hash: string(h.Hash), Parent: string(h.ParentHash)}
+}
+
+func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Token) *record {
+	r := c.newRecord(tx.Transaction, new(block.link()), uint64(block.Timestamp))
+	details := &r.Item.Details
+	details.IsSuccess = tx.succeeded()
+	details.TransactionIndex, details.GasUsed = new(uint64(tx.Index)), new(uint64(tx.Receipt.GasUsed))
+	logs := r.payFee(tx.Transaction, tx.Receipt)
+
+	mint := tx.Mint
+	if details.IsSuccess && (tx.Type == arbitrumDeposit || tx.Type == arbitrumRetry) {
+		mint = tx.Value
+	}
+	r.coin(source.NativeTransfer, move{zeroAddress, r.sender, mint.Int()}) // a deposit mints even if its call then fails
+	if mint != nil {
+		r.Spends = nil // its nonce is not the sender's choice
+	}
+	if details.IsSuccess {
+		inner, logs := r.coinMoves(tx, logs)
+		approvals := r.tokenLogs(logs, fungible)
+		// Kinds that the first release lacked come last, so that the others' event_index is what it was.
+		for _, log := range approvals {
+			m, _ := log.erc20(approvalTopic)
+			r.Event("approval", "approve", c.tokenGID(log.Address), string(m.from), string(m.to), m.amount.String())
+		}
+		r.nftLogs(logs)
+		for _, m := range inner {
+			r.coin(source.InternalTransfer, m)
+		}
+	}
+	return r
+}
+
+// Pending decodes what a mempool transaction says it will move. ERC-721 has the same transferFrom call as ERC-20,
+// so for that one mayBeNFT is true, and the entries stand only if the contract proves to have decimals.
+func (c Chain) Pending(tx PendingTransaction, seenAt time.Time) (_ source.Transaction, mayBeNFT bool) {
+	r := c.newRecord(tx.Transaction, nil, uint64(seenAt.Unix()))
+	r.coin(source.NativeTransfer, move{r.sender, tx.To, tx.Value.Int()})
+
+	if tx.To != "" && tx.Value.Int().Sign() == 0 && len(tx.Input) > selectorBytes && !c.mirrorsCoin(tx.To) {
+		switch selector, args := hex.EncodeToString(tx.Input[:selectorBytes]), tx.Input[selectorBytes:]; {
+		case selector == transferSelector && len(args) >= 2*wordBytes:
+			r.token(tx.To, move{r.sender, args.word(0).address(), args.word(1).number()})
+		case selector == transferFromSelector && len(args) >= 3*wordBytes:
+			r.token(tx.To, move{args.word(0).address(), args.word(1).address(), args.word(2).number()})
+			mayBeNFT = true
+		}
+	}
+	return r.Transaction, mayBeNFT
+}
+
+// coin skips a value of zero, which is every plain contract call.
+func (r *record) coin(kind string, m move) {
+	if m.amount.Sign() > 0 {
+		r.Transfer(kind, r.chain.native.GID, string(m.from), string(m.to), m.amount.String())
+	}
+}
+
+func (r *record) token(contract Address, m move) {
+	r.Transfer(source.TokenTransfer, r.chain.tokenGID(contract), string(m.from), string(m.to), m.amount.String())
+}

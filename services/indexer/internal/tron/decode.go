@@ -1,0 +1,158 @@
+package tron
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
+)
+
+const (
+	family        = "tron"
+	transferTopic = "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef" // Transfer(address,address,uint256)
+)
+
+// unread are the contracts that change a balance without a transfer: staking, rewards, issuing and the built-in exchanges.
+var unread = []string{"freezebalance", "withdraw", "cancelallunfreeze", "unfreezeasset", "assetissue", "exchange", "market", "shielded"}
+
+func coin(chainGID string) ingest.Token {
+	return ingest.Token{GID: chainGID + "/slip44:195", Symbol: "TRX", Name: "TRON", Decimals: 6}
+}
+
+func tokenPrefix(chainGID string) string { return chainGID + "/trc20:" }
+
+func (b *Block) link() source.Header {
+	raw := b.Header.Raw
+	return source.Header{Number: raw.Number, Height: raw.Number, Hash: b.ID, Parent: cmp.Or(raw.Parent, strings.Repeat("0", 64))}
+}
+
+type record struct {
+	source.Transaction
+	coinGID      string
+	unclassified *int
+}
+
+// Decode turns a block and its transactions' outcomes into records.
+func Decode(chainGID string, block *Block, infos []Info) (source.Block, error) {
+	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, 0, len(block.Transactions))}
+	byID := make(map[string]*Info, len(infos))
+	for i := range infos {
+		byID[infos[i].ID] = &infos[i]
+	}
+	if len(byID) > len(block.Transactions) {
+		return out, fmt.Errorf("the block has fewer transactions than outcomes: %w", rpc.ErrNotYet)
+	}
+	for i := range block.Transactions {
+		tx := &block.Transactions[i]
+		info := byID[tx.ID]
+		if info == nil || info.BlockNumber != out.Number || len(tx.Raw.Contracts) == 0 {
+			return out, fmt.Errorf("transaction %s has no outcome in this block (the node needs transHistory.switch on): %w", tx.ID, rpc.ErrNotYet)
+		}
+		r := record{source.NewTransaction(chainGID, family, tx.ID, &out.Header, block.Header.Raw.Milliseconds/1000), coin(chainGID).GID, &out.Unclassified}
+		kind, p := tx.Raw.Contracts[0].Type, &tx.Raw.Contracts[0].Parameter.Value
+		r.Item.Details.IsSuccess, r.Item.Details.Fee.Base = succeeded(tx, info), strconv.FormatUint(info.Fee, 10)
+		if p.Owner != "" { // a shielded transfer has none
+			r.Out(source.Fee, r.coinGID, string(p.Owner), r.Item.Details.Fee.Base)
+		}
+		if r.Item.Details.IsSuccess {
+			r.contract(kind, p, info)
+			r.logs(info)
+			r.internal(info)
+		}
+		out.Transactions = append(out.Transactions, r.Transaction)
+	}
+	return out, nil
+}
+
+// succeeded wants no sign of failure in any of the places that may have one. SUCESS is the protocol's spelling.
+func succeeded(tx *Transaction, info *Info) bool {
+	fine := func(result string) bool {
+		return result == "" || result == "SUCCESS" || result == "SUCESS" || result == "DEFAULT"
+	}
+	for _, result := range tx.Results {
+		if !fine(result.Code) || !fine(result.Contract) {
+			return false
+		}
+	}
+	return fine(info.Result) && fine(info.Receipt.Result)
+}
+
+func (r *record) contract(kind string, p *parameters, info *Info) {
+	switch kind {
+	case "TransferContract":
+		r.move(source.NativeTransfer, r.coinGID, p.Owner, p.To, p.Amount)
+	case "TransferAssetContract":
+		id := p.AssetName
+		if decoded, err := hex.DecodeString(id); err == nil {
+			id = string(decoded)
+		}
+		r.move(source.TokenTransfer, r.trc10(id), p.Owner, p.To, p.Amount)
+	case "TriggerSmartContract", "CreateSmartContract":
+		to := cmp.Or(p.Contract, info.Contract)
+		r.move(source.NativeTransfer, r.coinGID, p.Owner, to, cmp.Or(p.CallValue, p.NewContract.CallValue))
+		r.move(source.TokenTransfer, r.trc10(strings.Trim(string(p.TokenID), `"`)), p.Owner, to, p.CallTokenValue)
+	case "ParticipateAssetIssueContract": // how many tokens it bought is in no answer
+		r.move(source.NativeTransfer, r.coinGID, p.Owner, p.To, p.Amount)
+		*r.unclassified++
+	default:
+		if rpc.Says(kind, unread...) {
+			*r.unclassified++
+		}
+	}
+}
+
+// trc10 returns nothing for a token's name, which stood for its id until 2019.
+func (r *record) trc10(id string) string {
+	n, err := strconv.ParseUint(strings.Trim(id, "\x00"), 10, 63)
+	if err != nil || n <= 1_000_000 {
+		return ""
+	}
+	return r.Item.ChainGID + "/trc10:" + strconv.FormatUint(n, 10)
+}
+
+func (r *record) move(kind, asset string, from, to address, amount int64) {
+	switch {
+	case amount == 0:
+	case amount < 0 || asset == "" || from == "" || to == "":
+		*r.unclassified++
+	default:
+		r.Transfer(kind, asset, string(from), string(to), strconv.FormatInt(amount, 10))
+	}
+}
+
+func (r *record) logs(info *Info) {
+	for _, log := range info.Logs {
+		if len(log.Topics) == 0 || hex.EncodeToString(log.Topics[0]) != transferTopic {
+			continue
+		}
+		// A fourth topic is a TRC-721 token's id.
+		if len(log.Topics) != 3 || len(log.Topics[1]) != wordBytes || len(log.Topics[2]) != wordBytes || len(log.Data) < wordBytes || log.Address == "" {
+			*r.unclassified++
+			continue
+		}
+		r.Transfer(source.TokenTransfer, tokenPrefix(r.Item.ChainGID)+string(log.Address), string(toAddress(log.Topics[1])), string(toAddress(log.Topics[2])),
+			new(big.Int).SetBytes(log.Data[:wordBytes]).String())
+	}
+}
+
+// internal reads only calls that pay. Staking and delegating are listed with an amount and a receiver too, who gets none of it.
+func (r *record) internal(info *Info) {
+	for _, call := range info.Internal {
+		if note := string(call.Note); call.Rejected || note != "call" && note != "create" && note != "suicide" {
+			continue
+		}
+		for _, value := range call.Values {
+			asset := r.coinGID
+			if value.TokenID != "" {
+				asset = r.trc10(value.TokenID)
+			}
+			r.move(source.InternalTransfer, asset, call.From, call.To, value.Amount)
+		}
+	}
+}

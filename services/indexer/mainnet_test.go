@@ -1,0 +1,157 @@
+package indexer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chainbell/chainbell/pkg/ingest"
+)
+
+const firstMainnetBlock = 17173049
+
+func mainnetLines(tb testing.TB, file string) []string {
+	tb.Helper()
+	const moduleRoot = "../../"
+	data, err := os.ReadFile(moduleRoot + "../shared/data/mainnet/" + file)
+	if errors.Is(err, fs.ErrNotExist) {
+		tb.Skip("the recorded mainnet blocks are not beside this checkout")
+	}
+	return strings.Split(strings.TrimSpace(string(must(data, err))), "\n")
+}
+
+func decode[T any](text string) T {
+	v := new(T)
+	return *must(v, json.Unmarshal([]byte(text), v))
+}
+
+// serveMainnet serves count blocks: the two recorded ones, and then the same again under new numbers and hashes.
+func serveMainnet(tb testing.TB, count int) string {
+	blocks, receipts, heads := mainnetLines(tb, "rpc-blocks.jsonl"), mainnetLines(tb, "rpc-receipts.jsonl"), mainnetLines(tb, "heads.jsonl")
+	recorded := []ingest.Head{decode[ingest.Head](heads[0]), decode[ingest.Head](heads[1])}
+	hash := func(i int) string {
+		if i < len(recorded) {
+			return recorded[i].BlockHash
+		}
+		return hashOf(strconv.Itoa(i))
+	}
+	// Cutting each text at its block's hash once keeps the node's own work small in the benchmark.
+	var blockParts, receiptParts [2][]string
+	for i, head := range recorded {
+		blockParts[i], receiptParts[i] = strings.Split(blocks[i], head.BlockHash), strings.Split(receipts[i], head.BlockHash)
+	}
+	block := func(i int) string {
+		was, text := recorded[i%2], strings.Join(blockParts[i%2], hash(i))
+		if i > 0 {
+			text = strings.Replace(text, was.ParentHash, hash(i-1), 1)
+		}
+		return strings.Replace(text, fmt.Sprintf("%#x", was.BlockHeight), fmt.Sprintf("%#x", firstMainnetBlock+i), 1)
+	}
+	tokens := map[string]ingest.Token{ // those whose details the recorded transactions have
+		"0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48": {Symbol: "USDC", Name: "USD Coin", Decimals: 6},
+		"0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2": {Symbol: "WETH", Name: "Wrapped Ether", Decimals: 18},
+		"0xdac17f958d2ee523a2206206994597c13d831ec7": {Symbol: "USDT", Name: "Tether USD", Decimals: 6},
+	}
+	return serveRPC(tb, func(call rpcCall) reply {
+		height, err := strconv.ParseInt(call.arg, 0, 0)
+		i := int(height) - firstMainnetBlock
+		switch token, isToken := tokens[call.arg]; {
+		case call.method == "eth_chainId":
+			return result(`"0x1"`)
+		case isToken:
+			return describeToken(call.selector, token.Symbol, token.Name, token.Decimals)
+		case call.method == "eth_call":
+			return rpcFailure(3, "execution reverted")
+		case call.arg == "latest":
+			return result(fmt.Sprintf(`{"number":"%#x","hash":%q}`, firstMainnetBlock+count-1, hash(count-1)))
+		case err != nil:
+			return result("null")
+		case call.method == "eth_getBlockReceipts":
+			return result(strings.Join(receiptParts[i%2], hash(i)))
+		}
+		return result(block(i))
+	})
+}
+
+func isNFT(asset string) bool { return strings.Count(asset, "/") == 2 }
+
+func TestMainnet(t *testing.T) {
+	url, api := serveMainnet(t, 2), newChainbell(t)
+	_, stop := api.run(t, Config{RPCURLs: []string{url}, FromBlock: from(firstMainnetBlock)})
+	api.waitFor(t, "second head", func() bool { return len(api.heads) == 2 })
+	stop()
+
+	t.Run("the transfers equal ethereum-etl's", func(t *testing.T) {
+		nfts := map[string]bool{} // its table lists ERC-721 transfers too
+		for _, line := range mainnetLines(t, "rpc-receipts.jsonl") {
+			for _, receipt := range decode[[]struct {
+				Logs []struct {
+					TransactionHash, LogIndex string
+					Topics                    []string
+				}
+			}](line) {
+				for _, log := range receipt.Logs {
+					nfts[fmt.Sprint(log.TransactionHash, must(strconv.ParseInt(log.LogIndex, 0, 0)))] = len(log.Topics) == 4
+				}
+			}
+		}
+		var got, want []string
+		for _, line := range mainnetLines(t, "expected-token-transfers.jsonl") {
+			row := decode[struct {
+				TxID  string      `json:"transaction_hash"`
+				Index int         `json:"log_index"`
+				Token string      `json:"token_address"`
+				From  string      `json:"from_address"`
+				To    string      `json:"to_address"`
+				Value json.Number `json:"value"`
+			}](line)
+			if !nfts[fmt.Sprint(row.TxID, row.Index)] {
+				want = append(want, fmt.Sprintln(row.TxID, row.Token, row.From, row.To, row.Value))
+			}
+		}
+		for _, tx := range api.txs {
+			for _, event := range tx.Item.Details.Events {
+				if token, ok := strings.CutPrefix(event.AssetGID, "eip155:1/erc20:"); ok && event.Kind == "transfer" {
+					got = append(got, fmt.Sprintln(tx.Item.TxID, token, event.FromAddress, event.ToAddress, event.Amount.Base))
+				}
+			}
+		}
+		if len(got) != 282 || !slices.Equal(got, want) {
+			t.Errorf("%d transfers differ from the %d expected", len(got), len(want))
+		}
+	})
+
+	t.Run("the records equal the recorded ones, which have no approvals or NFTs", func(t *testing.T) {
+		var got []string
+		approvals := 0
+		for _, tx := range api.txs {
+			events := slices.DeleteFunc(slices.Clone(tx.Item.Details.Events), func(e ingest.TransactionEvent) bool { return e.Kind == "approval" })
+			approvals += len(tx.Item.Details.Events) - len(events)
+			tx.Item.Details.Events = slices.DeleteFunc(events, func(e ingest.TransactionEvent) bool { return isNFT(e.AssetGID) })
+			tx.Item.Activity = slices.DeleteFunc(slices.Clone(tx.Item.Activity), func(a ingest.Activity) bool { return isNFT(a.AssetGID) })
+			maps.DeleteFunc(tx.References.Tokens, func(gid string, _ ingest.Token) bool {
+				return !slices.ContainsFunc(tx.Item.Activity, func(a ingest.Activity) bool { return a.AssetGID == gid })
+			})
+			got = append(got, string(must(json.Marshal(tx))))
+		}
+		for _, head := range api.heads {
+			got = append(got, string(must(json.Marshal(head))))
+		}
+		want := slices.Concat(mainnetLines(t, "transactions.jsonl"), mainnetLines(t, "heads.jsonl"))
+		if len(got) != len(want) || approvals != 84 {
+			t.Fatalf("%d records with %d approvals; want %d with 84", len(got), approvals, len(want))
+		}
+		for i := range want {
+			if got[i] != want[i] {
+				t.Fatalf("record %d is\n%s\nwant\n%s", i, got[i], want[i])
+			}
+		}
+	})
+}
