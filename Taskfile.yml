@@ -69,16 +69,17 @@ tasks:
     cmd: .ci/compatible
 
   generate:
-    desc: Write the protobuf code, the OpenAPI document and its reference, and the API client
+    desc: Write the protobuf code, the history's accessors, the OpenAPI document and its reference, and the API client
     cmds:
       - cd proto && buf generate
+      - go -C tools/sqlc tool sqlc generate -f ../../services/internal/history/sqlc.yaml
       - go generate ./services/api
       - go generate ./pkg/client
 
   generated:
     desc: Fail if generating changes anything
     vars:
-      FINGERPRINT: git ls-files -z --cached --others --exclude-standard -- proto docs pkg/client | xargs -0 git hash-object | git hash-object --stdin
+      FINGERPRINT: git ls-files -z --cached --others --exclude-standard -- proto docs pkg/client services/internal/history/queries | xargs -0 git hash-object | git hash-object --stdin
       BEFORE:
         sh: '{{.FINGERPRINT}}'
     cmds:

@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/url"
 	"time"
 )
@@ -158,6 +159,9 @@ type Backlog struct {
 	// Dead Out of attempts.
 	Dead int `json:"dead"`
 
+	// DeadTests The part of dead that is tests.
+	DeadTests int `json:"dead_tests"`
+
 	// Failed Waiting for a retry.
 	Failed int `json:"failed"`
 
@@ -241,6 +245,9 @@ type ChannelBacklog struct {
 
 	// Dead Out of attempts.
 	Dead int `json:"dead"`
+
+	// DeadTests The part of dead that is tests.
+	DeadTests int `json:"dead_tests"`
 
 	// Failed Waiting for a retry.
 	Failed int `json:"failed"`
@@ -541,6 +548,12 @@ type EventTypeList struct {
 
 	// Meta How to go on.
 	Meta Meta `json:"meta"`
+}
+
+// FeedMeta defines model for FeedMeta.
+type FeedMeta struct {
+	// NextCursor Never null. Store it with the page's effects, even after an empty page, and send it as after.
+	NextCursor string `json:"next_cursor"`
 }
 
 // Filter defines model for Filter.
@@ -915,6 +928,18 @@ type OutboundInput struct {
 	URL string `json:"url"`
 }
 
+// PageReferences defines model for PageReferences.
+type PageReferences struct {
+	// Addresses The project's label for each address, spelled as in the items.
+	Addresses map[string]any `json:"addresses"`
+
+	// Blockchains By chain id.
+	Blockchains map[string]any `json:"blockchains"`
+
+	// Tokens By asset id, as published.
+	Tokens map[string]any `json:"tokens"`
+}
+
 // PasswordReset defines model for PasswordReset.
 type PasswordReset struct {
 	// Item The member, who counts as invited until they use the link.
@@ -1049,6 +1074,9 @@ type Stats struct {
 
 // StatsBucket defines model for StatsBucket.
 type StatsBucket struct {
+	// Delivered Notifications that were first delivered in the step.
+	Delivered int `json:"delivered"`
+
 	// Failed Attempts that failed.
 	Failed int `json:"failed"`
 
@@ -1200,6 +1228,18 @@ type TipItem struct {
 	Item Tip `json:"item"`
 }
 
+// TransactionChanges defines model for TransactionChanges.
+type TransactionChanges struct {
+	// Items Each as published, with only the project's own activity.
+	Items []TransactionState `json:"items"`
+
+	// Meta How to go on.
+	Meta FeedMeta `json:"meta"`
+
+	// References What the items name.
+	References PageReferences `json:"references"`
+}
+
 // TransactionDetails defines model for TransactionDetails.
 type TransactionDetails struct {
 	// Block Absent while it is in the mempool.
@@ -1218,6 +1258,18 @@ type TransactionDetails struct {
 	IsSuccess *bool `json:"is_success,omitempty"`
 }
 
+// TransactionList defines model for TransactionList.
+type TransactionList struct {
+	// Items Each as published, with only the project's own activity.
+	Items []TransactionState `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+
+	// References What the items name.
+	References PageReferences `json:"references"`
+}
+
 // TransactionState defines model for TransactionState.
 type TransactionState struct {
 	// Activity The changes of balance.
@@ -1229,11 +1281,14 @@ type TransactionState struct {
 	// CreatedAt When it happened.
 	CreatedAt time.Time `json:"created_at"`
 
-	// Depth Blocks on top of its own; null in the mempool or when orphaned.
+	// Depth Linked heads on top of its block; null unless it is included or confirmed.
 	Depth *int `json:"depth"`
 
 	// Details Its block and its family's own fields.
 	Details TransactionDetails `json:"details"`
+
+	// ReplacedBy The transaction that a dropped one gave way to.
+	ReplacedBy string `json:"replaced_by,omitempty,omitzero"`
 
 	// State Where it stands on its chain.
 	State string `json:"state"`
@@ -1647,7 +1702,97 @@ func (c *Client) UpdateSubscription(ctx context.Context, id string, body Subscri
 	return fetch[SubscriptionItem](ctx, c, r)
 }
 
-// GetTransaction calls GET /v1/transactions/{chain_gid}/{txid}. Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touches none of the project's addresses.
+// ListTransactionsParams is the query of [Client.ListTransactions]. Zero values are left out.
+type ListTransactionsParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only this chain's.
+	ChainGID string
+	// Only those with this id, with or without its 0x.
+	Txid string
+	// Only those with an entry on this address. One entry must pass address, asset_gid and direction.
+	Address string
+	// Only those with an entry in this asset.
+	AssetGID string
+	// Only those with an entry in this direction.
+	Direction string
+	// Only those in this state now.
+	State string
+	// Only those whose created_at is at or after this time.
+	Since time.Time
+	// Only those whose created_at is before this time.
+	Until time.Time
+}
+
+// ListTransactions calls GET /v1/transactions. List the transactions. The newest by created_at comes first.
+func (c *Client) ListTransactions(ctx context.Context, params ListTransactionsParams, opts ...CallOption) (*TransactionList, error) {
+	r := request{method: "GET", route: "/v1/transactions", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "chain_gid", params.ChainGID)
+	setQuery(r.query, "txid", params.Txid)
+	setQuery(r.query, "address", params.Address)
+	setQuery(r.query, "asset_gid", params.AssetGID)
+	setQuery(r.query, "direction", params.Direction)
+	setQuery(r.query, "state", params.State)
+	setQuery(r.query, "since", params.Since)
+	setQuery(r.query, "until", params.Until)
+	return fetch[TransactionList](ctx, c, r)
+}
+
+// ListTransactionChangesParams is the query of [Client.ListTransactionChanges]. Zero values are left out.
+type ListTransactionChangesParams struct {
+	// The next_cursor of the page before. Without it, the feed starts at the oldest change that is kept.
+	After string
+	// The most items to return. A page of very large transactions has fewer.
+	Limit int
+}
+
+// ListTransactionChanges calls GET /v1/transactions/changes. Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor past the retention is 410.
+func (c *Client) ListTransactionChanges(ctx context.Context, params ListTransactionChangesParams, opts ...CallOption) (*TransactionChanges, error) {
+	r := request{method: "GET", route: "/v1/transactions/changes", options: opts, query: url.Values{}}
+	setQuery(r.query, "after", params.After)
+	setQuery(r.query, "limit", params.Limit)
+	return fetch[TransactionChanges](ctx, c, r)
+}
+
+// ExportTransactionsParams is the query of [Client.ExportTransactions]. Zero values are left out.
+type ExportTransactionsParams struct {
+	// Only this chain's.
+	ChainGID string
+	// Only those with this id, with or without its 0x.
+	Txid string
+	// Only those with an entry on this address. One entry must pass address, asset_gid and direction.
+	Address string
+	// Only those with an entry in this asset.
+	AssetGID string
+	// Only those with an entry in this direction.
+	Direction string
+	// Only those in this state now.
+	State string
+	// Only those whose created_at is at or after this time.
+	Since time.Time
+	// Only those whose created_at is before this time.
+	Until time.Time
+}
+
+// ExportTransactions calls GET /v1/transactions/export. Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. A failure midway breaks the connection, so an answer that ends cleanly is whole.
+func (c *Client) ExportTransactions(ctx context.Context, params ExportTransactionsParams, into io.Writer, opts ...CallOption) error {
+	r := request{method: "GET", route: "/v1/transactions/export", options: opts, query: url.Values{}, into: into}
+	setQuery(r.query, "chain_gid", params.ChainGID)
+	setQuery(r.query, "txid", params.Txid)
+	setQuery(r.query, "address", params.Address)
+	setQuery(r.query, "asset_gid", params.AssetGID)
+	setQuery(r.query, "direction", params.Direction)
+	setQuery(r.query, "state", params.State)
+	setQuery(r.query, "since", params.Since)
+	setQuery(r.query, "until", params.Until)
+	return c.do(ctx, r, nil)
+}
+
+// GetTransaction calls GET /v1/transactions/{chain_gid}/{txid}. Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touched none of the project's addresses.
 func (c *Client) GetTransaction(ctx context.Context, chainGID string, txid string, opts ...CallOption) (*TransactionView, error) {
 	r := request{method: "GET", route: "/v1/transactions/{chain_gid}/{txid}", options: opts, path: []string{chainGID, txid}}
 	return fetch[TransactionView](ctx, c, r)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,6 +21,8 @@ type request struct {
 	query   url.Values
 	body    any
 	options []CallOption
+	// into takes an answer that is a file.
+	into io.Writer
 
 	idempotencyKey string
 	ifMatch        string
@@ -71,7 +74,12 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 	if r.ifMatch != "" {
 		req.Header.Set("If-Match", r.ifMatch)
 	}
-	res, err := c.http.Do(req)
+	sender := c.http
+	if r.into != nil {
+		// A file takes as long as it is large, so only ctx limits it.
+		sender.Timeout = 0
+	}
+	res, err := sender.Do(req)
 	if err != nil {
 		// The route stands in for the URL, where a key may have been given by mistake for an id.
 		if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -85,6 +93,11 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 	}
 	if r.etag != nil {
 		*r.etag = res.Header.Get("ETag")
+	}
+	if r.into != nil {
+		if _, err := io.Copy(r.into, res.Body); err != nil {
+			return fmt.Errorf("client: the answer to %s %s is incomplete: %w", r.method, r.route, err)
+		}
 	}
 	if answer == nil {
 		return nil

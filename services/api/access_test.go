@@ -37,7 +37,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	r.api("PUT /webhooks/outbound", `{"url":"`+hook+`"}`).want(200)
 	notification := r.recordNotification(channel, failedForGood)
 	delivery := r.recordEvent(failedForGood)
-	r.recordTransaction(transaction("0xabc1", alice), "0xb1", 1)
+	r.recordTransaction(transaction("0xabc1", alice), "0xb1", 1, r.ProjectID, 0)
 	r.journalTip(1)
 	workspace, project := "/workspaces/"+r.WorkspaceID, "/projects/"+r.ProjectID
 	projectKey := as[model.CreatedKey](r.manage("POST "+project+"/keys", `{"permissions":["api:address:read"]}`).want(201)).Item.ID

@@ -27,6 +27,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
 	"github.com/chainbell/chainbell/services/api/internal/tenants"
+	"github.com/chainbell/chainbell/services/api/internal/transactions"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
@@ -147,6 +148,7 @@ func build(cfg Config) (*Service, error) {
 		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
+		&transactions.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		s.ingest,
 		&tenants.API{Broker: cfg.Broker, Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
 		s.gateway,

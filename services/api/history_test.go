@@ -58,11 +58,11 @@ func (r *replica) record(n *pb.Notification, version string, outcomes []outcome)
 	return n.Id
 }
 
-func (r *replica) recordTransaction(raw, blockHash string, height uint64) {
+func (r *replica) recordTransaction(raw, blockHash string, height uint64, projectID string, entries ...uint32) {
 	now := time.Now().UnixNano()
-	report := &pb.Report{Txid: must(record.ParseTransaction([]byte(raw))).Txid, Record: []byte(raw), ReportedAt: now}
+	report := &pb.Report{Txid: must(record.ParseTransaction([]byte(raw))).Txid, Record: []byte(raw), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: projectID, Entries: entries}}}
 	check(r.history.Write(r.t.Context(), history.Batch{Reports: []history.SequencedReports{{
-		Sequence: uint64(now), Reports: &pb.Reports{ChainGid: "eip155:1", BlockHash: blockHash, BlockHeight: height, Reports: []*pb.Report{report}},
+		Sequence: uint64(now >> 20), Reports: &pb.Reports{ChainGid: "eip155:1", BlockHash: blockHash, BlockHeight: height, Reports: []*pb.Report{report}},
 	}}}))
 }
 
@@ -163,13 +163,14 @@ func TestTransactionAsTheProjectSeesIt(t *testing.T) {
 	r := setup(t)
 	const path = "GET /transactions/eip155:1/0xABC1"
 	raw := strings.Replace(transaction("0xabc1", bob, alice), `"item":{`, `"item":{ "state":"theirs" , "de,pth":0,"depth":-1, `, 1)
-	r.recordTransaction(raw, "", 0)
-	r.api(path, "").want(404)
 	r.api("POST /addresses", `{"value":"`+alice+`","label":"Treasury"}`).want(201)
+	r.recordTransaction(raw, "", 0, "another project", 0, 1)
+	r.api(path, "").want(404)
+	r.recordTransaction(raw, "", 0, r.ProjectID, 1)
 	view := r.api(path, "").want(200, spelled, `"de,pth":0`, `"state":"mempool","depth":null}`, `"addresses":{"`+alice+`":"Treasury"}`).without(bob, "theirs")
 	equal(t, "the activity", len(as[model.TransactionView](view).Item.Activity), 1)
 
-	r.recordTransaction(raw, "0xb7", 7)
+	r.recordTransaction(raw, "0xb7", 7, r.ProjectID, 1)
 	r.api(path, "").want(200, `"state":"included","depth":0`)
 	for i, step := range []struct {
 		tip   uint64
@@ -180,7 +181,7 @@ func TestTransactionAsTheProjectSeesIt(t *testing.T) {
 		{19, pb.BlockState_BLOCK_STATE_CONFIRMED, `"state":"confirmed","depth":12`},
 		{20, pb.BlockState_BLOCK_STATE_ORPHANED, `"state":"orphaned","depth":null`},
 	} {
-		check(r.history.Write(t.Context(), history.Batch{Updates: []history.SequencedUpdate{{Sequence: uint64(time.Now().UnixNano()) + uint64(i), ChainUpdate: &pb.ChainUpdate{
+		check(r.history.Write(t.Context(), history.Batch{Updates: []history.SequencedUpdate{{Sequence: uint64(time.Now().UnixNano()>>20) + uint64(i), ChainUpdate: &pb.ChainUpdate{
 			ChainGid: "eip155:1", Status: &pb.ChainStatus{Tip: &pb.Block{Hash: "0xt", Height: step.tip}}, Verdicts: []*pb.Verdict{{BlockHash: "0xb7", State: step.state}},
 		}}}}))
 		r.api(path, "").want(200, step.want)
@@ -192,7 +193,7 @@ func TestTransactionIsNeverStale(t *testing.T) {
 	t.Parallel()
 	r := setup(t)
 	r.api("POST /addresses", `{"value":"`+alice+`"}`).want(201)
-	r.recordTransaction(transaction("0xabc1", alice), "0xb7", 7)
+	r.recordTransaction(transaction("0xabc1", alice), "0xb7", 7, r.ProjectID, 0)
 	must(r.broker.Append(t.Context(), broker.Message{Subject: broker.SubjectJournal("eip155:1"), Body: &pb.ChainUpdate{ChainGid: "eip155:1"}}))
 	r.api("GET /transactions/eip155:1/0xabc1", "").want(503).wantRetryAfter()
 }

@@ -40,13 +40,13 @@ func (s service) moveHeld(ctx context.Context) error {
 		}
 	}
 
-	ids, err := s.History.HeldChannels(ctx)
+	ids, err := s.History.DueEndpoints(ctx, time.Now())
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
 		if channel := s.Catalog.Channels.Get(id); channel != nil && channel.Deleted {
-			err = s.History.DropHeld(ctx, id)
+			err = s.History.DropParked(ctx, id)
 		} else if lanes[id] == 0 || !storage.Above(trimAbove) {
 			err = s.restore(ctx, id, s.HeldLimit-int(lanes[id]))
 		}
@@ -75,7 +75,7 @@ func (s service) spill(ctx context.Context, channelID string, n int) error {
 			return err
 		}
 		n -= len(batch)
-		var held []history.Held
+		var held []history.Parked
 		var moved []jetstream.Msg
 		for _, msg := range batch {
 			h, err := heldOf(msg)
@@ -85,7 +85,7 @@ func (s service) spill(ctx context.Context, channelID string, n int) error {
 			}
 			held, moved = append(held, h), append(moved, msg)
 		}
-		if err := s.History.Hold(ctx, channelID, held); err != nil {
+		if err := s.History.Park(ctx, held); err != nil {
 			broker.Nak(moved...)
 			return err
 		}
@@ -94,27 +94,27 @@ func (s service) spill(ctx context.Context, channelID string, n int) error {
 	return nil
 }
 
-func heldOf(msg jetstream.Msg) (history.Held, error) {
+func heldOf(msg jetstream.Msg) (history.Parked, error) {
 	meta, err := msg.Metadata()
 	if err != nil {
-		return history.Held{}, err
+		return history.Parked{}, err
 	}
 	delivery, err := broker.DecodeDelivery(msg.Headers(), msg.Data())
 	if err != nil {
-		return history.Held{}, err
+		return history.Parked{}, err
 	}
 	data, err := proto.Marshal(delivery)
-	return history.Held{Sequence: meta.Sequence.Stream, CreatedAt: time.Unix(0, delivery.GetNotification().GetCreatedAt()), Data: data}, err
+	return history.Parked{EndpointID: delivery.GetNotification().GetChannelId(), Sequence: meta.Sequence.Stream, DueAt: time.Unix(0, delivery.GetNotification().GetCreatedAt()), Data: data}, err
 }
 
 // restore moves about n deliveries back to an active channel's lane, so that the lane never grows much past the limit.
 func (s service) restore(ctx context.Context, channelID string, n int) error {
 	for ; n > 0 && s.Catalog.Channels.Get(channelID).Active(); n -= heldBatch {
-		held, err := s.History.Held(ctx, channelID, heldBatch)
+		held, err := s.History.Due(ctx, channelID, time.Now(), heldBatch)
 		if len(held) == 0 {
 			return err
 		}
-		messages, sequences := make([]broker.Message, len(held)), make([]uint64, len(held))
+		messages := make([]broker.Message, len(held))
 		for i, h := range held {
 			// The id stops a second copy from another replica, or after a crash before the release.
 			messages[i] = broker.Message{Subject: broker.PrefixLane + channelID, ID: "held." + strconv.FormatUint(h.Sequence, 10)}
@@ -123,12 +123,11 @@ func (s service) restore(ctx context.Context, channelID string, n int) error {
 			} else {
 				messages[i].Data = h.Data // the dispatcher sets it aside
 			}
-			sequences[i] = h.Sequence
 		}
 		if err := s.Broker.Publish(ctx, messages...); err != nil {
 			return err
 		}
-		if err := s.History.Release(ctx, channelID, sequences); err != nil {
+		if err := s.History.Unpark(ctx, channelID, held); err != nil {
 			return err
 		}
 	}

@@ -28,11 +28,18 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-type service struct{ Config }
+type service struct {
+	Config
+	owners *ownerFinder
+}
 
 // Run records until ctx ends.
 func Run(ctx context.Context, cfg Config) error {
-	s := service{cfg}
+	s := service{cfg, &ownerFinder{Config: cfg}}
+	defer s.owners.release(0)
+	if err := s.upgrade(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	work, cancel := broker.Grace(ctx, 5*time.Second)
 	defer cancel()
 	trim, stop, err := s.newTrimmer()
@@ -63,6 +70,7 @@ func (s service) every(ctx context.Context, period time.Duration, what string, p
 }
 
 func (s service) expire(ctx context.Context) error {
+	s.owners.release(time.Minute)
 	// A channel that has just been enabled must not lose what it holds.
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err

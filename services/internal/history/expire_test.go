@@ -25,39 +25,14 @@ func connect(t *testing.T, url string) *sql.DB {
 	return db
 }
 
-func heldSequences(t *testing.T, store *history.Store, channel string) (sequences []uint64) {
+func parkedSequences(t *testing.T, store *history.Store, endpoint string) (sequences []uint64) {
 	t.Helper()
-	held, err := store.Held(t.Context(), channel, 10)
+	due, err := store.Due(t.Context(), endpoint, at(1000), 10)
 	check(t, err)
-	for _, h := range held {
-		sequences = append(sequences, h.Sequence)
+	for _, p := range due {
+		sequences = append(sequences, p.Sequence)
 	}
 	return sequences
-}
-
-func TestHeld(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, store *history.Store) {
-		ctx := t.Context()
-		first := history.Held{Sequence: 7, CreatedAt: at(1), Data: []byte("\x00\xff")}
-		check(t, store.Hold(ctx, "a", []history.Held{{Sequence: 9, CreatedAt: at(2)}, {Sequence: 8, CreatedAt: at(2)}, first, first}))
-		check(t, store.Hold(ctx, "a", []history.Held{{Sequence: 7, CreatedAt: at(5), Data: []byte("again")}}))
-		check(t, store.Hold(ctx, "b", []history.Held{first}))
-
-		oldest, err := store.Held(ctx, "a", 1)
-		check(t, err)
-		equal(t, "oldest", oldest, []history.Held{first})
-		channels, err := store.HeldChannels(ctx)
-		check(t, err)
-		equal(t, "channels", channels, []string{"a", "b"})
-
-		check(t, store.Release(ctx, "a", []uint64{7, 100}))
-		check(t, store.Release(ctx, "a", nil))
-		equal(t, "after a release", heldSequences(t, store, "a"), []uint64{8, 9})
-		check(t, store.DropHeld(ctx, "a"))
-		channels, err = store.HeldChannels(ctx)
-		check(t, err)
-		equal(t, "channels after a drop", channels, []string{"b"})
-	})
 }
 
 func TestExpireKeepsWhatIsLive(t *testing.T) {
@@ -74,7 +49,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 			report(1, "tx-pending", "a"), report(2, "tx-delivered", "a"), verdict(3, "a", confirmed),
 			report(4, "seen again", "b"), report(200, "seen again", ""))))
 		for _, channel := range []string{"live", "off"} {
-			check(t, store.Hold(ctx, channel, []history.Held{{Sequence: 1, CreatedAt: at(1)}, {Sequence: 2, CreatedAt: at(100)}}))
+			check(t, store.Park(ctx, []history.Parked{{EndpointID: channel, Sequence: 1, DueAt: at(1)}, {EndpointID: channel, Sequence: 2, DueAt: at(100)}}))
 		}
 
 		removed, err := store.Expire(ctx, at(100), []string{"off"}, []string{"gone"})
@@ -88,15 +63,15 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		backlog, err := store.Backlog(ctx, scope)
 		check(t, err)
 		equal(t, "backlog", backlog.Counts, history.Counts{Pending: 2, Failed: 1})
-		equal(t, "held of the enabled channel", heldSequences(t, store, "live"), []uint64{1, 2})
-		equal(t, "held of the disabled channel", heldSequences(t, store, "off"), []uint64{2})
+		equal(t, "held of the enabled channel", parkedSequences(t, store, "live"), []uint64{1, 2})
+		equal(t, "held of the disabled channel", parkedSequences(t, store, "off"), []uint64{2})
 
 		for txid, want := range map[string]history.State{"tx-pending": "confirmed", "seen again": "included"} {
-			got, err := store.Transaction(ctx, chain, txid)
+			got, err := store.Transaction(ctx, project, chain, txid)
 			check(t, err)
 			equal(t, txid, got.State, want)
 		}
-		if _, err := store.Transaction(ctx, chain, "tx-delivered"); !errors.Is(err, history.ErrNotFound) {
+		if _, err := store.Transaction(ctx, project, chain, "tx-delivered"); !errors.Is(err, history.ErrNotFound) {
 			t.Errorf("a report that nothing names: %v", err)
 		}
 	})
@@ -104,8 +79,8 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 
 func TestExpireLeavesNothingBehind(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
-		// More than one step's worth, in one lane and in many.
-		const count = 4500
+		// More than one step's worth, in one route and in many.
+		const count = 8400
 		store := open(t, url)
 		source := traffic{gap: time.Second, subscription: func(n int) int { return n % 2 * (n % 100) }}
 		for range 3 {
@@ -113,11 +88,11 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 		}
 		check(t, store.Write(t.Context(), verdict(1, nthTxid(-1), confirmed)))
 		record(t, store, nil, failure(notification("never arrives", "a", 0), 1, 1))
-		held := make([]history.Held, count)
+		held := make([]history.Parked, count)
 		for i := range held {
-			held[i].Sequence = uint64(i)
+			held[i] = history.Parked{EndpointID: "off", Sequence: uint64(i)}
 		}
-		check(t, store.Hold(t.Context(), "off", held))
+		check(t, store.Park(t.Context(), held))
 
 		for _, step := range []struct{ before, removed int }{{111, 111}, {2 * count, count - 111}} {
 			removed, err := store.Expire(t.Context(), at(step.before), []string{"off"}, nil)
@@ -126,7 +101,7 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 			equal(t, "left", len(listAll(t, store, scope, history.Filter{}, 1000)), max(0, count-step.before))
 		}
 		db := connect(t, url)
-		for _, table := range strings.Fields("chunks routes notifications attempts rollups reports lookups runs verdicts held") {
+		for _, table := range strings.Fields("routes notifications attempts rollups records reports activity verdicts parked") {
 			var rows int
 			check(t, db.QueryRowContext(t.Context(), fmt.Sprint("SELECT COUNT(*) FROM ", table)).Scan(&rows))
 			equal(t, table, rows, 0)

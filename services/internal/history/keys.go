@@ -10,7 +10,7 @@ import (
 )
 
 // key hashes text for an index. An integer keeps an index small, needs no table of names, and can hold any bytes.
-// Keys are stored, so this function can never change. Readers check what they find against the stored message, so a
+// Keys are stored, so this function can never change. Readers check what they find against the stored text, so a
 // collision can't show a project another's rows.
 func key(parts ...string) int64 {
 	var digest xxhash.Digest
@@ -29,6 +29,17 @@ func validText(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// text is text as a column holds it: PostgreSQL also refuses NUL.
+func text(given string) string { return strings.ReplaceAll(validText(given), "\x00", "\uFFFD") }
+
+// hexSpellings returns a txid, and the same with its 0x added or taken off.
+func hexSpellings(txid string) []string {
+	if bare, ok := strings.CutPrefix(txid, "0x"); ok {
+		return []string{txid, bare}
+	}
+	return []string{txid, "0x" + txid}
 }
 
 // nanos is UnixNano for any time: one that an int64 can't hold gives the nearest that it can.

@@ -75,7 +75,7 @@ func (g *traffic) next(count int) (batch history.Batch) {
 			batch.Reports = append(batch.Reports, history.SequencedReports{Sequence: uint64(n + 1), Reports: block})
 		}
 		block := batch.Reports[len(batch.Reports)-1].Reports
-		block.Reports = append(block.Reports, &pb.Report{Txid: txid, Record: fmt.Appendf(nil, `{"item":%s}`, item), ReportedAt: now})
+		block.Reports = append(block.Reports, &pb.Report{Txid: txid, Record: fmt.Appendf(nil, `{"item":%s}`, item), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: project, Entries: []uint32{1}}}})
 	}
 	return batch
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/pressly/goose/v3"
 )
@@ -20,31 +21,31 @@ func (s *Store) migrate(ctx context.Context) error {
 	if s.migrated.Load() {
 		return nil
 	}
-	reach, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
 	select {
 	case s.migrating <- struct{}{}:
 		defer func() { <-s.migrating }()
-	case <-reach.Done():
-		return fmt.Errorf("another call is still connecting or migrating: %w", reach.Err())
+	case <-time.After(reachTimeout):
+		return errors.New("another call is still connecting or migrating")
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 	if s.migrated.Load() {
 		return nil
 	}
 
 	// goose's own lock is PostgreSQL's alone, and is taken only after its version table has been created.
-	unlock, err := s.dialect.lockSchema(ctx, reach, s.writers)
+	unlock, err := s.db.lockSchema(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	name, directory := s.dialect.migrations()
+	name, directory, db := s.db.migrations()
 	files, err := fs.Sub(migrations, directory)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(name, s.writers, files, goose.WithDisableGlobalRegistry(true))
+	provider, err := goose.NewProvider(name, db, files, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
@@ -57,6 +58,9 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)
+	}
+	if err := s.transact(ctx, everyLock, finishIfEmpty); err != nil {
+		return err
 	}
 	s.migrated.Store(true)
 	return nil

@@ -17,6 +17,8 @@ var (
 	ErrNotFound = errors.New("not found in the history")
 	// ErrBadCursor means that a cursor was not one that a list gave out.
 	ErrBadCursor = errors.New("malformed cursor")
+	// ErrExpiredCursor means that the feed may no longer hold every change since a cursor.
+	ErrExpiredCursor = errors.New("expired cursor")
 )
 
 // Status is where a notification stands.
@@ -35,11 +37,11 @@ const (
 // Kind tells the two contracts' notifications apart.
 type Kind int
 
-// KindTransaction is a channel's notification and KindEvent an outbound one. KindAny is for filters.
+// KindOutbound is an event for the outbound endpoint, and KindChannel all else. KindAny is for filters.
 const (
 	KindAny Kind = iota
-	KindTransaction
-	KindEvent
+	KindChannel
+	KindOutbound
 )
 
 // Scope is the project that a read is for, with the ids of its disabled and its deleted channels.
@@ -55,8 +57,10 @@ type Filter struct {
 	ChannelID      string
 	SubscriptionID string
 	Status         Status
-	// Txid must be normalised already.
+	// Txid is in its one form, with or without its 0x.
 	Txid string
+	// These select events.
+	EventID, EventType, EntityID string
 	// Since is inclusive and Until exclusive. Both apply to the time of creation.
 	Since, Until time.Time
 	// WithContent also loads each notification's Content.
@@ -80,12 +84,15 @@ type Notification struct {
 	CreatedAt time.Time
 	TraceID   string
 
-	// Set for KindTransaction.
+	// SubscriptionID is empty for a test, and for KindOutbound.
 	SubscriptionID string
-	ChainGID       string
-	Txid           string
 
-	// Set for KindEvent.
+	// Set for a transaction.
+	ChainGID string
+	Txid     string
+
+	// Set for an event. EventID is the publisher's own, if it gave one.
+	EventID    string
 	EventType  string
 	EntityType string
 	EntityID   string
@@ -131,9 +138,11 @@ type Batch struct {
 	Attempts      []*pb.Attempt
 	Reports       []SequencedReports
 	Updates       []SequencedUpdate
+	BodyParts     []*pb.BodyPart
 }
 
-// SequencedReports is a Reports message with its place in the stream that it shares with chain updates.
+// SequencedReports is a Reports message with its place in the stream that it shares with chain updates. Each report must
+// name its owners and hold its whole record.
 type SequencedReports struct {
 	Sequence uint64
 	*pb.Reports
@@ -145,41 +154,13 @@ type SequencedUpdate struct {
 	*pb.ChainUpdate
 }
 
-// State is where a transaction stands on its chain.
-type State string
-
-// The states of a transaction.
-const (
-	StateMempool   State = "mempool"
-	StateIncluded  State = "included"
-	StateConfirmed State = "confirmed"
-	StateOrphaned  State = "orphaned"
-)
-
-// Transaction is the report that best describes a transaction now.
-type Transaction struct {
-	// Record is the JSON as published, not narrowed to any project.
-	Record []byte
-	State  State
-	// BlockHash is empty, and BlockHeight 0, in the mempool.
-	BlockHash   string
-	BlockHeight uint64
-	// TipHeight is nil until the chain's first head.
-	TipHeight *uint64
-}
-
-// Held is a parked delivery that was moved out of the broker.
-type Held struct {
-	Sequence  uint64
-	CreatedAt time.Time
-	Data      []byte
-}
-
 // Bucket sums up a project's attempts over one step of time.
 type Bucket struct {
 	Start     time.Time
 	Succeeded int
 	Failed    int
+	// Delivered counts the notifications whose first success ended in this bucket.
+	Delivered int
 	// MeanLatency runs from creation to the end of the first successful attempt, for those delivered in this bucket.
 	MeanLatency time.Duration
 	// MeanDuration is of all the bucket's attempts.
@@ -189,9 +170,11 @@ type Bucket struct {
 // Counts holds how many notifications have each status that needs watching.
 type Counts struct {
 	Pending, Failed, Held, Dead int
+	// DeadTests is the part of Dead that is tests.
+	DeadTests int
 }
 
-// Backlog is a project's undelivered notifications. Those of deleted channels are left out.
+// Backlog is a project's undelivered notifications. Of a deleted channel's, only the dead ones count.
 type Backlog struct {
 	Counts
 	// Channels is keyed by channel id, and lacks the channels whose counts are all zero.

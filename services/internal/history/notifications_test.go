@@ -72,7 +72,7 @@ func TestNotificationInFull(t *testing.T) {
 		}
 		got.Content = nil
 		want := history.Notification{
-			ID: "n", Kind: history.KindTransaction, ChannelID: "a", CreatedAt: at(1), TraceID: traceID,
+			ID: "n", Kind: history.KindChannel, ChannelID: "a", CreatedAt: at(1), TraceID: traceID,
 			SubscriptionID: "sub-a", ChainGID: chain, Txid: "tx-n", Status: "failed", AttemptCount: 2,
 			NextAttemptAt: at(102), LastAttemptAt: at(5), LastError: "failed at 5", Version: "v1",
 		}
@@ -112,8 +112,8 @@ func TestFiltersAndBacklog(t *testing.T) {
 			want   string
 		}{
 			{history.Filter{}, "[e 9 8 7 6 5 4 3 2 1 0]"},
-			{history.Filter{Kind: history.KindEvent}, "[e]"},
-			{history.Filter{Kind: history.KindTransaction, Since: at(8)}, "[9 8]"},
+			{history.Filter{Kind: history.KindOutbound}, "[e]"},
+			{history.Filter{Kind: history.KindChannel, Since: at(8)}, "[9 8]"},
 			{history.Filter{Since: at(2), Until: at(7)}, "[6 5 4 3 2]"},
 			{history.Filter{Since: at(9), Until: at(0).AddDate(5000, 0, 0)}, "[e 9]"},
 			{history.Filter{Since: at(0).AddDate(-1000, 0, 0), Until: at(1)}, "[0]"},
@@ -140,7 +140,7 @@ func TestFiltersAndBacklog(t *testing.T) {
 		if held.Status != "held" || !held.NextAttemptAt.IsZero() || !proto.Equal(held.Content, n[5]) {
 			t.Errorf("held = %+v", held)
 		}
-		outbound := listAll(t, store, scope, history.Filter{Kind: history.KindEvent}, 5)[0]
+		outbound := listAll(t, store, scope, history.Filter{Kind: history.KindOutbound}, 5)[0]
 		equal(t, "event", []string{outbound.EventType, outbound.EntityType, outbound.EntityID}, []string{"wallet.created", "wallet", "w-e"})
 
 		backlog, err := store.Backlog(t.Context(), scope)
@@ -197,7 +197,8 @@ func TestOddBytes(t *testing.T) {
 		e.GetEvent().EntityId = odd
 		a := failure(n, 1, 3)
 		a.Error, a.ResponseBody = odd, []byte("\x1f\x8b\x00\xff")
-		batch := report(1, odd, odd)
+		batch := report(1, "tx", odd)
+		batch.Reports[0].GetReports()[0].Txid = odd
 		batch.Notifications, batch.Attempts = []*pb.Notification{n, e, {}}, []*pb.Attempt{a, {}}
 		batch.Reports, batch.Updates = append(batch.Reports, history.SequencedReports{}), []history.SequencedUpdate{{}}
 		for range 2 {
@@ -212,7 +213,7 @@ func TestOddBytes(t *testing.T) {
 		filter := history.Filter{ChannelID: odd, SubscriptionID: "sub-" + odd, Txid: "tx-" + odd}
 		equal(t, "filtered", listIDs(t, store, scope, filter), []string{mended})
 		equal(t, "entity", listAll(t, store, scope, history.Filter{}, 5)[0].EntityID, mended)
-		_, err = store.Transaction(t.Context(), chain, odd)
+		_, err = store.Transaction(t.Context(), project, chain, odd)
 		check(t, err)
 		equal(t, "the caller's message", a.GetError(), odd)
 	})
@@ -233,7 +234,7 @@ func TestStats(t *testing.T) {
 		got, err := store.Stats(t.Context(), scope, at(30), at(301), 2*time.Minute)
 		check(t, err)
 		equal(t, "buckets", got, []history.Bucket{
-			{Start: at(0), Succeeded: 2, Failed: 1, MeanLatency: 46 * time.Second, MeanDuration: 2 * time.Second},
+			{Start: at(0), Succeeded: 2, Failed: 1, Delivered: 2, MeanLatency: 46 * time.Second, MeanDuration: 2 * time.Second},
 			{Start: at(120)},
 			{Start: at(240), Succeeded: 1, MeanDuration: time.Second},
 		})

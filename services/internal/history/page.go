@@ -1,10 +1,12 @@
 package history
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"time"
 )
 
 const (
@@ -12,32 +14,52 @@ const (
 	maxPageSize     = 1000
 )
 
-// position is a row's place in a list: its time, and its key to break ties. A page holds rows below a position.
+// position is a row's place in a list: its time, and its serial to break ties. A page holds rows below a position.
 type position struct {
-	at, id int64
+	CreatedAt, Serial int64
 }
 
-// cursor ends in a checksum, so that a mistyped one is refused rather than taken for another place.
-func (p position) cursor() string {
-	raw := binary.BigEndian.AppendUint64(nil, uint64(p.at))
-	raw = binary.BigEndian.AppendUint64(raw, uint64(p.id))
-	raw = binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
-	return base64.RawURLEncoding.EncodeToString(raw)
+func newestFirst(a, b position) int {
+	return cmp.Or(cmp.Compare(b.CreatedAt, a.CreatedAt), cmp.Compare(b.Serial, a.Serial))
 }
 
-func (p Page) start() (position, error) {
-	if p.Cursor == "" {
-		return position{math.MaxInt64, math.MaxInt64}, nil
+// positions converts the rows of a query that gives nothing else.
+func positions[R ~struct{ CreatedAt, Serial int64 }](rows []R, err error) ([]position, error) {
+	return pluck(rows, func(r R) position { return position(r) }), err
+}
+
+// encodeCursor adds a checksum, so that a mistyped cursor is refused rather than taken for another place.
+func encodeCursor(numbers ...int64) string {
+	var raw []byte
+	for _, n := range numbers {
+		raw = binary.BigEndian.AppendUint64(raw, uint64(n))
 	}
-	raw, err := base64.RawURLEncoding.DecodeString(p.Cursor)
-	if err != nil || len(raw) < 16 {
-		return position{}, ErrBadCursor
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
+}
+
+func decodeCursor(cursor string, into ...*int64) error {
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(raw) < 8*len(into) {
+		return ErrBadCursor
 	}
-	start := position{int64(binary.BigEndian.Uint64(raw)), int64(binary.BigEndian.Uint64(raw[8:]))}
-	if start.cursor() != p.Cursor {
-		return position{}, ErrBadCursor
+	for i, n := range into {
+		*n = int64(binary.BigEndian.Uint64(raw[8*i:]))
 	}
-	return start, nil
+	if encodeCursor(pluck(into, func(n *int64) int64 { return *n })...) != cursor {
+		return ErrBadCursor
+	}
+	return nil
+}
+
+// start is where a page begins, in a list that ends before until, unless that is zero.
+func (p Page) start(until time.Time) (from position, err error) {
+	if from = (position{math.MaxInt64, math.MaxInt64}); p.Cursor != "" {
+		err = decodeCursor(p.Cursor, &from.CreatedAt, &from.Serial)
+	}
+	if !until.IsZero() && nanos(until) <= from.CreatedAt {
+		from = position{nanos(until), math.MinInt64}
+	}
+	return from, err
 }
 
 func (p Page) size() int {
@@ -47,11 +69,11 @@ func (p Page) size() int {
 	return min(p.Limit, maxPageSize)
 }
 
-// cut trims rows to the page's size. Queries ask for one more, whose presence shows that there is a next page.
-func cut[R any](rows []R, page Page, place func(R) position) (_ []R, cursor string) {
-	if len(rows) <= page.size() {
+// cut trims rows to a page's size. Queries ask for one more, whose presence shows that there is a next page.
+func cut[R any](rows []R, size int, place func(R) position) (_ []R, cursor string) {
+	if len(rows) <= size {
 		return rows, ""
 	}
-	rows = rows[:page.size()]
-	return rows, place(rows[len(rows)-1]).cursor()
+	last := place(rows[size-1])
+	return rows[:size], encodeCursor(last.CreatedAt, last.Serial)
 }

@@ -99,7 +99,7 @@ func benchmarkLists(b *testing.B, store *history.Store, scope history.Scope, row
 	cases := []listCase{
 		{"all", history.Filter{}},
 		{"content", history.Filter{WithContent: true}},
-		{"kind-absent", history.Filter{Kind: history.KindEvent}},
+		{"kind-absent", history.Filter{Kind: history.KindOutbound}},
 		{"channel-busy", history.Filter{ChannelID: busyChannel}},
 		{"channel-ordinary", history.Filter{ChannelID: nthID("channel", firstOrdinary/2+1)}},
 		{"channel-rare", history.Filter{ChannelID: rareChannel}},
@@ -143,7 +143,7 @@ func benchmarkLookups(b *testing.B, store *history.Store, scope history.Scope, r
 		return err
 	})
 	measure(b, "transaction", func(i int) error {
-		_, err := store.Transaction(ctx, chain, nthTxid(scattered(i)))
+		_, err := store.Transaction(ctx, project, chain, nthTxid(scattered(i)))
 		return err
 	})
 	measure(b, "known-500", func(i int) error {

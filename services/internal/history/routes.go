@@ -2,54 +2,49 @@ package history
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
-// A route is all that a list can filter by, apart from status, txid and time. A lane is one route's notifications of one
-// stored status, in order of time. Any filter selects whole lanes, so one index serves every combination, and a list
-// costs a look at each selected lane however many rows the filter leaves out.
-type route struct {
-	// id is a hash with its last two bits clear. Adding a stage gives a lane.
-	id             int64
-	projectKey     int64
-	channelID      string
-	subscriptionID string
-	kind           Kind
-	isTest         bool
-	sizes          [stages]int64
+// A route is all that a list can filter by, apart from status, subject and time. Any filter selects whole ranges of the
+// index by route and status, so a list costs a look at each range however many rows the filter leaves out.
+type route queries.Route
+
+// storedStatuses are in rising order. A notification's is the highest that any of its attempts gives, so the order in
+// which they arrive doesn't matter.
+var storedStatuses = []Status{StatusPending, StatusFailed, StatusDead, StatusDelivered}
+
+func stage(status Status) int { return max(slices.Index(storedStatuses, status), 0) }
+
+// size points at the count of the route's notifications that have a stored status.
+func (r *route) size(status Status) *int64 {
+	return [...]*int64{&r.Pending, &r.Failed, &r.Dead, &r.Delivered}[stage(status)]
 }
 
-// A stage is a stored status. A notification's is the highest that any of its attempts gives, so order doesn't matter.
-const (
-	stagePending int64 = iota
-	stageFailed
-	stageDead
-	stageDelivered
-	stages
-)
-
-func stageOf(lane int64) int64 { return lane & (stages - 1) }
-func routeOf(lane int64) int64 { return lane &^ (stages - 1) }
-
-func stageAfter(a *pb.Attempt) int64 {
+func statusAfter(a *pb.Attempt) Status {
 	switch {
 	case a.GetIsSuccess():
-		return stageDelivered
+		return StatusDelivered
 	case a.GetIsLast():
-		return stageDead
+		return StatusDead
 	case a.GetAttempt() > 0:
-		return stageFailed
+		return StatusFailed
 	}
-	return stagePending
+	return StatusPending
+}
+
+func subscriptionOf(n *pb.Notification) string {
+	return n.GetTransaction().GetSubscriptionId() + n.GetEvent().GetSubscriptionId()
 }
 
 func kindOf(n *pb.Notification) Kind {
-	if n.GetEvent() != nil {
-		return KindEvent
+	if n.GetEvent() != nil && subscriptionOf(n) == "" {
+		return KindOutbound
 	}
-	return KindTransaction
+	return KindChannel
 }
 
 // channelStates maps the id of a disabled or deleted channel to how its unfinished notifications read.
@@ -58,74 +53,73 @@ type channelStates map[string]Status
 func statesOf(disabled, deleted []string) channelStates {
 	states := make(channelStates, len(disabled)+len(deleted))
 	for _, id := range disabled {
-		states[validText(id)] = StatusHeld
+		states[text(id)] = StatusHeld
 	}
 	for _, id := range deleted {
-		states[validText(id)] = StatusCancelled
+		states[text(id)] = StatusCancelled
 	}
 	return states
 }
 
-func (c channelStates) status(stage int64, channelID string, isTest bool) Status {
+func (c channelStates) status(stored Status, channelID string, isTest bool) Status {
 	// A test is sent on a disabled channel, so it is never held.
-	if state := c[channelID]; stage < stageDead && (state == StatusCancelled || state == StatusHeld && !isTest) {
+	if state := c[text(channelID)]; stage(stored) < stage(StatusDead) && (state == StatusCancelled || state == StatusHeld && !isTest) {
 		return state
 	}
-	return [stages]Status{StatusPending, StatusFailed, StatusDead, StatusDelivered}[stage]
+	return stored
 }
 
-func loadRoutes(t *tx, where string, args ...any) ([]route, error) {
-	return collect(t, func(r *route) []any {
-		return []any{&r.id, &r.channelID, &r.subscriptionID, &r.kind, &r.isTest, &r.sizes[0], &r.sizes[1], &r.sizes[2], &r.sizes[3]}
-	}, `SELECT id, channel_id, subscription_id, kind, is_test, pending, failed, dead, delivered FROM routes WHERE `+where, args...)
+func projectRoutes(ctx context.Context, t *tx, projectID string) ([]route, error) {
+	rows, err := t.RoutesOfProject(ctx, text(projectID))
+	return pluck(rows, func(r queries.Route) route { return route(r) }), err
 }
 
-// routeChanges gathers, by route id, how the lanes' sizes change in one transaction.
+// routeChanges gathers, by route id, how the counts change in one transaction.
 type routeChanges map[int64]*route
 
 // register returns the id of a notification's route, and sees to it that the route exists.
 func (c routeChanges) register(n *pb.Notification) int64 {
-	kind, subscriptionID := kindOf(n), n.GetTransaction().GetSubscriptionId()
-	id := routeOf(key(n.GetProjectId(), n.GetChannelId(), subscriptionID, strconv.Itoa(int(kind)), strconv.FormatBool(n.GetIsTest())))
-	if r := c.route(id); r.kind == KindAny {
-		r.projectKey, r.kind, r.isTest = key(n.GetProjectId()), kind, n.GetIsTest()
-		r.channelID, r.subscriptionID = validText(n.GetChannelId()), validText(subscriptionID)
+	eventType := n.GetEvent().GetEventType()
+	r := c.route(key(n.GetProjectId(), n.GetChannelId(), subscriptionOf(n), eventType, strconv.FormatBool(n.GetIsTest())) | 1)
+	if r.ProjectID == "" {
+		r.ProjectID, r.ChannelID, r.SubscriptionID = text(n.GetProjectId()), text(n.GetChannelId()), text(subscriptionOf(n))
+		r.EventType, r.IsOutbound, r.IsTest = text(eventType), kindOf(n) == KindOutbound, n.GetIsTest()
 	}
-	return id
+	return r.ID
 }
 
 func (c routeChanges) route(id int64) *route {
 	if c[id] == nil {
-		c[id] = &route{id: id}
+		c[id] = &route{ID: id}
 	}
 	return c[id]
 }
 
-func (c routeChanges) resize(lane, by int64) {
-	if routeOf(lane) != noRoute {
-		c.route(routeOf(lane)).sizes[stageOf(lane)] += by
+func (c routeChanges) resize(id int64, status string, by int64) {
+	if id != noRoute {
+		*c.route(id).size(Status(status)) += by
 	}
 }
 
-func (c routeChanges) rows() *insertion {
-	rows := &insertion{
-		table:   "routes",
-		columns: []string{"id", "project_key", "channel_id", "subscription_id", "kind", "is_test", "pending", "failed", "dead", "delivered"},
-		onConflict: `ON CONFLICT (id) DO UPDATE SET pending = routes.pending + excluded.pending, failed = routes.failed + excluded.failed,
-			dead = routes.dead + excluded.dead, delivered = routes.delivered + excluded.delivered`,
+func (c routeChanges) store(ctx context.Context, t *tx) error {
+	if len(c) == 0 {
+		return nil
 	}
+	var p queries.CountInRoutesParams
 	for _, r := range c {
-		rows.add(r.id, r.projectKey, []byte(r.channelID), []byte(r.subscriptionID), int64(r.kind), flag(r.isTest),
-			r.sizes[0], r.sizes[1], r.sizes[2], r.sizes[3])
+		p.ID, p.ProjectID, p.ChannelID = append(p.ID, r.ID), append(p.ProjectID, r.ProjectID), append(p.ChannelID, r.ChannelID)
+		p.SubscriptionID, p.EventType = append(p.SubscriptionID, r.SubscriptionID), append(p.EventType, r.EventType)
+		p.IsOutbound, p.IsTest = append(p.IsOutbound, r.IsOutbound), append(p.IsTest, r.IsTest)
+		p.Pending, p.Failed, p.Dead, p.Delivered = append(p.Pending, r.Pending), append(p.Failed, r.Failed), append(p.Dead, r.Dead), append(p.Delivered, r.Delivered)
 	}
-	return rows
+	return t.CountInRoutes(ctx, p)
 }
 
 // Backlog counts a project's undelivered notifications, without reading any.
 func (s *Store) Backlog(ctx context.Context, scope Scope) (Backlog, error) {
 	var routes []route
-	err := s.read(ctx, func(t *tx) (err error) {
-		routes, err = loadRoutes(t, `project_key = $1 AND pending + failed + dead > 0`, key(scope.ProjectID))
+	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+		routes, err = projectRoutes(ctx, t, scope.ProjectID)
 		return err
 	})
 	if err != nil {
@@ -134,21 +128,20 @@ func (s *Store) Backlog(ctx context.Context, scope Scope) (Backlog, error) {
 	states := statesOf(scope.Disabled, scope.Deleted)
 	backlog := Backlog{Channels: map[string]Counts{}}
 	for _, r := range routes {
-		if states[r.channelID] == StatusCancelled {
-			continue
+		counts := backlog.Channels[r.ChannelID]
+		for _, stored := range storedStatuses {
+			status := states.status(stored, r.ChannelID, r.IsTest)
+			counts.add(status, r.IsTest, int(*r.size(stored)))
+			backlog.add(status, r.IsTest, int(*r.size(stored)))
 		}
-		counts := backlog.Channels[r.channelID]
-		for stage := range stageDelivered {
-			status := states.status(stage, r.channelID, r.isTest)
-			counts.add(status, int(r.sizes[stage]))
-			backlog.add(status, int(r.sizes[stage]))
+		if counts != (Counts{}) {
+			backlog.Channels[r.ChannelID] = counts
 		}
-		backlog.Channels[r.channelID] = counts
 	}
 	return backlog, nil
 }
 
-func (c *Counts) add(status Status, n int) {
+func (c *Counts) add(status Status, isTest bool, n int) {
 	switch status {
 	case StatusPending:
 		c.Pending += n
@@ -157,6 +150,8 @@ func (c *Counts) add(status Status, n int) {
 	case StatusHeld:
 		c.Held += n
 	case StatusDead:
-		c.Dead += n
+		if c.Dead += n; isTest {
+			c.DeadTests += n
+		}
 	}
 }

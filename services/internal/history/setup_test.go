@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -160,12 +161,41 @@ func allLogs(t tester, store *history.Store, projectID, channel string) (all []h
 	}
 }
 
+// published is a record with an entry for each "address asset delta". Its note tells one report's from another's.
+func published(txid, note string, second int, entries ...string) []byte {
+	var activity []string
+	for _, entry := range entries {
+		fields, direction := strings.Fields(entry), "in"
+		if strings.HasPrefix(fields[2], "-") {
+			direction = "out"
+		}
+		activity = append(activity, fmt.Sprintf(`{"address":%q,"asset_gid":"eip155:1/erc20:%s","direction":%q,"delta":{"base":%q}}`, fields[0], fields[1], direction, fields[2]))
+	}
+	return fmt.Appendf(nil, `{"note":%q,"item":{"chain_gid":"eip155:1","txid":%q,"created_at":%q,"activity":[%s],"details":{"family":"evm"}}}`,
+		note, strings.ReplaceAll(txid, " ", "-"), at(second).Format(time.RFC3339), strings.Join(activity, ","))
+}
+
 // report is of a transaction in a block, or with an empty block in the mempool. Its time is its sequence in seconds.
-func report(sequence uint64, txid, block string) history.Batch {
-	reports := &pb.Reports{ChainGid: chain, BlockHash: block, BlockHeight: uint64(len(block)), Reports: []*pb.Report{
-		{Txid: txid, Record: fmt.Appendf(nil, "record %d", sequence), ReportedAt: at(int(sequence)).UnixNano()},
-	}}
+// All of its entries, by default one, are the project's.
+func report(sequence uint64, txid, block string, entries ...string) history.Batch {
+	if entries == nil {
+		entries = []string{"alice usd 1"}
+	}
+	owner := &pb.Owner{ProjectId: project}
+	for i := range entries {
+		owner.Entries = append(owner.Entries, uint32(i))
+	}
+	reports := &pb.Reports{ChainGid: chain, BlockHash: block, BlockHeight: uint64(len(block)), Reports: []*pb.Report{{
+		Txid: txid, Record: published(txid, fmt.Sprint(sequence), int(sequence), entries...), ReportedAt: at(int(sequence)).UnixNano(), Owners: []*pb.Owner{owner},
+	}}}
 	return history.Batch{Reports: []history.SequencedReports{{Sequence: sequence, Reports: reports}}}
+}
+
+func drop(sequence uint64, txid string) history.Batch {
+	batch := report(sequence, txid, "")
+	r := batch.Reports[0].GetReports()[0]
+	r.Record, r.Drop, r.Owners[0].Entries = nil, &pb.Drop{ReplacedBy: "rival"}, nil
+	return batch
 }
 
 func verdict(sequence uint64, block string, state pb.BlockState) history.Batch {
@@ -181,4 +211,9 @@ func merge(batches ...history.Batch) (all history.Batch) {
 		all.Updates = append(all.Updates, b.Updates...)
 	}
 	return all
+}
+
+func tip(sequence, height uint64) history.Batch {
+	update := &pb.ChainUpdate{ChainGid: chain, Status: &pb.ChainStatus{Tip: &pb.Block{Height: height}}}
+	return history.Batch{Updates: []history.SequencedUpdate{{Sequence: sequence, ChainUpdate: update}}}
 }

@@ -4,57 +4,53 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // registers the driver
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 )
 
-const (
-	sqliteReaders = 4
-	// sqliteRowsPerInsert spreads the cost of running a statement, yet keeps it quick to prepare.
-	sqliteRowsPerInsert = 32
-)
+const sqliteReaders = 4
 
-// The caches add up to 64 MiB: 48 for the writer, which needs the lookups table at hand, and 4 for each reader.
+// The writer's cache keeps the indexes of random keys at hand. With the readers' it comes to 96 MiB.
 var (
 	sqliteReaderPragmas = []string{"busy_timeout(30000)", "cache_size(-4096)", "query_only(1)"}
 	sqliteWriterPragmas = []string{
-		"busy_timeout(30000)", "cache_size(-49152)", "page_size(8192)", "synchronous(FULL)", "temp_store(MEMORY)",
+		"busy_timeout(30000)", "cache_size(-81920)", "page_size(8192)", "synchronous(FULL)", "temp_store(MEMORY)",
 		// Batches keep changing the same index pages, and a checkpoint copies each only once, so a long log saves work.
-		"wal_autocheckpoint(8192)", "journal_size_limit(134217728)",
+		"wal_autocheckpoint(32768)", "journal_size_limit(402653184)",
 	}
 )
 
+// sqlite writes on one connection, which stands for every lock.
 type sqlite struct {
-	path string
+	path             string
+	readers, writers *sql.DB
 }
 
-func (s *Store) openSQLite(path string) error {
+func openSQLite(path string) (d *sqlite, err error) {
 	if path == "" {
-		return errors.New("the database URL names no file after its sqlite: prefix")
+		return nil, errors.New("the database URL names no file after its sqlite: prefix")
 	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
+	d = &sqlite{}
+	if d.path, err = filepath.Abs(path); err != nil {
+		return nil, err
 	}
-	if s.readers, err = sqlitePool(path, sqliteReaders, url.Values{"_pragma": sqliteReaderPragmas}); err != nil {
-		return err
+	if d.readers, err = sqlitePool(d.path, sqliteReaders, url.Values{"_pragma": sqliteReaderPragmas}); err != nil {
+		return nil, err
 	}
 	// The driver sets _journal_mode after every _pragma, and the page size can't change once the file is in WAL mode.
-	if s.writers, err = sqlitePool(path, 1, url.Values{"_pragma": sqliteWriterPragmas, "_journal_mode": {"WAL"}}); err != nil {
-		return errors.Join(err, s.readers.Close())
+	if d.writers, err = sqlitePool(d.path, 1, url.Values{"_pragma": sqliteWriterPragmas, "_journal_mode": {"WAL"}}); err != nil {
+		return nil, errors.Join(err, d.readers.Close())
 	}
-	s.dialect = sqlite{path}
-	return nil
+	return d, nil
 }
 
 func sqlitePool(path string, size int, options url.Values) (*sql.DB, error) {
@@ -72,12 +68,14 @@ func sqlitePool(path string, size int, options url.Values) (*sql.DB, error) {
 	return db, nil
 }
 
-func (sqlite) migrations() (goose.Dialect, string) {
-	return goose.DialectSQLite3, "migrations/sqlite"
+func (d *sqlite) close() error { return errors.Join(d.readers.Close(), d.writers.Close()) }
+
+func (d *sqlite) migrations() (goose.Dialect, string, *sql.DB) {
+	return goose.DialectSQLite3, "migrations/sqlite", d.writers
 }
 
 // lockSchema also covers the switch of a new file to WAL, which fails rather than wait for another process.
-func (d sqlite) lockSchema(ctx, _ context.Context, _ *sql.DB) (func(), error) {
+func (d *sqlite) lockSchema(ctx context.Context) (func(), error) {
 	lock := flock.New(d.path + ".lock")
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, err
@@ -95,85 +93,37 @@ func (d sqlite) lockSchema(ctx, _ context.Context, _ *sql.DB) (func(), error) {
 	return unlock, nil
 }
 
-func (sqlite) mayPass(error) bool { return false }
+func (*sqlite) mayPass(error) bool { return false }
 
-func (sqlite) begin(ctx context.Context, db *sql.DB, write bool) (*sql.Conn, error) {
+func (*sqlite) refused(err error) bool {
+	if refusal, ok := errors.AsType[*driver.Error](err); ok {
+		switch refusal.Code() & 0xff {
+		case codes.SQLITE_CONSTRAINT, codes.SQLITE_TOOBIG, codes.SQLITE_MISMATCH:
+			return true
+		}
+	}
+	return false
+}
+
+func (*sqlite) isConcurrent() bool { return false }
+
+func (*sqlite) nextSerialBlock() string {
+	return "UPDATE serial_blocks SET last = last + 1 RETURNING last"
+}
+
+func (d *sqlite) begin(ctx context.Context, locks []lock) (session, error) {
+	db, statement := d.readers, "BEGIN"
+	if len(locks) > 0 {
+		db, statement = d.writers, "BEGIN IMMEDIATE"
+	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	statement := "BEGIN"
-	if write {
-		statement = "BEGIN IMMEDIATE"
-	}
+	s := &sqliteSession{conn: conn}
 	if _, err := conn.ExecContext(ctx, statement); err != nil {
-		rollBack(conn)
+		s.end(err)
 		return nil, err
 	}
-	return conn, nil
-}
-
-func (sqlite) translate(query string, args []any) (string, []any) {
-	for i, arg := range args {
-		if list, ok := arg.([]int64); ok {
-			args[i] = jsonArray(list)
-		}
-	}
-	return inList.ReplaceAllString(query, " IN (SELECT value FROM json_each(${1}))"), args
-}
-
-func jsonArray(list []int64) string {
-	text := append(make([]byte, 0, 2+16*len(list)), '[')
-	for i, n := range list {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(text, n, 10)
-	}
-	return string(append(text, ']'))
-}
-
-func (sqlite) insert(t *tx, rows *insertion) error {
-	width := len(rows.columns)
-	whole := len(rows.values) - len(rows.values)%(width*sqliteRowsPerInsert)
-	if err := sqliteInsert(t, rows, rows.values[:whole], sqliteRowsPerInsert); err != nil {
-		return err
-	}
-	return sqliteInsert(t, rows, rows.values[whole:], 1)
-}
-
-func sqliteInsert(t *tx, rows *insertion, values []any, perStatement int) error {
-	if len(values) == 0 {
-		return nil
-	}
-	row := "(?" + strings.Repeat(",?", len(rows.columns)-1) + ")"
-	// OR FAIL spares SQLite a copy of each changed page for undoing one statement. We undo the whole transaction.
-	statement, err := t.conn.PrepareContext(t.ctx, fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES %s%s %s",
-		rows.table, strings.Join(rows.columns, ", "), row, strings.Repeat(","+row, perStatement-1), rows.onConflict))
-	if err != nil {
-		return err
-	}
-	defer statement.Close()
-	// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
-	ctx := context.WithoutCancel(t.ctx)
-	for step := perStatement * len(rows.columns); len(values) > 0 && t.ctx.Err() == nil; values = values[step:] {
-		if _, err := statement.ExecContext(ctx, values[:step]...); err != nil {
-			return err
-		}
-	}
-	return t.ctx.Err()
-}
-
-// A longer turn rewrites fewer pages, but every lookup searches the runs: 2 MiB at this length.
-func (sqlite) indexTurn() int64 { return 1 << 17 }
-
-func (sqlite) attemptsOfSerials() string {
-	return ` FROM json_each($1) serials CROSS JOIN attempts a WHERE ` + ownedBySerial
-}
-
-// SQLite leaves a lane as soon as one of its rows is too old for the page.
-func (sqlite) newestInLanes() string {
-	return `SELECT ` + rowColumns + ` FROM notifications INDEXED BY notifications_by_lane
-		WHERE lane IN list($1) AND created_at >= $2 AND (created_at, serial) < ($3, $4)
-		ORDER BY created_at DESC, serial DESC LIMIT $5`
+	return s, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
 const (
@@ -28,7 +29,7 @@ type projectMinute struct {
 type rollupChanges map[projectMinute]*rollup
 
 func (c rollupChanges) at(projectID string, nanos int64) *rollup {
-	place := projectMinute{validText(projectID), nanos / minuteNanos}
+	place := projectMinute{text(projectID), nanos / minuteNanos}
 	if c[place] == nil {
 		c[place] = &rollup{}
 	}
@@ -43,28 +44,27 @@ func (c rollupChanges) countAttempt(a *pb.Attempt) {
 }
 
 // countDelivery adds a row's latency, if it has one, or with a sign of -1 takes it out.
-func (c rollupChanges) countDelivery(projectID string, r row, sign int64) {
-	if r.isPlaceholder() || stageOf(r.lane) != stageDelivered {
+func (c rollupChanges) countDelivery(projectID string, r standing, sign int64) {
+	if r.RouteID == noRoute || Status(r.Status) != StatusDelivered {
 		return
 	}
-	sums := c.at(projectID, r.deliveredAt)
+	sums := c.at(projectID, r.DeliveredAt)
 	sums.delivered += sign
 	// The two times come from different clocks.
-	sums.latency += float64(sign * max(0, time.Duration(r.deliveredAt-r.createdAt).Microseconds()))
+	sums.latency += float64(sign * max(0, time.Duration(r.DeliveredAt-r.CreatedAt).Microseconds()))
 }
 
-func (c rollupChanges) rows() *insertion {
-	rows := &insertion{
-		table:   "rollups",
-		columns: []string{"project_key", "minute", "succeeded", "failed", "duration", "delivered", "latency"},
-		onConflict: `ON CONFLICT (project_key, minute) DO UPDATE SET succeeded = rollups.succeeded + excluded.succeeded,
-			failed = rollups.failed + excluded.failed, duration = rollups.duration + excluded.duration,
-			delivered = rollups.delivered + excluded.delivered, latency = rollups.latency + excluded.latency`,
+func (c rollupChanges) store(ctx context.Context, t *tx) error {
+	if len(c) == 0 {
+		return nil
 	}
+	var p queries.AddToRollupsParams
 	for place, sums := range c {
-		rows.add(key(place.projectID), place.minute, sums.succeeded, sums.failed, sums.duration, sums.delivered, sums.latency)
+		p.ProjectID, p.Minute = append(p.ProjectID, place.projectID), append(p.Minute, place.minute)
+		p.Succeeded, p.Failed, p.Duration = append(p.Succeeded, sums.succeeded), append(p.Failed, sums.failed), append(p.Duration, sums.duration)
+		p.Delivered, p.Latency = append(p.Delivered, sums.delivered), append(p.Latency, sums.latency)
 	}
-	return rows
+	return t.AddToRollups(ctx, p)
 }
 
 // Stats returns a bucket for every step from since to until, oldest first, empty ones included. The sums are kept by
@@ -79,18 +79,14 @@ func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, 
 	for i := range buckets {
 		buckets[i].Start = time.Unix((first+int64(i)*width)*60, 0).UTC()
 	}
-	err := s.read(ctx, func(t *tx) error {
-		var i int
-		var sums rollup
-		return t.scan(`SELECT (minute - $2) / $4, SUM(succeeded), SUM(failed), SUM(duration), SUM(delivered), SUM(latency)
-			FROM rollups WHERE project_key = $1 AND minute >= $2 AND minute < $3 GROUP BY 1`,
-			[]any{key(scope.ProjectID), first, end, width},
-			[]any{&i, &sums.succeeded, &sums.failed, &sums.duration, &sums.delivered, &sums.latency}, func() error {
-				b := &buckets[i]
-				b.Succeeded, b.Failed = int(sums.succeeded), int(sums.failed)
-				b.MeanLatency, b.MeanDuration = mean(sums.latency, sums.delivered), mean(sums.duration, sums.succeeded+sums.failed)
-				return nil
-			})
+	err := s.read(ctx, func(ctx context.Context, t *tx) error {
+		rows, err := t.SumRollups(ctx, queries.SumRollupsParams{ProjectID: text(scope.ProjectID), First: first, Stop: end, Width: width})
+		for _, sums := range rows {
+			b := &buckets[sums.Bucket]
+			b.Succeeded, b.Failed, b.Delivered = int(sums.Succeeded), int(sums.Failed), int(sums.Delivered)
+			b.MeanLatency, b.MeanDuration = mean(sums.Latency, sums.Delivered), mean(sums.Duration, sums.Succeeded+sums.Failed)
+		}
+		return err
 	})
 	if err != nil {
 		return nil, err

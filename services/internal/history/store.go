@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,21 +9,20 @@ import (
 	"time"
 )
 
-// reachTimeout is how long a call waits to learn that the database is there.
+// reachTimeout is how long a call waits to learn that a database server is there.
 const reachTimeout = 2 * time.Second
 
 // Store is the history. It is safe for concurrent use, and several processes may share its database.
 type Store struct {
-	// SQLite writes on one connection with a large cache. On PostgreSQL the two pools are one.
-	readers, writers *sql.DB
-	dialect          dialect
-	runs             runCache
+	db database
 
-	migrated  atomic.Bool
-	migrating chan struct{}
+	// migrated is set once the schema is up to date, and upgraded once no rows of format 1 are left.
+	migrated, upgraded atomic.Bool
+	migrating          chan struct{}
 }
 
-// Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date.
+// Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date. If it
+// holds rows of format 1, calls fail with ErrUnavailable until some process has run Upgrade.
 //
 // A PostgreSQL server that can't be reached is no error here: the first call that reaches it migrates it, and calls
 // fail with ErrUnavailable until then.
@@ -32,27 +30,25 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	s := &Store{migrating: make(chan struct{}, 1)}
 	var err error
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
-		err = s.openSQLite(path)
+		s.db, err = openSQLite(path)
 	} else if strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
-		err = s.openPostgres(url)
+		s.db, err = openPostgres(ctx, url)
 	} else {
 		err = errors.New("the database URL must start with postgres://, postgresql:// or sqlite: and a path")
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.dialect.mayPass(err)) {
+	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.db.mayPass(err)) {
 		return nil, errors.Join(fmt.Errorf("open the history: %w", err), s.Close())
 	}
 	return s, nil
 }
 
 // Close waits for running statements and closes the connections.
-func (s *Store) Close() error {
-	return errors.Join(s.readers.Close(), s.writers.Close())
-}
+func (s *Store) Close() error { return s.db.close() }
 
 // Ping reports whether the history can be used now.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.read(ctx, func(*tx) error { return nil })
+	return s.read(ctx, func(context.Context, *tx) error { return nil })
 }

@@ -3,188 +3,188 @@ package history
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
-// mempool is the block key of a report with no block.
-const mempool = 0
+// pageBytes cuts a page of transactions short once their records are this large.
+const pageBytes = 16 << 20
 
-func blockKey(chainGID, blockHash string) int64 {
-	if blockHash == "" {
-		return mempool
-	}
-	return key(chainGID, blockHash)
+// State is where a transaction stands on its chain.
+type State string
+
+// The states of a transaction.
+const (
+	StateMempool   State = "mempool"
+	StateIncluded  State = "included"
+	StateConfirmed State = "confirmed"
+	StateOrphaned  State = "orphaned"
+	StateDropped   State = "dropped"
+)
+
+var states = []State{StateMempool, StateIncluded, StateConfirmed, StateOrphaned, StateDropped}
+
+// Transaction is a transaction as one project sees it, by the report that best describes it now.
+type Transaction struct {
+	ChainGID, Txid string
+	State          State
+	// BlockHash is empty, and BlockHeight 0, for a report from the mempool.
+	BlockHash   string
+	BlockHeight uint64
+	// Depth is nil unless the transaction is included or confirmed.
+	Depth *uint64
+	// ReplacedBy may be set when it is dropped.
+	ReplacedBy string
+	IsSuccess  bool
+	// CreatedAt is the record's own time.
+	CreatedAt time.Time
+
+	// Record is the JSON as published, and Entries are the places of the project's own entries in its activity.
+	// Export leaves both out, and gives Activity.
+	Record   []byte
+	Entries  []int
+	Activity []Entry
 }
 
-// reportID is the primary key of the reports table.
-type reportID struct {
-	sequence, txidKey int64
+// Entry is one change of a balance. Its address and asset are in their one form.
+type Entry struct {
+	Address, AssetGID, Direction, Kind string
+	// Amount is absolute, in base units.
+	Amount string
 }
 
-func (id *reportID) fields() []any { return []any{&id.sequence, &id.txidKey} }
+// TransactionFilter selects a project's transactions. Its texts are in their one form, and an empty one selects all.
+type TransactionFilter struct {
+	ProjectID string
+	// ChainGIDs lists the chains to look at, so it is never empty.
+	ChainGIDs []string
+	// Txid may have or lack its 0x.
+	Txid  string
+	State State
+	// One entry must pass all of these.
+	Address, AssetGID, Direction string
+	// Since is inclusive and Until exclusive. Both apply to CreatedAt.
+	Since, Until time.Time
+}
 
-// writeReports only ever appends. Transaction picks the report that counts, so writing needs no lookup by txid.
-func writeReports(t *tx, chunks *packer, x *index, messages []SequencedReports) error {
-	if len(messages) == 0 {
-		return nil
+// Transaction returns where one of a project's transactions stands, or ErrNotFound.
+func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid string) (Transaction, error) {
+	found, _, err := s.Transactions(ctx, TransactionFilter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid}, Page{Limit: 2})
+	if err != nil || len(found) == 0 || txid == "" {
+		return Transaction{}, cmp.Or(err, ErrNotFound)
 	}
-	sequences := make([]int64, len(messages))
-	for i, m := range messages {
-		sequences[i] = int64(m.Sequence)
-	}
-	stored, err := collect(t, (*reportID).fields, `SELECT sequence, txid_key FROM reports WHERE sequence IN list($1)`, sequences)
+	return found[max(0, slices.IndexFunc(found, func(tx Transaction) bool { return tx.Txid == txid }))], nil
+}
+
+// Transactions lists a project's transactions, newest first. The cursor returned is empty after the last page.
+func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page Page) (list []Transaction, cursor string, err error) {
+	from, err := page.start(filter.Until)
 	if err != nil {
+		return nil, "", err
+	}
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		found, err := newSearch(filter, from, false).next(ctx, t, page.size()+1)
+		if err != nil {
+			return err
+		}
+		found, cursor = cut(found, min(page.size(), fitting(found)), match.position)
+		list, err = describeWithRecords(ctx, t, found)
 		return err
-	}
-	seen := make(map[reportID]bool, len(stored))
-	for _, id := range stored {
-		seen[id] = true
-	}
-
-	rows := insertion{table: "reports", columns: []string{"sequence", "txid_key", "chain_key", "block_key", "reported_at", "content"}}
-	for _, m := range messages {
-		chain, block := key(m.GetChainGid()), blockKey(m.GetChainGid(), m.GetBlockHash())
-		single := &pb.Reports{ChainGid: m.GetChainGid(), BlockHash: m.GetBlockHash(), BlockHeight: m.GetBlockHeight(), Reports: make([]*pb.Report, 1)}
-		// Backwards, so that of two reports of a transaction in one message the later is kept.
-		for _, report := range slices.Backward(m.GetReports()) {
-			id := reportID{int64(m.Sequence), key(report.GetTxid())}
-			if seen[id] {
-				continue
-			}
-			seen[id] = true
-			single.Reports[0] = report
-			content, err := chunks.add(single)
-			if err != nil {
-				return err
-			}
-			rows.add(id.sequence, id.txidKey, chain, block, report.GetReportedAt(), content)
-			x.add(id.txidKey, reportRef(id.sequence))
-		}
-	}
-	return t.insert(&rows)
-}
-
-func writeUpdates(t *tx, updates []SequencedUpdate) error {
-	// PostgreSQL refuses to change a row twice in a statement, so only the latest for each key is sent.
-	latestTips, latestVerdicts := map[int64][]any{}, map[int64][]any{}
-	inOrder := slices.SortedFunc(slices.Values(updates), func(a, b SequencedUpdate) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	for _, u := range inOrder {
-		if status := u.GetStatus(); status != nil {
-			chain := key(u.GetChainGid())
-			latestTips[chain] = []any{chain, int64(u.Sequence), flag(status.GetTip() != nil), int64(status.GetTip().GetHeight())}
-		}
-		for _, v := range u.GetVerdicts() {
-			block := key(u.GetChainGid(), v.GetBlockHash())
-			latestVerdicts[block] = []any{block, int64(u.Sequence), int64(v.GetState()), u.GetReportedAt()}
-		}
-	}
-	return t.insert(&insertion{
-		table:   "tips",
-		columns: []string{"chain_key", "sequence", "has_tip", "height"},
-		onConflict: `ON CONFLICT (chain_key) DO UPDATE SET sequence = excluded.sequence, has_tip = excluded.has_tip,
-			height = excluded.height WHERE excluded.sequence > tips.sequence`,
-		values: slices.Concat(slices.Collect(maps.Values(latestTips))...),
-	}, &insertion{
-		table:   "verdicts",
-		columns: []string{"block_key", "sequence", "state", "reported_at"},
-		onConflict: `ON CONFLICT (block_key) DO UPDATE SET sequence = excluded.sequence, state = excluded.state,
-			reported_at = excluded.reported_at WHERE excluded.sequence > verdicts.sequence`,
-		values: slices.Concat(slices.Collect(maps.Values(latestVerdicts))...),
 	})
+	return list, cursor, err
 }
 
-// sighting is a report with the latest verdict on its block, if there is one.
-type sighting struct {
-	sequence, blockKey, content int64
-	verdict                     pb.BlockState
-	verdictSequence             int64
+// Export calls each with one run of a project's transactions after another, newest first. Each has the entries that
+// pass the filter. Every run is read from a snapshot of its own, so a slow caller holds up nothing.
+func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func([]Transaction) error) error {
+	from, _ := Page{}.start(filter.Until) // It has no cursor to be wrong.
+	for search := newSearch(filter, from, true); !search.isOver; {
+		var run []Transaction
+		err := s.read(ctx, func(ctx context.Context, t *tx) error {
+			found, err := search.step(ctx, t, maxPageSize)
+			if err == nil {
+				run, err = describeTransactions(ctx, t, found)
+			}
+			return err
+		})
+		if err == nil {
+			err = each(run)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (s sighting) state() State {
+// fitting is how many of the matches fit in a page: at least one.
+func fitting(found []match) int {
+	var size int64
+	for i, m := range found {
+		if size += m.RecordSize; size > pageBytes && i > 0 {
+			return i
+		}
+	}
+	return len(found)
+}
+
+func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transaction, error) {
+	if len(found) == 0 {
+		return nil, nil
+	}
+	verdicts, err := loadVerdicts(ctx, t, slices.Compact(pluck(found, func(m match) int64 { return m.BlockKey })))
+	if err != nil {
+		return nil, err
+	}
+	tips, err := t.Tips(ctx)
+	ranks := make(map[int64]int64, len(tips))
+	for _, tip := range tips {
+		ranks[tip.ChainKey] = tip.Rank
+	}
+	return pluck(found, func(m match) Transaction {
+		tx := Transaction{
+			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: m.BlockHash, BlockHeight: uint64(m.BlockHeight),
+			ReplacedBy: m.ReplacedBy, IsSuccess: m.IsSuccess, CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity,
+		}
+		if tx.State == StateIncluded || tx.State == StateConfirmed {
+			tx.Depth = new(uint64(max(0, depth(verdicts[m.BlockKey], m.BlockHeight, ranks[key(m.ChainGID)]))))
+		}
+		return tx
+	}), err
+}
+
+func depth(v queries.Verdict, height, tipRank int64) int64 {
 	switch {
-	case s.blockKey == mempool:
-		return StateMempool
-	case s.verdict == pb.BlockState_BLOCK_STATE_CONFIRMED:
-		return StateConfirmed
-	case s.verdict == pb.BlockState_BLOCK_STATE_ORPHANED:
-		return StateOrphaned
+	case v.Sequence == 0:
+		return 0
+	case v.Depth != nil:
+		return *v.Depth
+	case v.Rank != nil:
+		return tipRank - *v.Rank
 	}
-	return StateIncluded
+	return tipRank - height
 }
 
-// choose picks the sighting that describes a transaction now, from at least one, oldest first.
-func choose(sightings []sighting) sighting {
-	latest := map[State]sighting{}
-	var orphanedAt int64
-	for _, s := range sightings {
-		latest[s.state()] = s
-		if s.state() == StateOrphaned {
-			orphanedAt = max(orphanedAt, s.sequence, s.verdictSequence)
+func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transaction, error) {
+	list, err := describeTransactions(ctx, t, found)
+	if err != nil || len(list) == 0 {
+		return nil, err
+	}
+	rows, err := t.Records(ctx, pluck(found, func(m match) int64 { return m.RecordSerial }))
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[int64][]byte, len(rows))
+	for _, r := range rows {
+		records[r.Serial] = r.Data
+	}
+	for i, m := range found {
+		list[i].Entries, list[i].Activity = splitEntries(m.Entries), nil
+		if list[i].Record, err = decompress(records[m.RecordSerial]); err != nil {
+			return nil, err
 		}
 	}
-	// A stay in the mempool that was reported before the reorganisation may be the one that the block ended.
-	if latest[StateMempool].sequence > orphanedAt {
-		delete(latest, StateOrphaned)
-	}
-	for _, state := range []State{StateConfirmed, StateIncluded, StateOrphaned} {
-		if s, ok := latest[state]; ok {
-			return s
-		}
-	}
-	return latest[StateMempool]
-}
-
-// Transaction returns where a transaction stands, or ErrNotFound. txid must be normalised already.
-func (s *Store) Transaction(ctx context.Context, chainGID, txid string) (Transaction, error) {
-	var found Transaction
-	err := s.read(ctx, func(t *tx) error {
-		refs, err := lookUp(t, key(txid))
-		if err != nil {
-			return err
-		}
-		var sequences []int64
-		for _, ref := range refs {
-			if ref < 0 {
-				sequences = append(sequences, reportRef(ref))
-			}
-		}
-		sightings, err := collect(t, func(s *sighting) []any {
-			return []any{&s.sequence, &s.blockKey, &s.content, &s.verdict, &s.verdictSequence}
-		}, `SELECT r.sequence, r.block_key, r.content, COALESCE(v.state, 0), COALESCE(v.sequence, 0)
-			FROM reports r LEFT JOIN verdicts v ON v.block_key = r.block_key
-			WHERE r.sequence IN list($1) AND r.txid_key = $2 AND r.chain_key = $3`, sequences, key(txid), key(chainGID))
-		if err != nil {
-			return err
-		}
-		if len(sightings) == 0 {
-			return ErrNotFound
-		}
-		slices.SortFunc(sightings, func(a, b sighting) int { return cmp.Compare(a.sequence, b.sequence) })
-		chosen := choose(sightings)
-		var single pb.Reports
-		err = unpack(t, []int64{chosen.content}, func(_ int, message []byte) error { return proto.Unmarshal(message, &single) })
-		if err != nil {
-			return err
-		}
-		if len(single.GetReports()) != 1 || single.GetReports()[0].GetTxid() != validText(txid) {
-			return ErrNotFound
-		}
-		found = Transaction{
-			Record:      single.GetReports()[0].GetRecord(),
-			State:       chosen.state(),
-			BlockHash:   single.GetBlockHash(),
-			BlockHeight: single.GetBlockHeight(),
-		}
-		tip, err := t.integers(`SELECT height FROM tips WHERE chain_key = $1 AND has_tip = 1`, key(chainGID))
-		if len(tip) > 0 {
-			found.TipHeight = new(uint64(tip[0]))
-		}
-		return err
-	})
-	return found, err
+	return list, nil
 }

@@ -22,7 +22,7 @@ func TestTransactionState(t *testing.T) {
 		block   string
 		verdict pb.BlockState
 	}
-	mempool, a, b := step{}, step{block: "a"}, step{block: "b"}
+	mempool, gone, a, b := step{}, step{block: "drop"}, step{block: "a"}, step{block: "b"}
 	cases := map[string]struct {
 		steps  []step
 		state  history.State
@@ -40,52 +40,72 @@ func TestTransactionState(t *testing.T) {
 		"the mempool after the orphaning":    {[]step{a, {"a", orphaned}, mempool}, "mempool", 3},
 		"an orphan reported after all that":  {[]step{{"a", orphaned}, mempool, a}, "orphaned", 3},
 		"the mempool between two orphanings": {[]step{a, b, {"b", orphaned}, mempool, {"a", orphaned}}, "orphaned", 2},
+		"a drop":                             {[]step{mempool, gone}, "dropped", 1},
+		"the mempool after a drop":           {[]step{mempool, gone, mempool}, "mempool", 3},
+		"a block after a drop":               {[]step{mempool, gone, a}, "included", 3},
+		"a drop never undoes a block":        {[]step{mempool, a, gone}, "included", 2},
+		"a drop of an orphan":                {[]step{a, {"a", orphaned}, gone}, "dropped", 1},
+		"an orphan that was once dropped":    {[]step{mempool, gone, a, {"a", orphaned}}, "orphaned", 3},
 	}
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		for name, tc := range cases {
-			block := func(s step) string {
-				if s.block == "" {
-					return ""
+			// The sequence must decide, and not the order or the batches of writing.
+			for _, order := range []string{"forwards", "backwards", "together"} {
+				txid := name + order
+				var batches []history.Batch
+				for i, s := range tc.steps {
+					switch sequence := uint64(i + 1); {
+					case s == gone:
+						batches = append(batches, drop(sequence, txid))
+					case s == mempool:
+						batches = append(batches, report(sequence, txid, ""))
+					case s.verdict != 0:
+						batches = append(batches, verdict(sequence, txid+s.block, s.verdict))
+					default:
+						batches = append(batches, report(sequence, txid, txid+s.block))
+					}
 				}
-				return name + s.block
-			}
-			// Backwards, since the sequence must decide and not the order of writing.
-			for i, s := range slices.Backward(tc.steps) {
-				batch := report(uint64(i+1), name, block(s))
-				if s.verdict != 0 {
-					batch = verdict(uint64(i+1), block(s), s.verdict)
+				switch order {
+				case "backwards":
+					slices.Reverse(batches)
+				case "together":
+					batches = []history.Batch{merge(batches...)}
 				}
-				check(t, store.Write(t.Context(), batch))
+				for _, batch := range slices.Concat(batches, batches) {
+					check(t, store.Write(t.Context(), batch))
+				}
+				got, err := store.Transaction(t.Context(), project, chain, txid)
+				check(t, err)
+				equal(t, txid, [3]any{got.State, string(got.Record), got.ReplacedBy != ""},
+					[3]any{tc.state, string(published(txid, fmt.Sprint(tc.record), tc.record, "alice usd 1")), tc.state == "dropped"})
 			}
-			got, err := store.Transaction(t.Context(), chain, name)
-			check(t, err)
-			hash := block(tc.steps[tc.record-1])
-			equal(t, name, got, history.Transaction{
-				Record: fmt.Appendf(nil, "record %d", tc.record), State: tc.state, BlockHash: hash, BlockHeight: uint64(len(hash)),
-			})
 		}
 	})
 }
 
-func tip(sequence, height uint64) history.Batch {
-	update := &pb.ChainUpdate{ChainGid: chain, Status: &pb.ChainStatus{Tip: &pb.Block{Height: height}}}
-	return history.Batch{Updates: []history.SequencedUpdate{{Sequence: sequence, ChainUpdate: update}}}
-}
-
-func TestTransactionTipAndChain(t *testing.T) {
+func TestDepth(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
-		twice := report(1, "tx", "a")
-		twice.Reports[0].Reports.Reports = append(twice.Reports[0].GetReports(), &pb.Report{Txid: "tx", Record: []byte("edited")})
-		check(t, store.Write(t.Context(), merge(twice, tip(4, 90), tip(3, 100), verdict(5, "b", orphaned))))
-		check(t, store.Write(t.Context(), tip(2, 110)))
-
-		got, err := store.Transaction(t.Context(), chain, "tx")
-		check(t, err)
-		equal(t, "record", string(got.Record), "edited")
-		equal(t, "tip", got.TipHeight, new(uint64(90)))
-		for chain, txid := range map[string]string{"eip155:10": "tx", chain: "other"} {
-			if _, err := store.Transaction(t.Context(), chain, txid); !errors.Is(err, history.ErrNotFound) {
-				t.Errorf("Transaction(%s, %s) = %v", chain, txid, err)
+		check(t, store.Write(t.Context(), report(1, "tx", "seven.."))) // at height 7
+		for i, step := range []struct {
+			status  *pb.ChainStatus
+			verdict *pb.Verdict
+			want    uint64
+		}{
+			{&pb.ChainStatus{Tip: &pb.Block{Height: 90}}, &pb.Verdict{BlockHash: "other"}, 0},
+			{nil, &pb.Verdict{BlockHash: "seven.."}, 83},
+			{&pb.ChainStatus{TipRank: new(int64(20))}, &pb.Verdict{BlockHash: "seven..", HeadsAbove: &pb.Verdict_Rank{Rank: -2}}, 22},
+			{nil, &pb.Verdict{BlockHash: "seven..", Cohort: pb.Cohort_COHORT_COINBASE, State: orphaned}, 22},
+			{nil, &pb.Verdict{BlockHash: "seven..", HeadsAbove: &pb.Verdict_Depth{Depth: 3}}, 3},
+		} {
+			update := &pb.ChainUpdate{ChainGid: chain, Status: step.status, Verdicts: []*pb.Verdict{step.verdict}}
+			check(t, store.Write(t.Context(), history.Batch{Updates: []history.SequencedUpdate{{Sequence: uint64(i + 2), ChainUpdate: update}}}))
+			got, err := store.Transaction(t.Context(), project, chain, "tx")
+			check(t, err)
+			equal(t, fmt.Sprint("step ", i), got.Depth, &step.want)
+		}
+		for _, name := range [][3]string{{"another", chain, "tx"}, {project, "eip155:10", "tx"}, {project, chain, "other"}, {project, chain, ""}} {
+			if _, err := store.Transaction(t.Context(), name[0], name[1], name[2]); !errors.Is(err, history.ErrNotFound) {
+				t.Errorf("Transaction(%v) = %v", name, err)
 			}
 		}
 	})

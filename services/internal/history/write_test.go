@@ -49,8 +49,8 @@ func drawStory(t *rapid.T, name string) story {
 	blocks, states := rapid.SampledFrom([]string{"", "a", "bb"}), rapid.SampledFrom([]pb.BlockState{included, confirmed, orphaned})
 	for i := range rapid.Uint64Range(0, 8).Draw(t, "chain messages") {
 		batch := []history.Batch{
-			report(i+1, name, blocks.Draw(t, "block")), verdict(i+1, blocks.Draw(t, "judged"), states.Draw(t, "state")), tip(i+1, 100-i),
-		}[rapid.IntRange(0, 2).Draw(t, "kind")]
+			report(i+1, name, blocks.Draw(t, "block")), verdict(i+1, blocks.Draw(t, "judged"), states.Draw(t, "state")), tip(i+1, 100-i), drop(i+1, name),
+		}[rapid.IntRange(0, 3).Draw(t, "kind")]
 		for _, r := range batch.Reports {
 			r.ChainGid = name
 		}
@@ -81,7 +81,7 @@ func readAll(t *rapid.T, store *history.Store, s story) (reads []any) {
 	buckets, statsErr := store.Stats(t.Context(), scope, at(0), at(300), time.Minute)
 	backlog, backlogErr := store.Backlog(t.Context(), scope)
 	check(t, errors.Join(statsErr, backlogErr))
-	transaction, err := store.Transaction(t.Context(), s.name, s.name)
+	transaction, err := store.Transaction(t.Context(), project, s.name, s.name)
 	return append(reads, buckets, backlog, transaction, err)
 }
 

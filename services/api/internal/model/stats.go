@@ -22,16 +22,18 @@ type StatsBucket struct {
 	Start          time.Time `json:"start" doc:"When the step begins."`
 	Succeeded      int       `json:"succeeded" doc:"Attempts that succeeded."`
 	Failed         int       `json:"failed" doc:"Attempts that failed."`
+	Delivered      int       `json:"delivered" doc:"Notifications that were first delivered in the step."`
 	MeanLatencyMs  float64   `json:"mean_latency_ms" doc:"From creation to delivery, for those delivered in the step."`
 	MeanDurationMs float64   `json:"mean_duration_ms" doc:"How long an attempt took."`
 }
 
 // Backlog counts notifications by status.
 type Backlog struct {
-	Pending int `json:"pending" doc:"Waiting for a first attempt."`
-	Failed  int `json:"failed" doc:"Waiting for a retry."`
-	Held    int `json:"held" doc:"Waiting for their channel to be enabled."`
-	Dead    int `json:"dead" doc:"Out of attempts."`
+	Pending   int `json:"pending" doc:"Waiting for a first attempt."`
+	Failed    int `json:"failed" doc:"Waiting for a retry."`
+	Held      int `json:"held" doc:"Waiting for their channel to be enabled."`
+	Dead      int `json:"dead" doc:"Out of attempts."`
+	DeadTests int `json:"dead_tests" doc:"The part of dead that is tests."`
 }
 
 // ChannelBacklog is one channel's part of a Backlog.

@@ -2,13 +2,42 @@ package model
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/chainbell/chainbell/services/internal/record"
 )
+
+// TransactionFilter narrows a list or an export of transactions.
+type TransactionFilter struct {
+	ChainGID  string    `query:"chain_gid" doc:"Only this chain's."`
+	Txid      string    `query:"txid" doc:"Only those with this id, with or without its 0x."`
+	Address   string    `query:"address" doc:"Only those with an entry on this address. One entry must pass address, asset_gid and direction."`
+	AssetGID  string    `query:"asset_gid" doc:"Only those with an entry in this asset."`
+	Direction string    `query:"direction" enum:"in,out" doc:"Only those with an entry in this direction."`
+	State     string    `query:"state" enum:"mempool,included,confirmed,orphaned,dropped" doc:"Only those in this state now."`
+	Since     time.Time `query:"since" doc:"Only those whose created_at is at or after this time."`
+	Until     time.Time `query:"until" doc:"Only those whose created_at is before this time."`
+}
+
+// TransactionQuery selects a page of transactions.
+type TransactionQuery struct {
+	Paging
+	TransactionFilter
+}
+
+// ChangesQuery selects a page of the feed.
+type ChangesQuery struct {
+	After string `query:"after" doc:"The next_cursor of the page before. Without it, the feed starts at the oldest change that is kept."`
+	Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"20" doc:"The most items to return. A page of very large transactions has fewer."`
+}
+
+// Size is the limit, or its default.
+func (q ChangesQuery) Size() int { return cmp.Or(q.Limit, 20) }
 
 // TransactionView is a transaction as one project sees it.
 type TransactionView struct {
@@ -20,41 +49,127 @@ type TransactionView struct {
 type TransactionState struct {
 	_ struct{} `additionalProperties:"true"`
 	Transaction
-	State string  `json:"state" enum:"mempool,included,confirmed,orphaned" doc:"Where it stands on its chain."`
-	Depth *uint64 `json:"depth" doc:"Blocks on top of its own; null in the mempool or when orphaned."`
+	State      string  `json:"state" enum:"mempool,included,confirmed,orphaned,dropped" doc:"Where it stands on its chain."`
+	Depth      *uint64 `json:"depth" doc:"Linked heads on top of its block; null unless it is included or confirmed."`
+	ReplacedBy string  `json:"replaced_by,omitzero" doc:"The transaction that a dropped one gave way to."`
 	// Published is what is sent in the place of Transaction, which only describes it.
 	Published []byte `json:"-"`
 }
 
 // Verbatim returns the JSON.
 func (v TransactionView) Verbatim() ([]byte, error) {
-	item, err := withoutMembers(v.Item.Published, "state", "depth")
-	if err != nil {
-		return nil, err
-	}
-	depth := "null"
-	if v.Item.Depth != nil {
-		depth = strconv.FormatUint(*v.Item.Depth, 10)
-	}
-	item = withMember(withMember(item, "state", []byte(`"`+v.Item.State+`"`)), "depth", []byte(depth))
-	return withMember(withMember([]byte("{}"), "item", item), "references", v.References), nil
+	item, err := v.Item.appendTo([]byte(`{"item":`))
+	return slices.Concat(item, []byte(`,"references":`), v.References, []byte("}")), err
 }
+
+func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
+	item, ours := s.Published, []string{"state", "depth"}
+	if s.ReplacedBy != "" {
+		ours = append(ours, "replaced_by")
+	}
+	// Few records name any of these, so few are read again.
+	if slices.ContainsFunc(append(ours, `\u`), func(name string) bool { return bytes.Contains(item, []byte(name)) }) {
+		if item, err = withoutMembers(item, ours...); err != nil {
+			return nil, err
+		}
+	}
+	out = fmt.Appendf(append(out, item[:len(item)-1]...), `,"state":"%s","depth":`, s.State)
+	if s.Depth == nil {
+		out = append(out, "null"...)
+	} else {
+		out = strconv.AppendUint(out, *s.Depth, 10)
+	}
+	if s.ReplacedBy != "" {
+		out, err = jsontext.AppendQuote(append(out, `,"replaced_by":`...), s.ReplacedBy)
+	}
+	return append(out, '}'), err
+}
+
+// TransactionPage is some transactions, with the references of all of them.
+type TransactionPage struct {
+	Items      []TransactionState `json:"items" doc:"Each as published, with only the project's own activity."`
+	References PageReferences     `json:"references" doc:"What the items name."`
+}
+
+// PageReferences joins the references of a page's transactions.
+type PageReferences struct {
+	Tokens      map[string]jsontext.Value `json:"tokens" doc:"By asset id, as published."`
+	Blockchains map[string]jsontext.Value `json:"blockchains" doc:"By chain id."`
+	Addresses   map[string]jsontext.Value `json:"addresses" doc:"The project's label for each address, spelled as in the items."`
+}
+
+// Add appends a transaction.
+func (p *TransactionPage) Add(v TransactionView) error {
+	p.Items = append(p.Items, v.Item)
+	return json.Unmarshal(v.References, &p.References, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+func (p TransactionPage) verbatim(meta any) (out []byte, err error) {
+	size := 0
+	for _, item := range p.Items {
+		size += len(item.Published) + 256
+	}
+	out = append(make([]byte, 0, size), `{"items":[`...)
+	for i, item := range p.Items {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if out, err = item.appendTo(out); err != nil {
+			return nil, err
+		}
+	}
+	rest, err := Encode(struct {
+		Meta       any            `json:"meta"`
+		References PageReferences `json:"references"`
+	}{meta, p.References})
+	return append(append(out, "],"...), bytes.TrimPrefix(rest, []byte("{"))...), err
+}
+
+// TransactionList is a page of the list.
+type TransactionList struct {
+	TransactionPage
+	Meta Meta `json:"meta" doc:"How to go on."`
+}
+
+// Verbatim returns the JSON.
+func (l TransactionList) Verbatim() ([]byte, error) { return l.verbatim(l.Meta) }
+
+// TransactionChanges is a page of the feed.
+type TransactionChanges struct {
+	TransactionPage
+	Meta FeedMeta `json:"meta" doc:"How to go on."`
+}
+
+// FeedMeta leads to what comes next.
+type FeedMeta struct {
+	NextCursor string `json:"next_cursor" doc:"Never null. Store it with the page's effects, even after an empty page, and send it as after."`
+}
+
+// Verbatim returns the JSON.
+func (c TransactionChanges) Verbatim() ([]byte, error) { return c.verbatim(c.Meta) }
 
 // withoutMembers cuts members out of an object, so that a publisher's can't stand beside ours of the same name.
 func withoutMembers(object []byte, names ...string) ([]byte, error) {
 	var kept [][]byte
-	err := record.Read(object, func(r *record.Reader) error {
-		start := 1
-		return r.Object(nil, func(name []byte) error {
-			err := r.Skip()
-			if !slices.Contains(names, string(name)) {
-				kept = append(kept, bytes.TrimPrefix(object[start:r.Offset()], commaAt(object[start:])))
-			}
-			start = r.Offset()
-			return err
-		})
-	})
-	return slices.Concat([]byte("{"), bytes.Join(kept, []byte(",")), []byte("}")), err
+	dec := jsontext.NewDecoder(bytes.NewReader(object), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if _, err := dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	for dec.PeekKind() != '}' {
+		start := dec.InputOffset()
+		name, err := dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		isKept := !slices.Contains(names, name.String())
+		if err := dec.SkipValue(); err != nil {
+			return nil, err
+		}
+		if isKept {
+			kept = append(kept, bytes.TrimPrefix(object[start:dec.InputOffset()], commaAt(object[start:])))
+		}
+	}
+	return slices.Concat([]byte("{"), bytes.Join(kept, []byte(",")), []byte("}")), nil
 }
 
 // commaAt returns the text up to and with the comma that comes before a member's name, if there is one.

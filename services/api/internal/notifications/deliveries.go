@@ -9,13 +9,13 @@ import (
 )
 
 func (a *API) listDeliveries(ctx context.Context, call *rest.Call, q model.DeliveryQuery) (model.List[model.Delivery], error) {
-	filter := history.Filter{Kind: history.KindEvent, Status: history.Status(q.Status)}
+	filter := history.Filter{Kind: history.KindOutbound, Status: history.Status(q.Status)}
 	rows, next, err := a.History.Notifications(ctx, a.scope(call), filter, pageOf(q.Paging))
 	return model.NewList(showAll(rows, showDelivery), next), err
 }
 
 func (a *API) getDelivery(ctx context.Context, call *rest.Call, _ rest.None) (model.DeliveryDetail, error) {
-	n, attempts, err := a.findSoon(ctx, call, history.KindEvent)
+	n, attempts, err := a.findSoon(ctx, call, history.KindOutbound)
 	if err != nil {
 		return model.DeliveryDetail{}, err
 	}

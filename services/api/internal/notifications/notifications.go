@@ -21,12 +21,12 @@ const recorderWait = time.Second
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQuery) (answer model.List[model.Notification], err error) {
 	filter := history.Filter{
-		Kind: history.KindTransaction, ChannelID: q.ChannelID, SubscriptionID: q.SubscriptionID,
+		Kind: history.KindChannel, ChannelID: q.ChannelID, SubscriptionID: q.SubscriptionID,
 		Status: history.Status(q.Status), Txid: address.Hash(q.Txid), Since: q.Since, Until: q.Until,
 	}
 	switch q.Kind {
 	case "event":
-		filter.Kind, err = history.KindEvent, call.Require(readEvents)
+		filter.Kind, err = history.KindOutbound, call.Require(readEvents)
 	case "any":
 		filter.Kind, err = history.KindAny, call.Require(readEvents)
 	}
@@ -38,7 +38,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQue
 }
 
 func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (model.NotificationItem, error) {
-	kind := history.KindTransaction
+	kind := history.KindChannel
 	if call.Can(readEvents) {
 		kind = history.KindAny
 	}
@@ -113,7 +113,7 @@ func showAll[Row, Item any](rows []Row, show func(Row) Item) []Item {
 
 func show(n history.Notification) model.Notification {
 	kind := "transaction"
-	if n.Kind == history.KindEvent {
+	if n.Kind == history.KindOutbound {
 		kind = "event"
 	}
 	return model.Notification{

@@ -20,7 +20,7 @@ import (
 const replayPage = 64
 
 func (a *API) resend(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedNotification, err error) {
-	n, err := a.findLatest(ctx, call, history.KindTransaction)
+	n, err := a.findLatest(ctx, call, history.KindChannel)
 	if err != nil {
 		return answer, err
 	}
@@ -28,7 +28,7 @@ func (a *API) resend(ctx context.Context, call *rest.Call, _ rest.None) (answer 
 }
 
 func (a *API) retry(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedDelivery, err error) {
-	n, err := a.findLatest(ctx, call, history.KindEvent)
+	n, err := a.findLatest(ctx, call, history.KindOutbound)
 	switch {
 	case err != nil:
 	case n.Status == history.StatusDelivered && call.Operation.Resumed:
@@ -70,7 +70,7 @@ func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput)
 
 	scope := a.scope(call)
 	filter := history.Filter{
-		Kind: history.KindTransaction, ChannelID: channel.ID, Status: cmp.Or(history.Status(in.Status), history.StatusDead),
+		Kind: history.KindChannel, ChannelID: channel.ID, Status: cmp.Or(history.Status(in.Status), history.StatusDead),
 		Since: in.Since, Until: in.Until, WithContent: true,
 	}
 	for page := (history.Page{Limit: replayPage}); ; {

@@ -50,10 +50,6 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "GET /channels/{id}/logs", Permission: "api:channel:read", ID: "listChannelLogs", Doc: "List a channel's attempts.",
 	}, a.logs)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions/{chain_gid}/{txid}", Permission: "api:transaction:read", ID: "getTransaction",
-		Doc: "Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touches none of the project's addresses.",
-	}, a.transaction)
-	rest.Handle(g, rest.Route{
 		Pattern: "GET /stats", Permission: read, ID: "getStats", Doc: "Get an overview: attempts over time, the backlog and each chain's tip.",
 	}, a.stats)
 }

@@ -64,6 +64,7 @@ func (a *API) tips(ctx context.Context) ([]model.Tip, error) {
 func showBucket(b history.Bucket) model.StatsBucket {
 	milliseconds := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 	return model.StatsBucket{
-		Start: b.Start, Succeeded: b.Succeeded, Failed: b.Failed, MeanLatencyMs: milliseconds(b.MeanLatency), MeanDurationMs: milliseconds(b.MeanDuration),
+		Start: b.Start, Succeeded: b.Succeeded, Failed: b.Failed, Delivered: b.Delivered,
+		MeanLatencyMs: milliseconds(b.MeanLatency), MeanDurationMs: milliseconds(b.MeanDuration),
 	}
 }

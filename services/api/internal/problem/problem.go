@@ -47,6 +47,7 @@ var slugs = map[int]string{
 	http.StatusMethodNotAllowed:      "method-not-allowed",
 	http.StatusRequestTimeout:        "request-timeout",
 	http.StatusConflict:              "conflict",
+	http.StatusGone:                  "gone",
 	http.StatusPreconditionFailed:    "precondition-failed",
 	http.StatusRequestEntityTooLarge: "too-large",
 	http.StatusUnsupportedMediaType:  "unsupported-encoding",
@@ -151,7 +152,7 @@ func From(err error) (p *Problem, ours bool) {
 	case errors.Is(err, history.ErrBadCursor):
 		return BadCursor(), false
 	case errors.Is(err, history.ErrUnavailable):
-		return Unavailable("The history database is unavailable. Deliveries go on; try again shortly."), true
+		return Unavailable("The history database is unavailable, or is being upgraded. Deliveries go on; try again shortly."), true
 	}
 	return Unavailable("The broker or the history is unreachable, full or behind. Try again shortly."), true
 }

@@ -60,6 +60,9 @@ func (e *endpoint) describe(tag string, answer reflect.Type) {
 	if answer != nil {
 		success.Content = map[string]*huma.MediaType{mediaJSON: {Schema: s.of(answer)}}
 	}
+	if e.Streams != "" {
+		success.Content = map[string]*huma.MediaType{e.Streams: {Schema: &huma.Schema{Type: huma.TypeString}}}
+	}
 	summary, _, _ := strings.Cut(e.Doc, ". ")
 	e.operation = &huma.Operation{
 		Method: e.method, Path: e.path, OperationID: e.ID, Tags: []string{tag},

@@ -35,6 +35,8 @@ type Route struct {
 	ReadOnly []string
 	// AlsoAccepts is a second media type of the body, which is described as text.
 	AlsoAccepts string
+	// Streams is the media type of an answer that the handler writes to Call.Stream.
+	Streams string
 	// StrictQuery refuses an unknown query parameter. Older routes only name it in a header, since callers may send one.
 	StrictQuery bool
 	// Gate may refuse an admitted request before its body is read.
@@ -60,6 +62,8 @@ type Call struct {
 
 	schemas    *schemas
 	checkMatch func() error
+	response   http.ResponseWriter
+	streams    string
 }
 
 // Path returns a parameter of the path.

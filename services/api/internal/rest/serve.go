@@ -31,7 +31,12 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	// The time to write starts now, however long the work took. A caller in this process has no deadline to set.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	status := e.Status
-	if err == nil {
+	if hasStreamed(w) {
+		if err != nil {
+			// A clean end would pass a part off as the whole.
+			panic(http.ErrAbortHandler)
+		}
+	} else if err == nil {
 		if e.tagged {
 			w.Header().Set("ETag", etagOf(answer))
 		}
@@ -73,7 +78,7 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 	if err := e.checkQuery(w, req); err != nil {
 		return nil, err
 	}
-	call := &Call{Principal: principal, Request: req, schemas: e.router.schemas}
+	call := &Call{Principal: principal, Request: req, schemas: e.router.schemas, response: w, streams: e.Streams}
 	if e.hasBody() {
 		budget := &e.router.tenantBodies
 		if e.keyType == catalog.KeyIngest {

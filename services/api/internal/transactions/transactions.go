@@ -1,0 +1,187 @@
+// Package transactions answers from the history what a project's addresses have seen, whether or not it was notified.
+package transactions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+// An answer that must be current waits for the recorder for longWait and then fails. One that may lag waits shortWait.
+const longWait, shortWait = 5 * time.Second, time.Second
+
+// API serves the routes.
+type API struct {
+	Broker  *broker.Broker
+	Catalog *catalog.Catalog
+	History *history.Store
+}
+
+// Register adds the routes.
+func (a *API) Register(router *rest.Router) {
+	const read = "api:transaction:read"
+	g := router.Group("Transactions", "Every transaction that touched an address while the project tracked it, or that a rescan found. "+
+		"These routes are 503 while the database is down.")
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /transactions", Permission: read, ID: "listTransactions", StrictQuery: true, Doc: "List the transactions. The newest by created_at comes first.",
+	}, a.list)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /transactions/changes", Permission: read, ID: "listTransactionChanges", StrictQuery: true,
+		Doc: "Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that " +
+			"follows next_cursor misses nothing. A cursor past the retention is 410.",
+	}, a.changes)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", StrictQuery: true, Status: http.StatusOK, Streams: "text/csv",
+		Doc: "Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. " +
+			"A failure midway breaks the connection, so an answer that ends cleanly is whole.",
+	}, a.export)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /transactions/{chain_gid}/{txid}", Permission: read, ID: "getTransaction",
+		Doc: "Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touched none of the project's addresses.",
+	}, a.get)
+}
+
+func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer model.TransactionView, err error) {
+	unknown := problem.NotFound("transaction on this project's addresses")
+	chain := a.Catalog.Chain(call.Path("chain_gid"))
+	if chain == nil {
+		return answer, unknown
+	}
+	// Receivers act on the answer, so an old one is worse than none.
+	if err := a.awaitRecorder(ctx, longWait); err != nil {
+		return answer, err
+	}
+	stored, err := a.History.Transaction(ctx, call.ProjectID, chain.GID, address.Hash(call.Path("txid")))
+	if errors.Is(err, history.ErrNotFound) {
+		return answer, unknown
+	}
+	if err != nil {
+		return answer, err
+	}
+	return a.view(call.ProjectID, stored)
+}
+
+func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuery) (answer model.TransactionList, err error) {
+	filter, err := a.filter(call.ProjectID, q.TransactionFilter)
+	if err != nil {
+		return answer, err
+	}
+	if q.Cursor == "" {
+		_ = a.awaitRecorder(ctx, shortWait) // With a recorder that is far behind, an old list is better than none.
+	}
+	rows, next, err := a.History.Transactions(ctx, filter, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	if err != nil {
+		return answer, err
+	}
+	answer.Meta.NextCursor = model.OrNull(next)
+	answer.TransactionPage, err = a.page(call.ProjectID, rows)
+	return answer, err
+}
+
+func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery) (answer model.TransactionChanges, err error) {
+	page := history.Page{Limit: q.Size(), Cursor: q.After}
+	rows, next, err := a.History.Changes(ctx, call.ProjectID, page, call.Now)
+	// A reader that has caught up waits a moment for what is on its way. The next request has whatever this one lacks.
+	if err == nil && len(rows) < page.Limit && a.awaitRecorder(ctx, shortWait) == nil {
+		rows, next, err = a.History.Changes(ctx, call.ProjectID, page, call.Now)
+	}
+	switch {
+	case errors.Is(err, history.ErrBadCursor):
+		return answer, problem.Invalid("after", "must be a next_cursor of this project's feed")
+	case errors.Is(err, history.ErrExpiredCursor):
+		return answer, problem.New(http.StatusGone, "The cursor is older than the history's retention, or the history was restored from a backup. "+
+			"Start again without after, and rescan the blocks that the history no longer holds.")
+	case err != nil:
+		return answer, err
+	}
+	answer.Meta.NextCursor = next
+	answer.TransactionPage, err = a.page(call.ProjectID, rows)
+	return answer, err
+}
+
+// awaitRecorder waits for the history to hold all that any notification so far was made from.
+func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := a.History.Ping(ctx); err != nil {
+		return err
+	}
+	return a.Broker.Await(ctx, broker.QueueRecordChains)
+}
+
+// filter refuses what can never match, since an empty list would pass for proof that nothing was missed.
+func (a *API) filter(projectID string, q model.TransactionFilter) (history.TransactionFilter, error) {
+	f := history.TransactionFilter{
+		ProjectID: projectID, Txid: address.Hash(q.Txid), State: history.State(q.State), Direction: q.Direction, Since: q.Since, Until: q.Until,
+	}
+	var faults problem.Fields
+	switch chain := a.Catalog.Chain(q.ChainGID); {
+	case chain != nil:
+		f.ChainGIDs = []string{chain.GID}
+	case q.ChainGID == "":
+		for _, chain := range a.Catalog.Blockchains.All() {
+			f.ChainGIDs = append(f.ChainGIDs, chain.GID)
+		}
+	case !record.IsChainGID(q.ChainGID):
+		faults.Add("chain_gid", "must be a CAIP-2 chain id, such as eip155:1")
+	}
+	if q.Address != "" {
+		if _, tracked := a.Catalog.Addresses.Get(projectID, q.Address); !tracked {
+			faults.Check("address", address.Check(q.Address))
+		}
+		f.Address = address.Form(q.Address)
+	}
+	if q.AssetGID != "" {
+		if f.AssetGID = address.Asset(q.AssetGID); !record.IsAssetGID(q.AssetGID) {
+			faults.Add("asset_gid", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
+		}
+	}
+	if !q.Until.IsZero() && q.Until.Before(q.Since) {
+		faults.Add("since", "must be before until")
+	}
+	return f, faults.Err()
+}
+
+func (a *API) page(projectID string, rows []history.Transaction) (page model.TransactionPage, err error) {
+	for _, row := range rows {
+		view, err := a.view(projectID, row)
+		if err == nil {
+			err = page.Add(view)
+		}
+		if err != nil {
+			return page, err
+		}
+	}
+	return page, nil
+}
+
+func (a *API) view(projectID string, stored history.Transaction) (view model.TransactionView, err error) {
+	tx, err := record.ParseStored(stored.Record)
+	if err != nil {
+		// Not wrapped, or it would be told as the caller's mistake.
+		return view, fmt.Errorf("the recorded transaction %s is unreadable: %s", stored.Txid, err.Error())
+	}
+	own := make([]record.Own, len(stored.Entries))
+	for i, place := range stored.Entries {
+		tracked, _ := a.Catalog.Addresses.Get(projectID, tx.Activity[place].Address) // One deleted since has no label.
+		own[i] = record.Own{Index: place, Label: tracked.Label}
+	}
+	reference := record.Blockchain{GID: stored.ChainGID}
+	if chain := a.Catalog.Chain(stored.ChainGID); chain != nil {
+		reference = chain.Reference()
+	}
+	view.Item = model.TransactionState{State: string(stored.State), Depth: stored.Depth, ReplacedBy: stored.ReplacedBy}
+	view.Item.Published, view.References = tx.View(own, reference)
+	return view, nil
+}

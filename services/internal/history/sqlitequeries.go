@@ -1,0 +1,160 @@
+package history
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The queries are PostgreSQL's, and these are all of its syntax that they use and SQLite lacks.
+var (
+	anyOfArray  = regexp.MustCompile(`= ANY\(\$(\d+)::\w+\[\]\)`)
+	unnestArray = regexp.MustCompile(`unnest\(\$(\d+)::\w+\[\]\)`)
+	cast        = regexp.MustCompile(`::\w+`)
+	change      = regexp.MustCompile(`(?m)^(INSERT|UPDATE) `)
+
+	translations sync.Map
+)
+
+// translation is a query as SQLite takes it.
+type translation struct {
+	text string
+	// lists are the places of the arguments that go as JSON. The statement runs once for each element of the columns.
+	lists, columns []int
+}
+
+func translate(query string) translation {
+	if known, ok := translations.Load(query); ok {
+		return known.(translation)
+	}
+	places := func(pattern *regexp.Regexp) (found []int) {
+		for _, match := range pattern.FindAllStringSubmatch(query, -1) {
+			number, _ := strconv.Atoi(match[1]) // It is digits.
+			found = append(found, number-1)
+		}
+		return found
+	}
+	text := anyOfArray.ReplaceAllString(query, "IN (SELECT value FROM json_each(?$1))")
+	text = cast.ReplaceAllString(unnestArray.ReplaceAllString(text, "?$1"), "")
+	// OR FAIL spares SQLite a copy of each changed page for undoing one statement. We undo the whole transaction.
+	text = change.ReplaceAllString(strings.ReplaceAll(text, "$", "?"), "$1 OR FAIL ")
+	t := translation{text, places(anyOfArray), places(unnestArray)}
+	translations.Store(query, t)
+	return t
+}
+
+func (t translation) bind(args []any) error {
+	for _, place := range t.lists {
+		list, err := json.Marshal(args[place])
+		if err != nil {
+			return err
+		}
+		args[place] = string(list)
+	}
+	return nil
+}
+
+// sqliteSession runs the generated queries, which expect pgx, on SQLite.
+type sqliteSession struct {
+	conn      *sql.Conn
+	committed bool
+}
+
+func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error) {
+	t := translate(query)
+	if err := t.bind(args); err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	if len(t.columns) > 0 {
+		row := slices.Clone(args)
+		_, err := s.repeat(ctx, t.text, pgx.CopyFromSlice(reflect.ValueOf(args[t.columns[0]]).Len(), func(i int) ([]any, error) {
+			for _, place := range t.columns {
+				row[place] = reflect.ValueOf(args[place]).Index(i).Interface()
+			}
+			return row, nil
+		}))
+		return pgconn.CommandTag{}, err
+	}
+	result, err := s.conn.ExecContext(ctx, t.text, args...)
+	if err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	changed, err := result.RowsAffected()
+	return pgconn.NewCommandTag(fmt.Sprint("CHANGED ", changed)), err
+}
+
+func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
+	statement := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES (?%s)", table[0], strings.Join(columns, ", "), strings.Repeat(",?", len(columns)-1))
+	return s.repeat(ctx, statement, rows)
+}
+
+func (s *sqliteSession) repeat(ctx context.Context, query string, rows pgx.CopyFromSource) (count int64, err error) {
+	statement, err := s.conn.PrepareContext(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	defer statement.Close()
+	// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
+	uncancelled := context.WithoutCancel(ctx)
+	for ; rows.Next() && ctx.Err() == nil; count++ {
+		values, err := rows.Values()
+		if err == nil {
+			_, err = statement.ExecContext(uncancelled, values...)
+		}
+		if err != nil {
+			return count, err
+		}
+	}
+	return count, ctx.Err()
+}
+
+func (s *sqliteSession) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	t := translate(query)
+	if err := t.bind(args); err != nil {
+		return nil, err
+	}
+	rows, err := s.conn.QueryContext(ctx, t.text, args...) //nolint:sqlclosecheck,rowserrcheck // The caller does both.
+	return sqliteRows{rows: rows}, err
+}
+
+func (s *sqliteSession) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
+	return s.conn.QueryRowContext(ctx, translate(query).text, args...)
+}
+
+func (s *sqliteSession) commit(ctx context.Context) error {
+	_, err := s.conn.ExecContext(ctx, "COMMIT")
+	s.committed = err == nil
+	return err
+}
+
+// end never lets a connection that may still be in a transaction rejoin the pool.
+func (s *sqliteSession) end(error) {
+	if !s.committed {
+		if _, err := s.conn.ExecContext(context.Background(), "ROLLBACK"); err != nil {
+			_ = s.conn.Raw(func(any) error { return driver.ErrBadConn })
+		}
+	}
+	_ = s.conn.Close()
+}
+
+// sqliteRows has the four methods of pgx.Rows that generated code calls.
+type sqliteRows struct {
+	pgx.Rows
+	rows *sql.Rows
+}
+
+func (r sqliteRows) Next() bool             { return r.rows.Next() }
+func (r sqliteRows) Scan(into ...any) error { return r.rows.Scan(into...) }
+func (r sqliteRows) Err() error             { return r.rows.Err() }
+func (r sqliteRows) Close()                 { _ = r.rows.Close() }
