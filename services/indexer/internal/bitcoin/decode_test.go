@@ -1,0 +1,97 @@
+package bitcoin
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/chainbell/chainbell/test/recordings"
+)
+
+var mainnet = NewChain("000000000019d6689c085ae165831e93")
+
+func TestRecording(t *testing.T) {
+	var recorded struct {
+		Block Block         `json:"block"`
+		Spent []Transaction `json:"spent"`
+	}
+	if err := json.Unmarshal(recordings.Read(t, "bitcoin-200000"), &recorded); err != nil {
+		t.Fatal(err)
+	}
+	for _, tx := range recorded.Block.Transactions {
+		for i := range tx.Inputs {
+			for j := range recorded.Spent {
+				if recorded.Spent[j].TxID == tx.Inputs[i].TxID {
+					_ = fill([]*Input{&tx.Inputs[i]}, &recorded.Spent[j]) // each holds one of its outputs
+				}
+			}
+		}
+	}
+	block := mainnet.Decode(recorded.Block, false)
+	counts, sums, coinbases := map[string]int{}, map[string]int64{}, 0
+	for _, tx := range block.Transactions {
+		fee, _ := strconv.ParseInt(tx.Item.Details.Fee.Base, 10, 64)
+		sums["fee"] += fee
+		if *tx.Item.Details.IsCoinbase {
+			coinbases++
+		}
+		for _, entry := range tx.Item.Activity {
+			amount, _ := strconv.ParseInt(entry.Delta.Base, 10, 64)
+			counts[entry.Direction]++
+			sums[entry.Direction] += amount
+			if (entry.Vout != nil) != (entry.Direction == "in") || !strings.HasPrefix(entry.Address, "1") {
+				t.Errorf("entry %+v", entry)
+			}
+		}
+	}
+	const want = "388 1 map[in:822 out:1231] map[fee:63517500 in:21173167936751 out:-21168167936751]"
+	if got := fmt.Sprint(len(block.Transactions), coinbases, counts, sums); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestSatoshis(t *testing.T) {
+	for text, want := range map[string]string{
+		"0.00000001": "1", "1e-08": "1", "2.1E7": "2100000000000000", "50": "5000000000", "0.29": "29000000", "1.100000000": "110000000",
+		"9999999999.99999999": "999999999999999999", // a float loses these digits
+		"0.000000001":         "", "-1": "", "1e999999999": "", `"1"`: "", "99999999999999": "",
+	} {
+		var got satoshis
+		if err := json.Unmarshal([]byte(text), &got); (err != nil) != (want == "") || err == nil && got.String() != want {
+			t.Errorf("%s = %s, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
+func TestAddress(t *testing.T) {
+	const genesisKey = "04678afdb0fe5548271967f1a67130b7105cd6a828e03909a67962e0ea1f61deb649f6bc3f4cef38c4f35504e51ec112de5c384df7ba0b8d578a4c702b6bf11d5f"
+	for script, want := range map[string]string{
+		`"type":"witness_v1_taproot","address":"bc1pa"`:  "bc1pa",
+		`"type":"scripthash","addresses":["3A"]`:         "3A",
+		`"type":"pubkey","hex":"41` + genesisKey + `ac"`: "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa",
+		`"type":"multisig","hex":"","addresses":["1A"]`:  "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+		`"type":"nonstandard","hex":"","addresses":null`: "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+	} {
+		var out Output
+		if err := json.Unmarshal([]byte(`{"scriptPubKey":{`+script+`}}`), &out); err != nil || mainnet.address(&out) != want {
+			t.Errorf("%s is at %s, %v; want %s", script, mainnet.address(&out), err, want)
+		}
+	}
+}
+
+func FuzzSatoshis(f *testing.F) {
+	f.Add("20.5")
+	f.Add("1e-8")
+	f.Fuzz(func(t *testing.T, text string) {
+		var got satoshis
+		if json.Unmarshal([]byte(text), &got) != nil || strings.TrimSpace(text) == "null" {
+			t.Skip()
+		}
+		if coins, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || float64(got) < coins*0.9999e8 || float64(got) > coins*1.0001e8 {
+			t.Errorf("%s = %d", text, got)
+		}
+	})
+}
