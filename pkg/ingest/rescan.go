@@ -9,7 +9,7 @@ import (
 )
 
 // RescanTurn is a share of a project's rescan: one txid, or a short range of heights with both ends included.
-// It is the claimer's for a minute. After that any indexer may claim it, and doing it twice is harmless.
+// It is the claimer's for 20 seconds from the claim or its last records. After that any indexer may claim it, and doing it twice is harmless.
 type RescanTurn struct {
 	ID         string  `json:"id"`
 	ChainGID   string  `json:"chain_gid"`

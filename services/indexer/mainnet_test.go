@@ -65,6 +65,8 @@ func serveMainnet(tb testing.TB, count int) string {
 		switch token, isToken := tokens[call.arg]; {
 		case call.method == "eth_chainId":
 			return result(`"0x1"`)
+		case !strings.HasPrefix(call.method, "eth_"):
+			return rpcFailure(-32601, "Method not found")
 		case isToken:
 			return describeToken(call.selector, token.Symbol, token.Name, token.Decimals)
 		case call.method == "eth_call":

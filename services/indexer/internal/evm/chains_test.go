@@ -100,6 +100,19 @@ func TestBothTracersGiveTheSameMoves(t *testing.T) {
 	}
 }
 
+func TestSelfDestructThatEchoesATransfer(t *testing.T) {
+	for calls, want := range map[string]int{
+		`{"type":"SELFDESTRUCT","from":"@a","to":"@c","value":"0x9"}`:                                                     0,
+		`{"type":"CALL","from":"@c","to":"@b","value":"0x2"},{"type":"SELFDESTRUCT","from":"@c","to":"@b","value":"0x2"}`: 1,
+	} {
+		trace := &Trace{}
+		trace.walk(new(parse[frame](t, `"type":"CALL","from":"@a","to":"@c","value":"0x9","calls":[`+calls+`]`)), nil)
+		if len(trace.moves) != want || trace.unclassified != 1 {
+			t.Errorf("%s gives %+v", calls, trace)
+		}
+	}
+}
+
 func TestChainsThatMoveValueTheirOwnWay(t *testing.T) {
 	logged := func(contract Address, from, to string, amount int64) string {
 		return fmt.Sprintf(`{"address":%q,"topics":["TRANSFER","0x%064s","0x%064s"],"data":"0x%064x"}`, contract, from, to, amount)

@@ -18,8 +18,9 @@ type Trace struct {
 	created map[Address]bool
 }
 
-// call takes one that stood: neither it nor any call around it failed.
-func (t *Trace) call(kind string, from, to Address, value *Big, isRoot bool) {
+// call takes one that stood: neither it nor any call around it failed. running holds, for each call around it, the
+// account whose balance that call's code spends. It returns running with this call's added.
+func (t *Trace) call(kind string, from, to Address, value *Big, running []Address) []Address {
 	kind = strings.ToUpper(kind)
 	if strings.HasPrefix(kind, "CREATE") {
 		if t.created == nil {
@@ -27,25 +28,35 @@ func (t *Trace) call(kind string, from, to Address, value *Big, isRoot bool) {
 		}
 		t.created[to] = true
 	}
-	if isRoot || value.Int().Sign() == 0 {
-		return
+	if len(running) == 0 { // the transaction's own value
+		return append(running, to)
 	}
-	switch kind {
-	case "DELEGATECALL", "CALLCODE", "STATICCALL": // the value stays where it is
-	case "SELFDESTRUCT", "SUICIDE":
-		if to == from && t.created[from] {
-			to = zeroAddress // burnt
-		}
-		fallthrough
-	case "CALL", "CREATE", "CREATE2":
-		if from != "" && to != "" {
-			t.moves = append(t.moves, move{from, to, value.Int()})
-			return
-		}
-		fallthrough
-	default:
+	m, caller := move{from, to, value.Int()}, running[len(running)-1]
+	destructs := kind == "SELFDESTRUCT" || kind == "SUICIDE"
+	switch {
+	case kind == "DELEGATECALL" || kind == "CALLCODE": // the value stays where it is
+		return append(running, caller)
+	case m.amount.Sign() == 0 || kind == "STATICCALL":
+	case from == "" || to == "" || !destructs && kind != "CALL" && kind != "CREATE" && kind != "CREATE2":
 		t.unclassified++
+	case destructs && (from != caller && caller != "" || t.repeatsLast(m)):
+		// A contract that names itself as its heir moves nothing. Anvil's tracer then reports the transfer before it a
+		// second time, with which anyone could be credited twice.
+		t.unclassified++
+	case destructs && to == from && t.created[from]:
+		t.moves = append(t.moves, move{from, zeroAddress, m.amount}) // burnt
+	default:
+		t.moves = append(t.moves, m)
 	}
+	return append(running, to)
+}
+
+func (t *Trace) repeatsLast(m move) bool {
+	if len(t.moves) == 0 {
+		return false
+	}
+	last := t.moves[len(t.moves)-1]
+	return last.from == m.from && last.to == m.to && last.amount.Cmp(m.amount) == 0
 }
 
 // frame is a call as callTracer gives it.
@@ -64,13 +75,13 @@ type callTrace struct {
 	Result *frame `json:"result"`
 }
 
-func (t *Trace) walk(f *frame, isRoot bool) {
+func (t *Trace) walk(f *frame, running []Address) {
 	if f.Error != "" {
 		return
 	}
-	t.call(f.Type, f.From, f.To, f.Value, isRoot)
+	running = t.call(f.Type, f.From, f.To, f.Value, running)
 	for i := range f.Calls {
-		t.walk(&f.Calls[i], false)
+		t.walk(&f.Calls[i], running)
 	}
 }
 
@@ -88,7 +99,7 @@ func fromCallTracer(block Block, traces []callTrace) (map[Hash]*Trace, error) {
 			trace.TxHash = block.Transactions[i].Hash
 		}
 		t := &Trace{Failed: root.Error != ""}
-		t.walk(root, true)
+		t.walk(root, nil)
 		byHash[trace.TxHash] = t
 	}
 	return byHash, nil
@@ -138,6 +149,7 @@ func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
 			continue
 		}
 		t := &Trace{Failed: calls[0].Error != ""}
+		var running []Address
 		var failed *flatCall // only the call that failed has an error, not those inside it
 		for i := range calls {
 			call, action := &calls[i], &calls[i].Action
@@ -146,8 +158,8 @@ func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
 			case call.Error != "":
 				failed = call
 			default:
-				t.call(cmp.Or(action.CallType, call.Type), cmp.Or(action.From, action.Address), cmp.Or(action.To, action.RefundAddress, call.Result.Address),
-					cmp.Or(action.Value, action.Balance), len(call.Place) == 0)
+				running = t.call(cmp.Or(action.CallType, call.Type), cmp.Or(action.From, action.Address), cmp.Or(action.To, action.RefundAddress, call.Result.Address),
+					cmp.Or(action.Value, action.Balance), running[:min(len(call.Place), len(running))])
 			}
 		}
 		byHash[hash] = t

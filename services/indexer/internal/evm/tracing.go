@@ -17,7 +17,7 @@ const (
 	// A node without traces is asked again after this many poll intervals.
 	untracedPolls = 10
 	// failingTracesFor is how long a node that has never given a trace may fail without saying why, before it is taken to have none.
-	failingTracesFor = 20 * time.Second
+	failingTracesFor = 8 * time.Second
 )
 
 var traceMethods = []string{"debug_traceBlockByHash", "debug_traceBlockByNumber", "trace_block"}
