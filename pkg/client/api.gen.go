@@ -1045,6 +1045,87 @@ type ReplayInput struct {
 	Until time.Time `json:"until,omitempty,omitzero"`
 }
 
+// Rescan defines model for Rescan.
+type Rescan struct {
+	// Addresses The addresses that it looks for; empty for all of the project's.
+	Addresses []string `json:"addresses"`
+
+	// BlocksRead How many blocks have been read, from the first.
+	BlocksRead int `json:"blocks_read"`
+
+	// BlocksTotal How many blocks it covers.
+	BlocksTotal int `json:"blocks_total"`
+
+	// ChainGID Its chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CreatedAt When it was asked for.
+	CreatedAt time.Time `json:"created_at"`
+
+	// Error Why it failed.
+	Error *string `json:"error"`
+
+	// FinishedAt When it ended.
+	FinishedAt *time.Time `json:"finished_at"`
+
+	// Found Transactions found so far, those that were known already included.
+	Found int `json:"found"`
+
+	// FromHeight Its first block; null for a txid.
+	FromHeight *int `json:"from_height"`
+
+	// ID The rescan's id.
+	ID string `json:"id"`
+
+	// Status It is queued until an indexer first takes it.
+	Status string `json:"status"`
+
+	// ToHeight Its last block; null for a txid.
+	ToHeight *int `json:"to_height"`
+
+	// Txid Its transaction; null for a range.
+	Txid *string `json:"txid"`
+
+	// Waiting Why it makes no progress now, such as that its chain has no indexer.
+	Waiting *string `json:"waiting"`
+}
+
+// RescanInput defines model for RescanInput.
+type RescanInput struct {
+	// Addresses Only transactions on these of the project's addresses. By default, on any.
+	Addresses []string `json:"addresses,omitempty,omitzero"`
+
+	// ChainGID A CAIP-2 chain id.
+	ChainGID string `json:"chain_gid"`
+
+	// FromHeight The first block.
+	FromHeight *int `json:"from_height,omitempty"`
+
+	// ToHeight The last block, for up to 100,000 in all.
+	ToHeight *int `json:"to_height,omitempty"`
+
+	// Txid One mined transaction. Give this or both heights.
+	Txid string `json:"txid,omitempty,omitzero"`
+}
+
+// RescanItem defines model for RescanItem.
+type RescanItem struct {
+	// Item The object.
+	Item Rescan `json:"item"`
+
+	// Warnings What may keep it from finding anything.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
+}
+
+// RescanList defines model for RescanList.
+type RescanList struct {
+	// Items The page, newest first.
+	Items []Rescan `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
 // RotatedSecret defines model for RotatedSecret.
 type RotatedSecret struct {
 	// Item The secrets that now sign.
@@ -1360,6 +1441,66 @@ type WorkspaceItem struct {
 	Item Workspace `json:"item"`
 }
 
+// Xpub defines model for Xpub.
+type Xpub struct {
+	// AddressType The type of its addresses.
+	AddressType string `json:"address_type"`
+
+	// ChangeTracked How many under 1/, which only Bitcoin has.
+	ChangeTracked int `json:"change_tracked"`
+
+	// CreatedAt When tracking began.
+	CreatedAt time.Time `json:"created_at"`
+
+	// FirstAddress The address at 0/0. If the wallet shows another, the key or the type is wrong.
+	FirstAddress string `json:"first_address"`
+
+	// GapLimit How many addresses are tracked past the last one used.
+	GapLimit int `json:"gap_limit"`
+
+	// ID The xpub_id of its addresses.
+	ID string `json:"id"`
+
+	// Label The label that its addresses start with.
+	Label string `json:"label"`
+
+	// ReceiveTracked How many addresses under 0/ are tracked.
+	ReceiveTracked int `json:"receive_tracked"`
+
+	// Value The key.
+	Value string `json:"value"`
+}
+
+// XpubInput defines model for XpubInput.
+type XpubInput struct {
+	// AddressType Required for an xpub. A ypub or zpub implies it.
+	AddressType string `json:"address_type,omitempty,omitzero"`
+
+	// GapLimit How many addresses are tracked past the last one used.
+	GapLimit *int `json:"gap_limit,omitempty"`
+
+	// Label Up to 256 bytes. Each of its addresses starts with this label.
+	Label string `json:"label,omitempty,omitzero"`
+
+	// Value An account's xpub, ypub or zpub. A private key is refused, and never stored or logged.
+	Value string `json:"value"`
+}
+
+// XpubItem defines model for XpubItem.
+type XpubItem struct {
+	// Item The object.
+	Item Xpub `json:"item"`
+}
+
+// XpubList defines model for XpubList.
+type XpubList struct {
+	// Items The page, newest first.
+	Items []Xpub `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
 // ListAddressesParams is the query of [Client.ListAddresses]. Zero values are left out.
 type ListAddressesParams struct {
 	// The most items to return.
@@ -1641,6 +1782,40 @@ func (c *Client) RevokeProjectKey(ctx context.Context, id string, keyID string, 
 func (c *Client) CreatePortalLink(ctx context.Context, id string, body PortalLinkInput, opts ...CallOption) (*PortalLinkItem, error) {
 	r := request{method: "POST", route: "/v1/projects/{id}/portal-links", options: opts, path: []string{id}, body: body}
 	return fetch[PortalLinkItem](ctx, c, r)
+}
+
+// ListRescansParams is the query of [Client.ListRescans]. Zero values are left out.
+type ListRescansParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+}
+
+// ListRescans calls GET /v1/rescans. List the rescans. The last 100 that have ended are kept.
+func (c *Client) ListRescans(ctx context.Context, params ListRescansParams, opts ...CallOption) (*RescanList, error) {
+	r := request{method: "GET", route: "/v1/rescans", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	return fetch[RescanList](ctx, c, r)
+}
+
+// CreateRescan calls POST /v1/rescans. Ask for a rescan. The chain's indexer runs it, and it repeats no notification that the history knows.
+func (c *Client) CreateRescan(ctx context.Context, body RescanInput, opts ...CallOption) (*RescanItem, error) {
+	r := request{method: "POST", route: "/v1/rescans", options: opts, body: body}
+	return fetch[RescanItem](ctx, c, r)
+}
+
+// CancelRescan calls DELETE /v1/rescans/{id}. Cancel a rescan. What it has found stays, and one that has ended is left as it is.
+func (c *Client) CancelRescan(ctx context.Context, id string, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/rescans/{id}", options: opts, path: []string{id}}
+	return c.do(ctx, r, nil)
+}
+
+// GetRescan calls GET /v1/rescans/{id}. Get a rescan and its progress.
+func (c *Client) GetRescan(ctx context.Context, id string, opts ...CallOption) (*RescanItem, error) {
+	r := request{method: "GET", route: "/v1/rescans/{id}", options: opts, path: []string{id}}
+	return fetch[RescanItem](ctx, c, r)
 }
 
 // GetStatsParams is the query of [Client.GetStats]. Zero values are left out.
@@ -1959,4 +2134,38 @@ func (c *Client) ListProjects(ctx context.Context, id string, params ListProject
 func (c *Client) CreateProject(ctx context.Context, id string, body NameInput, opts ...CallOption) (*ProjectItem, error) {
 	r := request{method: "POST", route: "/v1/workspaces/{id}/projects", options: opts, path: []string{id}, body: body}
 	return fetch[ProjectItem](ctx, c, r)
+}
+
+// ListXpubsParams is the query of [Client.ListXpubs]. Zero values are left out.
+type ListXpubsParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+}
+
+// ListXpubs calls GET /v1/xpubs. List the extended keys.
+func (c *Client) ListXpubs(ctx context.Context, params ListXpubsParams, opts ...CallOption) (*XpubList, error) {
+	r := request{method: "GET", route: "/v1/xpubs", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	return fetch[XpubList](ctx, c, r)
+}
+
+// CreateXpub calls POST /v1/xpubs. Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before.
+func (c *Client) CreateXpub(ctx context.Context, body XpubInput, opts ...CallOption) (*XpubItem, error) {
+	r := request{method: "POST", route: "/v1/xpubs", options: opts, body: body}
+	return fetch[XpubItem](ctx, c, r)
+}
+
+// DeleteXpub calls DELETE /v1/xpubs/{id}. Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay.
+func (c *Client) DeleteXpub(ctx context.Context, id string, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/xpubs/{id}", options: opts, path: []string{id}}
+	return c.do(ctx, r, nil)
+}
+
+// GetXpub calls GET /v1/xpubs/{id}. Get an extended key.
+func (c *Client) GetXpub(ctx context.Context, id string, opts ...CallOption) (*XpubItem, error) {
+	r := request{method: "GET", route: "/v1/xpubs/{id}", options: opts, path: []string{id}}
+	return fetch[XpubItem](ctx, c, r)
 }

@@ -19,6 +19,8 @@ import (
 
 var keyTypes = []catalog.KeyType{catalog.KeyAPI, catalog.KeyManagement, catalog.KeyRPC, catalog.KeyIngest}
 
+const accountKey = "xpub6BosfCnifzxcFwrSzQiqu2DBVTshkCXacvNsWGYJVVhhawA7d4R5WSWGFNbi8Aw6ZRc1brxMyWMzG3DSSSSoekkudhUd9yLb6qx39T9nMdj"
+
 // documented is an operation as the served document has it.
 type documented struct {
 	ID         string          `json:"operationId"`
@@ -43,8 +45,11 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	projectKey := as[model.CreatedKey](r.manage("POST "+project+"/keys", `{"permissions":["api:address:read"]}`).want(201)).Item.ID
 	workspaceKey := as[model.CreatedKey](r.manage("POST "+workspace+"/keys", `{"type":"rpc"}`).want(201)).Item.ID
 	member := as[model.InvitedMember](r.manage("POST "+workspace+"/members", `{"email":"ada@example.com","role":"viewer"}`).want(201)).Item.ID
+	rescan := itemOf[model.Rescan](r.api("POST /rescans", `{"chain_gid":"eip155:1","from_height":1,"to_height":9}`).want(201)).ID
+	xpub := itemOf[model.Xpub](r.api("POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1}`).want(201)).ID
 
 	paths := strings.NewReplacer(
+		"/rescans/{id}", "/rescans/"+rescan, "/xpubs/{id}", "/xpubs/"+xpub,
 		"/channels/{id}", "/channels/"+channel, "/subscriptions/{id}", "/subscriptions/"+subscription, "{value}", alice,
 		"/notifications/{id}", "/notifications/"+notification, "/deliveries/{id}", "/deliveries/"+delivery,
 		"{chain_gid}", "eip155:1", "{gid}", "eip155:1", "{txid}", "0xabc1", "{member_id}", member,
@@ -63,6 +68,8 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"inviteMember":       `{"email":"grace@example.com","role":"viewer"}`,
 		"putBlockchain":      `{"name":"ethereum","short_name":"eth","family":"evm","confirmation":{"finalized":true}}`,
 		"ingestTransactions": "[]", "ingestHeads": "[]", "ingestEvents": "[]", "ingestDrops": "[]",
+		"createRescan": `{"chain_gid":"eip155:1","txid":"0xdef"}`, "createXpub": `{"value":"` + accountKey + `","address_type":"tron"}`,
+		"claimRescan": `{"chain_gid":"eip155:1"}`, "ingestRescanned": "[]", "endRescanTurn": `{"from_height":1,"next_height":2}`,
 		"callRPC": `{"id":1,"method":"eth_chainId"}`,
 	}
 
@@ -85,9 +92,9 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 			operations = append(operations, op)
 		}
 	}
-	last := []string{"disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
+	last := []string{"cancelRescan", "deleteXpub", "disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
 	slices.SortFunc(operations, func(a, b documented) int { return slices.Index(last, a.ID) - slices.Index(last, b.ID) })
-	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member}
+	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, rescan, xpub}
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {

@@ -24,10 +24,12 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
 	"github.com/chainbell/chainbell/services/api/internal/tenants"
 	"github.com/chainbell/chainbell/services/api/internal/transactions"
+	"github.com/chainbell/chainbell/services/api/internal/xpubs"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
@@ -145,10 +147,12 @@ func build(cfg Config) (*Service, error) {
 	})
 	for _, routes := range []interface{ Register(*rest.Router) }{
 		&addresses.API{Catalog: cfg.Catalog},
+		&xpubs.API{Catalog: cfg.Catalog},
 		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		&transactions.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
+		&rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest},
 		s.ingest,
 		&tenants.API{Broker: cfg.Broker, Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
 		s.gateway,

@@ -44,6 +44,8 @@ type chainApplier struct {
 	sightings  sightings
 	assemblies map[string]*assembly
 	trackers   []catalog.Tracker
+	// derived are the trackers from extended keys that the last call of track met.
+	derived []catalog.Tracker
 }
 
 // step is what has been applied in memory and not yet stored.

@@ -21,6 +21,7 @@ type tracked map[string][]record.Own
 
 // track finds the projects that track an address of a transaction. If any owners are given, only they count.
 func (a *chainApplier) track(tx *record.Transaction, owners []*pb.Owner) (found tracked) {
+	a.derived = a.derived[:0]
 	for i := range tx.Activity {
 		a.trackers = a.Catalog.Addresses.AppendTrackers(a.trackers[:0], tx.Activity[i].Address)
 		for _, tracker := range a.trackers {
@@ -28,6 +29,9 @@ func (a *chainApplier) track(tx *record.Transaction, owners []*pb.Owner) (found 
 				found = tracked{}
 			}
 			found[tracker.ProjectID] = append(found[tracker.ProjectID], record.Own{Index: i, Label: tracker.Label})
+			if tracker.XpubID != "" {
+				a.derived = append(a.derived, tracker)
+			}
 		}
 	}
 	if len(owners) == 0 || found == nil {
@@ -78,7 +82,10 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 
 	span := in.trace.Start("match", trace.SpanKindConsumer, time.Now())
 	defer span.End()
-	found := a.track(tx, report.GetOwners())
+	found, err := a.trackAndMove(ctx, tx, report.GetOwners())
+	if err != nil {
+		return err
+	}
 	if span.IsRecording() {
 		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
 		span.SetAttributes(telemetry.Chain.String(a.gid), telemetry.Txid.String(tx.Txid), attribute.Int("chainbell.projects", len(found)))

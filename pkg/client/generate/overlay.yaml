@@ -33,3 +33,8 @@ actions:
   - description: Only ingest gives warnings here, and with a list the type could no longer be compared.
     target: $.components.schemas.Accepted.properties.warnings
     remove: true
+  - description: Height 0 is a height.
+    target: $.components.schemas.RescanInput.properties['from_height','to_height']
+    update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}
+  - target: $.components.schemas.XpubInput.properties.gap_limit
+    update: {x-omitempty: true}

@@ -1,7 +1,185 @@
 package catalog
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/xpub"
+)
+
 // Xpub is an extended public key whose addresses a project tracks.
 type Xpub struct {
-	ID        string `json:"id"`
-	ProjectID string `json:"project_id"`
+	ID          string    `json:"id"`
+	ProjectID   string    `json:"project_id"`
+	Value       string    `json:"value"`
+	Label       string    `json:"label,omitempty"`
+	AddressType string    `json:"address_type"`
+	GapLimit    int       `json:"gap_limit"`
+	CreatedAt   time.Time `json:"created_at"`
+	// Windows holds, for each branch, how many addresses are tracked. It grows only after they are stored.
+	Windows []int `json:"windows"`
+	// Adopted are the paths of addresses that the project tracked by themselves before, and so outlive the key.
+	Adopted []string `json:"adopted,omitempty"`
+	// Deleting stops the windows while the addresses are removed.
+	Deleting bool `json:"deleting,omitzero"`
+}
+
+// AddXpub tracks a key's first addresses, and then stores it. It gives ErrExists if another of the project's keys has
+// the same addresses.
+func (c *Catalog) AddXpub(ctx context.Context, x *Xpub, account *xpub.Account) error {
+	x.Windows = slices.Repeat([]int{x.GapLimit}, account.Branches())
+	var addresses []Address
+	for branch := range x.Windows {
+		more, err := x.derive(account, branch, 0, x.GapLimit, x.CreatedAt)
+		if err != nil {
+			return err
+		}
+		addresses = append(addresses, more...)
+	}
+	for _, a := range addresses {
+		if stored, _ := c.Addresses.Get(x.ProjectID, a.Value); c.Xpubs.Get(stored.XpubID) != nil {
+			return ErrExists
+		}
+	}
+	x.Adopted = c.trackedAlone(x, addresses)
+	if err := c.Addresses.putDerived(ctx, x.ProjectID, addresses); err != nil {
+		return err
+	}
+	return c.Xpubs.Create(ctx, x)
+}
+
+func (x *Xpub) derive(account *xpub.Account, branch, from, to int, now time.Time) ([]Address, error) {
+	values, err := account.Addresses(branch, from, to)
+	addresses := make([]Address, len(values))
+	for i, value := range values {
+		addresses[i] = Address{Value: value, Label: x.Label, CreatedAt: now, XpubID: x.ID, Path: fmt.Sprintf("%d/%d", branch, from+i)}
+	}
+	return addresses, err
+}
+
+// trackedAlone returns the paths of those of the addresses that the project tracks with no key.
+func (c *Catalog) trackedAlone(x *Xpub, addresses []Address) (paths []string) {
+	for _, a := range addresses {
+		if stored, found := c.Addresses.Get(x.ProjectID, a.Value); found && stored.XpubID == "" {
+			paths = append(paths, a.Path)
+		}
+	}
+	return paths
+}
+
+// putDerived stores a key's addresses. One that is tracked already keeps its spelling, label and time.
+func (a *Addresses) putDerived(ctx context.Context, projectID string, addresses []Address) error {
+	return a.change(ctx, projectID, func(d *draft) error {
+		for _, derived := range addresses {
+			if f := a.find(projectID, derived.Value); f.page != nil {
+				stored := f.address(f.slot)
+				if stored.XpubID == derived.XpubID {
+					continue
+				}
+				derived.Value, derived.Label, derived.CreatedAt = stored.Value, stored.Label, stored.CreatedAt
+			}
+			d.set(derived.Value, &derived)
+		}
+		return nil
+	})
+}
+
+// UseXpubAddress notes that a transaction touches an address, given by its Tracker's XpubID and Path, and sees to it
+// that GapLimit more are tracked beyond it. It reports whether this mirror may have gained any. It costs a look-up when
+// there is nothing to do, and is safe to repeat and to run in several processes.
+func (c *Catalog) UseXpubAddress(ctx context.Context, xpubID, path string) (moved bool, err error) {
+	if xpubID == "" {
+		return false, nil
+	}
+	first, second, _ := strings.Cut(path, "/")
+	branch, _ := strconv.Atoi(first) // derive wrote both.
+	index, _ := strconv.Atoi(second)
+	x := c.Xpubs.Get(xpubID)
+	if x == nil || x.Deleting || branch >= len(x.Windows) || index+x.GapLimit < x.Windows[branch] {
+		return false, nil
+	}
+
+	window := index + 1 + x.GapLimit
+	account, err := xpub.Parse(x.Value, x.AddressType)
+	var addresses []Address
+	if err == nil {
+		addresses, err = x.derive(account, branch, x.Windows[branch], window, time.Now().UTC())
+	}
+	if err != nil {
+		return false, broker.Permanent(fmt.Errorf("derive the addresses of the extended key %s: %w", x.ID, err))
+	}
+	update := func(change func(*Xpub)) (*Xpub, error) {
+		return c.Xpubs.Update(ctx, x.ID, func(x *Xpub) error {
+			change(x)
+			return nil
+		})
+	}
+	if alone := c.trackedAlone(x, addresses); len(alone) > 0 {
+		if x, err = update(func(x *Xpub) { x.Adopted = append(x.Adopted, alone...) }); errors.Is(err, ErrNotFound) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	if err := c.Addresses.putDerived(ctx, x.ProjectID, addresses); err != nil {
+		return false, err
+	}
+	after, err := update(func(x *Xpub) { x.Windows[branch] = max(x.Windows[branch], window) })
+	if errors.Is(err, ErrNotFound) || err == nil && after.Deleting {
+		// The key was deleted meanwhile, too early to take these with it.
+		return false, c.untrack(ctx, x)
+	}
+	return err == nil, err
+}
+
+// DeleteXpub stops tracking a key and its addresses.
+func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
+	x, err := c.Xpubs.Update(ctx, id, func(x *Xpub) error {
+		x.Deleting = true
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.untrack(ctx, x); err != nil {
+		return err
+	}
+	return c.Xpubs.Delete(ctx, id)
+}
+
+func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
+	adopted := make(map[string]bool, len(x.Adopted))
+	for _, path := range x.Adopted {
+		adopted[path] = true
+	}
+	ofKey := func(_ *page, s slot) bool {
+		f, _ := s.fields()
+		return f.xpubID == x.ID
+	}
+	for from := 0; ; {
+		addresses, next, err := c.Addresses.list(ctx, x.ProjectID, from, 10_000, ofKey)
+		if err != nil {
+			return err
+		}
+		err = c.Addresses.change(ctx, x.ProjectID, func(d *draft) error {
+			for _, a := range addresses {
+				if adopted[a.Path] {
+					a.XpubID, a.Path = "", ""
+					d.set(a.Value, &a)
+				} else {
+					d.set(a.Value, nil)
+				}
+			}
+			return nil
+		})
+		if from = next; err != nil || from == 0 {
+			return err
+		}
+	}
 }

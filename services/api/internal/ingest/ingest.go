@@ -36,7 +36,7 @@ func (a *API) Register(router *rest.Router) {
 	g := router.Group("Ingest", "What indexers and custody platforms publish. Publishing anything again is safe.")
 	rest.HandleRaw[model.TransactionRecord](g, rest.Route{
 		Pattern: "POST /ingest/transactions", Permission: transactionPermission, ID: "ingestTransactions", Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish transactions." + forms,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Publish transactions." + forms,
 	}, a.publisher(transactions))
 	rest.HandleRaw[model.HeadRecord](g, rest.Route{
 		Pattern: "POST /ingest/heads", Permission: transactionPermission, ID: "ingestHeads", Status: http.StatusAccepted,
@@ -44,11 +44,11 @@ func (a *API) Register(router *rest.Router) {
 	}, a.publisher(heads))
 	rest.HandleRaw[model.DropRecord](g, rest.Route{
 		Pattern: "POST /ingest/drops", Permission: transactionPermission, ID: "ingestDrops", Status: http.StatusAccepted, StrictQuery: true,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Report transactions that have left the mempool with no block." + forms,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Report transactions that have left the mempool with no block." + forms,
 	}, a.publisher(drops))
 	rest.HandleRaw[model.EventRecord](g, rest.Route{
 		Pattern: "POST /ingest/events", Permission: "ingest:event:write", ID: "ingestEvents", Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gate, Doc: "Publish outbound events." + forms,
+		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Publish outbound events." + forms,
 	}, a.publisher(outboundEvents))
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "getTip",

@@ -20,7 +20,8 @@ const (
 	producerBehind = "over 256 MiB of records wait for the producer"
 )
 
-func (a *API) gate() error {
+// Gate refuses records while ingest is paused.
+func (a *API) Gate() error {
 	reason := model.Or(a.pause.Load(), "")
 	if a.room.IsOut() {
 		reason = nearlyFull
@@ -34,7 +35,7 @@ func (a *API) gate() error {
 // gateHeads lets heads through full storage, since they are what frees it of the transactions that wait for them.
 func (a *API) gateHeads() error {
 	if reason := model.Or(a.pause.Load(), ""); reason == producerBehind {
-		return a.gate()
+		return a.Gate()
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (a *API) tip(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	if err != nil {
 		return answer, err
 	}
-	a.awaitProducer(ctx, chain.GID)
+	a.AwaitProducer(ctx, chain.GID)
 	tip, err := Tip(ctx, a.Broker, chain.GID)
 	if err != nil {
 		return answer, err
@@ -36,9 +36,9 @@ func (a *API) tip(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	return model.One[model.Tip]{Item: *tip}, nil
 }
 
-// awaitProducer waits until the chain's records accepted so far have left the queue. It may give up, since an old tip
+// AwaitProducer waits until the chain's records accepted so far have left the queue. It may give up, since an old tip
 // only makes an indexer publish something again.
-func (a *API) awaitProducer(ctx context.Context, gid string) {
+func (a *API) AwaitProducer(ctx context.Context, gid string) {
 	ctx, cancel := context.WithTimeout(ctx, producerWait)
 	defer cancel()
 	state, err := a.Broker.Info(ctx, broker.StreamIngest)
@@ -103,7 +103,7 @@ func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) 
 		Records: []*chainbellv1.ChainRecord{{Record: &chainbellv1.ChainRecord_RewindFrom{RewindFrom: from}}},
 	}})
 	if err == nil {
-		a.awaitProducer(ctx, chain.GID)
+		a.AwaitProducer(ctx, chain.GID)
 	}
 	return rest.None{}, err
 }

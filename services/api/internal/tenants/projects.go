@@ -123,6 +123,17 @@ func (a *API) deleteProject(ctx context.Context, call *rest.Call, _ rest.None) (
 			return none, err
 		}
 	}
+	for _, r := range a.Catalog.Rescans.Of(project.ID) {
+		if err := a.Catalog.Rescans.Delete(ctx, r.ID); err != nil {
+			return none, err
+		}
+	}
+	// Extended keys go before the addresses, since they would add more.
+	for _, x := range a.Catalog.Xpubs.Of(project.ID) {
+		if err := a.Catalog.Xpubs.Delete(ctx, x.ID); err != nil {
+			return none, err
+		}
+	}
 	if err := a.deleteAddresses(ctx, project.ID); err != nil {
 		return none, err
 	}

@@ -15,7 +15,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		listenCommand(), publishCommand(), channelsCommand(), addressesCommand(), subscriptionsCommand(), notificationsCommand(), keysCommand(),
-		blockchainsCommand(),
+		blockchainsCommand(), transactionsCommand(), rescansCommand(), xpubsCommand(),
 	}
 }
 

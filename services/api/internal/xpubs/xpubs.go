@@ -1,0 +1,127 @@
+// Package xpubs manages the extended public keys whose addresses a project tracks.
+package xpubs
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/addresslist"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/xpub"
+)
+
+const (
+	defaultGapLimit = 20
+	maxPerProject   = 10_000
+)
+
+type item = model.One[model.Xpub]
+
+// API serves the routes.
+type API struct {
+	Catalog *catalog.Catalog
+}
+
+// Register adds the routes.
+func (a *API) Register(router *rest.Router) {
+	const read = "api:address:read"
+	g := router.Group("Extended keys", "Accounts whose addresses are derived as they are used. Those are ordinary addresses, with xpub_id and path.")
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /xpubs", Permission: "api:address:write", ID: "createXpub", Status: http.StatusCreated, StrictQuery: true,
+		Doc: "Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before.",
+	}, a.create)
+	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", StrictQuery: true, Doc: "List the extended keys."}, a.list)
+	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", StrictQuery: true, Doc: "Get an extended key."}, a.get)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /xpubs/{id}", Permission: "api:address:delete", ID: "deleteXpub", StrictQuery: true,
+		Doc: "Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay.",
+	}, a.delete)
+}
+
+func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (item, error) {
+	var faults problem.Fields
+	account, err := xpub.Parse(in.Value, in.AddressType)
+	if errors.Is(err, xpub.ErrType) {
+		faults.Check("address_type", err)
+	} else {
+		faults.Check("value", err)
+	}
+	faults.Check("label", addresslist.CheckLabel(in.Label))
+	if err := faults.Err(); err != nil {
+		return item{}, err
+	}
+	// If it exists, an earlier run of this operation made it from the same input.
+	if x := a.Catalog.Xpubs.Get(call.Operation.ID); x != nil {
+		return answer(x)
+	}
+	if a.Catalog.Xpubs.Count(call.ProjectID) >= maxPerProject {
+		return item{}, problem.Conflict("The project has reached its limit of %d extended keys.", maxPerProject)
+	}
+	x := &catalog.Xpub{
+		ID: call.Operation.ID, ProjectID: call.ProjectID, Value: account.Value, Label: in.Label, AddressType: account.Type,
+		GapLimit: model.Or(in.GapLimit, defaultGapLimit), CreatedAt: call.Operation.Time,
+	}
+	if err := a.Catalog.AddXpub(ctx, x, account); errors.Is(err, catalog.ErrExists) {
+		return item{}, problem.Conflict("The project tracks this key already, with this type of address.")
+	} else if err != nil {
+		return item{}, err
+	}
+	return answer(x)
+}
+
+func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (model.List[model.Xpub], error) {
+	place := func(x *catalog.Xpub) rest.Position { return rest.Position{CreatedAt: x.CreatedAt, ID: x.ID} }
+	return rest.Page(a.Catalog.Xpubs.Of(call.ProjectID), paging, place, show)
+}
+
+func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error) {
+	x, err := a.find(call)
+	if err != nil {
+		return item{}, err
+	}
+	return answer(x)
+}
+
+func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
+	x, err := a.find(call)
+	if err != nil {
+		return rest.None{}, err
+	}
+	return rest.None{}, a.Catalog.DeleteXpub(ctx, x.ID)
+}
+
+func (a *API) find(call *rest.Call) (*catalog.Xpub, error) {
+	x := a.Catalog.Xpubs.Get(call.Path("id"))
+	if x == nil || x.ProjectID != call.ProjectID {
+		return nil, problem.NotFound("extended key")
+	}
+	return x, nil
+}
+
+func answer(x *catalog.Xpub) (item, error) {
+	shown, err := show(x)
+	return item{Item: shown}, err
+}
+
+func show(x *catalog.Xpub) (model.Xpub, error) {
+	account, err := xpub.Parse(x.Value, x.AddressType)
+	if err != nil {
+		return model.Xpub{}, err
+	}
+	first, err := account.Addresses(0, 0, 1)
+	if err != nil {
+		return model.Xpub{}, err
+	}
+	shown := model.Xpub{
+		ID: x.ID, Value: x.Value, Label: x.Label, AddressType: x.AddressType, GapLimit: x.GapLimit,
+		FirstAddress: first[0], ReceiveTracked: x.Windows[0], CreatedAt: x.CreatedAt,
+	}
+	if len(x.Windows) > 1 {
+		shown.ChangeTracked = x.Windows[1]
+	}
+	return shown, nil
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chainbell/chainbell/pkg/client"
+)
+
+var xpubs = named[client.Xpub]{"xpub", xpubPages, func(x client.Xpub) (string, string) { return x.ID, x.Label }}
+
+func xpubsCommand() *cobra.Command {
+	list := table[client.Xpub]{[]string{"ID", "TYPE", "FIRST ADDRESS", "TRACKED", "LABEL"}, func(x client.Xpub) []string {
+		return []string{x.ID, x.AddressType, x.FirstAddress, strconv.Itoa(x.ReceiveTracked + x.ChangeTracked), x.Label}
+	}}
+	var input client.XpubInput
+	var gapLimit int
+	add := apiCommand("add KEY", "Track the addresses of an account's xpub, ypub or zpub", cobra.ExactArgs(1), func(ctx context.Context, c *call) error {
+		input.Value, input.GapLimit = c.args[0], ifGiven(c, "gap-limit", gapLimit)
+		answer, err := c.api.CreateXpub(ctx, input)
+		if err != nil {
+			return err
+		}
+		defer c.note("Check that the wallet shows the same first address. To find what it received before now, see `chainbell rescans create --help`.")
+		return showXpub(c, answer.Item)
+	})
+	add.Flags().StringVar(&input.Label, "label", "", "a `label` for the key and its addresses")
+	add.Flags().IntVar(&gapLimit, "gap-limit", 20, "how many addresses to track past the last one used")
+	choice(add, &input.AddressType, "type", "the `type` of address, which an xpub needs: p2pkh, p2sh-p2wpkh, p2wpkh, p2tr, evm or tron",
+		"p2pkh", "p2sh-p2wpkh", "p2wpkh", "p2tr", "evm", "tron")
+
+	return Parent("xpubs", "Track the addresses of extended public keys", add,
+		list.command("list", "List the extended keys", cobra.NoArgs, xpubPages),
+		xpubs.command("show", "Show an extended key, by its label or id", func(ctx context.Context, c *call, id string) error {
+			answer, err := c.api.GetXpub(ctx, id)
+			if err != nil {
+				return err
+			}
+			return showXpub(c, answer.Item)
+		}),
+		xpubs.command("remove", "Stop tracking an extended key and its addresses", func(ctx context.Context, c *call, id string) error {
+			if err := c.api.DeleteXpub(ctx, id); err != nil {
+				return err
+			}
+			return c.report(nil, "Removed the key and its addresses.")
+		}),
+	)
+}
+
+func xpubPages(ctx context.Context, c *call) (pager[client.Xpub], error) {
+	return func(limit int, cursor string) ([]client.Xpub, client.Meta, error) {
+		page, err := c.api.ListXpubs(ctx, client.ListXpubsParams{Limit: limit, Cursor: cursor})
+		if err != nil {
+			return nil, client.Meta{}, err
+		}
+		return page.Items, page.Meta, nil
+	}, nil
+}
+
+func showXpub(c *call, x client.Xpub) error {
+	return c.show(x, fields{
+		{"ID", x.ID}, {"Label", x.Label}, {"Key", x.Value}, {"Type", x.AddressType}, {"First address", x.FirstAddress}, {"Gap limit", strconv.Itoa(x.GapLimit)},
+		{"Receiving addresses", strconv.Itoa(x.ReceiveTracked)}, {"Change addresses", strconv.Itoa(x.ChangeTracked)},
+	})
+}
