@@ -113,7 +113,10 @@ func (f *follower) publishBlock(ctx context.Context, block source.Block, finaliz
 	defer f.step(ctx, nil, "take", block.Number)()
 	head := newHead(f.chain.GID, block.Header)
 	head.FinalizedHeight = f.finalHeight(block.Header, finalized)
-	if err := f.api.Publish(ctx, append(f.records(ctx, block.Transactions), head)...); err != nil {
+	if err := f.publish(ctx, block.Transactions, f.api.Publish); err != nil {
+		return err
+	}
+	if err := f.api.Publish(ctx, head); err != nil {
 		return err
 	}
 

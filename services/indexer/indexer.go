@@ -26,6 +26,8 @@ const (
 	publishRetryFor = 3 * time.Second
 	// patience is how many passes in a row may find a block late before that counts as a failure.
 	patience = 4
+	// requestEntries is about how many entries and events go to Chainbell at once.
+	requestEntries = 2000
 )
 
 // errDone ends a run that has nothing left to do.
@@ -207,22 +209,30 @@ func explainRefusal(err error) error {
 	return fmt.Errorf("check --api-url: %w", err)
 }
 
-// records cuts any transaction that is too large for one record into parts.
-func (ix *Indexer) records(ctx context.Context, txs []source.Transaction) []ingest.Record {
-	records := make([]ingest.Record, 0, len(txs)+1)
-	for _, tx := range txs {
-		parts := fit(tx.Transaction)
-		if first := parts[0].Item; first.Details.Abridged != nil {
+// publish sends transactions in order, any that is too large for one record in parts. A request is about a megabyte,
+// since both sides hold several copies of one.
+func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send func(context.Context, ...ingest.Record) error) error {
+	var records []ingest.Record
+	entries := 0
+	for i := range txs {
+		parts := fit(txs[i].Transaction)
+		if first := &parts[0].Item; first.Details.Abridged != nil {
 			ix.metrics.abridged.Add(ctx, 1, ix.onChain())
 			ix.metrics.omitted.Add(ctx, int64(first.Details.OmittedEntries), ix.onChain())
 			ix.log.WarnContext(ctx, "a transaction is over 768 KiB: publishing it in parts", "chain_gid", first.ChainGID, "txid", first.TxID,
-				"entries", len(tx.Item.Activity), "parts", len(parts), "omitted_entries", first.Details.OmittedEntries)
+				"entries", len(txs[i].Item.Activity), "parts", len(parts), "omitted_entries", first.Details.OmittedEntries)
 		}
 		for _, part := range parts {
-			records = append(records, part)
+			records, entries = append(records, part), entries+1+len(part.Item.Activity)+len(part.Item.Details.Events)
+			if entries >= requestEntries {
+				if err := send(ctx, records...); err != nil {
+					return err
+				}
+				records, entries = nil, 0
+			}
 		}
 	}
-	return records
+	return send(ctx, records...)
 }
 
 func (ix *Indexer) noteTraces(ctx context.Context, has bool) {

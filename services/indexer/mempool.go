@@ -63,7 +63,7 @@ func (m *mempool) pass(ctx context.Context, n *node) (more bool, err error) {
 	changes := m.changes
 	txs := slices.DeleteFunc(slices.Clone(changes.Pending), func(tx source.Transaction) bool { return len(tx.Item.Activity) == 0 })
 	// Unlike a block, what Chainbell finds invalid is given up, or it would stop all later reports.
-	if err = m.api.Publish(ctx, m.records(ctx, txs)...); err != nil && explainRefusal(err) == nil {
+	if err = m.publish(ctx, txs, m.api.Publish); err != nil && explainRefusal(err) == nil {
 		return false, err
 	}
 	m.changes, m.later = nil, append(m.later, changes.Gone...)

@@ -184,7 +184,12 @@ func (r *rescanner) readTransaction(ctx context.Context, from *reader, turn *ing
 
 // offer publishes a block's transactions to one rescan.
 func (r *rescanner) offer(ctx context.Context, from *reader, id string, block source.Block) (found int, err error) {
-	if found, err = r.api.PublishRescan(ctx, id, r.records(ctx, block.Transactions)...); err != nil {
+	err = r.publish(ctx, block.Transactions, func(ctx context.Context, records ...ingest.Record) error {
+		more, err := r.api.PublishRescan(ctx, id, records...)
+		found += more
+		return err
+	})
+	if err != nil {
 		return 0, chainbellError{err}
 	}
 	r.metrics.rescanned.Add(ctx, 1, r.onChain())

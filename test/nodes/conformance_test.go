@@ -190,6 +190,43 @@ var scenarios = map[string]func(*trial){
 			x.Errorf("%d blocks were published", x.published())
 		}
 	},
+	"rescans": func(x *trial) {
+		node := x.node(x.T, faults{pruned: "a1"})
+		x.skipping = x.family.skips
+		x.mine("a", 1, 12)
+		x.run(indexer.Config{}, node)
+		x.awaitTip(12)
+		_, api := x.in.NewProject()
+		api.T = x.T
+		receiver := harness.NewReceiver(x)
+		api.Subscribe(api.Channel(receiver.URL), twoDeep)
+		api.Track("late", x.family.wallet)
+		rescan := func(what, status string) string {
+			id := api.Must(201, "POST", "/rescans", fmt.Sprintf(`{"chain_gid":%q,%s}`, x.gid, what)).Get("item.id").Str
+			return api.Await("/rescans/"+id, "item.status", status).Get("[item.found,item.error]").Raw
+		}
+		heights := func(from, to uint64) string { return fmt.Sprintf(`"from_height":%d,"to_height":%d`, from, to) }
+		for _, tc := range []struct{ what, status, want string }{
+			{heights(x.at(4).height, x.at(9).height-1), "done", "[5"},
+			{fmt.Sprintf(`"txid":%q`, x.txid("a3")), "done", "[1"},
+			{fmt.Sprintf(`"txid":%q`, x.txid("none")), "failed", "knows of no block"},
+			{heights(1, 2), "failed", "pruned"},
+			{heights(100, 101), "failed", "has not reached"},
+		} {
+			if got := rescan(tc.what, tc.status); !strings.Contains(got, tc.want) {
+				x.Errorf("a rescan of %s gives %s", tc.what, got)
+			}
+		}
+		x.expectDeep(receiver, 3, 8)
+		x.expectDeep(x.receiver, 1, 0) // the other project tracks the address too
+	},
+	"heads that Chainbell has forgotten": func(x *trial) {
+		x.run(x.from(1), x.node(x.T, faults{}))
+		x.awaitTip(8)
+		x.client(x.in.IngestKey).Must(204, "DELETE", fmt.Sprintf("/ingest/heads/%s?from_height=%d", x.gid, x.at(6).height), "")
+		x.mine("a", 9, 10)
+		x.expectDeep(x.receiver, 1, 8)
+	},
 	"a pruned block":                     stalls(faults{pruned: "a4"}),
 	"part of a block":                    stalls(faults{partial: "a4"}),
 	"a fallback for a node that is down": fallsBack(faults{down: true}),

@@ -21,6 +21,8 @@ type Chain struct {
 	network
 	// coin has no symbol on a chain that we don't know.
 	coin ingest.Token
+	// tokens holds the coin, if it is known.
+	tokens map[string]ingest.Token
 }
 
 type currency struct {
@@ -61,9 +63,13 @@ func NewChain(id string) Chain {
 		n = network{name: "bip122 " + id[:8], shortName: "bip122" + id[:8], currency: currency{afterBlocks: 40}}
 	}
 	gid := "bip122:" + id
-	return Chain{GID: gid, network: n, coin: ingest.Token{
+	c := Chain{GID: gid, network: n, coin: ingest.Token{
 		GID: fmt.Sprintf("%s/slip44:%d", gid, n.currency.slip44), Symbol: n.currency.symbol, Name: n.currency.name, Decimals: decimals,
 	}}
+	if known {
+		c.tokens = map[string]ingest.Token{c.coin.GID: c.coin}
+	}
+	return c
 }
 
 func (c Chain) describe() source.Chain {

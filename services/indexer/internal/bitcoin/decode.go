@@ -131,9 +131,7 @@ func (c Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64,
 		}
 	}
 	r.Item.Details.Fee.Base = (spent - min(paid, spent)).String()
-	if c.coin.Symbol != "" {
-		r.Describe(c.coin.GID, map[string]ingest.Token{c.coin.GID: c.coin})
-	}
+	r.Describe(c.coin.GID, c.tokens)
 	return r
 }
 

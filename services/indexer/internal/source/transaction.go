@@ -90,7 +90,10 @@ func (t *Transaction) Describe(coinGID string, tokens map[string]ingest.Token) {
 	for i := range item.Details.Events {
 		describe(item.Details.Events[i].AssetGID, &item.Details.Events[i].Amount)
 	}
-	t.References.Tokens = used
+	// Many records name the coin alone, and can share the one map.
+	if t.References.Tokens = used; len(used) == len(tokens) {
+		t.References.Tokens = tokens
+	}
 }
 
 // Format moves the decimal point in the text, so nothing is rounded. A whole amount ends in ".0".
