@@ -35,7 +35,7 @@ func Form(text string) string {
 	bare := Bare(text)
 	lower := strings.ToLower(bare)
 	if lower == bare || isHexName(lower) || isBech32(lower) ||
-		bare == strings.ToUpper(bare) && (hasSegwitPrefix(lower) || strings.HasPrefix(lower, "bitcoincash:")) {
+		(hasSegwitPrefix(lower) || strings.HasPrefix(lower, "bitcoincash:")) && bare == strings.ToUpper(bare) {
 		return lower
 	}
 	return bare

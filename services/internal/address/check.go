@@ -43,12 +43,12 @@ func Family(text string) string {
 		return Bitcoin
 	case len(form) > 44 || !isAlphanumeric(form):
 		return ""
-	case len(base58.Decode(form)) == 32:
-		return Solana
 	}
 	switch account, version, err := base58.CheckDecode(form); {
 	case err != nil || len(account) != 20:
-		return ""
+		if len(base58.Decode(form)) == 32 {
+			return Solana
+		}
 	case version == tronVersion:
 		return Tron
 	case slices.Contains(bitcoinVersions, version):

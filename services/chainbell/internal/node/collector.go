@@ -5,13 +5,21 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// heapHeadroom is the least garbage that may gather between two collections.
-const heapHeadroom = 256 << 20
+const (
+	// heapHeadroom is the least garbage that may gather between two collections.
+	heapHeadroom = 256 << 20
+	// indexingHeadroom is less, since an indexer makes garbage by the block and would always use it all.
+	indexingHeadroom = 96 << 20
+)
+
+// Indexing tells the collector, of which a process has one, that indexers run beside the services.
+var Indexing atomic.Bool
 
 // paceCollector gives a small heap more room than Go's rule of collecting when it has doubled, unless GOGC is set. Under
 // load that rule collects a small heap dozens of times a second.
@@ -33,5 +41,9 @@ func paceCollector(ctx context.Context) error {
 }
 
 func gcPercent(live uint64) int {
-	return min(max(int(100*heapHeadroom/max(live, 1))/25*25, 100), 400)
+	headroom := uint64(heapHeadroom)
+	if Indexing.Load() {
+		headroom = indexingHeadroom
+	}
+	return min(max(int(100*headroom/max(live, 1))/25*25, 100), 400)
 }
