@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
@@ -209,9 +211,12 @@ func explainRefusal(err error) error {
 	return fmt.Errorf("check --api-url: %w", err)
 }
 
-// publish sends transactions in order, any that is too large for one record in parts. A request is about a megabyte,
-// since both sides hold several copies of one.
+// publish sends transactions, any that is too large for one record in parts. A request is about a megabyte, since both
+// sides hold several copies of one. Two go at once, so that one is encoded while Chainbell checks the other.
 func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send func(context.Context, ...ingest.Record) error) error {
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(2)
+	request := func(records []ingest.Record) { requests.Go(func() error { return send(ctx, records...) }) }
 	var records []ingest.Record
 	entries := 0
 	for i := range txs {
@@ -225,14 +230,13 @@ func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send f
 		for _, part := range parts {
 			records, entries = append(records, part), entries+1+len(part.Item.Activity)+len(part.Item.Details.Events)
 			if entries >= requestEntries {
-				if err := send(ctx, records...); err != nil {
-					return err
-				}
+				request(records)
 				records, entries = nil, 0
 			}
 		}
 	}
-	return send(ctx, records...)
+	request(records)
+	return requests.Wait()
 }
 
 func (ix *Indexer) noteTraces(ctx context.Context, has bool) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
@@ -184,16 +185,17 @@ func (r *rescanner) readTransaction(ctx context.Context, from *reader, turn *ing
 
 // offer publishes a block's transactions to one rescan.
 func (r *rescanner) offer(ctx context.Context, from *reader, id string, block source.Block) (found int, err error) {
+	var total atomic.Int64
 	err = r.publish(ctx, block.Transactions, func(ctx context.Context, records ...ingest.Record) error {
 		more, err := r.api.PublishRescan(ctx, id, records...)
-		found += more
+		total.Add(int64(more))
 		return err
 	})
 	if err != nil {
 		return 0, chainbellError{err}
 	}
 	r.metrics.rescanned.Add(ctx, 1, r.onChain())
-	if found > 0 {
+	if found = int(total.Load()); found > 0 {
 		err = r.link(ctx, from, block)
 	}
 	return found, err

@@ -32,6 +32,10 @@ func Form(text string) string {
 	if len(text) == 2+evmDigits && strings.HasPrefix(text, "0x") && isLowerHex(text[2:]) {
 		return text
 	}
+	// A full Bitcoin or Tron block names thousands of these, which are base58 and so stay as they are.
+	if (len(text) == 33 || len(text) == 34) && strings.IndexByte("13T", text[0]) >= 0 && isAlphanumeric(text) {
+		return text
+	}
 	bare := Bare(text)
 	lower := strings.ToLower(bare)
 	if lower == bare || isHexName(lower) || isBech32(lower) ||
