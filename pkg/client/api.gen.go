@@ -279,11 +279,17 @@ type ChannelConfig struct {
 	// MaxInFlight Requests at once, from each dispatcher.
 	MaxInFlight int `json:"max_in_flight"`
 
+	// OAuth2 Sends a bearer token, which it gets with the client credentials grant.
+	OAuth2 ChannelOAuth2 `json:"oauth2,omitempty,omitzero"`
+
 	// PayloadVersion The form of the body.
 	PayloadVersion string `json:"payload_version"`
 
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit"`
+
+	// TLS Mutual TLS, and a private authority.
+	TLS ChannelTLS `json:"tls,omitempty,omitzero"`
 
 	// URL The endpoint, with any credentials masked.
 	URL string `json:"url"`
@@ -306,11 +312,17 @@ type ChannelConfigInput struct {
 	// MaxInFlight Requests at once, from each dispatcher.
 	MaxInFlight int `json:"max_in_flight,omitempty,omitzero"`
 
+	// OAuth2 Sends a bearer token, which it gets with the client credentials grant.
+	OAuth2 ChannelOAuth2 `json:"oauth2,omitempty,omitzero"`
+
 	// PayloadVersion The form of the body.
 	PayloadVersion string `json:"payload_version,omitempty,omitzero"`
 
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit,omitempty"`
+
+	// TLS Mutual TLS, and a private authority.
+	TLS ChannelTLS `json:"tls,omitempty,omitzero"`
 
 	// URL The endpoint. Credentials in it are sent as Basic auth.
 	URL string `json:"url"`
@@ -333,11 +345,17 @@ type ChannelConfigPatch struct {
 	// MaxInFlight Requests at once, from each dispatcher.
 	MaxInFlight *int `json:"max_in_flight,omitempty"`
 
+	// OAuth2 Sends a bearer token, which it gets with the client credentials grant.
+	OAuth2 ChannelOAuth2Patch `json:"oauth2,omitempty,omitzero"`
+
 	// PayloadVersion The form of the body.
 	PayloadVersion string `json:"payload_version,omitempty,omitzero"`
 
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit,omitempty"`
+
+	// TLS Mutual TLS, and a private authority.
+	TLS ChannelTLSPatch `json:"tls,omitempty,omitzero"`
 
 	// URL The endpoint. Credentials in it are sent as Basic auth.
 	URL string `json:"url,omitempty,omitzero"`
@@ -350,6 +368,9 @@ type ChannelInput struct {
 
 	// Name A name for people.
 	Name string `json:"name,omitempty,omitzero"`
+
+	// WebhookSecret At creation only: a secret that the receiver has already, in place of a new one.
+	WebhookSecret string `json:"webhook_secret,omitempty,omitzero"`
 }
 
 // ChannelItem defines model for ChannelItem.
@@ -367,6 +388,36 @@ type ChannelList struct {
 	Meta Meta `json:"meta"`
 }
 
+// ChannelOAuth2 defines model for ChannelOAuth2.
+type ChannelOAuth2 struct {
+	// ClientID The client's id.
+	ClientID string `json:"client_id"`
+
+	// ClientSecret The client's secret. It is masked, and encrypted at rest.
+	ClientSecret string `json:"client_secret"`
+
+	// Scopes The scopes to ask for.
+	Scopes []string `json:"scopes,omitempty,omitzero"`
+
+	// TokenURL Where to get tokens. The rules for a channel's URL apply.
+	TokenURL string `json:"token_url"`
+}
+
+// ChannelOAuth2Patch defines model for ChannelOAuth2Patch.
+type ChannelOAuth2Patch struct {
+	// ClientID The client's id.
+	ClientID string `json:"client_id,omitempty,omitzero"`
+
+	// ClientSecret The client's secret. It is masked, and encrypted at rest.
+	ClientSecret string `json:"client_secret,omitempty,omitzero"`
+
+	// Scopes The scopes to ask for.
+	Scopes *[]string `json:"scopes,omitempty"`
+
+	// TokenURL Where to get tokens. The rules for a channel's URL apply.
+	TokenURL string `json:"token_url,omitempty,omitzero"`
+}
+
 // ChannelPatch defines model for ChannelPatch.
 type ChannelPatch struct {
 	// Config Where and how to deliver.
@@ -374,6 +425,33 @@ type ChannelPatch struct {
 
 	// Name A name for people.
 	Name *string `json:"name,omitempty"`
+
+	// WebhookSecret At creation only: a secret that the receiver has already, in place of a new one.
+	WebhookSecret *string `json:"webhook_secret,omitempty"`
+}
+
+// ChannelTLS defines model for ChannelTLS.
+type ChannelTLS struct {
+	// CA Authorities in PEM that this channel alone trusts, beside the system's.
+	CA string `json:"ca,omitempty,omitzero"`
+
+	// ClientCertificate The client's certificate in PEM, with any intermediates after it.
+	ClientCertificate string `json:"client_certificate,omitempty,omitzero"`
+
+	// ClientKey Its private key in PEM, with no passphrase. It is masked, and encrypted at rest.
+	ClientKey string `json:"client_key,omitempty,omitzero"`
+}
+
+// ChannelTLSPatch defines model for ChannelTLSPatch.
+type ChannelTLSPatch struct {
+	// CA Authorities in PEM that this channel alone trusts, beside the system's.
+	CA *string `json:"ca,omitempty"`
+
+	// ClientCertificate The client's certificate in PEM, with any intermediates after it.
+	ClientCertificate *string `json:"client_certificate,omitempty"`
+
+	// ClientKey Its private key in PEM, with no passphrase. It is masked, and encrypted at rest.
+	ClientKey *string `json:"client_key,omitempty"`
 }
 
 // Confirmation defines model for Confirmation.
@@ -432,6 +510,9 @@ type Delivery struct {
 	// EntityType What the event is about.
 	EntityType string `json:"entityType"`
 
+	// EventID The publisher's own id, if it gave one.
+	EventID *string `json:"eventId"`
+
 	// EventType The event's type.
 	EventType string `json:"eventType"`
 
@@ -444,7 +525,7 @@ type Delivery struct {
 	// LastError Why the latest attempt failed.
 	LastError *string `json:"lastError"`
 
-	// Status failed means that a retry is scheduled.
+	// Status failed means that a retry is scheduled, and cancelled that its endpoint was deleted.
 	Status string `json:"status"`
 }
 
@@ -498,6 +579,9 @@ type DeliveryDetail struct {
 	// EntityType What the event is about.
 	EntityType string `json:"entityType"`
 
+	// EventID The publisher's own id, if it gave one.
+	EventID *string `json:"eventId"`
+
 	// EventType The event's type.
 	EventType string `json:"eventType"`
 
@@ -513,7 +597,7 @@ type DeliveryDetail struct {
 	// Payload The body, as sent.
 	Payload string `json:"payload"`
 
-	// Status failed means that a retry is scheduled.
+	// Status failed means that a retry is scheduled, and cancelled that its endpoint was deleted.
 	Status string `json:"status"`
 }
 
@@ -524,6 +608,15 @@ type DeliveryList struct {
 
 	// Meta How to go on.
 	Meta Meta `json:"meta"`
+}
+
+// DeliveryReplayInput defines model for DeliveryReplayInput.
+type DeliveryReplayInput struct {
+	// Since Only those created at or after this time.
+	Since time.Time `json:"since,omitempty,omitzero"`
+
+	// Until Only those created before this time.
+	Until time.Time `json:"until,omitempty,omitzero"`
 }
 
 // EventType defines model for EventType.
@@ -539,6 +632,24 @@ type EventType struct {
 
 	// Schema The JSON Schema of its data.
 	Schema json.RawMessage `json:"schema"`
+}
+
+// EventTypeInput defines model for EventTypeInput.
+type EventTypeInput struct {
+	// Description When it is sent.
+	Description string `json:"description,omitempty,omitzero"`
+
+	// EntityType What its events are about.
+	EntityType string `json:"entityType"`
+
+	// Schema The JSON Schema of its data, of up to 64 KiB. It may refer only to parts of itself.
+	Schema json.RawMessage `json:"schema"`
+}
+
+// EventTypeItem defines model for EventTypeItem.
+type EventTypeItem struct {
+	// Item The object.
+	Item EventType `json:"item"`
 }
 
 // EventTypeList defines model for EventTypeList.
@@ -813,6 +924,9 @@ type Notification struct {
 	// PayloadVersion The version that its first attempt froze; null before that.
 	PayloadVersion *string `json:"payload_version"`
 
+	// PublishedEventID The eventId that an event was published with.
+	PublishedEventID string `json:"published_event_id,omitempty,omitzero"`
+
 	// Status failed means that a retry is scheduled.
 	Status string `json:"status"`
 
@@ -875,6 +989,9 @@ type NotificationDetail struct {
 
 	// PayloadVersion The version that its first attempt froze; null before that.
 	PayloadVersion *string `json:"payload_version"`
+
+	// PublishedEventID The eventId that an event was published with.
+	PublishedEventID string `json:"published_event_id,omitempty,omitzero"`
 
 	// Status failed means that a retry is scheduled.
 	Status string `json:"status"`
@@ -1664,6 +1781,24 @@ func (c *Client) DeletePreviousWebhookSecret(ctx context.Context, id string, opt
 	return c.do(ctx, r, nil)
 }
 
+// DeleteEventType calls DELETE /v1/ingest/event-types/{type}. Delete a type. Its events are refused from then on, and those already queued for an endpoint are still sent.
+func (c *Client) DeleteEventType(ctx context.Context, pType string, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/ingest/event-types/{type}", options: opts, path: []string{pType}}
+	return c.do(ctx, r, nil)
+}
+
+// GetEventType calls GET /v1/ingest/event-types/{type}. Get a type.
+func (c *Client) GetEventType(ctx context.Context, pType string, opts ...CallOption) (*EventTypeItem, error) {
+	r := request{method: "GET", route: "/v1/ingest/event-types/{type}", options: opts, path: []string{pType}}
+	return fetch[EventTypeItem](ctx, c, r)
+}
+
+// PutEventType calls PUT /v1/ingest/event-types/{type}. Add or replace a type. A built-in one is 409.
+func (c *Client) PutEventType(ctx context.Context, pType string, body EventTypeInput, opts ...CallOption) (*EventTypeItem, error) {
+	r := request{method: "PUT", route: "/v1/ingest/event-types/{type}", options: opts, path: []string{pType}, body: body}
+	return fetch[EventTypeItem](ctx, c, r)
+}
+
 // RewindChainParams is the query of [Client.RewindChain]. Zero values are left out.
 type RewindChainParams struct {
 	// The lowest height to forget. Required.
@@ -1703,6 +1838,10 @@ type ListNotificationsParams struct {
 	Since time.Time
 	// Only those created before this time.
 	Until time.Time
+	// Only the events that were published with this eventId.
+	PublishedEventID string
+	// Only the events about this entity.
+	EntityID string
 }
 
 // ListNotifications calls GET /v1/notifications. List the notifications.
@@ -1717,6 +1856,8 @@ func (c *Client) ListNotifications(ctx context.Context, params ListNotifications
 	setQuery(r.query, "txid", params.Txid)
 	setQuery(r.query, "since", params.Since)
 	setQuery(r.query, "until", params.Until)
+	setQuery(r.query, "published_event_id", params.PublishedEventID)
+	setQuery(r.query, "entity_id", params.EntityID)
 	return fetch[NotificationList](ctx, c, r)
 }
 
@@ -1981,6 +2122,12 @@ type ListDeliveriesParams struct {
 	Cursor string
 	// Only those with this status.
 	Status string
+	// Only the one that was published with this eventId.
+	EventID string
+	// Only those about this entity.
+	EntityID string
+	// Only those of this type.
+	EventType string
 }
 
 // ListDeliveries calls GET /v1/webhooks/deliveries. List the deliveries.
@@ -1989,7 +2136,16 @@ func (c *Client) ListDeliveries(ctx context.Context, params ListDeliveriesParams
 	setQuery(r.query, "limit", params.Limit)
 	setQuery(r.query, "cursor", params.Cursor)
 	setQuery(r.query, "status", params.Status)
+	setQuery(r.query, "eventId", params.EventID)
+	setQuery(r.query, "entityId", params.EntityID)
+	setQuery(r.query, "eventType", params.EventType)
 	return fetch[DeliveryList](ctx, c, r)
+}
+
+// ReplayDeliveries calls POST /v1/webhooks/deliveries/replay. Make one more attempt at each dead delivery. It is 409 before set-up.
+func (c *Client) ReplayDeliveries(ctx context.Context, body DeliveryReplayInput, opts ...CallOption) (*Accepted, error) {
+	r := request{method: "POST", route: "/v1/webhooks/deliveries/replay", options: opts, body: body}
+	return fetch[Accepted](ctx, c, r)
 }
 
 // GetDelivery calls GET /v1/webhooks/deliveries/{id}. Get a delivery with its body and attempts.
@@ -2014,6 +2170,12 @@ func (c *Client) ListEgressIPs(ctx context.Context, opts ...CallOption) (*String
 func (c *Client) ListEventTypes(ctx context.Context, opts ...CallOption) (*EventTypeList, error) {
 	r := request{method: "GET", route: "/v1/webhooks/events/catalog", options: opts}
 	return fetch[EventTypeList](ctx, c, r)
+}
+
+// DeleteOutbound calls DELETE /v1/webhooks/outbound. End the endpoint, if there is one. Its unfinished deliveries become cancelled.
+func (c *Client) DeleteOutbound(ctx context.Context, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/webhooks/outbound", options: opts}
+	return c.do(ctx, r, nil)
 }
 
 // GetOutbound calls GET /v1/webhooks/outbound. Get the endpoint.

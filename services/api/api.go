@@ -149,7 +149,7 @@ func build(cfg Config) (*Service, error) {
 		&addresses.API{Catalog: cfg.Catalog},
 		&xpubs.API{Catalog: cfg.Catalog},
 		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
-		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs},
+		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs, MaxPerProject: cfg.MaxChannels},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		&transactions.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		&rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest},

@@ -39,7 +39,7 @@ func (r *replica) recordNotification(channelID string, outcomes ...outcome) stri
 }
 
 func (r *replica) recordEvent(outcomes ...outcome) string {
-	content := must(must(events.Parse([]byte(event(r.ProjectID)))).Content())
+	content := must(must(events.Parse(r.catalog.EventTypes, []byte(event(r.ProjectID)))).Content())
 	return r.record(&pb.Notification{ChannelId: catalog.OutboundID(r.ProjectID), Content: &pb.Notification_Event{Event: content}}, "", outcomes)
 }
 

@@ -21,7 +21,7 @@ func TestOutboundSecretIsShownOnlyWhenMade(t *testing.T) {
 	r.api(put, `{"url":"https://127.0.0.1"}`).wantInvalid("url")
 	r.api(put, `{"url":"`+hook+`","subscribedEventTypes":["wallet.deleted"]}`).wantInvalid("subscribedEventTypes[0]")
 
-	first := as[model.Outbound](r.api(put, `{"url":"https://user:hush@example.com"}`).want(200, events.Names()...).without("hush"))
+	first := as[model.Outbound](r.api(put, `{"url":"https://user:hush@example.com"}`).want(200, events.Names(r.catalog.EventTypes)...).without("hush"))
 	equal(t, "the secret's bytes", len(must(base64.StdEncoding.DecodeString(*first.SigningSecret))), 32)
 	fetched := r.api(get, "").want(200, `{"url":"https://****@example.com","signingSecret":null,"subscribedEventTypes":null,"isConfigured":true}`)
 	r.api(put, fetched.body).want(200, `"signingSecret":null`)
@@ -69,7 +69,7 @@ func TestOutboundTest(t *testing.T) {
 func TestEventCatalogAndEgressIPs(t *testing.T) {
 	r := setup(t, func(cfg *Config) { cfg.EgressIPs = []string{"203.0.113.7"} })
 	r.api("GET /webhooks/egress-ips", "").want(200, `"items":["203.0.113.7"]`)
-	r.api("GET /webhooks/events/catalog", "").want(200, events.Names()...).
+	r.api("GET /webhooks/events/catalog", "").want(200, events.Names(r.catalog.EventTypes)...).
 		want(200, `"required":["vaultAccountId","assetId"]`, `"enum":["Active"]`, `"type":["string","null"]`)
 }
 

@@ -11,7 +11,7 @@ import (
 // batcherRoom is how many jobs may wait for a batcher before the intake does.
 const batcherRoom = 4096
 
-// batcher hands jobs to one goroutine, in order and in batches. Adding never waits, since callers hold the lanes' lock.
+// batcher hands jobs to one goroutine, in order and in batches. Adding never waits, since callers have the scheduler's lock.
 type batcher struct {
 	mu     sync.Mutex
 	jobs   []*job

@@ -3,7 +3,9 @@ package dispatcher
 import (
 	"context"
 	"errors"
+	"maps"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,6 +22,34 @@ type pacer struct {
 	next time.Time
 	left int
 	rate int
+	// usedAt is guarded by pacers.mu.
+	usedAt time.Time
+}
+
+// pacers holds each rate-limited endpoint's pacer, which the scheduler gives to one job at a time.
+type pacers struct {
+	mu   sync.Mutex
+	byID map[string]*pacer
+}
+
+func (p *pacers) of(endpointID string) *pacer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byID == nil {
+		p.byID = map[string]*pacer{}
+	}
+	if p.byID[endpointID] == nil {
+		p.byID[endpointID] = new(pacer)
+	}
+	p.byID[endpointID].usedAt = time.Now()
+	return p.byID[endpointID]
+}
+
+// tidy forgets the pacers whose start times have long passed.
+func (p *pacers) tidy(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.byID, func(_ string, one *pacer) bool { return now.Sub(one.usedAt) > time.Minute })
 }
 
 // wait returns at the next start time. demand is how many attempts are ready to follow.

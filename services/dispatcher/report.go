@@ -21,16 +21,14 @@ func (s *service) storeOutcomes(jobs []*job) {
 	var messages []broker.Message
 	var finished []*pb.Attempt
 	for _, j := range jobs {
-		attempt := j.outcome.GetAttempt()
-		if j.scheduled() && !attempt.GetIsSuccess() {
-			j.outcome.Delivery = j.Delivery
-			messages = append(messages, broker.Message{Subject: broker.SubjectFailure, Body: j.outcome})
+		if j.failure != nil {
+			messages = append(messages, broker.Message{Subject: broker.SubjectFailure, Body: j.failure})
 			continue
 		}
-		if j.GetAttempt() == 0 && attempt.GetIsSuccess() {
-			messages = append(messages, broker.MarkResent(attempt.GetNotificationId()))
+		if j.attempt.GetAttempt() == 0 && j.attempt.GetIsSuccess() {
+			messages = append(messages, broker.MarkResent(j.attempt.GetNotificationId()))
 		}
-		finished = append(finished, attempt)
+		finished = append(finished, j.attempt)
 	}
 	for chunk := range slices.Chunk(finished, attemptsPerMessage) {
 		messages = append(messages, broker.Message{Subject: broker.SubjectAttempts, Body: &pb.Attempts{Attempts: chunk}})
@@ -39,5 +37,5 @@ func (s *service) storeOutcomes(jobs []*job) {
 	if err != nil {
 		s.Logger.Warn("could not store outcomes; their attempts will be repeated", "attempts", len(jobs), "error", err)
 	}
-	s.settle(err == nil, jobs...)
+	s.hand.settle(finishUnless(err), jobs...)
 }

@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,13 +20,24 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
-// eventApplier turns outbound events into notifications. It keeps no state.
+// eventApplier turns the platform's events into notifications. It stores no state.
 type eventApplier struct {
 	*service
 	out outbox
+	// listeners is by project.
+	listeners map[string]listeners
+}
+
+// listeners are a project's enabled event subscriptions, at one version of its subscriptions.
+type listeners struct {
+	version       uint64
+	subscriptions []*catalog.Subscription
 }
 
 func (a *eventApplier) apply(ctx context.Context, batch []input) error {
+	if err := a.out.forgetChecked(ctx); err != nil {
+		return err
+	}
 	for _, in := range batch {
 		var message chainbellv1.Events
 		if err := decode(in, &message, func() int { return len(message.GetEvents()) }); err != nil {
@@ -36,7 +48,7 @@ func (a *eventApplier) apply(ctx context.Context, batch []input) error {
 		}
 		applied.Add(ctx, int64(len(message.GetEvents())), kindEvent)
 		for i, raw := range message.GetEvents() {
-			event, err := events.Parse(raw)
+			event, err := events.ParseQueued(a.Catalog.EventTypes, raw)
 			if err == nil && a.Catalog.Projects.Get(event.ProjectID) == nil {
 				err = record.Invalid("projectId", "is not a known project")
 			}
@@ -61,25 +73,49 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
 		span.SetAttributes(telemetry.Project.String(event.ProjectID))
 	}
-	endpoint := a.Catalog.Channels.Get(catalog.OutboundID(event.ProjectID))
-	if endpoint.Gone() || !endpoint.Subscribes(event.Type) {
-		return nil
-	}
 	identity, err := event.Identity()
 	if err != nil {
 		return err
+	}
+	n := news{knownSince: min(at, nanos(event.Timestamp)), trace: span.Trace}
+	for _, s := range a.listenersOf(event.ProjectID) {
+		if events.Selects(s.Filter.EventTypes, event.Type) {
+			n.recipients = append(n.recipients, &pb.Recipient{NotificationId: match.ID(s.ID, identity), ChannelId: s.ChannelID, SubscriptionId: s.ID})
+		}
 	}
 	content, err := event.Content()
 	if err != nil {
 		return err
 	}
-	return a.out.add(ctx, &pb.Notification{
-		Id: match.ID(endpoint.ID, identity), ProjectId: event.ProjectID, ChannelId: endpoint.ID, CreatedAt: at,
-		Content: &pb.Notification_Event{Event: content},
-	}, span.Trace, min(at, nanos(event.Timestamp)))
+	n.template = &pb.Notification{ProjectId: event.ProjectID, CreatedAt: at, Content: &pb.Notification_Event{Event: content}}
+	// The outbound endpoint's never waits in a fan-out, where a later event could pass it.
+	if _, endpoint := a.Catalog.Outbound(event.ProjectID); endpoint != nil && endpoint.Subscribes(event.Type) && event.Type != events.ChannelDisabled {
+		outbound := n
+		outbound.template = proto.CloneOf(n.template)
+		outbound.recipients = []*pb.Recipient{{NotificationId: match.ID(catalog.OutboundID(event.ProjectID), identity), ChannelId: endpoint.ID}}
+		if err := a.out.tell(ctx, outbound); err != nil {
+			return err
+		}
+	}
+	if len(n.recipients) == 0 {
+		return nil
+	}
+	return a.out.tell(ctx, n)
 }
 
-func (*eventApplier) tidy(context.Context) ([]purge, error) { return nil, nil }
+func (a *eventApplier) listenersOf(projectID string) []*catalog.Subscription {
+	if version := a.Catalog.Subscriptions.Version(projectID); version != a.listeners[projectID].version {
+		a.listeners[projectID] = listeners{version, slices.DeleteFunc(a.Catalog.Subscriptions.Of(projectID), func(s *catalog.Subscription) bool {
+			return !s.Enabled || s.Trigger.Kind != catalog.TriggerEvent
+		})}
+	}
+	return a.listeners[projectID].subscriptions
+}
+
+func (a *eventApplier) tidy(ctx context.Context) ([]purge, error) {
+	clear(a.listeners)
+	return nil, a.out.forgetChecked(ctx)
+}
 
 // decode reads an ingest message. Many wrong bytes decode as a message with no records, so that is refused too.
 func decode(in input, into proto.Message, records func() int) error {

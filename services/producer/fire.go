@@ -35,17 +35,23 @@ func (a *chainApplier) fire(ctx context.Context, f firing) error {
 			continue
 		}
 		notice := f.moment.Notice
-		n := news{projectID: projectID, at: f.at, knownSince: f.report.GetKnownSince(), trace: a.traceOf(f), content: &pb.TransactionContent{
+		content := &pb.TransactionContent{
 			ChainGid: a.gid, Txid: f.tx.Txid, IsRescan: f.report.GetIsRescan(),
 			Notice: notice.Kind, State: notice.State, Reason: notice.Reason, ReplacedBy: notice.ReplacedBy,
-		}}
+		}
 		if f.shown != nil {
-			n.content.Item, n.content.References = f.shown.View(nil, a.chain.Reference())
+			content.Item, content.References = f.shown.View(nil, a.chain.Reference())
 		} else {
-			n.content.Item, n.content.References = f.tx.View(own, a.chain.Reference())
+			content.Item, content.References = f.tx.View(own, a.chain.Reference())
+		}
+		n := news{
+			template:   &pb.Notification{ProjectId: projectID, CreatedAt: f.at, Content: &pb.Notification_Transaction{Transaction: content}},
+			knownSince: f.report.GetKnownSince(), trace: a.traceOf(f),
 		}
 		for _, s := range selected {
-			n.recipients = append(n.recipients, recipient{s, f.moment.EventID(s.ID, a.gid, f.tx.Txid)})
+			n.recipients = append(n.recipients, &pb.Recipient{
+				NotificationId: f.moment.EventID(s.ID, a.gid, f.tx.Txid), ChannelId: s.ChannelID, SubscriptionId: s.ID, V1Event: s.Trigger.V1Event(),
+			})
 		}
 		if err := a.out.tell(ctx, n); err != nil {
 			return err

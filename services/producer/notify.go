@@ -2,43 +2,103 @@ package producer
 
 import (
 	"context"
+	"slices"
+	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-// news is one project's view of a transaction, and the subscriptions that are to hear of it.
-type news struct {
-	projectID string
-	// content lacks only what differs between subscriptions.
-	content    *pb.TransactionContent
-	recipients []recipient
-	// at is when the record that caused it was stored, and knownSince the earliest that it can have been told before.
-	at, knownSince int64
-	trace          telemetry.Trace
-}
+const (
+	// directCopies is how many notifications beyond the first of each piece of news a project may queue in one flush.
+	// The rest become fan-outs, which wait their turn.
+	directCopies = 64
+	// fanOutSize is how many recipients one fan-out has.
+	fanOutSize = 64
+	// A body is stored apart if it is above detachAbove, or if it is above sharedAbove and its copies would be.
+	detachAbove, sharedAbove = 256 << 10, 4 << 10
+)
 
-// recipient is a subscription, with the id of its notification.
-type recipient struct {
-	*catalog.Subscription
-	eventID string
+// news is something to tell one project: a transaction as it sees it, or one of its events.
+type news struct {
+	// template lacks only what differs between the recipients, and the trace.
+	template   *pb.Notification
+	recipients []*pb.Recipient
+	// knownSince is the earliest that it can have been told before.
+	knownSince int64
+	trace      telemetry.Trace
 }
 
 // tell queues a notification for each recipient.
 func (o *outbox) tell(ctx context.Context, n news) error {
-	for _, r := range n.recipients {
-		content := proto.CloneOf(n.content)
-		content.SubscriptionId, content.V1Event = r.ID, r.Trigger.V1Event()
-		err := o.add(ctx, &pb.Notification{
-			Id: r.eventID, ProjectId: n.projectID, ChannelId: r.ChannelID, CreatedAt: n.at,
-			Content: &pb.Notification_Transaction{Transaction: content},
-		}, n.trace, n.knownSince)
+	if size := proto.Size(n.template); size > detachAbove || size > sharedAbove && size*len(n.recipients) > detachAbove {
+		parts, err := parking.Detach(n.template)
 		if err != nil {
 			return err
 		}
+		// A notification must never be stored without its body.
+		if err := o.Broker.Insist(ctx, parts...); err != nil {
+			return err
+		}
 	}
-	return nil
+	projectID := n.template.GetProjectId()
+	if o.copies == nil {
+		o.copies = map[string]int{}
+	}
+	if o.copies[projectID] += len(n.recipients) - 1; len(n.recipients) <= 2 || o.copies[projectID] <= directCopies {
+		return o.copyTo(ctx, n)
+	}
+	n.template.Id, n.template.ChannelId = projectID, projectID
+	n.template.Traceparent, n.template.Tracestate = n.trace.Parent, n.trace.State
+	for recipients := range slices.Chunk(n.recipients, fanOutSize) {
+		o.fanOuts = append(o.fanOuts, parking.Delivery{Delivery: &pb.Delivery{
+			Notification: n.template, Recipients: recipients, KnownSince: n.knownSince, DueAt: n.template.GetCreatedAt(),
+		}})
+	}
+	return o.flushIfFull(ctx)
+}
+
+// copyTo makes each recipient's notification now.
+func (o *outbox) copyTo(ctx context.Context, n news) error {
+	old, err := o.mayPredateWindow(ctx, n.knownSince)
+	if err != nil {
+		return err
+	}
+	for _, r := range n.recipients {
+		notification := notificationFor(r, n.template)
+		span := n.trace.Start("notify", trace.SpanKindProducer, time.Now())
+		if span.IsRecording() {
+			span.SetAttributes(telemetry.Messaging("send", broker.PrefixNotification+notification.GetId())...)
+			span.SetAttributes(telemetry.Notification(notification)...)
+		}
+		notification.Traceparent, notification.Tracestate = span.Trace.Parent, span.Trace.State
+		o.add(notification, old)
+		span.End()
+	}
+	return o.flushIfFull(ctx)
+}
+
+// notificationFor shares the template's body.
+func notificationFor(r *pb.Recipient, template *pb.Notification) *pb.Notification {
+	n := &pb.Notification{
+		Id: r.GetNotificationId(), ProjectId: template.GetProjectId(), ChannelId: r.GetChannelId(), CreatedAt: template.GetCreatedAt(),
+		BodyKey: template.GetBodyKey(), BodySize: template.GetBodySize(),
+	}
+	if e := template.GetEvent(); e != nil {
+		n.Content = &pb.Notification_Event{Event: &pb.EventContent{
+			SubscriptionId: r.GetSubscriptionId(), EventId: e.GetEventId(), EventType: e.GetEventType(), EntityType: e.GetEntityType(), EntityId: e.GetEntityId(), Body: e.GetBody(),
+		}}
+		return n
+	}
+	tx := template.GetTransaction()
+	n.Content = &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
+		SubscriptionId: r.GetSubscriptionId(), V1Event: r.GetV1Event(), ChainGid: tx.GetChainGid(), Txid: tx.GetTxid(), Item: tx.GetItem(), References: tx.GetReferences(),
+		IsRescan: tx.GetIsRescan(), Notice: tx.GetNotice(), State: tx.GetState(), Reason: tx.GetReason(), ReplacedBy: tx.GetReplacedBy(),
+	}}
+	return n
 }

@@ -191,7 +191,7 @@ func (s *service) freshConsumer(ctx context.Context, subject string) (jetstream.
 
 func (s *service) newApplier(ctx context.Context, subject string) (applier, error) {
 	if subject == broker.SubjectEvents {
-		return &eventApplier{service: s, out: outbox{service: s}}, nil
+		return &eventApplier{service: s, out: outbox{service: s, checking: map[entity]uint64{}}, listeners: map[string]listeners{}}, nil
 	}
 	if gid, ok := strings.CutPrefix(subject, broker.PrefixIngestChain); ok && record.IsChainGID(gid) {
 		return s.loadChain(ctx, gid)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
 // balanceEvery is how soon a new chain, or a replica's coming or going, is noticed.
@@ -36,12 +37,19 @@ type service struct {
 	running sync.WaitGroup
 	// spare counts down the bytes that may be written before the broker's storage is tight.
 	spare broker.Room
+	lot   *parking.Lot
+	// fannedOut says that a project may have a new fan-out.
+	fannedOut chan struct{}
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.
 func Run(ctx context.Context, cfg Config) error {
-	s := &service{Config: cfg, id: uuid.NewString(), working: map[string]context.CancelFunc{}}
+	s := &service{
+		Config: cfg, id: uuid.NewString(), working: map[string]context.CancelFunc{},
+		lot: parking.NewLot(cfg.Broker, cfg.Catalog), fannedOut: make(chan struct{}, 1),
+	}
 	defer s.gauges.register()()
+	s.running.Go(func() { s.expandFanOuts(ctx) })
 	// Retry ends only with ctx.
 	_ = s.Broker.Retry(ctx, "share the chains out", func() error {
 		for {

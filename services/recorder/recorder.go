@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
 // Config is what the recorder needs.
@@ -52,7 +53,11 @@ func Run(ctx context.Context, cfg Config) error {
 	running.Go(func() { s.record(ctx, work) })
 	running.Go(func() { s.checkDuplicates(ctx) })
 	running.Go(func() { s.every(ctx, time.Second, "trim the duplicate window", trim) })
-	running.Go(func() { s.every(ctx, time.Second, "move held notifications", s.moveHeld) })
+	keeper := &parking.Keeper{Broker: s.Broker, Catalog: s.Catalog, History: s.History, HeldLimit: s.HeldLimit, HeldFor: min(24*time.Hour, s.Retention/2), Logger: s.Logger}
+	running.Go(func() {
+		// Retry ends only with ctx.
+		_ = s.Broker.Retry(ctx, "keep the parked deliveries", func() error { return keeper.Run(ctx) })
+	})
 	running.Go(func() {
 		s.every(ctx, min(max(cfg.Retention/10, time.Second), 10*time.Minute), "expire the history", s.expire)
 	})
@@ -76,6 +81,8 @@ func (s service) expire(ctx context.Context) error {
 		return err
 	}
 	disabled, deleted := catalog.Inactive(s.Catalog.Channels.All())
-	_, err := s.History.Expire(ctx, time.Now().Add(-s.Retention), disabled, deleted)
-	return err
+	if _, err := s.History.Expire(ctx, time.Now().Add(-s.Retention), disabled, deleted); err != nil {
+		return err
+	}
+	return s.forgetDeleted(ctx, deleted)
 }

@@ -7,6 +7,7 @@ import (
 	watermillnats "github.com/ThreeDotsLabs/watermill-nats/v2/pkg/nats"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
@@ -16,12 +17,13 @@ import (
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 var dead = telemetry.Counter("chainbell.notifications.dead", "Notifications that used up their attempts.")
 
-// giveUp ends a notification, disables its channel if the failure is the channel's own, and returns the operational events.
+// giveUp ends a notification, disables its channel if the failure is the channel's own, and returns the events that say so.
 func (s service) giveUp(ctx context.Context, f *pb.Failure, reason string, disables bool) ([]broker.Message, error) {
 	n, attempt := f.GetDelivery().GetNotification(), f.GetAttempt()
 	if resent, err := s.Broker.WasResent(ctx, n.GetId()); resent || err != nil {
@@ -33,19 +35,25 @@ func (s service) giveUp(ctx context.Context, f *pb.Failure, reason string, disab
 	span.SetAttributes(append(telemetry.Notification(n), attribute.String("chainbell.reason", reason))...)
 
 	types := []string{"notification.dead"}
+	var messages []broker.Message
 	if disables {
 		disabled, err := s.disable(ctx, f, reason)
 		if err != nil {
 			return nil, err
 		}
-		if disabled {
-			types = append(types, "channel.disabled")
+		if disabled != nil {
+			record, err := events.Disabled(disabled)
+			if err != nil {
+				return nil, err
+			}
+			header := nats.Header{"traceparent": {span.Trace.Parent}}
+			messages = append(messages, broker.Message{Subject: broker.SubjectEvents, Header: header, Body: &chainbellv1.Events{Events: [][]byte{record}}})
+			types = append(types, events.ChannelDisabled)
 			s.Logger.Warn("disabled a channel", "channel_id", n.GetChannelId(), "reason", reason, "event_id", n.GetId(), "trace_id", span.Trace.ID())
 		}
 	}
 	dead.Add(ctx, 1)
 
-	var messages []broker.Message
 	for _, eventType := range types {
 		event := &chainbellv1.OperationalEvent{
 			Id: uuid.NewSHA1(uuid.NameSpaceURL, []byte(eventType+":"+n.GetId())).String(), Type: eventType,
@@ -61,8 +69,8 @@ func (s service) giveUp(ctx context.Context, f *pb.Failure, reason string, disab
 	return messages, nil
 }
 
-// disable reports whether this failure is the one that disabled the channel, now or when it was first handled.
-func (s service) disable(ctx context.Context, f *pb.Failure, reason string) (bool, error) {
+// disable returns the channel if this failure is the one that disabled it, now or when it was first handled.
+func (s service) disable(ctx context.Context, f *pb.Failure, reason string) (*catalog.Channel, error) {
 	at := endOf(f.GetAttempt())
 	channel, err := s.Catalog.Channels.Update(ctx, f.GetAttempt().GetChannelId(), func(c *catalog.Channel) error {
 		if !c.Active() || c.Epoch != f.GetChannelEpoch() {
@@ -71,7 +79,10 @@ func (s service) disable(ctx context.Context, f *pb.Failure, reason string) (boo
 		c.Disable(reason, at)
 		return nil
 	})
-	return err == nil && channel.DisabledAt.Equal(at), err
+	if err != nil || !channel.DisabledAt.Equal(at) {
+		return nil, err
+	}
+	return channel, nil
 }
 
 func endOf(attempt *pb.Attempt) time.Time {

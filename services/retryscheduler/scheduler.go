@@ -21,6 +21,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -30,7 +31,7 @@ const (
 	MaxStep = 7 * 24 * time.Hour
 )
 
-var scheduled = telemetry.Counter("chainbell.retries.scheduled", "Retries handed to the broker's timer.")
+var scheduled = telemetry.Counter("chainbell.retries.scheduled", "Retries that were scheduled.")
 
 // Config is what the retry-scheduler needs. Each schedule has at least one step.
 type Config struct {
@@ -43,7 +44,10 @@ type Config struct {
 	Logger              *slog.Logger
 }
 
-type service struct{ Config }
+type service struct {
+	Config
+	lot *parking.Lot
+}
 
 // Run handles failures until ctx ends.
 func Run(ctx context.Context, cfg Config) error {
@@ -60,15 +64,17 @@ func Run(ctx context.Context, cfg Config) error {
 	defer watching.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	watching.Go(func() { service{cfg}.watchOverdue(ctx, &refused) })
-	return cfg.Broker.Route(ctx, broker.QueueFailures, concurrency, service{cfg}.handle)
+	s := service{cfg, parking.NewLot(cfg.Broker, cfg.Catalog)}
+	watching.Go(func() { s.watchOverdue(ctx, &refused) })
+	return cfg.Broker.Route(ctx, broker.QueueFailures, concurrency, s.handle)
 }
 
 func (s service) policyOf(channel *catalog.Channel) policy {
+	p := policy{steps: s.Schedule, maxAttempts: channel.MaxAttempts, disables: channel.Profile().Disables}
 	if channel.Outbound {
-		return policy{steps: s.OutboundSchedule, maxAttempts: s.OutboundMaxAttempts}
+		p.steps, p.maxAttempts = s.OutboundSchedule, s.OutboundMaxAttempts
 	}
-	return policy{steps: s.Schedule, maxAttempts: channel.MaxAttempts, disables: true}
+	return p
 }
 
 // handle may see a failure twice. It then decides the same, and each of its writes drops its own repeat.
@@ -88,19 +94,21 @@ func (s service) handle(msg *message.Message) error {
 			attempt: int(attempt.GetAttempt()), status: int(attempt.GetStatusCode()), retryAfter: time.Duration(f.GetRetryAfter()),
 			roll: float64(crc32.ChecksumIEEE([]byte(attempt.GetDeliveryId()))) / (math.MaxUint32 + 1),
 		})
+		var err error
 		if giveUp == "" {
-			messages = append(messages, s.retry(ctx, &f, wait))
+			messages = make([]broker.Message, 1)
+			messages[0], err = s.lot.Retry(ctx, s.retry(ctx, &f, wait))
 		} else {
-			var err error
-			if messages, err = s.giveUp(ctx, &f, giveUp, policy.disables); err != nil {
-				return fmt.Errorf("give up on %s: %w", attempt.GetNotificationId(), err)
-			}
+			messages, err = s.giveUp(ctx, &f, giveUp, policy.disables)
+		}
+		if err != nil {
+			return fmt.Errorf("follow up on %s: %w", attempt.GetNotificationId(), err)
 		}
 	}
 	return s.Broker.Publish(ctx, append(messages, broker.Message{Subject: broker.SubjectAttempts, Body: &pb.Attempts{Attempts: []*pb.Attempt{attempt}}})...)
 }
 
-func (s service) retry(ctx context.Context, f *pb.Failure, wait time.Duration) broker.Message {
+func (s service) retry(ctx context.Context, f *pb.Failure, wait time.Duration) *pb.Delivery {
 	n, attempt := f.GetDelivery().GetNotification(), f.GetAttempt()
 	failedAt := endOf(attempt)
 	due := failedAt.Add(wait)
@@ -115,5 +123,5 @@ func (s service) retry(ctx context.Context, f *pb.Failure, wait time.Duration) b
 	}
 	span.End(trace.WithTimestamp(due))
 	scheduled.Add(ctx, 1)
-	return broker.Retry(&pb.Delivery{Notification: n, Attempt: attempt.GetAttempt() + 1, Version: attempt.GetVersion(), DueAt: due.UnixNano()})
+	return &pb.Delivery{Notification: n, Attempt: attempt.GetAttempt() + 1, Version: attempt.GetVersion(), DueAt: due.UnixNano()}
 }

@@ -18,7 +18,7 @@ actions:
     target: $.components.schemas.*.properties[?@.type[1] == 'null']
     update: {x-go-type-skip-optional-pointer: false}
   - description: In a request, nil is left out. To send null, use Unset.
-    target: $.components.schemas['AddressInput','AddressPatch','ChannelConfigInput','ChannelConfigPatch','ChannelPatch','Confirmation','FilterPatch','SubscriptionInput','SubscriptionPatch','Trigger','TriggerPatch'].properties[?@.type[1] == 'null']
+    target: $.components.schemas['AddressInput','AddressPatch','ChannelConfigInput','ChannelConfigPatch','ChannelPatch','ChannelOAuth2Patch','ChannelTLSPatch','Confirmation','FilterPatch','SubscriptionInput','SubscriptionPatch','Trigger','TriggerPatch'].properties[?@.type[1] == 'null']
     update: {x-omitempty: true}
   - description: An empty list is sent, and means no types.
     target: $.components.schemas.OutboundInput.properties.subscribedEventTypes

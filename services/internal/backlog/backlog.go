@@ -20,7 +20,7 @@ var stages = map[string][]broker.Queue{
 	"dispatch":        {broker.QueueFirstAttempts},
 	"retry":           {broker.QueueDue},
 	"schedule":        {broker.QueueFailures},
-	"record":          {broker.QueueRecordNotifications, broker.QueueRecordAttempts, broker.QueueRecordChains},
+	"record":          {broker.QueueRecordNotifications, broker.QueueRecordAttempts, broker.QueueRecordChains, broker.QueueOverflow},
 	"duplicate_check": {broker.QueueChecks},
 }
 
@@ -70,7 +70,7 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 		}
 	})
 	single("chainbell.retries.waiting", "", "Retries on the broker's timer.", func(s *snapshot) uint64 { return s.waiting })
-	single("chainbell.lanes.parked", "", "Deliveries waiting in the lanes of active channels.", func(s *snapshot) uint64 { return s.parked })
+	single("chainbell.lanes.parked", "", "Deliveries waiting in the lanes of active endpoints, and fan-outs.", func(s *snapshot) uint64 { return s.parked })
 	single("chainbell.lanes.held", "", "Deliveries that the broker holds for disabled channels.", func(s *snapshot) uint64 { return s.held })
 	single("chainbell.aside.messages", "", "Messages set aside that wait for the operator.", func(s *snapshot) uint64 { return s.aside })
 	single("chainbell.storage.used", "By", "Disk space used by one replica of the streams.", func(s *snapshot) uint64 { return s.storage.Used })
@@ -146,7 +146,7 @@ func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	}
 	s.waiting = retries.Msgs - min(retries.Msgs, s.stages["retry"].messages)
 	for id, count := range lanes {
-		if r.catalog.Channels.Get(id).Active() {
+		if r.catalog.Channels.Get(id).Active() || r.catalog.Projects.Get(id) != nil {
 			s.parked += count
 		} else {
 			s.held += count

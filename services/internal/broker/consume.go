@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -202,4 +203,16 @@ func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
 		}
 	}
 	return nil
+}
+
+// Lanes counts the deliveries in each lane that has any, by the id of its endpoint or project.
+func (b *Broker) Lanes(ctx context.Context) (map[string]uint64, error) {
+	subjects, err := b.Subjects(ctx, StreamLanes, PrefixLane+"*")
+	lanes := make(map[string]uint64, len(subjects))
+	for subject, count := range subjects {
+		if id := strings.TrimPrefix(subject, PrefixLane); isID(id) {
+			lanes[id] = count
+		}
+	}
+	return lanes, err
 }

@@ -17,8 +17,6 @@ import (
 const (
 	// BatchBytes is how much of a message a batch of records may fill.
 	BatchBytes = 800 << 10
-	// envelope is room for headers, and for the reply that a Failure adds to its Delivery.
-	envelope = 32 << 10
 	// farOff is well past the two minutes for which the broker remembers a message's ID.
 	farOff = 5 * time.Minute
 )
@@ -68,15 +66,6 @@ func Retry(d *pb.Delivery) Message {
 		m.ID = name
 	}
 	return m
-}
-
-// Fits reports whether the body can be stored, with room for what later hops add.
-func Fits(body proto.Message) bool {
-	if proto.Size(body) <= thoroughAbove {
-		return true
-	}
-	msg, err := Message{Body: body}.encode()
-	return err == nil && len(msg.Data) <= MaxPayload-envelope
 }
 
 func (m Message) encode() (*nats.Msg, error) {

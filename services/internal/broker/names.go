@@ -41,12 +41,17 @@ const (
 	SubjectCheck       = "chainbell.v1.check"
 	PrefixNotification = "chainbell.v1.notification."
 	PrefixLane         = "chainbell.v1.lane."
+	SubjectOverflow    = PrefixLane + "overflow"
 	SubjectAttempts    = "chainbell.v1.outcome.attempts"
 	SubjectFailure     = "chainbell.v1.outcome.failure"
 	PrefixRetryWait    = "chainbell.v1.retry.wait."
 	SubjectDue         = "chainbell.v1.retry.due"
 	SubjectAside       = "chainbell.v1.aside"
 	PrefixOps          = "chainbell.v1.ops."
+
+	// These two are plain NATS: a signal that a lane has been refilled, and a request for a part of a body.
+	SubjectRefilled    = "chainbell.v1.signal.refilled"
+	SubjectBodyRequest = "chainbell.v1.request.body"
 
 	// prefixBody is among the notifications, so that a body is recorded and trimmed as they are.
 	prefixBody = PrefixNotification + "body-"
@@ -68,6 +73,7 @@ var (
 	QueueRecordNotifications = Queue{StreamNotifications, "recorder", ""}
 	QueueRecordAttempts      = Queue{StreamOutcomes, "recorder", SubjectAttempts}
 	QueueRecordChains        = Queue{StreamChains, "recorder", ""}
+	QueueOverflow            = Queue{StreamLanes, "recorder", SubjectOverflow}
 	QueueChecks              = Queue{StreamChecks, "recorder", ""}
 )
 

@@ -38,5 +38,5 @@ func bucketConfigs() []jetstream.KeyValueConfig {
 
 // Queues lists the shared queues.
 func Queues() []Queue {
-	return []Queue{QueueFirstAttempts, QueueDue, QueueFailures, QueueRecordNotifications, QueueRecordAttempts, QueueRecordChains, QueueChecks}
+	return []Queue{QueueFirstAttempts, QueueDue, QueueFailures, QueueRecordNotifications, QueueRecordAttempts, QueueRecordChains, QueueChecks, QueueOverflow}
 }

@@ -32,7 +32,26 @@ const (
 	RotationOverlap = 24 * time.Hour
 )
 
-// Channel is somewhere to send notifications: a tenant's channel, or a project's outbound endpoint.
+// Profile is all that the two webhook contracts differ in.
+type Profile struct {
+	Timeout time.Duration
+	// Ordered sends the first attempts for one entity in the order published.
+	Ordered bool
+	// SignsTime puts the attempt's time under the signature, and adds the headers of a channel's contract.
+	SignsTime bool
+	// Disables says that giving up on a notification disables the endpoint.
+	Disables bool
+}
+
+// Profile returns the rules of the endpoint's contract.
+func (c *Channel) Profile() Profile {
+	if c.Outbound {
+		return Profile{Timeout: 5 * time.Second, Ordered: true}
+	}
+	return Profile{Timeout: 10 * time.Second, SignsTime: true, Disables: true}
+}
+
+// Channel is an endpoint: a tenant's channel, or a project's outbound endpoint.
 type Channel struct {
 	ID        string    `json:"id"`
 	ProjectID string    `json:"project_id"`
@@ -40,8 +59,10 @@ type Channel struct {
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
 
-	// Outbound marks the outbound endpoint, whose ID is OutboundID(ProjectID).
+	// Outbound marks the outbound endpoint. A project's first has the ID OutboundID(ProjectID).
 	Outbound bool `json:"outbound,omitzero"`
+	// Successor is set in that first one once it is deleted, and is the ID of the project's latest or next.
+	Successor string `json:"successor,omitempty"`
 	// EventTypes are the outbound events to deliver; nil is all of them.
 	EventTypes []string `json:"event_types,omitzero"`
 
@@ -62,7 +83,7 @@ type Channel struct {
 	// ResentAt is when an unfinished notification was last resent. Only attempts for notifications older than that
 	// need to ask whether a resend has delivered them.
 	ResentAt time.Time `json:"resent_at,omitzero"`
-	// Deleted channels stay, without their destination, so that their notifications read as cancelled.
+	// Deleted channels stay, without their destination, while the history has notifications that must read as cancelled.
 	Deleted bool `json:"deleted,omitzero"`
 }
 
@@ -74,7 +95,9 @@ type Destination struct {
 	// Previous signs too, until it expires.
 	Previous *SigningSecret `json:"previous,omitzero"`
 	// Ed25519Seed is made with the channel, and outlives rotations: it never leaves Chainbell.
-	Ed25519Seed []byte `json:"ed25519_seed,omitempty"`
+	Ed25519Seed []byte  `json:"ed25519_seed,omitempty"`
+	TLS         *TLS    `json:"tls,omitzero"`
+	OAuth2      *OAuth2 `json:"oauth2,omitzero"`
 }
 
 // SigningSecret is a secret that Chainbell shares with a receiver.
@@ -87,9 +110,47 @@ type SigningSecret struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
-// OutboundID is the id of a project's outbound endpoint.
+// OutboundID is the id of a project's first outbound endpoint.
 func OutboundID(projectID string) string {
 	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("chainbell:outbound:"+projectID)).String()
+}
+
+// Outbound returns the id that a project's outbound endpoint has or will have, and the endpoint, or nil.
+func (c *Catalog) Outbound(projectID string) (id string, endpoint *Channel) {
+	id = OutboundID(projectID)
+	if endpoint = c.Channels.Get(id); endpoint != nil && endpoint.Successor != "" {
+		id, endpoint = endpoint.Successor, c.Channels.Get(endpoint.Successor)
+		// A deletion was cut short.
+		for endpoint != nil && endpoint.Deleted {
+			id = successorOf(id)
+			endpoint = c.Channels.Get(id)
+		}
+	}
+	if endpoint.Gone() {
+		return id, nil
+	}
+	return id, endpoint
+}
+
+// DeleteOutbound ends an outbound endpoint. The next has another id, so that this one's deliveries stay cancelled.
+func (c *Catalog) DeleteOutbound(ctx context.Context, endpoint *Channel, now time.Time) error {
+	gone := endpoint.remains(now)
+	if gone.ID != OutboundID(gone.ProjectID) {
+		if err := c.Channels.Put(ctx, gone); err != nil {
+			return err
+		}
+	}
+	gone.ID, gone.Successor = OutboundID(gone.ProjectID), successorOf(endpoint.ID)
+	return c.Channels.Put(ctx, gone)
+}
+
+func successorOf(id string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("chainbell:outbound-after:"+id)).String()
+}
+
+// remains is what is kept of a deleted endpoint.
+func (c *Channel) remains(now time.Time) *Channel {
+	return &Channel{ID: c.ID, ProjectID: c.ProjectID, Name: c.Name, Outbound: c.Outbound, CreatedAt: c.CreatedAt, UpdatedAt: now.UTC(), Deleted: true}
 }
 
 // Active reports whether the channel exists and sends. It is false for nil.
@@ -164,10 +225,7 @@ func (c *Catalog) DeleteChannel(ctx context.Context, channel *Channel, now time.
 	if err := c.Subscriptions.Delete(ctx, ids...); err != nil {
 		return err
 	}
-	return c.Channels.Put(ctx, &Channel{
-		ID: channel.ID, ProjectID: channel.ProjectID, Name: channel.Name, Outbound: channel.Outbound,
-		CreatedAt: channel.CreatedAt, UpdatedAt: now.UTC(), Deleted: true,
-	})
+	return c.Channels.Put(ctx, channel.remains(now))
 }
 
 // Inactive returns the ids of those channels that are disabled, and of those that are deleted.

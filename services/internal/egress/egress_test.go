@@ -107,7 +107,7 @@ func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 		if err == nil {
 			res.Body.Close()
 		}
-		blocked, ours := errors.As(err, &BlockedError{}), errors.As(err, &LocalError{})
+		blocked, ours := errors.As(err, &BlockedError{}), OwnFault(err) != nil
 		if !slices.Equal(dialled, tc.dialled) || blocked != (tc.dialled == nil) || ours != (tc.proxy != nil && !blocked) {
 			t.Errorf("%s through %v: dialled %v with %v; want %v", tc.host, tc.proxy, dialled, err, tc.dialled)
 		}

@@ -21,11 +21,12 @@ type Guard struct {
 	Allow []netip.Prefix
 }
 
-// notPublic is what IANA's special-purpose registries mark as not globally reachable, and multicast.
+// notPublic is what IANA's special-purpose registries mark as not globally reachable, multicast, and the address at
+// which Azure serves each virtual machine its own settings.
 var notPublic = prefixes(
 	"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
 	"192.0.2.0/24", "192.88.99.0/24", "192.168.0.0/16", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24",
-	"224.0.0.0/3", "2001::/23", "2001:db8::/32", "3fff::/20",
+	"224.0.0.0/3", "168.63.129.16/32", "2001::/23", "2001:db8::/32", "3fff::/20",
 )
 
 var (

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -22,15 +23,33 @@ type Route struct {
 	Guard Guard
 	// Proxy, if set, takes every delivery. The environment's proxy variables are never used.
 	Proxy *url.URL
+	// ProxyResolves leaves names to the proxy, for a network in which only it can resolve them.
+	ProxyResolves bool
 	// Resolve and Dial default to the system's.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
-// LocalError is a failure on Chainbell's side of the connection, which says nothing about the endpoint.
-type LocalError struct{ error }
+// ErrProxy marks a fault of the egress proxy.
+var ErrProxy = errors.New("--egress-proxy")
 
-func (e LocalError) Unwrap() error { return e.error }
+// ProxyRefusal is the proxy's own refusal to carry anything.
+func ProxyRefusal(status int) error {
+	return fmt.Errorf("%w answered %d %s: check the credentials in its URL", ErrProxy, status, http.StatusText(status))
+}
+
+// OwnFault returns the fault on Chainbell's side that a request's error stands for, or nil if it is the endpoint's.
+func OwnFault(err error) error {
+	op, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, ErrProxy) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
+		return err
+	// net/http has no values for the errors of a SOCKS proxy.
+	case op != nil && (op.Op == "proxyconnect" || op.Op == "socks connect" && strings.Contains(op.Err.Error(), "authentication")):
+		return fmt.Errorf("%w: %w", ErrProxy, op.Err)
+	}
+	return nil
+}
 
 // Transport returns a transport that connects only to addresses that the guard permits. It speaks HTTP/1.1, so that
 // channels on one host never share a connection's flow control. A transport follows no redirects.
@@ -56,6 +75,12 @@ func (r Route) Transport() *http.Transport {
 	}
 	if r.Proxy != nil {
 		t.Proxy, t.DialContext = r.checkedProxy, r.dialProxy
+		t.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, res *http.Response) error {
+			if res.StatusCode == http.StatusProxyAuthRequired {
+				return ProxyRefusal(res.StatusCode)
+			}
+			return nil
+		}
 	}
 	return t
 }
@@ -100,8 +125,8 @@ func (r Route) dialChecked(ctx context.Context, network, address string) (net.Co
 		if err == nil {
 			return conn, nil
 		}
-		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
-			return nil, LocalError{err}
+		if OwnFault(err) != nil {
+			return nil, err
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
@@ -110,6 +135,9 @@ func (r Route) dialChecked(ctx context.Context, network, address string) (net.Co
 
 // checkedProxy refuses a name with any blocked address, since the proxy chooses among them.
 func (r Route) checkedProxy(req *http.Request) (*url.URL, error) {
+	if _, err := netip.ParseAddr(req.URL.Hostname()); err != nil && r.ProxyResolves {
+		return r.Proxy, nil
+	}
 	addrs, err := r.resolve(req.Context(), req.URL.Hostname())
 	for _, addr := range addrs {
 		if !r.Guard.Permits(addr) {
@@ -125,7 +153,7 @@ func (r Route) dialProxy(ctx context.Context, network, address string) (net.Conn
 	defer cancel()
 	conn, err := r.Dial(ctx, network, address)
 	if err != nil {
-		return nil, LocalError{fmt.Errorf("reach --egress-proxy: %w", err)}
+		return nil, fmt.Errorf("reach %w: %w", ErrProxy, err)
 	}
 	return conn, nil
 }

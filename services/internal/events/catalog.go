@@ -1,4 +1,4 @@
-// Package events defines the outbound events. The catalog route, the checks at ingest and the docs all come from Types.
+// Package events defines the events of a platform. The catalog route, the checks at ingest and the docs all come from Types.
 package events
 
 import "slices"
@@ -38,7 +38,7 @@ const TestType = "webhook.test"
 
 var statuses = []string{"Submitted", "PendingSignature", "Broadcasting", "Confirming", "Completed", "Failed", "Cancelled"}
 
-// Types is the catalog.
+// Types are the built-in types that a platform may publish.
 var Types = []Type{
 	{
 		Name: "transaction.created", Description: "A deposit, withdrawal or internal transfer was created.",
@@ -106,16 +106,19 @@ func transactionFields(status []string) []Field {
 	}
 }
 
-// Names lists the catalog's types.
-func Names() []string {
-	names := make([]string, len(Types))
-	for i, t := range Types {
-		names[i] = t.Name
+// Names lists the built-in types, and then the platform's own.
+func Names(custom CustomTypes) []string {
+	var names []string
+	for _, t := range Types {
+		names = append(names, t.Name)
+	}
+	for _, t := range Custom(custom) {
+		names = append(names, t.Type)
 	}
 	return names
 }
 
-// Find returns a type of the catalog, or nil.
+// Find returns a built-in type, or nil.
 func Find(name string) *Type {
 	if i := slices.IndexFunc(Types, func(t Type) bool { return t.Name == name }); i >= 0 {
 		return &Types[i]

@@ -27,7 +27,29 @@ var eventFields = []string{"projectId", "eventType", "entityType", "entityId", "
 
 // Parse checks a record against the catalog. Its errors are *record.Error. Whether the project exists is the caller's
 // to check.
-func Parse(raw []byte) (*Event, error) {
+func Parse(custom CustomTypes, raw []byte) (*Event, error) {
+	e, err := read(raw)
+	if err != nil {
+		return nil, err
+	}
+	if t := Find(e.Type); t != nil {
+		return e, t.check(e)
+	}
+	if t := custom.Get(e.Type); t != nil {
+		return e, checkCustom(t, e)
+	}
+	return nil, record.Invalid("eventType", "must be one of: %.2000s", strings.Join(Names(custom), ", "))
+}
+
+// ParseQueued is Parse for a record from the broker, which may also be Chainbell's own.
+func ParseQueued(custom CustomTypes, raw []byte) (*Event, error) {
+	if e, err := read(raw); err == nil && e.Type == ChannelDisabled {
+		return e, channelDisabled.check(e)
+	}
+	return Parse(custom, raw)
+}
+
+func read(raw []byte) (*Event, error) {
 	e := &Event{}
 	err := record.Read(raw, func(r *record.Reader) error {
 		return r.Object(eventFields, func(name []byte) (err error) {
@@ -40,7 +62,7 @@ func Parse(raw []byte) (*Event, error) {
 					e.EventID, err = readName(r)
 				}
 			case "eventType":
-				e.Type, err = r.OneOf(Names()...)
+				e.Type, err = r.ID()
 			case "entityType":
 				e.EntityType, err = r.ID()
 			case "entityId":
@@ -59,10 +81,7 @@ func Parse(raw []byte) (*Event, error) {
 			return err
 		})
 	})
-	if err != nil {
-		return nil, err
-	}
-	return e, Find(e.Type).check(e)
+	return e, err
 }
 
 func readName(r *record.Reader) (string, error) {
@@ -145,5 +164,5 @@ func (e *Event) Content() (*pb.EventContent, error) {
 	}
 	// An encoder would respell the strings in data.
 	body := slices.Concat(envelope[:len(envelope)-1], []byte(`,"data":`), e.Data, []byte("}"))
-	return &pb.EventContent{EventType: e.Type, EntityType: e.EntityType, EntityId: e.EntityID, Body: body}, nil
+	return &pb.EventContent{EventId: e.EventID, EventType: e.Type, EntityType: e.EntityType, EntityId: e.EntityID, Body: body}, nil
 }

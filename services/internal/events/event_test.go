@@ -5,14 +5,23 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
 const sample = `{"projectId":"P","eventType":"wallet.created","entityType":"wallet","entityId":"w<1>","timestamp":"2026-01-01T03:00:00.1239+03:00",
 "data":{"walletId":"w<1>","vaultId":"v","assetId":"a","label":null,"depositAddress":"\u0030x","status":"Active","createdAt":"2026-01-01T00:00:00Z", "n":1.10}}`
 
+type none struct{}
+
+func (none) Get(string) *catalog.EventType { return nil }
+func (none) All() []*catalog.EventType     { return nil }
+
+var noTypes none
+
 func parse(t *testing.T, old, new string) *Event {
 	t.Helper()
-	event, err := Parse([]byte(strings.Replace(sample, old, new, 1)))
+	event, err := Parse(noTypes, []byte(strings.Replace(sample, old, new, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +48,7 @@ func TestAnInvalidEventNamesItsField(t *testing.T) {
 		{`"Active"`, `"active"`, "data.status: must be one of: Active"},
 		{`"2026-01-01T00:00:00Z"`, `"yesterday"`, "data.createdAt"},
 	} {
-		if _, err := Parse([]byte(strings.Replace(sample, tc.old, tc.new, 1))); err == nil || !strings.HasPrefix(err.Error(), tc.want) {
+		if _, err := Parse(noTypes, []byte(strings.Replace(sample, tc.old, tc.new, 1))); err == nil || !strings.HasPrefix(err.Error(), tc.want) {
 			t.Errorf("with %s: got %v, want %q", tc.new, err, tc.want)
 		}
 	}
@@ -76,7 +85,7 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		// Parse may respell a time in place, and the fuzzer owns raw.
-		event, err := Parse(bytes.Clone(raw))
+		event, err := Parse(noTypes, bytes.Clone(raw))
 		if err != nil {
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"hash/crc32"
+	"strings"
 )
 
 const (
@@ -43,16 +44,33 @@ func NewOutboundSecret() string { return randomBase64() }
 
 // StandardForm spells a signing secret as Standard Webhooks libraries take it.
 func StandardForm(webhookSecret string) string {
-	return "whsec_" + base64.StdEncoding.EncodeToString([]byte(webhookSecret))
+	return "whsec_" + base64.StdEncoding.EncodeToString([]byte(StandardKey(webhookSecret)))
 }
 
-// Mask shows enough of a key or webhook secret to tell it from another: its prefix and last four characters.
-func Mask(key string) string {
-	prefix := prefixLength
-	if len(key) > keyLength {
-		prefix = len(webhookPrefix)
+// StandardKey is the key of a Standard Webhooks signature. A secret that was imported in that form stands for its bytes.
+func StandardKey(webhookSecret string) string {
+	if encoded, ok := strings.CutPrefix(webhookSecret, "whsec_"); ok {
+		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			return string(key)
+		}
 	}
-	return key[:prefix] + "****" + key[len(key)-4:]
+	return webhookSecret
+}
+
+// Mask shows enough of a key to tell it from another: its prefix and last four characters.
+func Mask(key string) string { return key[:prefixLength] + "****" + key[len(key)-4:] }
+
+// MaskWebhookSecret does the same for a signing secret. Of one that was imported and is short, it shows nothing.
+func MaskWebhookSecret(value string) string {
+	const shortest = 32
+	switch runes := []rune(value); {
+	case len(runes) < shortest:
+		return "****"
+	case strings.HasPrefix(value, webhookPrefix):
+		return webhookPrefix + "****" + string(runes[len(runes)-4:])
+	default:
+		return "****" + string(runes[len(runes)-4:])
+	}
 }
 
 func checksum(body string) string {

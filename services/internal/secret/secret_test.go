@@ -17,8 +17,8 @@ func TestKeys(t *testing.T) {
 			t.Fatalf("made %s", key)
 		}
 	}
-	if made := NewWebhookSecret(); !regexp.MustCompile(`^vilna_whsec_[0-9A-Za-z]{30}$`).MatchString(made) || Mask(made) != "vilna_whsec_****"+made[38:] {
-		t.Errorf("made %s, masked as %s", made, Mask(made))
+	if made := NewWebhookSecret(); !regexp.MustCompile(`^vilna_whsec_[0-9A-Za-z]{30}$`).MatchString(made) || MaskWebhookSecret(made) != "vilna_whsec_****"+made[38:] {
+		t.Errorf("made %s, masked as %s", made, MaskWebhookSecret(made))
 	}
 }
 

@@ -642,7 +642,6 @@ type Recipient struct {
 	SubscriptionId string                 `protobuf:"bytes,3,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
 	// As in TransactionContent.
 	V1Event       string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
-	Notice        string `protobuf:"bytes,5,opt,name=notice,proto3" json:"notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -701,13 +700,6 @@ func (x *Recipient) GetSubscriptionId() string {
 func (x *Recipient) GetV1Event() string {
 	if x != nil {
 		return x.V1Event
-	}
-	return ""
-}
-
-func (x *Recipient) GetNotice() string {
-	if x != nil {
-		return x.Notice
 	}
 	return ""
 }
@@ -1080,14 +1072,13 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"recipients\x18\x06 \x03(\v2 .chainbell.pipeline.v1.RecipientR\n" +
 	"recipients\x12\x1f\n" +
 	"\vknown_since\x18\a \x01(\x03R\n" +
-	"knownSince\"\xaf\x01\n" +
+	"knownSince\"\x97\x01\n" +
 	"\tRecipient\x12'\n" +
 	"\x0fnotification_id\x18\x01 \x01(\tR\x0enotificationId\x12\x1d\n" +
 	"\n" +
 	"channel_id\x18\x02 \x01(\tR\tchannelId\x12'\n" +
 	"\x0fsubscription_id\x18\x03 \x01(\tR\x0esubscriptionId\x12\x19\n" +
-	"\bv1_event\x18\x04 \x01(\tR\av1Event\x12\x16\n" +
-	"\x06notice\x18\x05 \x01(\tR\x06notice\"\xeb\x03\n" +
+	"\bv1_event\x18\x04 \x01(\tR\av1Event\"\xeb\x03\n" +
 	"\aAttempt\x12\x1f\n" +
 	"\vdelivery_id\x18\x01 \x01(\tR\n" +
 	"deliveryId\x12'\n" +

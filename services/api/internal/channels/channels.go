@@ -34,14 +34,14 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.ChannelInput
 	op := call.Operation
 	channel := &catalog.Channel{ID: op.ID, ProjectID: call.ProjectID, CreatedAt: op.Time, UpdatedAt: op.Time}
 	destination := catalog.Destination{
-		Secret:      catalog.SigningSecret{ID: op.ID, Value: secret.NewWebhookSecret(), CreatedAt: op.Time},
+		Secret:      catalog.SigningSecret{ID: op.ID, Value: cmp.Or(in.WebhookSecret, secret.NewWebhookSecret()), CreatedAt: op.Time},
 		Ed25519Seed: make([]byte, ed25519.SeedSize),
 	}
 	rand.Read(destination.Ed25519Seed)
 	if err := a.configure(channel, &destination, in); err != nil {
 		return answer, err
 	}
-	if err := channel.Seal(a.Catalog.Box, destination); err != nil {
+	if err := cmp.Or(a.checkRoom(channel), channel.Seal(a.Catalog.Box, destination)); err != nil {
 		return answer, err
 	}
 	err = a.Catalog.Channels.Create(ctx, channel)
@@ -58,10 +58,21 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.ChannelInput
 	return model.CreatedChannel{Item: show(channel, destination), NewSecret: reveal(channel, destination)}, nil
 }
 
+func (a *API) checkRoom(channel *catalog.Channel) error {
+	limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject)
+	if a.Catalog.Channels.Count(channel.ProjectID) < limit || len(a.existing(channel.ProjectID)) < limit || a.Catalog.Channels.Get(channel.ID) != nil {
+		return nil
+	}
+	return problem.Conflict("The project has reached its limit of %d channels. Delete one, or ask the operator to raise --max-channels.", limit)
+}
+
+func (a *API) existing(projectID string) []*catalog.Channel {
+	return slices.DeleteFunc(a.Catalog.Channels.Of(projectID), func(c *catalog.Channel) bool { return c.Deleted || c.Outbound })
+}
+
 func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (model.List[model.Channel], error) {
-	rows := slices.DeleteFunc(a.Catalog.Channels.Of(call.ProjectID), func(c *catalog.Channel) bool { return c.Deleted || c.Outbound })
 	place := func(c *catalog.Channel) rest.Position { return rest.Position{CreatedAt: c.CreatedAt, ID: c.ID} }
-	return rest.Page(rows, paging, place, func(c *catalog.Channel) (model.Channel, error) {
+	return rest.Page(a.existing(call.ProjectID), paging, place, func(c *catalog.Channel) (model.Channel, error) {
 		destination, err := c.Open(a.Catalog.Box)
 		return show(c, destination), err
 	})
@@ -76,6 +87,9 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 		in, err := patch.Apply(model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(show(c, *d).Config)})
 		if err != nil {
 			return err
+		}
+		if in.WebhookSecret != "" {
+			return problem.Invalid("webhook_secret", "can be given only at creation; rotate the secret to change it")
 		}
 		url, version := d.URL, c.PayloadVersion
 		if err := a.configure(c, d, in); err != nil {
@@ -170,6 +184,7 @@ func (a *API) configure(c *catalog.Channel, d *catalog.Destination, in model.Cha
 	url, err := resolveURL(a.Guard, in.Config.URL, d.URL)
 	faults.Check("config.url", err)
 	d.URL, d.Headers = url, resolveHeaders(in.Config.Headers, d.Headers, &faults)
+	d.TLS, d.OAuth2 = resolveTLS(in.Config.TLS, d.TLS, &faults), resolveOAuth2(a.Guard, in.Config.OAuth2, d, &faults)
 
 	c.Name = in.Name
 	c.PayloadVersion = cmp.Or(in.Config.PayloadVersion, payload.V2)
@@ -202,6 +217,7 @@ func show(c *catalog.Channel, d catalog.Destination) model.Channel {
 		Config: model.ChannelConfig{
 			Kind: "webhook", URL: egress.MaskURL(d.URL), PayloadVersion: c.PayloadVersion, MaxAttempts: c.MaxAttempts,
 			Headers: headers, MaxInFlight: c.MaxInFlight, RateLimit: model.OrNull(c.RateLimit), ExtraSignatures: c.ExtraSignatures,
+			TLS: showTLS(d.TLS), OAuth2: showOAuth2(d.OAuth2),
 		},
 	}
 }

@@ -52,7 +52,7 @@ func resolveHeaders(given, stored map[string]string, faults *problem.Fields) map
 		if err == nil && given[name] == egress.Mask {
 			var found bool
 			if headers[name], found = originals[strings.ToLower(name)]; !found {
-				err = errors.New("is masked, and has no stored value to keep; write the value out")
+				err = errors.New(nothingStored)
 			}
 		}
 		faults.Check(fmt.Sprintf("config.headers.%.128s", name), err)

@@ -18,7 +18,7 @@ import (
 
 // putOutbound creates or else changes, each by compare-and-set: of concurrent PUTs of one URL, one makes the secret.
 func (a *API) putOutbound(ctx context.Context, call *rest.Call, in model.OutboundInput) (model.Outbound, error) {
-	id := catalog.OutboundID(call.ProjectID)
+	id, _ := a.Catalog.Outbound(call.ProjectID)
 	change := func(c *catalog.Channel, d *catalog.Destination) error { return a.configureOutbound(call, c, d, in) }
 
 	endpoint, destination, err := a.updateByID(ctx, call, id, change)
@@ -45,7 +45,7 @@ func (a *API) putOutbound(ctx context.Context, call *rest.Call, in model.Outboun
 		answer.SigningSecret = &destination.Secret.Value
 	}
 	if answer.SubscribedEventTypes == nil {
-		answer.SubscribedEventTypes = new(events.Names())
+		answer.SubscribedEventTypes = new(events.Names(a.Catalog.EventTypes))
 	}
 	return answer, nil
 }
@@ -61,8 +61,8 @@ func (a *API) configureOutbound(call *rest.Call, c *catalog.Channel, d *catalog.
 	// Nil and empty differ: all types, and none.
 	c.EventTypes = slices.Clone(in.SubscribedEventTypes)[:0]
 	for i, name := range in.SubscribedEventTypes {
-		if events.Find(name) == nil {
-			faults.Add(fmt.Sprintf("subscribedEventTypes[%d]", i), "must be one of: %s", strings.Join(events.Names(), ", "))
+		if !slices.Contains(events.Names(a.Catalog.EventTypes), name) {
+			faults.Add(fmt.Sprintf("subscribedEventTypes[%d]", i), "must be one of: %s", strings.Join(events.Names(a.Catalog.EventTypes), ", "))
 		} else if !slices.Contains(c.EventTypes, name) {
 			c.EventTypes = append(c.EventTypes, name)
 		}
@@ -71,12 +71,27 @@ func (a *API) configureOutbound(call *rest.Call, c *catalog.Channel, d *catalog.
 }
 
 func (a *API) getOutbound(_ context.Context, call *rest.Call, _ rest.None) (model.Outbound, error) {
-	endpoint := a.Catalog.Channels.Get(catalog.OutboundID(call.ProjectID))
-	if endpoint.Gone() {
+	_, endpoint := a.Catalog.Outbound(call.ProjectID)
+	if endpoint == nil {
 		return model.Outbound{}, nil
 	}
 	destination, err := endpoint.Open(a.Catalog.Box)
 	return showOutbound(endpoint, destination), err
+}
+
+func (a *API) deleteOutbound(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
+	if _, endpoint := a.Catalog.Outbound(call.ProjectID); endpoint != nil {
+		return rest.None{}, a.Catalog.DeleteOutbound(ctx, endpoint, call.Now)
+	}
+	return rest.None{}, nil
+}
+
+// FindOutbound returns a project's outbound endpoint, for something that needs one.
+func FindOutbound(c *catalog.Catalog, projectID string) (*catalog.Channel, error) {
+	if _, endpoint := c.Outbound(projectID); endpoint != nil {
+		return endpoint, nil
+	}
+	return nil, problem.Conflict("The outbound endpoint isn't set up. PUT /v1/webhooks/outbound does that.")
 }
 
 func showOutbound(c *catalog.Channel, d catalog.Destination) model.Outbound {

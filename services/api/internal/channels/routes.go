@@ -17,6 +17,8 @@ type API struct {
 	Guard   egress.Guard
 	// EgressIPs are the addresses that the operator says deliveries come from.
 	EgressIPs []string
+	// MaxPerProject is how many channels a project may have; 0 is catalog.DefaultMaxPerProject.
+	MaxPerProject int
 }
 
 // Register adds the routes.
@@ -69,14 +71,30 @@ func (a *API) Register(router *rest.Router) {
 	}, a.putOutbound)
 	rest.Handle(g, rest.Route{Pattern: "GET /webhooks/outbound", Permission: webhookRead, ID: "getOutbound", Doc: "Get the endpoint."}, a.getOutbound)
 	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /webhooks/outbound", Permission: webhookWrite, ID: "deleteOutbound", StrictQuery: true,
+		Doc: "End the endpoint, if there is one. Its unfinished deliveries become cancelled.",
+	}, a.deleteOutbound)
+	rest.Handle(g, rest.Route{
 		Pattern: "POST /webhooks/outbound/test", Permission: webhookWrite, ID: "testOutbound", Status: http.StatusAccepted,
 		Doc: "Send a webhook.test event, whatever the subscribed types. It is 409 before set-up.",
 	}, a.testOutbound)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /webhooks/events/catalog", Permission: webhookRead, ID: "listEventTypes", Doc: "List the event types, each with the schema of its data.",
-	}, listEventTypes)
+	}, a.listEventTypes)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /webhooks/egress-ips", Permission: webhookRead, ID: "listEgressIPs",
 		Doc: "List the addresses that deliveries come from. The operator declares them, for channels and the outbound endpoint alike.",
 	}, a.egressIPs)
+
+	const eventWrite = "ingest:event:write"
+	g = router.Group("Event types", "The platform's own types of event, which join the catalog of every project.")
+	rest.Handle(g, rest.Route{
+		Pattern: "PUT /ingest/event-types/{type}", Permission: eventWrite, ID: "putEventType", StrictQuery: true, ReadOnly: []string{"eventType"},
+		Doc: "Add or replace a type. A built-in one is 409.",
+	}, a.putEventType)
+	rest.Handle(g, rest.Route{Pattern: "GET /ingest/event-types/{type}", Permission: eventWrite, ID: "getEventType", StrictQuery: true, Doc: "Get a type."}, a.getEventType)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /ingest/event-types/{type}", Permission: eventWrite, ID: "deleteEventType", StrictQuery: true,
+		Doc: "Delete a type. Its events are refused from then on, and those already queued for an endpoint are still sent.",
+	}, a.deleteEventType)
 }

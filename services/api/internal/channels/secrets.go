@@ -78,7 +78,7 @@ func reveal(c *catalog.Channel, d catalog.Destination) model.NewSecret {
 
 func showSecrets(c *catalog.Channel, d catalog.Destination, now time.Time) model.WebhookSecrets {
 	mask := func(s catalog.SigningSecret) model.CurrentSecret {
-		return model.CurrentSecret{Mask: secret.Mask(s.Value), CreatedAt: s.CreatedAt}
+		return model.CurrentSecret{Mask: secret.MaskWebhookSecret(s.Value), CreatedAt: s.CreatedAt}
 	}
 	shown := model.WebhookSecrets{Current: mask(d.Secret)}
 	if previous := d.Overlapping(now); previous != nil {

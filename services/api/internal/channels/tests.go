@@ -12,7 +12,6 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -41,9 +40,9 @@ func (a *API) test(ctx context.Context, call *rest.Call, in model.TestInput) (an
 }
 
 func (a *API) testOutbound(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedDelivery, err error) {
-	endpoint := a.Catalog.Channels.Get(catalog.OutboundID(call.ProjectID))
-	if endpoint.Gone() {
-		return answer, problem.Conflict("The outbound endpoint isn't set up. PUT /v1/webhooks/outbound does that.")
+	endpoint, err := FindOutbound(a.Catalog, call.ProjectID)
+	if err != nil {
+		return answer, err
 	}
 	content, err := events.Test(call.ProjectID, call.Now).Content()
 	if err != nil {

@@ -25,8 +25,8 @@ type API struct {
 	// MaxBacklog is how many notifications may wait for a first attempt before ingest pauses; 0 is no limit.
 	MaxBacklog int
 
-	// pause holds the reason while ingest is paused.
-	pause    atomic.Pointer[string]
+	// pause is nil unless ingest is paused.
+	pause    atomic.Pointer[pause]
 	room     broker.Room
 	combiner combiner
 }

@@ -15,7 +15,9 @@ import (
 // kind is what differs between the kinds of record.
 type kind struct {
 	labels metric.MeasurementOption
-	parse  func(raw []byte) (parsed, error)
+	// syncs says that parse reads the catalog, which must then be up to date.
+	syncs bool
+	parse func(c *catalog.Catalog, raw []byte) (parsed, error)
 	// find looks up the owner that ownerField names, and unknown is what to say if there is none.
 	find                func(c *catalog.Catalog, id string) (owner, bool)
 	ownerField, unknown string
@@ -75,8 +77,9 @@ var (
 
 	outboundEvents = &kind{
 		labels: telemetry.Labels("kind", "event"), ownerField: "projectId", unknown: "is not a known project",
-		parse: func(raw []byte) (parsed, error) {
-			event, err := events.Parse(raw)
+		syncs: true,
+		parse: func(c *catalog.Catalog, raw []byte) (parsed, error) {
+			event, err := events.Parse(c.EventTypes, raw)
 			if err != nil {
 				return parsed{}, err
 			}
@@ -93,7 +96,8 @@ var (
 
 func chainKind(name, field string, parse func([]byte) (parsed, error), wrap func([]byte) *chainbellv1.ChainRecord) *kind {
 	return &kind{
-		labels: telemetry.Labels("kind", name), parse: parse, ownerField: field,
+		labels: telemetry.Labels("kind", name), ownerField: field,
+		parse:   func(_ *catalog.Catalog, raw []byte) (parsed, error) { return parse(raw) },
 		unknown: "is not a known chain; add it with PUT /v1/ingest/blockchains/{gid}",
 		find: func(c *catalog.Catalog, gid string) (owner, bool) {
 			if chain := c.Chain(gid); chain != nil {

@@ -15,41 +15,61 @@ const (
 	// maxStorageShare leaves room for the notifications and retries that accepted records turn into.
 	maxStorageShare = 0.8
 	maxIngestBytes  = 256 << 20
+	// shortPause outlasts the time that a notification must stay in the broker, after which its room is freed.
+	shortPause = broker.MinWindow + 3*time.Second
 
 	nearlyFull     = "the broker's storage is nearly full"
 	producerBehind = "over 256 MiB of records wait for the producer"
+	backlogged     = "the backlog of notifications is past the operator's limit"
 )
 
-// Gate refuses records while ingest is paused.
-func (a *API) Gate() error {
-	reason := model.Or(a.pause.Load(), "")
-	if a.room.IsOut() {
-		reason = nearlyFull
-	}
-	if reason != "" {
-		return problem.Unavailable("Ingest is paused because " + reason + ". Nothing was stored; try again shortly.")
-	}
-	return nil
+// pause is why ingest is paused, and since when.
+type pause struct {
+	reason string
+	since  time.Time
 }
 
+// Gate makes a request wait through a short pause, which slows a burst to the pipeline's pace and refuses nobody.
+func (a *API) Gate(ctx context.Context) error { return a.pass(ctx, func(string) bool { return true }) }
+
 // gateHeads lets heads through full storage, since they are what frees it of the transactions that wait for them.
-func (a *API) gateHeads() error {
-	if reason := model.Or(a.pause.Load(), ""); reason == producerBehind {
-		return a.Gate()
+func (a *API) gateHeads(ctx context.Context) error {
+	return a.pass(ctx, func(reason string) bool { return reason == producerBehind })
+}
+
+func (a *API) pass(ctx context.Context, applies func(reason string) bool) error {
+	for began := time.Now(); ; {
+		p := model.Or(a.pause.Load(), pause{})
+		if p.reason == "" && a.room.IsOut() {
+			p = pause{nearlyFull, began}
+		}
+		if p.reason == "" || !applies(p.reason) {
+			return nil
+		}
+		if p.reason == backlogged || time.Since(p.since) > shortPause || time.Since(began) > shortPause || !broker.Sleep(ctx, watchEvery/10) {
+			return problem.Unavailable("Ingest is paused because " + p.reason + ". Nothing was stored; try again shortly.")
+		}
 	}
-	return nil
 }
 
 // Watch pauses ingest while the pipeline is behind, until ctx ends. It polls so that a request need not ask.
 func (a *API) Watch(ctx context.Context, log *slog.Logger) {
-	for {
+	for logged := false; ; {
 		// Without an answer the last one stands. A broker that is away fails each publish by itself.
 		if reason, err := a.pressure(ctx); err == nil {
-			switch before := a.pause.Swap(model.OrNull(reason)); {
-			case before == nil && reason != "":
-				log.Warn("paused ingest", "reason", reason)
-			case before != nil && reason == "":
+			before := a.pause.Load()
+			switch {
+			case reason != "":
+				a.pause.Store(&pause{reason, model.Or(before, pause{since: time.Now()}).since})
+			case before != nil:
+				a.pause.Store(nil)
+			}
+			if refusing := before != nil && (before.reason == backlogged || time.Since(before.since) > shortPause); refusing && !logged {
+				log.Warn("paused ingest", "reason", before.reason)
+				logged = true
+			} else if logged && reason == "" {
 				log.Info("resumed ingest")
+				logged = false
 			}
 		}
 		if !broker.Sleep(ctx, watchEvery) {
@@ -73,7 +93,7 @@ func (a *API) pressure(ctx context.Context) (string, error) {
 	}
 	queue, err := a.Broker.QueueInfo(ctx, broker.QueueFirstAttempts)
 	if err != nil || a.MaxBacklog > 0 && queue.NumPending > uint64(a.MaxBacklog) {
-		return "the backlog of notifications is past the operator's limit", err
+		return backlogged, err
 	}
 	return "", nil
 }

@@ -70,11 +70,16 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 
 // check reads every record before any is stored.
 func (a *API) check(ctx context.Context, k *kind, records [][]byte, warnings *problem.Warnings) ([]batch, error) {
+	if k.syncs {
+		if err := a.Catalog.Sync(ctx); err != nil {
+			return nil, err
+		}
+	}
 	var packer packer
 	var ownerID string
 	var to owner
 	for i, raw := range records {
-		read, err := k.parse(raw)
+		read, err := k.parse(a.Catalog, raw)
 		if err == nil && read.ownerID != ownerID {
 			ownerID = read.ownerID
 			to, err = a.findOwner(ctx, k, ownerID)

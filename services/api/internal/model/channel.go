@@ -4,8 +4,9 @@ import "time"
 
 // ChannelInput is what a tenant sets of a channel.
 type ChannelInput struct {
-	Name   string             `json:"name,omitzero" maxLength:"256" doc:"A name for people."`
-	Config ChannelConfigInput `json:"config" doc:"Where and how to deliver."`
+	Name          string             `json:"name,omitzero" maxLength:"256" doc:"A name for people."`
+	Config        ChannelConfigInput `json:"config" doc:"Where and how to deliver."`
+	WebhookSecret string             `json:"webhook_secret,omitzero" minLength:"16" maxLength:"256" doc:"At creation only: a secret that the receiver has already, in place of a new one."`
 }
 
 // ChannelConfigInput is a ChannelConfig with parts left to their defaults.
@@ -18,6 +19,8 @@ type ChannelConfigInput struct {
 	MaxInFlight     int               `json:"max_in_flight,omitzero" minimum:"1" maximum:"1024" default:"64" doc:"Requests at once, from each dispatcher."`
 	RateLimit       *int              `json:"rate_limit,omitzero" minimum:"1" maximum:"100000" doc:"Requests a second from all dispatchers, or null for no limit."`
 	ExtraSignatures []string          `json:"extra_signatures,omitzero" enum:"ed25519,standard" maxItems:"8" doc:"Signatures to send beside the usual one."`
+	TLS             ChannelTLS        `json:"tls,omitzero" doc:"Mutual TLS, and a private authority."`
+	OAuth2          ChannelOAuth2     `json:"oauth2,omitzero" doc:"Sends a bearer token, which it gets with the client credentials grant."`
 }
 
 // Channel is somewhere to send notifications.
@@ -42,6 +45,23 @@ type ChannelConfig struct {
 	MaxInFlight     int               `json:"max_in_flight" doc:"Requests at once, from each dispatcher."`
 	RateLimit       *int              `json:"rate_limit" doc:"Requests a second from all dispatchers, or null for no limit."`
 	ExtraSignatures []string          `json:"extra_signatures" enum:"ed25519,standard" doc:"Signatures sent beside the usual one."`
+	TLS             ChannelTLS        `json:"tls,omitzero" doc:"Mutual TLS, and a private authority."`
+	OAuth2          ChannelOAuth2     `json:"oauth2,omitzero" doc:"Sends a bearer token, which it gets with the client credentials grant."`
+}
+
+// ChannelTLS is a channel's own TLS settings.
+type ChannelTLS struct {
+	ClientCertificate string `json:"client_certificate,omitzero" maxLength:"32768" doc:"The client's certificate in PEM, with any intermediates after it."`
+	ClientKey         string `json:"client_key,omitzero" maxLength:"16384" doc:"Its private key in PEM, with no passphrase. It is masked, and encrypted at rest."`
+	CA                string `json:"ca,omitzero" maxLength:"65536" doc:"Authorities in PEM that this channel alone trusts, beside the system's."`
+}
+
+// ChannelOAuth2 is a channel's OAuth client.
+type ChannelOAuth2 struct {
+	TokenURL     string   `json:"token_url" minLength:"1" doc:"Where to get tokens. The rules for a channel's URL apply."`
+	ClientID     string   `json:"client_id" minLength:"1" maxLength:"1024" doc:"The client's id."`
+	ClientSecret string   `json:"client_secret" minLength:"1" maxLength:"4096" doc:"The client's secret. It is masked, and encrypted at rest."`
+	Scopes       []string `json:"scopes,omitzero" maxItems:"100" doc:"The scopes to ask for."`
 }
 
 // NewSecret is a signing secret, at the one time that it is shown.

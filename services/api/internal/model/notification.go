@@ -16,6 +16,8 @@ type NotificationQuery struct {
 	Txid           string    `query:"txid" doc:"Only this transaction's."`
 	Since          time.Time `query:"since" doc:"Only those created at or after this time."`
 	Until          time.Time `query:"until" doc:"Only those created before this time."`
+	EventID        string    `query:"published_event_id" doc:"Only the events that were published with this eventId."`
+	EntityID       string    `query:"entity_id" doc:"Only the events about this entity."`
 }
 
 // Notification is one thing to tell one endpoint, and what came of it.
@@ -26,6 +28,7 @@ type Notification struct {
 	SubscriptionID *string    `json:"subscription_id" doc:"What made it; null for a test or an event."`
 	ChainGID       *string    `json:"chain_gid" doc:"The transaction's chain."`
 	Txid           *string    `json:"txid" doc:"The transaction's id, with hex in lower case."`
+	PublishedID    string     `json:"published_event_id,omitzero" doc:"The eventId that an event was published with."`
 	EventType      string     `json:"event_type,omitzero" doc:"An event's type."`
 	EntityID       string     `json:"entity_id,omitzero" doc:"An event's entity."`
 	Status         string     `json:"status" enum:"pending,delivered,failed,dead,held,cancelled" doc:"failed means that a retry is scheduled."`

@@ -33,19 +33,36 @@ type EventType struct {
 	Schema      jsontext.Value `json:"schema" doc:"The JSON Schema of its data."`
 }
 
+// EventTypeInput is a type of the platform's own.
+type EventTypeInput struct {
+	Description string         `json:"description,omitzero" maxLength:"2048" doc:"When it is sent."`
+	EntityType  string         `json:"entityType" pattern:"^[A-Za-z0-9_.:-]{1,128}$" patternDescription:"1 to 128 letters, digits and _ . : -" doc:"What its events are about."`
+	Schema      jsontext.Value `json:"schema" doc:"The JSON Schema of its data, of up to 64 KiB. It may refer only to parts of itself."`
+}
+
 // DeliveryQuery narrows a list of outbound deliveries.
 type DeliveryQuery struct {
 	Paging
-	Status string `query:"status" enum:"pending,delivered,failed,dead" doc:"Only those with this status."`
+	Status    string `query:"status" enum:"pending,delivered,failed,dead,cancelled" doc:"Only those with this status."`
+	EventID   string `query:"eventId" doc:"Only the one that was published with this eventId."`
+	EntityID  string `query:"entityId" doc:"Only those about this entity."`
+	EventType string `query:"eventType" doc:"Only those of this type."`
+}
+
+// DeliveryReplayInput selects the dead deliveries to retry.
+type DeliveryReplayInput struct {
+	Since time.Time `json:"since,omitzero" doc:"Only those created at or after this time."`
+	Until time.Time `json:"until,omitzero" doc:"Only those created before this time."`
 }
 
 // Delivery is an outbound event and what came of it.
 type Delivery struct {
 	ID            string     `json:"id" doc:"The delivery's id, which is sent as X-Webhook-Event-Id."`
+	EventID       *string    `json:"eventId" doc:"The publisher's own id, if it gave one."`
 	EventType     string     `json:"eventType" doc:"The event's type."`
 	EntityType    string     `json:"entityType" doc:"What the event is about."`
 	EntityID      string     `json:"entityId" doc:"Which one."`
-	Status        string     `json:"status" enum:"pending,delivered,failed,dead" doc:"failed means that a retry is scheduled."`
+	Status        string     `json:"status" enum:"pending,delivered,failed,dead,cancelled" doc:"failed means that a retry is scheduled, and cancelled that its endpoint was deleted."`
 	AttemptCount  int        `json:"attemptCount" doc:"Attempts so far."`
 	LastAttemptAt *time.Time `json:"lastAttemptAt" doc:"When the latest attempt began."`
 	LastError     *string    `json:"lastError" doc:"Why the latest attempt failed."`

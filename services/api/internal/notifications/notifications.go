@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/payload"
 )
 
@@ -22,7 +23,7 @@ const recorderWait = time.Second
 func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQuery) (answer model.List[model.Notification], err error) {
 	filter := history.Filter{
 		Kind: history.KindChannel, ChannelID: q.ChannelID, SubscriptionID: q.SubscriptionID,
-		Status: history.Status(q.Status), Txid: address.Hash(q.Txid), Since: q.Since, Until: q.Until,
+		Status: history.Status(q.Status), Txid: address.Hash(q.Txid), Since: q.Since, Until: q.Until, EventID: q.EventID, EntityID: q.EntityID,
 	}
 	switch q.Kind {
 	case "event":
@@ -74,12 +75,15 @@ func (a *API) find(ctx context.Context, call *rest.Call, kind history.Kind) (his
 	return n, attempts, err
 }
 
-// findSoon is find that allows for a notification made a moment ago.
+// findSoon is find that allows for a notification made a moment ago, and gives it its body.
 func (a *API) findSoon(ctx context.Context, call *rest.Call, kind history.Kind) (history.Notification, []history.Attempt, error) {
 	n, attempts, err := a.find(ctx, call, kind)
 	if errors.Is(err, history.ErrNotFound) {
 		a.awaitRecorder(ctx)
 		n, attempts, err = a.find(ctx, call, kind)
+	}
+	if err == nil {
+		n.Content, err = parking.FillFromHistory(ctx, a.History, n.Content)
 	}
 	if errors.Is(err, history.ErrNotFound) {
 		err = problem.NotFound("notification or delivery")
@@ -113,12 +117,12 @@ func showAll[Row, Item any](rows []Row, show func(Row) Item) []Item {
 
 func show(n history.Notification) model.Notification {
 	kind := "transaction"
-	if n.Kind == history.KindOutbound {
+	if n.EventType != "" {
 		kind = "event"
 	}
 	return model.Notification{
 		ID: n.ID, Kind: kind, ChannelID: n.ChannelID, SubscriptionID: model.OrNull(n.SubscriptionID),
-		ChainGID: model.OrNull(n.ChainGID), Txid: model.OrNull(n.Txid), EventType: n.EventType, EntityID: n.EntityID,
+		ChainGID: model.OrNull(n.ChainGID), Txid: model.OrNull(n.Txid), PublishedID: n.EventID, EventType: n.EventType, EntityID: n.EntityID,
 		Status: string(n.Status), IsTest: n.IsTest, PayloadVersion: model.OrNull(n.Version), AttemptCount: n.AttemptCount,
 		NextAttemptAt: model.TimeOrNull(n.NextAttemptAt), LastAttemptAt: model.TimeOrNull(n.LastAttemptAt), LastError: model.OrNull(n.LastError),
 		DeliveredAt: model.TimeOrNull(n.DeliveredAt), TraceID: n.TraceID, CreatedAt: n.CreatedAt.UTC(),

@@ -1,13 +1,11 @@
 package notifications
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
-	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -15,9 +13,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
-
-// replayPage is small because each notification may be most of a megabyte.
-const replayPage = 64
 
 func (a *API) resend(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedNotification, err error) {
 	n, err := a.findLatest(ctx, call, history.KindChannel)
@@ -54,41 +49,6 @@ func (a *API) findLatest(ctx context.Context, call *rest.Call, kind history.Kind
 	return n, err
 }
 
-func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput) (answer model.Accepted, err error) {
-	if !in.Until.IsZero() && in.Until.Before(in.Since) {
-		return answer, problem.Invalid("until", "must not be before since")
-	}
-	channel, err := channels.Find(a.Catalog, call.ProjectID, call.Path("id"))
-	if err != nil {
-		return answer, err
-	}
-	r := a.resender(call, channel.ID)
-	if err := cmp.Or(r.checkChannel(), a.History.Ping(ctx)); err != nil {
-		return answer, err
-	}
-	a.awaitRecorder(ctx)
-
-	scope := a.scope(call)
-	filter := history.Filter{
-		Kind: history.KindChannel, ChannelID: channel.ID, Status: cmp.Or(history.Status(in.Status), history.StatusDead),
-		Since: in.Since, Until: in.Until, WithContent: true,
-	}
-	for page := (history.Page{Limit: replayPage}); ; {
-		var rows []history.Notification
-		if rows, page.Cursor, err = a.History.Notifications(ctx, scope, filter, page); err != nil {
-			return answer, err
-		}
-		// A replay makes up for what an endpoint missed, which a failed test is not.
-		rows = slices.DeleteFunc(rows, func(n history.Notification) bool { return n.IsTest })
-		if err := r.send(ctx, rows...); err != nil {
-			return answer, err
-		}
-		if answer.Accepted += len(rows); page.Cursor == "" {
-			return answer, nil
-		}
-	}
-}
-
 // resender queues one request's resends, all for one channel and newest first.
 type resender struct {
 	*API
@@ -104,14 +64,22 @@ func (a *API) resender(call *rest.Call, channelID string) *resender {
 func (r *resender) checkChannel() error {
 	switch channel := r.Catalog.Channels.Get(r.channelID); {
 	case channel.Gone():
-		return problem.Conflict("The channel was deleted.")
+		return problem.Conflict("Its channel or endpoint was deleted.")
 	case !channel.Active():
 		return problem.Conflict("The channel is disabled. Enable it first.")
 	}
 	return nil
 }
 
-func (r *resender) send(ctx context.Context, rows ...history.Notification) error {
+func (r *resender) send(ctx context.Context, n history.Notification) error {
+	if err := r.prepare(ctx, n); err != nil {
+		return err
+	}
+	return r.Broker.Publish(ctx, broker.Resend(n.Content, n.Version, r.call.Operation.ID))
+}
+
+// prepare comes before notifications are resent.
+func (r *resender) prepare(ctx context.Context, rows ...history.Notification) error {
 	if err := r.checkChannel(); err != nil {
 		return err
 	}
@@ -124,9 +92,7 @@ func (r *resender) send(ctx context.Context, rows ...history.Notification) error
 		}
 		r.marked = true
 	}
-	return r.Broker.Publish(ctx, showAll(rows, func(n history.Notification) broker.Message {
-		return broker.Resend(n.Content, n.Version, r.call.Operation.ID)
-	})...)
+	return nil
 }
 
 // mark tells dispatchers that the waiting attempts of notifications up to the newest may have been overtaken.

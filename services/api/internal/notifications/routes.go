@@ -31,6 +31,10 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "POST /webhooks/deliveries/{id}/retry", Permission: "api:webhook:write", ID: "retryDelivery", Status: http.StatusAccepted,
 		Doc: "Make one more attempt. It is 409 unless the delivery is failed or dead.",
 	}, a.retry)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /webhooks/deliveries/replay", Permission: "api:webhook:write", ID: "replayDeliveries", Status: http.StatusAccepted, StrictQuery: true,
+		Doc: "Make one more attempt at each dead delivery. It is 409 before set-up.",
+	}, a.replayDeliveries)
 
 	const read, write = "api:notification:read", "api:notification:write"
 	g = router.Group("History", "What was sent to channels, and what came of it. These routes are 503 while the database is down.")

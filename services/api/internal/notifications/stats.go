@@ -11,7 +11,6 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
 
@@ -38,8 +37,9 @@ func (a *API) stats(ctx context.Context, call *rest.Call, q model.StatsQuery) (a
 	}
 	stats := model.Stats{Buckets: showAll(buckets, showBucket), Backlog: model.Backlog(backlog.Counts)}
 	for _, id := range slices.Sorted(maps.Keys(backlog.Channels)) {
+		endpoint := a.Catalog.Channels.Get(id)
 		stats.Channels = append(stats.Channels, model.ChannelBacklog{
-			ChannelID: id, IsOutbound: id == catalog.OutboundID(call.ProjectID), Backlog: model.Backlog(backlog.Channels[id]),
+			ChannelID: id, IsOutbound: endpoint != nil && endpoint.Outbound, Backlog: model.Backlog(backlog.Channels[id]),
 		})
 	}
 	stats.Tips, err = a.tips(ctx)

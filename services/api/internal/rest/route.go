@@ -39,8 +39,8 @@ type Route struct {
 	Streams string
 	// StrictQuery refuses an unknown query parameter. Older routes only name it in a header, since callers may send one.
 	StrictQuery bool
-	// Gate may refuse an admitted request before its body is read.
-	Gate func() error
+	// Gate may delay or refuse an admitted request before its body is read.
+	Gate func(context.Context) error
 }
 
 // None is an input or an answer with nothing in it.

@@ -127,7 +127,7 @@ func (e *endpoint) admit(req *http.Request) (*auth.Principal, error) {
 		return nil, err
 	}
 	if e.Gate != nil {
-		return principal, e.Gate()
+		return principal, e.Gate(req.Context())
 	}
 	return principal, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -103,6 +104,11 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 			doubt(field, "is an asset of %s, which is not a known chain", chain)
 		}
 	})
+	for i, name := range f.EventTypes {
+		if name != events.ChannelDisabled && events.Find(name) == nil && a.Catalog.EventTypes.Get(name) == nil {
+			doubt(fmt.Sprintf("filter.event_types[%d]", i), "is not in the event catalog, so nothing arrives until the platform adds it")
+		}
+	}
 	for i, kind := range f.EntryKinds {
 		if !slices.Contains(entryKinds, kind) {
 			doubt(fmt.Sprintf("filter.entry_kinds[%d]", i), "is not a kind that Chainbell's indexers publish: %s", strings.Join(entryKinds, ", "))

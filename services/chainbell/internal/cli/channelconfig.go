@@ -17,6 +17,7 @@ type channelFlags struct {
 	config    client.ChannelConfigInput
 	headers   []string
 	rateLimit int
+	auth      authFlags
 }
 
 func (f *channelFlags) declare(cmd *cobra.Command) {
@@ -28,6 +29,7 @@ func (f *channelFlags) declare(cmd *cobra.Command) {
 	flags.IntVar(&f.rateLimit, "rate-limit", 0, "requests a second, or 0 for no limit")
 	flags.StringArrayVar(&f.headers, "header", nil, "a `header` to send, as 'Name: value'; may be repeated")
 	flags.StringSliceVar(&f.config.ExtraSignatures, "extra-signatures", nil, "`signatures` beside the usual one: ed25519, standard")
+	f.auth.declare(cmd)
 }
 
 // check fills in the config from the flags that aren't members of it.
@@ -50,17 +52,22 @@ func (f *channelFlags) check(c *call) error {
 		}
 		f.config.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
-	return nil
+	return f.auth.read(&f.config)
 }
 
 func createChannelCommand() *cobra.Command {
 	var f channelFlags
+	var secretFile string
 	cmd := apiCommand("create URL", "Create a channel, and print its signing secret once", cobra.ExactArgs(1), func(ctx context.Context, c *call) error {
 		if err := f.check(c); err != nil {
 			return err
 		}
 		f.config.URL = c.args[0]
-		created, err := c.api.CreateChannel(ctx, client.ChannelInput{Name: f.name, Config: f.config})
+		secret, err := readSetting("secret-file", secretFile)
+		if err != nil {
+			return err
+		}
+		created, err := c.api.CreateChannel(ctx, client.ChannelInput{Name: f.name, Config: f.config, WebhookSecret: secret})
 		if err != nil {
 			return err
 		}
@@ -70,6 +77,7 @@ func createChannelCommand() *cobra.Command {
 		return c.show(created, append(channelFields(created.Item), secretFields(created.WebhookSecret, created.StandardWebhookSecret)...))
 	})
 	f.declare(cmd)
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "a `file` with the signing secret that the receiver has already")
 	return cmd
 }
 
@@ -97,7 +105,7 @@ func updateChannelCommand() *cobra.Command {
 		if len(headers) > 0 {
 			config.Headers = &headers
 		}
-		var unset []client.CallOption
+		unset := f.auth.patch(c, f.config, &config)
 		if c.given("rate-limit") && f.rateLimit == 0 {
 			unset = append(unset, client.Unset("config", "rate_limit"))
 		}
@@ -113,6 +121,8 @@ func updateChannelCommand() *cobra.Command {
 	})
 	f.declare(cmd)
 	cmd.Flags().StringVar(&f.config.URL, "url", "", "the endpoint's `URL`")
+	cmd.Flags().BoolVar(&f.auth.noTLS, "remove-tls", false, "drop the client certificate and the private authority")
+	cmd.Flags().BoolVar(&f.auth.noOAuth2, "remove-oauth2", false, "stop sending a bearer token")
 	cmd.Flags().StringSliceVar(&removed, "remove-header", nil, "`names` of headers to stop sending")
 	return cmd
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ func channelsCommand() *cobra.Command {
 		createChannelCommand(), updateChannelCommand(), testChannelCommand(), rotateCommand(), logs,
 		list.command("list", "List the channels", cobra.NoArgs, channelPages),
 		showChannelCommand("show", "Show a channel", (*client.Client).GetChannel),
-		showChannelCommand("enable", "Enable a channel, and send what it held", (*client.Client).EnableChannel),
+		enableChannelCommand(),
 		showChannelCommand("disable", "Disable a channel; its notifications are held", (*client.Client).DisableChannel),
 		channels.command("delete", "Delete a channel, and cancel its unfinished notifications", func(ctx context.Context, c *call, id string) error {
 			if err := c.api.DeleteChannel(ctx, id); err != nil {
@@ -53,6 +54,29 @@ func showChannelCommand(verb, short string, do func(*client.Client, context.Cont
 	})
 }
 
+func enableChannelCommand() *cobra.Command {
+	var replay bool
+	cmd := channels.command("enable", "Enable a channel, and send what it held", func(ctx context.Context, c *call, id string) error {
+		answer, err := c.api.EnableChannel(ctx, id)
+		if err != nil {
+			return err
+		}
+		if replay {
+			replayed, err := c.api.ReplayChannel(ctx, id, client.ReplayInput{})
+			if err != nil {
+				return fmt.Errorf("the channel is enabled, but the replay failed: %w", err)
+			}
+			defer c.note("Replaying %s.", count(replayed.Accepted, "dead notification", "dead notifications"))
+		} else if dead, err := c.api.ListNotifications(ctx, client.ListNotificationsParams{ChannelID: id, Status: "dead"}); err == nil &&
+			slices.ContainsFunc(dead.Items, func(n client.Notification) bool { return !n.IsTest }) {
+			defer c.note("It has dead notifications, which are sent only by a replay: chainbell channels enable %s --replay", id)
+		}
+		return c.show(answer.Item, channelFields(answer.Item))
+	})
+	cmd.Flags().BoolVar(&replay, "replay", false, "also send its dead notifications again")
+	return cmd
+}
+
 func channelStatus(ch client.Channel) string {
 	if ch.DisabledReason != nil {
 		return ch.Status + " (" + *ch.DisabledReason + ")"
@@ -66,7 +90,8 @@ func channelFields(ch client.Channel) fields {
 		{"Payload version", ch.Config.PayloadVersion}, {"Max attempts", strconv.Itoa(ch.Config.MaxAttempts)},
 		{"Max in flight", strconv.Itoa(ch.Config.MaxInFlight)}, {"Rate limit", text(ch.Config.RateLimit)},
 		{"Headers", strings.Join(slices.Sorted(maps.Keys(ch.Config.Headers)), ", ")},
-		{"Extra signatures", strings.Join(ch.Config.ExtraSignatures, ", ")}, {"Created", when(&ch.CreatedAt)},
+		{"Extra signatures", strings.Join(ch.Config.ExtraSignatures, ", ")}, {"TLS", tlsText(ch.Config.TLS)}, {"OAuth token URL", ch.Config.OAuth2.TokenURL},
+		{"Created", when(&ch.CreatedAt)},
 	}
 }
 

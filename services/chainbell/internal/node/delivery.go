@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chainbell/chainbell/services/dispatcher"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/recorder"
 	"github.com/chainbell/chainbell/services/retryscheduler"
@@ -16,15 +17,17 @@ import (
 
 // Delivery says how notifications are sent, retried and kept.
 type Delivery struct {
-	Retention           time.Duration
-	DuplicateWindow     time.Duration
-	DuplicateWindowSize int
-	HeldLimit           int
+	Retention                     time.Duration
+	DuplicateWindow               time.Duration
+	DuplicateWindowSize           int
+	HeldLimit                     int
+	MaxChannels, MaxSubscriptions int
 
-	AllowCIDRs  []netip.Prefix
-	AllowHTTP   bool
-	EgressProxy string
-	EgressIPs   []string
+	AllowCIDRs    []netip.Prefix
+	AllowHTTP     bool
+	EgressProxy   string
+	ProxyResolves bool
+	EgressIPs     []string
 
 	RetrySchedule, OutboundRetrySchedule []time.Duration
 	OutboundMaxAttempts                  int
@@ -39,10 +42,13 @@ func (s *Delivery) Flags(f *pflag.FlagSet) {
 	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which the broker recognises duplicates without asking the history")
 	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in the duplicate window")
 	f.IntVar(&s.HeldLimit, "held-limit", 10_000, "notifications of a disabled channel that stay in the broker; the rest move to the history")
+	f.IntVar(&s.MaxChannels, "max-channels", catalog.DefaultMaxPerProject, "the most channels that a project may have")
+	f.IntVar(&s.MaxSubscriptions, "max-subscriptions", catalog.DefaultMaxPerProject, "the most subscriptions that a project may have")
 
 	f.Var(Ranges(&s.AllowCIDRs), "allow-cidr", "otherwise blocked `ranges` that deliveries may reach, comma-separated")
 	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept http:// destinations")
 	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
+	f.BoolVar(&s.ProxyResolves, "egress-proxy-resolves", false, "leave names to the proxy, which alone must then keep deliveries from private addresses")
 	f.Var(listOf(&s.EgressIPs, "", parseEgressIP), "egress-ips", "`addresses` that deliveries come from, for receivers' firewalls")
 
 	f.Var(listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep), "retry-schedule", "`waits` between a channel's attempts; the last repeats")
@@ -56,6 +62,9 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 	refuse(s.OutboundMaxAttempts < 1, "--outbound-max-attempts must be at least 1")
 	refuse(s.DuplicateWindowSize < 1, "--duplicate-window-size must be at least 1")
 	refuse(s.HeldLimit < 1, "--held-limit must be at least 1")
+	refuse(s.MaxChannels < 1, "--max-channels must be at least 1")
+	refuse(s.MaxSubscriptions < 1, "--max-subscriptions must be at least 1")
+	refuse(s.ProxyResolves && s.EgressProxy == "", "--egress-proxy-resolves needs --egress-proxy")
 	if s.EgressProxy != "" {
 		s.proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
 		refuse(s.proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
@@ -68,7 +77,7 @@ func (s *Delivery) guard() egress.Guard {
 
 func (n *Node) runDispatcher(ctx context.Context) error {
 	return dispatcher.Run(ctx, dispatcher.Config{
-		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy},
+		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
 		UserAgent: "Chainbell/" + Version(), Logger: n.Logger.With("service", Dispatcher),
 	})
 }

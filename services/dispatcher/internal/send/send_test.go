@@ -1,4 +1,4 @@
-package dispatcher
+package send
 
 import (
 	"math/rand/v2"
@@ -11,9 +11,11 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
-func signed(p *profile, d catalog.Destination, at time.Time, body []byte) string {
+var channelProfile, outboundProfile = catalog.Channel{}, catalog.Channel{Outbound: true}
+
+func signed(endpoint *catalog.Channel, d catalog.Destination, at time.Time, body []byte) string {
 	header := http.Header{}
-	p.sign(header, &target{Destination: d}, request{notification: &pb.Notification{}, at: at}, body)
+	(&target{channel: endpoint, Destination: d}).sign(header, Request{Notification: &pb.Notification{}, At: at}, [][]byte{body[:1], body[1:]})
 	return header.Get("X-Webhook-Signature")
 }
 
@@ -23,7 +25,7 @@ func TestSignatures(t *testing.T) {
 	d := catalog.Destination{Secret: catalog.SigningSecret{Value: "old"}}
 	d.Rotate(catalog.SigningSecret{Value: "new", CreatedAt: rotated})
 	for name, tc := range map[string]struct {
-		profile *profile
+		profile *catalog.Channel
 		after   time.Duration
 		want    string
 	}{
@@ -68,35 +70,8 @@ func TestRetryAfter(t *testing.T) {
 		{429, "soon", 0},
 		{500, "120", 0},
 	} {
-		if got := answered(tc.status, tc.header, now).retryAfter; got != tc.want {
+		if got := answered(tc.status, tc.header, now).RetryAfter; got != tc.want {
 			t.Errorf("%d with %q: got %s, want %s", tc.status, tc.header, got, tc.want)
-		}
-	}
-}
-
-func TestAChannelEarnsItsAllowance(t *testing.T) {
-	channel, l := &catalog.Channel{MaxInFlight: 64}, &lane{earned: 1}
-	for _, step := range []struct {
-		name            string
-		times           int
-		took            time.Duration
-		timedOut        bool
-		all, wantsLimit int
-	}{
-		{name: "a new channel may use spare sockets", wantsLimit: 64},
-		{name: "but gets one when there are none", all: spareInFlight, wantsLimit: 1},
-		{name: "answers earn more", times: 9, all: spareInFlight, wantsLimit: 10},
-		{name: "up to its own limit", times: 99, all: maxInFlight, wantsLimit: 64},
-		{name: "a slow one yields when sockets run out", times: 1, took: 2 * time.Second, all: maxInFlight, wantsLimit: 1},
-		{name: "a timeout halves it", times: 1, timedOut: true, wantsLimit: 32},
-		{name: "down to one", times: 9, timedOut: true, wantsLimit: 1},
-		{name: "an answer ends the stall", times: 1, wantsLimit: 64},
-	} {
-		for range step.times {
-			l.learn(step.took, step.timedOut, channel.MaxInFlight)
-		}
-		if got := l.limit(channel, step.all); got != step.wantsLimit {
-			t.Errorf("%s: limit %d, want %d", step.name, got, step.wantsLimit)
 		}
 	}
 }

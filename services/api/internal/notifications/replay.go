@@ -1,0 +1,68 @@
+package notifications
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/chainbell/chainbell/services/api/internal/channels"
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/parking"
+)
+
+const replayPage = 500
+
+func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput) (model.Accepted, error) {
+	channel, err := channels.Find(a.Catalog, call.ProjectID, call.Path("id"))
+	if err != nil {
+		return model.Accepted{}, err
+	}
+	return a.replayAll(ctx, call, history.Filter{ChannelID: channel.ID, Status: cmp.Or(history.Status(in.Status), history.StatusDead), Since: in.Since, Until: in.Until})
+}
+
+func (a *API) replayDeliveries(ctx context.Context, call *rest.Call, in model.DeliveryReplayInput) (model.Accepted, error) {
+	endpoint, err := channels.FindOutbound(a.Catalog, call.ProjectID)
+	if err != nil {
+		return model.Accepted{}, err
+	}
+	return a.replayAll(ctx, call, history.Filter{ChannelID: endpoint.ID, Status: history.StatusDead, Since: in.Since, Until: in.Until})
+}
+
+// replayAll parks the resends in the history, from which they reach the broker as the endpoint takes them. Each page is
+// stored together with the place of the next, so a repeat after a crash goes on from there.
+func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Filter) (model.Accepted, error) {
+	if !filter.Until.IsZero() && filter.Until.Before(filter.Since) {
+		return model.Accepted{}, problem.Invalid("until", "must not be before since")
+	}
+	r := a.resender(call, filter.ChannelID)
+	if err := r.checkChannel(); err != nil {
+		return model.Accepted{}, err
+	}
+	progress, err := a.History.Replay(ctx, call.Operation.ID)
+	if err != nil {
+		return model.Accepted{}, err
+	}
+	a.awaitRecorder(ctx)
+
+	scope := a.scope(call)
+	for progress.ID = call.Operation.ID; !progress.Done; {
+		rows, next, err := a.History.Notifications(ctx, scope, filter, history.Page{Limit: replayPage, Cursor: progress.Cursor})
+		if err != nil {
+			return model.Accepted{}, err
+		}
+		// A replay makes up for what an endpoint missed, which a failed test is not.
+		rows = slices.DeleteFunc(rows, func(n history.Notification) bool { return n.IsTest })
+		parked, err := parking.ForReplay(progress.ID, rows)
+		if err = cmp.Or(err, r.prepare(ctx, rows...)); err != nil {
+			return model.Accepted{}, err
+		}
+		progress.Cursor, progress.Accepted, progress.Done = next, progress.Accepted+len(rows), next == ""
+		if err := a.History.ParkReplay(ctx, progress, parked); err != nil {
+			return model.Accepted{}, err
+		}
+	}
+	return model.Accepted{Accepted: progress.Accepted}, nil
+}

@@ -1,0 +1,58 @@
+package send
+
+import (
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chainbell/chainbell/services/internal/payload"
+	"github.com/chainbell/chainbell/services/internal/secret"
+)
+
+// sign sets the headers of the endpoint's contract. The body comes in pieces.
+func (t *target) sign(header http.Header, r Request, body [][]byte) {
+	if !t.channel.Profile().SignsTime {
+		header["X-Webhook-Signature"] = []string{hex.EncodeToString(mac(t.Secret.Value, "", body))}
+		return
+	}
+	secrets := []string{t.Secret.Value}
+	if previous := t.Overlapping(r.At); previous != nil {
+		secrets = append(secrets, previous.Value)
+	}
+	timestamp := strconv.FormatInt(r.At.Unix(), 10)
+	signature := "t=" + timestamp
+	for _, key := range secrets {
+		signature += ",v1=" + hex.EncodeToString(mac(key, timestamp+".", body))
+	}
+	if t.ed25519Key != nil {
+		signature += ",v2=" + hex.EncodeToString(ed25519.Sign(t.ed25519Key, slices.Concat(append([][]byte{[]byte(timestamp + ".")}, body...)...)))
+	}
+	header["X-Webhook-Signature"] = []string{signature}
+	header["X-Webhook-Event"] = []string{payload.Event(r.Notification, r.Version)}
+	header["X-Webhook-Version"] = []string{r.Version}
+
+	if t.standard {
+		id := r.Notification.GetId()
+		var entries []string
+		for _, key := range secrets {
+			entries = append(entries, "v1,"+base64.StdEncoding.EncodeToString(mac(secret.StandardKey(key), id+"."+timestamp+".", body)))
+		}
+		header["Webhook-Id"], header["Webhook-Timestamp"] = []string{id}, []string{timestamp}
+		header["Webhook-Signature"] = []string{strings.Join(entries, " ")}
+	}
+}
+
+func mac(key, prefix string, body [][]byte) []byte {
+	h := hmac.New(sha256.New, []byte(key))
+	h.Write([]byte(prefix))
+	for _, piece := range body {
+		h.Write(piece)
+	}
+	return h.Sum(nil)
+}
