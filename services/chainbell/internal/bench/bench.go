@@ -41,6 +41,9 @@ type bench struct {
 	sequence, height int
 	// delivered counts each healthy channel's deliveries so far.
 	delivered []int
+	// neighbourWants is how many deliveries the neighbour has been due so far.
+	neighbourWants int
+	floodBody      []byte
 }
 
 func run(ctx context.Context, o options, progress io.Writer) (result *report, err error) {
@@ -52,6 +55,14 @@ func run(ctx context.Context, o options, progress io.Writer) (result *report, er
 	}
 	if o.retries > 0 {
 		endpoints = append(endpoints, endpoint{kind: failing})
+	}
+	if o.neighbour != "" {
+		endpoints = append(endpoints, endpoint{kind: counting})
+	}
+	if o.floodFile != "" {
+		if b.floodBody, err = readFlood(o.floodFile); err != nil {
+			return nil, err
+		}
 	}
 	if b.receiver, err = listen(o.receiverListen, endpoints); err != nil {
 		return nil, err
@@ -72,7 +83,16 @@ func run(ctx context.Context, o options, progress io.Writer) (result *report, er
 		}
 		result.Runs = append(result.Runs, one)
 	}
+	if err := b.step(ctx, neighbours[o.neighbour].finish); err != nil {
+		return nil, err
+	}
+	if b.serve != nil {
+		result.PeakMB = b.serve.peakResident() / 1e6
+	}
 	if o.restart {
+		if result.AddP99Milliseconds, err = b.timeAdding(ctx); err != nil {
+			return nil, err
+		}
 		b.serve.stop()
 		began := time.Now()
 		err = b.serve.start(ctx, b.client)
@@ -88,7 +108,7 @@ func (b *bench) connect(ctx context.Context) (err error) {
 		return nil
 	}
 	if b.apiURL == "" {
-		if b.serve, err = newServe(b.serveArgs); err != nil {
+		if b.serve, err = newServe(b.binary, b.serveArgs); err != nil {
 			return err
 		}
 		if err := b.serve.start(ctx, b.client); err != nil {
@@ -151,6 +171,9 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 	}
 	if b.hung > 0 && err == nil {
 		err = b.preload(ctx, "the hung channels' backlog", b.hungBacklog, func(sequence int) int { return b.addresses + sequence%b.hung })
+	}
+	if err == nil {
+		err = b.step(ctx, neighbours[b.neighbour].prepare)
 	}
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ type chainbell struct {
 	projects    []project
 }
 
-type project struct{ id, key string }
+type project struct{ id, key, channelID string }
 
 // created is what the bench reads of any answer.
 type created struct {
@@ -36,8 +36,9 @@ type created struct {
 			Pending int `json:"pending"`
 		} `json:"backlog"`
 	} `json:"item"`
-	Key    string `json:"key"`
-	Secret string `json:"webhook_secret"`
+	Accepted int    `json:"accepted"`
+	Key      string `json:"key"`
+	Secret   string `json:"webhook_secret"`
 }
 
 func (c *chainbell) api(ctx context.Context, key, method, path, body string) (answer created, err error) {
@@ -68,10 +69,10 @@ func (c *chainbell) add(ctx context.Context, index int, url string, addresses []
 	p := &c.projects[index]
 	p.id = post(c.credentials.ManagementKey, "/workspaces/"+c.credentials.WorkspaceID+"/projects", fmt.Sprintf(`{"name":"bench %d"}`, index)).Item.ID
 	p.key = post(c.credentials.ManagementKey, "/projects/"+p.id+"/keys",
-		`{"name":"bench","permissions":["api:channel:write","api:subscription:write","api:address:write","api:notification:read"]}`).Key
+		`{"name":"bench","permissions":["api:channel:write","api:subscription:write","api:address:write","api:notification:read","api:notification:write"]}`).Key
 	channel := post(p.key, "/channels", fmt.Sprintf(`{"name":"bench","config":{"kind":"webhook","url":%q}}`, url))
 	post(p.key, "/subscriptions", fmt.Sprintf(`{"name":"bench","channel_id":%q,"trigger":{"kind":"block","after_blocks":0}}`, channel.Item.ID))
-	for len(addresses) > 0 {
+	for p.channelID = channel.Item.ID; len(addresses) > 0; {
 		count := min(len(addresses), record.MaxRecords)
 		body := []byte(`{"items":[`)
 		for _, n := range addresses[:count] {

@@ -2,8 +2,11 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,6 +20,9 @@ type options struct {
 	hung, hungBacklog       int
 	retries                 int
 	restart, asJSON         bool
+	neighbour               string
+	neighbourSize           int
+	floodFile, binary       string
 
 	apiURL, credentials, opsURL string
 	receiverListen              string
@@ -42,6 +48,7 @@ projects that it makes and then deletes; that installation must allow http:// de
 			}
 			o.serveArgs, o.addresses = args, max(o.addresses, o.channels)
 			o.apiURL, o.opsURL, o.outpostURL = strings.TrimRight(o.apiURL, "/"), strings.TrimRight(o.opsURL, "/"), strings.TrimRight(o.outpostURL, "/")
+			o.neighbourSize = cmp.Or(o.neighbourSize, neighbours[o.neighbour].size)
 			if err := o.check(); err != nil {
 				return err
 			}
@@ -63,7 +70,15 @@ projects that it makes and then deletes; that installation must allow http:// de
 	f.IntVar(&o.hung, "hung", 0, "further channels whose endpoints never answer")
 	f.IntVar(&o.hungBacklog, "hung-backlog", 100_000, "notifications queued for the hung channels in all")
 	f.IntVar(&o.retries, "retries", 0, "retries to leave waiting for an hour before the runs")
-	f.BoolVar(&o.restart, "restart", false, "restart serve after the runs, and time how long it takes to be ready")
+	var kinds []string
+	for _, name := range slices.Sorted(maps.Keys(neighbours)) {
+		kinds = append(kinds, fmt.Sprintf("%s (%d %s)", name, neighbours[name].size, neighbours[name].what))
+	}
+	f.StringVar(&o.neighbour, "neighbour", "", "what one further project does meanwhile, a `kind` of: "+strings.Join(kinds, ", "))
+	f.IntVar(&o.neighbourSize, "neighbour-size", 0, "another number for the neighbour")
+	f.StringVar(&o.floodFile, "flood", "", "a `file` of records that nobody tracks, published as fast as they are accepted during each run")
+	f.StringVar(&o.binary, "binary", "", "another chainbell `program` to run as serve, such as an earlier release")
+	f.BoolVar(&o.restart, "restart", false, "after the runs, time adding an address, and how long a restarted serve takes to be ready")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON, with a sample every few seconds")
 	f.StringVar(&o.apiURL, "api-url", "", "`URL` of a running installation to load")
 	f.StringVar(&o.credentials, "credentials", "", "`file` with that installation's credentials, as init prints them")
@@ -80,9 +95,9 @@ func (o *options) check() error {
 		value, low, high int
 	}{
 		{"deliveries", o.deliveries, 1, 20_000_000}, {"runs", o.runs, 1, 20}, {"publishers", o.publishers, 1, 4096},
-		{"batch", o.batch, 1, 5000}, {"rate", o.rate, 0, 1_000_000}, {"channels", o.channels, 1, 100_000},
+		{"batch", o.batch, 1, 10_000}, {"rate", o.rate, 0, 1_000_000}, {"channels", o.channels, 1, 100_000},
 		{"addresses", o.addresses, 1, 20_000_000}, {"hung", o.hung, 0, 10_000}, {"hung-backlog", o.hungBacklog, 0, 5_000_000},
-		{"retries", o.retries, 0, 5_000_000},
+		{"retries", o.retries, 0, 5_000_000}, {"neighbour-size", o.neighbourSize, 0, 5_000_000},
 	} {
 		if n.value < n.low || n.value > n.high {
 			return fmt.Errorf("--%s must be from %d to %d", n.flag, n.low, n.high)
@@ -93,8 +108,12 @@ func (o *options) check() error {
 		return errors.New("give --api-url or --outpost-url, not both")
 	case (o.apiURL == "") != (o.credentials == ""):
 		return errors.New("--api-url and --credentials go together")
-	case !own && (o.restart || len(o.serveArgs) > 0):
-		return errors.New("--restart and the flags of serve are for the serve that the bench starts itself")
+	case o.neighbour != "" && neighbours[o.neighbour].size == 0:
+		return errors.New("--neighbour must be backlog, fan-out, replay or subscriptions")
+	case o.outpostURL != "" && (o.neighbour != "" || o.floodFile != ""):
+		return errors.New("--neighbour and --flood can't go with --outpost-url")
+	case !own && (o.restart || o.binary != "" || len(o.serveArgs) > 0):
+		return errors.New("--restart, --binary and the flags of serve are for the serve that the bench starts itself")
 	case o.outpostURL != "" && (o.batch > 1 || o.retries > 0):
 		return errors.New("--batch and --retries can't go with --outpost-url: it takes one event a request, and has its own retry settings")
 	}

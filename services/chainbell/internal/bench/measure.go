@@ -103,8 +103,12 @@ func (b *bench) measure(ctx context.Context, what string) (r runReport, err erro
 		return r, err
 	}
 	before, pushedBack := readUsage(ctx, b.client, b.opsURL), b.client.pushedBack.Load()
+	wait := b.beside(ctx, &r)
 	t, err := b.deliver(ctx, what, pace{b.deliveries, b.batch, b.rate}, &r.Samples)
-	if err != nil && !errors.Is(err, errStalled) {
+	if errors.Is(err, errStalled) {
+		err = nil
+	}
+	if err := errors.Join(err, wait()); err != nil {
 		return r, err
 	}
 	r.PushedBack = b.client.pushedBack.Load() - pushedBack
@@ -134,4 +138,18 @@ func (b *bench) measure(ctx context.Context, what string) (r runReport, err erro
 		r.P50Milliseconds, r.P99Milliseconds = latencies[len(latencies)/2].Seconds()*1e3, latencies[len(latencies)*99/100].Seconds()*1e3
 	}
 	return r, nil
+}
+
+// timeAdding tracks further addresses in the first project, one at a time, and returns the 99th percentile in milliseconds.
+func (b *bench) timeAdding(ctx context.Context) (float64, error) {
+	target, took := b.system.(*chainbell), make([]time.Duration, 500)
+	for i := range took {
+		began := time.Now()
+		if _, err := target.api(ctx, target.projects[0].key, http.MethodPost, "/addresses", `{"value":"`+address(1<<40+i)+`"}`); err != nil {
+			return 0, err
+		}
+		took[i] = time.Since(began)
+	}
+	slices.Sort(took)
+	return took[len(took)*99/100].Seconds() * 1e3, nil
 }

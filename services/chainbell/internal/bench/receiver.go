@@ -25,6 +25,8 @@ const (
 	healthy endpointKind = iota
 	hung
 	failing
+	// counting is the neighbour's, whose deliveries are only counted.
+	counting
 )
 
 // verifier checks a request's signature and returns its event id.
@@ -58,9 +60,9 @@ type receiver struct {
 	url       string
 	endpoints []endpoint
 	tally     atomic.Pointer[tally]
-	// refused counts the attempts that the failing endpoint has put off.
-	refused atomic.Int64
-	server  *http.Server
+	// refused counts the attempts that the failing endpoint has put off, and counted those of the counting one.
+	refused, counted atomic.Int64
+	server           *http.Server
 }
 
 var (
@@ -89,7 +91,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	_, readErr := body.ReadFrom(http.MaxBytesReader(w, req.Body, 1<<20))
 	index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/"))
 	t := r.tally.Load()
-	if readErr != nil || err != nil || index < 0 || index >= len(r.endpoints) || t == nil {
+	if readErr != nil || err != nil || index < 0 || index >= len(r.endpoints) {
 		w.WriteHeader(http.StatusNotFound)
 		return
 	}
@@ -100,8 +102,12 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		r.refused.Add(1)
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusServiceUnavailable)
-	default:
-		t.count(index, req.Header, body.Bytes(), e.secret)
+	case counting:
+		r.counted.Add(1)
+	case healthy:
+		if t != nil {
+			t.count(index, req.Header, body.Bytes(), e.secret)
+		}
 	}
 }
 

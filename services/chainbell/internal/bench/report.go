@@ -10,14 +10,18 @@ import (
 )
 
 type report struct {
-	Runs           []runReport `json:"runs"`
-	RestartSeconds float64     `json:"restart_seconds,omitzero"`
+	Runs               []runReport `json:"runs"`
+	RestartSeconds     float64     `json:"restart_seconds,omitzero"`
+	AddP99Milliseconds float64     `json:"add_address_p99_ms,omitzero"`
+	// PeakMB is the most that serve ever had resident, where the system tells.
+	PeakMB float64 `json:"peak_resident_mb,omitzero"`
 }
 
 type runReport struct {
 	// PerSecond runs from the first publish to the last webhook.
 	PerSecond         float64 `json:"deliveries_per_second"`
 	BaselinePerSecond float64 `json:"baseline_per_second"`
+	FloodPerSecond    float64 `json:"flood_per_second,omitzero"`
 	P50Milliseconds   float64 `json:"p50_ms"`
 	P99Milliseconds   float64 `json:"p99_ms"`
 	// HistorySeconds runs from the last webhook until the history shows them all.
@@ -45,6 +49,7 @@ var columns = []struct {
 	{"DELIVERIES/S", "%.0f", func(r runReport) float64 { return r.PerSecond }},
 	{"BASELINE/S", "%.0f", func(r runReport) float64 { return r.BaselinePerSecond }},
 	{"SHARE", "%.1f%%", func(r runReport) float64 { return 100 * r.PerSecond / r.BaselinePerSecond }},
+	{"FLOOD/S", "%.0f", func(r runReport) float64 { return r.FloodPerSecond }},
 	{"P50 MS", "%.1f", func(r runReport) float64 { return r.P50Milliseconds }},
 	{"P99 MS", "%.1f", func(r runReport) float64 { return r.P99Milliseconds }},
 	{"HISTORY S", "%.1f", func(r runReport) float64 { return r.HistorySeconds }},
@@ -81,8 +86,11 @@ func (r *report) print(w io.Writer, asJSON bool) error {
 	})
 	sum := r.total()
 	fmt.Fprintf(table, "\n%d lost, %d repeated, %d wrong; %d requests pushed back\n", sum.Lost, sum.Repeated, sum.Wrong, sum.PushedBack)
+	if r.PeakMB > 0 {
+		fmt.Fprintf(table, "serve's peak was %.0f MB resident\n", r.PeakMB)
+	}
 	if r.RestartSeconds > 0 {
-		fmt.Fprintf(table, "ready %.1f s after a restart\n", r.RestartSeconds)
+		fmt.Fprintf(table, "adding an address: p99 %.1f ms; ready %.1f s after a restart\n", r.AddP99Milliseconds, r.RestartSeconds)
 	}
 	return table.Flush()
 }

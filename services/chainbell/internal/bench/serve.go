@@ -22,14 +22,19 @@ import (
 
 // serve is a `chainbell serve` that the bench owns, as a process of its own so that its memory and CPU are its own.
 type serve struct {
-	dir            string
+	binary, dir    string
 	args           []string
 	apiURL, opsURL string
 	process        *os.Process
 	exited         chan struct{}
 }
 
-func newServe(args []string) (*serve, error) {
+func newServe(binary string, args []string) (_ *serve, err error) {
+	if binary == "" {
+		if binary, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
 	var addresses []string
 	for range 2 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -40,7 +45,7 @@ func newServe(args []string) (*serve, error) {
 		addresses = append(addresses, listener.Addr().String())
 	}
 	dir, err := os.MkdirTemp("", "chainbell-bench-")
-	s := &serve{dir: dir, apiURL: "http://" + addresses[0], opsURL: "http://" + addresses[1]}
+	s := &serve{binary: binary, dir: dir, apiURL: "http://" + addresses[0], opsURL: "http://" + addresses[1]}
 	s.args = append([]string{
 		"serve", "--data-dir", string(s.data()), "--listen", addresses[0], "--ops-listen", addresses[1],
 		"--allow-http", "--allow-cidr", "127.0.0.0/8", "--profiling",
@@ -52,16 +57,12 @@ func (s *serve) data() datadir.Dir { return datadir.Dir(filepath.Join(s.dir, "da
 
 // start returns once the process is ready.
 func (s *serve) start(ctx context.Context, c *client) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	log, err := os.Create(filepath.Join(s.dir, "serve.log"))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd, exited := exec.Command(self, s.args...), make(chan struct{})
+	cmd, exited := exec.Command(s.binary, s.args...), make(chan struct{})
 	// The variables of a real installation must not send the load there.
 	cmd.Env, cmd.Stderr = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CHAINBELL_") }), log
 	if err := cmd.Start(); err != nil {
@@ -96,6 +97,14 @@ func (s *serve) stop() {
 		_ = s.process.Kill()
 	}
 	<-s.exited
+}
+
+// peakResident is in bytes, and 0 on a system other than Linux.
+func (s *serve) peakResident() (bytes float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(peak, &bytes)
+	return bytes * 1024
 }
 
 // usage is what a process has used so far.
