@@ -35,6 +35,9 @@ func (l *load) audit(fault string) tally {
 		count, _ := l.count()
 		return count.lost == 0
 	})
+	if l.books != nil {
+		l.books.audit(fault)
+	}
 	// Repeats come late, so they are counted only once no work is left anywhere.
 	api := l.in.Serve
 	if api == nil {

@@ -64,6 +64,7 @@ func newCluster(t *testing.T) *cluster {
 	t.Cleanup(c.showBacklog)
 	c.js = connect(t, url)
 	c.load = newLoad(t, c.Installation, harness.APIURL(c.Services["api"][0]), harness.APIURL(c.Services["api"][1]))
+	c.load.keepBooks()
 	return c
 }
 
@@ -124,7 +125,7 @@ func (c *cluster) victim(service string) *harness.Process {
 	replicas, i := c.Services[service], c.random.IntN(2)
 	if service == "producer" {
 		harness.Eventually(c.t, "a producer to have the chain", func() bool {
-			i = slices.IndexFunc(replicas, func(p *harness.Process) bool { return p.Metric("chainbell_chain_tip_height") > 0 })
+			i = slices.IndexFunc(replicas, func(p *harness.Process) bool { return p.Metric(`chainbell_chain_tip_height{chain="eip155:1"`) > 0 })
 			return i >= 0
 		})
 	}

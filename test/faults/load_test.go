@@ -43,6 +43,8 @@ type load struct {
 	paths map[string]string
 	// refusals counts the answers of 503.
 	refusals atomic.Int64
+	// books is nil unless keepBooks was called.
+	books *books
 
 	random              *rand.Rand
 	height, txs, events int
@@ -86,6 +88,9 @@ func (l *load) start() {
 	l.stopping, l.since = make(chan struct{}), time.Now()
 	l.repeat(l.publishBlock)
 	l.repeat(l.publishEvent)
+	if l.books != nil {
+		l.books.start()
+	}
 	l.flowing()
 }
 

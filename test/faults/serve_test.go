@@ -16,6 +16,7 @@ func TestAKilledServeLosesNothing(t *testing.T) {
 	t.Parallel()
 	in := harness.ServeWith(t, quickRetries, harness.Loopback...)
 	l := newLoad(t, in, in.URL)
+	l.keepBooks()
 	l.start()
 	for round := range 3 * max(rounds(t), 1) {
 		if round%2 == 0 {
