@@ -16,7 +16,7 @@ import (
 	"github.com/chainbell/chainbell/test/harness"
 )
 
-var identifier = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|0x[0-9a-fA-F]{40}`)
+var identifier = regexp.MustCompile(`[a-z0-9]+(:|%3A)[^/]+/[^/]+$|[0-9a-f]{8}-[0-9a-f-]{27}|0x[0-9a-fA-F]{40}`)
 
 // kindOf names a page without the ids in its path.
 func kindOf(link string) string {
@@ -52,10 +52,10 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	b.fill("The same again", password)
 	b.follow("Join")
 
-	overview := get(b, "read the address", chromedp.Location())
+	overview := evaluate[string](b, `document.querySelector('a[href^="/p/"]').href`)
 	// Only a channel that is enabled offers a replay.
 	active := api.Await("/channels", `items.#(name=="Deposits").status`, "active").Get(`items.#(name=="Deposits").id`).Str
-	seen := map[string]bool{"": true, "openapi.json": true}
+	seen := map[string]bool{"": true, "openapi.json": true, "p-id-transactions-export": true}
 	for due := []string{overview, overview + "/notifications/" + dead, overview + "/channels/" + active, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
 		if kind := kindOf(due[0]); !seen[kind] {
 			seen[kind] = true
@@ -64,7 +64,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 			due = append(due, evaluate[[]string](b, `[...document.links].map((a) => a.href).filter((href) => href.startsWith(location.origin))`)...)
 		}
 	}
-	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "workspace-keys-new", "reference"} {
+	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "p-id-transactions-id", "p-id-rescans-new", "p-id-xpubs-new", "workspace-keys-new", "reference"} {
 		if !seen[kind] {
 			t.Errorf("no link leads to %s", kind)
 		}

@@ -29,10 +29,13 @@ const projectGroup, workspaceGroup = "Project", "Workspace"
 
 var sections = []section{
 	{projectGroup, "Overview", []entrance{{"", "getStats"}}},
+	{projectGroup, "Transactions", []entrance{{"/transactions", "listTransactions"}}},
 	{projectGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
 	{projectGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
 	{projectGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},
 	{projectGroup, "Addresses", []entrance{{"/addresses", "listAddresses"}, {"/addresses/import", "importAddresses"}}},
+	{projectGroup, "Extended keys", []entrance{{"/xpubs", "listXpubs"}, {"/xpubs/new", "createXpub"}}},
+	{projectGroup, "Rescans", []entrance{{"/rescans", "listRescans"}, {"/rescans/new", "createRescan"}}},
 	{projectGroup, "Outbound", []entrance{{"/outbound", "getOutbound"}}},
 	{workspaceGroup, "Projects", []entrance{{"/workspace/projects", "listProjects"}}},
 	{workspaceGroup, "Keys", []entrance{{"/workspace/keys", "listWorkspaceKeys"}, {"/workspace/keys/new", "createWorkspaceKey"}}},

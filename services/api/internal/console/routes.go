@@ -42,6 +42,9 @@ func routes() []route {
 		get("/reference", "", referencePage),
 
 		get(p, "getStats", overviewPage),
+		get(p+"/transactions", "listTransactions", transactionsPage),
+		get(p+"/transactions/export", "exportTransactions", exportTransactions),
+		get(p+"/transactions/{chain}/{id}", "getTransaction", transactionPage),
 		get(p+"/notifications", "listNotifications", notificationsPage),
 		get(p+"/notifications/{id}", "", notificationPage),
 		post(p+"/notifications/{id}/resend", "resendNotification", resend("resendNotification"), notificationPage),
@@ -78,6 +81,15 @@ func routes() []route {
 		get(p+"/addresses/{id}/edit", "updateAddress", addressFormPage),
 		post(p+"/addresses/{id}/edit", "updateAddress", updateAddress, addressFormPage),
 		post(p+"/addresses/{id}/delete", "deleteAddress", remove("deleteAddress", "/addresses", "The address is no longer tracked."), addressesPage),
+
+		get(p+"/xpubs", "listXpubs", xpubsPage),
+		get(p+"/xpubs/new", "createXpub", xpubFormPage),
+		post(p+"/xpubs/new", "createXpub", createXpub, xpubFormPage),
+		post(p+"/xpubs/{id}/delete", "deleteXpub", remove("deleteXpub", "/xpubs", "The key and its addresses are no longer tracked."), xpubsPage),
+		get(p+"/rescans", "listRescans", rescansPage),
+		get(p+"/rescans/new", "createRescan", rescanFormPage),
+		post(p+"/rescans/new", "createRescan", createRescan, rescanFormPage),
+		post(p+"/rescans/{id}/cancel", "cancelRescan", remove("cancelRescan", "/rescans", "The rescan is over. What it found stays."), rescansPage),
 
 		get(p+"/outbound", "getOutbound", outboundPage),
 		get(p+"/outbound/edit", "putOutbound", outboundFormPage),

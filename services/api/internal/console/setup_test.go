@@ -21,9 +21,12 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
 	"github.com/chainbell/chainbell/services/api/internal/tenants"
+	"github.com/chainbell/chainbell/services/api/internal/transactions"
+	"github.com/chainbell/chainbell/services/api/internal/xpubs"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -95,6 +98,9 @@ func (in *installation) start(publicURL string) *replica {
 	(&channels.API{Broker: b, Catalog: c}).Register(router)
 	(&notifications.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&ingest.API{Broker: b, Catalog: c}).Register(router)
+	(&transactions.API{Broker: b, Catalog: c, History: in.history}).Register(router)
+	(&rescans.API{Broker: b, Catalog: c, Ingest: &ingest.API{}}).Register(router)
+	(&xpubs.API{Catalog: c}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
 	router.Mount("/", must(New(Config{
 		API: router, Broker: b, Catalog: c, Proxies: proxies, PublicURL: publicURL, TraceURL: "https://traces.example.com/{trace_id}", Now: now, Logger: log,
@@ -125,7 +131,7 @@ type tenant struct {
 	catalog.Credentials
 	name, base                                          string
 	channel, subscription, address, notification, event string
-	projectKey, workspaceKey, member                    string
+	projectKey, workspaceKey, member, rescan, xpub      string
 }
 
 const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -147,6 +153,9 @@ func (r *replica) tenant(name string) *tenant {
 	n.member = n.invite(name+"@example.com", auth.RoleViewer).Item.ID
 	api[struct{}](r, n.APIKey, "POST /addresses", `{"value":"`+n.address+`","label":"`+name+`"}`)
 	api[struct{}](r, n.APIKey, "PUT /webhooks/outbound", `{"url":"`+hook+`/`+name+`"}`)
+	n.rescan = api[model.RescanItem](r, n.APIKey, "POST /rescans", `{"chain_gid":"eip155:1","txid":"`+name+`"}`).Item.ID
+	n.xpub = api[model.One[model.Xpub]](r, n.APIKey, "POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1,"label":"`+name+`"}`).Item.ID
+	n.deposit(name, "5")
 
 	now := time.Now().UnixNano()
 	n.notification, n.event = uuid.NewString(), uuid.NewString()

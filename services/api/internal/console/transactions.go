@@ -1,0 +1,225 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/address"
+)
+
+// transactionFacts is what the pages use of a transaction. Its other members may be anything that an indexer published.
+type transactionFacts struct {
+	model.TransactionState
+	Failed      bool
+	BlockHeight *uint64
+}
+
+// transactionView is a transaction with what became of it.
+type transactionView struct {
+	transactionFacts
+	// Chain is the zero value if the principal may not list chains.
+	Chain         model.Blockchain
+	Movements     []movement
+	Notifications []model.Notification
+}
+
+// publishedList is a page of the API's list, with each item as it came.
+type publishedList struct {
+	model.List[jsontext.Value]
+	References jsontext.Value `json:"references"`
+}
+
+type transactionList struct {
+	Items         []transactionView
+	Meta          model.Meta
+	Chains        names
+	Subscriptions names
+	// Filters is the API's query. Untracked is set when its address is not tracked.
+	Filters             url.Values
+	Filtered, Untracked bool
+}
+
+// transactionFilters reads the search form. What was pasted is an address if it looks like one, and otherwise a txid.
+func transactionFilters(v *visit) url.Values {
+	v.fill(v.req.URL.Query())
+	filters := url.Values{}
+	search := v.text("q")
+	if link, err := url.Parse(search); err == nil && strings.HasPrefix(link.Scheme, "http") {
+		// A block explorer's link ends in one or the other.
+		search = path.Base(cmp.Or(strings.Trim(link.Path, "/"), link.Fragment))
+	}
+	if _, tracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, search); tracked || address.Family(search) != "" {
+		filters.Set("address", search)
+	} else if search != "" {
+		filters.Set("txid", address.Bare(search))
+	}
+	for _, name := range []string{"state", "direction", "chain_gid"} {
+		if v.text(name) != "" {
+			filters.Set(name, v.text(name))
+		}
+	}
+	v.addPeriod(filters)
+	return filters
+}
+
+func transactionsPage(v *visit) (err error) {
+	data := transactionList{Filters: transactionFilters(v)}
+	var page publishedList
+	if err = v.faults.Err(); err == nil {
+		page, err = listAs[publishedList](v, "listTransactions", data.Filters)
+	}
+	if hasStatus(err, http.StatusBadRequest) {
+		v.refuse(v.explain(onField("q", err)))
+	} else if err != nil {
+		return err
+	}
+	chains, err := all[model.Blockchain](v, "listBlockchains")
+	if err != nil {
+		return err
+	}
+	for _, item := range page.Items {
+		view, err := viewTransaction(v, item, page.References, chains)
+		if err != nil {
+			return err
+		}
+		data.Items = append(data.Items, view)
+	}
+	if len(data.Items) == 1 && data.Filters.Has("txid") {
+		return v.redirect(v.TransactionPath(data.Items[0].ChainGID, data.Items[0].Txid), "")
+	}
+	_, tracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, data.Filters.Get("address"))
+	data.Meta, data.Filtered, data.Untracked = page.Meta, len(data.Filters) > 0, data.Filters.Has("address") && !tracked && v.May("getAddress")
+	if data.Chains, err = chainNames(v); err != nil {
+		return err
+	}
+	subscriptions, err := all[model.Subscription](v, "listSubscriptions")
+	if err != nil {
+		return err
+	}
+	data.Subscriptions = subscriptionNames(subscriptions)
+	return v.render("transactions", "Transactions", data)
+}
+
+func subscriptionNames(subscriptions []model.Subscription) names {
+	found := names{}
+	for _, s := range subscriptions {
+		found[s.ID] = cmp.Or(s.Name, describeTrigger(s.Trigger))
+	}
+	return found.distinct()
+}
+
+// TransactionPath is where a transaction's page is.
+func (v *visit) TransactionPath(chainGID, txid string) string {
+	return v.Base() + "/transactions/" + url.PathEscape(chainGID) + "/" + url.PathEscape(txid)
+}
+
+// ExportPath is where the list's transactions download from.
+func (v *visit) ExportPath() string {
+	return v.Base() + "/transactions/export?" + v.req.URL.Query().Encode()
+}
+
+// exportTransactions passes the API's answer on as it comes, since it may be gigabytes.
+func exportTransactions(v *visit) error {
+	target := v.operations["exportTransactions"].Path + "?" + transactionFilters(v).Encode()
+	req, err := http.NewRequestWithContext(auth.WithPrincipal(v.req.Context(), v.Principal), http.MethodGet, target, nil)
+	if err = cmp.Or(err, v.faults.Err()); err == nil {
+		v.cfg.API.ServeHTTP(v.w, req)
+	}
+	return err
+}
+
+func viewTransaction(v *visit, item, references jsontext.Value, chains []model.Blockchain) (view transactionView, err error) {
+	if view.transactionFacts, err = readTransaction(item); err != nil {
+		return view, err
+	}
+	view.ChainGID = address.Chain(view.ChainGID)
+	view.Movements = movements(slices.Concat([]byte(`{"item":`), item, []byte(`,"references":`), references, []byte("}")))
+	if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == view.ChainGID }); i >= 0 {
+		view.Chain = chains[i]
+	}
+	if v.May("listNotifications") {
+		var page model.List[model.Notification]
+		page, err = call[model.List[model.Notification]](v, "listNotifications", url.Values{"txid": {view.Txid}, "limit": {"100"}})
+		view.Notifications = slices.DeleteFunc(page.Items, func(n model.Notification) bool {
+			return n.SubscriptionID == nil || model.Or(n.ChainGID, "") != view.ChainGID
+		})
+	}
+	return view, err
+}
+
+func readTransaction(item jsontext.Value) (facts transactionFacts, err error) {
+	var read struct {
+		model.TransactionState
+		// This hides the embedded one, which would refuse what Chainbell never checks.
+		Details struct {
+			IsSuccess *bool `json:"is_success"`
+			Block     struct {
+				Height *uint64 `json:"block_height"`
+			} `json:"block"`
+		} `json:"details"`
+	}
+	err = json.Unmarshal(item, &read, lenient)
+	return transactionFacts{read.TransactionState, !model.Or(read.Details.IsSuccess, true), read.Details.Block.Height}, err
+}
+
+// Progress says how far the transaction has come.
+func (t transactionView) Progress() string {
+	switch needed := t.Chain.Confirmation.AfterBlocks; {
+	case t.State == "mempool":
+		return "Not in a block yet"
+	case t.State == "orphaned":
+		return "Its block was replaced"
+	case t.ReplacedBy != "":
+		return "Replaced by " + short(t.ReplacedBy)
+	case t.Depth == nil:
+		return "Left the mempool"
+	case t.State == "confirmed":
+		return plural(int(*t.Depth), "block") + " on top"
+	case needed != nil && int(*t.Depth) < *needed:
+		return grouped(fmt.Sprint(*t.Depth)) + " of " + plural(*needed, "block") + " on top"
+	}
+	return plural(int(*t.Depth), "block") + " on top, not final yet"
+}
+
+func transactionPage(v *visit) error {
+	answer, err := call[struct {
+		Item       jsontext.Value `json:"item"`
+		References jsontext.Value `json:"references"`
+	}](v, "getTransaction", nil, v.req.PathValue("chain"), v.id())
+	if err != nil {
+		return err
+	}
+	chains, err := all[model.Blockchain](v, "listBlockchains")
+	if err != nil {
+		return err
+	}
+	view, err := viewTransaction(v, answer.Item, answer.References, chains)
+	if err != nil {
+		return err
+	}
+	subscriptions, err := all[model.Subscription](v, "listSubscriptions")
+	if err != nil {
+		return err
+	}
+	var silent []silence
+	if v.May("listNotifications") {
+		silent = silences(subscriptions, view)
+	}
+	return v.render("transaction", "Transaction", struct {
+		transactionView
+		Subscriptions names
+		Silent        []silence
+		MoreSilent    int
+		Record        string
+	}{view, subscriptionNames(subscriptions), silent[:min(len(silent), maxSilences)], max(len(silent)-maxSilences, 0), string(answer.Item)})
+}
