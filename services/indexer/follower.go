@@ -153,7 +153,7 @@ func (f *follower) mend(ctx context.Context, n *node) error {
 		if err == nil && gap == nil {
 			f.mended = nil
 		}
-		return nil //nolint:nilerr // An outage shows when the next block is published.
+		return nil // An outage shows when the next block is published.
 	}
 	number, err := n.live.numberAt(ctx, *gap)
 	if err != nil {

@@ -25,8 +25,6 @@ type Group struct {
 type member struct {
 	group *Group
 	cfg   Config
-	// anchor is the node that names its chain.
-	anchor int
 }
 
 // NewGroup takes a configuration for each family, whose nodes may serve several chains. It makes no request.
@@ -38,7 +36,8 @@ func NewGroup(configs ...Config) (*Group, error) {
 			if err != nil {
 				return nil, err
 			}
-			ix.member = &member{group: g, cfg: cfg, anchor: anchor}
+			ix.member = &member{group: g, cfg: cfg}
+			ix.nodes.anchor(anchor)
 			g.indexers = append(g.indexers, ix)
 		}
 	}

@@ -108,12 +108,13 @@ func (ix *Indexer) Run(ctx context.Context) error {
 	defer unobserve()
 
 	var f *follower
-	for failures := 1; f == nil; failures++ {
+	survey := sync.OnceFunc(func() { ix.nodes.survey(ctx, &background) })
+	for failures := 1; ; failures++ {
 		n := ix.nodes.choose(ctx)
-		if ix.member != nil && ix.chain.GID == "" {
-			n = ix.nodes.all[ix.member.anchor]
+		if f, err = ix.start(ctx, n); ix.chain.GID != "" {
+			survey()
 		}
-		if f, err = ix.start(ctx, n); err == nil {
+		if err == nil {
 			break
 		}
 		if errors.Is(err, errDone) {
@@ -129,7 +130,6 @@ func (ix *Indexer) Run(ctx context.Context) error {
 			return nil
 		}
 	}
-	ix.nodes.survey(ctx, &background)
 	if ix.pending != nil {
 		background.Go(func() { ix.watchMempool(ctx) })
 	}

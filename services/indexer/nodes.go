@@ -51,7 +51,8 @@ type node struct {
 	failures, shuns int
 	shunnedAt       time.Time
 	shunnedUntil    time.Time
-	down            bool
+	// down says that the last survey failed, and elsewhere that it found another chain.
+	down, elsewhere bool
 	// latest is its latest block at the last survey, and before at the one before that.
 	latest, before uint64
 }
@@ -85,6 +86,14 @@ func newNodes(ix *Indexer) (*nodes, error) {
 	return ns, nil
 }
 
+// anchor sets every node but one aside, until the survey has found it to serve the same chain.
+func (ns *nodes) anchor(at int) {
+	ns.current = ns.all[at]
+	for _, n := range ns.all {
+		n.down, n.elsewhere = n != ns.current, n != ns.current
+	}
+}
+
 func (ns *nodes) close() {
 	for _, n := range ns.all {
 		n.client.Close()
@@ -97,7 +106,12 @@ func (ns *nodes) choose(ctx context.Context) *node {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
 	well := slices.DeleteFunc(slices.Clone(ns.all), (*node).failing)
-	chosen := slices.MinFunc(ns.all, func(a, b *node) int { return a.shunnedAt.Compare(b.shunnedAt) })
+	chosen := ns.current
+	for _, n := range ns.all {
+		if !n.elsewhere && n.shunnedAt.Before(chosen.shunnedAt) {
+			chosen = n
+		}
+	}
 	for _, n := range slices.Backward(well) {
 		if !slices.ContainsFunc(well, func(other *node) bool { return min(other.before, other.latest) > n.latest }) {
 			chosen = n
@@ -159,14 +173,13 @@ func (ns *nodes) survey(ctx context.Context, background *sync.WaitGroup) {
 				wait = surveyPolls * ns.ix.cfg.PollInterval
 				latest, err := ns.ix.latest(ctx, n.beside)
 				ns.mu.Lock()
-				wasDown := n.down
-				n.down, n.before, n.latest = err != nil, n.latest, latest.Number
+				wasDown, elsewhere := n.down, errors.Is(err, errOtherChain)
+				n.down, n.elsewhere, n.before, n.latest = err != nil, elsewhere, n.latest, latest.Number
 				ns.mu.Unlock()
 				if err == nil {
 					continue
 				}
 				n.beside.checked.Store(false)
-				elsewhere := errors.Is(err, errOtherChain)
 				if elsewhere {
 					wait = max(wait, time.Minute)
 				}

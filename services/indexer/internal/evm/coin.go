@@ -82,16 +82,17 @@ func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log
 		if !ok || complete && log.Address != eip7708Logger {
 			continue
 		}
-		if k := (key{m.from, m.to, m.amount.String()}); counted[k] > 0 {
+		switch k := (key{m.from, m.to, m.amount.String()}); {
+		case counted[k] > 0:
 			counted[k]--
-		} else if log.Address == arcCoin {
+		case log.Address == arcCoin:
 			r.unclassified++
-		} else if log.Address == polygonCoin && log.is(transferTopic) {
+		case log.Address == polygonCoin && log.is(transferTopic):
 			// Its transfer() is paid by the transaction's value and pays out by an inner call, which a trace shows.
 			if tx.Trace == nil && tx.To == polygonCoin {
 				inner = append(inner, move{polygonCoin, m.to, m.amount})
 			}
-		} else {
+		default:
 			inner = append(inner, m)
 		}
 	}

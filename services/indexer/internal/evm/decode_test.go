@@ -174,7 +174,7 @@ func FuzzDecode(f *testing.F) {
 			t.Skip()
 		}
 		pending, _ := mainnet.Pending(tx, time.Now())
-		records := append(mainnet.Decode(Block{Header: header}, []Executed{{Transaction: tx.Transaction, Receipt: receipt}}, nil).Transactions, pending)
+		records := []source.Transaction{pending, mainnet.Decode(Block{Header: header}, []Executed{{Transaction: tx.Transaction, Receipt: receipt}}, nil).Transactions[0]}
 		for i := range records {
 			records[i].Describe(mainnet.native.GID, map[string]ingest.Token{mainnet.tokenGID(tx.To): {Symbol: "T", Decimals: 6}})
 		}

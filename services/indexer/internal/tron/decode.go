@@ -70,10 +70,10 @@ func Decode(chainGID string, block *Block, infos []Info) (source.Block, error) {
 	return out, nil
 }
 
-// succeeded wants no sign of failure in any of the places that may have one. SUCESS is the protocol's spelling.
+// succeeded wants no sign of failure in any of the places that may have one.
 func succeeded(tx *Transaction, info *Info) bool {
 	fine := func(result string) bool {
-		return result == "" || result == "SUCCESS" || result == "SUCESS" || result == "DEFAULT"
+		return result == "" || result == "SUCCESS" || result == "SUCESS" || result == "DEFAULT" //nolint:misspell // The protocol spells it both ways.
 	}
 	for _, result := range tx.Results {
 		if !fine(result.Code) || !fine(result.Contract) {
