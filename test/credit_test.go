@@ -185,3 +185,14 @@ func TestMistakesInAFilterAreNamed(t *testing.T) {
 	equal(t, "warnings", create(201, `{"chain_gids":["tron:0x2b6653dc"],"asset_gids":["tron:mainnet/slip44:195"]}`).Get("warnings").Exists(), false)
 	equal(t, "named", strings.Contains(api.Must(200, "GET", "/subscriptions?limt=5", "").Header.Get("Chainbell-Warning"), "limt"), true)
 }
+
+func TestAFloodOfUntrackedRecordsHidesNoDeposit(t *testing.T) {
+	in, fired := tracking(t, map[string]string{"block": harness.OnBlock, "dropped": `{"kind":"dropped"}`})
+	in.Ingest().Publish(harness.Tx{Txid: harness.Txid(0x1003), Address: harness.Address(1)}.String())
+	flood := harness.Deposits(0x2000, 0x2400, harness.Address(9))
+	// The second address is tracked a moment before, and the third transaction is mined without what the mempool showed.
+	in.API().Track("new", harness.Address(2))
+	in.Ingest().Publish(append(flood, harness.Deposit(0x1001, harness.Address(1)), harness.Deposit(0x1002, harness.Address(2)), harness.Deposit(0x1003, harness.Address(9)))...)
+	equal(t, "fired", fired(), "block:1 block:2 dropped:3")
+	in.API().Await("/transactions/eip155:1/"+harness.Txid(0x1003), "item.state", "included")
+}

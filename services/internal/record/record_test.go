@@ -121,8 +121,12 @@ func FuzzRecords(f *testing.F) {
 		records, err := Split(body)
 		for _, raw := range append(records, body) {
 			_, headErr := ParseHead(raw)
+			_, dropErr := ParseDrop(raw)
 			tx, txErr := ParseTransaction(raw)
-			for _, err := range []error{err, headErr, txErr} {
+			if txErr == nil {
+				checkDerived(t, tx)
+			}
+			for _, err := range []error{err, headErr, dropErr, txErr} {
 				if err != nil && !errors.As(err, new(*Error)) {
 					t.Fatalf("%v is not an Error", err)
 				}
@@ -141,4 +145,19 @@ func FuzzRecords(f *testing.F) {
 			}
 		}
 	})
+}
+
+// checkDerived checks the records that Chainbell makes from a valid one.
+func checkDerived(t *testing.T, tx *Transaction) {
+	stub, err := ParseTransaction(tx.Stub())
+	if err != nil || stub.Txid != tx.Txid || stub.Block != tx.Block || !stub.CreatedAt.Equal(tx.CreatedAt) {
+		t.Fatalf("the stub of %q is %q: %v", tx.Raw, tx.Stub(), err)
+	}
+	joined, err := Join([][]byte{tx.Raw, tx.Raw})
+	if err != nil {
+		t.Fatalf("joining %q: %v", tx.Raw, err)
+	}
+	if whole, err := ParseStored(joined); err != nil || len(whole.Activity) != 2*len(tx.Activity) || whole.Part != (Part{}) {
+		t.Fatalf("%q joined to itself is %q: %v", tx.Raw, joined, err)
+	}
 }

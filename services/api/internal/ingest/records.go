@@ -26,7 +26,7 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 			return model.Accepted{}, err
 		}
 		var warnings problem.Warnings
-		batches, err := a.check(ctx, k, records, &warnings)
+		batches, err := a.check(ctx, k, records, k == transactions && len(call.Body) > siftAbove, &warnings)
 		if err != nil || len(batches) == 0 {
 			return model.Accepted{}, err
 		}
@@ -37,7 +37,9 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 		if parent.Parent != "" || len(records) == 1 {
 			span = parent.Start(call.Request.Method+" "+call.Request.Pattern, trace.SpanKindServer, call.Now)
 		}
-		a.room.Take(len(call.Body))
+		for _, b := range batches {
+			a.room.Take(b.bytes)
+		}
 		err = a.store(ctx, k, batches, span.Trace)
 		if span.Span != nil && span.IsRecording() {
 			finish(span, call.Request, batches[0].subject, len(records), err)
@@ -68,9 +70,9 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 	return a.Broker.Publish(ctx, messages...)
 }
 
-// check reads every record before any is stored.
-func (a *API) check(ctx context.Context, k *kind, records [][]byte, warnings *problem.Warnings) ([]batch, error) {
-	if k.syncs {
+// check reads every record before any is stored. With sift, it stores only a stub of a transaction that nobody tracks.
+func (a *API) check(ctx context.Context, k *kind, records [][]byte, sift bool, warnings *problem.Warnings) ([]batch, error) {
+	if k.syncs || sift {
 		if err := a.Catalog.Sync(ctx); err != nil {
 			return nil, err
 		}
@@ -78,16 +80,21 @@ func (a *API) check(ctx context.Context, k *kind, records [][]byte, warnings *pr
 	var packer packer
 	var ownerID string
 	var to owner
+	var sifted bool
 	for i, raw := range records {
 		read, err := k.parse(a.Catalog, raw)
 		if err == nil && read.ownerID != ownerID {
 			ownerID = read.ownerID
 			to, err = a.findOwner(ctx, k, ownerID)
+			sifted = sift && err == nil && !a.Catalog.HasXpubs(to.family)
 		}
 		if err != nil {
 			return nil, record.Within("["+strconv.Itoa(i)+"]", err)
 		}
 		read.doubt(to, func(err error) { warnings.Add("", "%v", record.Within("["+strconv.Itoa(i)+"]", err)) })
+		if sifted && !a.mayMatter(read.tx) {
+			raw = read.tx.Stub()
+		}
 		packer.add(to.subject, raw)
 	}
 	return packer.batches, nil

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,7 +22,8 @@ func readBody(req *http.Request, limit int, loan *Loan) ([]byte, error) {
 		return nil, nil
 	}
 	body, err := readDecompressed(req, limit, loan)
-	if err == nil {
+	// The transform copies, and no byte-order mark starts with an ASCII character.
+	if err == nil && len(body) > 0 && body[0] >= utf8.RuneSelf {
 		body, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), body)
 	}
 	var refusal *problem.Problem
