@@ -52,7 +52,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"/rescans/{id}", "/rescans/"+rescan, "/xpubs/{id}", "/xpubs/"+xpub,
 		"/channels/{id}", "/channels/"+channel, "/subscriptions/{id}", "/subscriptions/"+subscription, "{value}", alice,
 		"/notifications/{id}", "/notifications/"+notification, "/deliveries/{id}", "/deliveries/"+delivery,
-		"{chain_gid}", "eip155:1", "{gid}", "eip155:1", "{txid}", "0xabc1", "{member_id}", member,
+		"{chain_gid}", "eip155:1", "{gid}", "eip155:1", "{txid}", "0xabc1", "{member_id}", member, "{type}", "invoice.paid",
 		"/projects/{id}/keys/{key_id}", project+"/keys/"+projectKey, "/workspaces/{id}/keys/{key_id}", workspace+"/keys/"+workspaceKey,
 		"/projects/{id}", project, "/workspaces/{id}", workspace,
 	)
@@ -62,6 +62,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"createAddress":      `{"value":"` + bob + `"}`,
 		"importAddresses":    numbered(1),
 		"putOutbound":        `{"url":"https://other.example.com"}`,
+		"putEventType":       `{"entityType":"invoice","schema":{}}`,
 		"createProject":      `{"name":"Second"}`,
 		"createProjectKey":   `{"permissions":["api:address:read"]}`,
 		"createWorkspaceKey": `{"type":"rpc"}`,
@@ -92,7 +93,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 			operations = append(operations, op)
 		}
 	}
-	last := []string{"cancelRescan", "deleteXpub", "disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
+	last := []string{"getEventType", "deleteEventType", "deleteOutbound", "cancelRescan", "deleteXpub", "disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
 	slices.SortFunc(operations, func(a, b documented) int { return slices.Index(last, a.ID) - slices.Index(last, b.ID) })
 	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, rescan, xpub}
 }

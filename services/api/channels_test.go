@@ -118,7 +118,7 @@ func TestRotation(t *testing.T) {
 	id, path := created.Item.ID, " /channels/"+created.Item.ID+"/webhook-secrets"
 	equal(t, "the standard form", created.StandardSecret, secret.StandardForm(created.WebhookSecret))
 	public := hex.EncodeToString(ed25519.NewKeyFromSeed(r.destination(id).Ed25519Seed)[ed25519.SeedSize:])
-	r.api("GET"+path, "").want(200, secret.Mask(created.WebhookSecret), `"previous":null`, public).without(created.WebhookSecret)
+	r.api("GET"+path, "").want(200, secret.MaskWebhookSecret(created.WebhookSecret), `"previous":null`, public).without(created.WebhookSecret)
 
 	second := as[model.RotatedSecret](r.api("POST"+path+"/actions/rotate", "").want(200, public, `"whsec_`))
 	third := as[model.RotatedSecret](r.api("POST"+path+"/actions/rotate", "").want(200))

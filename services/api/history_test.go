@@ -2,12 +2,12 @@ package api
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
@@ -152,8 +152,13 @@ func TestReplay(t *testing.T) {
 	r.recordNotification(r.channel().Item.ID, failedForGood)
 
 	r.api(path, "").want(202, `{"accepted":70}`)
-	slices.Reverse(dead)
-	equal(t, "what was resent", fmt.Sprint(r.resent()), fmt.Sprint(dead))
+	var parked []string
+	for _, row := range must(r.history.Due(t.Context(), channel, time.Now(), 100)) {
+		var d pb.Delivery
+		check(proto.Unmarshal(row.Data, &d))
+		parked = append(parked, d.GetNotification().GetId())
+	}
+	equal(t, "what waits to be resent, oldest first", fmt.Sprint(parked), fmt.Sprint(dead))
 	r.api(path, `{"since":"`+between+`"}`).want(202, `{"accepted":0}`)
 	r.api(path, `{"since":"`+between+`","status":"delivered"}`).want(202, `{"accepted":1}`)
 	r.api(path, `{"since":"`+between+`","until":"2020-01-01T00:00:00Z"}`).wantInvalid("until")

@@ -89,6 +89,7 @@ func TestIngestPacksEachChainInOrder(t *testing.T) {
 
 func TestIngestTakesRecordsAtTheirLimit(t *testing.T) {
 	r := setup(t)
+	r.api("POST /addresses", `{"value":"`+alice+`"}`).want(201)
 	largest := padded(transaction("0xa", alice), record.MaxRecordBytes)
 	r.publish("POST /ingest/transactions", strings.Repeat(largest+"\n", 3)).want(202)
 	r.publish("POST /ingest/transactions", largest+padded(transaction("0xa", alice), record.MaxRecordBytes+1)).want(413, "768 KiB", `"[1]"`)

@@ -24,8 +24,9 @@ var pathParameters = map[string]string{
 	"id":        "The id of the object that the path names.",
 	"key_id":    "The key's id.",
 	"member_id": "The member's id.",
-	"value":     "The address. Hex and bech32 match in either case.",
+	"value":     "The address, in any of its spellings.",
 	"chain_gid": "A CAIP-2 chain id, such as eip155:1.",
+	"type":      "The event type's name, such as invoice.paid.",
 	"gid":       "A CAIP-2 chain id, such as eip155:1.",
 	"txid":      "The transaction's id. Hex matches in either case.",
 }
