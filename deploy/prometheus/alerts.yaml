@@ -100,6 +100,21 @@ groups:
         annotations:
           summary: Confirmations on {{ $labels.chain }} wait for missing heads.
 
+      - alert: ChainbellTransactionSetAside
+        expr: >-
+          sum by (namespace) (increase(chainbell_transactions_set_aside_total[1h])) > 0
+          or max by (namespace) (chainbell_transactions_incomplete_age_seconds) > 600
+        labels: {severity: critical}
+        annotations:
+          summary: A transaction was set aside or lacks parts, so a deposit may be missed.
+
+      - alert: ChainbellEgressProxyFailing
+        expr: sum by (namespace) (rate(chainbell_own_faults_total{cause="proxy"}[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: The egress proxy is away or refuses Chainbell.
+
       - alert: ChainbellMessagesSetAside
         expr: max by (namespace) (chainbell_aside_messages) > 0
         labels: {severity: warning}

@@ -171,3 +171,31 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Messages set aside: 3."}
       - {eval_time: 3m, alertname: ChainbellMessagesSetAside}
+
+  - name: a transaction is set aside, and later another lacks parts
+    interval: 1m
+    input_series:
+      - {series: chainbell_transactions_set_aside_total, values: 0x4 1x120}
+      - {series: 'chainbell_transactions_incomplete_age_seconds{chain="eip155:1"}', values: 0x90 0+60x30}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: ChainbellTransactionSetAside}
+      - &missed
+        eval_time: 6m
+        alertname: ChainbellTransactionSetAside
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "A transaction was set aside or lacks parts, so a deposit may be missed."}
+      - {eval_time: 95m, alertname: ChainbellTransactionSetAside}
+      - {<<: *missed, eval_time: 110m}
+
+  - name: the proxy refuses once, and then for good
+    interval: 1m
+    input_series:
+      - {series: 'chainbell_own_faults_total{cause="proxy"}', values: 0 1x10 1+30x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ChainbellEgressProxyFailing}
+      - eval_time: 20m
+        alertname: ChainbellEgressProxyFailing
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The egress proxy is away or refuses Chainbell."}
