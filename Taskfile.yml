@@ -30,6 +30,13 @@ tasks:
       CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
     cmd: go test -count=1 -timeout 2h -v ./test/faults
 
+  test:stores:
+    desc: Every variation of the damage, backup and upgrade tests; set SEED to vary the damage
+    env:
+      CHAINBELL_TEST_THOROUGH: 1
+      CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
+    cmd: go test -count=1 -timeout 1h ./test/stores
+
   test:model:
     desc: The producer's model-based test over 100,000 seeded histories
     cmd: CHAINBELL_MODEL_HISTORIES=100000 CHAINBELL_MODEL_LIVE_HISTORIES=500 go test -count=1 -timeout 1h -run Model ./services/producer

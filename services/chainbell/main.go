@@ -52,7 +52,8 @@ func rootCommand() *cobra.Command {
 	group("Run", serveCommand(), demo.Command(), indexCommand())
 	group("Use", cli.Commands()...)
 	group("Run one service", serviceCommands()...)
-	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand(), bench.Command())
+	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand(),
+		doctorCommand(), backupCommand(), restoreCommand(), resealCommand(), bench.Command())
 	return root
 }
 

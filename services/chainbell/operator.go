@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -31,9 +32,7 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log, flush := node.Logging{LogFormat: "text"}.Logger()
 			defer flush()
-			ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
-			defer cancel()
-			store, err := connection.Open(ctx, log)
+			store, err := openStore(cmd, connection, log)
 			if err != nil {
 				return err
 			}
@@ -43,6 +42,20 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 	}
 	connection.Flags(cmd.Flags())
 	return cmd
+}
+
+func openStore(cmd *cobra.Command, connection node.Connection, log *slog.Logger) (*node.Store, error) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
+	defer cancel()
+	return connection.Open(ctx, log)
+}
+
+// acceptServiceFlags lets one set of arguments go to a command and to every service. The help shows only those named.
+func acceptServiceFlags(cmd *cobra.Command, settings *node.Settings, shown ...string) {
+	others := pflag.NewFlagSet("", pflag.ContinueOnError)
+	settings.Flags(others)
+	others.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
+	cmd.Flags().AddFlagSet(others)
 }
 
 // listCommand prints rows as a table, or with --json as they are.
@@ -81,11 +94,7 @@ func initCommand() *cobra.Command {
 		}
 		return nil
 	}
-	// One set of arguments can then go to init and to every service.
-	others := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(node.Settings).Flags(others)
-	others.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
-	cmd.Flags().AddFlagSet(others)
+	acceptServiceFlags(cmd, &node.Settings{})
 	return cmd
 }
 

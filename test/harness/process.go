@@ -2,7 +2,6 @@ package harness
 
 import (
 	"bytes"
-	"context"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -196,16 +195,7 @@ type Result struct {
 // Run runs a chainbell command to its end.
 func Run(t testing.TB, env []string, args ...string) Result {
 	t.Helper()
-	binary := Binary(t)
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	defer cancel()
-	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, binary, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(cleanEnviron(), env...), t.TempDir(), &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
-		t.Fatalf("chainbell %v: %v\n%s", args, err, &stderr)
-	}
-	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	return RunProgram(t, Binary(t), env, args...)
 }
 
 // Printed waits until the process has printed a match, and returns its first group.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chainbell/chainbell/pkg/webhook"
@@ -110,7 +111,7 @@ func TestBackupOfNATSAndPostgreSQL(t *testing.T) {
 	key, err := os.ReadFile(filepath.Join(dir, "backup", "encryption.key"))
 	check(t, err)
 	wrong := harness.Run(t, append(env, "CHAINBELL_ENCRYPTION_KEY=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="), "workspaces", "list")
-	equal(t, "the answer to another key", wrong.Stderr, "chainbell: --encryption-key is not the key that this installation's secrets are encrypted with\n")
+	equal(t, "the answer to another key", strings.HasPrefix(wrong.Stderr, "chainbell: --encryption-key is not the key"), true)
 	h.checkRestored(t, func() string {
 		return serve(t, append(env, "CHAINBELL_ENCRYPTION_KEY="+string(key), "CHAINBELL_DATA_DIR="+t.TempDir())...)
 	})

@@ -33,8 +33,10 @@ type Config struct {
 	// MaxStorage is the disk space, in bytes for one replica of everything, that Chainbell may fill. 0 leaves
 	// only the account's limit.
 	MaxStorage int64
-	// AcceptLoss makes a stream that has gone missing again, empty.
+	// AcceptLoss lets the start go on without what is damaged or missing.
 	AcceptLoss bool
+	// Acknowledged, if set, hears of what is stored before the publisher does.
+	Acknowledged func(stream string, sequence uint64)
 	// Process says who connects. Its id and format are filled in.
 	Process Process
 	Logger  *slog.Logger
@@ -75,6 +77,9 @@ func Dial(ctx context.Context, cfg Config) (*Broker, error) {
 	cfg.Process.ID, cfg.Process.Format = rand.Text(), Format
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
+	}
+	if cfg.Acknowledged == nil {
+		cfg.Acknowledged = func(string, uint64) {}
 	}
 	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
 	b.replicas.Store(int64(cfg.Replicas))

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -84,6 +85,14 @@ func (e *Embedded) URL() string { return e.server.ClientURL() }
 
 // Dial opens a connection that speaks the NATS protocol.
 func (e *Embedded) Dial() (net.Conn, error) { return e.server.InProcessConn() }
+
+// Health returns an error once a write has failed, after which the server takes no more for that stream until it restarts.
+func (e *Embedded) Health() error {
+	if status := e.server.Healthz(nil); strings.Contains(status.Error, "write error") || !e.server.JetStreamEnabled() {
+		return fmt.Errorf("the embedded broker can't write, and needs a restart once its disk is mended: %s", status.Error)
+	}
+	return nil
+}
 
 // Stop flushes the streams and waits for the server to end.
 func (e *Embedded) Stop() {

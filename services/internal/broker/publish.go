@@ -60,6 +60,7 @@ func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.Publis
 	if err != nil {
 		return 0, b.refused(err)
 	}
+	b.cfg.Acknowledged(ack.Stream, ack.Sequence)
 	return ack.Sequence, nil
 }
 
@@ -72,14 +73,21 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 		futures, sendErr := b.send(messages)
 		var failed []Message
 		var firstErr error
+		stored := Sequences{}
 		for i, future := range futures {
-			err := await(ctx, future)
+			ack, err := await(ctx, future)
+			if err == nil {
+				stored[ack.Stream] = max(stored[ack.Stream], ack.Sequence)
+			}
 			if err != nil && (!messages[i].Once || !hasCode(err, codeWrongLastSequence)) {
 				failed = append(failed, messages[i])
 				if firstErr == nil {
 					firstErr = err
 				}
 			}
+		}
+		for stream, sequence := range stored {
+			b.cfg.Acknowledged(stream, sequence)
 		}
 		messages = messages[len(futures):]
 		if err := errors.Join(firstErr, sendErr); err != nil {
@@ -107,14 +115,14 @@ func (b *Broker) send(messages []Message) ([]jetstream.PubAckFuture, error) {
 	return futures, nil
 }
 
-func await(ctx context.Context, future jetstream.PubAckFuture) error {
+func await(ctx context.Context, future jetstream.PubAckFuture) (*jetstream.PubAck, error) {
 	select {
-	case <-future.Ok():
-		return nil
+	case ack := <-future.Ok():
+		return ack, nil
 	case err := <-future.Err():
-		return err
+		return nil, err
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,22 @@ func BucketStream(bucket string) string { return "KV_" + bucket }
 // BucketPrefix starts the subjects of a bucket's keys.
 func BucketPrefix(bucket string) string { return "$KV." + bucket + "." }
 
+func buckets() []jetstream.KeyValueConfig {
+	return append(bucketConfigs(), jetstream.KeyValueConfig{Bucket: BucketWitness})
+}
+
+// Streams names every stream, those behind the buckets included.
+func Streams() (names []string) {
+	for _, cfg := range layout() {
+		names = append(names, cfg.Name)
+	}
+	return names
+}
+
 // layout is every stream, those behind the buckets included. The catalog is last.
 func layout() []jetstream.StreamConfig {
 	configs := streamConfigs()
-	for _, bucket := range bucketConfigs() {
+	for _, bucket := range buckets() {
 		// Made by hand because the client's own buckets let any replica answer a read, possibly with an old value.
 		configs = append(configs, jetstream.StreamConfig{
 			Name: BucketStream(bucket.Bucket), Subjects: []string{BucketPrefix(bucket.Bucket) + ">"},
@@ -125,7 +138,7 @@ func (b *Broker) SetUp(ctx context.Context) error {
 
 func (b *Broker) setUp(ctx context.Context) error {
 	if err := b.CheckComplete(ctx); IsPermanent(err) && b.cfg.AcceptLoss {
-		b.log.Warn("going on without streams that are missing", "error", err)
+		b.log.Error("going on without what is lost", "loss", err)
 	} else if err != nil {
 		return err
 	}
@@ -150,7 +163,7 @@ func (b *Broker) setUp(ctx context.Context) error {
 			return fmt.Errorf("set up %s: %w", cfg.Name, b.explain(err))
 		}
 	}
-	for _, cfg := range bucketConfigs() {
+	for _, cfg := range buckets() {
 		if b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket); err != nil {
 			return fmt.Errorf("set up %s: %w", cfg.Bucket, err)
 		}
@@ -168,7 +181,15 @@ func (b *Broker) setUp(ctx context.Context) error {
 }
 
 // CheckComplete refuses an installation that has lost a stream. It changes nothing.
-func (b *Broker) CheckComplete(ctx context.Context) error {
+func (b *Broker) CheckComplete(ctx context.Context) (err error) {
+	b.confirm(ctx, func() bool {
+		err = b.checkComplete(ctx)
+		return IsPermanent(err)
+	})
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (b *Broker) checkComplete(ctx context.Context) error {
 	// Reading the names on both sides of the catalog tells a loss from another replica's set-up in progress.
 	before, err := b.streamNames(ctx)
 	if err != nil {
@@ -178,7 +199,7 @@ func (b *Broker) CheckComplete(ctx context.Context) error {
 	catalog, err := b.JS.Stream(ctx, streamCatalog)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		if slices.ContainsFunc(Lasting(), func(name string) bool { return before[name] }) {
+		if !before[streamCatalog] && slices.ContainsFunc(Lasting(), func(name string) bool { return before[name] }) {
 			missing = []string{streamCatalog}
 		}
 	case err != nil:
@@ -191,13 +212,10 @@ func (b *Broker) CheckComplete(ctx context.Context) error {
 		missing = slices.DeleteFunc(Lasting(), func(name string) bool { return after[name] })
 	}
 	if len(missing) > 0 {
-		return Permanent(fmt.Errorf("the broker has lost %s, or a restore did not finish: %s", strings.Join(missing, ", "), Remedy))
+		return Loss(fmt.Sprintf("the broker has lost %s, or a restore did not finish", strings.Join(missing, ", ")))
 	}
 	return nil
 }
-
-// Remedy ends every refusal of damaged or missing data.
-const Remedy = "restore a backup, or start once with --accept-data-loss to go on without what is lost"
 
 func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
 	names, list := map[string]bool{}, b.JS.StreamNames(ctx)

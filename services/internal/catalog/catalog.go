@@ -5,7 +5,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 
@@ -27,7 +26,9 @@ type Config struct {
 	Box    *secret.Box
 	// WithAddresses mirrors the tracked addresses too, which may be millions.
 	WithAddresses bool
-	Logger        *slog.Logger
+	// Revoked, if set, hears of each deleted key, member and project before the deletion is answered.
+	Revoked func(key string)
+	Logger  *slog.Logger
 }
 
 // Catalog is the mirror, and the way to change what it mirrors. A change is in this mirror when its call returns, and
@@ -54,8 +55,9 @@ type Catalog struct {
 	Addresses *Addresses
 	Box       *secret.Box
 
-	broker *broker.Broker
-	log    *slog.Logger
+	broker  *broker.Broker
+	log     *slog.Logger
+	revoked func(key string)
 	// mu guards every table.
 	mu    sync.RWMutex
 	kinds map[string]mirrored
@@ -69,7 +71,7 @@ type mirrored interface {
 
 // Open loads the catalog and follows it until Close. It refuses an encryption key other than the installation's.
 func Open(ctx context.Context, cfg Config) (*Catalog, error) {
-	c := &Catalog{Box: cfg.Box, broker: cfg.Broker, log: cfg.Logger, kinds: map[string]mirrored{}}
+	c := &Catalog{Box: cfg.Box, broker: cfg.Broker, log: cfg.Logger, revoked: cfg.Revoked, kinds: map[string]mirrored{}}
 	c.Workspaces = newTable(c, "workspace", func(w *Workspace) (string, string) { return w.ID, "" })
 	c.Projects = newTable(c, "project", func(p *Project) (string, string) { return p.ID, p.WorkspaceID })
 	c.Keys = newTable(c, "key", func(k *Key) (string, string) { return k.Hash, k.Owner() })
@@ -88,31 +90,14 @@ func Open(ctx context.Context, cfg Config) (*Catalog, error) {
 	}
 
 	ctx = broker.Patient(ctx)
-	if err := c.broker.Retry(ctx, "check the encryption key", func() error { return c.checkKey(ctx) }); err != nil {
-		return nil, err
-	}
 	c.startMirror()
-	if err := c.broker.Retry(ctx, "load the catalog", func() error { return c.Sync(ctx) }); err != nil {
+	err := c.broker.Retry(ctx, "load the catalog", func() error { return c.load(ctx) })
+	if err == nil {
+		err = c.broker.Retry(ctx, "check the encryption key", func() error { return c.checkKeys(ctx) })
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
-}
-
-// checkKey stores something sealed at the first start, and opens it at every later one.
-func (c *Catalog) checkKey(ctx context.Context) error {
-	const key = "installation.key-check"
-	bucket := c.broker.Bucket(broker.BucketCatalog)
-	entry, err := bucket.Get(ctx, key)
-	if isAbsent(err) {
-		_, err = bucket.Create(ctx, key, c.Box.Seal(key, nil))
-		return err
-	}
-	if err != nil {
-		return fmt.Errorf("read the catalog: %w", err)
-	}
-	if _, err := c.Box.Open(key, entry.Value()); err != nil {
-		return broker.Permanent(errors.New("--encryption-key is not the key that this installation's secrets are encrypted with"))
-	}
-	return nil
 }

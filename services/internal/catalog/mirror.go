@@ -29,9 +29,10 @@ var stream = broker.BucketStream(broker.BucketCatalog)
 
 // mirror is the progress of the copy in memory.
 type mirror struct {
-	// applied is the last sequence applied, and gaps counts the sequences skipped on the way. Catalog.mu guards both,
-	// and progress, which is closed at the next change.
+	// applied is the last sequence applied, received counts the changes and gaps the sequences skipped on the way.
+	// Catalog.mu guards them, and progress, which is closed at the next change.
 	applied  uint64
+	received uint64
 	gaps     uint64
 	progress chan struct{}
 
@@ -118,6 +119,9 @@ func (c *Catalog) receive(msg jetstream.Msg) {
 			c.log.Error("skipped an unreadable catalog entry", "kind", kind, "key", key, "error", err)
 		}
 	}
+	if c.received++; value == nil {
+		c.noteDeletion(kind, key)
+	}
 	if meta.Sequence.Stream > c.applied+1 {
 		c.gaps++
 	}
@@ -157,6 +161,9 @@ func (c *Catalog) Sync(ctx context.Context) error {
 }
 
 func (c *Catalog) sync(ctx context.Context, began time.Time) error {
+	if err := c.CheckAway(); err != nil {
+		return err
+	}
 	for {
 		_, gapsBefore := c.position()
 		state, err := c.broker.Info(ctx, stream)

@@ -76,7 +76,7 @@ func (t *Table[T]) Version(owner string) uint64 {
 	return t.versions[owner]
 }
 
-// Create stores a new object. An id that is or ever was in use gives ErrExists.
+// Create stores a new object. An id that is in use, or was within MarkerLife, gives ErrExists.
 func (t *Table[T]) Create(ctx context.Context, row *T) error {
 	err := t.store(ctx, row, jetstream.WithExpectLastSequencePerSubject(0))
 	if broker.IsConflict(err) {
@@ -188,7 +188,7 @@ func (c *Catalog) write(ctx context.Context, messages []broker.Message) error {
 
 func subject(key string) string { return broker.BucketPrefix(broker.BucketCatalog) + key }
 
-// deletion is a bucket's delete marker. Markers stay, so that a mirror that was away learns of the deletion.
+// deletion is a bucket's delete marker. Markers stay for MarkerLife, so that a mirror that was away learns of the deletion.
 func deletion(key string) broker.Message {
 	return broker.Message{Subject: subject(key), Header: nats.Header{"KV-Operation": {"DEL"}}}
 }

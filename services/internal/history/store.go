@@ -27,6 +27,17 @@ type Store struct {
 // A PostgreSQL server that can't be reached is no error here: the first call that reaches it migrates it, and calls
 // fail with ErrUnavailable until then.
 func Open(ctx context.Context, url string) (*Store, error) {
+	s, err := connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.db.mayPass(err)) {
+		return nil, errors.Join(fmt.Errorf("open the history: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+func connect(ctx context.Context, url string) (*Store, error) {
 	s := &Store{migrating: make(chan struct{}, 1)}
 	var err error
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
@@ -36,13 +47,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	} else {
 		err = errors.New("the database URL must start with postgres://, postgresql:// or sqlite: and a path")
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.db.mayPass(err)) {
-		return nil, errors.Join(fmt.Errorf("open the history: %w", err), s.Close())
-	}
-	return s, nil
+	return s, err
 }
 
 // Close waits for running statements and closes the connections.

@@ -21,6 +21,8 @@ import (
 // Default is the directory used without --data-dir.
 const Default = "./chainbell-data"
 
+const brokerName, historyName, keyName, credentialsName = "nats", "history.db", "encryption.key", "credentials.json"
+
 // ErrInUse means that another process has the directory.
 var ErrInUse = errors.New("is in use by another chainbell serve")
 
@@ -30,17 +32,22 @@ type Dir string
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
 // Broker is where the embedded broker stores its streams.
-func (d Dir) Broker() string { return d.path("nats") }
+func (d Dir) Broker() string { return d.path(brokerName) }
 
 // DatabaseURL names the SQLite history.
-func (d Dir) DatabaseURL() string { return "sqlite:" + d.path("history.db") }
+func (d Dir) DatabaseURL() string { return "sqlite:" + d.path(historyName) }
 
 // CredentialsPath is where the first run saves its keys.
-func (d Dir) CredentialsPath() string { return d.path("credentials.json") }
+func (d Dir) CredentialsPath() string { return d.path(credentialsName) }
 
 // HasBroker reports whether an embedded broker has run here.
-func (d Dir) HasBroker() bool {
-	_, err := os.Stat(d.Broker())
+func (d Dir) HasBroker() bool { return d.has(brokerName) }
+
+// HasHistory reports whether the SQLite history is here.
+func (d Dir) HasHistory() bool { return d.has(historyName) }
+
+func (d Dir) has(name string) bool {
+	_, err := os.Stat(d.path(name))
 	return err == nil
 }
 
@@ -91,24 +98,36 @@ func (d Dir) Stamp() error {
 
 // EncryptionKey reads the key, or makes one for a directory that has no secrets yet.
 func (d Dir) EncryptionKey() (string, error) {
-	const name = "encryption.key"
-	key, err := os.ReadFile(d.path(name))
+	key, err := os.ReadFile(d.path(keyName))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return string(key), err
 	}
 	if d.HasBroker() {
-		return "", fmt.Errorf("--encryption-key is needed: %s holds data, but no %s", d, name)
+		return "", fmt.Errorf("--encryption-key is needed: %s holds data, but no %s", d, keyName)
 	}
 	made := secret.NewEncryptionKey()
-	return made, d.write(name, []byte(made+"\n"))
+	return made, d.SaveEncryptionKey(made)
+}
+
+// SaveEncryptionKey writes what EncryptionKey reads.
+func (d Dir) SaveEncryptionKey(key string) error {
+	return d.write(keyName, []byte(strings.TrimSpace(key)+"\n"))
+}
+
+// Clear deletes the broker's and the history's data, and the evidence of them.
+func (d Dir) Clear() (err error) {
+	for _, name := range []string{brokerName, historyName, historyName + "-wal", historyName + "-shm", witnessName, acksName, revokedName} {
+		err = errors.Join(err, os.RemoveAll(d.path(name)))
+	}
+	return err
 }
 
 // SaveCredentials writes the first run's keys.
-func (d Dir) SaveCredentials(c catalog.Credentials) error { return d.writeJSON("credentials.json", c) }
+func (d Dir) SaveCredentials(c catalog.Credentials) error { return d.writeJSON(credentialsName, c) }
 
 // Credentials reads them, if the operator has kept the file.
 func (d Dir) Credentials() (c catalog.Credentials, err error) {
-	err = d.readJSON("credentials.json", &c)
+	err = d.readJSON(credentialsName, &c)
 	return c, err
 }
 
@@ -155,7 +174,7 @@ func (d Dir) writeJSON(name string, value any) error {
 
 // write makes a file appear whole or not at all, with mode 0600, and on the disk before anything depends on it.
 func (d Dir) write(name string, data []byte) error {
-	file, err := os.CreateTemp(string(d), name+".*")
+	file, err := os.CreateTemp(string(d), filepath.Base(name)+".*")
 	if err != nil {
 		return err
 	}

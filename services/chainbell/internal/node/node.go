@@ -61,6 +61,9 @@ type Node struct {
 	store    Store
 	history  *history.Store
 	listener net.Listener
+	ops      *Ops
+	// acceptHistory holds --accept-data-loss until the history has been reached.
+	acceptHistory bool
 }
 
 // Run blocks until ctx ends, drains the services, and returns nil on a clean stop.
@@ -85,7 +88,10 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	n.store.onClose(ops.Stop)
-	n.store.role = n.Role
+	n.ops, n.store.role = ops, n.Role
+	if n.AcceptDataLoss {
+		n.Logger.Warn("--accept-data-loss is given: take it away after this start, or the next loss will be accepted too")
+	}
 	n.store.waiting = func(reason error) { ops.SetReady(func() error { return reason }) }
 
 	started, err := n.open(ctx)
@@ -145,15 +151,16 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 			return started, err
 		}
 	}
+	if n.Role.runs(API) {
+		if err := n.declareKey(ctx); err != nil {
+			return started, err
+		}
+	}
 	// Opening the history migrates it, which must wait, as the broker's opening did, until older replicas have stopped.
 	if n.Role.usesHistory() {
-		if n.DatabaseURL == "" {
-			n.DatabaseURL = datadir.Dir(n.DataDir).DatabaseURL()
+		if err := n.openHistory(ctx); err != nil {
+			return started, err
 		}
-		if n.history, err = history.Open(ctx, n.DatabaseURL); err != nil {
-			return started, fmt.Errorf("--database-url: %w", err)
-		}
-		n.store.onClose(func() { n.history.Close() })
 	}
 	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
 	if started.Catalog = n.store.Catalog; n.Role == Serve {
@@ -189,7 +196,7 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 			}
 		}
 		var stop func()
-		if running.BrokerSocket, stop, err = shareBroker(server, dir); err == nil {
+		if running.BrokerSocket, stop, err = shareBroker(server); err == nil {
 			n.store.onClose(stop)
 		} else {
 			n.Logger.Warn("the operator's commands will work only while serve is stopped", "error", err)

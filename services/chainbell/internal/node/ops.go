@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type Ops struct {
 	// Addr is where it listens.
 	Addr          net.Addr
 	ready, remark atomic.Pointer[func() error]
+	failure       atomic.Pointer[error]
 
 	server    *http.Server
 	telemetry *telemetry.Telemetry
@@ -52,9 +54,15 @@ func StartOps(ctx context.Context, address, service string, profiling bool, log 
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", t.Metrics)
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := o.health(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := (*o.ready.Load())(); err != nil {
+		if err := cmp.Or(o.health(), (*o.ready.Load())()); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
@@ -77,6 +85,20 @@ func StartOps(ctx context.Context, address, service string, profiling bool, log 
 		}
 	}()
 	return o, nil
+}
+
+func (o *Ops) health() error {
+	if err := o.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Fail makes both probes fail from now on, for a fault that only a restart cures.
+func (o *Ops) Fail(err error) {
+	if o.failure.CompareAndSwap(nil, &err) {
+		o.log.Error("/healthz fails from now on", "error", err)
+	}
 }
 
 // SetReady says how /readyz decides.

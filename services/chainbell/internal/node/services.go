@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chainbell/chainbell/services/api"
 	"github.com/chainbell/chainbell/services/producer"
 )
@@ -10,16 +12,19 @@ import (
 // services returns the Run function of each service of the role. They share only the connection and its mirror.
 func (n *Node) services() ([]func(context.Context) error, error) {
 	broker, catalog := n.store.Broker, n.store.Catalog
-	services := []func(context.Context) error{paceCollector, n.watchStore}
+	services := []func(context.Context) error{paceCollector, n.watchStore, n.keepWitness}
+	// The stages move work from store to store, and stand still during a backup.
+	var stages []func(context.Context) error
 	add := func(role Role, run func(context.Context) error) {
 		if n.Role.runs(role) {
-			services = append(services, run)
+			stages = append(stages, run)
 		}
 	}
 
 	if n.Role.runs(API) {
 		service, err := api.New(api.Config{
 			Listener: n.listener, Broker: broker, Catalog: catalog, History: n.history, Guard: n.guard(), EgressIPs: n.EgressIPs,
+			MaxChannels: n.MaxChannels, MaxSubscriptions: n.MaxSubscriptions,
 			KeyRateLimit: n.KeyRateLimit, MaxBacklog: n.MaxBacklog, TrustedProxies: n.TrustedProxies,
 			PublicURL: n.PublicURL, PortalOrigins: n.PortalOrigins, TraceURL: n.TraceURL, RPCUpstreams: n.upstreams, RPCMethods: n.RPCMethods,
 			Version: Version(), Logger: n.Logger.With("service", API),
@@ -27,7 +32,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 		if err != nil {
 			return nil, err
 		}
-		add(API, service.Run)
+		services = append(services, service.Run)
 	}
 	add(Producer, func(ctx context.Context) error {
 		return producer.Run(ctx, producer.Config{Broker: broker, Catalog: catalog, Logger: n.Logger.With("service", Producer)})
@@ -35,5 +40,15 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 	add(Dispatcher, n.runDispatcher)
 	add(RetryScheduler, n.runRetryScheduler)
 	add(Recorder, n.runRecorder)
-	return services, nil
+	add(Recorder, n.sweepCatalog)
+	return append(services, func(ctx context.Context) error {
+		return broker.Pausable(ctx, func(ctx context.Context) error {
+			group, ctx := errgroup.WithContext(ctx)
+			for _, run := range stages {
+				group.Go(func() error { return run(ctx) })
+			}
+			<-ctx.Done()
+			return group.Wait()
+		})
+	}), nil
 }

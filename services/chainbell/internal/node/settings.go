@@ -23,6 +23,8 @@ type Settings struct {
 	MaxStorage   int64
 	MaxBacklog   int
 
+	AcceptDataLoss bool
+
 	DatabaseURL string
 
 	KeyRateLimit        int
@@ -60,7 +62,7 @@ func (c *Connection) Flags(f *pflag.FlagSet) {
 	f.StringVar(&c.NATSTLSCert, "nats-tls-cert", "", "client certificate `file` for NATS")
 	f.StringVar(&c.NATSTLSKey, "nats-tls-key", "", "`file` of the client certificate's key")
 	f.IntVar(&c.Replicas, "replicas", 1, "copies of each stream in a NATS cluster")
-	f.StringVar(&c.EncryptionKey, "encryption-key", "", "32 bytes in `base64` that encrypt stored secrets; generated with the embedded broker, else required")
+	f.StringVar(&c.EncryptionKey, "encryption-key", "", "32 bytes in `base64` that encrypt stored secrets, or a list whose first seals and all open; generated with the embedded broker, else required")
 }
 
 // Flags declares the flags.
@@ -86,6 +88,7 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 	f.Var(parsed(&s.NATSListen, "", parseNATSListen), "nats-listen", "open the embedded broker to programs on this machine, at a loopback `address`")
 	f.Var(parsed(&s.MaxStorage, "", parseSize), "max-storage", "disk `size`, such as 20GiB, that one copy of the streams may fill; ingest is refused from 80% of it")
 	f.IntVar(&s.MaxBacklog, "max-backlog", 1_000_000, "notifications waiting for a dispatcher at which ingest is refused")
+	f.BoolVar(&s.AcceptDataLoss, "accept-data-loss", false, "start although stored data is damaged or missing, and go on without it; give it once")
 
 	f.StringVar(&s.DatabaseURL, "database-url", "", "`URL` of the history: postgres://… or sqlite:<path>; serve defaults to SQLite in the data directory")
 	s.Delivery.Flags(f)

@@ -1,21 +1,20 @@
 package node
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 
-	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // shareBroker lets the operator's commands reach the embedded broker through a Unix socket that only this user can open.
 // The socket is outside the data directory, whose path may be too long for one, and which backups copy whole.
-func shareBroker(server *broker.Embedded, dir datadir.Dir) (path string, stop func(), err error) {
-	if killed, err := dir.Running(); err == nil && filepath.Base(killed.BrokerSocket) == "broker.sock" && !answers(killed.BrokerSocket) {
-		removeSocket(killed.BrokerSocket)
-	}
+func shareBroker(server *broker.Embedded) (path string, stop func(), err error) {
+	sweepSockets()
 	private, err := os.MkdirTemp("", "chainbell-")
 	if err != nil {
 		return "", nil, err
@@ -41,13 +40,16 @@ func shareBroker(server *broker.Embedded, dir datadir.Dir) (path string, stop fu
 	}, nil
 }
 
-// answers is true for the socket of a running serve, which a copy of its directory names too.
-func answers(path string) bool {
-	conn, err := net.Dial("unix", path)
-	if err == nil {
-		conn.Close()
+// sweepSockets removes what any killed serve has left, since its own data directory may never be used again.
+func sweepSockets() {
+	paths, _ := filepath.Glob(filepath.Join(os.TempDir(), "chainbell-[0-9]*", "broker.sock"))
+	for _, path := range paths {
+		if conn, err := net.Dial("unix", path); err == nil {
+			conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			removeSocket(path)
+		}
 	}
-	return err == nil
 }
 
 // removeSocket is best effort: what stays is an empty directory among the temporary files.

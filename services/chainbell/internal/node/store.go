@@ -26,7 +26,10 @@ type Store struct {
 
 	// embedded is set when the broker runs in this process.
 	embedded *broker.Embedded
-	closers  []func()
+	// witness is set with it, and reached is how far the last run's witness saw the streams get.
+	witness *datadir.Witness
+	reached broker.Sequences
+	closers []func()
 	// role is empty for an operator's command.
 	role Role
 	// waiting, if set, hears why the store can't be opened yet.
@@ -73,18 +76,21 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	if format, err := dir.Format(); err != nil || format != broker.Format {
 		return nil, cmp.Or(err, fmt.Errorf("the serve that has %s is of an earlier release: use that release's command, or upgrade it first", dir))
 	}
-	cfg := broker.Config{Options: []nats.Option{nats.InProcessServer(socket(running.BrokerSocket))}, Logger: log}
 	box, err := c.box()
 	if err != nil {
 		return nil, err
 	}
-	return store, store.connect(ctx, cfg, catalog.Config{Box: box, Logger: log})
+	return store, store.connect(ctx, socket(running.BrokerSocket).config(log), catalog.Config{Box: box, Logger: log})
 }
 
 // socket leads to another process's embedded broker.
 type socket string
 
 func (s socket) InProcessConn() (net.Conn, error) { return net.Dial("unix", string(s)) }
+
+func (s socket) config(log *slog.Logger) broker.Config {
+	return broker.Config{Options: []nats.Option{nats.InProcessServer(s)}, Logger: log}
+}
 
 func (c Connection) box() (*secret.Box, error) {
 	key := c.EncryptionKey
@@ -107,30 +113,50 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 	if err != nil {
 		return err
 	}
-	cfg := broker.Config{URL: settings.NATSURL, Replicas: settings.Replicas, MaxStorage: settings.MaxStorage, Logger: log}
-	if cfg.Options, err = settings.natsOptions(); err != nil {
+	if settings.NATSURL == "" {
+		if err := s.auditDirectory(settings, log); err != nil {
+			return err
+		}
+	}
+	cfg, err := s.startBroker(settings, log)
+	if err != nil {
 		return err
 	}
-	if settings.NATSURL == "" {
-		if err := datadir.Dir(settings.DataDir).Stamp(); err != nil {
-			return err
-		}
-		s.embedded, err = broker.StartEmbedded(broker.EmbeddedConfig{
-			Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
-			Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
-		})
-		if err != nil {
-			return err
-		}
-		s.onClose(s.embedded.Stop)
-		cfg = s.embedded.Config()
+	catalogCfg := catalog.Config{Box: box, WithAddresses: withAddresses, Logger: log}
+	if s.witness != nil {
+		cfg.Acknowledged, catalogCfg.Revoked = s.witness.Acknowledged, s.witness.Revoke
 	}
-	return s.connect(ctx, cfg, catalog.Config{Box: box, WithAddresses: withAddresses, Logger: log})
+	cfg.AcceptLoss = settings.AcceptDataLoss
+	if err := s.connect(ctx, cfg, catalogCfg); err != nil || s.witness == nil {
+		return err
+	}
+	return s.Catalog.Revoke(ctx, s.witness.Revoked)
+}
+
+func (s *Settings) brokerConfig(log *slog.Logger) (broker.Config, error) {
+	options, err := s.natsOptions()
+	return broker.Config{URL: s.NATSURL, Options: options, Replicas: s.Replicas, MaxStorage: s.MaxStorage, Logger: log}, err
+}
+
+// startBroker starts the embedded broker, unless there is an external one, and says how to reach it.
+func (s *Store) startBroker(settings *Settings, log *slog.Logger) (_ broker.Config, err error) {
+	if settings.NATSURL != "" {
+		return settings.brokerConfig(log)
+	}
+	s.embedded, err = broker.StartEmbedded(broker.EmbeddedConfig{
+		Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
+		Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
+	})
+	if err != nil {
+		return broker.Config{}, err
+	}
+	s.onClose(s.embedded.Stop)
+	return s.embedded.Config(), nil
 }
 
 func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {
 	host, _ := os.Hostname() // It only helps people to find the process.
-	brokerCfg.Process = broker.Process{Role: string(s.role), Host: host}
+	brokerCfg.Process = broker.Process{Role: string(s.role), Host: host, Keys: catalogCfg.Box.Fingerprints()}
 	if s.Broker, err = migrate.Open(ctx, brokerCfg, s.waiting); err != nil {
 		return err
 	}
@@ -140,5 +166,5 @@ func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg
 		return err
 	}
 	s.onClose(s.Catalog.Close)
-	return nil
+	return s.Broker.Retry(ctx, "check the streams for losses", func() error { return s.verifyStreams(broker.Patient(ctx)) })
 }

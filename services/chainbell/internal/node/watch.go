@@ -2,9 +2,12 @@ package node
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
@@ -15,7 +18,12 @@ const watchEvery = time.Second
 func (n *Node) watchStore(ctx context.Context) error {
 	var measured time.Time
 	for broker.Sleep(ctx, watchEvery) {
-		if err := migrate.Check(ctx, n.store.Broker); broker.IsPermanent(err) {
+		if server := n.store.embedded; server != nil {
+			if err := server.Health(); err != nil {
+				n.ops.Fail(err)
+			}
+		}
+		if err := errors.Join(migrate.Check(ctx, n.store.Broker), n.store.Catalog.CheckAway()); broker.IsPermanent(err) {
 			return err
 		}
 		if time.Since(measured) > 15*time.Second && n.store.Broker.Conn.IsConnected() {
@@ -23,6 +31,27 @@ func (n *Node) watchStore(ctx context.Context) error {
 			if err := n.store.Broker.MeasureLimit(ctx); err != nil && ctx.Err() == nil {
 				n.Logger.Warn("the broker's storage limit is not known", "error", err)
 			}
+		}
+	}
+	return nil
+}
+
+// declareKey is for the API, the one service that seals.
+func (n *Node) declareKey(ctx context.Context) error {
+	others, _ := n.store.Broker.Processes(ctx) // They only serve a warning.
+	for _, other := range others {
+		if other.Role != "" && !slices.Contains(other.Keys, n.store.Catalog.Box.Fingerprints()[0]) {
+			n.Logger.Warn("a process lacks the first --encryption-key, and can't read the channels that this one saves until it is restarted", "process", other.String())
+		}
+	}
+	return n.store.Catalog.DeclareKey(ctx)
+}
+
+// sweepCatalog runs soon after the start, since a process may never get to be a day old.
+func (n *Node) sweepCatalog(ctx context.Context) error {
+	for wait := 10 * time.Minute; broker.Sleep(ctx, wait); wait = 24 * time.Hour {
+		if err := n.store.Catalog.Sweep(ctx, time.Now().Add(-catalog.MarkerLife)); err != nil && ctx.Err() == nil {
+			n.Logger.Warn("the catalog's old delete markers stay until tomorrow", "error", err)
 		}
 	}
 	return nil

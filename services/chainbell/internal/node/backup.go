@@ -1,0 +1,122 @@
+package node
+
+import (
+	"archive/zip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+// A backup is a zip archive with these files, and one for each stream.
+const manifestFile, historyFile, keyFile = "manifest.json", "history", "encryption.key"
+
+type manifest struct {
+	Format    int       `json:"format"`
+	Version   string    `json:"version"`
+	CreatedAt time.Time `json:"created_at"`
+	// Key is the fingerprint of the key that sealed last.
+	Key     string         `json:"key"`
+	Streams []copiedStream `json:"streams"`
+}
+
+type copiedStream struct {
+	broker.Snapshot
+	File string `json:"file"`
+}
+
+// historyURL is --database-url, or else the data directory's SQLite.
+func (s *Settings) historyURL() string {
+	if s.DatabaseURL != "" {
+		return s.DatabaseURL
+	}
+	return datadir.Dir(s.DataDir).DatabaseURL()
+}
+
+// Backup writes the broker and the history as they were at one moment. Deliveries wait while the streams are copied;
+// ingest and the rest of the API go on.
+func (s *Settings) Backup(ctx context.Context, store *Store, w io.Writer, log *slog.Logger) error {
+	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
+		return fmt.Errorf("--database-url is required: %s holds no history", s.DataDir)
+	}
+	past, err := history.Open(ctx, s.historyURL())
+	if err != nil {
+		return fmt.Errorf("--database-url: %w", err)
+	}
+	defer past.Close()
+	var noted history.Stamp
+	if _, err := store.Broker.ReadNote(ctx, stampKey, &noted); err != nil {
+		return err
+	}
+	if found, err := past.Stamp(ctx); err != nil {
+		return err
+	} else if loss := historyLoss(noted, found, standbyLag); loss != "" {
+		return errors.New(loss)
+	}
+
+	began := time.Now()
+	resume, err := store.Broker.Pause(ctx)
+	if err != nil {
+		return err
+	}
+	// Only the call before the history's copy matters.
+	defer func() { _ = resume() }()
+	archive, contents := zip.NewWriter(w), manifest{Format: broker.Format, Version: Version(), CreatedAt: time.Now().UTC(), Key: store.Catalog.Box.Fingerprints()[0]}
+	for _, stream := range broker.BackupOrder() {
+		copied, err := copyStream(ctx, store.Broker, stream, archive)
+		if err != nil {
+			return fmt.Errorf("copy %s: %w", stream, err)
+		}
+		contents.Streams = append(contents.Streams, copied)
+	}
+	file, err := archive.Create(historyFile)
+	if err != nil {
+		return err
+	}
+	err = past.Dump(ctx, file, func() error {
+		log.Info("the streams are copied, and deliveries go on", "paused", time.Since(began).Round(time.Millisecond))
+		return resume()
+	})
+	if err != nil {
+		return fmt.Errorf("copy the history: %w", err)
+	}
+	// Nobody else has a generated key, and the backup is useless without it.
+	if s.EncryptionKey == "" {
+		key, err := datadir.Dir(s.DataDir).EncryptionKey()
+		if err := errors.Join(err, addFile(archive, keyFile, []byte(key))); err != nil {
+			return err
+		}
+	}
+	text, err := json.Marshal(contents)
+	return errors.Join(err, addFile(archive, manifestFile, text), archive.Close())
+}
+
+// copyStream tries again, since a cluster gives a copy up when one of the stream's consumers expires meanwhile.
+func copyStream(ctx context.Context, b *broker.Broker, stream string, archive *zip.Writer) (copied copiedStream, err error) {
+	for try := 1; ; try++ {
+		copied.File = fmt.Sprintf("streams/%s.%d", stream, try)
+		// The server has compressed it.
+		file, err := archive.CreateHeader(&zip.FileHeader{Name: copied.File, Method: zip.Store})
+		if err != nil {
+			return copied, err
+		}
+		if copied.Snapshot, err = b.Snapshot(ctx, stream, file); err == nil || try == 3 || !broker.Sleep(ctx, time.Second) {
+			return copied, err
+		}
+	}
+}
+
+func addFile(archive *zip.Writer, name string, data []byte) error {
+	file, err := archive.Create(name)
+	if err == nil {
+		_, err = file.Write(data)
+	}
+	return err
+}

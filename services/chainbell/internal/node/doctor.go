@@ -1,0 +1,321 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+// Verdict grades a Finding.
+type Verdict string
+
+// The verdicts. A failure keeps Chainbell from working.
+const (
+	OK      Verdict = "ok"
+	Warning Verdict = "warning"
+	Failure Verdict = "failed"
+)
+
+// Finding is the result of one of the doctor's checks. One that is not OK says how to mend it.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+}
+
+const (
+	doctorPatience = 5 * time.Second
+	// A chain's blocks may be an hour apart, as Bitcoin's now and then are.
+	quietChain, waitingRecords = 2 * time.Hour, time.Minute
+	// Leases last 6 seconds, and receivers allow a signature 300.
+	skewWarning, skewFailure = 2 * time.Second, time.Minute
+)
+
+type doctor struct {
+	*Settings
+	broker   *broker.Broker
+	findings []Finding
+}
+
+func (d *doctor) say(check string, verdict Verdict, format string, args ...any) {
+	d.findings = append(d.findings, Finding{check, verdict, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")})
+}
+
+// failed notes an error, if there is one.
+func (d *doctor) failed(check string, err error) bool {
+	if err != nil {
+		d.say(check, Failure, "%v", err)
+	}
+	return err != nil
+}
+
+// Doctor checks what a service with these settings would meet. It changes nothing.
+func (s *Settings) Doctor(ctx context.Context) []Finding {
+	d := &doctor{Settings: s}
+	if d.failed("settings", s.Check(Serve)) {
+		return d.findings
+	}
+	var noted history.Stamp
+	if d.reachBroker(ctx) {
+		defer d.broker.Close()
+		if d.checkBroker(ctx) {
+			d.checkKey(ctx)
+			d.checkStreams(ctx)
+			d.checkServices(ctx)
+			d.checkChains(ctx)
+			_, err := d.broker.ReadNote(ctx, stampKey, &noted)
+			d.failed("data", err)
+		}
+	}
+	d.checkDatabase(ctx, noted)
+	d.checkProxy(ctx)
+	return d.findings
+}
+
+func (d *doctor) reachBroker(ctx context.Context) bool {
+	quiet := slog.New(slog.DiscardHandler)
+	cfg, err := d.brokerConfig(quiet)
+	if dir := datadir.Dir(d.DataDir); d.NATSURL == "" {
+		if _, err := dir.Format(); d.failed("data", err) {
+			return false
+		}
+		running, _ := dir.Running()
+		conn, dialErr := socket(running.BrokerSocket).InProcessConn()
+		if dialErr != nil {
+			d.checkStoppedDirectory(dir)
+			return false
+		}
+		conn.Close()
+		cfg = socket(running.BrokerSocket).config(quiet)
+	}
+	if err == nil {
+		reach, cancel := context.WithTimeout(ctx, doctorPatience)
+		defer cancel()
+		if d.broker, err = broker.Dial(reach, cfg); err != nil && !broker.IsPermanent(err) {
+			err = fmt.Errorf("%w: check --nats-url, the --nats-tls flags and the way to the server", err)
+		}
+	}
+	return !d.failed("broker", err)
+}
+
+// checkStoppedDirectory does without the broker, whose start would change its files.
+func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
+	audit, err := dir.Audit()
+	switch {
+	case d.failed("data", err):
+	case len(audit.Losses) > 0:
+		d.failed("data", broker.Loss(audit.Losses...))
+	case !dir.HasBroker():
+		d.say("data", OK, "%s holds no installation yet", dir)
+		return
+	default:
+		d.say("data", OK, "the broker's files are whole")
+	}
+	if dir.HasBroker() {
+		_, err = d.box()
+		d.failed("key", err)
+		d.say("broker", Warning, "serve is not running: start it, to have the key and the chains checked too")
+	}
+}
+
+// checkBroker reports whether there is an installation of this format to check further.
+func (d *doctor) checkBroker(ctx context.Context) bool {
+	if plan, err := d.broker.Plan(ctx); !d.failed("broker", err) {
+		d.say("broker", OK, "nats-server %s, and the account's limits suffice", d.broker.Conn.ConnectedServerVersion())
+	} else if len(plan.Stored()) == 0 {
+		return false
+	}
+	format, err := d.broker.StoredFormat(ctx)
+	switch {
+	case d.failed("data", err) || d.failed("data", d.broker.CheckComplete(ctx)):
+		return false
+	case format == 0:
+		d.say("data", OK, "the broker holds no installation yet; the first service creates it")
+	case format < broker.Format:
+		d.say("data", Warning, "the broker has format %d: back it up, since this release's first start makes it %d", format, broker.Format)
+		d.checkKey(ctx)
+	}
+	if format != broker.Format {
+		return false
+	}
+
+	began := time.Now()
+	if stream, err := d.broker.JS.Stream(ctx, broker.StreamIngest); !d.failed("clock", err) {
+		info, trip := stream.CachedInfo(), time.Since(began)
+		skew := max(info.TimeStamp.Sub(began.Add(trip/2)).Abs()-trip/2, 0).Round(time.Millisecond)
+		d.checkClock(skew)
+		if d.broker.Conn.ConnectedClusterName() != "" && info.Config.Replicas < 3 {
+			d.say("broker", Warning, "the streams have %d replica in a cluster, so one lost server stops them: give --replicas 3", info.Config.Replicas)
+		}
+	}
+	if storage, err := d.broker.Storage(ctx); !d.failed("storage", err) {
+		verdict, advice := OK, ""
+		if storage.Above(0.6) {
+			verdict, advice = Warning, "; ingest is refused from 80%: raise the limit, or look for a service or an endpoint that is behind"
+		}
+		if storage.Limit > 0 {
+			advice = " of " + humanize.IBytes(storage.Limit) + advice
+		}
+		d.say("storage", verdict, "the streams use %s%s", humanize.IBytes(storage.Used), advice)
+	}
+	return true
+}
+
+func (d *doctor) checkClock(skew time.Duration) {
+	if skew < skewWarning {
+		d.say("clock", OK, "within %s of the broker's", skewWarning)
+		return
+	}
+	verdict := Warning
+	if skew > skewFailure {
+		verdict = Failure
+	}
+	d.say("clock", verdict, "%s away from the broker's, which moves retries and may spoil signatures: run NTP on both", skew)
+}
+
+func (d *doctor) checkKey(ctx context.Context) {
+	box, err := d.box()
+	if d.failed("key", err) {
+		return
+	}
+	bucket, err := d.broker.JS.KeyValue(ctx, broker.BucketCatalog)
+	if err == nil {
+		_, err = catalog.CheckKeys(ctx, bucket, box)
+	}
+	if !errors.Is(err, catalog.ErrNotFound) && !d.failed("key", err) {
+		d.say("key", OK, "opens the stored secrets (fingerprints: %s)", strings.Join(box.Fingerprints(), ", "))
+	}
+}
+
+func (d *doctor) checkStreams(ctx context.Context) {
+	extent, err := d.broker.CheckExtent(ctx)
+	unreadable, readErr := d.broker.ReadBack(ctx, 1_000_000, 4<<30)
+	if losses := append(extent.Losses, unreadable...); len(losses) > 0 {
+		err = broker.Loss(losses...)
+	}
+	err = cmp.Or(err, readErr)
+	if !d.failed("data", err) {
+		d.say("data", OK, "no stream is missing, unreadable or shorter than it was")
+	}
+	if aside, err := d.broker.Info(ctx, broker.StreamAside); err == nil && aside.Msgs > 0 {
+		d.say("data", Warning, "%d messages are set aside, and may be missed deposits: see `chainbell aside list`", aside.Msgs)
+	}
+}
+
+func (d *doctor) checkServices(ctx context.Context) {
+	processes, err := d.broker.Processes(ctx)
+	if d.failed("services", err) {
+		return
+	}
+	var absent []string
+	for _, service := range []Role{API, Producer, Dispatcher, RetryScheduler, Recorder} {
+		if !slices.ContainsFunc(processes, func(p broker.Process) bool { return Role(p.Role).runs(service) }) {
+			absent = append(absent, string(service))
+		}
+	}
+	if len(absent) > 0 {
+		d.say("services", Warning, "work waits for these, which are not running: start %s", strings.Join(absent, ", "))
+	} else {
+		d.say("services", OK, "all five are running")
+	}
+}
+
+// checkChains goes by the broker's clock, which stamped the messages.
+func (d *doctor) checkChains(ctx context.Context) {
+	chains, err := d.broker.JS.Stream(ctx, broker.StreamChains)
+	if d.failed("chains", err) {
+		return
+	}
+	ingest, err := d.broker.JS.Stream(ctx, broker.StreamIngest)
+	if d.failed("chains", err) {
+		return
+	}
+	journals, err := d.broker.Subjects(ctx, broker.StreamChains, broker.SubjectJournal("*"))
+	waiting, waitingErr := d.broker.Subjects(ctx, broker.StreamIngest, broker.PrefixIngestChain+"*")
+	if d.failed("chains", cmp.Or(err, waitingErr)) {
+		return
+	}
+	var gids []string
+	for subject := range journals {
+		gids = append(gids, strings.TrimSuffix(strings.TrimPrefix(subject, broker.PrefixChain), ".journal"))
+	}
+	for subject := range waiting {
+		gids = append(gids, strings.TrimPrefix(subject, broker.PrefixIngestChain))
+	}
+	if slices.Sort(gids); len(gids) == 0 {
+		d.say("chains", Warning, "nothing has been published yet: start an indexer")
+	}
+	age := func(m *jetstream.RawStreamMsg) time.Duration {
+		return max(chains.CachedInfo().TimeStamp.Sub(m.Time), 0).Round(time.Second)
+	}
+	for _, gid := range slices.Compact(gids) {
+		subject := broker.PrefixIngestChain + gid
+		if oldest, err := ingest.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject)); err == nil && age(oldest) > waitingRecords {
+			d.say(gid, Warning, "%d published messages wait, the oldest for %s: see that a producer runs, and read its log", waiting[subject], age(oldest))
+		} else if last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid)); err != nil {
+			d.say(gid, OK, "its first records are waiting for the producer")
+		} else if age(last) > quietChain {
+			d.say(gid, Warning, "nothing has come for %s: check its indexer and its node", age(last))
+		} else {
+			d.say(gid, OK, "last advanced %s ago, with %d messages waiting", age(last), waiting[subject])
+		}
+	}
+}
+
+func (d *doctor) checkDatabase(ctx context.Context, noted history.Stamp) {
+	if d.NATSURL != "" && d.DatabaseURL == "" && !datadir.Dir(d.DataDir).HasHistory() {
+		d.say("database", Warning, "not checked: give the --database-url of the api and the recorder")
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*doctorPatience)
+	defer cancel()
+	found, err := history.Inspect(ctx, d.historyURL())
+	if err != nil {
+		d.say("database", Failure, "%v: check --database-url, and that the database is running and whole", err)
+		return
+	}
+	if loss := historyLoss(noted, found.Stamp, standbyLag); noted.ID != "" && loss != "" {
+		found.Problems = append(found.Problems, broker.Loss(loss).Error())
+	}
+	for _, problem := range found.Problems {
+		d.say("database", Failure, "%s", problem)
+	}
+	for _, risk := range found.Risks {
+		d.say("database", Warning, "%s", risk)
+	}
+	if kind := "SQLite"; len(found.Problems) == 0 {
+		if found.Server != "" {
+			kind = "PostgreSQL " + found.Server
+		}
+		d.say("database", OK, "%s, with schema %d of %d", kind, found.Schema, found.Latest)
+	}
+}
+
+// checkProxy only connects: a request would have to name somebody's endpoint.
+func (d *doctor) checkProxy(ctx context.Context) {
+	if d.proxy == nil {
+		return
+	}
+	address := net.JoinHostPort(d.proxy.Hostname(), cmp.Or(d.proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.proxy.Scheme]))
+	conn, err := (&net.Dialer{Timeout: doctorPatience}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		d.say("proxy", Failure, "%v, so nothing is delivered: start the proxy, or correct --egress-proxy", err)
+		return
+	}
+	conn.Close()
+	d.say("proxy", OK, "%s accepts connections", address)
+}

@@ -1,0 +1,156 @@
+package node
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+// readBackup checks every file's checksum, so that a damaged backup is refused before anything is replaced.
+func readBackup(archive *zip.Reader) (contents manifest, err error) {
+	for _, entry := range archive.File {
+		file, err := entry.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, file)
+		}
+		if err != nil {
+			return contents, fmt.Errorf("the backup is damaged: %s: %w", entry.Name, err)
+		}
+	}
+	text, err := fs.ReadFile(archive, manifestFile)
+	if err == nil {
+		err = json.Unmarshal(text, &contents)
+	}
+	if err != nil {
+		return contents, fmt.Errorf("this is not a file that `chainbell backup` wrote: %w", err)
+	}
+	return contents, broker.CheckFormat("the backup", strconv.Itoa(contents.Format))
+}
+
+// Restore fills a data directory, or an external broker and database, from a backup, and returns when that was made.
+// The catalog comes last, so a service refuses what a restore left unfinished.
+func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite bool, log *slog.Logger) (time.Time, error) {
+	contents, err := readBackup(archive)
+	if err != nil {
+		return time.Time{}, err
+	}
+	savedKey, _ := fs.ReadFile(archive, keyFile) // It is there only if serve generated it.
+	given := s.EncryptionKey
+	if s.EncryptionKey = cmp.Or(given, string(savedKey)); s.EncryptionKey == "" {
+		return time.Time{}, errors.New("--encryption-key is required: the backup doesn't hold it")
+	}
+	if s.NATSURL != "" && s.DatabaseURL == "" {
+		return time.Time{}, errors.New("--database-url is required with --nats-url")
+	}
+	if err := s.Connection.Check(); err != nil {
+		return time.Time{}, err
+	}
+	box, err := s.box()
+	if err != nil {
+		return time.Time{}, err
+	}
+	if !slices.Contains(box.Fingerprints(), contents.Key) {
+		return time.Time{}, fmt.Errorf("--encryption-key lacks the key (fingerprint %s) that the backup was made with", contents.Key)
+	}
+
+	store := &Store{}
+	defer store.Close()
+	if s.NATSURL == "" {
+		if err := s.clearDirectory(store, given == "", overwrite); err != nil {
+			return time.Time{}, err
+		}
+	} else if given == "" {
+		log.Warn("give every service the backup's key as --encryption-key: `unzip -p FILE " + keyFile + "` prints it")
+	}
+	cfg, err := store.startBroker(s, log)
+	if err != nil {
+		return time.Time{}, err
+	}
+	reach, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	b, err := broker.Dial(reach, cfg)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer b.Close()
+	var plan broker.Plan
+	if err := b.Retry(reach, "read the broker's limits", func() (err error) { plan, err = b.Plan(broker.Patient(reach)); return err }); err != nil {
+		return time.Time{}, err
+	}
+	if stored := plan.Stored(); len(stored) > 0 && !overwrite {
+		return time.Time{}, fmt.Errorf("the broker already has %s: %s", stored[0], overwriteHint)
+	} else if running, _ := b.Processes(ctx); len(running) > 0 {
+		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
+	}
+	if err := s.restoreHistory(ctx, archive, overwrite, func() (err error) {
+		for _, name := range plan.Stored() {
+			err = errors.Join(err, b.JS.DeleteStream(ctx, name))
+		}
+		return err
+	}); err != nil {
+		return time.Time{}, err
+	}
+	for _, copied := range contents.Streams {
+		file, err := archive.Open(copied.File)
+		if err == nil {
+			err = b.Restore(ctx, plan, copied.Snapshot, file)
+		}
+		if err != nil {
+			return time.Time{}, fmt.Errorf("restore %s: %w; when that is mended, run this again with --overwrite", copied.Stream, err)
+		}
+	}
+	return contents.CreatedAt, nil
+}
+
+const overwriteHint = "restore somewhere empty, or give --overwrite to delete what is there"
+
+func (s *Settings) clearDirectory(store *Store, saveKey, overwrite bool) error {
+	dir := datadir.Dir(s.DataDir)
+	unlock, err := dir.Lock()
+	if err != nil {
+		return err
+	}
+	store.onClose(unlock)
+	if (dir.HasBroker() || dir.HasHistory()) && !overwrite {
+		return fmt.Errorf("%s already holds an installation: %s", dir, overwriteHint)
+	}
+	if err := errors.Join(dir.Clear(), dir.Stamp()); err != nil || !saveKey {
+		return err
+	}
+	return dir.SaveEncryptionKey(s.EncryptionKey)
+}
+
+// restoreHistory calls clear once nothing can refuse the restore any more.
+func (s *Settings) restoreHistory(ctx context.Context, archive *zip.Reader, overwrite bool, clear func() error) error {
+	if found, err := history.Inspect(ctx, s.historyURL()); err != nil {
+		return fmt.Errorf("--database-url: %w", err)
+	} else if found.Schema > 0 && !overwrite {
+		return fmt.Errorf("the database already holds a history: %s", overwriteHint)
+	}
+	past, err := history.Open(ctx, s.historyURL())
+	if err != nil {
+		return fmt.Errorf("--database-url: %w", err)
+	}
+	defer past.Close()
+	file, err := archive.Open(historyFile)
+	if err == nil {
+		err = past.Load(ctx, file)
+	}
+	if err != nil {
+		return fmt.Errorf("restore the history: %w", err)
+	}
+	return clear()
+}

@@ -1,0 +1,135 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Work moves between the streams and the history in circles, so no order of copying them catches it all. A backup
+// therefore has the stages that move it stand still. It asks through a lease, which ends by itself if the backup dies.
+const (
+	pauseKey     = "pause"
+	pausedPrefix = "paused."
+	pauseLook    = 500 * time.Millisecond
+	// pauseWait is well beyond the time that the services take to drain.
+	pauseWait = time.Minute
+)
+
+// Pause returns once every service has stopped moving work. resume lets them go on, and fails if any might have done so
+// earlier. It may be called again.
+func (b *Broker) Pause(ctx context.Context) (resume func() error, err error) {
+	leases, id := b.buckets[BucketLeases], []byte(b.Self().ID)
+	renewed := time.Now()
+	revision, err := leases.Create(ctx, pauseKey, id)
+	if IsConflict(err) {
+		return nil, fmt.Errorf("another backup is running, or ended less than %s ago", LeaseTTL)
+	}
+	if err != nil {
+		return nil, err
+	}
+	holding, release := context.WithCancel(ctx)
+	ended, lapse := make(chan struct{}), error(nil)
+	go func() {
+		defer close(ended)
+		for lapse == nil && Sleep(holding, LeaseTTL/6) {
+			began := time.Now()
+			if revision, lapse = leases.Update(Patient(ctx), pauseKey, id, revision); lapse == nil {
+				renewed = began
+			}
+		}
+		if lapse == nil && time.Since(renewed) > LeaseTTL {
+			lapse = context.DeadlineExceeded
+		}
+		// If this fails, the lease expires.
+		_ = leases.Delete(context.WithoutCancel(Patient(ctx)), pauseKey, jetstream.LastRevision(revision))
+	}()
+	resume = func() error {
+		release()
+		if <-ended; lapse != nil {
+			return fmt.Errorf("the services did not stay paused, so run the backup again: %w", lapse)
+		}
+		return nil
+	}
+	if err := b.awaitPaused(ctx); err != nil {
+		return nil, errors.Join(err, resume())
+	}
+	return resume, nil
+}
+
+func (b *Broker) awaitPaused(ctx context.Context) error {
+	for end, clean := time.Now().Add(pauseWait), 0; ; {
+		processes, err := b.Processes(ctx)
+		if err != nil {
+			return err
+		}
+		var working []string
+		for _, p := range processes {
+			if answer, err := b.buckets[BucketLeases].Get(ctx, pausedPrefix+p.ID); p.Role != "" && (err != nil || string(answer.Value()) != b.Self().ID) {
+				working = append(working, p.String())
+			}
+		}
+		// A process is missing from the list between two of its pulls, so one look is not enough.
+		if clean++; len(working) > 0 {
+			clean = 0
+		}
+		switch {
+		case clean == 3:
+			return nil
+		case time.Now().After(end):
+			return fmt.Errorf("these did not pause within %s: %s", pauseWait, strings.Join(working, ", "))
+		case !Sleep(ctx, pauseLook/5):
+			return ctx.Err()
+		}
+	}
+}
+
+// pausedBy is the id of the process that wants a pause, or empty.
+func (b *Broker) pausedBy(ctx context.Context) (string, error) {
+	entry, err := b.buckets[BucketLeases].Get(ctx, pauseKey)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return string(entry.Value()), nil
+}
+
+// Pausable calls run, ends its context for a Pause, and calls it again afterwards. While the broker doesn't answer,
+// things stay as they are.
+func (b *Broker) Pausable(ctx context.Context, run func(context.Context) error) error {
+	for {
+		for {
+			by, err := b.pausedBy(ctx)
+			if by == "" && err == nil {
+				break
+			}
+			if err == nil {
+				// The next round says it again.
+				_, _ = b.buckets[BucketLeases].Put(ctx, pausedPrefix+b.Self().ID, []byte(by))
+			}
+			if !Sleep(ctx, pauseLook/2) {
+				return nil
+			}
+		}
+		running, stop := context.WithCancel(ctx)
+		go func() {
+			for Sleep(running, pauseLook) {
+				if by, _ := b.pausedBy(running); by != "" {
+					b.log.Info("pausing for a backup")
+					stop()
+				}
+			}
+		}()
+		err := run(running)
+		paused := running.Err() != nil && ctx.Err() == nil
+		if stop(); err != nil || !paused {
+			return err
+		}
+	}
+}

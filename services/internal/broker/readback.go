@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// unreadableKey notes how many unreadable messages of each stream the operator has accepted. The server keeps them.
+	unreadableKey = "unreadable"
+	readers       = 16
+)
+
+// ReadBack reads the streams that have up to so many messages and bytes, and returns a finding for each that gives
+// fewer than it counts: a server skips a message that fails its checksum, and says nothing. A stream that changes
+// meanwhile proves nothing. If a loss is accepted, those messages are not reported again.
+func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings []string, err error) {
+	accepted, found := map[string]uint64{}, map[string]uint64{}
+	revision, err := b.ReadNote(ctx, unreadableKey, &accepted)
+	if err != nil {
+		return nil, err
+	}
+	// The catalog's mirror has read that one.
+	for _, name := range slices.DeleteFunc(Lasting(), func(name string) bool { return name == streamCatalog }) {
+		stream, err := b.JS.Stream(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		before := stream.CachedInfo().State
+		if cut, err := b.cutOff(ctx, stream); err != nil {
+			return nil, err
+		} else if key := name + " cut"; cut > 0 && cut != accepted[key] {
+			found[key] = cut
+			findings = append(findings, name+": the server found its files damaged, and has dropped messages")
+		}
+		if before.Msgs == 0 || before.Msgs > messages || before.Bytes > bytes {
+			continue
+		}
+		read, err := countReadable(ctx, stream, before)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", name, err)
+		}
+		after, err := b.Info(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if after.LastSeq == before.LastSeq && after.Msgs == before.Msgs && read+accepted[name] < before.Msgs {
+			found[name] = before.Msgs - read
+			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
+		}
+	}
+	if len(found) > 0 && b.cfg.AcceptLoss {
+		maps.Copy(accepted, found)
+		err = b.WriteNote(ctx, unreadableKey, accepted, revision)
+	}
+	return findings, err
+}
+
+// cutOff is how many bytes a single server has dropped from a stream since it started, unless those were only a write that
+// it had not finished. It keeps the last sequence, so the stream's extent doesn't show this. In a cluster, peers mend it.
+func (b *Broker) cutOff(ctx context.Context, stream jetstream.Stream) (uint64, error) {
+	info := stream.CachedInfo()
+	// The server tells this only with the list of every deleted sequence, which must fit one message.
+	if info.Config.Replicas > 1 || info.State.NumDeleted > 50_000 {
+		return 0, nil
+	}
+	answer, err := b.ask(ctx, requestTimeout, jetstream.DefaultAPIPrefix+"STREAM.INFO."+info.Config.Name, []byte(`{"deleted_details":true}`))
+	if err != nil {
+		return 0, err
+	}
+	var state struct {
+		Lost struct {
+			Msgs  []uint64
+			Bytes uint64
+		}
+	}
+	if err := json.Unmarshal(answer.State, &state); err != nil || state.Lost.Bytes == 0 || len(state.Lost.Msgs) > 0 {
+		return state.Lost.Bytes, err
+	}
+	// Where messages leave in the ordinary way, the last one's absence is taken for a loss too: the server doesn't say.
+	if _, err = stream.GetMsg(ctx, info.State.LastSeq); errors.Is(err, jetstream.ErrMsgNotFound) {
+		return state.Lost.Bytes, nil
+	}
+	return 0, err
+}
+
+// countReadable asks for each message, since a queue allows no second consumer.
+func countReadable(ctx context.Context, stream jetstream.Stream, state jetstream.StreamState) (uint64, error) {
+	var count atomic.Uint64
+	group, ctx := errgroup.WithContext(ctx)
+	share := (state.LastSeq-state.FirstSeq)/readers + 1
+	for first := state.FirstSeq; first <= state.LastSeq; first += share {
+		group.Go(func() error {
+			for next := first; next < first+share; {
+				m, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">"))
+				if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && m.Sequence >= first+share {
+					return nil
+				}
+				if err != nil {
+					return err
+				}
+				count.Add(1)
+				next = m.Sequence + 1
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return count.Load(), err
+}
