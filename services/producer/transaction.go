@@ -58,6 +58,18 @@ func (t tracked) owners() []*pb.Owner {
 	return owners
 }
 
+// summarise adds to a report what the recorder would otherwise read its record for, if a message has room for that.
+func summarise(report *pb.Report, tx *record.Transaction) {
+	const maxBytes = 64 << 10
+	if size := len(tx.Raw) * len(report.GetOwners()); size == 0 || size > maxBytes {
+		return
+	}
+	report.CreatedAt, report.Failed = new(nanos(tx.CreatedAt)), tx.Failed
+	for _, owner := range report.GetOwners() {
+		owner.Activity, _ = tx.Entries(owner.GetEntries()) // The places came from tx.
+	}
+}
+
 // applyTransaction takes a record. rescanFor names the project whose rescan found it, if one did.
 func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byte, rescanFor string) error {
 	tx, err := record.ParseTransaction(raw)
@@ -91,6 +103,7 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 		span.SetAttributes(telemetry.Chain.String(a.gid), telemetry.Txid.String(tx.Txid), attribute.Int("chainbell.projects", len(found)))
 	}
 	report.Owners, report.Traceparent, report.Tracestate = found.owners(), span.Trace.Parent, span.Trace.State
+	summarise(report, tx)
 	f := firing{tx: tx, tracked: found, report: report, at: in.at}
 	if tx.Block.Hash == "" {
 		a.reportInMempool(f)

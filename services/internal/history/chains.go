@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
@@ -37,13 +36,12 @@ func writeChains(ctx context.Context, t *tx, reports []*incoming, updates []Sequ
 	if err != nil || len(reports)+len(moved) == 0 {
 		return err
 	}
-	keys := pluck(reports, func(r *incoming) int64 { return r.row.TxidKey })
-	if len(moved) > 0 {
-		inBlocks, err := t.TxidsInBlocks(ctx, moved)
-		if err != nil {
-			return err
-		}
-		keys = append(keys, inBlocks...)
+	confirmed, keys, err := findMoved(ctx, t, moved)
+	if err != nil {
+		return err
+	}
+	for _, r := range reports {
+		keys = append(keys, r.row.TxidKey)
 	}
 	rows, err := t.ReportsOfTxids(ctx, keys)
 	if err != nil {
@@ -77,70 +75,18 @@ func writeChains(ctx context.Context, t *tx, reports []*incoming, updates []Sequ
 	if c.verdicts, err = loadVerdicts(ctx, t, slices.Collect(maps.Keys(blocks))); err != nil {
 		return err
 	}
-	if err := numberChanges(ctx, t, c.rule()); err != nil {
+	// A transaction with a dossier is ruled on in full.
+	for _, row := range rows {
+		delete(confirmed, row.Serial)
+	}
+	plain := slices.SortedFunc(maps.Values(confirmed), func(a, b *queries.Report) int { return cmp.Compare(a.Serial, b.Serial) })
+	if err := numberChanges(ctx, t, slices.Concat(plain, c.rule())); err != nil {
+		return err
+	}
+	if err := confirm(ctx, t, plain); err != nil {
 		return err
 	}
 	return c.store(ctx, t)
-}
-
-// writeUpdates stores the tips and verdicts that are news, and returns the blocks whose state has changed.
-func writeUpdates(ctx context.Context, t *tx, inOrder []SequencedUpdate) (moved []int64, err error) {
-	tips, latest := map[int64]SequencedUpdate{}, map[int64]queries.SetVerdictParams{}
-	for _, u := range inOrder {
-		if u.GetStatus() != nil {
-			tips[key(u.GetChainGid())] = u
-		}
-		for _, v := range u.GetVerdicts() {
-			row := queries.SetVerdictParams{
-				BlockKey: blockKey(u.GetChainGid(), v.GetBlockHash(), v.GetCohort()), Sequence: int64(u.Sequence), State: int64(v.GetState()), ReportedAt: u.GetReportedAt(),
-			}
-			switch above := v.GetHeadsAbove().(type) {
-			case *pb.Verdict_Rank:
-				row.Rank = &above.Rank
-			case *pb.Verdict_Depth:
-				row.Depth = new(int64(above.Depth))
-			}
-			latest[row.BlockKey] = row
-		}
-	}
-	for chain, u := range tips {
-		rank := u.GetStatus().GetTipRank()
-		if u.GetStatus().TipRank == nil {
-			rank = int64(u.GetStatus().GetTip().GetHeight())
-		}
-		if err := t.SetTip(ctx, chain, int64(u.Sequence), rank); err != nil {
-			return nil, err
-		}
-	}
-	stored, err := loadVerdicts(ctx, t, slices.Collect(maps.Keys(latest)))
-	if err != nil {
-		return nil, err
-	}
-	for block, row := range latest {
-		if row.Sequence <= stored[block].Sequence {
-			continue
-		}
-		if err := t.SetVerdict(ctx, row); err != nil {
-			return nil, err
-		}
-		// When a block was orphaned decides whether a report from the mempool came after.
-		if row.State != cmp.Or(stored[block].State, int64(pb.BlockState_BLOCK_STATE_INCLUDED)) || pb.BlockState(row.State) == pb.BlockState_BLOCK_STATE_ORPHANED {
-			moved = append(moved, block)
-		}
-	}
-	return moved, nil
-}
-
-func loadVerdicts(ctx context.Context, t *tx, blocks []int64) (map[int64]queries.Verdict, error) {
-	if len(blocks) == 0 {
-		return nil, nil
-	}
-	rows, err := t.Verdicts(ctx, blocks)
-	verdicts := make(map[int64]queries.Verdict, len(rows))
-	for _, v := range rows {
-		verdicts[v.BlockKey] = v
-	}
-	return verdicts, err
 }
 
 func (c *chainChanges) dossier(r *queries.Report) *dossier {
@@ -227,7 +173,7 @@ func numberChanges(ctx context.Context, t *tx, news []*queries.Report) error {
 }
 
 func (c *chainChanges) store(ctx context.Context, t *tx) (err error) {
-	var records []queries.AddRecordsParams
+	var records []*queries.AddRecordsParams
 	var reports []queries.AddReportsParams
 	var activity []queries.AddActivityParams
 	var u queries.UpdateReportsParams
@@ -248,9 +194,10 @@ func (c *chainChanges) store(ctx context.Context, t *tx) (err error) {
 			if source.record != nil {
 				if source.record.Serial == 0 {
 					source.record.Serial = r.Serial
-					records = append(records, *source.record)
+					records = append(records, source.record)
 				}
 				r.RecordSerial = source.record.Serial
+				source.record.Reports++
 			}
 			reports = append(reports, queries.AddReportsParams(*r))
 			for _, entry := range source.activity {
@@ -273,7 +220,7 @@ func (c *chainChanges) store(ctx context.Context, t *tx) (err error) {
 			return err
 		}
 	}
-	if err := add(ctx, t.AddRecords, records); err != nil {
+	if err := add(ctx, t.AddRecords, pluck(records, func(r *queries.AddRecordsParams) queries.AddRecordsParams { return *r })); err != nil {
 		return err
 	}
 	if err := add(ctx, t.AddReports, reports); err != nil {
@@ -287,5 +234,20 @@ func deleteBelongings(ctx context.Context, t *tx, reports, records []int64) erro
 	if err := t.DeleteActivity(ctx, reports); err != nil {
 		return err
 	}
-	return t.DeleteUnusedRecords(ctx, records)
+	gone, byCount := map[int64]int64{}, map[int64][]int64{}
+	for _, serial := range records {
+		gone[serial]++
+	}
+	for serial, count := range gone {
+		byCount[count] = append(byCount[count], serial)
+	}
+	for count, serials := range byCount {
+		if err := t.DeleteRecords(ctx, serials, count); err != nil {
+			return err
+		}
+		if err := t.ReleaseRecords(ctx, count, serials); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -31,6 +31,8 @@ type traffic struct {
 	gap time.Duration
 	// subscription picks the nth notification's. Every two subscriptions share a channel.
 	subscription func(n int) int
+	// projects, if set, share the deliveries, and each block is confirmed 12 blocks later.
+	projects int
 	made         int
 }
 
@@ -56,6 +58,10 @@ func (g *traffic) next(count int) (batch history.Batch) {
 		random, txid, now := rand.New(rand.NewPCG(2, uint64(n))), nthTxid(n), epoch.Add(time.Duration(n)*g.gap).UnixNano()
 		item := transactionJSON(random, txid, n/100)
 		subscription := g.subscription(n)
+		project := project
+		if g.projects > 0 {
+			project = nthID("project", n%g.projects)
+		}
 		made := &pb.Notification{
 			Id: nthID("notification", n), ProjectId: project, ChannelId: nthID("channel", subscription/2), CreatedAt: now,
 			Traceparent: fmt.Sprintf("00-%s-%s-01", randomHex(random, 32)[2:], randomHex(random, 16)[2:]),
@@ -73,9 +79,12 @@ func (g *traffic) next(count int) (batch history.Batch) {
 		if i == 0 || n%100 == 0 {
 			block := &pb.Reports{ChainGid: chain, BlockHash: nthTxid(-1 - n/100), BlockHeight: uint64(n / 100)}
 			batch.Reports = append(batch.Reports, history.SequencedReports{Sequence: uint64(n + 1), Reports: block})
+			if g.projects > 0 {
+				batch = merge(batch, verdict(uint64(n+2), block.GetBlockHash(), included), verdict(uint64(n+3), nthTxid(11-n/100), confirmed))
+			}
 		}
 		block := batch.Reports[len(batch.Reports)-1].Reports
-		block.Reports = append(block.Reports, &pb.Report{Txid: txid, Record: fmt.Appendf(nil, `{"item":%s}`, item), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: project, Entries: []uint32{1}}}})
+		block.Reports = append(block.Reports, &pb.Report{Txid: txid, Record: fmt.Appendf(nil, `{"item":%s}`, item), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: project, Entries: []uint32{1}, Activity: []*pb.Entry{{Address: randomHex(random, 40), AssetGid: "eip155:1/slip44:60", Direction: "in", Amount: "1"}}}}, CreatedAt: &now})
 	}
 	return batch
 }

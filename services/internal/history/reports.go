@@ -60,20 +60,17 @@ func readReports(messages []SequencedReports) (reports []*incoming, err error) {
 				BlockKey: blockKey(m.GetChainGid(), m.GetBlockHash(), report.GetCohort()), ReplacedBy: text(report.GetDrop().GetReplacedBy()),
 				Place: int64(m.Sequence)<<placeBits + int64(min(i, 1<<placeBits-1)), TouchedAt: report.GetReportedAt(),
 			}}
-			tx := &record.Transaction{}
-			if report.GetDrop() == nil {
-				if tx, err = record.ParseStored(report.GetRecord()); err != nil {
-					return nil, fmt.Errorf("the record of %s is unreadable: %w", report.GetTxid(), err)
+			if raw := report.GetRecord(); report.GetDrop() == nil {
+				if report, err = summarised(report); err != nil {
+					return nil, err
 				}
-				shared.record = &queries.AddRecordsParams{Data: c.bytes(tx.Raw)}
-				shared.row.RecordSize, shared.row.RecordDigest = int64(len(tx.Raw)), int64(xxhash.Sum64(tx.Raw))
-				shared.row.CreatedAt, shared.row.IsSuccess = nanos(tx.CreatedAt), !tx.Failed
+				shared.record = &queries.AddRecordsParams{Data: c.bytes(raw)}
+				shared.row.RecordSize, shared.row.RecordDigest = int64(len(raw)), int64(xxhash.Sum64(raw))
+				shared.row.CreatedAt, shared.row.IsSuccess = report.GetCreatedAt(), !report.GetFailed()
 			}
 			for _, owner := range report.GetOwners() {
 				own := shared
-				if err := own.narrow(tx, owner); err != nil {
-					return nil, err
-				}
+				own.narrow(owner)
 				reports = append(reports, &own)
 			}
 		}
@@ -82,27 +79,44 @@ func readReports(messages []SequencedReports) (reports []*incoming, err error) {
 	return reports, nil
 }
 
-func (r *incoming) narrow(tx *record.Transaction, owner *pb.Owner) error {
+// summarised returns a report whose owners have their activity, which it reads from the record if need be.
+func summarised(report *pb.Report) (*pb.Report, error) {
+	isShort := func(o *pb.Owner) bool { return len(o.GetActivity()) != len(o.GetEntries()) }
+	if report.CreatedAt != nil && len(report.GetRecord()) > 0 && !slices.ContainsFunc(report.GetOwners(), isShort) {
+		return report, nil
+	}
+	tx, err := record.ParseStored(report.GetRecord())
+	if err != nil {
+		return nil, fmt.Errorf("the record of %s is unreadable: %w", report.GetTxid(), err)
+	}
+	summary := &pb.Report{CreatedAt: new(nanos(tx.CreatedAt)), Failed: tx.Failed}
+	for _, owner := range report.GetOwners() {
+		activity, ok := tx.Entries(owner.GetEntries())
+		if !ok {
+			return nil, fmt.Errorf("the record of %s lacks an activity entry that its report names", report.GetTxid())
+		}
+		summary.Owners = append(summary.Owners, &pb.Owner{ProjectId: owner.GetProjectId(), Entries: owner.GetEntries(), Activity: activity})
+	}
+	return summary, nil
+}
+
+func (r *incoming) narrow(owner *pb.Owner) {
 	row := &r.row
 	row.ProjectID = text(owner.GetProjectId())
 	row.TxidKey = key(row.ProjectID, row.Txid)
 	var places, content []string
-	for _, place := range owner.GetEntries() {
-		if int(place) >= len(tx.Activity) {
-			return fmt.Errorf("the record of %s has no activity entry %d", row.Txid, place)
-		}
-		a := tx.Activity[place]
+	for i, a := range owner.GetActivity()[:min(len(owner.GetActivity()), len(owner.GetEntries()))] {
+		place := owner.GetEntries()[i]
 		entry := queries.AddActivityParams{
-			Entry: int64(place), Address: text(a.Address), AssetGID: text(a.AssetGID), Direction: a.Direction,
-			Amount: cmp.Or(string(a.Amount), "0"), EntryKind: text(a.EntryKind), CreatedAt: row.CreatedAt,
+			Entry: int64(place), Address: text(a.GetAddress()), AssetGID: text(a.GetAssetGid()), Direction: a.GetDirection(),
+			Amount: cmp.Or(a.GetAmount(), "0"), EntryKind: text(a.GetKind()), CreatedAt: row.CreatedAt,
 		}
-		entry.AddressKey, entry.AssetKey = key(row.ProjectID, entry.Address, a.Direction), key(row.ProjectID, entry.AssetGID, a.Direction)
-		r.activity, row.Directions = append(r.activity, entry), row.Directions|directionBits[a.Direction]
+		entry.AddressKey, entry.AssetKey = key(row.ProjectID, entry.Address, entry.Direction), key(row.ProjectID, entry.AssetGID, entry.Direction)
+		r.activity, row.Directions = append(r.activity, entry), row.Directions|directionBits[entry.Direction]
 		places = append(places, strconv.Itoa(int(place)))
 		content = append(content, entry.Address, entry.AssetGID, entry.Direction, entry.Amount, entry.EntryKind)
 	}
 	row.Entries, row.ActivityDigest = strings.Join(places, ","), key(content...)
-	return nil
 }
 
 func splitEntries(entries string) (places []int) {

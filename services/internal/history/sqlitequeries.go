@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -17,12 +18,18 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+// rowsPerInsert is for tables WITHOUT ROWID. In others, a statement of several rows makes SQLite copy each page that it
+// changes, which costs more than it saves.
+var rowsPerInsert = map[string]int{"attempts": 32, "reports": 32, "activity": 32}
+
 // The queries are PostgreSQL's, and these are all of its syntax that they use and SQLite lacks.
 var (
 	anyOfArray  = regexp.MustCompile(`= ANY\(\$(\d+)::\w+\[\]\)`)
 	unnestArray = regexp.MustCompile(`unnest\(\$(\d+)::\w+\[\]\)`)
 	cast        = regexp.MustCompile(`::\w+`)
 	change      = regexp.MustCompile(`(?m)^(INSERT|UPDATE) `)
+	// joinedRow is how an UPDATE takes its columns. For one row at a time, SQLite is far quicker without the join.
+	joinedRow = regexp.MustCompile(`(?s)\nFROM \(SELECT (.*)\) AS u\n`)
 
 	translations sync.Map
 )
@@ -47,6 +54,13 @@ func translate(query string) translation {
 	}
 	text := anyOfArray.ReplaceAllString(query, "IN (SELECT value FROM json_each(?$1))")
 	text = cast.ReplaceAllString(unnestArray.ReplaceAllString(text, "?$1"), "")
+	if join := joinedRow.FindStringSubmatch(text); join != nil {
+		text = strings.Replace(text, join[0], "\n", 1)
+		for column := range strings.SplitSeq(join[1], ",") {
+			parameter, name, _ := strings.Cut(strings.TrimSpace(column), " AS ")
+			text = strings.ReplaceAll(text, "u."+name, parameter)
+		}
+	}
 	// OR FAIL spares SQLite a copy of each changed page for undoing one statement. We undo the whole transaction.
 	text = change.ReplaceAllString(strings.ReplaceAll(text, "$", "?"), "$1 OR FAIL ")
 	t := translation{text, places(anyOfArray), places(unnestArray)}
@@ -78,13 +92,12 @@ func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pg
 	}
 	if len(t.columns) > 0 {
 		row := slices.Clone(args)
-		_, err := s.repeat(ctx, t.text, pgx.CopyFromSlice(reflect.ValueOf(args[t.columns[0]]).Len(), func(i int) ([]any, error) {
+		return pgconn.CommandTag{}, s.repeat(ctx, t.text, reflect.ValueOf(args[t.columns[0]]).Len(), func(i int) []any {
 			for _, place := range t.columns {
 				row[place] = reflect.ValueOf(args[place]).Index(i).Interface()
 			}
-			return row, nil
-		}))
-		return pgconn.CommandTag{}, err
+			return row
+		})
 	}
 	result, err := s.conn.ExecContext(ctx, t.text, args...)
 	if err != nil {
@@ -94,29 +107,55 @@ func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pg
 	return pgconn.NewCommandTag(fmt.Sprint("CHANGED ", changed)), err
 }
 
+// CopyFrom inserts several rows a statement, since SQLite opens each index anew for each statement.
 func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	statement := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES (?%s)", table[0], strings.Join(columns, ", "), strings.Repeat(",?", len(columns)-1))
-	return s.repeat(ctx, statement, rows)
+	var values []any
+	for rows.Next() {
+		row, err := rows.Values()
+		if err != nil {
+			return 0, err
+		}
+		values = append(values, row...)
+	}
+	count, row := len(values)/len(columns), ",(?"+strings.Repeat(",?", len(columns)-1)+")"
+	for _, each := range []int{cmp.Or(rowsPerInsert[table[0]], 1), 1} {
+		statement := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES %s", table[0], strings.Join(columns, ", "), strings.Repeat(row, each)[1:])
+		width := each * len(columns)
+		times := len(values) / width
+		if err := s.repeat(ctx, statement, times, func(i int) []any { return values[i*width:][:width] }); err != nil {
+			return 0, err
+		}
+		values = values[times*width:]
+	}
+	return int64(count), nil
 }
 
-func (s *sqliteSession) repeat(ctx context.Context, query string, rows pgx.CopyFromSource) (count int64, err error) {
-	statement, err := s.conn.PrepareContext(ctx, query)
-	if err != nil {
-		return 0, err
+// repeat runs a statement so many times. It goes to the driver itself, since the arguments are of types that need no
+// converting.
+func (s *sqliteSession) repeat(ctx context.Context, query string, times int, args func(i int) []any) error {
+	if times == 0 {
+		return nil
 	}
-	defer statement.Close()
-	// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
-	uncancelled := context.WithoutCancel(ctx)
-	for ; rows.Next() && ctx.Err() == nil; count++ {
-		values, err := rows.Values()
-		if err == nil {
-			_, err = statement.ExecContext(uncancelled, values...)
-		}
+	return s.conn.Raw(func(conn any) error {
+		statement, err := conn.(driver.Conn).Prepare(query)
 		if err != nil {
-			return count, err
+			return err
 		}
-	}
-	return count, ctx.Err()
+		defer statement.Close()
+		// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
+		uncancelled := context.WithoutCancel(ctx)
+		var named []driver.NamedValue
+		for i := 0; i < times && ctx.Err() == nil; i++ {
+			named = named[:0]
+			for place, value := range args(i) {
+				named = append(named, driver.NamedValue{Ordinal: place + 1, Value: value})
+			}
+			if _, err := statement.(driver.StmtExecContext).ExecContext(uncancelled, named); err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
+	})
 }
 
 func (s *sqliteSession) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {

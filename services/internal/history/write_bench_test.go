@@ -23,7 +23,7 @@ func cpuTime(b *testing.B) time.Duration {
 // In the "apart" cases each attempt arrives a batch later than its notification.
 func BenchmarkWrite(b *testing.B) {
 	rows := setting(b, "CHAINBELL_BENCH_ROWS", 1_000_000)
-	subscriptions := setting(b, "CHAINBELL_BENCH_SUBSCRIPTIONS", 10)
+	projects := setting(b, "CHAINBELL_BENCH_PROJECTS", 100)
 	for _, database := range databases {
 		for _, size := range []int{500, 5000} {
 			for _, attempts := range []string{"together", "apart"} {
@@ -32,7 +32,7 @@ func BenchmarkWrite(b *testing.B) {
 					written := 0
 					for b.Loop() {
 						store := open(b, database.url(b))
-						source := traffic{gap: time.Millisecond, subscription: func(n int) int { return n % subscriptions }}
+						source := traffic{gap: time.Millisecond, projects: projects, subscription: func(n int) int { return n % projects }}
 						var late history.Batch
 						for source.made < rows {
 							batch := source.next(size)

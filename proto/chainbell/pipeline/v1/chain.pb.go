@@ -218,7 +218,10 @@ type Report struct {
 	// Set when a rescan found it for its one owner.
 	IsRescan bool `protobuf:"varint,10,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
 	// Set when the transaction has left the mempool with no block. Its owners then have no entries.
-	Drop          *Drop `protobuf:"bytes,11,opt,name=drop,proto3" json:"drop,omitempty"`
+	Drop *Drop `protobuf:"bytes,11,opt,name=drop,proto3" json:"drop,omitempty"`
+	// The record's created_at, and whether it failed. They are set when the owners have their activity.
+	CreatedAt     *int64 `protobuf:"varint,12,opt,name=created_at,json=createdAt,proto3,oneof" json:"created_at,omitempty"`
+	Failed        bool   `protobuf:"varint,13,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,12 +333,28 @@ func (x *Report) GetDrop() *Drop {
 	return nil
 }
 
+func (x *Report) GetCreatedAt() int64 {
+	if x != nil && x.CreatedAt != nil {
+		return *x.CreatedAt
+	}
+	return 0
+}
+
+func (x *Report) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 // Owner is a project that tracks addresses of a transaction.
 type Owner struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ProjectId string                 `protobuf:"bytes,1,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
 	// Places in the transaction's activity. None if it was mined with none of the activity that the mempool showed.
-	Entries       []uint32 `protobuf:"varint,2,rep,packed,name=entries,proto3" json:"entries,omitempty"`
+	Entries []uint32 `protobuf:"varint,2,rep,packed,name=entries,proto3" json:"entries,omitempty"`
+	// What those entries say, unless the transaction has very many. It spares the recorder reading the record.
+	Activity      []*Entry `protobuf:"bytes,3,rep,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +403,91 @@ func (x *Owner) GetEntries() []uint32 {
 	return nil
 }
 
+func (x *Owner) GetActivity() []*Entry {
+	if x != nil {
+		return x.Activity
+	}
+	return nil
+}
+
+// Entry is an activity entry, with its address and asset in their one form.
+type Entry struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Address   string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	AssetGid  string                 `protobuf:"bytes,2,opt,name=asset_gid,json=assetGid,proto3" json:"asset_gid,omitempty"`
+	Direction string                 `protobuf:"bytes,3,opt,name=direction,proto3" json:"direction,omitempty"`
+	Kind      string                 `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Absolute, in base units. Empty for 0.
+	Amount        string `protobuf:"bytes,5,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entry) Reset() {
+	*x = Entry{}
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entry) ProtoMessage() {}
+
+func (x *Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
+func (*Entry) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Entry) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Entry) GetAssetGid() string {
+	if x != nil {
+		return x.AssetGid
+	}
+	return ""
+}
+
+func (x *Entry) GetDirection() string {
+	if x != nil {
+		return x.Direction
+	}
+	return ""
+}
+
+func (x *Entry) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Entry) GetAmount() string {
+	if x != nil {
+		return x.Amount
+	}
+	return ""
+}
+
 // Drop says how a transaction left the mempool.
 type Drop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -395,7 +499,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +511,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +524,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Drop) GetReplacedBy() string {
@@ -452,7 +556,7 @@ type ChainUpdate struct {
 
 func (x *ChainUpdate) Reset() {
 	*x = ChainUpdate{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +568,7 @@ func (x *ChainUpdate) String() string {
 func (*ChainUpdate) ProtoMessage() {}
 
 func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +581,7 @@ func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainUpdate.ProtoReflect.Descriptor instead.
 func (*ChainUpdate) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ChainUpdate) GetChainGid() string {
@@ -554,7 +658,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +670,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +683,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Policy) GetAfterBlocks() uint64 {
@@ -610,7 +714,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +726,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +739,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Block) GetHash() string {
@@ -680,7 +784,7 @@ type Head struct {
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +796,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +809,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Head) GetHash() string {
@@ -761,7 +865,7 @@ type ChainStatus struct {
 
 func (x *ChainStatus) Reset() {
 	*x = ChainStatus{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +877,7 @@ func (x *ChainStatus) String() string {
 func (*ChainStatus) ProtoMessage() {}
 
 func (x *ChainStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +890,7 @@ func (x *ChainStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainStatus.ProtoReflect.Descriptor instead.
 func (*ChainStatus) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChainStatus) GetTip() *Block {
@@ -872,7 +976,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +988,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +1001,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Verdict) GetBlockHash() string {
@@ -974,7 +1078,7 @@ type Sightings struct {
 
 func (x *Sightings) Reset() {
 	*x = Sightings{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -986,7 +1090,7 @@ func (x *Sightings) String() string {
 func (*Sightings) ProtoMessage() {}
 
 func (x *Sightings) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -999,7 +1103,7 @@ func (x *Sightings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sightings.ProtoReflect.Descriptor instead.
 func (*Sightings) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Sightings) GetSightings() []*Sighting {
@@ -1027,7 +1131,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1143,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1156,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Sighting) GetTxid() string {
@@ -1107,7 +1211,7 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x127\n" +
-	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\x89\x03\n" +
+	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xd4\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -1124,11 +1228,22 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\x05parts\x18\t \x01(\rR\x05parts\x12\x1b\n" +
 	"\tis_rescan\x18\n" +
 	" \x01(\bR\bisRescan\x12/\n" +
-	"\x04drop\x18\v \x01(\v2\x1b.chainbell.pipeline.v1.DropR\x04drop\"@\n" +
+	"\x04drop\x18\v \x01(\v2\x1b.chainbell.pipeline.v1.DropR\x04drop\x12\"\n" +
+	"\n" +
+	"created_at\x18\f \x01(\x03H\x00R\tcreatedAt\x88\x01\x01\x12\x16\n" +
+	"\x06failed\x18\r \x01(\bR\x06failedB\r\n" +
+	"\v_created_at\"z\n" +
 	"\x05Owner\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x18\n" +
-	"\aentries\x18\x02 \x03(\rR\aentries\"'\n" +
+	"\aentries\x18\x02 \x03(\rR\aentries\x128\n" +
+	"\bactivity\x18\x03 \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bactivity\"\x88\x01\n" +
+	"\x05Entry\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1b\n" +
+	"\tasset_gid\x18\x02 \x01(\tR\bassetGid\x12\x1c\n" +
+	"\tdirection\x18\x03 \x01(\tR\tdirection\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06amount\x18\x05 \x01(\tR\x06amount\"'\n" +
 	"\x04Drop\x12\x1f\n" +
 	"\vreplaced_by\x18\x01 \x01(\tR\n" +
 	"replacedBy\"\xc2\x03\n" +
@@ -1217,44 +1332,46 @@ func file_chainbell_pipeline_v1_chain_proto_rawDescGZIP() []byte {
 }
 
 var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
 	(Cohort)(0),         // 0: chainbell.pipeline.v1.Cohort
 	(BlockState)(0),     // 1: chainbell.pipeline.v1.BlockState
 	(*Reports)(nil),     // 2: chainbell.pipeline.v1.Reports
 	(*Report)(nil),      // 3: chainbell.pipeline.v1.Report
 	(*Owner)(nil),       // 4: chainbell.pipeline.v1.Owner
-	(*Drop)(nil),        // 5: chainbell.pipeline.v1.Drop
-	(*ChainUpdate)(nil), // 6: chainbell.pipeline.v1.ChainUpdate
-	(*Policy)(nil),      // 7: chainbell.pipeline.v1.Policy
-	(*Block)(nil),       // 8: chainbell.pipeline.v1.Block
-	(*Head)(nil),        // 9: chainbell.pipeline.v1.Head
-	(*ChainStatus)(nil), // 10: chainbell.pipeline.v1.ChainStatus
-	(*Verdict)(nil),     // 11: chainbell.pipeline.v1.Verdict
-	(*Sightings)(nil),   // 12: chainbell.pipeline.v1.Sightings
-	(*Sighting)(nil),    // 13: chainbell.pipeline.v1.Sighting
+	(*Entry)(nil),       // 5: chainbell.pipeline.v1.Entry
+	(*Drop)(nil),        // 6: chainbell.pipeline.v1.Drop
+	(*ChainUpdate)(nil), // 7: chainbell.pipeline.v1.ChainUpdate
+	(*Policy)(nil),      // 8: chainbell.pipeline.v1.Policy
+	(*Block)(nil),       // 9: chainbell.pipeline.v1.Block
+	(*Head)(nil),        // 10: chainbell.pipeline.v1.Head
+	(*ChainStatus)(nil), // 11: chainbell.pipeline.v1.ChainStatus
+	(*Verdict)(nil),     // 12: chainbell.pipeline.v1.Verdict
+	(*Sightings)(nil),   // 13: chainbell.pipeline.v1.Sightings
+	(*Sighting)(nil),    // 14: chainbell.pipeline.v1.Sighting
 }
 var file_chainbell_pipeline_v1_chain_proto_depIdxs = []int32{
 	3,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
 	4,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
 	0,  // 2: chainbell.pipeline.v1.Report.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	5,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
-	7,  // 4: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
-	8,  // 5: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
-	9,  // 6: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
-	10, // 7: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
-	11, // 8: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
-	0,  // 9: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	8,  // 10: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
-	1,  // 11: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
-	0,  // 12: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	13, // 13: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
-	3,  // 14: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	6,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
+	5,  // 4: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
+	8,  // 5: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
+	9,  // 6: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
+	10, // 7: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
+	11, // 8: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
+	12, // 9: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
+	0,  // 10: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	9,  // 11: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
+	1,  // 12: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
+	0,  // 13: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	14, // 14: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
+	3,  // 15: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_chain_proto_init() }
@@ -1262,10 +1379,11 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 	if File_chainbell_pipeline_v1_chain_proto != nil {
 		return
 	}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[4].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[7].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[1].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[5].OneofWrappers = []any{}
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[8].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[9].OneofWrappers = []any{
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[9].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[10].OneofWrappers = []any{
 		(*Verdict_Rank)(nil),
 		(*Verdict_Depth)(nil),
 	}
@@ -1275,7 +1393,7 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_chain_proto_rawDesc), len(file_chainbell_pipeline_v1_chain_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

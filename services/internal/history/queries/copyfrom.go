@@ -150,6 +150,7 @@ func (r *iteratorForAddRecords) Next() bool {
 func (r iteratorForAddRecords) Values() ([]interface{}, error) {
 	return []interface{}{
 		r.rows[0].Serial,
+		r.rows[0].Reports,
 		r.rows[0].Data,
 	}, nil
 }
@@ -159,7 +160,7 @@ func (r iteratorForAddRecords) Err() error {
 }
 
 func (q *Queries) AddRecords(ctx context.Context, arg []AddRecordsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"records"}, []string{"serial", "data"}, &iteratorForAddRecords{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"records"}, []string{"serial", "reports", "data"}, &iteratorForAddRecords{rows: arg})
 }
 
 // iteratorForAddReports implements pgx.CopyFromSource.

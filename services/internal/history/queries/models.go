@@ -8,11 +8,6 @@ type Feed struct {
 	ExpiredChange int64
 }
 
-type Record struct {
-	Serial int64
-	Data   []byte
-}
-
 type Report struct {
 	Serial         int64
 	ProjectID      string

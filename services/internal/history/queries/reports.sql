@@ -1,5 +1,5 @@
 -- name: AddRecords :copyfrom
-INSERT INTO records (serial, data) VALUES ($1, $2);
+INSERT INTO records (serial, reports, data) VALUES ($1, $2, $3);
 
 -- name: AddReports :copyfrom
 INSERT INTO reports (serial, project_id, chain_gid, txid, txid_key, block_hash, block_height, block_key, place, record_serial, record_size,
@@ -21,8 +21,14 @@ WHERE reports.serial = u.serial;
 -- name: ReportsOfTxids :many
 SELECT * FROM reports WHERE txid_key = ANY(@txid_keys::bigint[]);
 
--- name: TxidsInBlocks :many
-SELECT txid_key FROM reports WHERE block_key = ANY(@block_keys::bigint[]) AND block_key <> 0;
+-- name: ConfirmReports :exec
+UPDATE reports SET state = 'confirmed', change = u.new_change, list_key = u.new_list_key, touched_at = u.new_touched_at
+FROM (SELECT unnest(@serial::bigint[]) AS serial, unnest(@change::bigint[]) AS new_change, unnest(@list_key::bigint[]) AS new_list_key,
+    unnest(@touched_at::bigint[]) AS new_touched_at) AS u
+WHERE reports.serial = u.serial;
+
+-- name: ReportsInBlocks :many
+SELECT serial, project_id, txid_key, block_key, directions, (state = 'included')::boolean AS is_included FROM reports WHERE block_key = ANY(@block_keys::bigint[]) AND block_key <> 0;
 
 -- name: DeleteReports :exec
 DELETE FROM reports WHERE serial = ANY(@serials::bigint[]);
@@ -30,9 +36,11 @@ DELETE FROM reports WHERE serial = ANY(@serials::bigint[]);
 -- name: DeleteActivity :exec
 DELETE FROM activity WHERE report_serial = ANY(@serials::bigint[]);
 
--- name: DeleteUnusedRecords :exec
-DELETE FROM records WHERE records.serial = ANY(@serials::bigint[])
-    AND NOT EXISTS (SELECT 1 FROM reports r WHERE r.record_serial = records.serial);
+-- name: DeleteRecords :exec
+DELETE FROM records WHERE serial = ANY(@serials::bigint[]) AND reports <= @gone::bigint;
+
+-- name: ReleaseRecords :exec
+UPDATE records SET reports = reports - @gone::bigint WHERE serial = ANY(@serials::bigint[]);
 
 -- name: Verdicts :many
 SELECT * FROM verdicts WHERE block_key = ANY(@block_keys::bigint[]);

@@ -21,8 +21,9 @@ type AddActivityParams struct {
 }
 
 type AddRecordsParams struct {
-	Serial int64
-	Data   []byte
+	Serial  int64
+	Reports int64
+	Data    []byte
 }
 
 type AddReportsParams struct {
@@ -50,6 +51,30 @@ type AddReportsParams struct {
 	TouchedAt      int64
 }
 
+const confirmReports = `-- name: ConfirmReports :exec
+UPDATE reports SET state = 'confirmed', change = u.new_change, list_key = u.new_list_key, touched_at = u.new_touched_at
+FROM (SELECT unnest($1::bigint[]) AS serial, unnest($2::bigint[]) AS new_change, unnest($3::bigint[]) AS new_list_key,
+    unnest($4::bigint[]) AS new_touched_at) AS u
+WHERE reports.serial = u.serial
+`
+
+type ConfirmReportsParams struct {
+	Serial    []int64
+	Change    []int64
+	ListKey   []int64
+	TouchedAt []int64
+}
+
+func (q *Queries) ConfirmReports(ctx context.Context, arg ConfirmReportsParams) error {
+	_, err := q.db.Exec(ctx, confirmReports,
+		arg.Serial,
+		arg.Change,
+		arg.ListKey,
+		arg.TouchedAt,
+	)
+	return err
+}
+
 const deleteActivity = `-- name: DeleteActivity :exec
 DELETE FROM activity WHERE report_serial = ANY($1::bigint[])
 `
@@ -59,22 +84,21 @@ func (q *Queries) DeleteActivity(ctx context.Context, serials []int64) error {
 	return err
 }
 
+const deleteRecords = `-- name: DeleteRecords :exec
+DELETE FROM records WHERE serial = ANY($1::bigint[]) AND reports <= $2::bigint
+`
+
+func (q *Queries) DeleteRecords(ctx context.Context, serials []int64, gone int64) error {
+	_, err := q.db.Exec(ctx, deleteRecords, serials, gone)
+	return err
+}
+
 const deleteReports = `-- name: DeleteReports :exec
 DELETE FROM reports WHERE serial = ANY($1::bigint[])
 `
 
 func (q *Queries) DeleteReports(ctx context.Context, serials []int64) error {
 	_, err := q.db.Exec(ctx, deleteReports, serials)
-	return err
-}
-
-const deleteUnusedRecords = `-- name: DeleteUnusedRecords :exec
-DELETE FROM records WHERE records.serial = ANY($1::bigint[])
-    AND NOT EXISTS (SELECT 1 FROM reports r WHERE r.record_serial = records.serial)
-`
-
-func (q *Queries) DeleteUnusedRecords(ctx context.Context, serials []int64) error {
-	_, err := q.db.Exec(ctx, deleteUnusedRecords, serials)
 	return err
 }
 
@@ -92,6 +116,55 @@ func (q *Queries) Feeds(ctx context.Context, projectIds []string) ([]Feed, error
 	for rows.Next() {
 		var i Feed
 		if err := rows.Scan(&i.ProjectID, &i.LastChange, &i.ExpiredChange); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const releaseRecords = `-- name: ReleaseRecords :exec
+UPDATE records SET reports = reports - $1::bigint WHERE serial = ANY($2::bigint[])
+`
+
+func (q *Queries) ReleaseRecords(ctx context.Context, gone int64, serials []int64) error {
+	_, err := q.db.Exec(ctx, releaseRecords, gone, serials)
+	return err
+}
+
+const reportsInBlocks = `-- name: ReportsInBlocks :many
+SELECT serial, project_id, txid_key, block_key, directions, (state = 'included')::boolean AS is_included FROM reports WHERE block_key = ANY($1::bigint[]) AND block_key <> 0
+`
+
+type ReportsInBlocksRow struct {
+	Serial     int64
+	ProjectID  string
+	TxidKey    int64
+	BlockKey   int64
+	Directions int64
+	IsIncluded bool
+}
+
+func (q *Queries) ReportsInBlocks(ctx context.Context, blockKeys []int64) ([]ReportsInBlocksRow, error) {
+	rows, err := q.db.Query(ctx, reportsInBlocks, blockKeys)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ReportsInBlocksRow
+	for rows.Next() {
+		var i ReportsInBlocksRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ProjectID,
+			&i.TxidKey,
+			&i.BlockKey,
+			&i.Directions,
+			&i.IsIncluded,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -215,30 +288,6 @@ func (q *Queries) Tips(ctx context.Context) ([]Tip, error) {
 			return nil, err
 		}
 		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const txidsInBlocks = `-- name: TxidsInBlocks :many
-SELECT txid_key FROM reports WHERE block_key = ANY($1::bigint[]) AND block_key <> 0
-`
-
-func (q *Queries) TxidsInBlocks(ctx context.Context, blockKeys []int64) ([]int64, error) {
-	rows, err := q.db.Query(ctx, txidsInBlocks, blockKeys)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var txid_key int64
-		if err := rows.Scan(&txid_key); err != nil {
-			return nil, err
-		}
-		items = append(items, txid_key)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -268,15 +268,20 @@ const records = `-- name: Records :many
 SELECT serial, data FROM records WHERE serial = ANY($1::bigint[])
 `
 
-func (q *Queries) Records(ctx context.Context, serials []int64) ([]Record, error) {
+type RecordsRow struct {
+	Serial int64
+	Data   []byte
+}
+
+func (q *Queries) Records(ctx context.Context, serials []int64) ([]RecordsRow, error) {
 	rows, err := q.db.Query(ctx, records, serials)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []Record
+	var items []RecordsRow
 	for rows.Next() {
-		var i Record
+		var i RecordsRow
 		if err := rows.Scan(&i.Serial, &i.Data); err != nil {
 			return nil, err
 		}

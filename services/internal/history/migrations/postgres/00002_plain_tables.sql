@@ -117,8 +117,9 @@ CREATE TABLE rollups (
 CREATE INDEX rollups_by_minute ON rollups (minute);
 
 CREATE TABLE records (
-    serial bigint PRIMARY KEY,
-    data   bytea NOT NULL
+    serial  bigint PRIMARY KEY,
+    reports bigint NOT NULL,
+    data    bytea NOT NULL
 );
 
 CREATE TABLE reports (
@@ -147,7 +148,6 @@ CREATE TABLE reports (
 );
 CREATE INDEX reports_by_txid ON reports (txid_key);
 CREATE INDEX reports_by_block ON reports (block_key) WHERE block_key <> 0;
-CREATE INDEX reports_by_record ON reports (record_serial);
 CREATE INDEX reports_by_change ON reports (project_id, change) WHERE change > 0;
 CREATE INDEX reports_by_time ON reports (list_key, created_at, serial) WHERE change > 0;
 

@@ -126,10 +126,12 @@ CREATE TABLE rollups (
 ) WITHOUT ROWID;
 CREATE INDEX rollups_by_minute ON rollups (minute);
 
--- A transaction's JSON as published, compressed with S2. Every project's report of it points here.
+-- A transaction's JSON as published, compressed with S2. Every project's report of it points here, and
+-- reports counts those.
 CREATE TABLE records (
-    serial INTEGER PRIMARY KEY,
-    data   BLOB NOT NULL
+    serial  INTEGER PRIMARY KEY,
+    reports INTEGER NOT NULL,
+    data    BLOB NOT NULL
 );
 
 -- A project's transaction has a row for each block that it was reported in, one for the mempool (block_key 0), and one
@@ -166,7 +168,6 @@ CREATE TABLE reports (
 ) WITHOUT ROWID;
 CREATE INDEX reports_by_txid ON reports (txid_key);
 CREATE INDEX reports_by_block ON reports (block_key) WHERE block_key <> 0;
-CREATE INDEX reports_by_record ON reports (record_serial);
 CREATE INDEX reports_by_change ON reports (project_id, change) WHERE change > 0;
 CREATE INDEX reports_by_time ON reports (list_key, created_at, serial) WHERE change > 0;
 
