@@ -15,7 +15,9 @@ const (
 	// A write costs much the same for one row as for hundreds, so rows wait for company: for minLinger, or for longer
 	// when writes are slow, which is when batches should be large.
 	minLinger = 20 * time.Millisecond
-	maxLinger = 750 * time.Millisecond
+	maxLinger = 1500 * time.Millisecond
+	// quietAfter ends the wait when no company is coming.
+	quietAfter = 100 * time.Millisecond
 	// A batch is cut at either of these.
 	batchMessages = 16 << 10
 	batchBytes    = 48 << 20
@@ -46,7 +48,7 @@ func (s service) record(ctx, work context.Context) {
 			began := time.Now()
 			s.write(work, batch)
 			select {
-			case linger <- min(max(8*time.Since(began), minLinger), maxLinger):
+			case linger <- min(max(12*time.Since(began), minLinger), maxLinger):
 			default:
 			}
 		}
@@ -55,14 +57,14 @@ func (s service) record(ctx, work context.Context) {
 	gather(ctx, arrivals, linger, batches)
 }
 
-// gather offers a batch once it has lingered or is full, and keeps adding to it until it is taken.
+// gather offers a batch once it has lingered, is full or has stopped growing, and keeps adding to it until it is taken.
 func gather(ctx context.Context, arrivals <-chan []jetstream.Msg, lingers <-chan time.Duration, batches chan<- []jetstream.Msg) {
 	var (
-		batch  []jetstream.Msg
-		size   int
-		linger = minLinger
-		ripe   <-chan time.Time
-		offer  chan<- []jetstream.Msg
+		batch       []jetstream.Msg
+		size        int
+		linger      = minLinger
+		ripe, quiet <-chan time.Time
+		offer       chan<- []jetstream.Msg
 	)
 	for {
 		in := arrivals
@@ -74,15 +76,17 @@ func gather(ctx context.Context, arrivals <-chan []jetstream.Msg, lingers <-chan
 			if batch == nil {
 				ripe = time.After(linger)
 			}
-			batch = append(batch, more...)
+			batch, quiet = append(batch, more...), time.After(quietAfter)
 			for _, msg := range more {
 				size += broker.Size(msg)
 			}
 		case linger = <-lingers:
 		case <-ripe:
 			offer = batches
+		case <-quiet:
+			offer = batches
 		case offer <- batch:
-			batch, size, ripe, offer = nil, 0, nil, nil
+			batch, size, ripe, quiet, offer = nil, 0, nil, nil, nil
 		case <-ctx.Done():
 			broker.Nak(batch...)
 			return

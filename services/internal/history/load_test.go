@@ -33,7 +33,7 @@ type traffic struct {
 	subscription func(n int) int
 	// projects, if set, share the deliveries, and each block is confirmed 12 blocks later.
 	projects int
-	made         int
+	made     int
 }
 
 func nthID(kind string, n int) string {

@@ -19,7 +19,7 @@ import (
 )
 
 // An answer that must be current waits for the recorder for longWait and then fails. One that may lag waits shortWait.
-const longWait, shortWait = 5 * time.Second, time.Second
+const longWait, shortWait = 5 * time.Second, 250 * time.Millisecond
 
 // API serves the routes.
 type API struct {
