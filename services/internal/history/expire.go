@@ -11,7 +11,7 @@ import (
 
 // stepSize is how many rows one transaction of a long job deals with. Rows of one step share the index pages that it
 // rewrites, so a longer step is cheaper, and holds up the recorder for longer.
-const stepSize = 8000
+var stepSize = 16_000
 
 var (
 	everyProject = locksFrom(projectLock, chainLock)
@@ -61,8 +61,8 @@ func (s *Store) Expire(ctx context.Context, before time.Time, disabled, deleted 
 			break
 		}
 		err = s.inSteps(ctx, rest.locks, func(ctx context.Context, t *tx) (bool, error) {
-			deleted, err := rest.delete(t.Queries, ctx, rest.before, stepSize)
-			return deleted >= stepSize, err
+			deleted, err := rest.delete(t.Queries, ctx, rest.before, int64(stepSize))
+			return deleted >= int64(stepSize), err
 		})
 	}
 	return removed, err
@@ -95,7 +95,7 @@ func (s *Store) expireNotifications(ctx context.Context, before int64, states ch
 	var after int64
 	routes := map[int64]queries.Route{}
 	err = s.inSteps(ctx, everyProject, func(ctx context.Context, t *tx) (bool, error) {
-		window, err := t.OldNotifications(ctx, after, stepSize)
+		window, err := t.OldNotifications(ctx, after, int64(stepSize))
 		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldNotificationsRow) bool { return r.CreatedAt >= before })
 		if err != nil || len(old) == 0 {
 			return false, err
@@ -147,7 +147,7 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 func (s *Store) expireReports(ctx context.Context, before int64) error {
 	var after int64
 	return s.inSteps(ctx, everyChain, func(ctx context.Context, t *tx) (bool, error) {
-		window, err := t.OldReports(ctx, after, stepSize)
+		window, err := t.OldReports(ctx, after, int64(stepSize))
 		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldReportsRow) bool { return r.TouchedAt >= before })
 		if err != nil || len(old) == 0 {
 			return false, err

@@ -80,7 +80,8 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 func TestExpireLeavesNothingBehind(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
 		// More than one step's worth, in one route and in many.
-		const count = 8400
+		const count = 900
+		history.ShortenSteps(t, 400)
 		store := open(t, url)
 		source := traffic{gap: time.Second, subscription: func(n int) int { return n % 2 * (n % 100) }}
 		for range 3 {

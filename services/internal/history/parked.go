@@ -96,7 +96,7 @@ func (s *Store) DropParked(ctx context.Context, endpointID string) error {
 
 func (s *Store) dropDue(ctx context.Context, endpointID string, by int64) error {
 	return s.inSteps(ctx, []lock{parkedLock}, func(ctx context.Context, t *tx) (bool, error) {
-		old, err := t.DueSequences(ctx, endpointID, by, stepSize)
+		old, err := t.DueSequences(ctx, endpointID, by, int64(stepSize))
 		if err != nil {
 			return false, err
 		}
