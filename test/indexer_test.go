@@ -3,15 +3,20 @@ package test_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -54,7 +59,18 @@ func startAnvil(t *testing.T) *anvil {
 	// If anvil is a wrapper script, killing it would leave the node running.
 	t.Cleanup(func() { p.Signal(syscall.SIGTERM); p.Wait() })
 	p.Printed(`Listening on (\S+)`)
-	node := &anvil{t: t, url: "http://" + addr}
+	// Anvil can deadlock when it is read while it mines, so it gets one request at a time.
+	var turn sync.Mutex
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		turn.Lock()
+		defer turn.Unlock()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), harness.Patience)
+		defer cancel()
+		forward.ServeHTTP(w, r.WithContext(ctx))
+	}))
+	t.Cleanup(proxy.Close)
+	node := &anvil{t: t, url: proxy.URL}
 	node.sender = node.call("eth_accounts").Get("0").Str
 	node.call("anvil_setCode", tinyToken, tinyTokenCode)
 	return node
