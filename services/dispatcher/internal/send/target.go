@@ -86,11 +86,16 @@ func (s *Sender) newTarget(channel *catalog.Channel) (*target, error) {
 		channel: channel, Destination: destination, where: Where{ShownURL: egress.MaskURL(destination.URL)},
 		header: http.Header{"User-Agent": {s.userAgent}}, standard: slices.Contains(channel.ExtraSignatures, catalog.SignatureStandard),
 	}
-	if t.refusal = t.connect(s); t.refusal != nil {
-		return t, nil
+	if t.refusal = t.connect(s); t.refusal == nil {
+		t.prepareCredentials()
 	}
-	if slices.Contains(channel.ExtraSignatures, catalog.SignatureEd25519) && len(destination.Ed25519Seed) == ed25519.SeedSize {
-		t.ed25519Key = ed25519.NewKeyFromSeed(destination.Ed25519Seed)
+	return t, nil
+}
+
+// prepareCredentials makes the key and the headers that every request has, and notes the secrets among them.
+func (t *target) prepareCredentials() {
+	if slices.Contains(t.channel.ExtraSignatures, catalog.SignatureEd25519) && len(t.Ed25519Seed) == ed25519.SeedSize {
+		t.ed25519Key = ed25519.NewKeyFromSeed(t.Ed25519Seed)
 	}
 	if user := t.url.User; user != nil {
 		password, _ := user.Password()
@@ -99,18 +104,17 @@ func (s *Sender) newTarget(channel *catalog.Channel) (*target, error) {
 		t.hide(basic, password)
 		t.url.User = nil
 	}
-	for name, value := range destination.Headers {
+	for name, value := range t.Headers {
 		t.header.Set(name, value)
 		_, token, _ := strings.Cut(value, " ")
 		t.hide(value, token)
 	}
 	t.header.Set("Content-Type", "application/json")
-	for _, signing := range []*catalog.SigningSecret{&destination.Secret, destination.Previous} {
+	for _, signing := range []*catalog.SigningSecret{&t.Secret, t.Previous} {
 		if signing != nil {
 			t.hide(signing.Value, secret.StandardForm(signing.Value))
 		}
 	}
-	return t, nil
 }
 
 // connect sets up the way to the endpoint, or says why there is none.
