@@ -103,10 +103,17 @@ groups:
       - alert: ChainbellTransactionSetAside
         expr: >-
           sum by (namespace) (increase(chainbell_transactions_set_aside_total[1h])) > 0
+          or sum by (namespace) (increase(chainbell_indexer_omitted_entries_total[1h])) > 0
           or max by (namespace) (chainbell_transactions_incomplete_age_seconds) > 600
         labels: {severity: critical}
         annotations:
           summary: A transaction was set aside or lacks parts, so a deposit may be missed.
+
+      - alert: ChainbellIndexerStalled
+        expr: max by (namespace, waiting_for) (chainbell_indexer_stalled_seconds) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: An indexer has waited 5 minutes for {{ $labels.waiting_for }}.
 
       - alert: ChainbellEgressProxyFailing
         expr: sum by (namespace) (rate(chainbell_own_faults_total{cause="proxy"}[2m])) > 0
