@@ -2,6 +2,8 @@ package datadir
 
 import (
 	"bytes"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,8 +36,10 @@ type Audit struct {
 	said testimony
 	// unsynced means that the machine may have lost power, and with it anything beyond Expected.
 	unsynced bool
-	found    broker.Sequences
-	repairs  []func() error
+	// stopped means that format 1, which kept no witness, ended cleanly.
+	stopped bool
+	found   broker.Sequences
+	repairs []func() error
 }
 
 // Audit reads everything that the embedded broker has stored, and changes nothing. The broker must not be running.
@@ -45,6 +49,7 @@ func (d Dir) Audit() (*Audit, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.said, a.Harmless = testimony{}, append(a.Harmless, fmt.Sprintf("the stored data is checked without the last run's evidence: %v", err))
 	}
+	a.stopped = errors.Is(err, fs.ErrNotExist) && !d.has(runningName)
 	maps.Copy(a.Expected, a.said.Sequences)
 	if a.unsynced = err == nil && a.said.Files == nil && (a.said.Boot == "" || a.said.Boot != bootID()); !a.unsynced {
 		for stream, sequence := range d.readAcks() {
@@ -62,6 +67,9 @@ func (d Dir) Audit() (*Audit, error) {
 		return nil, err
 	}
 	for _, stream := range broker.Streams() {
+		if a.said.Starting {
+			a.finishSettings(stream)
+		}
 		if err := a.readStream(stream); err != nil {
 			return nil, err
 		}
@@ -131,6 +139,18 @@ func (a *Audit) compareFiles() error {
 	return nil
 }
 
+// finishSettings completes a change of a stream's settings, as an upgrade makes. The broker writes them and then their
+// checksum, and after a kill between the two it would ignore the whole stream.
+func (a *Audit) finishSettings(stream string) {
+	settings, _ := os.ReadFile(a.dir.path(path.Join(streamsPath, stream, "meta.inf")))
+	name, sum := path.Join(streamsPath, stream, "meta.sum"), checksum(stream)
+	sum.Write(settings)
+	want := hex.AppendEncode(nil, sum.Sum(nil))
+	if stored, _ := os.ReadFile(a.dir.path(name)); json.Valid(settings) && !bytes.Equal(stored, want) {
+		a.repairs = append(a.repairs, func() error { return a.dir.write(name, want) })
+	}
+}
+
 func (a *Audit) readStream(stream string) error {
 	// A purge that was cut short has its blocks in a folder beside msgs.
 	names, err := fs.Glob(os.DirFS(string(a.dir)), path.Join(streamsPath, stream, "*msgs*", "*.blk"))
@@ -149,13 +169,15 @@ func (a *Audit) readStream(stream string) error {
 		}
 		r := newBlock(stream, blockIndex(name), data).read()
 		// A crash may leave a last write unfinished, and a power loss anything that wasn't synced.
-		torn := r.unfinished && i == len(names)-1 || a.unsynced && max(a.found[stream], r.lastBefore) >= a.Expected[stream]
+		// The broker cuts such a tail off by itself.
+		torn := !a.stopped && r.unfinished && i == len(names)-1 || a.unsynced && max(a.found[stream], r.lastBefore) >= a.Expected[stream]
 		if r.faultAt >= 0 && !torn {
 			a.lose(stream, "%s is damaged at byte %d", a.dir.path(name), r.faultAt)
-		}
-		if a.found[stream] = max(a.found[stream], r.last); r.faultAt >= 0 {
 			a.salvage(stream, name, 0)
+		} else if r.faultAt >= 0 {
+			r.last = r.lastBefore
 		}
+		a.found[stream] = max(a.found[stream], r.last)
 	}
 	if found, expected := a.found[stream], a.Expected[stream]; found < expected {
 		a.lose(stream, "it ends at message %d, and %d were stored", found, expected)

@@ -31,9 +31,14 @@ type block struct {
 }
 
 func newBlock(stream string, index int, data []byte) block {
-	key := sha256.Sum256(fmt.Appendf(nil, "%s-%d", stream, index))
+	return block{data, checksum(fmt.Sprintf("%s-%d", stream, index))}
+}
+
+// checksum is the broker's, for the file of a name.
+func checksum(name string) hash.Hash64 {
+	key := sha256.Sum256([]byte(name))
 	sum, _ := highwayhash.New64(key[:]) // Only a key of another size is refused.
-	return block{data, sum}
+	return sum
 }
 
 // isRecord reports whether the bytes are one record with the right checksum, which leaves the three lengths out.

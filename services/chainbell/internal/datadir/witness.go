@@ -34,6 +34,8 @@ type testimony struct {
 	// Boot names the machine's run. While that lasts, nothing that was written is lost for want of a sync.
 	Boot      string           `json:"boot"`
 	Sequences broker.Sequences `json:"sequences"`
+	// Starting is set while the streams' settings may be changing.
+	Starting bool `json:"starting,omitempty"`
 	// Files are set by a clean stop, by their paths in the directory.
 	Files map[string]fileSum `json:"files,omitempty"`
 }
@@ -118,7 +120,12 @@ func (a *Audit) Witness() (w *Witness, err error) {
 	for stream, sequence := range a.found {
 		w.Acknowledged(stream, sequence)
 	}
-	return w, a.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: w.synced})
+	return w, a.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: w.synced, Starting: true})
+}
+
+// Started notes that the streams are set up.
+func (w *Witness) Started() error {
+	return w.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: w.synced})
 }
 
 // Acknowledged notes that the broker has stored a stream up to a sequence.

@@ -130,7 +130,7 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 	if err := s.connect(ctx, cfg, catalogCfg); err != nil || s.witness == nil {
 		return err
 	}
-	return s.Catalog.Revoke(ctx, s.witness.Revoked)
+	return errors.Join(s.witness.Started(), s.Catalog.Revoke(ctx, s.witness.Revoked))
 }
 
 func (s *Settings) brokerConfig(log *slog.Logger) (broker.Config, error) {

@@ -56,3 +56,19 @@ func (n *Node) sweepCatalog(ctx context.Context) error {
 	}
 	return nil
 }
+
+// leaveAfter outlasts an ordinary election.
+const leaveAfter = 10 * time.Second
+
+// leaveMinority moves away from a server that is cut off from its cluster, which keeps its clients and can do nothing for them.
+func (n *Node) leaveMinority(ctx context.Context) error {
+	conn := n.store.Broker.Conn
+	for broker.Sleep(ctx, watchEvery) {
+		if n.store.Catalog.Age() > leaveAfter && conn.ConnectedClusterName() != "" {
+			n.Logger.Warn("trying another server, since this one doesn't answer for the cluster", "server", conn.ConnectedServerName())
+			_ = conn.ForceReconnect() // It fails only on a closed connection.
+			broker.Sleep(ctx, leaveAfter)
+		}
+	}
+	return nil
+}
