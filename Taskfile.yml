@@ -24,9 +24,10 @@ tasks:
       - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -timeout 40m ./... {{.CLI_ARGS}}
 
   test:faults:
-    desc: A long run of the fault suite; set ROUNDS and SEED to vary it
+    desc: A long run of the fault suite; set ROUNDS, RECORDS and SEED to vary it
     env:
-      CHAINBELL_FAULT_ROUNDS: '{{.ROUNDS | default 5}}'
+      CHAINBELL_FAULT_ROUNDS: '{{.ROUNDS | default 1}}'
+      CHAINBELL_FAULT_RECORDS: '{{.RECORDS | default 1000000}}'
       CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
     cmd: go test -count=1 -timeout 2h -v ./test/faults
 

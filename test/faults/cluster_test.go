@@ -5,7 +5,6 @@ package faults_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -31,27 +30,39 @@ type cluster struct {
 	js      jetstream.JetStream
 	// relays carry the connections of each service's second replica.
 	relays map[string]*relay
-	// database is nil when the services share a SQLite file.
-	database *pgtest.Server
+	// links carry the routes to and from each server.
+	links map[string][]*relay
+	// database is nil when the services share a SQLite file. spare is stopped until it becomes a standby.
+	database, spare *pgtest.Server
+	// flood is nil in the short run.
+	flood *flood
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed(t), 1)), servers: map[string]*harness.Process{}, relays: map[string]*relay{}}
+	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed(t), 1)), servers: map[string]*harness.Process{}, relays: map[string]*relay{}, links: map[string][]*relay{}}
 	harness.Binary(t)
 	var clients, routes []string
 	for range 3 {
 		clients, routes = append(clients, harness.FreeAddr(t)), append(routes, harness.FreeAddr(t))
 	}
+	name := func(i int) string { return fmt.Sprint("nats-", i) }
 	for i := range clients {
-		name := fmt.Sprint("nats-", i)
-		// Without no_advertise a client would learn the servers' own addresses, and go round its relay.
-		c.servers[name] = natsServer(t, clients[i], "", fmt.Sprintf(`server_name: %s
-			cluster { name: faults, listen: %q, no_advertise: true, routes: ["nats://%s"] }`, name, routes[i], strings.Join(routes, `", "nats://`)))
+		var peers []string
+		for j := range routes {
+			if i != j {
+				link := newRelay(t, routes[j:j+1])
+				peers, c.links[name(i)], c.links[name(j)] = append(peers, link.URL), append(c.links[name(i)], link), append(c.links[name(j)], link)
+			}
+		}
+		// Clients and servers must not learn the servers' own addresses, or they would go round their relays.
+		c.servers[name(i)], _ = harness.NATSServer(t, clients[i], "", fmt.Sprintf(`server_name: %s
+			cluster { name: faults, listen: %q, advertise: %q, no_advertise: true, routes: ["%s"] }`, name(i), routes[i], harness.FreeAddr(t), strings.Join(peers, `", "`)))
 	}
-	env := append([]string{"CHAINBELL_REPLICAS=3"}, quickRetries...)
+	env := append([]string{"CHAINBELL_REPLICAS=3", "CHAINBELL_DUPLICATE_WINDOW_SIZE=100000"}, quickRetries...)
 	if hasPostgres() {
-		c.database = pgtest.Start(t)
-		env = append(env, "CHAINBELL_DATABASE_URL="+c.database.URL)
+		c.database, c.spare = pgtest.Start(t), pgtest.Start(t)
+		c.spare.Stop()
+		env = append(env, "CHAINBELL_DATABASE_URL="+c.database.WithHost(c.spare))
 	}
 
 	url := "nats://" + strings.Join(clients, ",nats://")
@@ -66,17 +77,6 @@ func newCluster(t *testing.T) *cluster {
 	c.load = newLoad(t, c.Installation, harness.APIURL(c.Services["api"][0]), harness.APIURL(c.Services["api"][1]))
 	c.load.keepBooks()
 	return c
-}
-
-// natsServer runs a server with further settings for its jetstream block and for the top level.
-func natsServer(t *testing.T, listen, jetStream, more string) *harness.Process {
-	dir := t.TempDir()
-	file := filepath.Join(dir, "nats.conf")
-	config := fmt.Sprintf("listen: %q\njetstream {\nstore_dir: %q\n%s\n}\n%s\n", listen, dir, jetStream, more)
-	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return harness.Start(t, harness.Build(t, "github.com/nats-io/nats-server/v2"), nil, "-c", file)
 }
 
 func connect(t *testing.T, url string) jetstream.JetStream {

@@ -31,7 +31,9 @@ func TestTheClusterLosesNothing(t *testing.T) {
 		kills, cuts = append(kills, kill(service)), append(cuts, cutOff(service))
 	}
 	freezes := []fault{{"pause a producer", pauseProducer}, {"pause a dispatcher", pauseDispatcher}}
+	failovers := []fault{isolateLeader("CHAINBELL_INGEST")}
 	if c.database != nil {
+		failovers = append(failovers, fault{"fail PostgreSQL over", failOver})
 		freezes = append(freezes, fault{"stop PostgreSQL", stopDatabase})
 	} else {
 		t.Log("PostgreSQL is not installed: the services share a SQLite file, which is never stopped")
@@ -39,9 +41,9 @@ func TestTheClusterLosesNothing(t *testing.T) {
 	rolling, restart := fault{"rolling restart", rollingRestart}, fault{"restart the cluster", restartCluster}
 
 	// The short run inflicts faults together, since most take an ack wait to get over.
-	steps := [][]fault{{rolling}, kills, freezes, cuts, {loseLeader("CHAINBELL_NOTIFICATIONS")}, {restart}}
+	steps := [][]fault{{rolling}, kills, freezes, cuts, {loseLeader("CHAINBELL_NOTIFICATIONS")}, failovers, {restart}}
 	if n := rounds(t); n > 0 {
-		all := slices.Concat(kills, cuts, freezes, []fault{rolling, restart})
+		all := slices.Concat(kills, cuts, freezes, failovers, []fault{rolling, restart, isolateLeader("CHAINBELL_NOTIFICATIONS")})
 		for _, stream := range []string{"CHAINBELL_INGEST", "CHAINBELL_NOTIFICATIONS", "CHAINBELL_RETRIES"} {
 			all = append(all, loseLeader(stream))
 		}
@@ -49,8 +51,12 @@ func TestTheClusterLosesNothing(t *testing.T) {
 		c.random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
 	}
 	t.Logf("seed %d", seed(t))
+	records := int(setting(t, "CHAINBELL_FAULT_RECORDS", 0))
+	if records > 0 {
+		c.flood = newFlood(c, records)
+	}
 	for _, step := range steps {
-		if count := c.endure(step); step[0].name == rolling.name && count.repeated > 0 {
+		if count := c.endure(step, records/len(steps)+1); step[0].name == rolling.name && count.repeated > 0 {
 			t.Errorf("a rolling restart repeated %d notifications", count.repeated)
 		}
 		if t.Failed() {
@@ -59,11 +65,15 @@ func TestTheClusterLosesNothing(t *testing.T) {
 	}
 }
 
-// endure runs the load through some faults.
-func (c *cluster) endure(faults []fault) tally {
+// endure runs the load through some faults, beside so many of the flood's records.
+func (c *cluster) endure(faults []fault, records int) tally {
 	var names []string
 	var mends []func()
 	c.load.start()
+	auditFlood := func() {}
+	if c.flood != nil {
+		auditFlood = c.flood.start(records)
+	}
 	for _, f := range faults {
 		names, mends = append(names, f.name), append(mends, f.inflict(c))
 	}
@@ -74,6 +84,7 @@ func (c *cluster) endure(faults []fault) tally {
 	}
 	c.awaitReady()
 	c.load.flowing()
+	auditFlood()
 	return c.load.audit(strings.Join(names, ", "))
 }
 
@@ -202,6 +213,44 @@ func stopDatabase(c *cluster) func() {
 		c.API().Must(200, "GET", "/channels", "")
 		c.database.Start()
 	}
+}
+
+// failOver crashes the primary, and promotes a synchronous standby that the services' URL also names.
+func failOver(c *cluster) func() {
+	c.spare.Follow(c.database)
+	c.load.flowing()
+	c.database.Crash()
+	return func() {
+		c.spare.Promote()
+		c.database, c.spare = c.spare, c.database
+	}
+}
+
+// isolateLeader cuts a stream's leader off from the other servers, but not from its clients.
+func isolateLeader(stream string) fault {
+	return fault{"leave the leader of " + stream + " in the minority", func(c *cluster) func() {
+		leader := c.leader(stream)
+		var cut []*relay
+		for name, server := range c.servers {
+			if server == leader {
+				cut = c.links[name]
+			}
+		}
+		for _, link := range cut {
+			link.gate.shut()
+		}
+		// The leader takes about 10 seconds to notice, and meanwhile acts as one.
+		over := time.After(15 * time.Second)
+		return func() {
+			<-over
+			// The replicas that were on its side have moved to the majority.
+			c.awaitReady()
+			for _, link := range cut {
+				link.gate.open()
+			}
+			c.leader(stream)
+		}
+	}}
 }
 
 func loseLeader(stream string) fault {

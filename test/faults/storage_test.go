@@ -42,7 +42,7 @@ func TestAFullExternalBrokerRefusesAndRecovers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			addr := harness.FreeAddr(t)
-			natsServer(t, addr, "max_file_store: "+storageLimit, "")
+			harness.NATSServer(t, addr, "max_file_store: "+storageLimit, "")
 			in := harness.Separate(t, "nats://"+addr, append(tc.limit, quickRetries...), harness.AllServices...)
 			l := newLoad(t, in, in.URL)
 			l.subscribe(pathBulk, onMempool, whale)
@@ -63,7 +63,7 @@ func TestRetriesDueWhileTheBrokerIsFullAreStillSent(t *testing.T) {
 	t.Parallel()
 	const retries, wait = 20, 3 * time.Second
 	addr := harness.FreeAddr(t)
-	natsServer(t, addr, "max_file_store: 8MiB", "")
+	harness.NATSServer(t, addr, "max_file_store: 8MiB", "")
 	env := []string{"CHAINBELL_MAX_STORAGE=8MiB", "CHAINBELL_RETRY_SCHEDULE=" + wait.String()}
 	in := harness.Separate(t, "nats://"+addr, env, harness.AllServices...)
 	receiver := harness.NewReceiver(t).Answering(harness.Status(http.StatusInternalServerError))
@@ -135,4 +135,20 @@ func (l *load) fill() {
 	if got := l.refusals.Load(); got < 10 {
 		l.t.Errorf("only %d requests were answered 503", got)
 	}
+}
+
+func TestAFullClusterRecoversUnaided(t *testing.T) {
+	t.Parallel()
+	url := harness.NATSCluster(t, "max_file_store: "+storageLimit, "")
+	in := harness.Separate(t, url, append([]string{"CHAINBELL_REPLICAS=3"}, quickRetries...), harness.AllServices...)
+	l := newLoad(t, in, in.URL)
+	l.subscribe(pathBulk, onMempool, whale)
+	l.start()
+	dispatcher := in.Services["dispatcher"][0]
+	dispatcher.Stop()
+	l.fill()
+	dispatcher.Start()
+	dispatcher.AwaitReady()
+	l.flowing()
+	l.audit("fill a cluster with no --max-storage")
 }

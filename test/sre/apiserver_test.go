@@ -16,11 +16,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chainbell/chainbell/test/harness"
 )
 
-// namespace warns of any pod that the restricted security standard would refuse.
-const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted}}}`
+// namespace refuses a pod that breaks the restricted security standard, and warns of a Deployment that would.
+const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/warn: restricted, pod-security.kubernetes.io/enforce: restricted}}}`
 
 // anyObject stands in for an operator's definition, so its objects are checked for their metadata only.
 const anyObject = `
@@ -60,6 +62,37 @@ func TestAnAPIServerAcceptsTheChart(t *testing.T) {
 	m := ofKind(plain, "Deployment")[0]
 	misspelt := server.send(http.MethodPost, m.path("default"), strings.Replace(m.text, "readinessProbe", "readinesProbe", 1))
 	equal(t, "the answer to a misspelt field", misspelt.status, http.StatusBadRequest)
+
+	t.Run("helm upgrades the released chart", func(t *testing.T) { upgradeReleasedChart(t, server) })
+}
+
+func upgradeReleasedChart(t *testing.T, server apiServer) {
+	released := harness.ReleasedSource(t)
+	config := tempFile(t, fmt.Sprintf(`{current-context: t, contexts: [{name: t, context: {cluster: t, user: t}}],
+  clusters: [{name: t, cluster: {server: %q, certificate-authority: %q}}], users: [{name: t, user: {token: %q}}]}`, server.url, server.certificate, server.token))
+	for name, values := range map[string][]string{"defaults": nil, "everything": {"--values", filepath.Join(released, "test/sre/testdata/everything.yaml")}} {
+		server.create(t, "/api/v1/namespaces", fmt.Sprintf(namespace, name))
+		helm := func(args ...string) {
+			t.Helper()
+			_, stderr, err := try(t, nil, "helm", append(args, "--kubeconfig", config, "--namespace", name)...)
+			if err != nil || strings.Contains(stderr, "PodSecurity") {
+				t.Fatalf("helm %s with %s: %v\n%s", args[0], name, err, stderr)
+			}
+		}
+		helm(append([]string{"install", "chainbell", filepath.Join(released, chart)}, values...)...)
+		helm("upgrade", "chainbell", source(t, chart), "--reuse-values")
+
+		// The old replicas must go by themselves, since the new ones wait for that.
+		deployments := gjson.Get(server.send(http.MethodGet, "/apis/apps/v1/namespaces/"+name+"/deployments", "").body, "items").Array()
+		equal(t, "Deployments", len(deployments), len(harness.AllServices))
+		for _, d := range deployments {
+			deployment := d.Get("metadata.name").Str
+			equal(t, deployment+" is of this format", strings.HasSuffix(deployment, "-f2"), true)
+			// With no controllers here, the test makes each Deployment's pod.
+			server.create(t, "/api/v1/namespaces/"+name+"/pods",
+				fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":%s}`, deployment, d.Get("spec.template.spec").Raw))
+		}
+	}
 }
 
 func (m manifest) plural() string {
@@ -75,8 +108,8 @@ func (m manifest) path(namespace string) string {
 }
 
 type apiServer struct {
-	url, token string
-	client     *http.Client
+	url, token, certificate string
+	client                  *http.Client
 }
 
 func startAPIServer(t *testing.T) apiServer {
@@ -94,12 +127,14 @@ func startAPIServer(t *testing.T) apiServer {
 	harness.Start(t, kube, nil, "--etcd-servers", store, "--bind-address", host, "--secure-port", port, "--cert-dir", certificates,
 		"--advertise-address", host, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.0/24",
 		"--token-auth-file", tempFile(t, server.token+",test,test,system:masters\n"), "--authorization-mode", "RBAC",
+		"--disable-admission-plugins", "ServiceAccount",
 		"--service-account-issuer", server.url, "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile)
 
+	server.certificate = filepath.Join(certificates, "apiserver.crt")
 	// The server has written its certificate by the time that it listens.
 	roots := x509.NewCertPool()
 	harness.Eventually(t, "the API server's certificate", func() bool {
-		certificate, err := os.ReadFile(filepath.Join(certificates, "apiserver.crt"))
+		certificate, err := os.ReadFile(server.certificate)
 		return err == nil && listens(addr) && roots.AppendCertsFromPEM(certificate)
 	})
 	server.client = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}

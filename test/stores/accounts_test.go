@@ -34,6 +34,24 @@ func TestItFitsAManagedAccount(t *testing.T) {
 	h.goOn(s)
 }
 
+func TestMoreLanesThanConsumersAllDrain(t *testing.T) {
+	t.Parallel()
+	onlyThorough(t)
+	const lanes = 40
+	s, receiver := accountSite(t, "", "max_consumers: 16").start(), harness.NewReceiver(t)
+	var channels []string
+	for range lanes {
+		channels = append(channels, "/channels/"+s.api().Watch(deposits, receiver.URL).ID)
+		s.api().Must(200, "POST", channels[len(channels)-1]+"/actions/disable", "")
+	}
+	s.ingest().Publish(harness.Deposits(0, 2, deposits)...)
+	s.api().Await("/notifications?status=held&limit=100", "items.#", fmt.Sprint(2*lanes))
+	for _, channel := range channels {
+		s.api().Must(200, "POST", channel+"/actions/enable", "")
+	}
+	receiver.Expect(2 * lanes)
+}
+
 func TestALimitThatIsTooLowIsNamed(t *testing.T) {
 	t.Parallel()
 	s := accountSite(t, "", "max_file: 16MB, max_bytes_required: true, max_streams: 10, max_consumers: 5, max_ack_pending: 100")

@@ -179,7 +179,8 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 	t.Parallel()
 	addr := harness.FreeAddr(t)
 	server, dir := harness.NATSServer(t, addr, "", "")
-	s := externalSite(t, "nats://"+addr).start()
+	// Nothing leaves the lanes, so every byte of their file is a message that matters.
+	s := externalSite(t, "nats://"+addr, "CHAINBELL_HELD_LIMIT=1000").start()
 	h := fill(s)
 	s.stop()
 	server.Signal(os.Interrupt)
