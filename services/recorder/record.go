@@ -20,7 +20,7 @@ const (
 	quietAfter = 100 * time.Millisecond
 	// A batch is cut at either of these.
 	batchMessages = 16 << 10
-	batchBytes    = 48 << 20
+	batchBytes    = 32 << 20
 )
 
 // record joins the three queues into one stream of batches, so that a notification and its attempt mostly share a write.

@@ -12,6 +12,9 @@ import (
 // pageBytes cuts a page of transactions short once their records are this large.
 const pageBytes = 16 << 20
 
+// exportRun is how many transactions an export reads at a time.
+const exportRun = 4000
+
 // State is where a transaction stands on its chain.
 type State string
 
@@ -103,7 +106,7 @@ func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func(
 	for search := newSearch(filter, from, true); !search.isOver; {
 		var run []Transaction
 		err := s.read(ctx, func(ctx context.Context, t *tx) error {
-			found, err := search.step(ctx, t, maxPageSize)
+			found, err := search.step(ctx, t, exportRun)
 			if err == nil {
 				run, err = describeTransactions(ctx, t, found)
 			}
@@ -139,9 +142,9 @@ func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transact
 		return nil, err
 	}
 	tips, err := t.Tips(ctx)
-	ranks := make(map[int64]int64, len(tips))
+	byChain := make(map[int64]queries.Tip, len(tips))
 	for _, tip := range tips {
-		ranks[tip.ChainKey] = tip.Rank
+		byChain[tip.ChainKey] = tip
 	}
 	return pluck(found, func(m match) Transaction {
 		tx := Transaction{
@@ -149,22 +152,22 @@ func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transact
 			ReplacedBy: m.ReplacedBy, IsSuccess: m.IsSuccess, CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity,
 		}
 		if tx.State == StateIncluded || tx.State == StateConfirmed {
-			tx.Depth = new(uint64(max(0, depth(verdicts[m.BlockKey], m.BlockHeight, ranks[key(m.ChainGID)]))))
+			tx.Depth = new(uint64(max(0, depth(verdicts[m.BlockKey], m.BlockHeight, byChain[key(m.ChainGID)]))))
 		}
 		return tx
 	}), err
 }
 
-func depth(v queries.Verdict, height, tipRank int64) int64 {
+func depth(v queries.Verdict, height int64, tip queries.Tip) int64 {
 	switch {
-	case v.Sequence == 0:
+	case v.Sequence == 0 && tip.IsHeight == 0:
 		return 0
 	case v.Depth != nil:
 		return *v.Depth
 	case v.Rank != nil:
-		return tipRank - *v.Rank
+		return tip.Rank - *v.Rank
 	}
-	return tipRank - height
+	return tip.Rank - height
 }
 
 func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transaction, error) {

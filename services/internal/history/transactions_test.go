@@ -91,7 +91,8 @@ func TestDepth(t *testing.T) {
 			verdict *pb.Verdict
 			want    uint64
 		}{
-			{&pb.ChainStatus{Tip: &pb.Block{Height: 90}}, &pb.Verdict{BlockHash: "other"}, 0},
+			{&pb.ChainStatus{Tip: &pb.Block{Height: 90}}, &pb.Verdict{BlockHash: "of format 1"}, 83},
+			{&pb.ChainStatus{TipRank: new(int64(90))}, &pb.Verdict{BlockHash: "other"}, 0},
 			{nil, &pb.Verdict{BlockHash: "seven.."}, 83},
 			{&pb.ChainStatus{TipRank: new(int64(20))}, &pb.Verdict{BlockHash: "seven..", HeadsAbove: &pb.Verdict_Rank{Rank: -2}}, 22},
 			{nil, &pb.Verdict{BlockHash: "seven..", Cohort: pb.Cohort_COHORT_COINBASE, State: orphaned}, 22},

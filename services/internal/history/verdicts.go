@@ -70,11 +70,11 @@ func writeUpdates(ctx context.Context, t *tx, inOrder []SequencedUpdate) (moved 
 		}
 	}
 	for chain, u := range tips {
-		rank := u.GetStatus().GetTipRank()
+		tip := queries.SetTipParams{ChainKey: chain, Sequence: int64(u.Sequence), Rank: u.GetStatus().GetTipRank()}
 		if u.GetStatus().TipRank == nil {
-			rank = int64(u.GetStatus().GetTip().GetHeight())
+			tip.Rank, tip.IsHeight = int64(u.GetStatus().GetTip().GetHeight()), 1
 		}
-		if err := t.SetTip(ctx, chain, int64(u.Sequence), rank); err != nil {
+		if err := t.SetTip(ctx, tip); err != nil {
 			return nil, err
 		}
 	}

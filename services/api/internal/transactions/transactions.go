@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -153,17 +155,23 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 	return f, faults.Err()
 }
 
+// page reads the records on two processors, since that is most of what a long page costs.
 func (a *API) page(projectID string, rows []history.Transaction) (page model.TransactionPage, err error) {
-	for _, row := range rows {
-		view, err := a.view(projectID, row)
-		if err == nil {
-			err = page.Add(view)
-		}
-		if err != nil {
-			return page, err
-		}
+	views := make([]model.TransactionView, len(rows))
+	var halves errgroup.Group
+	for first := range 2 {
+		halves.Go(func() (err error) {
+			for i := first; i < len(rows) && err == nil; i += 2 {
+				views[i], err = a.view(projectID, rows[i])
+			}
+			return err
+		})
 	}
-	return page, nil
+	err = halves.Wait()
+	for i := 0; i < len(views) && err == nil; i++ {
+		err = page.Add(views[i])
+	}
+	return page, err
 }
 
 func (a *API) view(projectID string, stored history.Transaction) (view model.TransactionView, err error) {

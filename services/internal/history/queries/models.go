@@ -50,6 +50,7 @@ type Route struct {
 type Tip struct {
 	ChainKey int64
 	Sequence int64
+	IsHeight int64
 	Rank     int64
 }
 

@@ -54,8 +54,9 @@ ON CONFLICT (block_key) DO UPDATE SET sequence = excluded.sequence, state = excl
 SELECT * FROM tips;
 
 -- name: SetTip :exec
-INSERT INTO tips (chain_key, sequence, rank) VALUES ($1, $2, $3)
-ON CONFLICT (chain_key) DO UPDATE SET sequence = excluded.sequence, rank = excluded.rank WHERE excluded.sequence > tips.sequence;
+INSERT INTO tips (chain_key, sequence, rank, is_height) VALUES ($1, $2, $3, $4)
+ON CONFLICT (chain_key) DO UPDATE SET sequence = excluded.sequence, rank = excluded.rank, is_height = excluded.is_height
+WHERE excluded.sequence > tips.sequence;
 
 -- name: TakeChanges :exec
 -- The rows stay locked until the commit, so a project's changes become visible in the order of their numbers.

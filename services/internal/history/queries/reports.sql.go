@@ -223,12 +223,25 @@ func (q *Queries) ReportsOfTxids(ctx context.Context, txidKeys []int64) ([]Repor
 }
 
 const setTip = `-- name: SetTip :exec
-INSERT INTO tips (chain_key, sequence, rank) VALUES ($1, $2, $3)
-ON CONFLICT (chain_key) DO UPDATE SET sequence = excluded.sequence, rank = excluded.rank WHERE excluded.sequence > tips.sequence
+INSERT INTO tips (chain_key, sequence, rank, is_height) VALUES ($1, $2, $3, $4)
+ON CONFLICT (chain_key) DO UPDATE SET sequence = excluded.sequence, rank = excluded.rank, is_height = excluded.is_height
+WHERE excluded.sequence > tips.sequence
 `
 
-func (q *Queries) SetTip(ctx context.Context, chainKey int64, sequence int64, rank int64) error {
-	_, err := q.db.Exec(ctx, setTip, chainKey, sequence, rank)
+type SetTipParams struct {
+	ChainKey int64
+	Sequence int64
+	Rank     int64
+	IsHeight int64
+}
+
+func (q *Queries) SetTip(ctx context.Context, arg SetTipParams) error {
+	_, err := q.db.Exec(ctx, setTip,
+		arg.ChainKey,
+		arg.Sequence,
+		arg.Rank,
+		arg.IsHeight,
+	)
 	return err
 }
 
@@ -272,7 +285,7 @@ func (q *Queries) TakeChanges(ctx context.Context, projectID []string, changes [
 }
 
 const tips = `-- name: Tips :many
-SELECT chain_key, sequence, rank FROM tips
+SELECT chain_key, sequence, is_height, rank FROM tips
 `
 
 func (q *Queries) Tips(ctx context.Context) ([]Tip, error) {
@@ -284,7 +297,12 @@ func (q *Queries) Tips(ctx context.Context) ([]Tip, error) {
 	var items []Tip
 	for rows.Next() {
 		var i Tip
-		if err := rows.Scan(&i.ChainKey, &i.Sequence, &i.Rank); err != nil {
+		if err := rows.Scan(
+			&i.ChainKey,
+			&i.Sequence,
+			&i.IsHeight,
+			&i.Rank,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

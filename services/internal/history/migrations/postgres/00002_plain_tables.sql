@@ -176,7 +176,7 @@ CREATE TABLE feeds (
 ALTER TABLE verdicts ADD COLUMN rank bigint;
 ALTER TABLE verdicts ADD COLUMN depth bigint;
 ALTER TABLE tips RENAME COLUMN height TO rank;
-ALTER TABLE tips DROP COLUMN has_tip;
+ALTER TABLE tips RENAME COLUMN has_tip TO is_height;
 
 -- These are compressed already.
 ALTER TABLE notifications ALTER COLUMN message SET STORAGE EXTERNAL;

@@ -199,8 +199,9 @@ CREATE TABLE feeds (
 -- A block's depth stands still at depth, or is the tip's rank less its own. With neither set, its height is its rank.
 ALTER TABLE verdicts ADD COLUMN rank INTEGER;
 ALTER TABLE verdicts ADD COLUMN depth INTEGER;
+-- is_height is 1 for a tip of format 1, which gave no verdict on a block until its state changed.
 ALTER TABLE tips RENAME COLUMN height TO rank;
-ALTER TABLE tips DROP COLUMN has_tip;
+ALTER TABLE tips RENAME COLUMN has_tip TO is_height;
 
 CREATE VIEW transactions AS
     SELECT serial AS report_serial, project_id, chain_gid, txid, state, block_hash, block_height, is_success, change,
