@@ -1162,6 +1162,24 @@ type ReplayInput struct {
 	Until time.Time `json:"until,omitempty,omitzero"`
 }
 
+// ReplayProgress defines model for ReplayProgress.
+type ReplayProgress struct {
+	// Accepted The notifications that it took.
+	Accepted int `json:"accepted"`
+
+	// Attempted Attempts since then at notifications that had been tried before, scheduled retries included.
+	Attempted int `json:"attempted"`
+
+	// ChannelID The channel.
+	ChannelID string `json:"channel_id"`
+
+	// IsOutbound Whether it is the outbound endpoint.
+	IsOutbound bool `json:"is_outbound"`
+
+	// StartedAt When the replay was asked for.
+	StartedAt time.Time `json:"started_at"`
+}
+
 // Rescan defines model for Rescan.
 type Rescan struct {
 	// Addresses The addresses that it looks for; empty for all of the project's.
@@ -1265,6 +1283,9 @@ type Stats struct {
 
 	// Channels The same for each channel that has any, and the outbound endpoint.
 	Channels []ChannelBacklog `json:"channels"`
+
+	// Replays The replays that are under way.
+	Replays []ReplayProgress `json:"replays,omitempty,omitzero"`
 
 	// Tips Each chain that has a head.
 	Tips []Tip `json:"tips"`
@@ -2126,6 +2147,8 @@ type ListDeliveriesParams struct {
 	EventID string
 	// Only those about this entity.
 	EntityID string
+	// Only the one with this X-Webhook-Delivery-Id, among the endpoint's latest 100,000 attempts. Other filters are then ignored.
+	AttemptID string
 	// Only those of this type.
 	EventType string
 }
@@ -2138,6 +2161,7 @@ func (c *Client) ListDeliveries(ctx context.Context, params ListDeliveriesParams
 	setQuery(r.query, "status", params.Status)
 	setQuery(r.query, "eventId", params.EventID)
 	setQuery(r.query, "entityId", params.EntityID)
+	setQuery(r.query, "attemptId", params.AttemptID)
 	setQuery(r.query, "eventType", params.EventType)
 	return fetch[DeliveryList](ctx, c, r)
 }

@@ -17,6 +17,7 @@ func TestGeneratedDocs(t *testing.T) {
 	for name, want := range map[string][]byte{
 		"openapi.json": must(OpenAPI("v1")),
 		"api.md":       reference.API(must(build(Config{})).router.Document()),
+		"examples.md":  reference.Examples(must(build(Config{})).router.Document()),
 		"events.md":    reference.Events(),
 	} {
 		path := filepath.Join("..", "..", "docs", name)
@@ -34,6 +35,9 @@ func TestEverythingIsDescribed(t *testing.T) {
 	for _, op := range reference.Operations(document) {
 		if op.OperationID == "" || op.Summary == "" {
 			t.Errorf("%s %s has no id or no description", op.Method, op.Path)
+		}
+		if reference.Example(op) == "" {
+			t.Errorf("%s has no example in internal/reference/examples.go", op.OperationID)
 		}
 		for _, param := range op.Parameters {
 			if param.Description == "" {

@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/domsnapshot"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/chainbell/chainbell/test/harness"
 )
@@ -22,8 +26,9 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // browser is one tab. It finds things as a person does, by their words.
 type browser struct {
-	t   *testing.T
-	ctx context.Context
+	t     *testing.T
+	ctx   context.Context
+	close func()
 }
 
 func findChromium(t *testing.T) string {
@@ -38,7 +43,7 @@ func findChromium(t *testing.T) string {
 }
 
 // openBrowser fails the test if any page breaks its security policy, throws, or asks another origin for anything.
-func openBrowser(t *testing.T, chromium, origin string) *browser {
+func openBrowser(t *testing.T, chromium string, origins ...string) *browser {
 	t.Helper()
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(harness.Patience),
@@ -71,7 +76,8 @@ func openBrowser(t *testing.T, chromium, origin string) *browser {
 		case *runtime.EventExceptionThrown:
 			faults = append(faults, "a script threw: "+event.ExceptionDetails.Text)
 		case *network.EventRequestWillBeSent:
-			if url := event.Request.URL; strings.HasPrefix(url, "http") && !strings.HasPrefix(url, origin+"/") {
+			url := event.Request.URL
+			if strings.HasPrefix(url, "http") && !slices.ContainsFunc(origins, func(origin string) bool { return strings.HasPrefix(url, origin+"/") }) {
 				faults = append(faults, "a page asked for "+url)
 			}
 		}
@@ -79,9 +85,33 @@ func openBrowser(t *testing.T, chromium, origin string) *browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &browser{t, ctx}
-	b.do("open the console", chromedp.Navigate(origin))
+	b := &browser{t, ctx, closeTab}
+	b.open(origins[0])
 	return b
+}
+
+func (b *browser) open(url string) {
+	b.t.Helper()
+	b.do("open "+url, chromedp.Navigate(url))
+}
+
+// tab opens another tab, which has the same cookies.
+func (b *browser) tab(url string) *browser {
+	b.t.Helper()
+	ctx, closeTab := chromedp.NewContext(b.ctx)
+	// A tab lives as long as the context of its first step, so that one has no time limit.
+	if _, err := chromedp.Run(ctx, chromedp.Navigate(url)); err != nil {
+		b.t.Fatal(err)
+	}
+	return &browser{b.t, ctx, closeTab}
+}
+
+// frameText is the text of the page and its frames, which a script may not read across origins.
+func (b *browser) frameText() string {
+	return get(b, "read the frames", func(ctx context.Context, target *chromedp.Target) (string, error) {
+		snapshot, err := cdp.Call(ctx, target, domsnapshot.CaptureSnapshot, domsnapshot.CaptureSnapshotParams{ComputedStyles: []string{}})
+		return strings.Join(snapshot.Strings, "\n"), err
+	})
 }
 
 func get[T any](b *browser, what string, action chromedp.Action[T]) T {
@@ -133,6 +163,24 @@ func (b *browser) see(texts ...string) {
 	})
 }
 
+// miss checks that the page shows none of the texts.
+func (b *browser) miss(texts ...string) {
+	b.t.Helper()
+	var shown string
+	harness.Eventually(b.t, "the page to load", func() bool { shown = b.text(); return shown != "" })
+	for _, text := range texts {
+		if strings.Contains(shown, text) {
+			b.t.Errorf("the page shows %q:\n%s", text, shown)
+		}
+	}
+}
+
+func (b *browser) search(text string) {
+	b.t.Helper()
+	b.do("type "+text, chromedp.SendKeys(chromedp.CSS("[name=q]"), text))
+	b.leave("search", chromedp.KeyEvent(kb.Enter))
+}
+
 // leave runs a step that loads another page, and waits for that page.
 func (b *browser) leave(what string, step chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
@@ -170,6 +218,12 @@ func (b *browser) fill(label, text string) {
 	// Typing replaces what is selected.
 	evaluate[bool](b, fmt.Sprintf("(%s.select(), true)", field(label)))
 	b.do("fill in "+label, chromedp.SendKeys(field(label), text))
+}
+
+// tick clicks the box or the radio button whose label starts with these words.
+func (b *browser) tick(words string) {
+	b.t.Helper()
+	b.do("tick "+words, chromedp.Click(chromedp.JSPath(fmt.Sprintf(`[...document.querySelectorAll(".choices label")].find((e) => e.textContent.trim().startsWith(%q))?.control`, words))))
 }
 
 func (b *browser) signIn(key string) {

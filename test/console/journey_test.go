@@ -95,6 +95,9 @@ func TestMarkupShowsAsText(t *testing.T) {
 	b.follow("Addresses")
 	b.follow("Import")
 	b.do("choose the file", chromedp.SetUploadFiles(field("CSV file"), []string{file}))
+	b.follow("Preview")
+	asText(label)
+	b.inspect("import-preview")
 	b.follow("Import")
 	asText(label)
 
@@ -102,8 +105,7 @@ func TestMarkupShowsAsText(t *testing.T) {
 	in.Ingest().Publish("{" + tokens + harness.Deposit(1, wallet)[1:])
 	id := in.API().Await("/notifications", "items.0.status", "failed").Get("items.0.id").Str
 	b.follow("Notifications")
-	b.do("search", chromedp.SendKeys(chromedp.CSS("[name=q]"), id))
-	b.leave("search", chromedp.KeyEvent(kb.Enter))
+	b.search(id)
 	asText(label, token, reply, "Next attempt")
 }
 

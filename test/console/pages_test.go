@@ -16,6 +16,8 @@ import (
 	"github.com/chainbell/chainbell/test/harness"
 )
 
+const longEmail = "an.administrator.with.a.remarkably.long.name@treasury-operations.example.com"
+
 var identifier = regexp.MustCompile(`[a-z0-9]+(:|%3A)[^/]+/[^/]+$|[0-9a-f]{8}-[0-9a-f-]{27}|0x[0-9a-fA-F]{40}`)
 
 // kindOf names a page without the ids in its path.
@@ -42,7 +44,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	b.inspect("sign-in")
 	b.signIn(management.Key)
 	b.follow("Members")
-	b.fill("Email", "admin@example.com")
+	b.fill("Email", longEmail)
 	b.do("choose the role", chromedp.SetValue(field("Role"), "admin"))
 	b.follow("Invite")
 	b.inspect("secret")
@@ -50,6 +52,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	b.inspect("invitation")
 	b.fill("Password", password)
 	b.fill("The same again", password)
+	b.tick("Sign out, and go on")
 	b.follow("Join")
 
 	overview := evaluate[string](b, `document.querySelector('a[href^="/p/"]').href`)
@@ -64,7 +67,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 			due = append(due, evaluate[[]string](b, `[...document.links].map((a) => a.href).filter((href) => href.startsWith(location.origin))`)...)
 		}
 	}
-	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "p-id-transactions-id", "p-id-rescans-new", "p-id-xpubs-new", "workspace-keys-new", "reference"} {
+	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "p-id-outbound-replay", "p-id-transactions-id", "p-id-rescans-new", "p-id-xpubs-new", "workspace-keys-new", "reference"} {
 		if !seen[kind] {
 			t.Errorf("no link leads to %s", kind)
 		}

@@ -2,6 +2,7 @@ package addresslist
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,18 +12,31 @@ import (
 )
 
 var (
-	// The headings that are understood, most telling first: beside an address column, a value column holds amounts.
-	addressHeadings = []string{"address", "wallet address", "deposit address", "value", "wallet"}
-	labelHeadings   = []string{"label", "name"}
-
 	addressShape  = regexp.MustCompile(`^([a-zA-Z]+:)?[0-9a-zA-Z_-]{20,128}$`)
 	separatorLine = regexp.MustCompile(`(?i)^"?sep=([,;|\t])"?[,;\t ]*(?:\n|$)`)
 	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
+// Table is what a file holds.
+type Table struct {
+	Entries []Entry
+	// AddressColumn and LabelColumn are headings, or numbers in a file with none. LabelColumn is empty if there is none.
+	AddressColumn, LabelColumn string
+	// Ignored are the headings of the other columns.
+	Ignored []string
+}
+
+// Warning is empty unless labels may have been meant, and none were read.
+func (t Table) Warning() string {
+	if t.LabelColumn != "" || len(t.Ignored) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`No labels were read. If one of the ignored columns holds them (%.200s), head it "label".`, strings.Join(t.Ignored, ", "))
+}
+
 // ReadCSV reads a table of at most limit addresses and their labels, as spreadsheets save it. Its error is Faults or a
-// *record.Error, and names lines.
-func ReadCSV(text string, limit int) ([]Entry, error) {
+// *record.Error, and names lines. A blank label is no label, so it erases none.
+func ReadCSV(text string, limit int) (Table, error) {
 	text = lineEnds.Replace(text)
 	delimiters := ",;\t|"
 	if match := separatorLine.FindStringSubmatch(text); match != nil {
@@ -40,16 +54,13 @@ func ReadCSV(text string, limit int) ([]Entry, error) {
 			best = next
 		}
 	}
-	if best.err != nil {
-		return nil, best.err
-	}
-	return best.inputs, nil
+	return best.table, best.err
 }
 
 // reading is a file as one delimiter splits it.
 type reading struct {
-	inputs []Entry
-	err    error
+	table Table
+	err   error
 	// score counts the rows in which an address or a heading stands alone in a cell.
 	score int
 }
@@ -63,26 +74,21 @@ func readWith(text string, delimiter byte, limit int) reading {
 		}
 	}
 	if err == nil {
-		result.inputs, result.err = readTable(rows, limit)
+		result.table, result.err = readTable(rows, limit)
 	}
 	return result
 }
 
-// layout says what a table's columns hold.
-type layout struct {
-	// label is -1 if there is no such column.
-	address, label int
-	width          int
-	header         []string
-}
-
-func readTable(rows []row, limit int) ([]Entry, error) {
+func readTable(rows []row, limit int) (Table, error) {
 	if len(rows) == 0 {
-		return nil, record.Invalid("", "is empty; it must be CSV with an address column")
+		return Table{}, record.Invalid("", "is empty; it must be CSV with an address column")
 	}
-	columns, rows := findLayout(rows)
+	columns, rows, err := findLayout(rows)
+	if err != nil {
+		return Table{}, err
+	}
 	if len(rows) > limit {
-		return nil, tooManyRows(limit)
+		return Table{}, tooManyRows(limit)
 	}
 	var faults Faults
 	inputs := make([]Entry, 0, len(rows))
@@ -92,7 +98,7 @@ func readTable(rows []row, limit int) ([]Entry, error) {
 			continue
 		}
 		in := Entry{Value: address.Bare(r.cell(columns.address))}
-		if columns.label >= 0 {
+		if r.cell(columns.label) != "" {
 			in.Label = new(r.cell(columns.label))
 		}
 		addressErr, labelErr := address.Check(in.Value), CheckLabel(r.cell(columns.label))
@@ -113,67 +119,9 @@ func readTable(rows []row, limit int) ([]Entry, error) {
 		inputs = append(inputs, in)
 	}
 	if faults != nil {
-		return nil, faults
+		return Table{}, faults
 	}
-	return inputs, nil
-}
-
-// findLayout returns the layout and the rows of data. Rows are taken for titles only above a header, so that a
-// mistyped first address is never skipped in silence.
-func findLayout(rows []row) (layout, []row) {
-	first := slices.IndexFunc(rows, hasAddress)
-	if first < 0 {
-		first = len(rows)
-	}
-	// A title may be a heading's word alone, so the widest candidate is the header.
-	header := -1
-	for i, r := range rows[:first] {
-		if findHeading(r, addressHeadings) >= 0 && (header < 0 || len(r.cells) >= len(rows[header].cells)) {
-			header = i
-		}
-	}
-	if header < 0 {
-		return guessLayout(rows), rows
-	}
-	r := rows[header]
-	return layout{address: findHeading(r, addressHeadings), label: findHeading(r, labelHeadings), width: len(r.cells), header: r.cells}, rows[header+1:]
-}
-
-// guessLayout reads a table with no header: the first two columns in use are the address and the label, in either order.
-func guessLayout(rows []row) layout {
-	left := maxColumns
-	for _, r := range rows {
-		left = min(left, slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" }))
-	}
-	lead, labelled := 0, false
-	for _, r := range rows {
-		labelled = labelled || len(r.cells) > left+1
-		if isAddress(r.cell(left)) {
-			lead++
-		}
-		if isAddress(r.cell(left + 1)) {
-			lead--
-		}
-	}
-	switch {
-	case !labelled:
-		return layout{address: left, label: -1, width: left + 1}
-	case lead < 0:
-		return layout{address: left + 1, label: left, width: left + 2}
-	}
-	return layout{address: left, label: left + 1, width: left + 2}
-}
-
-func findHeading(r row, headings []string) int {
-	for _, heading := range headings {
-		matches := func(cell string) bool {
-			return strings.EqualFold(strings.ReplaceAll(address.Bare(cell), "_", " "), heading)
-		}
-		if column := slices.IndexFunc(r.cells, matches); column >= 0 {
-			return column
-		}
-	}
-	return -1
+	return columns.table(inputs), nil
 }
 
 func hasAddress(r row) bool { return slices.ContainsFunc(r.cells, isAddress) }

@@ -1,6 +1,7 @@
 package addresslist
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -14,7 +15,10 @@ import (
 // expand lets the tables say $A and $B for addresses.
 var expand = strings.NewReplacer("$A", "0xAe2Fc483527B8EF99EB5D9B44875F005ba1FaE13", "$B", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").Replace
 
-func readCSV(text string) ([]Entry, error) { return ReadCSV(text, record.MaxRecords) }
+func readCSV(text string) ([]Entry, error) {
+	table, err := ReadCSV(text, record.MaxRecords)
+	return table.Entries, err
+}
 
 func labelOf(entry Entry) string {
 	if entry.Label == nil {
@@ -47,7 +51,7 @@ func TestReadCSV(t *testing.T) {
 		"CR":                             {"value,label\r$A,Hot\r$B,Cold\r", plain},
 		"semicolons with commas in text": {"Address;Label\n$A;a, b, c\n$B;d, e\n", "$A=a, b, c $B=d, e"},
 		"commas with semicolons in text": {"$A,a;b;c\n$B,d;e\n", "$A=a;b;c $B=d;e"},
-		"tabs with an empty cell":        {"label\tnote\taddress\nHot\t\t$A\n\t\t$B\n", "$A=Hot $B="},
+		"tabs with an empty cell":        {"label\tnote\taddress\nHot\t\t$A\n\t\t$B\n", "$A=Hot $B=none"},
 		"a sep line":                     {"sep=;\nvalue;label\n$A;Hot\n$B;Cold\n", plain},
 		"padding":                        {" VALUE , Label \n $A\u00a0, \"Hot\" \n\"$B\" ,Cold\t\n", plain},
 		"blank rows and columns":         {"\n,,,\n,value,label,\n,$A,Hot,\n , ,\n,$B,Cold,\n\n", plain},
@@ -60,6 +64,10 @@ func TestReadCSV(t *testing.T) {
 		"quotes":                         {"$A,\"a \"\"b\"\",\nc\"\n$B,5\" disk\n", "$A=a \"b\",\nc $B=5\" disk"},
 		"joined files":                   {"value,label\n$A,Hot\nvalue,label\n$B,Cold\n", plain},
 		"a label that is a heading":      {"$A,address\n$B,label\n", "$A=address $B=label"},
+		"a customer column":              {"Address,Customer\n$A,Hot\n$B,Cold\n", plain},
+		"loose headings":                 {"Email address;Value;ETH Address;Token name;User ID\na@example.com;1;$A;x;Hot\nb@example.com;2;$B;y;Cold\n", plain},
+		"one loose heading":              {"ETH Address\n$A\n$B\n", bare},
+		"amounts are no labels":          {"address,account balance\n$A,1\n$B,2\n", bare},
 		"only a header":                  {"value,label\n", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -77,6 +85,7 @@ func TestReadCSVNamesTheLine(t *testing.T) {
 		"after a label of two lines":     {"value,label\n$A,\"a\nb\"\n1.2E+48,c\n", "line 4"},
 		"a bad first row is no title":    {"0x12,Hot\n$B,Cold\n", "line 1"},
 		"a header that isn't understood": {"account,memo\n$A,Hot\n", "line 1"},
+		"two columns of addresses":       {"From address,To address\n$A,$B\n", "line 1"},
 		"a delimiter in a label":         {"value,label\n$A,Smith, John\n", "line 2"},
 		"three columns and no header":    {"$A,Hot,1\n", "line 1"},
 		"an unclosed quote":              {"value;label\n$A;\"Hot\n$B;Cold\n", "line 2"},
@@ -143,7 +152,7 @@ func FuzzReadCSV(f *testing.F) {
 		if err := w.WriteAll([][]string{{"value", "label"}, {expand("$A"), text}}); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readCSV(file.String()); describe(got) != expand("$A=")+strings.TrimSpace(text) {
+		if got, err := readCSV(file.String()); describe(got) != expand("$A=")+cmp.Or(strings.TrimSpace(text), "none") {
 			t.Fatalf("readCSV(%q) = %q, %v", file.String(), describe(got), err)
 		}
 	})

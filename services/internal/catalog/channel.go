@@ -83,6 +83,9 @@ type Channel struct {
 	// ResentAt is when an unfinished notification was last resent. Only attempts for notifications older than that
 	// need to ask whether a resend has delivered them.
 	ResentAt time.Time `json:"resent_at,omitzero"`
+	// ReplayedAt is when the latest replay began, and Replayed is how many notifications it took.
+	ReplayedAt time.Time `json:"replayed_at,omitzero"`
+	Replayed   int       `json:"replayed,omitzero"`
 	// Deleted channels stay, without their destination, while the history has notifications that must read as cancelled.
 	Deleted bool `json:"deleted,omitzero"`
 }

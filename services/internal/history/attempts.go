@@ -83,6 +83,32 @@ func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, pa
 	return logs, cursor, err
 }
 
+// CountRepeats counts, up to most, a channel's attempts from since on at notifications that had been tried before it.
+func (s *Store) CountRepeats(ctx context.Context, projectID, channelID string, since time.Time, most int) (int, error) {
+	var count int64
+	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+		count, err = t.CountRepeats(ctx, key(projectID, channelID), nanos(since), int64(most))
+		return err
+	})
+	return int(count), err
+}
+
+// searchedAttempts bounds a search by an attempt's id. An index of those random ids would slow every write.
+const searchedAttempts = 100_000
+
+// NotificationOfAttempt returns the id of the notification that one of a channel's newest attempts carried.
+func (s *Store) NotificationOfAttempt(ctx context.Context, projectID, channelID, deliveryID string) (string, error) {
+	var attempt pb.Attempt
+	err := s.read(ctx, func(ctx context.Context, t *tx) error {
+		messages, err := t.RecentAttempt(ctx, key(projectID, channelID), searchedAttempts, text(deliveryID))
+		if err != nil || len(messages) == 0 {
+			return cmp.Or(err, ErrNotFound)
+		}
+		return decode(messages[0], &attempt)
+	})
+	return attempt.GetNotificationId(), err
+}
+
 func describeAttempt(a *pb.Attempt, number int) Attempt {
 	return Attempt{
 		DeliveryID:     a.GetDeliveryId(),

@@ -25,7 +25,7 @@ func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.Imp
 	if isJSON(call) {
 		rows, err = readJSON(call)
 	} else {
-		rows, err = readCSV(string(call.Body))
+		rows, err = readCSV(call)
 	}
 	if err != nil {
 		return counts, err
@@ -60,17 +60,26 @@ func isJSON(call *rest.Call) bool {
 	return strings.HasSuffix(mediaType, "json") || bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
 }
 
-func readCSV(text string) ([]addresslist.Entry, error) {
-	rows, err := addresslist.ReadCSV(text, record.MaxRecords)
+func readCSV(call *rest.Call) ([]addresslist.Entry, error) {
+	table, err := ReadCSV(string(call.Body))
+	if warning := table.Warning(); warning != "" {
+		call.Warn(warning)
+	}
+	return table.Entries, err
+}
+
+// ReadCSV reads an import, and refuses a bad one as the API does.
+func ReadCSV(text string) (addresslist.Table, error) {
+	table, err := addresslist.ReadCSV(text, record.MaxRecords)
 	bad, ok := errors.AsType[addresslist.Faults](err)
 	if !ok {
-		return rows, err
+		return table, err
 	}
 	var faults problem.Fields
 	for _, fault := range bad {
 		faults.Add(fault.Field, "%s", fault.Reason)
 	}
-	return nil, faults.Err()
+	return table, faults.Err()
 }
 
 // readJSON counts the items before it decodes any, since 16 MiB of small values would take far more as a tree.

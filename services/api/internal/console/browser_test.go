@@ -1,6 +1,7 @@
 package console
 
 import (
+	"html"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -83,6 +84,35 @@ func (r response) want(status int, texts ...string) response {
 		}
 	}
 	return r
+}
+
+var (
+	mainForm = regexp.MustCompile(`(?s)<main.*?<form class="(?:card|actions)[^>]* method="post"[^>]*>(.*?)</form>`)
+	control  = regexp.MustCompile(`(?s)<input [^>]*>|<textarea [^>]*>\n(.*?)</textarea>|<select [^>]*>.*?</select>`)
+	named    = regexp.MustCompile(` name="([^"]*)"`)
+	valued   = regexp.MustCompile(` value="([^"]*)"`)
+	selected = regexp.MustCompile(` value="([^"]*)" selected`)
+)
+
+// submit sends the page's form as it was shown, with some fields changed.
+func (r response) submit(b *browser, changes url.Values) response {
+	values := url.Values{}
+	for _, match := range control.FindAllStringSubmatch(mainForm.FindStringSubmatch(r.body)[1], -1) {
+		tag, value := match[0], match[1]
+		isBox := strings.Contains(tag, `type="checkbox"`) || strings.Contains(tag, `type="radio"`)
+		if isBox && !strings.Contains(tag, " checked") {
+			continue
+		}
+		for _, pattern := range []*regexp.Regexp{valued, selected} {
+			if found := pattern.FindStringSubmatch(tag); found != nil {
+				value = found[1]
+			}
+		}
+		values.Add(html.UnescapeString(named.FindStringSubmatch(tag)[1]), strings.ReplaceAll(html.UnescapeString(value), "\n", "\r\n"))
+	}
+	maps.Copy(values, changes)
+	_, path, _ := strings.Cut(r.request, " ")
+	return b.post(path, values)
 }
 
 func (r response) without(texts ...string) response {

@@ -30,7 +30,7 @@ func chainStatuses(v *visit, tips []model.Tip) (statuses []chainStatus, err erro
 		if status.Family == address.Bitcoin {
 			patience = 2 * time.Hour
 		}
-		_ = patience
+		status.Stalled = v.cfg.Now().Sub(tip.ReceivedAt) > patience
 		statuses = append(statuses, status)
 	}
 	for _, chain := range chains {

@@ -27,7 +27,7 @@ func channelFormPage(v *visit) error {
 
 type channelForm struct {
 	model.Channel
-	// NewHost is set when the form asks whether the stored headers may follow the URL there.
+	// NewHost is set when the form asks whether the stored secrets may follow the URL there.
 	NewHost string
 }
 
@@ -36,11 +36,15 @@ func channelValues(c model.Channel) url.Values {
 	for _, name := range slices.Sorted(maps.Keys(c.Config.Headers)) {
 		headers = append(headers, name+": "+c.Config.Headers[name])
 	}
+	tls, oauth := c.Config.TLS, c.Config.OAuth2
 	return url.Values{
 		"name": {c.Name}, "config.url": {c.Config.URL}, "config.payload_version": {c.Config.PayloadVersion},
 		"config.max_attempts": {numberText(&c.Config.MaxAttempts)}, "config.max_in_flight": {numberText(&c.Config.MaxInFlight)},
 		"config.rate_limit": {numberText(c.Config.RateLimit)}, "config.headers": {strings.Join(headers, "\n")},
-		"config.extra_signatures": c.Config.ExtraSignatures,
+		"config.extra_signatures":       c.Config.ExtraSignatures,
+		"config.tls.client_certificate": {tls.ClientCertificate}, "config.tls.client_key": {tls.ClientKey}, "config.tls.ca": {tls.CA},
+		"config.oauth2.token_url": {oauth.TokenURL}, "config.oauth2.client_id": {oauth.ClientID},
+		"config.oauth2.client_secret": {oauth.ClientSecret}, "config.oauth2.scopes": {strings.Join(oauth.Scopes, " ")},
 	}
 }
 
@@ -48,7 +52,8 @@ func channelValues(c model.Channel) url.Values {
 func (f *form) newHost(c model.Channel) string {
 	from, fromErr := url.Parse(c.Config.URL)
 	to, toErr := url.Parse(f.text("config.url"))
-	if fromErr != nil || toErr != nil || strings.EqualFold(from.Host, to.Host) || !strings.Contains(f.text("config.headers"), egress.Mask) {
+	kept := f.text("config.headers") + f.text("config.tls.client_key") + f.text("config.oauth2.client_secret")
+	if fromErr != nil || toErr != nil || strings.EqualFold(from.Host, to.Host) || !strings.Contains(kept, egress.Mask) {
 		return ""
 	}
 	return to.Host
@@ -62,12 +67,28 @@ func numberText(n *int) string {
 }
 
 func readChannel(f *form) (model.ChannelInput, error) {
-	in := model.ChannelInput{Name: f.text("name"), Config: model.ChannelConfigInput{
+	in := model.ChannelInput{Name: f.text("name"), WebhookSecret: f.text("webhook_secret"), Config: model.ChannelConfigInput{
 		Kind: "webhook", URL: f.text("config.url"), PayloadVersion: f.text("config.payload_version"),
 		MaxAttempts: model.Or(f.number("config.max_attempts", 1), 0), MaxInFlight: model.Or(f.number("config.max_in_flight", 1), 0),
 		RateLimit: f.number("config.rate_limit", 1), Headers: readHeaders(f, "config.headers"), ExtraSignatures: f.words("config.extra_signatures"),
+		TLS: model.ChannelTLS{
+			ClientCertificate: f.pem("config.tls.client_certificate"), ClientKey: f.pem("config.tls.client_key"), CA: f.pem("config.tls.ca"),
+		},
+		OAuth2: model.ChannelOAuth2{
+			TokenURL: f.text("config.oauth2.token_url"), ClientID: f.text("config.oauth2.client_id"), ClientSecret: f.text("config.oauth2.client_secret"),
+			// A scope may hold a comma.
+			Scopes: slices.Collect(strings.FieldsSeq(f.text("config.oauth2.scopes"))),
+		},
 	}}
 	return in, f.faults.Err()
+}
+
+// pem undoes a browser's line endings, and leaves a certificate's last one.
+func (f *form) pem(name string) string {
+	if text := f.text(name); text == "" || text == egress.Mask {
+		return text
+	}
+	return strings.ReplaceAll(f.values.Get(name), "\r\n", "\n")
 }
 
 func readHeaders(f *form, field string) map[string]string {
@@ -113,7 +134,7 @@ func updateChannel(v *visit) error {
 		return err
 	}
 	if host := v.newHost(c); host != "" && v.text("follow") != host {
-		return problem.Invalid("follow", "the URL has another host, which would get the values stored as ****. Tick this if it should, or else remove or replace them")
+		return problem.Invalid("follow", "the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them")
 	}
 	if err := patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID); err != nil {
 		return err

@@ -18,16 +18,22 @@ func describeDisabled(reason string) string {
 	return "It was switched off by hand."
 }
 
-// backlogs is empty for a principal who may not read the history, and while that is down: channels work without it.
-func backlogs(v *visit) map[string]model.Backlog {
+// currentStats is empty for a principal who may not read the history, and while that is down: channels work without it.
+func currentStats(v *visit) model.Stats {
+	stats, _ := statsOf(v, periods[0])
+	return stats
+}
+
+func backlogs(stats model.Stats) map[string]model.Backlog {
 	found := map[string]model.Backlog{}
-	if stats, err := statsOf(v, periods[0]); err == nil {
-		for _, b := range stats.Channels {
-			found[b.ChannelID] = b.Backlog
-		}
+	for _, b := range stats.Channels {
+		found[b.ChannelID] = b.Backlog
 	}
 	return found
 }
+
+// unsent counts the dead notifications that a replay would send, which failed tests are not.
+func unsent(b model.Backlog) int { return b.Dead - b.DeadTests }
 
 func channelsPage(v *visit) error {
 	channels, err := list[model.Channel](v, "listChannels", nil)
@@ -37,7 +43,7 @@ func channelsPage(v *visit) error {
 	return v.render("channels", "Channels", struct {
 		model.List[model.Channel]
 		Backlogs map[string]model.Backlog
-	}{channels, backlogs(v)})
+	}{channels, backlogs(currentStats(v))})
 }
 
 type channelView struct {
@@ -46,6 +52,7 @@ type channelView struct {
 	ETag    string
 	Secrets model.WebhookSecrets
 	Backlog model.Backlog
+	Replay  *model.ReplayProgress
 	Logs    model.List[model.Attempt]
 	// NoLogs says why the attempts couldn't be read.
 	NoLogs string
@@ -63,7 +70,8 @@ func channelPage(v *visit) (err error) {
 	if view.Logs, err = list[model.Attempt](v, "listChannelLogs", nil, v.id()); err != nil {
 		view.NoLogs = v.explain(err).Detail
 	}
-	view.Backlog = backlogs(v)[view.ID]
+	stats := currentStats(v)
+	view.Backlog, view.Replay = backlogs(stats)[view.ID], replayOf(stats, view.ID)
 	return v.render("channel", channelName(view.Channel), view)
 }
 

@@ -28,9 +28,6 @@ const (
 	runningPolls, runningPoll = 50, 200 * time.Millisecond
 )
 
-// csv is a body that is sent as it is.
-type csv []byte
-
 func (v *visit) permission(operation string) string {
 	permission, _ := v.operations[operation].Extensions[rest.ExtensionPermission].(string)
 	return permission
@@ -136,15 +133,13 @@ func (v *visit) exchange(operation string, in any, args []string) (*recorder, er
 			segments[i], args = url.PathEscape(args[0]), args[1:]
 		}
 	}
-	target, mediaType := strings.Join(segments, "/"), "application/json"
+	target := strings.Join(segments, "/")
 	var body []byte
 	var err error
 	switch in := in.(type) {
 	case nil:
 	case url.Values:
 		target += "?" + in.Encode()
-	case csv:
-		body, mediaType = in, "text/csv"
 	default:
 		if body, err = model.Encode(in); err != nil {
 			return nil, err
@@ -157,7 +152,7 @@ func (v *visit) exchange(operation string, in any, args []string) (*recorder, er
 	// An invitation link starts with the origin that the browser used.
 	req.Host, req.RemoteAddr, req.TLS = v.req.Host, v.req.RemoteAddr, v.req.TLS
 	req.Header.Set("X-Forwarded-Proto", v.req.Header.Get("X-Forwarded-Proto"))
-	req.Header.Set("Content-Type", mediaType)
+	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Idempotency-Key", v.once)
 	if v.ifMatch != "" {
 		req.Header.Set("If-Match", v.ifMatch)

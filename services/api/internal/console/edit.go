@@ -79,7 +79,10 @@ func fingerprint(values []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	slices.Sort(lines)
+	// In a chain of certificates the order matters.
+	if !strings.HasPrefix(lines[0], "-----BEGIN") {
+		slices.Sort(lines)
+	}
 	sum := sha256.Sum256([]byte(strings.Join(lines, "\n")))
 	return hex.EncodeToString(sum[:8])
 }

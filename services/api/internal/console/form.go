@@ -66,6 +66,16 @@ func (f *form) Once() string {
 
 func (f *form) text(name string) string { return strings.TrimSpace(f.values.Get(name)) }
 
+// HasAny reports whether a field under a prefix has a value or a fault, so that a folded section must start open.
+func (f *form) HasAny(prefix string) bool {
+	for name := range f.values {
+		if strings.HasPrefix(name, prefix) && f.text(name) != "" {
+			return true
+		}
+	}
+	return slices.ContainsFunc(f.unplaced, func(fault problem.Field) bool { return strings.HasPrefix(fault.Name, prefix) })
+}
+
 // words reads a list, with spaces, line breaks or commas between its entries.
 func (f *form) words(name string) []string {
 	text := strings.Join(f.values[name], " ")

@@ -35,6 +35,7 @@ var formatFuncs = template.FuncMap{
 	"trigger":  describeTrigger,
 	"disabled": describeDisabled,
 	"assets":   assetLimits,
+	"unsent":   unsent,
 	"policy":   describePolicy,
 }
 

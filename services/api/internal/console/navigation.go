@@ -53,6 +53,14 @@ func (v *visit) entranceFor(s section, permissions []string) (entrance, bool) {
 	return entrance{}, false
 }
 
+// Back is where a form leads back to: the path, or home for a principal who may not open that.
+func (v *visit) Back(operation, path string) string {
+	if !v.May(operation) {
+		return "/"
+	}
+	return path
+}
+
 // PagesOf names the sections that a key with these permissions opens.
 func (v *visit) PagesOf(permissions []string) (labels []string) {
 	for _, s := range sections {

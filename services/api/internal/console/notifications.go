@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
@@ -23,17 +22,12 @@ type notificationList struct {
 
 func notificationsPage(v *visit) (err error) {
 	v.fill(v.req.URL.Query())
-	search := v.text("q")
-	// An event id is a UUID, which no chain's txid is.
-	if id, err := uuid.Parse(search); err == nil && strings.Contains(search, "-") {
-		if err := v.do("getNotification", nil, id.String()); err == nil {
-			return v.redirect(v.notificationPath(id.String()), "")
-		} else if !hasStatus(err, http.StatusNotFound) {
-			return err
-		}
+	if id, err := notificationWithID(v, v.text("q")); err != nil {
+		return err
+	} else if id != "" {
+		return v.redirect(v.notificationPath(id), "")
 	}
-	var data notificationList
-	filters := url.Values{"txid": {search}}
+	data, filters := notificationList{Filtered: v.text("q") != ""}, url.Values{}
 	for _, name := range []string{"kind", "status", "channel_id", "subscription_id"} {
 		filters.Set(name, v.text(name))
 	}
@@ -45,7 +39,7 @@ func notificationsPage(v *visit) (err error) {
 		filters.Set("kind", "any")
 	}
 	if err = v.faults.Err(); err == nil {
-		data.List, err = list[model.Notification](v, "listNotifications", filters)
+		data.List, err = search[model.Notification](v, "listNotifications", v.text("q"), filters, "txid", "published_event_id", "entity_id")
 	}
 	if hasStatus(err, http.StatusBadRequest) {
 		v.refuse(v.explain(err))
@@ -111,7 +105,7 @@ func findNotification(v *visit) (model.NotificationDetail, error) {
 	}
 	d, err := call[model.DeliveryDetail](v, "getDelivery", nil, v.id())
 	n := model.NotificationDetail{Payload: jsontext.Value(d.Payload), Notification: model.Notification{
-		ID: d.ID, Kind: "event", EventType: d.EventType, EntityID: d.EntityID, Status: d.Status, AttemptCount: d.AttemptCount,
+		ID: d.ID, Kind: "event", EventType: d.EventType, EntityID: d.EntityID, PublishedID: model.Or(d.EventID, ""), Status: d.Status, AttemptCount: d.AttemptCount,
 		LastError: d.LastError, DeliveredAt: d.DeliveredAt, CreatedAt: d.CreatedAt,
 	}}
 	for _, a := range d.Attempts {

@@ -13,18 +13,29 @@ type outboundView struct {
 	Deliveries model.List[model.Delivery]
 	// NoDeliveries says why they couldn't be read.
 	NoDeliveries string
-	Statuses     []string
+	EventTypes   []option
+	Replay       *model.ReplayProgress
 }
 
 func outboundPage(v *visit) (err error) {
-	view := outboundView{Statuses: []string{"pending", "delivered", "failed", "dead"}}
+	v.fill(v.req.URL.Query())
+	if id, err := notificationWithID(v, v.text("q")); err != nil {
+		return err
+	} else if id != "" {
+		return v.redirect(v.notificationPath(id), "")
+	}
+	view := outboundView{Replay: replayOf(currentStats(v), "")}
 	if view.Outbound, err = call[model.Outbound](v, "getOutbound", nil); err != nil {
 		return err
 	}
 	if view.EgressIPs, err = all[string](v, "listEgressIPs"); err != nil {
 		return err
 	}
-	if view.Deliveries, err = list[model.Delivery](v, "listDeliveries", url.Values{"status": {v.Query("status")}}); err != nil {
+	if view.EventTypes, err = eventTypeOptions(v); err != nil {
+		return err
+	}
+	filters := url.Values{"status": {v.text("status")}, "eventType": {v.text("eventType")}}
+	if view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.text("q"), filters, "eventId", "entityId"); err != nil {
 		view.NoDeliveries = v.explain(err).Detail
 	}
 	return v.render("outbound", "Outbound endpoint", view)

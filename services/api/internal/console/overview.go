@@ -69,6 +69,12 @@ func overviewPage(v *visit) (err error) {
 			return err
 		}
 	}
+	// Each tile leads to a list, which leaves out outbound events for whoever may not read them.
+	for _, b := range o.Channels {
+		if b.IsOutbound && !v.May("listDeliveries") {
+			o.Backlog.Pending, o.Backlog.Failed, o.Backlog.Dead = o.Backlog.Pending-b.Pending, o.Backlog.Failed-b.Failed, o.Backlog.Dead-b.Dead
+		}
+	}
 	o.Charts, o.Concerns = charts(o.Buckets, o.Period), concerns(v, channels, o.Channels)
 	return v.render("overview", "Overview", o)
 }
@@ -118,19 +124,20 @@ func sum(buckets []model.StatsBucket) (total model.StatsBucket) {
 			total.Start = b.Start
 		}
 		total.Succeeded, total.Failed = total.Succeeded+b.Succeeded, total.Failed+b.Failed
-		latency += b.MeanLatencyMs * float64(b.Succeeded)
+		total.Delivered += b.Delivered
+		latency += b.MeanLatencyMs * float64(b.Delivered)
 	}
-	total.MeanLatencyMs = latency / float64(max(total.Succeeded, 1))
+	total.MeanLatencyMs = latency / float64(max(total.Delivered, 1))
 	return total
 }
 
 func charts(buckets []model.StatsBucket, p period) []chart {
 	total, meanLatency := sum(buckets), "–"
-	if total.Succeeded > 0 {
+	if total.Delivered > 0 {
 		meanLatency = duration(total.MeanLatencyMs)
 	}
 	// A resend of what was delivered already succeeds, but has no time to delivery.
-	latency := series{func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Succeeded > 0 }, duration}
+	latency := series{func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Delivered > 0 }, duration}
 	return []chart{
 		chart{Title: "Deliveries", Summary: grouped(strconv.Itoa(total.Succeeded)), Tone: "good"}.
 			of(counts(func(b model.StatsBucket) int { return b.Succeeded }), buckets, p.timeLayout),
@@ -155,6 +162,8 @@ func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklo
 	for _, b := range backlogs {
 		c := concern{Name: name.Of(b.ChannelID), Path: v.channelPath(b.ChannelID), Backlog: backlogOf[b.ChannelID]}
 		switch {
+		case v.cfg.Catalog.Channels.Get(b.ChannelID).Gone():
+			continue
 		case b.IsOutbound && v.May("getOutbound"):
 			c.Name, c.Path = "Outbound endpoint", v.Base()+"/outbound"
 		case b.IsOutbound:
@@ -165,7 +174,7 @@ func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklo
 		switch {
 		case c.Backlog.Held > 0:
 			c.Status, c.Reason = "disabled", "Its notifications are held until it is enabled."
-		case c.Backlog.Dead > 0:
+		case unsent(c.Backlog) > 0:
 			c.Status, c.Reason = "failing", "Some notifications ran out of attempts, and wait to be sent again."
 		case c.Backlog.Failed > 0:
 			c.Status, c.Reason = "retrying", "Attempts have failed, and retries are scheduled."

@@ -34,7 +34,7 @@ func TestFaultsStandBesideTheirFields(t *testing.T) {
 	b.post(n.base+"/addresses", url.Values{"value": {n.address}}).want(409, beside("value", ""))
 	b.post(n.base+"/addresses/import", url.Values{"rows": {n.address + "\nnot an address!"}}).want(400, beside("rows", "Line 2"))
 	b.get(n.base+"/notifications?since=yesterday").want(400, beside("since", "Must be a date"))
-	b.get(n.base+"/notifications?cursor=wrong").want(400, "<code>cursor</code>")
+	b.get(n.base+"/notifications?cursor=wrong").want(400, "so this is its first page")
 	b.post(n.base+"/addresses", url.Values{"label": {strings.Repeat("x", maxForm)}}).want(413)
 }
 
@@ -76,8 +76,9 @@ func TestAnEditClearsWhatWasBlankedAndKeepsWhatIsMasked(t *testing.T) {
 	b.post(n.base+"/addresses/"+n.address+"/edit", nil).want(303)
 	equal(t, "label", api[model.One[model.Address]](n.replica, n.APIKey, "GET /addresses/"+n.address, "").Item.Label, "")
 
-	b.post(n.base+"/outbound/edit", url.Values{"url": {hook}, "types": {"chosen"}}).want(200, "Signing secret")
-	equal(t, "event types", api[model.Outbound](n.replica, n.APIKey, "GET /webhooks/outbound", "").SubscribedEventTypes, &[]string{})
+	b.post(n.base+"/outbound/edit", url.Values{"url": {hook}, "types": {"chosen"}}).want(400, beside("subscribedEventTypes", "Tick at least one"))
+	b.post(n.base+"/outbound/edit", url.Values{"url": {hook}, "types": {"chosen"}, "subscribedEventTypes": {"wallet.created"}}).want(200, "Signing secret")
+	equal(t, "event types", api[model.Outbound](n.replica, n.APIKey, "GET /webhooks/outbound", "").SubscribedEventTypes, &[]string{"wallet.created"})
 }
 
 func TestImportOfAFileAndPaging(t *testing.T) {
@@ -92,12 +93,12 @@ func TestImportOfAFileAndPaging(t *testing.T) {
 		fmt.Fprintf(file, "0x%040x;wallet %d\r\n", i+1, i)
 	}
 	check(form.Close())
-	b.send(http.MethodPost, n.base+"/addresses/import", form.FormDataContentType(), body.String()).want(303)
+	b.send(http.MethodPost, n.base+"/addresses/import", form.FormDataContentType(), body.String()).want(200, "30 new, 1 relabelled", "was acme").submit(b, nil).want(303)
 	first := b.get(n.base+"/addresses").want(200, "30 new, 1 relabelled").without("renamed")
 	older := regexp.MustCompile(`href="([^"]+)" rel="next"`).FindStringSubmatch(first.body)[1]
 	b.get(n.base+"/addresses"+html.UnescapeString(older)).want(200, "renamed", "Newest").without("Older", "30 new")
 	b.get(n.base+"/addresses?q="+n.address).want(200, "renamed").without("wallet 1")
-	b.get(n.base+"/addresses?q=..").want(200, "is not tracked")
+	b.get(n.base+"/addresses?q=..").want(200, "No address starts")
 }
 
 func TestNotifications(t *testing.T) {
@@ -121,7 +122,7 @@ func TestNotifications(t *testing.T) {
 func TestOverviewSaysWhatNeedsAttention(t *testing.T) {
 	n := setup(t).tenant("acme")
 	b := n.signedIn(n.APIKey)
-	b.get(n.base).want(200, "retries are scheduled", "Outbound endpoint", "Failed attempts over the last 15 min: 2").without("Next steps")
+	b.get(n.base).want(200, "retries are scheduled", "Outbound endpoint", "Failed attempts over the last 15 min: 2", "Connect a chain")
 	b.post(n.base+"/channels/"+n.channel+"/disable", nil).want(303)
 	b.get(n.base+"?period=30d").want(200, "switched off by hand", "1 held", "Failed attempts over the last 30 days: 2")
 }

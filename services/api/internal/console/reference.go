@@ -28,6 +28,7 @@ type manualSection struct {
 type manualOperation struct {
 	*huma.Operation
 	Permission, Status string
+	Curl               string
 	Parameters         []manualField
 	Body, Answer       *manualType
 }
@@ -67,7 +68,7 @@ func referencePage(v *visit) error {
 
 func describeOperation(op *huma.Operation, permission string) manualOperation {
 	// Digits sort before "default", which is the errors.
-	described := manualOperation{Operation: op, Permission: permission, Status: slices.Min(slices.Collect(maps.Keys(op.Responses)))}
+	described := manualOperation{Operation: op, Permission: permission, Curl: reference.Example(op), Status: slices.Min(slices.Collect(maps.Keys(op.Responses)))}
 	for _, p := range op.Parameters {
 		described.Parameters = append(described.Parameters, manualField{p.Name, capital(p.In) + ". " + p.Description, describeType(p.Schema), p.Required})
 	}

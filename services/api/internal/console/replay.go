@@ -6,24 +6,52 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
-func replayPage(v *visit) error {
-	channel, err := one[model.Channel](v, "getChannel", v.id())
-	if err != nil {
-		return err
-	}
-	v.fill(url.Values{"status": {"dead"}})
-	return v.render("replay", "Replay notifications", channel)
+// replayView is the form for a channel or, where the path names none, for the outbound endpoint.
+type replayView struct {
+	Name, Path string
+	IsOutbound bool
+	UnderWay   *model.ReplayProgress
 }
 
-func replayChannel(v *visit) error {
-	in := model.ReplayInput{Status: v.text("status")}
-	in.Since, in.Until = v.period()
+// replayOf returns the replay under way on a channel, or with no id on the outbound endpoint.
+func replayOf(stats model.Stats, channelID string) *model.ReplayProgress {
+	for _, r := range stats.Replays {
+		if r.ChannelID == channelID || channelID == "" && r.IsOutbound {
+			return &r
+		}
+	}
+	return nil
+}
+
+func replayPage(v *visit) error {
+	view := replayView{"Outbound", v.Base() + "/outbound", true, replayOf(currentStats(v), v.id())}
+	if v.id() != "" {
+		channel, err := one[model.Channel](v, "getChannel", v.id())
+		if err != nil {
+			return err
+		}
+		view.Name, view.Path, view.IsOutbound = channelName(channel), v.channelPath(channel.ID), false
+	}
+	v.fill(url.Values{"status": {"dead"}})
+	return v.render("replay", "Replay notifications", view)
+}
+
+func replay(v *visit) error {
+	since, until := v.period()
 	if err := v.faults.Err(); err != nil {
 		return err
 	}
-	queued, err := call[model.Accepted](v, "replayChannel", in, v.id())
+	operation, in, back := "replayChannel", any(model.ReplayInput{Status: v.text("status"), Since: since, Until: until}), v.channelPath(v.id())
+	if v.id() == "" {
+		operation, in, back = "replayDeliveries", model.DeliveryReplayInput{Since: since, Until: until}, v.Base()+"/outbound"
+	}
+	// What the first has not reached is still dead, so a second would send it twice.
+	if v.text("again") == "" && replayOf(currentStats(v), v.id()) != nil {
+		return v.redirect(back, "A replay is under way, so no other was started.")
+	}
+	queued, err := call[model.Accepted](v, operation, in, v.id())
 	if err != nil {
 		return err
 	}
-	return v.redirect(v.channelPath(v.id()), "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
+	return v.redirect(back, "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
 }

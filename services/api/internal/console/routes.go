@@ -62,7 +62,7 @@ func routes() []route {
 		post(p+"/channels/{id}/rotate", "rotateWebhookSecret", rotateSecret, channelPage),
 		post(p+"/channels/{id}/end-overlap", "deletePreviousWebhookSecret", onChannel("deletePreviousWebhookSecret", "The previous secret no longer signs."), channelPage),
 		get(p+"/channels/{id}/replay", "replayChannel", replayPage),
-		post(p+"/channels/{id}/replay", "replayChannel", replayChannel, replayPage),
+		post(p+"/channels/{id}/replay", "replayChannel", replay, replayPage),
 		post(p+"/channels/{id}/delete", "deleteChannel", remove("deleteChannel", "/channels", "The channel was deleted."), channelPage),
 
 		get(p+"/subscriptions", "listSubscriptions", subscriptionsPage),
@@ -95,6 +95,9 @@ func routes() []route {
 		get(p+"/outbound/edit", "putOutbound", outboundFormPage),
 		post(p+"/outbound/edit", "putOutbound", putOutbound, outboundFormPage),
 		post(p+"/outbound/test", "testOutbound", testOutbound, outboundPage),
+		get(p+"/outbound/replay", "replayDeliveries", replayPage),
+		post(p+"/outbound/replay", "replayDeliveries", replay, replayPage),
+		post(p+"/outbound/delete", "deleteOutbound", remove("deleteOutbound", "/outbound", "The outbound endpoint was deleted."), outboundPage),
 
 		get(w, "getWorkspace", workspacePage),
 		post(w, "updateWorkspace", renameWorkspace, workspacePage),

@@ -58,6 +58,9 @@ func (b *browser) visit(method, path string, of *tenant) response {
 	if strings.HasSuffix(path, "/xpubs/new") {
 		form.Set("value", accountKey)
 	}
+	if strings.HasSuffix(path, "/import") {
+		form.Set("previewed", `{"items":[{"value":"`+form.Get("rows")+`"}]}`)
+	}
 	return b.post(path, form)
 }
 
@@ -73,8 +76,8 @@ func (r *replica) written() map[string]uint64 {
 	return sequences
 }
 
-// ownSession holds the forms that need no permission, since they change only the session.
-var ownSession = []string{"POST /sign-out", "POST /switch-workspace"}
+// ownSession holds the forms that need no permission, since they change only the session or its owner's password.
+var ownSession = []string{"POST /sign-out", "POST /switch-workspace", "GET /password", "POST /password"}
 
 func guardedRoutes() []route {
 	return slices.DeleteFunc(routes(), func(r route) bool { return r.public || slices.Contains(ownSession, r.pattern) })
@@ -97,7 +100,7 @@ func TestAnAdminCanUseEveryRoute(t *testing.T) {
 		if got.status != http.StatusSeeOther || method == http.MethodGet {
 			got.want(200).without("<script>", "<style", " style=", "ZgotmplZ")
 		}
-		equal(t, each.pattern+" changes something", !maps.Equal(before, r.written()), method == http.MethodPost)
+		equal(t, each.pattern+" changes something", !maps.Equal(before, r.written()), method == http.MethodPost && !strings.HasSuffix(path, "/outbound/replay"))
 		equal(t, each.pattern+" policy", got.header.Get("Content-Security-Policy"), contentSecurityPolicy)
 		equal(t, each.pattern+" caching", got.header.Get("Cache-Control"), "no-store")
 	}
@@ -198,7 +201,8 @@ func TestEveryFormIsRefusedCrossSiteAndSignedOut(t *testing.T) {
 		}
 		for _, token := range []string{"", othersToken} {
 			admin.post(path, url.Values{"csrf": {token}}).want(403, "from an earlier session")
-			if each.public {
+			// Whoever is signed out already is only told so.
+			if each.public && path != signOutPath {
 				n.browser().post(path, url.Values{"csrf": {token}, "key": {n.APIKey}}).want(403, "from an earlier session")
 			}
 		}

@@ -42,6 +42,7 @@ func TestASessionSpansReplicasUntilItEnds(t *testing.T) {
 	b, _ = withKey("")
 	ends("a day", b, func(*browser) { n.advance(signin.SessionFor) })
 
+	n.join("another@example.com", auth.RoleAdmin, password)
 	b, id = n.join("admin@example.com", auth.RoleAdmin, password)
 	member := "/workspaces/" + n.WorkspaceID + "/members/" + id
 	b.on(other).get(n.base + "/channels/new").want(200)

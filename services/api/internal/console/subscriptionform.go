@@ -9,6 +9,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/events"
 )
 
 type subscriptionForm struct {
@@ -39,6 +40,7 @@ func subscriptionFormPage(v *visit) error {
 	if view.EventTypes, err = eventTypeOptions(v); err != nil {
 		return err
 	}
+	view.EventTypes = append(view.EventTypes, option{events.ChannelDisabled, events.ChannelDisabled, "Chainbell has disabled one of the project's channels."})
 	sortChains(chains)
 	var policies []string
 	for _, chain := range chains {

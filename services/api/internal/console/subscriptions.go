@@ -1,6 +1,8 @@
 package console
 
 import (
+	"net/http"
+
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -32,10 +34,20 @@ func subscriptionsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
+	// Only a single subscription comes with its warnings.
+	warnings := map[string][]string{}
+	for _, s := range page.Items {
+		answer, err := call[model.SubscriptionItem](v, "getSubscription", nil, s.ID)
+		if err != nil && !hasStatus(err, http.StatusNotFound) {
+			return err
+		}
+		warnings[s.ID] = answer.Warnings
+	}
 	return v.render("subscriptions", "Subscriptions", struct {
 		model.List[model.Subscription]
 		Channels names
-	}{page, channels})
+		Warnings map[string][]string
+	}{page, channels, warnings})
 }
 
 func setSubscriptionEnabled(enabled bool, done string) func(*visit) error {

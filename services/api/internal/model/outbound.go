@@ -46,6 +46,7 @@ type DeliveryQuery struct {
 	Status    string `query:"status" enum:"pending,delivered,failed,dead,cancelled" doc:"Only those with this status."`
 	EventID   string `query:"eventId" doc:"Only the one that was published with this eventId."`
 	EntityID  string `query:"entityId" doc:"Only those about this entity."`
+	AttemptID string `query:"attemptId" doc:"Only the one with this X-Webhook-Delivery-Id, among the endpoint's latest 100,000 attempts. Other filters are then ignored."`
 	EventType string `query:"eventType" doc:"Only those of this type."`
 }
 

@@ -15,6 +15,16 @@ type Stats struct {
 	Backlog  Backlog          `json:"backlog" doc:"The notifications that are not delivered."`
 	Channels []ChannelBacklog `json:"channels" doc:"The same for each channel that has any, and the outbound endpoint."`
 	Tips     []Tip            `json:"tips" doc:"Each chain that has a head."`
+	Replays  []ReplayProgress `json:"replays,omitempty" doc:"The replays that are under way."`
+}
+
+// ReplayProgress is how far an endpoint's latest replay has come.
+type ReplayProgress struct {
+	ChannelID  string    `json:"channel_id" doc:"The channel."`
+	IsOutbound bool      `json:"is_outbound" doc:"Whether it is the outbound endpoint."`
+	StartedAt  time.Time `json:"started_at" doc:"When the replay was asked for."`
+	Accepted   int       `json:"accepted" doc:"The notifications that it took."`
+	Attempted  int       `json:"attempted" doc:"Attempts since then at notifications that had been tried before, scheduled retries included."`
 }
 
 // StatsBucket sums up the attempts of one step of time.

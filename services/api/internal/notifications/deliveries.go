@@ -2,6 +2,8 @@ package notifications
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -9,9 +11,29 @@ import (
 )
 
 func (a *API) listDeliveries(ctx context.Context, call *rest.Call, q model.DeliveryQuery) (model.List[model.Delivery], error) {
+	if q.AttemptID != "" {
+		return a.listByAttempt(ctx, call, q.AttemptID)
+	}
 	filter := history.Filter{Kind: history.KindOutbound, Status: history.Status(q.Status), EventID: q.EventID, EntityID: q.EntityID, EventType: q.EventType}
 	rows, next, err := a.History.Notifications(ctx, a.scope(call), filter, pageOf(q.Paging))
 	return model.NewList(showAll(rows, showDelivery), next), err
+}
+
+func (a *API) listByAttempt(ctx context.Context, call *rest.Call, attemptID string) (model.List[model.Delivery], error) {
+	none := model.NewList([]model.Delivery{}, "")
+	_, endpoint := a.Catalog.Outbound(call.ProjectID)
+	if endpoint == nil {
+		return none, nil
+	}
+	var n history.Notification
+	id, err := a.History.NotificationOfAttempt(ctx, call.ProjectID, endpoint.ID, strings.ToLower(attemptID))
+	if err == nil {
+		n, _, err = a.History.Notification(ctx, a.scope(call), id)
+	}
+	if errors.Is(err, history.ErrNotFound) {
+		return none, nil
+	}
+	return model.NewList([]model.Delivery{showDelivery(n)}, ""), err
 }
 
 func (a *API) getDelivery(ctx context.Context, call *rest.Call, _ rest.None) (model.DeliveryDetail, error) {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/parking"
 )
@@ -64,5 +66,30 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 			return model.Accepted{}, err
 		}
 	}
-	return model.Accepted{Accepted: progress.Accepted}, nil
+	if progress.Accepted > 0 {
+		_, err = a.Catalog.Channels.Update(ctx, filter.ChannelID, func(c *catalog.Channel) error {
+			c.ReplayedAt, c.Replayed = call.Operation.Time, progress.Accepted
+			return nil
+		})
+	}
+	return model.Accepted{Accepted: progress.Accepted}, err
+}
+
+// replaysUnderWay returns each endpoint's latest replay, if some of its attempts are still to be made.
+func (a *API) replaysUnderWay(ctx context.Context, call *rest.Call) (replays []model.ReplayProgress, err error) {
+	for _, c := range a.Catalog.Channels.Of(call.ProjectID) {
+		// Some attempts are never counted, as when a notification expires, so a replay also ends by the clock.
+		longest := min(5*time.Minute+time.Duration(c.Replayed)*time.Second, 24*time.Hour)
+		if !c.Active() || call.Now.After(c.ReplayedAt.Add(longest)) {
+			continue
+		}
+		attempted, err := a.History.CountRepeats(ctx, call.ProjectID, c.ID, c.ReplayedAt, c.Replayed)
+		if err != nil {
+			return nil, err
+		}
+		if attempted < c.Replayed {
+			replays = append(replays, model.ReplayProgress{ChannelID: c.ID, IsOutbound: c.Outbound, StartedAt: c.ReplayedAt, Accepted: c.Replayed, Attempted: attempted})
+		}
+	}
+	return replays, nil
 }

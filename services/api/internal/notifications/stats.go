@@ -42,6 +42,9 @@ func (a *API) stats(ctx context.Context, call *rest.Call, q model.StatsQuery) (a
 			ChannelID: id, IsOutbound: endpoint != nil && endpoint.Outbound, Backlog: model.Backlog(backlog.Channels[id]),
 		})
 	}
+	if stats.Replays, err = a.replaysUnderWay(ctx, call); err != nil {
+		return answer, err
+	}
 	stats.Tips, err = a.tips(ctx)
 	return model.One[model.Stats]{Item: stats}, err
 }

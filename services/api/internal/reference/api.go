@@ -22,7 +22,7 @@ func API(document *huma.OpenAPI) []byte {
 	p := &page{registry: document.Components.Schemas, mentioned: map[string]bool{}}
 	p.printf(notice + "# API reference\n\n" +
 		"Routes are under `/v1` and take a key in `X-Api-Key`. [Conventions](conventions.md) covers errors, paging, PATCH, " +
-		"permissions, limits and idempotency. The same reference as OpenAPI 3.1 is [openapi.json](openapi.json), which the " +
+		"permissions, limits and idempotency. [Examples](examples.md) has a command for each route. The same reference as OpenAPI 3.1 is [openapi.json](openapi.json), which the " +
 		"API serves at `/openapi.json`.\n\n" +
 		"\"One X\" is `{\"item\": X}`, and \"list of X\" is a page that takes `limit` and `cursor`. " +
 		"In an object, `?` marks a field that may be absent.\n\n")
@@ -60,7 +60,7 @@ func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args.
 func (p *page) section(tag *huma.Tag, operations []*huma.Operation) {
 	p.printf("\n## %s\n\n%s\n\n| Route | Permission | Does | Body | Answer |\n|---|---|---|---|---|\n", tag.Name, tag.Description)
 	for _, op := range operations {
-		p.printf("| `%s` | `%s` | %s | %s | %s |\n", route(op), op.Extensions[rest.ExtensionPermission], op.Description, p.body(op), p.answer(op))
+		p.printf("| `%s` | `%s` | %s [Example](examples.md#%s) | %s | %s |\n", route(op), op.Extensions[rest.ExtensionPermission], op.Description, anchor(op.OperationID), p.body(op), p.answer(op))
 	}
 	for _, op := range operations {
 		filters := slices.DeleteFunc(slices.Clone(op.Parameters), func(param *huma.Param) bool {

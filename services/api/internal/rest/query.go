@@ -94,8 +94,13 @@ func (e *endpoint) checkQuery(w http.ResponseWriter, req *http.Request) error {
 		if name = name[:min(len(name), maxNameBytes)]; e.StrictQuery {
 			faults.Add(strings.ToValidUTF8(name, ""), "%s", reason)
 		} else {
-			w.Header().Add("Chainbell-Warning", strconv.QuoteToASCII(name)+" "+reason)
+			w.Header().Add(warningHeader, strconv.QuoteToASCII(name)+" "+reason)
 		}
 	}
 	return faults.Err()
 }
+
+const warningHeader = "Chainbell-Warning"
+
+// Warn names a doubt about a request whose answer has no place for warnings.
+func (c *Call) Warn(text string) { c.response.Header().Add(warningHeader, strconv.QuoteToASCII(text)) }

@@ -71,11 +71,14 @@ func importAddresses(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	all, err := addresslist.ReadCSV(string(data), math.MaxInt)
+	table, err := addresslist.ReadCSV(string(data), math.MaxInt)
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s:\n%w", file.name, err)
 	}
-	return c.reportImport(c.track(ctx, all))
+	if warning := table.Warning(); warning != "" {
+		c.note("%s", warning)
+	}
+	return c.reportImport(c.track(ctx, table.Entries))
 }
 
 // track sends addresses in pieces that the API takes.

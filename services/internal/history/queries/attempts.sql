@@ -12,3 +12,18 @@ SELECT notification_serial, message FROM attempts WHERE notification_serial = AN
 SELECT notification_serial, serial, delivery_id, attempted_at, message FROM attempts
 WHERE channel_key = @channel_key AND (attempted_at, serial) < (@before_at::bigint, @before_serial::bigint)
 ORDER BY attempted_at DESC, serial DESC LIMIT @most::bigint;
+
+-- name: CountRepeats :one
+SELECT count(*) FROM (
+    SELECT 1 FROM attempts a
+    WHERE a.channel_key = @channel_key AND a.attempted_at >= @since::bigint AND EXISTS (
+        SELECT 1 FROM attempts b WHERE b.notification_serial = a.notification_serial AND b.attempted_at < @since::bigint)
+    LIMIT @most::bigint
+) AS repeats;
+
+-- name: RecentAttempt :many
+SELECT message FROM attempts WHERE (notification_serial, serial) IN (
+    SELECT recent.notification_serial, recent.serial FROM (
+        SELECT a.notification_serial, a.serial, a.delivery_id FROM attempts a
+        WHERE a.channel_key = @channel_key ORDER BY a.attempted_at DESC LIMIT @among::bigint
+    ) AS recent WHERE recent.delivery_id = @delivery_id::text);

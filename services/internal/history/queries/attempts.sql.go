@@ -76,6 +76,22 @@ func (q *Queries) Attempts(ctx context.Context, serials []int64) ([]AttemptsRow,
 	return items, nil
 }
 
+const countRepeats = `-- name: CountRepeats :one
+SELECT count(*) FROM (
+    SELECT 1 FROM attempts a
+    WHERE a.channel_key = $1 AND a.attempted_at >= $2::bigint AND EXISTS (
+        SELECT 1 FROM attempts b WHERE b.notification_serial = a.notification_serial AND b.attempted_at < $2::bigint)
+    LIMIT $3::bigint
+) AS repeats
+`
+
+func (q *Queries) CountRepeats(ctx context.Context, channelKey int64, since int64, most int64) (int64, error) {
+	row := q.db.QueryRow(ctx, countRepeats, channelKey, since, most)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const newestAttempts = `-- name: NewestAttempts :many
 SELECT notification_serial, serial, delivery_id, attempted_at, message FROM attempts
 WHERE channel_key = $1 AND (attempted_at, serial) < ($2::bigint, $3::bigint)
@@ -121,6 +137,34 @@ func (q *Queries) NewestAttempts(ctx context.Context, arg NewestAttemptsParams) 
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const recentAttempt = `-- name: RecentAttempt :many
+SELECT message FROM attempts WHERE (notification_serial, serial) IN (
+    SELECT recent.notification_serial, recent.serial FROM (
+        SELECT a.notification_serial, a.serial, a.delivery_id FROM attempts a
+        WHERE a.channel_key = $1 ORDER BY a.attempted_at DESC LIMIT $2::bigint
+    ) AS recent WHERE recent.delivery_id = $3::text)
+`
+
+func (q *Queries) RecentAttempt(ctx context.Context, channelKey int64, among int64, deliveryID string) ([][]byte, error) {
+	rows, err := q.db.Query(ctx, recentAttempt, channelKey, among, deliveryID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items [][]byte
+	for rows.Next() {
+		var message []byte
+		if err := rows.Scan(&message); err != nil {
+			return nil, err
+		}
+		items = append(items, message)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

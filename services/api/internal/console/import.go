@@ -1,0 +1,96 @@
+package console
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainbell/chainbell/services/api/internal/addresses"
+	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/addresslist"
+)
+
+// maxPreviewed bounds the rows of each kind in a preview.
+const maxPreviewed = 20
+
+// importPreview is what an import would do.
+type importPreview struct {
+	addresslist.Table
+	model.ImportCounts
+	Relabelled, New []importedRow
+	// Body is the request to send, which the page carries so that nothing is stored before the person agrees.
+	Body string
+}
+
+type importedRow struct{ Value, Label, OldLabel string }
+
+func importPage(v *visit) error { return v.render("import", "Import addresses", nil) }
+
+// importAddresses previews a file, and imports what a preview sends back.
+func importAddresses(v *visit) error {
+	if v.text("previewed") == "" {
+		return previewImport(v)
+	}
+	body := jsontext.Value(v.text("previewed"))
+	if !body.IsValid() {
+		return problem.Invalid("file", "must be chosen again, since its preview came back damaged")
+	}
+	made, err := call[model.ImportCounts](v, "importAddresses", body)
+	if err != nil {
+		return onField("file", err)
+	}
+	return v.redirect(v.Back("listAddresses", v.Base()+"/addresses"), fmt.Sprintf("Imported: %d new, %d relabelled, %d unchanged.", made.Created, made.Updated, made.Unchanged))
+}
+
+func previewImport(v *visit) error {
+	source, text, err := v.upload()
+	if err != nil {
+		return err
+	}
+	var preview importPreview
+	if preview.Table, err = addresses.ReadCSV(text); err != nil {
+		return onField(source, v.explain(err))
+	}
+	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
+		return err
+	}
+	var in model.ImportInput
+	for _, entry := range addresslist.Distinct(preview.Entries) {
+		in.Items = append(in.Items, model.AddressInput(entry))
+		stored, found := v.cfg.Catalog.Addresses.Get(v.Project.ID, entry.Value)
+		row := importedRow{entry.Value, model.Or(entry.Label, stored.Label), stored.Label}
+		switch {
+		case !found:
+			preview.Created, preview.New = preview.Created+1, append(preview.New, row)
+		case row.Label != row.OldLabel:
+			preview.Updated, preview.Relabelled = preview.Updated+1, append(preview.Relabelled, row)
+		default:
+			preview.Unchanged++
+		}
+	}
+	preview.New, preview.Relabelled = preview.New[:min(preview.Created, maxPreviewed)], preview.Relabelled[:min(preview.Updated, maxPreviewed)]
+	body, err := model.Encode(in)
+	if err != nil {
+		return err
+	}
+	preview.Body = string(body)
+	return v.render("import-preview", "Check the import", preview)
+}
+
+// upload returns the rows, and the name of the field that they came in.
+func (v *visit) upload() (field, text string, err error) {
+	file, _, err := v.req.FormFile("file")
+	if err != nil && v.text("rows") == "" {
+		return "", "", problem.Invalid("file", "choose a file, or paste rows below")
+	} else if err != nil {
+		return "rows", v.values.Get("rows"), nil
+	}
+	defer file.Close()
+	if v.text("rows") != "" {
+		return "", "", problem.Invalid("rows", "must be empty when a file is chosen")
+	}
+	data, err := io.ReadAll(file)
+	return "file", string(data), err
+}

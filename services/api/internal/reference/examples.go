@@ -1,0 +1,141 @@
+package reference
+
+// example is one use of an operation. Capital words after $ are the shell's variables.
+type example struct {
+	operation string
+	// arguments fill the path, in order.
+	arguments   []string
+	query, body string
+	// keep names the field of the answer that later examples need, and variable what they call it.
+	keep, variable string
+	note           string
+}
+
+const (
+	// The chain is a made-up one, so that no example disturbs a real one.
+	exampleChain   = "eip155:31337"
+	exampleAddress = "0x000000000000000000000000000000000000be11"
+	exampleTxid    = "0x00000000000000000000000000000000000000000000000000000000000000aa"
+	exampleBlock   = "0x0000000000000000000000000000000000000000000000000000000000000b64"
+	exampleParent  = "0x0000000000000000000000000000000000000000000000000000000000000b63"
+	// The first Ethereum account of BIP 39's public test phrase.
+	exampleXpub = "xpub6DCoCpSuQZB2jawqnGMEPS63ePKWkwWPH4TU45Q7LPXWuNd8TMtVxRrgjtEshuqpK3mdhaWHPFsBngh5GFZaM6si3yZdUsT8ddYM3PwnATt"
+
+	exampleTransaction = `{"item": {
+  "chain_gid": "` + exampleChain + `", "txid": "` + exampleTxid + `", "created_at": "2026-01-15T12:00:00Z",
+  "activity": [{
+    "chain_gid": "` + exampleChain + `", "txid": "` + exampleTxid + `", "created_at": "2026-01-15T12:00:00Z",
+    "address": "` + exampleAddress + `", "asset_gid": "` + exampleChain + `/slip44:60",
+    "direction": "in", "delta": {"base": "1500000000000000000"}, "entry_kind": "native_transfer"}],
+  "details": {"family": "evm", "events": [], "is_success": true, "fee": {"base": "21000"},
+    "block": {"block_hash": "` + exampleBlock + `", "block_height": 100}}}}`
+)
+
+// examples work in this order, on a new installation.
+func examples() []example {
+	var (
+		chain, address, channel = []string{exampleChain}, []string{exampleAddress}, []string{"$CHANNEL_ID"}
+		subscription, rescan    = []string{"$SUBSCRIPTION_ID"}, []string{"$RESCAN_ID"}
+		notification, delivery  = []string{"$NOTIFICATION_ID"}, []string{"$DELIVERY_ID"}
+		workspace, project      = []string{"$WORKSPACE_ID"}, []string{"$NEW_PROJECT_ID"}
+		member, xpub, eventType = []string{"$WORKSPACE_ID", "$MEMBER_ID"}, []string{"$XPUB_ID"}, []string{"invoice.paid"}
+	)
+	return []example{
+		{operation: "putBlockchain", arguments: chain, body: `{"name": "trial", "short_name": "trial", "family": "evm", "confirmation": {"after_blocks": 0}}`},
+		{operation: "getBlockchain", arguments: chain},
+		{operation: "listBlockchains"},
+
+		{operation: "createAddress", body: `{"value": "` + exampleAddress + `", "label": "customer 17"}`},
+		{operation: "importAddresses", body: `{"items": [{"value": "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4", "label": "customer 18"}]}`},
+		{operation: "listAddresses", query: "q=customer"},
+		{operation: "getAddress", arguments: address},
+		{operation: "updateAddress", arguments: address, body: `{"label": "customer 19"}`},
+		{operation: "createXpub", body: `{"value": "` + exampleXpub + `", "address_type": "evm"}`, keep: "item.id", variable: "XPUB_ID", note: "Anyone can spend from this key's addresses."},
+		{operation: "listXpubs"},
+		{operation: "getXpub", arguments: xpub},
+
+		{operation: "createChannel", body: `{"name": "Deposits", "config": {"url": "$ENDPOINT_URL"}}`, keep: "item.id", variable: "CHANNEL_ID"},
+		{operation: "listChannels"},
+		{operation: "getChannel", arguments: channel},
+		{operation: "updateChannel", arguments: channel, body: `{"config": {"max_attempts": 5, "headers": {"X-Environment": "trial"}}}`},
+		{operation: "rotateWebhookSecret", arguments: channel},
+		{operation: "getWebhookSecrets", arguments: channel},
+		{operation: "deletePreviousWebhookSecret", arguments: channel},
+		{operation: "disableChannel", arguments: channel},
+		{operation: "enableChannel", arguments: channel},
+		{operation: "testChannel", arguments: channel, body: `{"family": "evm"}`, keep: "notification_id", variable: "NOTIFICATION_ID"},
+		{
+			operation: "createSubscription", keep: "item.id", variable: "SUBSCRIPTION_ID",
+			body: `{"channel_id": "$CHANNEL_ID", "trigger": {"kind": "network"}, "filter": {"direction": "in"}}`,
+		},
+		{operation: "listSubscriptions"},
+		{operation: "getSubscription", arguments: subscription},
+		{operation: "updateSubscription", arguments: subscription, body: `{"filter": {"only_successful": true}}`},
+
+		{operation: "ingestTransactions", body: exampleTransaction},
+		{operation: "ingestHeads", body: `{"chain_gid": "` + exampleChain + `", "block_height": 100,` + "\n" + `  "block_hash": "` + exampleBlock + `",` + "\n" + `  "parent_hash": "` + exampleParent + `"}`},
+		{operation: "ingestDrops", body: `{"chain_gid": "` + exampleChain + `", "txid": "0x00000000000000000000000000000000000000000000000000000000000000dd"}`},
+		{operation: "getTip", arguments: chain},
+		{operation: "getTransaction", arguments: []string{exampleChain, exampleTxid}},
+		{operation: "listTransactions", query: "state=confirmed&direction=in"},
+		{operation: "listTransactionChanges", query: "limit=1000", note: "Next time, pass meta.next_cursor as after."},
+		{operation: "exportTransactions", query: "since=2026-01-01T00:00:00Z"},
+		{operation: "listNotifications", query: "txid=" + exampleTxid},
+		{operation: "getNotification", arguments: notification},
+		{operation: "resendNotification", arguments: notification},
+		{operation: "replayChannel", arguments: channel, body: `{"status": "dead", "since": "2026-01-01T00:00:00Z"}`},
+		{operation: "listChannelLogs", arguments: channel},
+		{operation: "getStats", query: "step=3600"},
+
+		{operation: "createRescan", body: `{"chain_gid": "` + exampleChain + `", "from_height": 100, "to_height": 200}`, keep: "item.id", variable: "RESCAN_ID"},
+		{operation: "claimRescan", body: `{"chain_gid": "` + exampleChain + `"}`},
+		{operation: "ingestRescanned", arguments: rescan, body: exampleTransaction},
+		{operation: "endRescanTurn", arguments: rescan, body: `{"from_height": 100, "next_height": 101, "found": 1}`},
+		{operation: "listRescans"},
+		{operation: "getRescan", arguments: rescan},
+		{operation: "cancelRescan", arguments: rescan},
+
+		{operation: "putOutbound", body: `{"url": "$ENDPOINT_URL"}`},
+		{operation: "getOutbound"},
+		{operation: "testOutbound", keep: "id", variable: "DELIVERY_ID"},
+		{operation: "putEventType", arguments: eventType, body: `{"description": "An invoice was paid.", "entityType": "invoice", "schema": {"type": "object", "required": ["amount"]}}`},
+		{operation: "getEventType", arguments: eventType},
+		{operation: "listEventTypes"},
+		{operation: "ingestEvents", body: `{"projectId": "$PROJECT_ID", "eventId": "evt-1", "eventType": "balance.updated", "entityType": "balance",
+  "entityId": "vault-1:BTC", "timestamp": "2026-01-15T12:00:00.000Z", "data": {"vaultAccountId": "vault-1", "assetId": "BTC"}}`},
+		{operation: "listDeliveries", query: "eventId=evt-1"},
+		{operation: "getDelivery", arguments: delivery},
+		{operation: "retryDelivery", arguments: delivery, note: "This is 409 unless the endpoint refused the delivery."},
+		{operation: "replayDeliveries", body: `{"since": "2026-01-01T00:00:00Z"}`},
+		{operation: "listEgressIPs"},
+
+		{operation: "getWorkspace", arguments: workspace},
+		{operation: "updateWorkspace", arguments: workspace, body: `{"name": "Trial"}`},
+		{operation: "createProject", arguments: workspace, body: `{"name": "A customer"}`, keep: "item.id", variable: "NEW_PROJECT_ID"},
+		{operation: "listProjects", arguments: workspace},
+		{operation: "getProject", arguments: project},
+		{operation: "updateProject", arguments: project, body: `{"name": "Our first customer"}`},
+		{operation: "createPortalLink", arguments: project, body: `{"permissions": ["api:channel:read", "api:notification:read"], "expires_in": 3600}`},
+		{operation: "createProjectKey", arguments: project, body: `{"name": "ledger", "permissions": ["api:transaction:read"]}`, keep: "item.id", variable: "KEY_ID"},
+		{operation: "listProjectKeys", arguments: project},
+		{operation: "revokeProjectKey", arguments: []string{"$NEW_PROJECT_ID", "$KEY_ID"}},
+		{operation: "createWorkspaceKey", arguments: workspace, body: `{"type": "rpc", "name": "wallet"}`, keep: "item.id", variable: "KEY_ID"},
+		{operation: "listWorkspaceKeys", arguments: workspace},
+		{operation: "callRPC", arguments: []string{"eip155:1"}, body: `{"jsonrpc": "2.0", "id": 1, "method": "eth_blockNumber", "params": []}`, note: "This needs an rpc key, and a node in --rpc-upstream."},
+		{operation: "revokeWorkspaceKey", arguments: []string{"$WORKSPACE_ID", "$KEY_ID"}},
+		{operation: "inviteMember", arguments: workspace, body: `{"email": "support@example.com", "role": "admin"}`, keep: "item.id", variable: "MEMBER_ID"},
+		{operation: "listMembers", arguments: workspace},
+		{operation: "updateMember", arguments: member, body: `{"role": "viewer"}`},
+		{operation: "resetMember", arguments: member},
+
+		{operation: "removeMember", arguments: member},
+		{operation: "deleteProject", arguments: project},
+		{operation: "deleteEventType", arguments: eventType},
+		{operation: "deleteOutbound"},
+		{operation: "deleteSubscription", arguments: subscription},
+		{operation: "deleteChannel", arguments: channel},
+		{operation: "deleteXpub", arguments: xpub},
+		{operation: "deleteAddress", arguments: address},
+		{operation: "rewindChain", arguments: chain, query: "from_height=100"},
+	}
+}
