@@ -29,7 +29,8 @@ type news struct {
 	// template lacks only what differs between the recipients, and the trace.
 	template   *pb.Notification
 	recipients []*pb.Recipient
-	// knownSince is the earliest that it can have been told before.
+	// knownSince is the earliest time, in Unix nanoseconds, at which the same notification may have been made already. If
+	// the broker no longer remembers that far back, the history is asked whether this one is a duplicate.
 	knownSince int64
 	trace      telemetry.Trace
 }

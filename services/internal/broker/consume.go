@@ -23,13 +23,14 @@ type Feed struct {
 	closed <-chan struct{}
 
 	consumer jetstream.Consumer
-	// doubt says that a pull went unanswered.
-	doubt chan struct{}
+	// pullFailed is signalled when the server does not answer a request for messages. The reader then checks whether the
+	// consumer was deleted.
+	pullFailed chan struct{}
 }
 
 // NewFeed starts pulling. It keeps at most about twice size messages waiting.
 func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
-	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes), consumer: consumer, doubt: make(chan struct{}, 1)}
+	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes), consumer: consumer, pullFailed: make(chan struct{}, 1)}
 	var err error
 	f.pull, err = consumer.Consume(f.put, jetstream.ConsumeErrHandler(f.unanswered),
 		jetstream.PullMaxMessagesWithBytesLimit(size, pullBytes),
@@ -49,7 +50,7 @@ func (f *Feed) put(msg jetstream.Msg) {
 
 func (f *Feed) unanswered(jetstream.ConsumeContext, error) {
 	select {
-	case f.doubt <- struct{}{}:
+	case f.pullFailed <- struct{}{}:
 	default:
 	}
 }
@@ -71,7 +72,7 @@ func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
 		select {
 		case msg := <-f.messages:
 			batch = append(batch, f.taken(msg))
-		case <-f.doubt:
+		case <-f.pullFailed:
 			// Only a pull that is waiting hears of its consumer's deletion. Otherwise the client would pull for ever.
 			if _, err := f.consumer.Info(Patient(ctx)); errors.Is(err, jetstream.ErrConsumerNotFound) {
 				return nil, err
