@@ -59,7 +59,7 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 	}
 	s := a.notePart(subject, part, report.GetReportedAt())
 	a.gauges.set(a)
-	// When all of it is published again, once is enough.
+	// If every part is published again, the transaction is applied again once, and not for each part.
 	if !s.isWhole() || s.applied && part.Part.Number != s.of {
 		return nil, nil
 	}

@@ -73,7 +73,7 @@ func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 			transactionsSetAside.Add(ctx, 1)
 			err = a.setAside(ctx, in, err)
 		case a.chain.GID != a.gid:
-			// The subject has another of the chain's ids.
+			// The subject names the chain by an alias.
 			err = a.Broker.Insist(ctx, broker.Message{Subject: broker.PrefixIngestChain + a.chain.GID, Header: in.traceHeader(), Body: &message})
 		default:
 			err = a.applyMessage(ctx, in, message.GetRecords())
@@ -201,6 +201,6 @@ func (a *chainApplier) commit(ctx context.Context) error {
 	if err := a.follow(ctx, result); err != nil {
 		return err
 	}
-	// Sightings go last: a record that they already reflect is taken to have been notified.
+	// Mempool sightings are stored last, because after a crash a record that they include counts as notified.
 	return a.Broker.Insist(ctx, a.sightings.take(a.gid, a.lastAt)...)
 }

@@ -52,7 +52,7 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 		e.Status.Tip = &chain.Head{Block: chain.Block{Hash: tip.GetHash(), Height: tip.GetHeight()}, Parent: s.GetTipParentHash()}
 		e.Status.Finalized, e.Status.LowestMissing = s.FinalizedHeight, s.LowestMissingHeight
 		if isFormatOne {
-			// Its floor followed any head, a stray one too.
+			// Format 1 raised the floor with any head, even a mistaken one.
 			e.Status.TipRank, e.Status.Floor = int64(tip.GetHeight()), 0
 		}
 	}

@@ -88,7 +88,7 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 		return err
 	}
 	n.template = &pb.Notification{ProjectId: event.ProjectID, CreatedAt: at, Content: &pb.Notification_Event{Event: content}}
-	// The outbound endpoint's never waits in a fan-out, where a later event could pass it.
+	// The outbound endpoint's notification never waits in a fan-out, where a later event could pass it.
 	if _, endpoint := a.Catalog.Outbound(event.ProjectID); endpoint != nil && endpoint.Subscribes(event.Type) && event.Type != events.ChannelDisabled {
 		outbound := n
 		outbound.template = proto.CloneOf(n.template)

@@ -15,12 +15,13 @@ import (
 )
 
 const (
-	// directCopies is how many notifications beyond the first of each piece of news a project may queue in one flush.
+	// directCopies bounds a project's extra notifications in one flush: all but the first of a transaction or event.
 	// The rest become fan-outs, which wait their turn.
 	directCopies = 64
 	// fanOutSize is how many recipients one fan-out has.
 	fanOutSize = 64
-	// A body is stored apart if it is above detachAbove, or if it is above sharedAbove and its copies would be.
+	// A body is stored once, apart from its notifications, above detachAbove bytes. So is one above sharedAbove whose
+	// copies together would pass detachAbove.
 	detachAbove, sharedAbove = 256 << 10, 4 << 10
 )
 

@@ -24,7 +24,7 @@ type outbox struct {
 	*service
 	messages []broker.Message
 	fanOuts  []parking.Delivery
-	// copies counts, for each project, the recipients beyond the first of each piece of news since the last flush.
+	// copies counts each project's extra notifications since the last flush: all but the first of a transaction or event.
 	copies map[string]int
 	// checking has the entities with an event in the queue of checks, and a sequence at or above that event's, or 0.
 	checking map[entity]uint64

@@ -90,7 +90,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 				return err
 			}
 			for _, in := range inputs {
-				// Once as a transaction, and once in a notification.
+				// Its bytes may be written twice: as a stored transaction, and in a notification.
 				s.spare.Take(2 * len(in.Data()))
 			}
 			// When storage is tight, each message waits for room, and frees its own before the next.

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// A project's lanes may have one part in projectParts of the broker's storage, and at most mostShare.
+	// A project's lanes may use 1/projectParts of the broker's storage, and at most mostShare bytes.
 	projectParts, mostShare = 16, 64 << 20
-	// All lanes together may have lanesShares of such parts, and the retries timersShares.
+	// All lanes together may use lanesShares/projectParts of it, and the waiting retries timersShares/projectParts.
 	lanesShares, timersShares = 4, 2
-	// Past mostTimers, which each cost the broker memory, only the retries that are due within soon get one.
+	// Each timer costs the broker memory. Once there are mostTimers, a retry gets one only if its wait is at most soon.
 	mostTimers, soon = 20_000, 5 * time.Second
 )
 

@@ -108,7 +108,7 @@ func (k *Keeper) isGone(ctx context.Context, id string) (bool, error) {
 	if !gone() {
 		return false, nil
 	}
-	// It may be newer than this mirror.
+	// It may have been created too recently for this process's copy of the catalog to have it.
 	err := k.Catalog.Sync(ctx)
 	return err == nil && gone(), err
 }

@@ -1,5 +1,6 @@
-// Package parking owns the deliveries that wait. An endpoint's wait in its lane in the broker. Past its project's share of
-// the broker they overflow into the history, from which the Keeper brings them back as the lane empties.
+// Package parking owns the deliveries that wait. Each endpoint has a queue of them, its lane, in the broker. Past
+// its project's share of the broker they overflow into the history, from which the Keeper brings them back as the
+// lane empties.
 //
 // A project has a lane of its own too, for its fan-outs.
 package parking

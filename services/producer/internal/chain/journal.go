@@ -58,7 +58,7 @@ func (s *State) Resume(last Entry) Step {
 	main := s.heads.main()
 	s.blocks = slices.DeleteFunc(s.blocks, func(b *block) bool {
 		b.progress, _ = s.judge(b, main)
-		// It was done, and the heads that showed it have gone from the journal.
+		// The block was finished, and the heads that proved it have been trimmed from the journal.
 		if b.told.Standing == Confirmed && !b.progress.Confirmed && b.height < s.heads.floor {
 			delete(s.byKey, b.Key)
 		}
