@@ -172,3 +172,19 @@ func TestSpamFiltersStopPoisoning(t *testing.T) {
 	equal(t, "notified", receiver.Expect(1)[0].Get("item.txid").Str, harness.Txid(5))
 	equal(t, "on record", api.Must(200, "GET", "/transactions", "").Get("items.#").Int(), 5)
 }
+
+func TestADepositThatRevertsInItsSecondBlockIsMinedWithNothing(t *testing.T) {
+	t.Parallel()
+	in := harness.Serve(t)
+	in.API().Track("mine", harness.Address(1))
+	in.Ingest().Publish(transfer(1, harness.Block{Height: 101}, true, gets(harness.Address(1))))
+	in.Ingest().Heads(harness.Heads("", 100, 101)...)
+	for _, branch := range []string{"x", "y"} {
+		block := harness.Block{Height: 101, Branch: branch}
+		in.Ingest().Publish(transfer(1, block, false, harness.Address(9)+" "+ether+" -1 fee"))
+		in.Ingest().Heads(block.Head(""))
+		in.Settle()
+		got := in.API().Must(200, "GET", "/transactions/eip155:1/"+harness.Txid(1), "").Get("item.[state,activity,details.block.block_hash]")
+		equal(t, "on branch "+branch, got.Raw, `["included",[],"`+block.Hash()+`"]`)
+	}
+}

@@ -114,6 +114,11 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 			return err
 		}
 	}
+	if tx.Failed && !report.GetIsRescan() {
+		if err := a.keepOwners(ctx, tx, report); err != nil {
+			return err
+		}
+	}
 	if len(report.GetOwners()) > 0 {
 		a.reportInBlock(f)
 	}
@@ -149,4 +154,27 @@ func (a *chainApplier) reportInBlock(f firing) {
 // isIncluded reports whether a transaction is in a block that is not orphaned.
 func (a *chainApplier) isIncluded(txid string) bool {
 	return slices.ContainsFunc(a.stored.holding(txid), func(b *storedBlock) bool { return !a.state.IsOrphaned(b.hash) })
+}
+
+// keepOwners adds to a failed transaction the projects that knew it from another block and have none of its activity
+// now. Otherwise it would stay orphaned for them, though it is mined.
+func (a *chainApplier) keepOwners(ctx context.Context, tx *record.Transaction, report *pb.Report) error {
+	for _, block := range a.stored.holding(tx.Txid) {
+		if block.hash == tx.Block.Hash {
+			continue
+		}
+		err := a.eachReport(ctx, block.hash, func(earlier *pb.Report) error {
+			for _, owner := range earlier.GetOwners() {
+				isOwner := func(o *pb.Owner) bool { return o.GetProjectId() == owner.GetProjectId() }
+				if earlier.GetTxid() == tx.Txid && !slices.ContainsFunc(report.GetOwners(), isOwner) {
+					report.Owners = append(report.Owners, &pb.Owner{ProjectId: owner.GetProjectId()})
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
