@@ -199,3 +199,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "The egress proxy is away or refuses Chainbell."}
+
+  - name: an indexer waits for its node
+    interval: 1m
+    input_series:
+      - {series: 'chainbell_indexer_stalled_seconds{waiting_for="node 1"}', values: 0+60x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: ChainbellIndexerStalled}
+      - eval_time: 7m
+        alertname: ChainbellIndexerStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, waiting_for: node 1}
+            exp_annotations: {summary: An indexer has waited 5 minutes for node 1.}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/chainbell/chainbell/test/harness"
 )
 
 const (
@@ -91,12 +93,18 @@ func labelsUsed(query, matchers string) (wanted []string) {
 func TestQueriedMetricsExist(t *testing.T) {
 	t.Parallel()
 	s := tellStory(t)
+	ops, node := harness.FreeAddr(t), harness.NewReceiver(t).Answering(harness.Status(500))
+	indexer := harness.Start(t, harness.Binary(t), nil, "index", "evm", "--rpc-url", node.URL, "--api-url", s.URL, "--ingest-key", s.IngestKey, "--ops-listen", ops)
+	indexer.Ops = ops
 	s.deliverAnother(t)
 	var scrape string
 	for _, replicas := range s.Services {
 		scrape += replicas[0].Scrape()
 	}
-	for _, missing := range unanswered(queries(t), scrape) {
+	harness.Eventually(t, "the indexer to say that it is stalled", func() bool {
+		return indexer.Probe("/metrics") == 200 && strings.Contains(indexer.Scrape(), "chainbell_indexer_stalled_seconds{")
+	})
+	for _, missing := range unanswered(queries(t), scrape+indexer.Scrape()) {
 		t.Errorf("no scrape has %s", missing)
 	}
 	equal(t, "faults found in wrong queries", len(unanswered([]string{"chainbell_backlog", `chainbell_backlog_messages{stage="send"}`}, scrape)), 2)
