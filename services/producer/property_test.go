@@ -24,16 +24,27 @@ func histories(variable string, quick int) uint64 {
 }
 
 func TestTheRulesAgreeWithTheModel(t *testing.T) {
-	for seed := range histories("CHAINBELL_MODEL_HISTORIES", 1500) {
-		// With the small window, a restart replays a journal whose start has been trimmed.
-		window, steps := uint64(catalog.MaxDepth), 70
-		if seed%8 == 7 {
-			window, steps = 20, 200
-		}
-		p := &pure{window: window, random: rand.New(rand.NewPCG(seed, 2)), now: time.Unix(1e9, 0), txs: map[string][]int{}, ids: map[string]string{}}
-		p.start()
-		play(t, seed, steps, p)
+	const shares = 4
+	for share := range uint64(shares) {
+		t.Run(strconv.Itoa(int(share)), func(t *testing.T) {
+			t.Parallel()
+			count := histories("CHAINBELL_MODEL_HISTORIES", 1500)
+			for seed := count * share / shares; seed < count*(share+1)/shares; seed++ {
+				playPure(t, seed)
+			}
+		})
 	}
+}
+
+func playPure(t *testing.T, seed uint64) {
+	// With the small window, a restart replays a journal whose start has been trimmed.
+	window, steps := uint64(catalog.MaxDepth), 70
+	if seed%8 == 7 {
+		window, steps = 20, 200
+	}
+	p := &pure{window: window, random: rand.New(rand.NewPCG(seed, 2)), now: time.Unix(1e9, 0), txs: map[string][]int{}, ids: map[string]string{}}
+	p.start()
+	play(t, seed, steps, p)
 }
 
 // pure is the chain's state, the matching rules and the parts' bookkeeping, with a journal in memory.

@@ -110,18 +110,19 @@ func (s *State) Report(r Report) Progress {
 	// Whole minutes keep a block's transactions from each needing a journal entry. None was made after it was reported.
 	const minute = int64(time.Minute)
 	r.CreatedAt = (min(r.CreatedAt, s.step.At) + minute - 1) / minute * minute
-	known := s.byKey[r.Key]
-	if known != nil && r.CreatedAt <= known.createdAt {
-		progress, _ := s.judge(known, s.heads.main())
-		return progress
+	b := s.byKey[r.Key]
+	isNew := b == nil
+	if isNew || r.CreatedAt > b.createdAt {
+		s.step.Reports, s.step.Changed = append(s.step.Reports, r), true
+		b = s.note(r)
 	}
-	s.step.Reports, s.step.Changed = append(s.step.Reports, r), true
-	b := s.note(r)
 	progress, ruling := s.judge(b, s.heads.main())
-	if known == nil {
+	if isNew {
 		b.progress = progress
 		s.rule(b, ruling)
 	}
+	// Under a policy that has just become stricter this transaction waits, so its block must be confirmed anew.
+	b.progress.Confirmed = b.progress.Confirmed && progress.Confirmed
 	// A rescan's old blocks, or those of a chain with no heads, must not pile up until the next head.
 	if uint64(len(s.blocks)) > s.window && (s.isDone(b) || len(s.heads.chain) == 0) {
 		s.unsettled = true

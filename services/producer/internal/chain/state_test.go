@@ -141,3 +141,14 @@ func BenchmarkHead(b *testing.B) {
 		grow()
 	}
 }
+
+func TestAReportUnderAStricterPolicyIsConfirmedByAHeadOfTheSameStep(t *testing.T) {
+	s := New(10)
+	play(s, Policy{}, "tx:5a 5a<4a")
+	s.Begin(2, 1, Policy{AfterBlocks: 1})
+	reported := s.Report(Report{Key: Key{Hash: "5a"}, Height: 5, CreatedAt: 1})
+	s.Head(Head{Block: Block{"6a", 6}, Parent: "5a"})
+	if due := s.End().Due; reported.Confirmed || len(due) != 1 || due[0].From.Confirmed || !due[0].To.Confirmed {
+		t.Errorf("reported as %+v, and then due as %+v", reported, due)
+	}
+}
