@@ -163,7 +163,12 @@ func (s *State) settle() {
 	// Twice the window leaves room for rivals, and for a transaction that is reported late.
 	keepFrom := s.heads.count - min(2*s.window, s.heads.count)
 	for _, h := range s.heads.arrived {
-		if lowest, ok := waiting[h.run]; h.arrival >= keepFrom || ok && h.height >= lowest {
+		on := h
+		if parent := s.heads.known[h.parent]; h.run == nil && parent != nil {
+			// A replaced head may still have made its ancestors final.
+			on = parent
+		}
+		if lowest, ok := waiting[on.run]; h.arrival >= keepFrom || ok && on.height >= lowest {
 			keepFrom = min(keepFrom, h.arrival)
 			break
 		}
