@@ -168,8 +168,12 @@ func (s *State) settle() {
 			// A replaced head may still have made its ancestors final.
 			on = parent
 		}
-		if lowest, ok := waiting[on.run]; h.arrival >= keepFrom || ok && on.height >= lowest {
-			keepFrom = min(keepFrom, h.arrival)
+		if h.arrival >= keepFrom+s.window {
+			break
+		}
+		if lowest, ok := waiting[on.run]; ok && on.height >= lowest {
+			// The heads before it stay too, so that a replay meets the same rivals.
+			keepFrom = h.arrival - min(s.window, h.arrival)
 			break
 		}
 	}

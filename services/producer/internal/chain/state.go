@@ -206,6 +206,11 @@ func (s *State) apply(h Head) {
 func (s *State) Rewind(from uint64) {
 	s.step.RewindFrom, s.step.Changed, s.unsettled = &from, true, true
 	s.heads.rewind(from)
+	if chain := s.heads.chain; len(chain) > 0 && chain[len(chain)-1].finalBelow > 0 {
+		// The finality that it has kept may be from heads that the journal will no longer hold.
+		top := chain[len(chain)-1]
+		s.step.Heads = append(s.step.Heads, Head{Block: Block{top.hash, top.height}, Finalized: new(top.finalBelow - 1)})
+	}
 	for _, b := range s.blocks {
 		if b.height >= from {
 			b.head, b.height, b.arrival = nil, b.reportedHeight, s.heads.count
