@@ -137,6 +137,26 @@ func TestAMemberJoinsByKeyboardAndIsRemoved(t *testing.T) {
 		t.Errorf("a script can read the cookies %q", cookies)
 	}
 
+	// Two projects with one name can be told apart, in a menu that Escape closes.
+	for range 2 {
+		in.Management().Must(201, "POST", "/workspaces/"+in.WorkspaceID+"/projects", `{"name":"Twin"}`)
+	}
+	viewer.follow("Overview")
+	viewer.do("open the menu", chromedp.Click(chromedp.CSS(".switcher summary")))
+	viewer.see("Twin (")
+	viewer.do("press Escape", chromedp.KeyEvent(kb.Escape))
+	viewer.miss("Twin")
+
+	// Reloading a new key leads to the list, and makes no other.
+	admin.open(in.URL + "/workspace/keys/new")
+	admin.tick("RPC")
+	admin.follow("Create key")
+	key := admin.secret()
+	admin.leave("reload", chromedp.Reload())
+	admin.miss(key, "Idempotency")
+	holds(in.Management(), "/workspaces/"+in.WorkspaceID+"/keys", "items.#", "2")
+
+	admin.follow("Members")
 	admin.confirm("Remove")
 	admin.see("No members yet")
 	viewer.follow("Addresses")

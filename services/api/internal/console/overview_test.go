@@ -6,9 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/google/uuid"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 )
@@ -64,4 +67,12 @@ func TestTheHistorysPagesOnEachDatabase(t *testing.T) {
 			b.get(n.base+"/notifications?since=2030-01-02T00:00&until=2030-01-01T00:00").want(400, beside("until", "Must be later"))
 		})
 	}
+}
+
+func TestAChainThatStopsIsStalled(t *testing.T) {
+	now := time.Now()
+	v := &visit{Console: &Console{cfg: Config{Now: func() time.Time { return now }}}, identity: identity{Principal: &auth.Principal{}}}
+	v.operations = map[string]*huma.Operation{"listBlockchains": {}}
+	statuses := must(chainStatuses(v, []model.Tip{{ChainGID: "a", ReceivedAt: now.Add(-time.Minute)}, {ChainGID: "b", ReceivedAt: now.Add(-6 * time.Minute)}}))
+	equal(t, "stalled", [2]bool{statuses[0].Stalled, statuses[1].Stalled}, [2]bool{false, true})
 }
