@@ -29,8 +29,8 @@ func (f *form) Original() string { return f.values.Get(originalField) }
 // merge gives the fields that the person left alone their current values. It refuses a field that someone else has
 // changed too; the form then counts as starting from the current values, so that saving again replaces them.
 func (f *form) merge(current url.Values) error {
-	original, err := url.ParseQuery(f.Original())
-	if err != nil || len(original) == 0 {
+	original, _ := url.ParseQuery(f.Original()) // A field whose fingerprint can't be read counts as having been blank.
+	if len(original) == 0 {
 		return nil
 	}
 	var conflicts problem.Fields

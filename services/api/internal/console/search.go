@@ -28,9 +28,9 @@ func search[Item any](v *visit, operation, text string, others url.Values, filte
 // notificationWithID returns the id of the notification that a text names, by its own id or by that of an outbound
 // attempt. It is empty if there is none.
 func notificationWithID(v *visit, text string) (string, error) {
-	// A txid of 32 hex digits would parse too.
-	id, err := uuid.Parse(text)
-	if err != nil || !strings.Contains(text, "-") {
+	// Only the usual spelling counts, since a txid of 32 hex digits would parse too.
+	id, _ := uuid.Parse(text)
+	if !strings.EqualFold(id.String(), text) {
 		return "", nil
 	}
 	operation := "getNotification"

@@ -2,7 +2,8 @@
 // Idempotency-Key, and describes it all in OpenAPI.
 //
 // Schemas, validation and the document are huma's. Its request loop is not used, because a merge patch is valid or not
-// only once merged, published JSON must keep its bytes, and ingest can't afford a second parse.
+// only once merged, published JSON must keep its bytes, and ingest can't afford a second parse. That loop also reads a
+// body outside any shared budget of memory, and its errors quote the input, which may hold a secret.
 package rest
 
 import (

@@ -31,17 +31,18 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	// The time to write starts now, however long the work took. A caller in this process has no deadline to set.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	status := e.Status
-	if hasStreamed(w) {
+	switch {
+	case hasStreamed(w):
 		if err != nil {
 			// A clean end would pass a part off as the whole.
 			panic(http.ErrAbortHandler)
 		}
-	} else if err == nil {
+	case err == nil:
 		if e.tagged {
 			w.Header().Set("ETag", etagOf(answer))
 		}
 		write(w, status, answer)
-	} else {
+	default:
 		p, ours := problem.From(err)
 		if ours && req.Context().Err() == nil {
 			e.router.outageLog.Do(func() { e.router.cfg.Logger.Warn("a request failed", "route", e.Pattern, "error", err) })
