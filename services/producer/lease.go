@@ -52,7 +52,7 @@ type lease struct {
 func (s *service) acquire(ctx context.Context, subject string) (*lease, error) {
 	l := &lease{bucket: s.Broker.Bucket(broker.BucketLeases), key: "partition." + broker.Token(subject)}
 	for {
-		err := l.extend(func() (uint64, error) { return l.bucket.Create(ctx, l.key, []byte("held")) })
+		err := l.extend(func() (uint64, error) { return l.bucket.Create(ctx, l.key, []byte("taken")) })
 		if !broker.IsConflict(err) {
 			return l, err
 		}
@@ -73,7 +73,7 @@ func (l *lease) extend(write func() (uint64, error)) error {
 	return nil
 }
 
-func (l *lease) held() bool { return time.Now().Before(*l.until.Load()) }
+func (l *lease) isValid() bool { return time.Now().Before(*l.until.Load()) }
 
 // keep renews the lease until ctx ends, and then gives it up. It calls lost if the lease goes first.
 func (l *lease) keep(ctx context.Context, lost func()) {
@@ -85,9 +85,9 @@ func (l *lease) keep(ctx context.Context, lost func()) {
 	}
 	for broker.Sleep(ctx, broker.LeaseTTL/4) {
 		err := write(func(ctx context.Context) error {
-			return l.extend(func() (uint64, error) { return l.bucket.Update(ctx, l.key, []byte("held"), l.revision) })
+			return l.extend(func() (uint64, error) { return l.bucket.Update(ctx, l.key, []byte("taken"), l.revision) })
 		})
-		if broker.IsConflict(err) || !l.held() {
+		if broker.IsConflict(err) || !l.isValid() {
 			lost()
 			return
 		}

@@ -135,7 +135,7 @@ func (s *service) applyUntil(round, work context.Context, feed *broker.Feed, app
 }
 
 func applyAndAck(ctx context.Context, lease *lease, logic applier, inputs []input) error {
-	if !lease.held() {
+	if !lease.isValid() {
 		return errLeaseLost
 	}
 	if err := logic.apply(ctx, inputs); err != nil {

@@ -68,7 +68,7 @@ func (c *call) publisher(ctx context.Context) (*ingest.Client, error) {
 	if _, err := probe.Blockchain(ctx, "eip155:1"); err != nil && status(err) == 0 {
 		return nil, err
 	}
-	return ingest.NewHTTP(c.url(), key)
+	return ingest.NewHTTP(c.url(), key, ingest.WithWarnings(func(warning string) { c.note("Warning: %s", warning) }))
 }
 
 func (c *call) publish(ctx context.Context, path, kind string) (published, error) {
