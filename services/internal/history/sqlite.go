@@ -22,9 +22,11 @@ const sqliteReaders = 4
 // The writer's cache keeps the indexes of random keys at hand. The driver's allocator rounds a page and its header up
 // to twice the page, so the caches take about 100 MiB in all.
 var (
-	sqliteReaderPragmas = []string{"busy_timeout(30000)", "cache_size(-2048)", "query_only(1)"}
+	sqliteReaderPragmas = []string{"busy_timeout(30000)", "cache_size(-2048)", "query_only(1)", "temp_store(MEMORY)"}
 	sqliteWriterPragmas = []string{
 		"busy_timeout(30000)", "cache_size(-43008)", "page_size(8192)", "synchronous(FULL)", "temp_store(MEMORY)",
+		// A large write may double the cache for a moment, where it would otherwise write the same pages again and again.
+		"cache_spill(10752)",
 		// Batches keep changing the same index pages, and a checkpoint copies each only once, so a long log saves work.
 		"wal_autocheckpoint(32768)", "journal_size_limit(402653184)",
 	}

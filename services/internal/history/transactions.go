@@ -13,7 +13,7 @@ import (
 const pageBytes = 16 << 20
 
 // exportRun is how many transactions an export reads at a time.
-const exportRun = 4000
+const exportRun = 2000
 
 // State is where a transaction stands on its chain.
 type State string
