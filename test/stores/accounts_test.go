@@ -130,5 +130,5 @@ func TestAnOldServerIsRefused(t *testing.T) {
 			}
 		}()
 	}
-	newSite(t, "CHAINBELL_NATS_URL=nats://"+addr, "CHAINBELL_ENCRYPTION_KEY="+encryptionKey(1)).refuses("serve", "nats-server 2.1", "needs 2.14 or later")
+	newSite(t, "CHAINBELL_NATS_URL=nats://"+addr, "CHAINBELL_ENCRYPTION_KEY="+encryptionKey(1)).refuses("serve", "the broker is nats-server 2.", "needs 2.14 or later")
 }

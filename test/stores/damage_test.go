@@ -1,11 +1,13 @@
 package stores_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -198,7 +200,19 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 		for damage := range damages {
 			if thorough || damage == 0 || stream == catalog && damage == 2 {
 				t.Log(stream, damages[damage].name)
-				with(func() { spoil(t, fullestBlock(t, dir, stream), damage, r) })
+				with(func() {
+					path := fullestBlock(t, dir, stream)
+					if damage > 0 {
+						spoil(t, path, damage, r)
+						return
+					}
+					// A server's checksums leave its records' lengths out, so this changes a subject.
+					data, err := os.ReadFile(path)
+					check(t, err)
+					subjects := regexp.MustCompile(`chainbell\.v1\.|\$KV\.\w+\.addr`).FindAllIndex(data, -1)
+					data[subjects[len(subjects)-1][1]+2] ^= 1
+					check(t, os.WriteFile(path, data, 0o600))
+				})
 				s.refuses("serve", stream, accept)
 			}
 		}
@@ -207,7 +221,14 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 	s.refuses("serve", "another broker", accept)
 	with(func() {})
 	s.refuses("serve --database-url sqlite:"+filepath.Join(t.TempDir(), "empty.db"), "the history is empty", accept)
-	with(func() { spoil(t, fullestBlock(t, dir, catalog), 0, r) })
+	// The last page of addresses is the one that the next address must be written to.
+	with(func() {
+		data, err := os.ReadFile(fullestBlock(t, dir, catalog))
+		check(t, err)
+		data[bytes.LastIndex(data, []byte(s.ProjectID+"."))+60] ^= 1
+		check(t, os.WriteFile(fullestBlock(t, dir, catalog), data, 0o600))
+	})
+	s.refuses("serve", catalog)
 	acceptAndWork(s, h)
 }
 

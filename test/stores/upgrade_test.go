@@ -212,9 +212,9 @@ func TestEveryCommandAndFlagOfTheReleaseRemains(t *testing.T) {
 			flags++
 			if value, shown := defaults[flag[1]]; shown && value != flag[2] {
 				t.Errorf("%s %s: %s has become %s", pending[0], flag[1], flag[2], value)
-			} else if name := flag[1][strings.Index(flag[1], "--"):]; !shown {
+			} else if _, name, _ := strings.Cut(flag[1], "--"); !shown {
 				// It may be hidden and still taken.
-				if answer := harness.RunProgram(t, now, nil, append(args, name+"=1")...); strings.Contains(answer.Stderr, "unknown flag") || name != flag[1] {
+				if answer := harness.RunProgram(t, now, nil, append(args, "--"+name+"=1")...); strings.Contains(answer.Stderr, "unknown flag") || "--"+name != flag[1] {
 					t.Errorf("%s has lost %s", pending[0], flag[1])
 				}
 			}

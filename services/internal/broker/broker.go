@@ -150,9 +150,22 @@ func (b *Broker) Stream(name string) jetstream.Stream {
 	return stream.(jetstream.Stream)
 }
 
+// ledStream reads a stream's state from its leader. While there is none, as on the minority's side of a partition, any
+// replica answers, with what may be an old state.
+func (b *Broker) ledStream(ctx context.Context, name string) (jetstream.Stream, error) {
+	stream, err := b.JS.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if info := stream.CachedInfo(); info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+		return nil, fmt.Errorf("it has no leader: %w", jetstream.ErrNoStreamResponse)
+	}
+	return stream, nil
+}
+
 // Info asks the stream's leader for its state.
 func (b *Broker) Info(ctx context.Context, name string) (jetstream.StreamState, error) {
-	stream, err := b.JS.Stream(ctx, name)
+	stream, err := b.ledStream(ctx, name)
 	if err != nil {
 		return jetstream.StreamState{}, fmt.Errorf("read the state of %s: %w", name, err)
 	}
@@ -161,7 +174,7 @@ func (b *Broker) Info(ctx context.Context, name string) (jetstream.StreamState, 
 
 // Subjects counts the messages on each subject that matches the filter.
 func (b *Broker) Subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
-	stream, err := b.JS.Stream(ctx, name)
+	stream, err := b.ledStream(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
 	}

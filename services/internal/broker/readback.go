@@ -30,31 +30,31 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 	}
 	// The catalog's mirror has read that one.
 	for _, name := range slices.DeleteFunc(Lasting(), func(name string) bool { return name == streamCatalog }) {
-		stream, err := b.JS.Stream(ctx, name)
+		stream, err := b.ledStream(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 		before := stream.CachedInfo().State
+		read := before.Msgs
+		if before.Msgs > 0 && before.Msgs <= messages && before.Bytes <= bytes {
+			if read, err = countReadable(ctx, stream, before); err != nil {
+				return nil, fmt.Errorf("read %s: %w", name, err)
+			}
+		}
+		// Reading may have made the server find damage itself.
+		after, err := stream.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if after.State.LastSeq == before.LastSeq && after.State.Msgs == before.Msgs && read+accepted[name] < before.Msgs {
+			found[name] = before.Msgs - read
+			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
+		}
 		if cut, err := b.cutOff(ctx, stream); err != nil {
 			return nil, err
 		} else if key := name + " cut"; cut > 0 && cut != accepted[key] {
 			found[key] = cut
 			findings = append(findings, name+": the server found its files damaged, and has dropped messages")
-		}
-		if before.Msgs == 0 || before.Msgs > messages || before.Bytes > bytes {
-			continue
-		}
-		read, err := countReadable(ctx, stream, before)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", name, err)
-		}
-		after, err := b.Info(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if after.LastSeq == before.LastSeq && after.Msgs == before.Msgs && read+accepted[name] < before.Msgs {
-			found[name] = before.Msgs - read
-			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
 		}
 	}
 	if len(found) > 0 && b.cfg.AcceptLoss {

@@ -142,7 +142,7 @@ func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io
 	answer, err := b.ask(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+cfg.Name, request)
 	for chunk := make([]byte, chunkBytes); err == nil; {
 		n, readErr := io.ReadFull(r, chunk)
-		if readErr != nil && readErr != io.EOF && readErr != io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull returns these bare.
+		if readErr != nil && readErr != io.EOF && readErr != io.ErrUnexpectedEOF {
 			return readErr
 		}
 		// An empty chunk ends the copy, and is answered when the stream is there.

@@ -41,17 +41,13 @@ func (c *Catalog) Sweep(ctx context.Context, before time.Time) error {
 	if err != nil || len(old) == 0 {
 		return err
 	}
-	return c.remove(ctx, "sweep", old)
-}
-
-// remove takes entries away without markers. An entry that has been written again since stays.
-func (c *Catalog) remove(ctx context.Context, why string, entries []*jetstream.RawStreamMsg) error {
 	return c.broker.ShrinkCatalog(ctx, func() error {
 		// A new mirror waits for the last change, so that must not be among those removed.
-		if _, err := c.broker.Append(ctx, broker.Message{Subject: subject("installation.last-removal"), Data: []byte(why)}); err != nil {
+		if _, err := c.broker.Append(ctx, broker.Message{Subject: subject("installation.last-sweep"), Data: []byte(before.Format(time.RFC3339))}); err != nil {
 			return err
 		}
-		for _, m := range entries {
+		// An entry that has been written again since stays.
+		for _, m := range old {
 			if err := c.broker.Stream(stream).Purge(ctx, jetstream.WithPurgeSubject(m.Subject), jetstream.WithPurgeSequence(m.Sequence+1)); err != nil {
 				return err
 			}

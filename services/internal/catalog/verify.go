@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,6 +15,8 @@ import (
 
 // revocable are the kinds whose deletion ends somebody's access. Their ids are used once.
 var revocable = []string{"key", "member", "project"}
+
+const unreadableKey = "unreadable-entries"
 
 // load fills the mirror, and makes sure that it got every entry that the broker counts: the broker skips one that fails
 // its checksum, and says nothing.
@@ -27,7 +30,9 @@ func (c *Catalog) load(ctx context.Context) error {
 		if after, err := c.broker.Info(ctx, stream); err != nil || after.LastSeq != state.LastSeq {
 			return errors.Join(err, errors.New("the catalog changed meanwhile"))
 		}
-		return c.mend(ctx, "its last change can't be read")
+		if err := c.mend(ctx, "its last change can't be read"); err != nil {
+			return err
+		}
 	}
 	if err := c.Sync(ctx); err != nil {
 		return err
@@ -36,10 +41,22 @@ func (c *Catalog) load(ctx context.Context) error {
 	received := c.received
 	c.mu.RUnlock()
 	// A sweep may have taken markers away meanwhile.
-	if after, err := c.broker.Info(ctx, stream); err != nil {
+	after, err := c.broker.Info(ctx, stream)
+	counted := min(state.Msgs, after.Msgs)
+	if err != nil || received >= counted {
 		return err
-	} else if state.Msgs = min(state.Msgs, after.Msgs); received < state.Msgs {
-		return c.mend(ctx, fmt.Sprintf("%d of its %d entries can't be read", state.Msgs-received, state.Msgs))
+	}
+	// A server may go on counting an entry that it can neither read nor remove.
+	var accepted uint64
+	revision, err := c.broker.ReadNote(ctx, unreadableKey, &accepted)
+	if err != nil || counted-received <= accepted {
+		return err
+	}
+	if err := c.mend(ctx, fmt.Sprintf("%d of its %d entries can't be read", counted-received, counted)); err != nil {
+		return err
+	}
+	if err := c.broker.WriteNote(ctx, unreadableKey, counted-received, revision); !broker.IsConflict(err) {
+		return err
 	}
 	return nil
 }
@@ -50,8 +67,8 @@ func isUnreadable(err error) bool {
 	return errors.Is(err, jetstream.ErrMsgNotFound) || ok && refusal.Code != 503
 }
 
-// mend refuses a damaged catalog or, if the loss is accepted, drops the entries that can't be read: a compare-and-set
-// on one would never succeed.
+// mend refuses a damaged catalog or, if the loss is accepted, steers writes away from the entries that can't be read:
+// the broker can neither replace nor remove one.
 func (c *Catalog) mend(ctx context.Context, finding string) error {
 	if err := c.broker.Accept(stream + ": " + finding); err != nil {
 		return err
@@ -60,23 +77,25 @@ func (c *Catalog) mend(ctx context.Context, finding string) error {
 	if err != nil {
 		return err
 	}
-	state, err := c.broker.Info(ctx, stream)
-	if err != nil {
-		return err
-	}
-	var damaged []*jetstream.RawStreamMsg
+	var changes []broker.Message
 	for name := range subjects {
-		if _, err := c.broker.Stream(stream).GetLastMsgForSubject(ctx, name); isUnreadable(err) {
-			c.log.Error("dropped a damaged catalog entry", "key", strings.TrimPrefix(name, subject("")))
-			damaged = append(damaged, &jetstream.RawStreamMsg{Subject: name, Sequence: state.LastSeq})
-		} else if err != nil {
+		key := strings.TrimPrefix(name, subject(""))
+		if _, err := c.broker.Stream(stream).GetLastMsgForSubject(ctx, name); err == nil {
+			continue
+		} else if !isUnreadable(err) {
 			return err
 		}
+		c.log.Error("a catalog entry is damaged, and left out", "key", key)
+		// New addresses go to a project's last page, so that must be another.
+		dot := strings.LastIndexByte(name, '.') + 1
+		if number, err := strconv.Atoi(name[dot:]); err == nil && strings.HasPrefix(key, addressKind+".") {
+			if next := name[:dot] + strconv.Itoa(number+1); subjects[next] == 0 {
+				changes = append(changes, broker.Message{Subject: next, Data: encodePage(nil), Once: true})
+			}
+		}
 	}
-	if err := c.remove(ctx, finding, damaged); err != nil {
-		return err
-	}
-	return c.Sync(ctx)
+	// The last one gives the mirror a change to reach.
+	return c.write(ctx, append(changes, broker.Message{Subject: subject("installation.last-loss"), Data: []byte(finding)}))
 }
 
 // Revoke deletes again those of the keys, as Config.Revoked was given them, that a loss has brought back.

@@ -36,3 +36,22 @@ func TestASealedValueOpensOnlyWithItsKeyAndOwner(t *testing.T) {
 		t.Errorf("errors: %v, %v, %v", wrongOwner, wrongKey, cut)
 	}
 }
+
+func TestDigestsOutlastFormatOnesKey(t *testing.T) {
+	earlier, later := NewEncryptionKey(), NewEncryptionKey()
+	first, _ := NewBox(earlier)
+	check := first.Seal("check", nil)
+	for _, list := range []string{later + ", " + earlier + "\n", later} {
+		box, err := NewBox(list)
+		if err == nil {
+			box, err = box.WithDigestKey("check", check)
+		}
+		if err != nil || !bytes.Equal(box.Digest([]byte("x")), first.Digest([]byte("x"))) {
+			t.Fatalf("the digests have changed: %v", err)
+		}
+		check = box.SealDigestKey("check")
+	}
+	if _, err := first.WithDigestKey("check", check); err == nil {
+		t.Error("the earlier key still opens the check")
+	}
+}

@@ -204,7 +204,7 @@ func (d *doctor) checkKey(ctx context.Context) {
 func (d *doctor) checkStreams(ctx context.Context) {
 	extent, err := d.broker.CheckExtent(ctx)
 	unreadable, readErr := d.broker.ReadBack(ctx, 1_000_000, 4<<30)
-	if losses := append(extent.Losses, unreadable...); len(losses) > 0 {
+	if losses := slices.Concat(extent.Losses, unreadable); len(losses) > 0 {
 		err = broker.Loss(losses...)
 	}
 	err = cmp.Or(err, readErr)
