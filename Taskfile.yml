@@ -38,6 +38,10 @@ tasks:
       CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
     cmd: go test -count=1 -timeout 1h ./test/stores
 
+  test:sdks:
+    desc: The TypeScript and Python SDKs; they need CHAINBELL_TEST_DATABASE_URL, npm and micromamba
+    cmd: .ci/sdks
+
   test:model:
     desc: The producer's model-based test over 100,000 seeded histories
     cmd: CHAINBELL_MODEL_HISTORIES=100000 CHAINBELL_MODEL_LIVE_HISTORIES=500 go test -count=1 -timeout 1h -run Model ./services/producer
@@ -87,7 +91,7 @@ tasks:
   generated:
     desc: Fail if generating changes anything
     vars:
-      FINGERPRINT: git ls-files -z --cached --others --exclude-standard -- proto docs pkg/client services/internal/history/queries | xargs -0 git hash-object | git hash-object --stdin
+      FINGERPRINT: git ls-files -z --cached --others --exclude-standard -- proto docs pkg/client services/internal/history/queries sdk/python/src/chainbell/api.py | xargs -0 git hash-object | git hash-object --stdin
       BEFORE:
         sh: '{{.FINGERPRINT}}'
     cmds:
