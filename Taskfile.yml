@@ -84,9 +84,20 @@ tasks:
     desc: Write the protobuf code, the history's accessors, the OpenAPI document and its reference, and the API client
     cmds:
       - cd proto && buf generate
-      - go -C tools/sqlc tool sqlc generate -f ../../services/internal/history/sqlc.yaml
+      - task: generate:sql
       - go generate ./services/api
       - go generate ./pkg/client
+
+  generate:sql:
+    desc: Write the history's accessors. sqlc takes minutes to build, so it runs only when their sources have changed
+    dir: services/internal/history
+    vars:
+      SOURCES: cat sqlc.yaml migrations/postgres/*.sql queries/*.sql | git hash-object --stdin
+    status:
+      - test "$({{.SOURCES}})" = "$(cat queries/sources.hash)"
+    cmds:
+      - go -C ../../../tools/sqlc tool sqlc generate -f ../../services/internal/history/sqlc.yaml
+      - '{{.SOURCES}} > queries/sources.hash'
 
   generated:
     desc: Fail if generating changes anything
