@@ -79,7 +79,7 @@ func TestOAuthTokensAreCachedAndFetchedAgainAfterA401(t *testing.T) {
 	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if id, secret, _ := r.BasicAuth(); id != "client" || secret != clientSecret || r.FormValue("grant_type") != "client_credentials" || r.FormValue("scope") != "a b" {
-			w.WriteHeader(401)
+			w.WriteHeader(http.StatusUnauthorized)
 			_, _ = io.WriteString(w, `{"error":"invalid_client"}`)
 			return
 		}
@@ -89,7 +89,7 @@ func TestOAuthTokensAreCachedAndFetchedAgainAfterA401(t *testing.T) {
 	t.Cleanup(tokens.Close)
 	receiver := harness.NewReceiver(t).Answering(func(w http.ResponseWriter, r *http.Request, _ harness.Request) {
 		if r.Header.Get("Authorization") != fmt.Sprint("Bearer access-token-", valid.Load()) {
-			w.WriteHeader(401)
+			w.WriteHeader(http.StatusUnauthorized)
 		}
 		_, _ = io.WriteString(w, r.Header.Get("Authorization"))
 	})

@@ -97,7 +97,7 @@ func TestTheFeedAndTheNoticesTellOfEveryFate(t *testing.T) {
 	other.Must(404, "GET", "/transactions/eip155:1/"+harness.Txid(3), "")
 	equal(t, "another project's list", summary(other.Must(200, "GET", "/transactions?address="+mine, "")), "")
 	other.Must(400, "GET", "/transactions/changes?after="+cursor, "")
-	for _, query := range []string{"?adress=" + mine, "?address=" + mine[:41], "?asset_gid=ETH", "?state=final", "/changes?limit=1001", "/export?limit=1"} {
+	for _, query := range []string{"?wallet=" + mine, "?address=" + mine[:41], "?asset_gid=ETH", "?state=final", "/changes?limit=1001", "/export?limit=1"} {
 		api.Must(400, "GET", "/transactions"+query, "")
 	}
 }

@@ -150,7 +150,7 @@ func benchmarkExport(b *testing.B, r *replica) {
 	for runtime.GC(); b.Loop(); {
 		req := must(http.NewRequestWithContext(b.Context(), http.MethodGet, r.url+"/v1/transactions/export", nil))
 		req.Header.Set("X-Api-Key", r.APIKey)
-		answer := must(http.DefaultClient.Do(req))
+		answer := must(http.DefaultClient.Do(req)) //nolint:bodyclose // It is closed below, out of the linter's sight.
 		lines := bufio.NewScanner(answer.Body)
 		for lines.Scan() {
 			if rows++; rows%50_000 == 0 {
