@@ -28,7 +28,7 @@ func TestItFitsAManagedAccount(t *testing.T) {
 	if thorough {
 		s.must("backup", file)
 		s.stop()
-		s.must("restore", "--overwrite", file)
+		s.must("restore", "--overwrite", "--database-url", "sqlite:"+filepath.Join(s.dir, "history.db"), file)
 		s.start()
 	}
 	h.goOn(s)
