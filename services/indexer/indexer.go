@@ -223,7 +223,7 @@ func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send f
 		parts := fit(txs[i].Transaction)
 		if first := &parts[0].Item; first.Details.Abridged != nil {
 			ix.metrics.abridged.Add(ctx, 1, ix.onChain())
-			ix.metrics.omitted.Add(ctx, int64(first.Details.OmittedEntries), ix.onChain())
+			ix.metrics.omitted.Add(ctx, int64(first.Details.OmittedEntries))
 			ix.log.WarnContext(ctx, "a transaction is over 768 KiB: publishing it in parts", "chain_gid", first.ChainGID, "txid", first.TxID,
 				"entries", len(txs[i].Item.Activity), "parts", len(parts), "omitted_entries", first.Details.OmittedEntries)
 		}

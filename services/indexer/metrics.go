@@ -58,6 +58,8 @@ func newMetrics() (*metrics, error) {
 
 // observe reports a stall for as long as it lasts, so that its labels go with it.
 func (m *metrics) observe(s *status, family string) (stop func(), err error) {
+	// An alert watches this counter rise, and would miss the first value of a new series.
+	m.omitted.Add(context.Background(), 0)
 	stalled, err := m.meter.Float64ObservableGauge("chainbell.indexer.stalled", metric.WithUnit("s"),
 		metric.WithDescription("How long the indexer has been held up, by whom it is waiting for. Absent while all is well."))
 	if err != nil {

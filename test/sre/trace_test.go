@@ -40,6 +40,8 @@ func tellStory(t *testing.T, env ...string) story {
 	receiver.Answering(func(w http.ResponseWriter, r *http.Request, _ harness.Request) {
 		switch len(receiver.Requests()) {
 		case 1:
+			// A request that breaks on a reused connection is sent again within its attempt.
+			w.Header().Set("Connection", "close")
 			http.Error(w, private+"-reply", http.StatusServiceUnavailable)
 		case 2:
 			// Go's error for a broken connection quotes the URL.
