@@ -2,8 +2,10 @@ package producer
 
 import (
 	"context"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -11,11 +13,20 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
+var unkeptLog = rate.Sometimes{Interval: time.Minute}
+
 func (a *chainApplier) reportInMempool(f firing) {
 	if len(f.tracked) == 0 || a.sightings.isAfter(f.tx.Txid, f.at) {
 		return
 	}
-	f.moment.Episode = a.sightings.inMempool(f.report, a.isIncluded(f.tx.Txid))
+	waits := !a.isIncluded(f.tx.Txid)
+	if waits && !a.sightings.admit(f.report, a.storageLimit.Load()) {
+		waits = false
+		unkeptLog.Do(func() {
+			a.Logger.Warn("pending transactions have used their share of the broker's storage; further ones get no notice if dropped", "chain_gid", a.gid)
+		})
+	}
+	f.moment.Episode = a.sightings.inMempool(f.report, waits)
 	f.report.KnownSince = f.moment.Episode
 	a.step.reports.add(a.gid, record.Block{}, f.report)
 	a.step.firings = append(a.step.firings, f)

@@ -18,6 +18,9 @@ const (
 	// A transaction's report is kept for its notice until it has been mined or dropped, within these limits. A Bitcoin
 	// node keeps one for 14 days.
 	maxWait, maxWaitingBytes = int64(14 * 24 * time.Hour), 128 << 20
+	// waitingShare divides the broker's limit. Nothing frees a stored report for an hour, so without a share of their
+	// own the reports could fill a small broker, and pause the ingest that would end their waits.
+	waitingShare = 16
 )
 
 // sightings follows tracked transactions through the mempool. All times are the broker's.
@@ -25,6 +28,8 @@ type sightings struct {
 	last map[string]*sighting
 	// unstored holds the txids whose sighting has changed.
 	unstored []string
+	// admitted counts the bytes of the reports kept since a time.
+	admitted, admittedSince int64
 }
 
 type sighting struct {
@@ -54,11 +59,24 @@ func (s *sightings) episodeAt(txid string, at int64) int64 {
 	return 0
 }
 
-// inMempool notes a report with no block, and returns its episode. A transaction that is included waits for nothing.
-func (s *sightings) inMempool(report *pb.Report, isIncluded bool) int64 {
+// admit reports whether a report fits the hour's share of a storage limit. A limit of 0 is none.
+func (s *sightings) admit(report *pb.Report, limit int64) bool {
+	if at := report.GetReportedAt(); at-s.admittedSince > episodeGap {
+		s.admitted, s.admittedSince = 0, at
+	}
+	size := int64(len(report.GetRecord()))
+	if limit > 0 && s.admitted+size > limit/waitingShare {
+		return false
+	}
+	s.admitted += size
+	return true
+}
+
+// inMempool notes a report with no block, and returns its episode. The report is kept if the transaction waits.
+func (s *sightings) inMempool(report *pb.Report, waits bool) int64 {
 	txid, at := report.GetTxid(), report.GetReportedAt()
 	next := &pb.Sighting{Txid: txid, Episode: cmp.Or(s.episodeAt(txid, at), at), SeenAt: at}
-	if !isIncluded {
+	if waits {
 		next.Report = report
 	}
 	s.note(next)
@@ -126,7 +144,11 @@ func (s *sightings) storeAll() { s.unstored = slices.Collect(maps.Keys(s.last)) 
 
 // expire forgets the episodes that are over at a time. The broker keeps a sighting for no longer than that, so those
 // that still wait are marked to be stored again.
-func (s *sightings) expire(at int64) {
+func (s *sightings) expire(at, limit int64) {
+	room := int64(maxWaitingBytes)
+	if limit > 0 {
+		room = min(room, limit/waitingShare)
+	}
 	var waiting []*sighting
 	for txid, last := range s.last {
 		switch age := at - last.GetSeenAt(); {
@@ -137,9 +159,9 @@ func (s *sightings) expire(at int64) {
 		}
 	}
 	slices.SortFunc(waiting, func(a, b *sighting) int { return cmp.Compare(b.GetSeenAt(), a.GetSeenAt()) })
-	bytes := 0
+	var bytes int64
 	for _, last := range waiting {
-		if bytes += len(last.GetReport().GetRecord()); bytes > maxWaitingBytes {
+		if bytes += int64(len(last.GetReport().GetRecord())); bytes > room {
 			s.note(&pb.Sighting{Txid: last.GetTxid(), Episode: last.GetEpisode(), SeenAt: last.GetSeenAt()})
 		} else if at-last.storedAt > episodeGap/2 {
 			s.note(last.Sighting)

@@ -24,7 +24,7 @@ func TestEpisodes(t *testing.T) {
 	} {
 		if step.inBlock {
 			s.inBlock("tx", "block", step.at*minute)
-		} else if got := s.inMempool(&pb.Report{Txid: "tx", ReportedAt: step.at * minute}, true); got != step.want*minute {
+		} else if got := s.inMempool(&pb.Report{Txid: "tx", ReportedAt: step.at * minute}, false); got != step.want*minute {
 			t.Errorf("%s: episode of minute %d, want %d", step.name, got/minute, step.want)
 		}
 		// Each step goes on from what was stored, as after a restart.
@@ -36,7 +36,7 @@ func TestEpisodes(t *testing.T) {
 		}
 		s = restarted
 	}
-	if s.expire(292 * minute); len(s.last) != 0 {
+	if s.expire(292*minute, 0); len(s.last) != 0 {
 		t.Errorf("%d sightings outlived their episode", len(s.last))
 	}
 }
@@ -44,14 +44,35 @@ func TestEpisodes(t *testing.T) {
 func TestAWaitingTransactionOutlivesItsEpisode(t *testing.T) {
 	const hour = int64(time.Hour)
 	var s sightings
-	s.inMempool(&pb.Report{Txid: "tx", ReportedAt: hour}, false)
+	s.inMempool(&pb.Report{Txid: "tx", ReportedAt: hour}, true)
 	s.take("chain", hour)
 	for _, at := range []int64{2 * hour, 300 * hour} {
-		if s.expire(at); len(s.take("chain", at)) != 1 {
+		if s.expire(at, 0); len(s.take("chain", at)) != 1 {
 			t.Errorf("at hour %d it was not stored again, though the broker is about to drop it", at/hour)
 		}
 	}
 	if s.drop("tx", 301*hour).GetEpisode() != hour || s.drop("tx", 301*hour) != nil {
 		t.Error("want exactly one drop to end the wait")
+	}
+}
+
+func TestWaitingReportsKeepToTheirShareOfStorage(t *testing.T) {
+	const limit = 250 * waitingShare
+	var s sightings
+	for i, step := range []struct {
+		at   int64
+		want bool
+	}{{1, true}, {2, true}, {3, false}, {episodeGap + 2, true}} {
+		report := &pb.Report{Txid: string(rune('a' + i)), ReportedAt: step.at, Record: make([]byte, 100)}
+		got := s.admit(report, limit)
+		if s.inMempool(report, got); got != step.want {
+			t.Errorf("report %d admitted = %v, want %v", i, got, step.want)
+		}
+	}
+	s.expire(episodeGap+2, limit)
+	for txid, want := range map[string]bool{"a": false, "b": true, "c": false, "d": true} {
+		if got := s.get(txid).GetReport() != nil; got != want {
+			t.Errorf("%s is kept = %v, want %v", txid, got, want)
+		}
 	}
 }

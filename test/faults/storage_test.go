@@ -17,13 +17,17 @@ import (
 
 const storageLimit = "32MiB"
 
-func TestAFullEmbeddedBrokerRefusesAndRecovers(t *testing.T) {
+// A hung endpoint's backlog moves to the history, so whether ingest is refused meanwhile depends on which is faster.
+func TestABacklogLargerThanTheEmbeddedBrokerArrives(t *testing.T) {
 	t.Parallel()
 	in := harness.ServeWith(t, quickRetries, append([]string{"--max-storage", storageLimit}, harness.Loopback...)...)
 	l := newLoad(t, in, in.URL)
 	l.start()
 	release := l.hangEndpoint()
-	l.fill()
+	offer := l.largeRecords()
+	for range 100 {
+		harness.Eventually(t, "room for a large record", offer)
+	}
 	release()
 	l.flowing()
 	l.audit("fill serve's storage")
@@ -113,21 +117,32 @@ func (l *load) hangEndpoint() (release func()) {
 	return answers.open
 }
 
-// fill publishes large records until ingest has refused a good many in a row.
-func (l *load) fill() {
-	l.t.Helper()
+// largeRecords returns a function that offers one more record, which takes 375 KiB of storage.
+func (l *load) largeRecords() (offer func() (acknowledged bool)) {
 	l.in.API().Track("whale", whale)
 	// Noise, since the broker's bodies are compressed.
 	noise := make([]byte, 375<<10)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	padding := `"padding":"` + base64.StdEncoding.EncodeToString(noise) + `",`
-	n, refused := 1_000_000, 0
-	harness.Eventually(l.t, "ingest to be refused", func() bool {
+	n := 1_000_000
+	return func() bool {
 		n++
 		k := key{pathBulk, harness.Txid(n)}
 		l.expect([]key{k})
-		if refused++; l.offer("transactions", harness.Tx{Txid: k.subject, Address: whale, Extra: padding}.String()) {
-			l.acknowledge([]key{k})
+		if !l.offer("transactions", harness.Tx{Txid: k.subject, Address: whale, Extra: padding}.String()) {
+			return false
+		}
+		l.acknowledge([]key{k})
+		return true
+	}
+}
+
+// fill publishes large records until ingest has refused a good many in a row.
+func (l *load) fill() {
+	l.t.Helper()
+	offer, refused := l.largeRecords(), 0
+	harness.Eventually(l.t, "ingest to be refused", func() bool {
+		if refused++; offer() {
 			refused = 0
 		}
 		return refused == 10
