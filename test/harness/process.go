@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,13 +33,23 @@ func FreeAddr(t testing.TB) string {
 			continue
 		}
 		t.Cleanup(func() { claim.Close() })
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			listener.Close()
+		if canListen(addr) {
 			return addr
 		}
 	}
 	t.Fatal("found no free port")
 	return ""
+}
+
+func canListen(addr string) bool {
+	// A process forked meanwhile by another test would keep the socket listening until it had started its program.
+	// On other systems net.Listen takes this lock itself.
+	if runtime.GOOS == "linux" {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	listener, err := net.Listen("tcp", addr)
+	return err == nil && listener.Close() == nil
 }
 
 // Eventually waits until the condition holds.

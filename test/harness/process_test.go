@@ -1,0 +1,36 @@
+package harness
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+)
+
+func TestAFreeAddressIsFreeWhileProcessesStart(t *testing.T) {
+	var starting sync.WaitGroup
+	defer starting.Wait()
+	done := make(chan struct{})
+	defer close(done)
+	for range 4 {
+		starting.Go(func() {
+			for {
+				select {
+				case <-done:
+					return
+				default:
+					// Only the fork matters.
+					_ = exec.Command(os.DevNull).Run()
+				}
+			}
+		})
+	}
+	for range 400 {
+		listener, err := net.Listen("tcp", FreeAddr(t))
+		if err != nil {
+			t.Fatal(err)
+		}
+		listener.Close()
+	}
+}
