@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -75,10 +76,17 @@ func (a *chainApplier) traceOf(f firing) telemetry.Trace {
 
 // follow notifies of the stored transactions of the blocks that a step has moved, and publishes all that is in the outbox.
 func (a *chainApplier) follow(ctx context.Context, step chain.Step) error {
+	// A head moves every recent block, and most are past all that anyone waits for.
+	var isAwaited func(chain.Progress) bool
+	if len(step.Due) > 0 {
+		isAwaited = a.rules.AnyAwaits(maps.Keys(a.stored.owners))
+	}
 	for _, due := range step.Due {
 		moment := match.Moment{From: due.From, To: due.To}
 		if due.To.Depth == chain.Outside && due.From.Depth != chain.Outside {
 			moment = match.Orphaned(due.Hash)
+		} else if !isAwaited(due.From) {
+			continue
 		}
 		if block := a.stored.blocks[due.Hash]; block != nil && a.anyOwner(block, func(x *match.Index) bool { return x.Wants(moment) }) {
 			if err := a.fireBlock(ctx, due.Key, moment); err != nil {

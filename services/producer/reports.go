@@ -46,6 +46,8 @@ func (r *reportBatches) add(gid string, block record.Block, report *pb.Report) {
 // storedBlocks says what the broker holds for each block, so that a block is read only when that may notify someone.
 type storedBlocks struct {
 	blocks map[string]*storedBlock
+	// owners counts each project's blocks.
+	owners map[string]int
 	// byTxid has the block that each transaction was first reported in, and others the rest, which are rare.
 	byTxid map[txKey]*storedBlock
 	others map[txKey][]*storedBlock
@@ -68,7 +70,7 @@ type storedBlock struct {
 
 func (s *storedBlocks) add(blockHash string, report *pb.Report) {
 	if s.blocks == nil {
-		*s = storedBlocks{map[string]*storedBlock{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}}
+		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}}
 	}
 	block := s.blocks[blockHash]
 	if block == nil {
@@ -76,7 +78,10 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) {
 		s.blocks[blockHash] = block
 	}
 	for _, owner := range report.GetOwners() {
-		block.owners[owner.GetProjectId()] = true
+		if id := owner.GetProjectId(); !block.owners[id] {
+			block.owners[id] = true
+			s.owners[id]++
+		}
 	}
 	block.knownSince = min(block.knownSince, report.GetKnownSince())
 	switch key := keyOf(report.GetTxid()); {
@@ -113,6 +118,11 @@ func (s *storedBlocks) keepOnly(needed map[string]bool) {
 			continue
 		}
 		delete(s.blocks, hash)
+		for id := range block.owners {
+			if s.owners[id]--; s.owners[id] == 0 {
+				delete(s.owners, id)
+			}
+		}
 		for _, key := range block.txs {
 			left := slices.DeleteFunc(append(s.others[key], s.byTxid[key]), func(other *storedBlock) bool { return other == block })
 			delete(s.byTxid, key)

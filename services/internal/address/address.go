@@ -113,24 +113,3 @@ func hasSegwitPrefix(lower string) bool {
 }
 
 func has0x(text string) bool { return strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") }
-
-func isHex(text string) bool {
-	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' })
-}
-
-func isLowerHex(text string) bool {
-	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'f' })
-}
-
-func isAlphanumeric(text string) bool {
-	return all(text, func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' })
-}
-
-func all(text string, holds func(byte) bool) bool {
-	for i := range len(text) {
-		if !holds(text[i]) {
-			return false
-		}
-	}
-	return text != ""
-}

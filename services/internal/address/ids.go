@@ -25,6 +25,9 @@ func Chain(gid string) string {
 // Hash returns the one form of a txid or a block's hash: hex in lower case, base58 as it is.
 // It is part of the stored format, since notifications' ids are made from it.
 func Hash(hash string) string {
+	if isLowerHex(strings.TrimPrefix(hash, "0x")) {
+		return hash
+	}
 	if lower := strings.ToLower(hash); lower != hash && isHex(strings.TrimPrefix(lower, "0x")) {
 		return lower
 	}

@@ -43,6 +43,8 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 		DontListen: !cfg.Listen.IsValid(),
 		// Every service of the process shares one connection.
 		MaxPending: 256 << 20,
+		// Notifications, acknowledgements and replies each have a subject that never comes again.
+		NoSublistCache: true,
 	}
 	if cfg.MaxStorage > 0 {
 		// The services keep to the limit by themselves. A server that refused every write could never be drained, so

@@ -90,7 +90,10 @@ func writeNotifications(ctx context.Context, t *tx, arrivals []*arrival) error {
 	if err != nil {
 		return err
 	}
-	c := notificationChanges{routes: routeChanges{}, rollups: rollupChanges{}}
+	c := notificationChanges{
+		added: make([]queries.AddNotificationsParams, 0, len(arrivals)), attempts: make([]queries.AddAttemptsParams, 0, len(arrivals)),
+		routes: routeChanges{}, rollups: rollupChanges{},
+	}
 	for _, a := range arrivals {
 		before := stored[a.id]
 		if err := c.apply(ctx, t, a, before, earlier[before.Serial]); err != nil {

@@ -57,7 +57,10 @@ func writeChains(ctx context.Context, t *tx, reports []*incoming, updates []Sequ
 	for _, u := range updates {
 		chains[text(u.GetChainGid())] = true
 	}
-	c := chainChanges{byID: map[dossierID]*dossier{}, stored: map[*queries.Report]queries.Report{}, fresh: map[*queries.Report]*incoming{}}
+	c := chainChanges{
+		byID: make(map[dossierID]*dossier, len(reports)), fresh: make(map[*queries.Report]*incoming, len(reports)),
+		stored: make(map[*queries.Report]queries.Report, len(rows)),
+	}
 	blocks := map[int64]bool{}
 	for i, row := range rows {
 		if chains[row.ChainGID] {
@@ -91,11 +94,12 @@ func writeChains(ctx context.Context, t *tx, reports []*incoming, updates []Sequ
 
 func (c *chainChanges) dossier(r *queries.Report) *dossier {
 	id := dossierID{r.ProjectID, r.ChainGID, r.Txid}
-	if c.byID[id] == nil {
-		c.byID[id] = &dossier{}
-		c.dossiers = append(c.dossiers, c.byID[id])
+	d := c.byID[id]
+	if d == nil {
+		d = &dossier{}
+		c.byID[id], c.dossiers = d, append(c.dossiers, d)
 	}
-	return c.byID[id]
+	return d
 }
 
 // merge keeps one report for each block: the latest, unless it is the same record and only lacks some entries, as when
@@ -173,9 +177,9 @@ func numberChanges(ctx context.Context, t *tx, news []*queries.Report) error {
 }
 
 func (c *chainChanges) store(ctx context.Context, t *tx) (err error) {
-	var records []*queries.AddRecordsParams
-	var reports []queries.AddReportsParams
-	var activity []queries.AddActivityParams
+	records := make([]*queries.AddRecordsParams, 0, len(c.fresh))
+	reports := make([]queries.AddReportsParams, 0, len(c.fresh))
+	activity := make([]queries.AddActivityParams, 0, len(c.fresh))
 	var u queries.UpdateReportsParams
 	for _, d := range c.dossiers {
 		for _, r := range d.reports {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"iter"
 	"reflect"
 	"regexp"
 	"slices"
@@ -92,11 +93,15 @@ func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pg
 	}
 	if len(t.columns) > 0 {
 		row := slices.Clone(args)
-		return pgconn.CommandTag{}, s.repeat(ctx, t.text, reflect.ValueOf(args[t.columns[0]]).Len(), func(i int) []any {
-			for _, place := range t.columns {
-				row[place] = reflect.ValueOf(args[place]).Index(i).Interface()
+		return pgconn.CommandTag{}, s.repeat(ctx, t.text, func(yield func([]any) bool) {
+			for i := range reflect.ValueOf(args[t.columns[0]]).Len() {
+				for _, place := range t.columns {
+					row[place] = reflect.ValueOf(args[place]).Index(i).Interface()
+				}
+				if !yield(row) {
+					return
+				}
 			}
-			return row
 		})
 	}
 	result, err := s.conn.ExecContext(ctx, t.text, args...)
@@ -109,33 +114,34 @@ func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pg
 
 // CopyFrom inserts several rows a statement, since SQLite opens each index anew for each statement.
 func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	var values []any
-	for rows.Next() {
-		row, err := rows.Values()
-		if err != nil {
-			return 0, err
+	each, row := cmp.Or(rowsPerInsert[table[0]], 1), ",(?"+strings.Repeat(",?", len(columns)-1)+")"
+	insert := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES ", table[0], strings.Join(columns, ", "))
+	var count int64
+	var unread error
+	values := make([]any, 0, each*len(columns))
+	err := s.repeat(ctx, insert+strings.Repeat(row, each)[1:], func(yield func([]any) bool) {
+		for ; rows.Next(); count++ {
+			var one []any
+			if one, unread = rows.Values(); unread != nil {
+				return
+			}
+			if values = append(values, one...); len(values) == cap(values) {
+				if !yield(values) {
+					return
+				}
+				values = values[:0]
+			}
 		}
-		values = append(values, row...)
+	})
+	if err = cmp.Or(err, unread); err != nil || len(values) == 0 {
+		return count, err
 	}
-	count, row := len(values)/len(columns), ",(?"+strings.Repeat(",?", len(columns)-1)+")"
-	for _, each := range []int{cmp.Or(rowsPerInsert[table[0]], 1), 1} {
-		statement := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES %s", table[0], strings.Join(columns, ", "), strings.Repeat(row, each)[1:])
-		width := each * len(columns)
-		times := len(values) / width
-		if err := s.repeat(ctx, statement, times, func(i int) []any { return values[i*width:][:width] }); err != nil {
-			return 0, err
-		}
-		values = values[times*width:]
-	}
-	return int64(count), nil
+	return count, s.repeat(ctx, insert+row[1:], slices.Chunk(values, len(columns)))
 }
 
-// repeat runs a statement so many times. It goes to the driver itself, since the arguments are of types that need no
-// converting.
-func (s *sqliteSession) repeat(ctx context.Context, query string, times int, args func(i int) []any) error {
-	if times == 0 {
-		return nil
-	}
+// repeat runs a statement with each list of arguments. It goes to the driver itself, since they are of types that need
+// no converting.
+func (s *sqliteSession) repeat(ctx context.Context, query string, runs iter.Seq[[]any]) error {
 	return s.conn.Raw(func(conn any) error {
 		statement, err := conn.(driver.Conn).Prepare(query)
 		if err != nil {
@@ -145,9 +151,12 @@ func (s *sqliteSession) repeat(ctx context.Context, query string, times int, arg
 		// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
 		uncancelled := context.WithoutCancel(ctx)
 		var named []driver.NamedValue
-		for i := 0; i < times && ctx.Err() == nil; i++ {
+		for args := range runs {
+			if ctx.Err() != nil {
+				break
+			}
 			named = named[:0]
-			for place, value := range args(i) {
+			for place, value := range args {
 				named = append(named, driver.NamedValue{Ordinal: place + 1, Value: value})
 			}
 			if _, err := statement.(driver.StmtExecContext).ExecContext(uncancelled, named); err != nil {

@@ -1,33 +1,29 @@
 package record
 
-import "strings"
+import (
+	"github.com/chainbell/chainbell/services/internal/address"
+	"strings"
+)
+
+// The characters of CAIP ids.
+var (
+	namespaceChars = address.CharsOf(address.Digits + address.Lower + "-")
+	chainChars     = address.CharsOf(address.Digits + address.Lower + address.Upper + "-_")
+	assetChars     = address.CharsOf(address.Digits + address.Lower + address.Upper + "-_.%/")
+)
 
 // IsChainGID reports whether gid is a CAIP-2 chain id.
-func IsChainGID(gid string) bool { return isPair(gid, 32, "-_") }
+func IsChainGID(gid string) bool { return isPair(gid, 32, chainChars) }
 
 // IsAssetGID reports whether gid is a CAIP-19 asset id.
 func IsAssetGID(gid string) bool {
 	chain, asset, _ := strings.Cut(gid, "/")
-	return IsChainGID(chain) && isPair(asset, 128+79, "-_.%/")
+	return IsChainGID(chain) && isPair(asset, 128+79, assetChars)
 }
 
 // isPair reports whether text is a CAIP namespace, a colon and a reference.
-func isPair(text string, maxReference int, punctuation string) bool {
+func isPair(text string, maxReference int, referenceChars *address.Chars) bool {
 	namespace, reference, _ := strings.Cut(text, ":")
-	if len(namespace) < 3 || len(namespace) > 8 || len(reference) == 0 || len(reference) > maxReference {
-		return false
-	}
-	for _, c := range []byte(namespace) {
-		if !isLowerOrDigit(c) && c != '-' {
-			return false
-		}
-	}
-	for _, c := range []byte(reference) {
-		if !isLowerOrDigit(c) && (c < 'A' || c > 'Z') && strings.IndexByte(punctuation, c) < 0 {
-			return false
-		}
-	}
-	return true
+	return 3 <= len(namespace) && len(namespace) <= 8 && len(reference) <= maxReference &&
+		namespaceChars.Spell(namespace) && referenceChars.Spell(reference)
 }
-
-func isLowerOrDigit(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -21,6 +22,8 @@ type Reader struct {
 	raw []byte
 	buf bytes.Buffer
 	dec jsontext.Decoder
+	// assets has the one form of the asset ids met lately. A few assets make up most of a chain's entries.
+	assets map[string]string
 }
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
@@ -77,7 +80,7 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(required, func(want string) bool { return strings.EqualFold(string(name), want) }); i >= 0 {
+		if i := slices.IndexFunc(required, func(want string) bool { return isSameName(name, want) }); i >= 0 {
 			if seen |= 1 << i; string(name) != required[i] {
 				return Invalid(string(name), "differs from %s only in case", required[i])
 			}
@@ -93,6 +96,11 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 	}
 	_, err := r.dec.ReadToken()
 	return syntaxError(err)
+}
+
+// isSameName ignores case. Folding is slow, and the first letter settles nearly every pair.
+func isSameName(name []byte, want string) bool {
+	return string(name) == want || len(name) > 0 && (name[0]|0x20 == want[0]|0x20 || name[0] >= utf8.RuneSelf) && strings.EqualFold(string(name), want)
 }
 
 // Array calls element for each element; it must read it.
@@ -159,19 +167,24 @@ func (r *Reader) Text() ([]byte, error) {
 
 // ID reads a string that names something: not empty, not long, and with no spaces or control characters.
 func (r *Reader) ID() (string, error) {
+	text, err := r.id()
+	return string(text), err
+}
+
+func (r *Reader) id() ([]byte, error) {
 	text, err := r.Text()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if len(text) == 0 || len(text) > MaxIDBytes {
-		return "", Invalid("", "must be 1 to %d bytes long", MaxIDBytes)
+		return nil, Invalid("", "must be 1 to %d bytes long", MaxIDBytes)
 	}
 	for _, c := range text {
 		if c <= ' ' || c == 0x7f {
-			return "", Invalid("", "must hold no spaces or control characters")
+			return nil, Invalid("", "must hold no spaces or control characters")
 		}
 	}
-	return string(text), nil
+	return text, nil
 }
 
 // OneOf reads a string from a closed set.
@@ -195,9 +208,12 @@ func (r *Reader) Time() (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
+	var at time.Time
+	if at.UnmarshalText(text) == nil {
+		return at, nil
+	}
 	usual := strings.ToUpper(strings.Replace(string(text), " ", "T", 1))
-	at, err := time.Parse(time.RFC3339, usual)
-	if err != nil {
+	if at, err = time.Parse(time.RFC3339, usual); err != nil {
 		return at, Invalid("", "must be an RFC 3339 time with a zone, such as 2026-01-31T12:00:00Z")
 	}
 	if usual != string(text) {

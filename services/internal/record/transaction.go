@@ -48,6 +48,9 @@ type Activity struct {
 	span Span
 }
 
+// rememberedAssets bounds Reader.assets.
+const rememberedAssets = 256
+
 var (
 	recordFields   = []string{"item"}
 	itemFields     = []string{"chain_gid", "txid", "created_at", "activity", "details"}
@@ -125,10 +128,7 @@ func (tx *Transaction) readActivity(r *Reader) (err error) {
 				a.Spelling, err = r.address()
 				a.Address = address.Form(a.Spelling)
 			case "asset_gid":
-				if a.AssetGID, err = r.ID(); err == nil && !IsAssetGID(a.AssetGID) {
-					err = Invalid("", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
-				}
-				a.AssetGID = address.Asset(a.AssetGID)
+				a.AssetGID, err = r.assetGID()
 			case "direction":
 				a.Direction, err = r.OneOf(directions...)
 			case "delta":
@@ -261,4 +261,24 @@ func (r *Reader) chainGID() (string, error) {
 		err = Invalid("", "must be a CAIP-2 chain id, such as eip155:1")
 	}
 	return gid, err
+}
+
+// assetGID returns an asset id's one form.
+func (r *Reader) assetGID() (string, error) {
+	text, err := r.id()
+	if err != nil {
+		return "", err
+	}
+	if form, ok := r.assets[string(text)]; ok {
+		return form, nil
+	}
+	gid := string(text)
+	if !IsAssetGID(gid) {
+		return "", Invalid("", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
+	}
+	if r.assets == nil || len(r.assets) == rememberedAssets {
+		r.assets = map[string]string{}
+	}
+	r.assets[gid] = address.Asset(gid)
+	return r.assets[gid], nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"log/slog"
 	"net/http"
 	"os"
@@ -77,7 +78,8 @@ func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource, ex
 		return err
 	}
 	t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	options := []sdkmetric.Option{sdkmetric.WithResource(res), sdkmetric.WithReader(scrape)}
+	// No context here carries a span, so looking for an exemplar in it would be wasted.
+	options := []sdkmetric.Option{sdkmetric.WithResource(res), sdkmetric.WithReader(scrape), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter)}
 	for _, exporter := range exporters {
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
 	}

@@ -1,6 +1,8 @@
 package match
 
 import (
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
+	"iter"
 	"maps"
 	"time"
 
@@ -71,6 +73,15 @@ func (p *Projects) Index(projectID string) *Index {
 	}
 	known.version, known.judged, known.unjudged = version, judged, unjudged
 	return known.index
+}
+
+// AnyAwaits returns Index.Awaits for several projects together.
+func (p *Projects) AnyAwaits(projectIDs iter.Seq[string]) func(chain.Progress) bool {
+	var all Index
+	for id := range projectIDs {
+		all.wait(p.Index(id).waits)
+	}
+	return all.Awaits
 }
 
 // Judged says that a head has come, and that every block has been judged by the indexes as they now are.
