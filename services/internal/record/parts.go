@@ -12,7 +12,7 @@ type Part struct{ Number, Of uint32 }
 
 // read takes details.abridged. A value with no count of parts is some other field of the publisher's.
 func (p *Part) read(r *Reader) error {
-	if r.dec.PeekKind() != '{' {
+	if r.peek() != '{' {
 		return r.Skip()
 	}
 	var number, of uint64

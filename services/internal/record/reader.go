@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -19,9 +18,7 @@ import (
 // Reader walks one record in a single pass. It refuses a repeated name, and a required one in another case: a
 // receiver's parser might pick that one, and so read what Chainbell didn't check or narrow.
 type Reader struct {
-	raw []byte
-	buf bytes.Buffer
-	dec jsontext.Decoder
+	scanner
 	// assets has the one form of the asset ids met lately. A few assets make up most of a chain's entries.
 	assets map[string]string
 }
@@ -39,47 +36,32 @@ func Read(raw []byte, walk func(*Reader) error) error {
 func read(raw []byte, walk func(*Reader) error) error {
 	r := readers.Get().(*Reader)
 	defer func() {
-		r.reset(nil)
+		r.raw = nil
 		readers.Put(r)
 	}()
-	r.reset(raw)
+	r.scanner = scanner{raw: raw, names: r.names[:0]}
 	if err := walk(r); err != nil {
 		return err
 	}
-	if _, err := r.dec.ReadToken(); !errors.Is(err, io.EOF) {
+	if r.peek(); r.at < len(raw) {
 		return Invalid("", "has more after its end")
 	}
 	return nil
 }
 
-func (r *Reader) reset(raw []byte) {
-	r.raw, r.buf = raw, *bytes.NewBuffer(raw)
-	r.dec.Reset(&r.buf)
-}
-
 // Offset is where the last thing read ended.
-func (r *Reader) Offset() int { return int(r.dec.InputOffset()) }
+func (r *Reader) Offset() int { return r.at }
 
 // Null reads a null if one is next.
-func (r *Reader) Null() bool {
-	if r.dec.PeekKind() != 'n' {
-		return false
-	}
-	_, err := r.dec.ReadToken()
-	return err == nil
-}
+func (r *Reader) Null() bool { return r.word("null") }
 
 // Object calls member for each name; it must read the value. The names in required must be there.
 func (r *Reader) Object(required []string, member func(name []byte) error) error {
-	if err := r.open('{', "must be an object"); err != nil {
-		return err
+	if r.peek() != '{' {
+		return r.mismatch("must be an object")
 	}
 	var seen uint64
-	for r.dec.PeekKind() != '}' {
-		name, err := r.text()
-		if err != nil {
-			return err
-		}
+	err := r.object(func(name []byte) error {
 		if i := slices.IndexFunc(required, func(want string) bool { return isSameName(name, want) }); i >= 0 {
 			if seen |= 1 << i; string(name) != required[i] {
 				return Invalid(string(name), "differs from %s only in case", required[i])
@@ -88,81 +70,76 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 		if err := member(name); err != nil {
 			return Within(fmt.Sprintf("%.64s", name), err)
 		}
+		return nil
+	})
+	if err != nil {
+		return r.explain(err)
 	}
 	for i, name := range required {
 		if seen&(1<<i) == 0 {
 			return Invalid(name, "is required")
 		}
 	}
-	_, err := r.dec.ReadToken()
-	return syntaxError(err)
+	return nil
 }
 
 // isSameName ignores case. Folding is slow, and the first letter settles nearly every pair.
 func isSameName(name []byte, want string) bool {
-	return string(name) == want || len(name) > 0 && (name[0]|0x20 == want[0]|0x20 || name[0] >= utf8.RuneSelf) && strings.EqualFold(string(name), want)
+	return string(name) == want || len(name) > 0 && want != "" && (name[0]|0x20 == want[0]|0x20 || name[0] >= utf8.RuneSelf) && strings.EqualFold(string(name), want)
 }
 
 // Array calls element for each element; it must read it.
 func (r *Reader) Array(element func() error) error {
-	if err := r.open('[', "must be an array"); err != nil {
-		return err
+	if r.peek() != '[' {
+		return r.mismatch("must be an array")
 	}
-	for i := 0; r.dec.PeekKind() != ']'; i++ {
+	i := -1
+	return r.explain(r.list(']', func() error {
+		i++
 		if err := element(); err != nil {
 			return Within("["+strconv.Itoa(i)+"]", err)
 		}
-	}
-	_, err := r.dec.ReadToken()
-	return syntaxError(err)
+		return nil
+	}))
 }
 
 // Span has walk read the next value, and returns that value's place in the record.
 func (r *Reader) Span(walk func() error) (Span, error) {
-	start := r.Offset()
+	r.peek()
+	start := r.at
 	if err := walk(); err != nil {
 		return Span{}, err
 	}
-	return Span{len(r.raw) - len(bytes.TrimLeft(r.raw[start:], " \t\r\n,:")), r.Offset()}, nil
+	return Span{start, r.at}, nil
 }
 
 // Span is a part of a record, by byte offsets.
 type Span struct{ Start, End int }
 
 // Skip reads any value.
-func (r *Reader) Skip() error {
-	depth := r.dec.StackDepth()
-	value, err := r.dec.ReadValue()
-	// Counting brackets is far quicker than following them, and clears nearly every value.
-	if err == nil && depth+bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) > MaxNesting {
-		return CheckNesting(slices.Concat(bytes.Repeat([]byte("["), depth), value))
-	}
-	if err != nil && CheckNesting(r.raw) != nil {
-		return errTooDeep
-	}
-	return syntaxError(err)
-}
+func (r *Reader) Skip() error { return r.explain(r.skip()) }
 
 // Kind reads any value of one kind: '{', '[', '"', '0', or 't' for a boolean.
-func (r *Reader) Kind(want jsontext.Kind, reason string) error {
-	if kind := r.dec.PeekKind(); kind != want && kind != 0 && (want != 't' || kind != 'f') {
-		return Invalid("", "%s", reason)
+func (r *Reader) Kind(want byte, reason string) error {
+	if c := r.peek(); c != want && (want != 't' || c != 'f') && (want != '0' || c != '-' && c-'0' > 9) {
+		return r.mismatch(reason)
 	}
 	return r.Skip()
 }
 
 // Bool reads true or false.
 func (r *Reader) Bool() (bool, error) {
-	kind := r.dec.PeekKind()
-	return kind == 't', r.Kind('t', "must be true or false")
+	isTrue := r.peek() == 't'
+	return isTrue, r.Kind('t', "must be true or false")
 }
 
 // Text reads a string. The result may share the record's memory.
 func (r *Reader) Text() ([]byte, error) {
-	if kind := r.dec.PeekKind(); kind != '"' && kind != 0 {
-		return nil, Invalid("", "must be a string")
+	if r.peek() != '"' {
+		return nil, r.mismatch("must be a string")
 	}
-	return r.text()
+	text, err := r.text()
+	return text, r.explain(err)
 }
 
 // ID reads a string that names something: not empty, not long, and with no spaces or control characters.
@@ -238,50 +215,35 @@ func (r *Reader) Decimal(fraction bool) ([]byte, error) {
 
 // Height reads a block height.
 func (r *Reader) Height() (uint64, error) {
-	value, err := r.dec.ReadValue()
+	value, err := r.Span(r.Skip)
 	if err != nil {
-		return 0, syntaxError(err)
+		return 0, err
 	}
-	height, err := strconv.ParseUint(string(value), 10, 64)
+	height, err := strconv.ParseUint(string(r.raw[value.Start:value.End]), 10, 64)
 	if err != nil || height > math.MaxInt64 {
 		return 0, Invalid("", "must be a whole number from 0 to 2^63-1, in plain digits and not in a string")
 	}
 	return height, nil
 }
 
-func (r *Reader) open(want jsontext.Kind, reason string) error {
-	if kind := r.dec.PeekKind(); kind != want && kind != 0 {
-		return Invalid("", "%s", reason)
+// mismatch refuses the next value for its kind, unless it is no value at all.
+func (r *Reader) mismatch(reason string) error {
+	if strings.IndexByte(`{["tfn-0123456789`, r.peek()) < 0 {
+		return r.explain(errMalformed)
 	}
-	_, err := r.dec.ReadToken()
-	return syntaxError(err)
+	return Invalid("", "%s", reason)
 }
 
-// text reads a string or a name, from the record's own memory: the decoder's is valid only until its next call.
-func (r *Reader) text() ([]byte, error) {
-	value, err := r.dec.ReadValue()
-	if err != nil {
-		return nil, syntaxError(err)
+// explain turns errMalformed into an Error.
+func (r *Reader) explain(err error) error {
+	if err == nil || !errors.Is(err, errMalformed) {
+		return err
 	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return r.raw[r.Offset()-len(value)+1 : r.Offset()-1], nil
+	fault := r.firstFault()
+	if errors.Is(fault.Err, jsontext.ErrDuplicateName) {
+		return Invalid("", "holds the name %.64q twice", fault.JSONPointer.LastToken())
 	}
-	text, err := jsontext.AppendUnquote(nil, value)
-	return text, syntaxError(err)
-}
-
-func syntaxError(err error) error {
-	if err == nil {
-		return nil
-	}
-	var syntax *jsontext.SyntacticError
-	if !errors.As(err, &syntax) {
-		return Invalid("", "is not valid JSON: %v", err)
-	}
-	if errors.Is(err, jsontext.ErrDuplicateName) {
-		return Invalid("", "holds the name %.64q twice", syntax.JSONPointer.LastToken())
-	}
-	return Invalid("", "is not valid JSON: %v", syntax.Err)
+	return Invalid("", "is not valid JSON: %v", fault.Err)
 }
 
 func isDigits(text []byte) bool {

@@ -186,7 +186,7 @@ func (tx *Transaction) readDetails(r *Reader) error {
 			tx.Failed = !succeeded
 		case "is_coinbase":
 			// Any value was once accepted here, as in any member that Chainbell doesn't know.
-			tx.IsCoinbase = r.dec.PeekKind() == 't'
+			tx.IsCoinbase = r.peek() == 't'
 			err = r.Skip()
 		case "abridged":
 			err = tx.Part.read(r)
