@@ -48,6 +48,8 @@ func groupByNotification(b Batch) (arrivals []*arrival, err error) {
 		a := find(attempt.GetNotificationId(), attempt.GetProjectId())
 		a.attempts = append(a.attempts, attempt)
 	}
+	// Rows of one project then follow each other into the same pages of its indexes.
+	slices.SortStableFunc(arrivals, func(a, b *arrival) int { return cmp.Compare(a.projectID, b.projectID) })
 	return arrivals, nil
 }
 

@@ -75,7 +75,9 @@ func readReports(messages []SequencedReports) (reports []*incoming, err error) {
 			}
 		}
 	}
-	slices.SortStableFunc(reports, func(a, b *incoming) int { return cmp.Compare(a.row.Place, b.row.Place) })
+	slices.SortFunc(reports, func(a, b *incoming) int {
+		return cmp.Or(cmp.Compare(a.row.ProjectID, b.row.ProjectID), cmp.Compare(a.row.Place, b.row.Place))
+	})
 	return reports, nil
 }
 

@@ -57,8 +57,20 @@ func (t Trace) ID() string {
 }
 
 func (t Trace) context() context.Context {
-	carrier := propagation.MapCarrier{"traceparent": t.Parent, "tracestate": t.State}
-	return propagation.TraceContext{}.Extract(context.Background(), carrier)
+	return propagation.TraceContext{}.Extract(context.Background(), carrier{Trace: t})
+}
+
+// carrier can only be read. It saves making a map for every record.
+type carrier struct {
+	propagation.TextMapCarrier
+	Trace
+}
+
+func (c carrier) Get(header string) string {
+	if header == "tracestate" {
+		return c.State
+	}
+	return c.Parent
 }
 
 func traceOf(sc trace.SpanContext) Trace {
