@@ -1,7 +1,9 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 
@@ -21,12 +23,8 @@ import (
 
 func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accepted, error) {
 	return func(ctx context.Context, call *rest.Call) (model.Accepted, error) {
-		records, err := record.Split(call.Body)
-		if err != nil {
-			return model.Accepted{}, err
-		}
 		var warnings problem.Warnings
-		batches, err := a.check(ctx, k, records, k == transactions && len(call.Body) > siftAbove, &warnings)
+		records, batches, err := a.read(ctx, k, call.Body, &warnings)
 		if err != nil || len(batches) == 0 {
 			return model.Accepted{}, err
 		}
@@ -68,6 +66,24 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 		messages[i] = broker.Message{Subject: b.subject, Body: body, Header: header}
 	}
 	return a.Broker.Publish(ctx, messages...)
+}
+
+// read cuts a body into records, and checks them.
+func (a *API) read(ctx context.Context, k *kind, body []byte, warnings *problem.Warnings) ([][]byte, []batch, error) {
+	// A body of one line is nearly always one record, and then needs no pass of its own to cut it.
+	if line := bytes.Trim(body, " \t\r\n"); len(line) <= siftAbove && bytes.HasPrefix(line, []byte("{")) && !bytes.Contains(line, []byte("\n")) {
+		records := [][]byte{line}
+		batches, err := a.check(ctx, k, records, false, warnings)
+		if _, isInvalid := errors.AsType[*record.Error](err); !isInvalid {
+			return records, batches, err
+		}
+	}
+	records, err := record.Split(body)
+	if err != nil {
+		return nil, nil, err
+	}
+	batches, err := a.check(ctx, k, records, k == transactions && len(body) > siftAbove, warnings)
+	return records, batches, err
 }
 
 // check reads every record before any is stored. With sift, it stores only a stub of a transaction that nobody tracks.

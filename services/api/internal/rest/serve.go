@@ -23,6 +23,9 @@ const (
 	writeTimeout      = 30 * time.Second
 )
 
+// Every answer shares these values of headers.
+var noStore, isJSON, noSniff = []string{"no-store"}, []string{mediaJSON}, []string{"nosniff"}
+
 // errUnreadableAnswer stands in for a decoder's error, which might quote a secret.
 var errUnreadableAnswer = errors.New("a stored answer is unreadable")
 
@@ -55,11 +58,10 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 
 func write(w http.ResponseWriter, status int, body []byte) {
 	header := w.Header()
-	header.Set("Cache-Control", "no-store")
+	header["Cache-Control"] = noStore
 	if body != nil {
-		header.Set("Content-Type", mediaJSON)
-		header.Set("Content-Length", strconv.Itoa(len(body)))
-		header.Set("X-Content-Type-Options", "nosniff")
+		header["Content-Type"], header["X-Content-Type-Options"] = isJSON, noSniff
+		header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	}
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // The caller has gone.
