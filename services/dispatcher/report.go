@@ -10,7 +10,7 @@ import (
 
 const (
 	// reportLinger lets outcomes share a message. It delays no delivery, and a crash within it repeats an attempt.
-	reportLinger = 5 * time.Millisecond
+	reportLinger = 20 * time.Millisecond
 	// attemptsPerMessage fits even with the longest URLs and replies.
 	attemptsPerMessage = 100
 )

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -38,7 +37,8 @@ type news struct {
 
 // tell queues a notification for each recipient.
 func (o *outbox) tell(ctx context.Context, n news) error {
-	if size := proto.Size(n.template); size > detachAbove || size > sharedAbove && size*len(n.recipients) > detachAbove {
+	tx := n.template.GetTransaction()
+	if size := len(tx.GetItem()) + len(tx.GetReferences()) + len(n.template.GetEvent().GetBody()); size > detachAbove || size > sharedAbove && size*len(n.recipients) > detachAbove {
 		parts, err := parking.Detach(n.template)
 		if err != nil {
 			return err

@@ -40,6 +40,8 @@ type Config struct {
 	// Process says who connects. Its id and format are filled in.
 	Process Process
 	Logger  *slog.Logger
+
+	runs runs
 }
 
 // Broker is a connection to a JetStream that holds Chainbell's streams.

@@ -31,6 +31,7 @@ type EmbeddedConfig struct {
 type Embedded struct {
 	server     *server.Server
 	maxStorage int64
+	runs       runs
 	log        *slog.Logger
 }
 
@@ -70,7 +71,11 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 			return nil, errors.New("start the embedded broker: " + *cause)
 		}
 	}
-	return &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), log: cfg.Logger}, nil
+	e := &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), runs: fastRuns, log: cfg.Logger}
+	if opts.SyncAlways {
+		e.runs = atomicRuns
+	}
+	return e, nil
 }
 
 // Config connects to the server without a socket.
@@ -79,6 +84,7 @@ func (e *Embedded) Config() Config {
 		Options:    []nats.Option{nats.InProcessServer(e.server)},
 		MaxStorage: e.maxStorage,
 		Logger:     e.log,
+		runs:       e.runs,
 	}
 }
 

@@ -69,7 +69,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 	if err := b.spareTimers(ctx, messages...); err != nil {
 		return messages, b.refused(err)
 	}
-	for len(messages) > 0 {
+	for messages = b.publishRuns(ctx, messages); len(messages) > 0; {
 		futures, sendErr := b.send(messages)
 		var failed []Message
 		var firstErr error

@@ -275,7 +275,7 @@ func updated(stored, wanted jetstream.StreamConfig) jetstream.StreamConfig {
 	cfg := stored
 	cfg.Subjects, cfg.MaxAge, cfg.MaxMsgs, cfg.MaxMsgsPerSubject = wanted.Subjects, wanted.MaxAge, wanted.MaxMsgs, wanted.MaxMsgsPerSubject
 	cfg.Discard, cfg.AllowRollup, cfg.AllowMsgSchedules = wanted.Discard, wanted.AllowRollup, wanted.AllowMsgSchedules
-	cfg.MaxConsumers = wanted.MaxConsumers
+	cfg.MaxConsumers, cfg.AllowAtomicPublish, cfg.AllowBatchPublish = wanted.MaxConsumers, wanted.AllowAtomicPublish, wanted.AllowBatchPublish
 	cfg.Replicas, cfg.MaxBytes = max(stored.Replicas, wanted.Replicas), max(stored.MaxBytes, wanted.MaxBytes)
 	cfg.Metadata = maps.Clone(stored.Metadata)
 	maps.Copy(cfg.Metadata, wanted.Metadata)

@@ -15,7 +15,7 @@ func streamConfigs() []jetstream.StreamConfig {
 		{Name: StreamIngest, Subjects: []string{PrefixIngest + ">"}, Retention: queue, MaxMsgs: 1_000_000, Discard: jetstream.DiscardNew},
 		{Name: StreamChains, Subjects: []string{PrefixChain + ">"}},
 		{Name: StreamChecks, Subjects: []string{SubjectCheck}, Retention: queue},
-		{Name: StreamNotifications, Subjects: []string{PrefixNotification + "*"}},
+		{Name: StreamNotifications, Subjects: []string{PrefixNotification + "*"}, AllowAtomicPublish: true, AllowBatchPublish: true},
 		// The server's default allows 1,000 consumers a stream, and every dispatcher keeps a few hundred lanes.
 		{Name: StreamLanes, Subjects: []string{PrefixLane + "*"}, Retention: queue, MaxConsumers: 10_000},
 		{Name: StreamOutcomes, Subjects: []string{SubjectAttempts, SubjectFailure}, Retention: queue},
