@@ -20,10 +20,11 @@ func (a *chainApplier) reportInMempool(f firing) {
 		return
 	}
 	waits := !a.isIncluded(f.tx.Txid)
-	if waits && !a.sightings.admit(f.report, a.storageLimit.Load()) {
+	if waits && !a.sightings.admit(f.report, a.spare.Limit()) {
 		waits = false
 		unkeptLog.Do(func() {
-			a.Logger.Warn("pending transactions have used their share of the broker's storage; further ones get no notice if dropped", "chain_gid", a.gid)
+			a.Logger.Warn("a project's pending transactions have used its share of the broker's storage; further ones get no notice if dropped",
+				"chain_gid", a.gid, "project_id", f.report.GetOwners()[0].GetProjectId())
 		})
 	}
 	f.moment.Episode = a.sightings.inMempool(f.report, waits)
@@ -104,7 +105,10 @@ func (a *chainApplier) loadSightings(ctx context.Context) error {
 		var stored pb.Sightings
 		if a.readable(msg, &stored) {
 			for _, sighting := range stored.GetSightings() {
-				a.sightings.restore(sighting, msg.Time.UnixNano())
+				if a.sightings.restore(sighting, msg.Time.UnixNano()); sighting.GetReport() != nil {
+					// It is stored already, and counts against the hour's share.
+					a.sightings.admit(sighting.GetReport(), 0)
+				}
 			}
 		}
 		return nil

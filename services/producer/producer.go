@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -38,9 +37,7 @@ type service struct {
 	running sync.WaitGroup
 	// spare counts down the bytes that may be written before the broker's storage is tight.
 	spare broker.Room
-	// storageLimit is the broker's, in bytes, or 0 for none.
-	storageLimit atomic.Int64
-	lot          *parking.Lot
+	lot   *parking.Lot
 	// fannedOut says that a project may have a new fan-out.
 	fannedOut chan struct{}
 }

@@ -20,7 +20,6 @@ func (s *service) watchStorage(ctx context.Context) error {
 	storage, err := s.Broker.Storage(ctx)
 	if err == nil {
 		s.spare.Reset(storage, tightAbove)
-		s.storageLimit.Store(int64(storage.Limit))
 	}
 	return err
 }

@@ -17,10 +17,7 @@ const (
 	episodeGap = int64(time.Hour)
 	// A transaction's report is kept for its notice until it has been mined or dropped, within these limits. A Bitcoin
 	// node keeps one for 14 days.
-	maxWait, maxWaitingBytes = int64(14 * 24 * time.Hour), 128 << 20
-	// waitingShare divides the broker's limit. Nothing frees a stored report for an hour, so without a share of their
-	// own the reports could fill a small broker, and pause the ingest that would end their waits.
-	waitingShare = 16
+	maxWait, maxWaitingBytes = int64(14 * 24 * time.Hour), 256 << 20
 )
 
 // sightings follows tracked transactions through the mempool. All times are the broker's.
@@ -28,8 +25,9 @@ type sightings struct {
 	last map[string]*sighting
 	// unstored holds the txids whose sighting has changed.
 	unstored []string
-	// admitted counts the bytes of the reports kept since a time.
-	admitted, admittedSince int64
+	// admitted has the reports kept since a time.
+	admitted      allowance
+	admittedSince int64
 }
 
 type sighting struct {
@@ -62,14 +60,9 @@ func (s *sightings) episodeAt(txid string, at int64) int64 {
 // admit reports whether a report fits the hour's share of a storage limit. A limit of 0 is none.
 func (s *sightings) admit(report *pb.Report, limit int64) bool {
 	if at := report.GetReportedAt(); at-s.admittedSince > episodeGap {
-		s.admitted, s.admittedSince = 0, at
+		s.admitted, s.admittedSince = allowance{}, at
 	}
-	size := int64(len(report.GetRecord()))
-	if limit > 0 && s.admitted+size > limit/waitingShare {
-		return false
-	}
-	s.admitted += size
-	return true
+	return s.admitted.take(report, waitingRoom(limit))
 }
 
 // inMempool notes a report with no block, and returns its episode. The report is kept if the transaction waits.
@@ -145,10 +138,6 @@ func (s *sightings) storeAll() { s.unstored = slices.Collect(maps.Keys(s.last)) 
 // expire forgets the episodes that are over at a time. The broker keeps a sighting for no longer than that, so those
 // that still wait are marked to be stored again.
 func (s *sightings) expire(at, limit int64) {
-	room := int64(maxWaitingBytes)
-	if limit > 0 {
-		room = min(room, limit/waitingShare)
-	}
 	var waiting []*sighting
 	for txid, last := range s.last {
 		switch age := at - last.GetSeenAt(); {
@@ -159,9 +148,9 @@ func (s *sightings) expire(at, limit int64) {
 		}
 	}
 	slices.SortFunc(waiting, func(a, b *sighting) int { return cmp.Compare(b.GetSeenAt(), a.GetSeenAt()) })
-	var bytes int64
+	var kept allowance
 	for _, last := range waiting {
-		if bytes += int64(len(last.GetReport().GetRecord())); bytes > room {
+		if !kept.take(last.GetReport(), min(maxWaitingBytes, waitingRoom(limit))) {
 			s.note(&pb.Sighting{Txid: last.GetTxid(), Episode: last.GetEpisode(), SeenAt: last.GetSeenAt()})
 		} else if at-last.storedAt > episodeGap/2 {
 			s.note(last.Sighting)

@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -57,7 +58,7 @@ func TestAWaitingTransactionOutlivesItsEpisode(t *testing.T) {
 }
 
 func TestWaitingReportsKeepToTheirShareOfStorage(t *testing.T) {
-	const limit = 250 * waitingShare
+	const limit = 450 * waitingShare
 	var s sightings
 	for i, step := range []struct {
 		at   int64
@@ -73,6 +74,36 @@ func TestWaitingReportsKeepToTheirShareOfStorage(t *testing.T) {
 	for txid, want := range map[string]bool{"a": false, "b": true, "c": false, "d": true} {
 		if got := s.get(txid).GetReport() != nil; got != want {
 			t.Errorf("%s is kept = %v, want %v", txid, got, want)
+		}
+	}
+}
+
+func TestOneProjectCannotTakeAllTheRoomForPendingTransactions(t *testing.T) {
+	const limit = 10_000 * waitingShare
+	var s sightings
+	pending := func(txid string, at int64, projects ...string) bool {
+		report := &pb.Report{Txid: txid, ReportedAt: at, Record: make([]byte, 100)}
+		for _, id := range projects {
+			report.Owners = append(report.Owners, &pb.Owner{ProjectId: id})
+		}
+		admitted := s.admit(report, limit)
+		s.inMempool(report, admitted)
+		return admitted
+	}
+	pending("old", 1, "quiet")
+	for hour := range int64(3) {
+		for i := range 1000 {
+			pending(fmt.Sprint(hour, " ", i), 2+hour*(episodeGap+1), "busy")
+		}
+	}
+	now := 2 + 2*(episodeGap+1)
+	if pending("more", now, "busy") || !pending("new", now, "quiet") || !pending("shared", now, "busy", "quiet") {
+		t.Error("want only the busy project's own transaction refused")
+	}
+	s.expire(now, limit)
+	for _, txid := range []string{"old", "new", "shared"} {
+		if s.get(txid).GetReport() == nil {
+			t.Errorf("%s is no longer followed", txid)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (t *tidier) begin(ctx context.Context) {
 func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 	a.rules.Refresh()
 	a.rules.Tidy()
-	a.sightings.expire(a.lastAt, a.storageLimit.Load())
+	a.sightings.expire(a.lastAt, a.spare.Limit())
 	if err := a.Broker.Publish(ctx, a.sightings.take(a.gid, a.lastAt)...); err != nil {
 		// They are no longer marked as unstored, so nothing older may go until they have been stored again.
 		a.sightings.storeAll()

@@ -5,6 +5,7 @@ package faults_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,7 +15,16 @@ import (
 
 func TestAKilledServeLosesNothing(t *testing.T) {
 	t.Parallel()
-	in := harness.ServeWith(t, quickRetries, harness.Loopback...)
+	// The broker stores notifications in another way when it syncs every write.
+	for _, sync := range []string{"1s", "always"} {
+		t.Run(sync, func(t *testing.T) {
+			t.Parallel()
+			killServe(t, harness.ServeWith(t, quickRetries, slices.Concat(harness.Loopback, []string{"--sync-interval", sync})...))
+		})
+	}
+}
+
+func killServe(t *testing.T, in *harness.Installation) {
 	l := newLoad(t, in, in.URL)
 	l.keepBooks()
 	l.start()

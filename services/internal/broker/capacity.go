@@ -26,8 +26,8 @@ func (s Storage) Above(share float64) bool {
 // Room is what may still be written before a share of the limit is used. A burst can fill a small broker between two
 // readings, so writers count what they add. The zero value has no end.
 type Room struct {
-	overdrawn atomic.Int64
-	read      atomic.Bool
+	overdrawn, limit atomic.Int64
+	read             atomic.Bool
 }
 
 // Reset starts again from a reading.
@@ -37,8 +37,12 @@ func (r *Room) Reset(s Storage, share float64) {
 	} else {
 		r.overdrawn.Store(int64(s.Used) - int64(share*float64(s.Limit)))
 	}
+	r.limit.Store(int64(s.Limit))
 	r.read.Store(true)
 }
+
+// Limit is that of the last reading.
+func (r *Room) Limit() int64 { return r.limit.Load() }
 
 // Take counts bytes that are being written.
 func (r *Room) Take(bytes int) { r.overdrawn.Add(int64(bytes)) }
