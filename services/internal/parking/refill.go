@@ -38,7 +38,8 @@ func ForReplay(requestID string, notifications []history.Notification) ([]histor
 
 // refill gives each lane that is running low one batch of its due deliveries, and says when to go again.
 func (k *Keeper) refill(ctx context.Context) (next time.Duration, err error) {
-	ids, err := k.History.DueEndpoints(ctx, time.Now())
+	began := time.Now()
+	ids, err := k.History.DueEndpoints(ctx, began)
 	var b *budget
 	next = idleEvery
 	for _, id := range ids {
@@ -62,7 +63,8 @@ func (k *Keeper) refill(ctx context.Context) (next time.Duration, err error) {
 			return 0, err
 		}
 	}
-	return next, err
+	// A pass is slow when the processors are busy. Resting as long then leaves them to fresh notifications.
+	return max(next, min(time.Since(began), idleEvery)), err
 }
 
 func (k *Keeper) refillLane(ctx context.Context, b *budget, id string) error {

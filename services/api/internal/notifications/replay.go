@@ -51,6 +51,7 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 
 	scope := a.scope(call)
 	for progress.ID = call.Operation.ID; !progress.Done; {
+		began := time.Now()
 		rows, next, err := a.History.Notifications(ctx, scope, filter, history.Page{Limit: replayPage, Cursor: progress.Cursor})
 		if err != nil {
 			return model.Accepted{}, err
@@ -64,6 +65,10 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 		progress.Cursor, progress.Accepted, progress.Done = next, progress.Accepted+len(rows), next == ""
 		if err := a.History.ParkReplay(ctx, progress, parked); err != nil {
 			return model.Accepted{}, err
+		}
+		if !progress.Done {
+			// Without a rest, one project's replay would keep a whole processor from everyone's deliveries.
+			time.Sleep(time.Since(began) / 2)
 		}
 	}
 	if progress.Accepted > 0 {
