@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/address"
@@ -34,7 +33,6 @@ type Addresses struct {
 	catalog *Catalog
 	books   map[string]*book
 	index   index
-	bytes   atomic.Int64
 	// writers keeps one replica's changes to a project from conflicting with each other.
 	writers [64]sync.Mutex
 	// searching is held by the one search that may read a whole book, so that searches never take more than a processor.
@@ -44,14 +42,11 @@ type Addresses struct {
 func newAddresses(c *Catalog) *Addresses {
 	a := &Addresses{
 		catalog: c, books: map[string]*book{}, searching: make(chan struct{}, 1),
-		index: index{first: map[uint32]place{}, others: map[uint32][]place{}, seed: maphash.MakeSeed()},
+		index: index{seed: maphash.MakeSeed()},
 	}
 	c.kinds[addressKind] = a
 	return a
 }
-
-// Bytes is about the memory that the addresses take.
-func (a *Addresses) Bytes() int64 { return a.bytes.Load() }
 
 // AppendTrackers appends, once each, the projects that track an address, given in its one form.
 func (a *Addresses) AppendTrackers(trackers []Tracker, form string) []Tracker {

@@ -150,8 +150,9 @@ func TestDeletedAddressesLeaveNothingBehind(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if pages, bytes := len(c.Addresses.books["p"].pages), c.Addresses.Bytes(); pages > 1 || bytes > 2*pageSlots || len(c.Addresses.index.first) > 0 {
-		t.Errorf("%d pages, %d bytes and %d hashes are left", pages, bytes, len(c.Addresses.index.first))
+	pages := c.Addresses.books["p"].pages
+	if len(pages) > 1 || len(pages[0].slots) > 2*pageSlots || !reflect.ValueOf(c.Addresses.index.hashes).IsZero() {
+		t.Errorf("%d pages are left, the first of %d bytes, or some hashes", len(pages), len(pages[0].slots))
 	}
 }
 

@@ -34,9 +34,7 @@ type index struct {
 	// pages has every project's, at the index that a place names, and vacant lists the indexes with none.
 	pages  []*page
 	vacant []int
-	// first has one place for each hash, and others the rest: other projects', and chance collisions.
-	first  map[uint32]place
-	others map[uint32][]place
+	hashes hashes
 	seed   maphash.Seed
 }
 
@@ -50,17 +48,11 @@ type found struct {
 // lookUp compares the address itself, so that a collision of hashes finds nothing.
 func (x *index) lookUp(form string) iter.Seq[found] {
 	return func(yield func(found) bool) {
-		hash := uint32(maphash.String(x.seed, form))
-		first, ok := x.first[hash]
-		if !ok {
-			return
-		}
 		var buffer [64]byte
-		others := x.others[hash]
-		for i, at := 0, first; ; i, at = i+1, others[i] {
+		for at := range x.hashes.lookUp(uint32(maphash.String(x.seed, form))) {
 			p, n := x.pages[at/pageSlots], int(at%pageSlots)
 			s := p.slot(n)
-			if f, _ := s.fields(); string(f.appendForm(buffer[:0])) == form && !yield(found{p, n, s}) || i == len(others) {
+			if f, _ := s.fields(); string(f.appendForm(buffer[:0])) == form && !yield(found{p, n, s}) {
 				return
 			}
 		}
@@ -90,29 +82,13 @@ func (x *index) add(p *page) {
 	}
 	x.pages[p.index] = p
 	for hash, at := range x.places(p) {
-		if _, taken := x.first[hash]; taken {
-			x.others[hash] = append(x.others[hash], at)
-		} else {
-			x.first[hash] = at
-		}
+		x.hashes.add(hash, at)
 	}
 }
 
 func (x *index) remove(p *page) {
 	for hash, at := range x.places(p) {
-		others := x.others[hash]
-		switch {
-		case len(others) == 0:
-			delete(x.first, hash)
-			continue
-		case x.first[hash] == at:
-			x.first[hash], others = others[0], others[1:]
-		default:
-			others = slices.DeleteFunc(others, func(other place) bool { return other == at })
-		}
-		if x.others[hash] = others; len(others) == 0 {
-			delete(x.others, hash)
-		}
+		x.hashes.remove(hash, at)
 	}
 	x.pages[p.index], x.vacant = nil, append(x.vacant, p.index)
 }
@@ -142,7 +118,6 @@ func (a *Addresses) apply(key string, value []byte, revision uint64) error {
 		old := b.pages[at]
 		a.index.remove(old)
 		b.count, end = b.count-old.live, at+1
-		a.bytes.Add(-old.weight())
 	}
 	if p == nil {
 		if b.pages = slices.Delete(b.pages, at, end); len(b.pages) == 0 {
@@ -153,9 +128,5 @@ func (a *Addresses) apply(key string, value []byte, revision uint64) error {
 	p.book, p.number, p.revision = b, number, revision
 	a.index.add(p)
 	b.pages, b.count = slices.Replace(b.pages, at, end, p), b.count+p.live
-	a.bytes.Add(p.weight())
 	return nil
 }
-
-// weight is about the memory of a page and its share of the index, whose maps are on average two thirds full.
-func (p *page) weight() int64 { return int64(len(p.slots) + 13*p.live) }

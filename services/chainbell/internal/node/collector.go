@@ -13,7 +13,7 @@ import (
 
 const (
 	// heapHeadroom is the least garbage that may gather between two collections.
-	heapHeadroom = 256 << 20
+	heapHeadroom = 176 << 20
 	// indexingHeadroom is less, since an indexer makes garbage by the block and would always use it all.
 	indexingHeadroom = 96 << 20
 )
@@ -23,20 +23,20 @@ var Indexing atomic.Bool
 
 // paceCollector gives a small heap more room than Go's rule of collecting when it has doubled, unless GOGC is set. Under
 // load that rule collects a small heap dozens of times a second.
-func (n *Node) paceCollector(ctx context.Context) error {
+func paceCollector(ctx context.Context) error {
 	if os.Getenv("GOGC") != "" {
 		return nil
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	// After a jump in the live heap, the old percentage allows far too much garbage until the next look.
-	for current := 0; broker.Sleep(ctx, 25*time.Millisecond); {
-		metrics.Read(live)
-		var addresses uint64
-		if mirrored := n.store.Catalog.Addresses; mirrored != nil {
-			addresses = uint64(mirrored.Bytes())
+	for current, seen := 0, uint64(0); broker.Sleep(ctx, 25*time.Millisecond); {
+		// Between collections the count of bytes with pointers takes in garbage too.
+		if metrics.Read(samples); samples[0].Value.Uint64() == seen {
+			continue
 		}
+		seen = samples[0].Value.Uint64()
 		// A change stops the world for a moment, so small ones are left out.
-		if percent := gcPercent(live[0].Value.Uint64(), addresses); percent != current {
+		if percent := gcPercent(samples[1].Value.Uint64(), samples[2].Value.Uint64()); percent != current {
 			current = percent
 			debug.SetGCPercent(percent)
 		}
@@ -44,16 +44,16 @@ func (n *Node) paceCollector(ctx context.Context) error {
 	return nil
 }
 
-// gcPercent lets a large heap grow by half. Addresses are left out: they hold no pointers, so they cost a collection nothing.
-func gcPercent(live, addresses uint64) int {
+// gcPercent gives room by the bytes that hold pointers, since those are what a collection costs. Addresses and bodies
+// hold none; the embedded broker's timers and subjects do.
+func gcPercent(live, withPointers uint64) int {
 	headroom := uint64(heapHeadroom)
 	if Indexing.Load() {
 		headroom = indexingHeadroom
 	}
-	headroom = max(headroom, (live-min(addresses, live))/2)
-	percent := int(100 * headroom / max(live, 1))
+	percent := int(100 * max(headroom, 2*withPointers) / max(live, 1))
 	if percent >= 100 {
-		return min(percent/25*25, 400)
+		return min(percent/10*10, 400)
 	}
-	return max(percent/5*5, 10)
+	return max(percent/2*2, 10)
 }
