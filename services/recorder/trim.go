@@ -16,7 +16,7 @@ const (
 	// ingest is refused.
 	trimAbove = 0.6
 	// trimStep bounds one purge, since the stream takes no writes meanwhile.
-	trimStep = 20_000
+	trimStep = 100_000
 )
 
 // newTrimmer returns the pass that keeps the notifications stream to its window.
@@ -43,8 +43,8 @@ func (s service) newTrimmer() (pass func(context.Context) error, stop func(), er
 // on the stream would drop unsent work after a long outage.
 func (s service) trim(ctx context.Context, window time.Duration, now time.Time) error {
 	state, err := s.Broker.Info(ctx, broker.StreamNotifications)
-	// The slack makes a purge worth its cost.
-	tooMany := state.Msgs > uint64(s.WindowSize+s.WindowSize/100)
+	// After any purge the broker writes out every subject that is left, so each must take many messages.
+	tooMany, keep := state.Msgs > uint64(s.WindowSize), uint64(s.WindowSize-s.WindowSize/5)
 	if err != nil || state.Msgs < 2 || !tooMany && now.Sub(state.FirstTime) < window+window/100 {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s service) trim(ctx context.Context, window time.Duration, now time.Time) 
 			return false, err
 		}
 		age := now.Sub(msg.Time)
-		return age > broker.MinWindow && (age > window || state.LastSeq-sequence >= uint64(s.WindowSize)), nil
+		return age > broker.MinWindow && (age > window || tooMany && state.LastSeq-sequence >= keep), nil
 	}
 	low := state.FirstSeq
 	for high := keepFrom; low < high; {

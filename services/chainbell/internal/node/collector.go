@@ -13,7 +13,9 @@ import (
 
 const (
 	// heapHeadroom is the least garbage that may gather between two collections.
-	heapHeadroom = 176 << 20
+	heapHeadroom = 168 << 20
+	// Each byte with pointers past usualPointers earns 16 of garbage, until the heap is roomyHeap in all.
+	usualPointers, roomyHeap = 56 << 20, 1 << 30
 	// indexingHeadroom is less, since an indexer makes garbage by the block and would always use it all.
 	indexingHeadroom = 96 << 20
 )
@@ -51,7 +53,10 @@ func gcPercent(live, withPointers uint64) int {
 	if Indexing.Load() {
 		headroom = indexingHeadroom
 	}
-	percent := int(100 * max(headroom, 2*withPointers) / max(live, 1))
+	earned := 16 * (withPointers - min(withPointers, usualPointers))
+	// A heap that is very large, and all pointers, still needs room in proportion.
+	headroom = max(headroom, min(earned, roomyHeap-min(live, roomyHeap)), withPointers)
+	percent := int(100 * headroom / max(live, 1))
 	if percent >= 100 {
 		return min(percent/10*10, 400)
 	}
