@@ -43,16 +43,19 @@ func (s *service) leave(ctx context.Context) {
 type lease struct {
 	bucket   jetstream.KeyValue
 	key      string
+	holder   string
 	revision uint64
+	// inDoubt is set after a renewal with no answer, which may have been stored all the same.
+	inDoubt bool
 	// until is by this process's clock, and errs on the early side.
 	until atomic.Pointer[time.Time]
 }
 
 // acquire waits for the lease.
 func (s *service) acquire(ctx context.Context, subject string) (*lease, error) {
-	l := &lease{bucket: s.Broker.Bucket(broker.BucketLeases), key: "partition." + broker.Token(subject)}
+	l := &lease{bucket: s.Broker.Bucket(broker.BucketLeases), key: "partition." + broker.Token(subject), holder: s.id}
 	for {
-		err := l.extend(func() (uint64, error) { return l.bucket.Create(ctx, l.key, []byte("taken")) })
+		err := l.extend(func() (uint64, error) { return l.bucket.Create(ctx, l.key, []byte(l.holder)) })
 		if !broker.IsConflict(err) {
 			return l, err
 		}
@@ -73,21 +76,30 @@ func (l *lease) extend(write func() (uint64, error)) error {
 	return nil
 }
 
+func (l *lease) renew(ctx context.Context) error {
+	if l.inDoubt {
+		if entry, err := l.bucket.Get(ctx, l.key); err == nil && string(entry.Value()) == l.holder {
+			l.revision = entry.Revision()
+		}
+	}
+	err := l.extend(func() (uint64, error) { return l.bucket.Update(ctx, l.key, []byte(l.holder), l.revision) })
+	l.inDoubt = err != nil
+	return err
+}
+
 func (l *lease) isValid() bool { return time.Now().Before(*l.until.Load()) }
 
 // keep renews the lease until ctx ends, and then gives it up. It calls lost if the lease goes first.
 func (l *lease) keep(ctx context.Context, lost func()) {
 	// A write cut short might still be stored, and the lease could then not be given up.
 	write := func(do func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), broker.LeaseTTL/3)
 		defer cancel()
 		return do(ctx)
 	}
-	for broker.Sleep(ctx, broker.LeaseTTL/4) {
-		err := write(func(ctx context.Context) error {
-			return l.extend(func() (uint64, error) { return l.bucket.Update(ctx, l.key, []byte("taken"), l.revision) })
-		})
-		if broker.IsConflict(err) || !l.isValid() {
+	for began := time.Now(); broker.Sleep(ctx, broker.LeaseTTL/4-time.Since(began)); {
+		began = time.Now()
+		if err := write(l.renew); broker.IsConflict(err) || !l.isValid() {
 			lost()
 			return
 		}
