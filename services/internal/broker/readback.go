@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +18,11 @@ const (
 	// unreadableKey notes how many unreadable messages of each stream the operator has accepted. The server keeps them.
 	unreadableKey = "unreadable"
 	readers       = 16
+	// lookEvery is how many messages are read between two looks at whether their stream has changed.
+	lookEvery = 128
 )
+
+var errChanged = errors.New("the stream has changed")
 
 // ReadBack reads the streams that have up to so many messages and bytes, and returns a finding for each that gives
 // fewer than it counts: a server skips a message that fails its checksum, and says nothing. A stream that changes
@@ -37,7 +42,9 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 		before := stream.CachedInfo().State
 		read := before.Msgs
 		if before.Msgs > 0 && before.Msgs <= messages && before.Bytes <= bytes {
-			if read, err = countReadable(ctx, stream, before); err != nil {
+			if read, err = b.countReadable(ctx, stream, before); errors.Is(err, errChanged) {
+				read = before.Msgs
+			} else if err != nil {
 				return nil, fmt.Errorf("read %s: %w", name, err)
 			}
 		}
@@ -46,7 +53,7 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 		if err != nil {
 			return nil, err
 		}
-		if after.State.LastSeq == before.LastSeq && after.State.Msgs == before.Msgs && read+accepted[name] < before.Msgs {
+		if isSame(before, after.State) && read+accepted[name] < before.Msgs {
 			found[name] = before.Msgs - read
 			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
 		}
@@ -92,8 +99,11 @@ func (b *Broker) cutOff(ctx context.Context, stream jetstream.Stream) (uint64, e
 	return 0, err
 }
 
-// countReadable asks for each message, since a queue allows no second consumer.
-func countReadable(ctx context.Context, stream jetstream.Stream, state jetstream.StreamState) (uint64, error) {
+func isSame(a, b jetstream.StreamState) bool { return a.LastSeq == b.LastSeq && a.Msgs == b.Msgs }
+
+// countReadable asks for each message, since a queue allows no second consumer. That is hard on a busy broker, so it
+// gives up with errChanged as soon as the count can prove nothing.
+func (b *Broker) countReadable(ctx context.Context, stream jetstream.Stream, state jetstream.StreamState) (uint64, error) {
 	var count atomic.Uint64
 	group, ctx := errgroup.WithContext(ctx)
 	share := (state.LastSeq-state.FirstSeq)/readers + 1
@@ -107,8 +117,12 @@ func countReadable(ctx context.Context, stream jetstream.Stream, state jetstream
 				if err != nil {
 					return err
 				}
-				count.Add(1)
-				next = m.Sequence + 1
+				if next = m.Sequence + 1; count.Add(1)%lookEvery != 0 {
+					continue
+				}
+				if now, err := b.Info(ctx, stream.CachedInfo().Config.Name); err != nil || !isSame(state, now) {
+					return cmp.Or(err, errChanged)
+				}
 			}
 			return nil
 		})
