@@ -135,19 +135,20 @@ func TestACheckQueuesOnlyWhatTheHistoryLacks(t *testing.T) {
 	}
 }
 
+func (r *rig) finish(queue broker.Queue, count int) {
+	consumer := must(r.Broker.JS.Consumer(r.t.Context(), queue.Stream, queue.Name))
+	for range count {
+		r.check(must(consumer.Next()).DoubleAck(r.t.Context()))
+	}
+}
+
 func TestTrimmingStaysBehindTheDispatcher(t *testing.T) {
 	r := setup(t)
 	for range 10 {
 		r.publish(broker.FirstAttempt(r.notification(), 0))
 	}
-	finish := func(queue broker.Queue, count int) {
-		consumer := must(r.Broker.JS.Consumer(t.Context(), queue.Stream, queue.Name))
-		for range count {
-			r.check(must(consumer.Next()).DoubleAck(t.Context()))
-		}
-	}
-	finish(broker.QueueRecordNotifications, 10)
-	finish(broker.QueueFirstAttempts, 4)
+	r.finish(broker.QueueRecordNotifications, 10)
+	r.finish(broker.QueueFirstAttempts, 4)
 	for _, step := range []struct {
 		after time.Duration
 		want  int
@@ -155,6 +156,23 @@ func TestTrimmingStaysBehindTheDispatcher(t *testing.T) {
 		r.check(r.trim(t.Context(), time.Hour, time.Now().Add(step.after)))
 		if got := r.stored(broker.StreamNotifications)(); got != step.want {
 			t.Errorf("after %s, %d are left, want %d", step.after, got, step.want)
+		}
+	}
+}
+
+func TestAWindowPastItsSizeLosesAFifth(t *testing.T) {
+	r := setup(t)
+	r.WindowSize = 20
+	// The newest message outside the window stays too.
+	for _, step := range []struct{ more, want int }{{20, 20}, {1, 17}, {3, 20}, {5, 17}} {
+		for range step.more {
+			r.publish(broker.FirstAttempt(r.notification(), 0))
+		}
+		r.finish(broker.QueueRecordNotifications, step.more)
+		r.finish(broker.QueueFirstAttempts, step.more)
+		r.check(r.trim(t.Context(), time.Hour, time.Now().Add(time.Minute)))
+		if got := r.stored(broker.StreamNotifications)(); got != step.want {
+			t.Errorf("after %d more, %d are left, want %d", step.more, got, step.want)
 		}
 	}
 }

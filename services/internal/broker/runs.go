@@ -65,12 +65,13 @@ func (b *Broker) publishRuns(ctx context.Context, messages []Message) []Message 
 
 // publishRun sends as many messages as the window takes, and returns their number if all are stored, or else 0.
 func (b *Broker) publishRun(ctx context.Context, messages []Message) (sent int) {
-	run := rand.Text()
-	answers, err := b.Conn.SubscribeSync(nats.InboxPrefix + run + ".>")
+	// There is room for an answer to each message. SubscribeSync would allocate room for 65,536.
+	run, answers := rand.Text(), make(chan *nats.Msg, len(messages)+2)
+	sub, err := b.Conn.ChanSubscribe(nats.InboxPrefix+run+".>", answers)
 	if err != nil {
 		return 0
 	}
-	defer func() { _ = answers.Unsubscribe() }() // It ends with the connection too.
+	defer func() { _ = sub.Unsubscribe() }() // It ends with the connection too.
 	for size, isLast := 0, false; !isLast; {
 		msg, err := messages[sent].encode()
 		if err != nil {
@@ -92,9 +93,13 @@ func (b *Broker) publishRun(ctx context.Context, messages []Message) (sent int) 
 			Count        int
 			Error        *struct{}
 		}
-		msg, err := answers.NextMsgWithContext(ctx)
+		var msg *nats.Msg
+		select {
+		case msg = <-answers:
+		case <-ctx.Done():
+		}
 		switch {
-		case err != nil || json.Unmarshal(msg.Data, &answer) != nil:
+		case msg == nil || json.Unmarshal(msg.Data, &answer) != nil:
 			return 0
 		case answer.Type == "ack": // It only tells of progress.
 		case answer.Error != nil || answer.Count != sent:
