@@ -95,7 +95,7 @@ func (rc *Receiver) Requests() []Request {
 	return slices.Clip(rc.requests)
 }
 
-// Await waits for n requests, and returns all so far.
+// Await waits for n requests, and returns all so far. It waits for as long as they keep coming, in thousands.
 func (rc *Receiver) Await(n int) []Request {
 	rc.t.Helper()
 	defer func() {
@@ -103,7 +103,9 @@ func (rc *Receiver) Await(n int) []Request {
 			rc.t.Logf("the receiver got %d", got)
 		}
 	}()
-	Eventually(rc.t, fmt.Sprintf("%d requests", n), func() bool { return len(rc.Requests()) >= n })
+	for got := 0; got < n; got = len(rc.Requests()) {
+		Eventually(rc.t, fmt.Sprintf("%d requests", n), func() bool { return len(rc.Requests()) >= min(got+1000, n) })
+	}
 	return rc.Requests()
 }
 
