@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/payload"
 )
@@ -39,42 +40,56 @@ func newTransports(route egress.Route, config *tls.Config) transports {
 
 // post sends the request. If a connection that was idle proves closed, it does so once more on a new one.
 func (t *target) post(ctx context.Context, r Request, token string) (*http.Response, error) {
-	pieces, size := payload.Pieces(r.Notification, r.Version), 0
-	for _, piece := range pieces {
+	body, size := payload.Pieces(r.Notification, r.Version), 0
+	for _, piece := range body {
 		size += len(piece)
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil }
-	if size < joinBelow {
-		pieces = [][]byte{bytes.Join(pieces, nil)}
-		open = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(pieces[0])), nil }
-	}
-
-	header := make(http.Header, len(t.header)+10)
-	maps.Copy(header, t.header)
-	header["X-Webhook-Event-Id"] = []string{r.Notification.GetId()}
-	header["X-Webhook-Delivery-Id"] = []string{r.DeliveryID}
-	header["Traceparent"] = []string{r.Trace.Parent}
+	header := append(append(make([]direct.Field, 0, 12), t.header...),
+		direct.Field{Name: "X-Webhook-Event-Id", Value: r.Notification.GetId()},
+		direct.Field{Name: "X-Webhook-Delivery-Id", Value: r.DeliveryID},
+		direct.Field{Name: "Traceparent", Value: r.Trace.Parent})
 	if r.Trace.State != "" {
-		header["Tracestate"] = []string{r.Trace.State}
+		header = append(header, direct.Field{Name: "Tracestate", Value: r.Trace.State})
 	}
 	if token != "" {
-		header["Authorization"] = []string{"Bearer " + token}
+		header = append(header, direct.Field{Name: "Authorization", Value: "Bearer " + token})
 	}
-	t.sign(header, r, pieces)
+	header = t.sign(header, r, body)
 
-	send := func(ctx context.Context, transport *http.Transport) (*http.Response, error) {
-		req := &http.Request{Method: http.MethodPost, URL: t.url, Host: t.url.Host, Header: header, ContentLength: int64(size), GetBody: open}
-		req.Body, _ = open()
-		return transport.RoundTrip(req.WithContext(ctx))
+	var res *http.Response
+	var err error
+	if t.direct.Takes(header, size) {
+		res, err = t.direct.Post(ctx, header, body)
+	} else {
+		res, err = t.roundTrip(ctx, t.transports.pooled, header, body, size)
 	}
+	if errors.Is(err, direct.ErrClosedIdle) {
+		return t.roundTrip(ctx, t.transports.fresh, header, body, size)
+	}
+	return res, err
+}
+
+// roundTrip sends any request, and tells of a closed idle connection as package direct does.
+func (t *target) roundTrip(ctx context.Context, transport *http.Transport, header []direct.Field, body [][]byte, size int) (*http.Response, error) {
+	req := &http.Request{Method: http.MethodPost, URL: t.url, Host: t.url.Host, Header: make(http.Header, len(header)), ContentLength: int64(size)}
+	for _, f := range header {
+		req.Header[f.Name] = []string{f.Value}
+	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
+	if size < joinBelow {
+		joined := bytes.Join(body, nil)
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(joined)), nil }
+	}
+	req.Body, _ = req.GetBody()
+
 	// silentReuse is set from the reuse of a connection until its first byte of reply.
 	var silentReuse atomic.Bool
-	res, err := send(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+	res, err := transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:              func(info httptrace.GotConnInfo) { silentReuse.Store(info.Reused || info.WasIdle) },
 		GotFirstResponseByte: func() { silentReuse.Store(false) },
-	}), t.transports.pooled)
+	})))
 	if err != nil && silentReuse.Load() && ctx.Err() == nil {
-		return send(ctx, t.transports.fresh)
+		return nil, direct.ErrClosedIdle
 	}
 	return res, err
 }

@@ -10,14 +10,18 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-// forgetAfter is how long an unused target keeps its token and its connections.
-const forgetAfter = time.Hour
+const (
+	// forgetAfter is how long an unused target keeps its token.
+	forgetAfter = time.Hour
+	tidyEvery   = 10 * time.Second
+)
 
 // Request is one attempt at a notification.
 type Request struct {
@@ -34,6 +38,7 @@ type Sender struct {
 	userAgent string
 	// shared carries the endpoints that have no TLS settings of their own.
 	shared transports
+	idle   direct.Pool
 	// targets holds a *target for each endpoint id.
 	targets sync.Map
 	pauses  *pauses
@@ -58,10 +63,11 @@ func (s *Sender) Close() {
 	s.stop()
 	s.forget(0)
 	s.shared.pooled.CloseIdleConnections()
+	s.idle.CloseIdle(0)
 }
 
 func (s *Sender) keepUp(ctx context.Context) {
-	beat, tidy := time.NewTicker(beatEvery), time.NewTicker(time.Minute)
+	beat, tidy := time.NewTicker(beatEvery), time.NewTicker(tidyEvery)
 	defer beat.Stop()
 	defer tidy.Stop()
 	for {
@@ -70,6 +76,7 @@ func (s *Sender) keepUp(ctx context.Context) {
 			s.pauses.total()
 		case <-tidy.C:
 			s.forget(forgetAfter)
+			s.idle.CloseIdle(s.shared.pooled.IdleConnTimeout - tidyEvery)
 		case <-ctx.Done():
 			return
 		}

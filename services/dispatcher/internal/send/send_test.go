@@ -2,7 +2,6 @@ package send
 
 import (
 	"math/rand/v2"
-	"net/http"
 	"testing"
 	"time"
 
@@ -14,9 +13,7 @@ import (
 var channelProfile, outboundProfile = catalog.Channel{}, catalog.Channel{Outbound: true}
 
 func signed(endpoint *catalog.Channel, d catalog.Destination, at time.Time, body []byte) string {
-	header := http.Header{}
-	(&target{channel: endpoint, Destination: d}).sign(header, Request{Notification: &pb.Notification{}, At: at}, [][]byte{body[:1], body[1:]})
-	return header.Get("X-Webhook-Signature")
+	return (&target{channel: endpoint, Destination: d}).sign(nil, Request{Notification: &pb.Notification{}, At: at}, [][]byte{body[:1], body[1:]})[0].Value
 }
 
 // The digests were computed with Python's hmac module.

@@ -6,20 +6,19 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
-// sign sets the headers of the endpoint's contract. The body comes in pieces.
-func (t *target) sign(header http.Header, r Request, body [][]byte) {
+// sign adds the headers of the endpoint's contract. The body comes in pieces.
+func (t *target) sign(header []direct.Field, r Request, body [][]byte) []direct.Field {
 	if !t.channel.Profile().SignsTime {
-		header["X-Webhook-Signature"] = []string{hex.EncodeToString(mac(t.Secret.Value, "", body))}
-		return
+		return append(header, direct.Field{Name: "X-Webhook-Signature", Value: hex.EncodeToString(mac(t.Secret.Value, "", body))})
 	}
 	secrets := []string{t.Secret.Value}
 	if previous := t.Overlapping(r.At); previous != nil {
@@ -33,9 +32,10 @@ func (t *target) sign(header http.Header, r Request, body [][]byte) {
 	if t.ed25519Key != nil {
 		signature += ",v2=" + hex.EncodeToString(ed25519.Sign(t.ed25519Key, slices.Concat(append([][]byte{[]byte(timestamp + ".")}, body...)...)))
 	}
-	header["X-Webhook-Signature"] = []string{signature}
-	header["X-Webhook-Event"] = []string{payload.Event(r.Notification, r.Version)}
-	header["X-Webhook-Version"] = []string{r.Version}
+	header = append(header,
+		direct.Field{Name: "X-Webhook-Signature", Value: signature},
+		direct.Field{Name: "X-Webhook-Event", Value: payload.Event(r.Notification, r.Version)},
+		direct.Field{Name: "X-Webhook-Version", Value: r.Version})
 
 	if t.standard {
 		id := r.Notification.GetId()
@@ -43,9 +43,12 @@ func (t *target) sign(header http.Header, r Request, body [][]byte) {
 		for _, key := range secrets {
 			entries = append(entries, "v1,"+base64.StdEncoding.EncodeToString(mac(secret.StandardKey(key), id+"."+timestamp+".", body)))
 		}
-		header["Webhook-Id"], header["Webhook-Timestamp"] = []string{id}, []string{timestamp}
-		header["Webhook-Signature"] = []string{strings.Join(entries, " ")}
+		header = append(header,
+			direct.Field{Name: "Webhook-Id", Value: id},
+			direct.Field{Name: "Webhook-Timestamp", Value: timestamp},
+			direct.Field{Name: "Webhook-Signature", Value: strings.Join(entries, " ")})
 	}
+	return header
 }
 
 func mac(key, prefix string, body [][]byte) []byte {

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -29,8 +31,10 @@ type target struct {
 	where Where
 	// refusal says why nothing can be sent, as when the operator has tightened the rule since the URL was set.
 	refusal    error
-	header     http.Header
+	header     []direct.Field
 	transports transports
+	// direct is nil if every request needs a transport.
+	direct *direct.Destination
 	// tokens is nil for an endpoint without OAuth, and ed25519Key for one that doesn't ask for that signature.
 	tokens     *tokens
 	ed25519Key ed25519.PrivateKey
@@ -84,32 +88,39 @@ func (s *Sender) newTarget(channel *catalog.Channel) (*target, error) {
 	}
 	t := &target{
 		channel: channel, Destination: destination, where: Where{ShownURL: egress.MaskURL(destination.URL)},
-		header: http.Header{"User-Agent": {s.userAgent}}, standard: slices.Contains(channel.ExtraSignatures, catalog.SignatureStandard),
+		standard: slices.Contains(channel.ExtraSignatures, catalog.SignatureStandard),
 	}
 	if t.refusal = t.connect(s); t.refusal == nil {
-		t.prepareCredentials()
+		t.prepareCredentials(s.userAgent)
 	}
 	return t, nil
 }
 
 // prepareCredentials makes the key and the headers that every request has, and notes the secrets among them.
-func (t *target) prepareCredentials() {
+func (t *target) prepareCredentials(userAgent string) {
 	if slices.Contains(t.channel.ExtraSignatures, catalog.SignatureEd25519) && len(t.Ed25519Seed) == ed25519.SeedSize {
 		t.ed25519Key = ed25519.NewKeyFromSeed(t.Ed25519Seed)
 	}
+	header := http.Header{"User-Agent": {userAgent}}
 	if user := t.url.User; user != nil {
 		password, _ := user.Password()
 		basic := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
-		t.header.Set("Authorization", "Basic "+basic)
+		header.Set("Authorization", "Basic "+basic)
 		t.hide(basic, password)
 		t.url.User = nil
 	}
 	for name, value := range t.Headers {
-		t.header.Set(name, value)
+		header.Set(name, value)
 		_, token, _ := strings.Cut(value, " ")
 		t.hide(value, token)
 	}
-	t.header.Set("Content-Type", "application/json")
+	header.Set("Content-Type", "application/json")
+	if t.tokens != nil {
+		header.Del("Authorization")
+	}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		t.header = append(t.header, direct.Field{Name: name, Value: header.Get(name)})
+	}
 	for _, signing := range []*catalog.SigningSecret{&t.Secret, t.Previous} {
 		if signing != nil {
 			t.hide(signing.Value, secret.StandardForm(signing.Value))
@@ -133,6 +144,7 @@ func (t *target) connect(s *Sender) (err error) {
 	} else {
 		return fmt.Errorf("the TLS settings are not usable: %w", err)
 	}
+	t.direct = s.idle.To(t.url, t.transports.pooled)
 	if t.OAuth2 != nil {
 		if _, err := s.route.Guard.CheckURL(t.OAuth2.TokenURL); err != nil {
 			return fmt.Errorf("the token_url %w", err)
