@@ -77,6 +77,8 @@ type Page struct {
 
 // Notification is a notification with what its attempts add up to. A time that doesn't apply is zero.
 type Notification struct {
+	// Serial is the row's number. Notifications that were recorded together have near ones.
+	Serial    int64
 	ID        string
 	Kind      Kind
 	ChannelID string

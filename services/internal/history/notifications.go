@@ -200,6 +200,7 @@ func load(ctx context.Context, t *tx, scope Scope, serials []int64, withContent 
 // describe sums up a notification and its attempts, which come earliest first.
 func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*pb.Attempt, states channelStates) Notification {
 	n := Notification{
+		Serial:         r.Serial,
 		ID:             content.GetId(),
 		Kind:           kindOf(content),
 		ChannelID:      content.GetChannelId(),

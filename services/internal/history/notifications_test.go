@@ -70,7 +70,7 @@ func TestNotificationInFull(t *testing.T) {
 		if !proto.Equal(got.Content, n) {
 			t.Errorf("content = %v", got.Content)
 		}
-		got.Content = nil
+		got.Serial, got.Content = 0, nil
 		want := history.Notification{
 			ID: "n", Kind: history.KindChannel, ChannelID: "a", CreatedAt: at(1), TraceID: traceID,
 			SubscriptionID: "sub-a", ChainGID: chain, Txid: "tx-n", Status: "failed", AttemptCount: 2,

@@ -126,15 +126,23 @@ func record(t tester, store *history.Store, notifications []*pb.Notification, at
 }
 
 // listAll follows the cursors to the end.
+// listAll leaves out the serials, which depend on the order of writing.
 func listAll(t tester, store *history.Store, scope history.Scope, filter history.Filter, limit int) (all []history.Notification) {
 	t.Helper()
+	serials := map[int64]bool{0: true}
 	for page := (history.Page{Limit: limit}); ; {
 		list, cursor, err := store.Notifications(t.Context(), scope, filter, page)
 		check(t, err)
 		if len(list) > limit || cursor != "" && len(list) < limit || page.Cursor != "" && len(list) == 0 {
 			t.Fatalf("a page of %d has %d notifications and the cursor %q", limit, len(list), cursor)
 		}
-		all = append(all, list...)
+		for _, n := range list {
+			if serials[n.Serial] {
+				t.Fatalf("%s lacks a serial of its own", n.ID)
+			}
+			serials[n.Serial], n.Serial = true, 0
+			all = append(all, n)
+		}
 		if page.Cursor = cursor; cursor == "" {
 			return all
 		}

@@ -25,13 +25,15 @@ const (
 // notification, whose content the history has already.
 func ForReplay(requestID string, notifications []history.Notification) ([]history.Parked, error) {
 	rows := make([]history.Parked, len(notifications))
+	// A random start keeps replays apart. Random sequences would have each row change another page of the index.
+	name := sha256.Sum256([]byte(requestID))
+	start := binary.BigEndian.Uint64(name[:])
 	for i, n := range notifications {
 		data, err := proto.Marshal(&pb.Delivery{Notification: &pb.Notification{Id: n.ID}, Version: n.Version, DueAt: n.CreatedAt.UnixNano()})
 		if err != nil {
 			return nil, err
 		}
-		name := sha256.Sum256([]byte(requestID + n.ID))
-		rows[i] = history.Parked{EndpointID: n.ChannelID, Sequence: binary.BigEndian.Uint64(name[:]), DueAt: n.CreatedAt, Data: data}
+		rows[i] = history.Parked{EndpointID: n.ChannelID, Sequence: start + uint64(n.Serial), DueAt: n.CreatedAt, Data: data}
 	}
 	return rows, nil
 }

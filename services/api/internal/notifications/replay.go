@@ -15,7 +15,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
-const replayPage = 500
+const replayPage = 200
 
 func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput) (model.Accepted, error) {
 	channel, err := channels.Find(a.Catalog, call.ProjectID, call.Path("id"))
@@ -68,7 +68,7 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 		}
 		if !progress.Done {
 			// Without a rest, one project's replay would keep a whole processor from everyone's deliveries.
-			time.Sleep(time.Since(began) / 2)
+			time.Sleep(time.Since(began))
 		}
 	}
 	if progress.Accepted > 0 {
