@@ -27,7 +27,7 @@ type entry struct {
 // can't be stored is set aside, and its other rows are stored all the same.
 func (s service) write(ctx context.Context, batch []jetstream.Msg) {
 	refused := map[jetstream.Msg]error{}
-	var entries []entry
+	entries := make([]entry, 0, len(batch))
 	var joined int
 	var err error
 	for _, msg := range batch {

@@ -68,7 +68,8 @@ func Retry(d *pb.Delivery) Message {
 	return m
 }
 
-func (m Message) encode() (*nats.Msg, error) {
+// encode may put the body in the room given.
+func (m Message) encode(room []byte) (*nats.Msg, error) {
 	msg := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: maps.Clone(m.Header)}
 	set := func(name, value string) {
 		if msg.Header == nil {
@@ -85,7 +86,7 @@ func (m Message) encode() (*nats.Msg, error) {
 	if m.Body == nil {
 		return msg, nil
 	}
-	data, encoding, err := pack(m.Body)
+	data, encoding, err := pack(m.Body, room)
 	if msg.Data = data; encoding != "" {
 		set(encodingHeader, encoding)
 	}

@@ -49,7 +49,7 @@ func (b *Broker) Insist(ctx context.Context, messages ...Message) error {
 
 // Append stores one message and returns its sequence.
 func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.PublishOpt) (uint64, error) {
-	msg, err := m.encode()
+	msg, err := m.encode(nil)
 	if err != nil {
 		return 0, err
 	}
@@ -101,7 +101,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 func (b *Broker) send(messages []Message) ([]jetstream.PubAckFuture, error) {
 	futures := make([]jetstream.PubAckFuture, 0, min(len(messages), windowMessages))
 	for size := 0; len(futures) < cap(futures) && size < windowBytes; {
-		msg, err := messages[len(futures)].encode()
+		msg, err := messages[len(futures)].encode(nil)
 		if err != nil {
 			return futures, err
 		}

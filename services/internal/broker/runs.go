@@ -72,8 +72,10 @@ func (b *Broker) publishRun(ctx context.Context, messages []Message) (sent int) 
 		return 0
 	}
 	defer func() { _ = sub.Unsubscribe() }() // It ends with the connection too.
+	// The connection copies each message, so they can share their room.
+	room := make([]byte, 0, 4<<10)
 	for size, isLast := 0, false; !isLast; {
-		msg, err := messages[sent].encode()
+		msg, err := messages[sent].encode(room)
 		if err != nil {
 			return 0
 		}

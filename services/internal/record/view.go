@@ -29,7 +29,11 @@ func (tx *Transaction) narrow(own []Own) []byte {
 	if len(own) == len(tx.Activity) {
 		return tx.cut(tx.item)
 	}
-	item := make([]byte, 0, tx.item.End-tx.item.Start)
+	size := tx.item.End - tx.item.Start - len(tx.cut(tx.activity)) + len("[]")
+	for _, o := range own {
+		size += len(tx.cut(tx.Activity[o.Index].span)) + len(",")
+	}
+	item := make([]byte, 0, size)
 	item = append(item, tx.Raw[tx.item.Start:tx.activity.Start+1]...)
 	for i, o := range own {
 		if i > 0 {
