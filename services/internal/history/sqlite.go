@@ -13,14 +13,23 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
+	"modernc.org/libc"
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 )
 
 const sqliteReaders = 4
 
-// The writer's cache keeps the indexes of random keys at hand. The driver's allocator rounds a page and its header up
-// to twice the page, so the caches take about 100 MiB in all.
+// Each cache takes its memory in one piece, of up to 64 MiB. Page by page, the driver's allocator would round each up to
+// twice its size. SQLite takes this setting only before its first use, and works without it.
+func init() {
+	tls, settings := libc.NewTLS(), libc.NewVaList(uintptr(0), int32(0), int32(-64<<10))
+	codes.Xsqlite3_config(tls, codes.SQLITE_CONFIG_PAGECACHE, settings)
+	libc.Xfree(tls, settings)
+	tls.Close()
+}
+
+// The writer's cache keeps the indexes of random keys at hand.
 var (
 	sqliteReaderPragmas = []string{"busy_timeout(30000)", "cache_size(-2048)", "query_only(1)", "temp_store(MEMORY)"}
 	sqliteWriterPragmas = []string{

@@ -21,7 +21,7 @@ import (
 
 // rowsPerInsert is for tables WITHOUT ROWID. In others, a statement of several rows makes SQLite copy each page that it
 // changes, which costs more than it saves.
-var rowsPerInsert = map[string]int{"attempts": 32, "reports": 32, "activity": 32}
+var rowsPerInsert = map[string]int{"attempts": 8, "reports": 8, "activity": 8}
 
 // The queries are PostgreSQL's, and these are all of its syntax that they use and SQLite lacks.
 var (

@@ -1,5 +1,5 @@
 // Package direct makes the usual attempt, a small POST with no proxy, on the caller's goroutine. http.Transport passes each
-// request through two more, which costs a tenth of serve's time. Replies are still parsed by net/http, and connections
+// request through two more, which costs far more than signing it. Replies are still parsed by net/http, and connections
 // are made with the transport's own dialer and TLS settings.
 package direct
 
