@@ -100,12 +100,12 @@ func (e *endpoint) post(ctx context.Context) (*http.Response, error) {
 	return e.Post(ctx, []Field{{"User-Agent", "test"}, {"X-Name", "ü: 1"}}, [][]byte{[]byte(`{"a":`), nil, []byte("1}")})
 }
 
-func (e *endpoint) tell(ctx context.Context) string { return told(e.post(ctx)) } //nolint:bodyclose // told closes it.
+func (e *endpoint) tell(ctx context.Context) string { return told(e.post(ctx)) }
 
 func (e *endpoint) tellByTransport(ctx context.Context) string {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), strings.NewReader(`{"a":1}`))
 	req.Header = http.Header{"User-Agent": {"test"}, "X-Name": {"ü: 1"}}
-	return told(e.transport.RoundTrip(req)) //nolint:bodyclose // told closes it.
+	return told(e.transport.RoundTrip(req))
 }
 
 func onBothSchemes(t *testing.T, name string, test func(t *testing.T, scheme string)) {
