@@ -125,8 +125,7 @@ func record(t tester, store *history.Store, notifications []*pb.Notification, at
 	check(t, store.Write(t.Context(), history.Batch{Notifications: notifications, Attempts: attempts}))
 }
 
-// listAll follows the cursors to the end.
-// listAll leaves out the serials, which depend on the order of writing.
+// listAll follows the cursors to the end. It leaves out the serials, which depend on the order of writing.
 func listAll(t tester, store *history.Store, scope history.Scope, filter history.Filter, limit int) (all []history.Notification) {
 	t.Helper()
 	serials := map[int64]bool{0: true}

@@ -10,13 +10,15 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"time"
 )
 
 // peer is what requests must have in common to share a connection. The transport stands for the TLS settings.
 type peer struct {
 	transport *http.Transport
-	address   string
+	host      string
+	port      int
 	isTLS     bool
 }
 
@@ -32,7 +34,7 @@ type conn struct {
 }
 
 func (p peer) dial(ctx context.Context) (*conn, error) {
-	dialled, err := p.transport.DialContext(ctx, "tcp", p.address)
+	dialled, err := p.transport.DialContext(ctx, "tcp", net.JoinHostPort(p.host, strconv.Itoa(p.port)))
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +42,7 @@ func (p peer) dial(ctx context.Context) (*conn, error) {
 	var stream net.Conn = c.socket
 	if p.isTLS {
 		config := cmp.Or(p.transport.TLSClientConfig.Clone(), new(tls.Config))
-		host, _, _ := net.SplitHostPort(p.address) // To joined them.
-		config.ServerName = cmp.Or(config.ServerName, host)
+		config.ServerName = cmp.Or(config.ServerName, p.host)
 		secure := tls.Client(stream, config)
 		if err := secure.HandshakeContext(ctx); err != nil {
 			c.close()

@@ -57,7 +57,7 @@ func listen(t *testing.T, scheme, path string, answer script) *endpoint {
 	if e.url, err = url.Parse(scheme + "://" + listener.Addr().String() + path); err != nil {
 		t.Fatal(err)
 	}
-	e.Destination = new(Pool).To(e.url, e.transport)
+	e.Destination = new(Pool).To(e.url, listener.Addr().(*net.TCPAddr).Port, e.transport)
 	t.Cleanup(func() {
 		listener.Close()
 		e.pool.CloseIdle(0)
@@ -277,7 +277,7 @@ func TestAConnectionServesOnlyItsOwnTLSSettings(t *testing.T) {
 	if got := e.tell(t.Context()); got != "200 ok" {
 		t.Fatal(got)
 	}
-	distrusting := e.pool.To(e.url, &http.Transport{DialContext: e.transport.DialContext})
+	distrusting := e.pool.To(e.url, e.peer.port, &http.Transport{DialContext: e.transport.DialContext})
 	_, err := distrusting.Post(t.Context(), nil, nil) //nolint:bodyclose // There is none.
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok {
 		t.Errorf("without the endpoint's authority, got the error %v", err)
@@ -304,7 +304,7 @@ func TestUnusualRequestsAreLeftToTheTransport(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := new(Pool).To(u, &http.Transport{Proxy: tc.proxy}).Takes([]Field{{"A", tc.value}}, tc.size); got != tc.want {
+		if got := new(Pool).To(u, 443, &http.Transport{Proxy: tc.proxy}).Takes([]Field{{"A", tc.value}}, tc.size); got != tc.want {
 			t.Errorf("%s: taken is %t", name, got)
 		}
 	}
@@ -323,17 +323,17 @@ func (c countedConn) Close() error {
 func TestAFullPoolMakesRoomAndOldConnectionsClose(t *testing.T) {
 	var pool Pool
 	var closed int
-	put := func(address string) {
-		pool.put(&conn{peer: peer{address: address}, socket: &socket{Conn: countedConn{closed: &closed}}})
+	put := func(host string) {
+		pool.put(&conn{peer: peer{host: host}, socket: &socket{Conn: countedConn{closed: &closed}}})
 	}
 	for i := range maxIdle + 9 {
 		put(fmt.Sprint(i % 1000))
 	}
 	put("newcomer")
-	if kept := pool.idle[peer{address: "newcomer"}]; closed != 10 || len(kept) != 1 {
+	if kept := pool.idle[peer{host: "newcomer"}]; closed != 10 || len(kept) != 1 {
 		t.Fatalf("%d were closed, and %d of the newcomer's kept", closed, len(kept))
 	}
-	pool.idle[peer{address: "newcomer"}][0].idleSince = time.Now().Add(-2 * time.Hour)
+	pool.idle[peer{host: "newcomer"}][0].idleSince = time.Now().Add(-2 * time.Hour)
 	if pool.CloseIdle(time.Hour); closed != 11 {
 		t.Errorf("%d were closed, want one more", closed)
 	}

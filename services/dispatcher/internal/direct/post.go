@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -40,15 +39,14 @@ type Destination struct {
 	start string
 }
 
-// To returns nil for a URL that needs the transport itself.
-func (p *Pool) To(u *url.URL, transport *http.Transport) *Destination {
+// To returns nil for a URL that needs the transport itself. port is the URL's, or else its scheme's.
+func (p *Pool) To(u *url.URL, port int, transport *http.Transport) *Destination {
 	// An international name, or an address with a zone, is spelled otherwise on the wire.
 	if !canProbe || transport.Proxy != nil || !httpguts.ValidHostHeader(u.Host) || strings.Contains(u.Host, "%") {
 		return nil
 	}
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	return &Destination{
-		pool: p, peer: peer{transport, net.JoinHostPort(u.Hostname(), port), u.Scheme == "https"},
+		pool: p, peer: peer{transport, u.Hostname(), port, u.Scheme == "https"},
 		start: "POST " + u.RequestURI() + " HTTP/1.1\r\nHost: " + u.Host + "\r\nContent-Length: ",
 	}
 }
@@ -86,7 +84,10 @@ func (d *Destination) Post(ctx context.Context, header []Field, body [][]byte) (
 	res, err := finalResponse(c)
 	if err == nil {
 		c.unread.N = math.MaxInt64
-		res.Body = &replyBody{res.Body, d.pool, c, stop, isWritten && !res.Close && res.StatusCode >= http.StatusOK, res.Body == http.NoBody}
+		res.Body = &replyBody{
+			Reader: res.Body, pool: d.pool, conn: c, stop: stop,
+			isReusable: isWritten && !res.Close && res.StatusCode >= http.StatusOK, hasEnded: res.Body == http.NoBody,
+		}
 		return res, nil
 	}
 

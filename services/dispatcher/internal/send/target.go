@@ -144,7 +144,7 @@ func (t *target) connect(s *Sender) (err error) {
 	} else {
 		return fmt.Errorf("the TLS settings are not usable: %w", err)
 	}
-	t.direct = s.idle.To(t.url, t.transports.pooled)
+	t.direct = s.idle.To(t.url, t.where.Port, t.transports.pooled)
 	if t.OAuth2 != nil {
 		if _, err := s.route.Guard.CheckURL(t.OAuth2.TokenURL); err != nil {
 			return fmt.Errorf("the token_url %w", err)
