@@ -139,21 +139,30 @@ func TestAPauseOfOurOwnUsesUpNoAttempt(t *testing.T) {
 	in.API().Await("/channels/"+channel.ID, "item.status", "active")
 }
 
+// Small and large requests keep their connections in different pools.
 func TestAnIdleConnectionThatWasClosedUsesUpNoAttempt(t *testing.T) {
 	t.Parallel()
-	var used sync.Map
-	in := harness.Serve(t)
-	receiver := harness.NewReceiver(t).Answering(func(_ http.ResponseWriter, r *http.Request, _ harness.Request) {
-		if _, isReused := used.LoadOrStore(r.RemoteAddr, true); isReused {
-			panic(http.ErrAbortHandler)
-		}
-	})
-	in.API().Watch(wallet, receiver.URL, `"max_attempts":1`)
-	for n := range 4 {
-		in.Ingest().Publish(harness.Deposit(n, wallet))
-		in.API().Await("/notifications?status=delivered", "items.#", fmt.Sprint(n+1))
+	for name, deposit := range map[string]func(n int) string{
+		"small": func(n int) string { return harness.Deposit(n, wallet) },
+		"large": func(n int) string { return padded(n, wallet, 32<<10) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var used sync.Map
+			in := harness.Serve(t)
+			receiver := harness.NewReceiver(t).Answering(func(_ http.ResponseWriter, r *http.Request, _ harness.Request) {
+				if _, isReused := used.LoadOrStore(r.RemoteAddr, true); isReused {
+					panic(http.ErrAbortHandler)
+				}
+			})
+			in.API().Watch(wallet, receiver.URL, `"max_attempts":1`)
+			for n := range 4 {
+				in.Ingest().Publish(deposit(n))
+				in.API().Await("/notifications?status=delivered", "items.#", fmt.Sprint(n+1))
+			}
+			receiver.Expect(6)
+		})
 	}
-	receiver.Expect(6)
 }
 
 func TestTheProxysRefusalUsesUpNoAttempt(t *testing.T) {
