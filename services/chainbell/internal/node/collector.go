@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// heapHeadroom is the least garbage that may gather between two collections.
+	// heapHeadroom is the garbage that may usually gather between two collections.
 	heapHeadroom = 168 << 20
 	// A heap of small objects, as deliveries make, may also grow to usualHeap. Large bodies end that for a minute, since
 	// their bursts can't use the memory that small garbage has spread over.
 	usualHeap, smallObject = 400 << 20, 256
 	// Each byte with pointers past usualPointers earns 16 of garbage, until the heap is roomyHeap in all.
 	usualPointers, roomyHeap = 56 << 20, 1 << 30
-	// indexingHeadroom is less, since an indexer makes garbage by the block and would always use it all.
-	indexingHeadroom = 96 << 20
+	// leastHeadroom is for an indexer, which makes garbage by the block and would use any room, and for large bodies
+	// that fill usualHeap, which are cheap to collect.
+	leastHeadroom = 96 << 20
 )
 
 // Indexing tells the collector, of which a process has one, that indexers run beside the services.
@@ -72,11 +73,14 @@ func hasLargeBodies(from, to allocated) bool {
 // gcPercent gives room by the bytes that hold pointers, since those are what a collection costs. Addresses and bodies
 // hold none; the embedded broker's timers and subjects do.
 func gcPercent(live, withPointers uint64, isSteady bool) int {
-	headroom := uint64(heapHeadroom)
-	if Indexing.Load() {
-		headroom = indexingHeadroom
-	} else if isSteady {
-		headroom = max(headroom, usualHeap-min(live, usualHeap))
+	headroom := usualHeap - min(live, usualHeap)
+	switch {
+	case Indexing.Load():
+		headroom = leastHeadroom
+	case isSteady:
+		headroom = max(headroom, heapHeadroom)
+	default:
+		headroom = max(min(headroom, heapHeadroom), leastHeadroom)
 	}
 	earned := 16 * (withPointers - min(withPointers, usualPointers))
 	// A heap that is very large, and all pointers, still needs room in proportion.

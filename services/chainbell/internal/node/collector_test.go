@@ -9,7 +9,7 @@ func TestTheCollectorGivesRoomByWhatACollectionCosts(t *testing.T) {
 		want               int
 	}{
 		{"an idle process", 10, 5, 400},
-		{"large bodies", 336, 50, 50},
+		{"a backlog", 336, 50, 50},
 		{"millions of addresses", 1000, 80, 16},
 		{"a full duplicate window", 256, 88, 200},
 		{"millions of retries", 2000, 1500, 74},
@@ -34,6 +34,14 @@ func TestOnlyAHeapOfSmallObjectsGetsMoreRoom(t *testing.T) {
 		isSteady := !hasLargeBodies(from, allocated{from.bytes + tc.bytes, from.objects + tc.objects})
 		if got := gcPercent(96<<20, 40<<20, isSteady); got != tc.want {
 			t.Errorf("%s: GOGC is %d, want %d", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestLargeBodiesGetLessRoomAsTheyFillTheHeap(t *testing.T) {
+	for live, want := range map[uint64]int{168: 100, 280: 42, 320: 30, 600: 16} {
+		if got := gcPercent(live<<20, 40<<20, false); got != want {
+			t.Errorf("with %d MB live, GOGC is %d, want %d", live, got, want)
 		}
 	}
 }
