@@ -37,10 +37,10 @@ linters:
             - pkg: github.com/chainbell/chainbell/services/
               desc: services talk over JetStream; shared code belongs in services/internal
         indexer-is-an-outsider:
-          files: ["**/services/indexer/**", "**/services/evmindexer/**", "**/pkg/**"]
+          files: ["**/services/indexer/**", "**/pkg/**"]
           list-mode: lax
           allow:
-            - github.com/chainbell/chainbell/services/evmindexer
+            - github.com/chainbell/chainbell/services/internal/family
             - github.com/chainbell/chainbell/services/indexer
           deny:
             - pkg: github.com/chainbell/chainbell/services/

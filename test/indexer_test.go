@@ -244,7 +244,7 @@ func TestIndexerKilledMidwayLosesAndRepeatsNothing(t *testing.T) {
 func TestServeRunsTheIndexer(t *testing.T) {
 	t.Parallel()
 	node := startAnvil(t)
-	x := subscribeToAnvil(t, harness.Serve(t, "--evm-rpc-url", node.url, "--evm-poll-interval", "50ms"), node)
+	x := subscribeToAnvil(t, harness.Serve(t, "--node", "evm="+node.url, "--evm-poll-interval", "50ms"), node)
 	x.catchUp()
 	txid := node.sendToken(1)
 	node.mine(1)

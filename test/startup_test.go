@@ -56,7 +56,7 @@ func TestABadSettingStopsTheStart(t *testing.T) {
 		{args: "serve --database-url=mysql://user:hunter2@localhost/db", want: "--database-url"},
 		{args: "serve --egress-proxy=ftp://user:hunter2@localhost", want: "--egress-proxy"},
 		{args: "serve --rpc-upstream=https://localhost/hunter2", want: "--rpc-upstream"},
-		{args: "serve --evm-rpc-url=localhost/hunter2", want: "--evm-rpc-url"},
+		{args: "serve --node=evm=localhost/hunter2", want: "--node evm"},
 		{args: "dispatcher", want: "--nats-url"},
 		{args: "init", want: "--nats-url"},
 		{args: "dispatcher " + nats, want: "--encryption-key"},

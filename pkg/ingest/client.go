@@ -51,13 +51,43 @@ type Tip struct {
 	LowestMissingHeight *uint64 `json:"lowest_missing_height"`
 	// LinkedFrom is the lowest height from which Chainbell has had every head up to the tip, or nil if it can't tell.
 	LinkedFrom *uint64 `json:"linked_from"`
+	// ConfirmedHeight is the highest block that meets the chain's policy, or nil.
+	ConfirmedHeight *uint64 `json:"confirmed_height"`
+	// Coverage is nil before any block was read.
+	Coverage *Coverage `json:"coverage"`
 }
+
+// Coverage is the heights that were read, with both ends included, apart from its gaps.
+type Coverage struct {
+	FromHeight uint64 `json:"from_height"`
+	ToHeight   uint64 `json:"to_height"`
+	Gaps       []Gap  `json:"gaps"`
+}
+
+// Gap is a run of heights that were not read in full, with both ends included.
+type Gap struct {
+	FromHeight uint64    `json:"from_height"`
+	ToHeight   uint64    `json:"to_height"`
+	Reason     GapReason `json:"reason"`
+}
+
+// GapReason says why a [Gap] is one.
+type GapReason string
+
+// The values of [Gap.Reason].
+const (
+	// GapUnread is an indexer's to fill.
+	GapUnread   GapReason = "unread"
+	GapNoTraces GapReason = "no_traces"
+	// GapSkipped was given up by the operator.
+	GapSkipped GapReason = "skipped"
+)
 
 // Blockchain is a chain's registration.
 type Blockchain struct {
 	Name         string       `json:"name"`
 	ShortName    string       `json:"short_name"`
-	Family       string       `json:"family"` // "evm", "bitcoin", "solana" or "tron"
+	Family       string       `json:"family"` // "evm", "bitcoin", "solana", "tron" or a name of your own
 	ImageURL     string       `json:"image_url,omitempty"`
 	Confirmation Confirmation `json:"confirmation"`
 }

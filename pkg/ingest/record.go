@@ -27,7 +27,23 @@ type Head struct {
 	BlockHash       string  `json:"block_hash"`
 	ParentHash      string  `json:"parent_hash"`
 	FinalizedHeight *uint64 `json:"finalized_height,omitempty"`
+	// BlockTime is the block's own time, if it is known.
+	BlockTime time.Time `json:"block_time,omitzero"`
+	// Read is how much of the block was published. The default is [ReadAll], and a later head can only improve it.
+	Read Read `json:"read,omitempty"`
 }
+
+// Read says how much of a block an indexer has published.
+type Read string
+
+// The values of [Head.Read].
+const (
+	ReadAll Read = "all"
+	// ReadNoTraces lacks what contracts paid out in the chain's own coin.
+	ReadNoTraces Read = "no_traces"
+	// ReadNone is a head that only links others.
+	ReadNone Read = "none"
+)
 
 // Drop reports that a transaction has left the mempool without being mined.
 type Drop struct {

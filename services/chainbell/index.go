@@ -64,7 +64,10 @@ func familyCommand(family string) *cobra.Command {
 	}
 	f := cmd.Flags()
 	indexerFlags(f, "", &cfg)
-	urlFlag(f, "rpc-url", &cfg)
+	f.Func("rpc-url", "`URL` of the node; repeat it for fallbacks", func(text string) error {
+		cfg.RPCURLs = append(cfg.RPCURLs, splitURLs(text)...)
+		return nil
+	})
 	blockFlag(f, "to-block", "after which to stop and exit", family, &cfg.ToBlock)
 	f.StringVar(&cfg.APIURL, "api-url", "http://127.0.0.1:8080", "`URL` of Chainbell's API, without /v1")
 	f.StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
@@ -82,18 +85,11 @@ func indexerFlags(f *pflag.FlagSet, prefix string, cfg *indexer.Config) {
 		f.BoolVar(&cfg.Mempool, prefix+"mempool", false, "report pending transactions too, and those that are dropped")
 	}
 	switch cfg.Family {
-	case "evm":
-		f.StringVar(&cfg.Traces, prefix+"traces", "auto", "read internal transfers from traces: `auto` (if the node has them), on (or wait) or off")
+	case "evm", "tron":
+		f.StringVar(&cfg.Traces, prefix+"traces", "on", "`on` needs a node that shows what contracts pay out; off misses those deposits")
 	case "bitcoin":
 		f.StringVar(&cfg.RPCCookie, prefix+"rpc-cookie", "", "the node's .cookie `file`, for a URL with no credentials")
 	}
-}
-
-func urlFlag(f *pflag.FlagSet, name string, cfg *indexer.Config) {
-	f.Func(name, "`URL` of the node; repeat it for fallbacks", func(text string) error {
-		cfg.RPCURLs = append(cfg.RPCURLs, splitURLs(text)...)
-		return nil
-	})
 }
 
 func blockFlag(f *pflag.FlagSet, name, usage, family string, block **uint64) {
@@ -145,16 +141,12 @@ func (b *besideIndexers) flags(f *pflag.FlagSet) {
 	for _, family := range indexer.Families {
 		cfg := &indexer.Config{Family: family}
 		indexerFlags(f, family+"-", cfg)
-		if family == "evm" {
-			urlFlag(f, "evm-rpc-url", cfg)
-		}
 		b.configs = append(b.configs, cfg)
 	}
 }
 
 // prepare checks the flags, and has the node run the indexers, if there are any.
 func (b *besideIndexers) prepare(n *node.Node) error {
-	urlFlags := map[string]string{"evm": "--evm-rpc-url"}
 	for _, value := range b.nodes {
 		family, url, _ := strings.Cut(value, "=")
 		at := slices.Index(indexer.Families, strings.ToLower(strings.TrimSpace(family)))
@@ -162,7 +154,7 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 			return errors.New("--node must be FAMILY=URL, where FAMILY is one of " + strings.Join(indexer.Families, ", "))
 		}
 		cfg := b.configs[at]
-		cfg.RPCURLs, urlFlags[cfg.Family] = append(cfg.RPCURLs, strings.TrimSpace(url)), "--node "+cfg.Family
+		cfg.RPCURLs = append(cfg.RPCURLs, strings.TrimSpace(url))
 	}
 	// They publish through the API like any other indexer, with a key that lasts as long as the process.
 	key, text := catalog.NewKey(catalog.KeyIngest, "serve --node", "", "", time.Now())
@@ -170,7 +162,7 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 	configs := b.inUse(text, "http://127.0.0.1", n.Logger)
 	for _, cfg := range configs {
 		if _, err := indexer.New(cfg); err != nil {
-			return errors.New(strings.NewReplacer("--rpc-url", urlFlags[cfg.Family], "--", "--"+cfg.Family+"-").Replace(err.Error()))
+			return errors.New(strings.NewReplacer("--rpc-url", "--node "+cfg.Family, "--", "--"+cfg.Family+"-").Replace(err.Error()))
 		}
 	}
 	if len(configs) == 0 {

@@ -53,7 +53,7 @@ type Config struct {
 	ToBlock *uint64
 	// Mempool also reports pending transactions, and those that are dropped.
 	Mempool bool
-	// Traces is "auto", the default, "on" or "off". It concerns only EVM chains.
+	// Traces is "on", the default, or "off". It concerns EVM chains and Tron.
 	Traces string
 	// PollInterval is the wait between looks at the node once the indexer has caught up.
 	PollInterval time.Duration
@@ -66,7 +66,7 @@ type Config struct {
 func (c *Config) setDefaults() {
 	c.PollInterval = cmp.Or(c.PollInterval, DefaultPollInterval)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Traces = cmp.Or(strings.ToLower(c.Traces), "auto")
+	c.Traces = cmp.Or(strings.ToLower(c.Traces), "on")
 	if c.Progress == nil {
 		c.Progress = io.Discard
 	}
@@ -93,8 +93,8 @@ func (c *Config) validate() error {
 		return errors.New("--to-block is below --from-block")
 	case c.Reread && c.FromBlock == nil:
 		return errors.New("--reread needs --from-block")
-	case !slices.Contains([]string{"auto", "on", "off"}, c.Traces):
-		return errors.New("--traces must be auto, on or off")
+	case !slices.Contains([]string{"on", "off"}, c.Traces):
+		return errors.New("--traces must be on or off")
 	case c.Mempool && !HasMempool(c.Family):
 		return errors.New("--mempool is for the evm and bitcoin families")
 	case c.PollInterval < 0:

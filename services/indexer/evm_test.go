@@ -79,6 +79,8 @@ func TestTracesThatComeAndGo(t *testing.T) {
 	method := ""
 	node.script = func(call rpcCall) reply {
 		switch {
+		case call.method == "debug_traceBlockByHash":
+			return rpcFailure(-32601, "Method not found")
 		case call.method != method:
 			return reply{}
 		case method == "trace_block":
@@ -87,25 +89,21 @@ func TestTracesThatComeAndGo(t *testing.T) {
 		}
 		return result(fmt.Sprintf(`[{"result":{"type":"CALL","from":%q,"calls":[{"type":"CALL","from":%q,"to":%[1]q,"value":"0x3"}]}}]`, alice, bob))
 	}
-	_, stop := api.run(t, Config{RPCURLs: []string{node.url}})
-	api.waitForLog(t, "NO TRACES")
-	api.expect(t, "a1")
-	stop()
-
 	node.change(func() { method = "debug_traceBlockByNumber" })
 	ix, _ := api.run(t, Config{RPCURLs: []string{node.url}})
+	api.expect(t, "a1")
 	node.mine("a", 2, 2)
 	api.expect(t, "a2")
 	node.change(func() { method = "" })
 	node.mine("a", 3, 3)
-	api.waitForLog(t, "read block 3: no traces")
+	api.waitForLog(t, "no traces")
 	if ix.Ready() == nil {
 		t.Error("ready while a block waits for its traces")
 	}
 	node.change(func() { method = "trace_block" })
 	api.expect(t, "a3")
 	for i, tx := range api.txs {
-		if has := slices.ContainsFunc(tx.Item.Activity, func(a ingest.Activity) bool { return a.EntryKind == "internal_transfer" }); has != (i > 0) {
+		if has := slices.ContainsFunc(tx.Item.Activity, func(a ingest.Activity) bool { return a.EntryKind == "internal_transfer" }); !has {
 			t.Errorf("block %d has an internal transfer: %t", i+1, has)
 		}
 	}

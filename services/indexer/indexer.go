@@ -58,8 +58,6 @@ type Indexer struct {
 	chain source.Chain
 	// reached is the number of the next block to publish, and lag counts the node's blocks from there.
 	reached, lag atomic.Uint64
-	// traced is nil until the node has been asked for traces.
-	traced atomic.Pointer[bool]
 }
 
 // New checks the configuration. It makes no request.
@@ -237,18 +235,4 @@ func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send f
 	}
 	request(records)
 	return requests.Wait()
-}
-
-func (ix *Indexer) noteTraces(ctx context.Context, has bool) {
-	if before := ix.traced.Swap(&has); before != nil && *before == has {
-		return
-	}
-	if has {
-		ix.metrics.traces.Record(ctx, 1, ix.onChain())
-		ix.log.InfoContext(ctx, "reading internal transfers from the node's traces", "chain_gid", ix.chain.GID)
-		return
-	}
-	ix.metrics.traces.Record(ctx, 0, ix.onChain())
-	ix.log.WarnContext(ctx, "NO TRACES: coins that a contract sends, such as a multisig's payout, will be missed. "+
-		"Use a node with debug_traceBlockByHash or trace_block, and leave --traces on auto or on", "chain_gid", ix.chain.GID)
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
 )
@@ -86,7 +87,7 @@ func isNFT(asset string) bool { return strings.Count(asset, "/") == 2 }
 
 func TestMainnet(t *testing.T) {
 	url, api := serveMainnet(t, 2), newChainbell(t)
-	_, stop := api.run(t, Config{RPCURLs: []string{url}, FromBlock: from(firstMainnetBlock)})
+	_, stop := api.run(t, Config{RPCURLs: []string{url}, FromBlock: from(firstMainnetBlock), Traces: "off"})
 	api.waitFor(t, "second head", func() bool { return len(api.heads) == 2 })
 	stop()
 
@@ -144,6 +145,7 @@ func TestMainnet(t *testing.T) {
 			got = append(got, string(must(json.Marshal(tx))))
 		}
 		for _, head := range api.heads {
+			head.BlockTime, head.Read = time.Time{}, ""
 			got = append(got, string(must(json.Marshal(head))))
 		}
 		want := slices.Concat(mainnetLines(t, "transactions.jsonl"), mainnetLines(t, "heads.jsonl"))

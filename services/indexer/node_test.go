@@ -144,6 +144,8 @@ func (n *scriptedNode) answer(call rpcCall) reply {
 		return n.block(blockName(call.arg))
 	case "eth_getBlockReceipts":
 		return result("[" + n.receipt(n.at(call.arg)) + "]")
+	case "debug_traceBlockByHash":
+		return result(fmt.Sprintf(`[{"txHash":%q,"result":{"type":"CALL","from":%q}}]`, hashOf("t"+blockName(call.arg)), alice))
 	case "eth_getTransactionReceipt":
 		return result(n.receipt(blockName(call.arg)[1:]))
 	}

@@ -68,7 +68,7 @@ type nodes struct {
 
 func newNodes(ix *Indexer) (*nodes, error) {
 	cfg, ns := ix.cfg, &nodes{ix: ix}
-	open := ix.family.Sources(source.Options{Log: ix.log, PollInterval: cfg.PollInterval, Mempool: cfg.Mempool, Traces: cfg.Traces, Traced: ix.noteTraces})
+	open := ix.family.Sources(source.Options{Log: ix.log, PollInterval: cfg.PollInterval, Mempool: cfg.Mempool, NoTraces: cfg.Traces == "off"})
 	for i, url := range cfg.RPCURLs {
 		client, err := rpc.New(rpc.Config{
 			URL: url, CookieFile: cfg.RPCCookie, MaxInFlight: ix.family.MaxInFlight,

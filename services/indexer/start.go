@@ -50,11 +50,6 @@ func (ix *Indexer) start(ctx context.Context, n *node) (*follower, error) {
 		return nil, chainbellError{err}
 	}
 	ix.log.InfoContext(ctx, "indexing", "chain_gid", ix.chain.GID, "node", n.label, "from_block", f.next, "latest_block", latest.Number)
-	if tracer, ok := n.live.Source.(source.Tracer); ok {
-		trying, cancel := context.WithTimeout(ctx, hangAfter)
-		defer cancel()
-		tracer.TryTraces(trying, latest)
-	}
 	return f, nil
 }
 

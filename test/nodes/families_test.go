@@ -76,6 +76,8 @@ func answerEVM(v *view, c call) string {
 		return result(fmt.Sprintf(`"%#x"`, evmID(v.chain)))
 	case c.method == "eth_call":
 		return refusal(3, "execution reverted")
+	case c.method == "debug_traceBlockByHash" && b != nil:
+		return result(fmt.Sprintf(`[{"txHash":%q,"result":{"type":"CALL","from":"0x%040x"}}]`, v.txid(b.name), 1))
 	case !strings.HasPrefix(c.method, "eth_get"):
 		return noSuchMethod
 	case b == nil || b.name == v.pruned:

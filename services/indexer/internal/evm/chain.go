@@ -71,3 +71,6 @@ func (c Chain) describe() source.Chain {
 func (c Chain) tokenPrefix() string { return c.GID + "/erc20:" }
 
 func (c Chain) tokenGID(contract Address) string { return c.tokenPrefix() + string(contract) }
+
+// needsTraces is false for a chain whose logs show every movement.
+func (Chain) needsTraces() bool { return true }

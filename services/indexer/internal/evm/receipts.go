@@ -10,6 +10,9 @@ import (
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
+// refusalsToBelieve is how often in a row a node must refuse a method before it is taken not to have it.
+const refusalsToBelieve = 3
+
 // noBlockReceiptsPolls is for how many poll intervals receipts are read one by one before eth_getBlockReceipts is tried again.
 const noBlockReceiptsPolls = 60
 

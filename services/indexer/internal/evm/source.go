@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
@@ -23,8 +24,6 @@ var Family = source.Family{Window: 8, MaxInFlight: 32, MaxGap: 256, Sources: fun
 // shared is common to one chain's nodes.
 type shared struct {
 	tokens *token.Cache
-	// traced says that one of them has given a trace.
-	traced atomic.Bool
 }
 
 type node struct {
@@ -33,7 +32,8 @@ type node struct {
 	shared *shared
 	chain  atomic.Pointer[Chain]
 
-	tracing               tracing
+	// traceMethod is the place in traceMethods of the one that worked last.
+	traceMethod           atomic.Int32
 	blockReceiptsFailures atomic.Int64
 	noBlockReceipts       rpc.Pause
 }
@@ -46,6 +46,18 @@ func (s *node) Chain(ctx context.Context) (source.Chain, error) {
 	chain := NewChain(uint64(id))
 	s.chain.Store(&chain)
 	return chain.describe(), nil
+}
+
+// CheckSynced goes by eth_syncing, which is false or an object.
+func (s *node) CheckSynced(ctx context.Context) error {
+	answer, err := rpc.Call[jsontext.Value](ctx, s.client, "eth_syncing")
+	if errors.Is(err, rpc.ErrRefused) || errors.Is(err, rpc.ErrNotYet) {
+		return nil
+	}
+	if err != nil || answer.Kind() != '{' && answer.Kind() != 't' {
+		return err
+	}
+	return source.ErrSyncing
 }
 
 func (s *node) Latest(ctx context.Context) (source.Header, error) {
@@ -126,6 +138,7 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 	chain := s.chain.Load()
 	decoded := chain.Decode(block, txs, s.shared.tokens.LookUp(ctx, s.call, chain.tokenPrefix(), chain.Doubtful(txs)))
 	s.shared.tokens.Describe(ctx, s.call, chain.tokenPrefix(), chain.native, decoded.Transactions)
+	decoded.Untraced = s.opts.NoTraces && chain.needsTraces()
 	return decoded, nil
 }
 

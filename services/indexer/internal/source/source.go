@@ -17,6 +17,10 @@ var (
 	ErrNoBlock = errors.New("the node has no such block")
 	// ErrPruned says that the node has thrown away a block, or what is needed to read it.
 	ErrPruned = errors.New("the node has pruned it")
+	// ErrNoTraces says that the node doesn't show what contracts pay out, whatever the block.
+	ErrNoTraces = errors.New("the node gives no traces")
+	// ErrSyncing says that the node is still catching up with its chain, by its own account.
+	ErrSyncing = errors.New("the node is syncing")
 	// ErrNoTransaction says that the node knows of no block with a txid.
 	ErrNoTransaction = errors.New("the node knows of no block that holds this transaction")
 )
@@ -35,14 +39,13 @@ type Family struct {
 
 // Options are the settings that concern reading.
 type Options struct {
-	Log          *slog.Logger
+	Log *slog.Logger
+	// PollInterval is the unit of a source's own waits. It is a second unless the operator has set it.
 	PollInterval time.Duration
 	// Mempool asks for [Transaction.Spends] in blocks too.
 	Mempool bool
-	// Traces is "auto", "on" or "off".
-	Traces string
-	// Traced is told whether the node shows what contracts pay out, each time that it is asked to.
-	Traced func(ctx context.Context, has bool)
+	// NoTraces goes without what contracts pay out. Where that loses something, a block is [Block.Untraced].
+	NoTraces bool
 }
 
 // Source reads one node. It is safe for concurrent use, and Chain is called first.
@@ -53,7 +56,8 @@ type Source interface {
 	// Finalized needs only the number too. It gives [rpc.ErrRefused] or [rpc.ErrNotYet] on a chain without finality.
 	Finalized(ctx context.Context) (Header, error)
 	Header(ctx context.Context, number uint64) (Header, error)
-	// Block returns a whole block or an error, which is [rpc.ErrNotYet] if the node's answers disagree.
+	// Block returns a whole block or an error, which is [rpc.ErrNotYet] if the node's answers disagree, and
+	// [ErrNoTraces] if no block of this node would be whole.
 	Block(ctx context.Context, number uint64) (Block, error)
 	// Locate returns the number of the block that holds a transaction.
 	Locate(ctx context.Context, txid string) (uint64, error)
@@ -69,9 +73,14 @@ type (
 	Forks interface {
 		HeaderByHash(ctx context.Context, hash string) (Header, error)
 	}
-	// Tracer tries the node's traces before any block needs them, and tells [Options.Traced].
+	// Tracer gives [ErrNoTraces] unless the node shows what contracts pay out, or the chain needs no traces. It is
+	// asked before the node's first block is read, and after any failure, but never with [Options.NoTraces].
 	Tracer interface {
-		TryTraces(ctx context.Context, latest Header)
+		CheckTraces(ctx context.Context, latest Header) error
+	}
+	// Syncer gives [ErrSyncing] while the node says that it is catching up. One that refuses the question is not.
+	Syncer interface {
+		CheckSynced(ctx context.Context) error
 	}
 	// Watcher starts to follow the node's mempool.
 	Watcher interface{ Watch() Mempool }
@@ -97,8 +106,10 @@ type Changes struct {
 type Chain struct {
 	GID          string
 	Registration ingest.Blockchain
-	// PrefersFinality replaces the registration's count of blocks if the node reports finality.
+	// PrefersFinality replaces the registration's count of blocks if the node reports finality. A listed chain never has it.
 	PrefersFinality bool
+	// BlockTime is the usual wait for a block, or zero if the chain is not listed.
+	BlockTime time.Duration
 }
 
 // Header identifies a block and links it to its parent.
@@ -109,6 +120,8 @@ type Header struct {
 	Hash, Parent   string
 	// ParentNumber is set where the node gives it.
 	ParentNumber *uint64
+	// Time is zero where the node doesn't give it.
+	Time time.Time
 }
 
 // Block is a block as records.
@@ -117,4 +130,6 @@ type Block struct {
 	Transactions []Transaction
 	// Unclassified counts what looked like a movement of value but could not be read as one.
 	Unclassified int
+	// Untraced says that what contracts paid out may be missing.
+	Untraced bool
 }
