@@ -42,9 +42,10 @@ linters:
           allow:
             - github.com/chainbell/chainbell/services/internal/family
             - github.com/chainbell/chainbell/services/indexer
+            - github.com/chainbell/chainbell/services/internal/family
           deny:
             - pkg: github.com/chainbell/chainbell/services/
-              desc: the indexers and the public packages use pkg/ and proto/ only
+              desc: the indexers and the public packages use only pkg/, proto/ and the registry of families
         webhook-needs-only-the-standard-library:
           files: ["**/pkg/webhook/**", "!$test"]
           list-mode: strict
