@@ -183,7 +183,7 @@ func TestMistakesInAFilterAreNamed(t *testing.T) {
 	}
 	equal(t, "warnings", create(201, `{"chain_gids":["eip155:999"],"addresses":["`+harness.Address(1)+`"]}`).Get("warnings.#").Int(), 2)
 	equal(t, "warnings", create(201, `{"chain_gids":["tron:0x2b6653dc"],"asset_gids":["tron:mainnet/slip44:195"]}`).Get("warnings").Exists(), false)
-	equal(t, "named", strings.Contains(api.Must(200, "GET", "/subscriptions?limt=5", "").Header.Get("Chainbell-Warning"), "limt"), true)
+	equal(t, "named", strings.Contains(api.Must(400, "GET", "/subscriptions?limt=5", "").Raw, "limt"), true)
 }
 
 func TestAFloodOfUntrackedRecordsHidesNoDeposit(t *testing.T) {

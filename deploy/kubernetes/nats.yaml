@@ -15,8 +15,8 @@ data:
       store_dir: "/data"
       max_file_store: 18GB
       max_memory_store: 256MB
-      # The server's default is 2 minutes, all of which a power loss could take.
-      sync_interval: "1s"
+      # Syncs before each acknowledgement. The server's default is every 2 minutes, all of which a power loss could take.
+      sync_interval: always
     }
 
     cluster {

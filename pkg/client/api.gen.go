@@ -14,6 +14,9 @@ import (
 type Accepted struct {
 	// Accepted How many were taken.
 	Accepted int `json:"accepted"`
+
+	// Warnings What looks wrong in the records that were taken.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
 }
 
 // Activity defines model for Activity.

@@ -30,9 +30,6 @@ actions:
   - description: Nothing is read from a transaction's details as false or zero that was only absent.
     target: $.components.schemas.TransactionDetails.properties['block','fee','is_success']
     update: {x-go-type-skip-optional-pointer: false}
-  - description: Only ingest gives warnings here, and with a list the type could no longer be compared.
-    target: $.components.schemas.Accepted.properties.warnings
-    remove: true
   - description: Height 0 is a height.
     target: $.components.schemas.RescanInput.properties['from_height','to_height']
     update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}

@@ -71,7 +71,7 @@ func (a *API) Register(router *rest.Router) {
 	}, a.putOutbound)
 	rest.Handle(g, rest.Route{Pattern: "GET /webhooks/outbound", Permission: webhookRead, ID: "getOutbound", Doc: "Get the endpoint."}, a.getOutbound)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /webhooks/outbound", Permission: webhookWrite, ID: "deleteOutbound", StrictQuery: true,
+		Pattern: "DELETE /webhooks/outbound", Permission: webhookWrite, ID: "deleteOutbound",
 		Doc: "End the endpoint, if there is one. Its unfinished deliveries become cancelled.",
 	}, a.deleteOutbound)
 	rest.Handle(g, rest.Route{
@@ -89,12 +89,12 @@ func (a *API) Register(router *rest.Router) {
 	const eventWrite = "ingest:event:write"
 	g = router.Group("Event types", "The platform's own types of event, which join the catalog of every project.")
 	rest.Handle(g, rest.Route{
-		Pattern: "PUT /ingest/event-types/{type}", Permission: eventWrite, ID: "putEventType", StrictQuery: true, ReadOnly: []string{"eventType"},
+		Pattern: "PUT /ingest/event-types/{type}", Permission: eventWrite, ID: "putEventType", ReadOnly: []string{"eventType"},
 		Doc: "Add or replace a type. A built-in one is 409.",
 	}, a.putEventType)
-	rest.Handle(g, rest.Route{Pattern: "GET /ingest/event-types/{type}", Permission: eventWrite, ID: "getEventType", StrictQuery: true, Doc: "Get a type."}, a.getEventType)
+	rest.Handle(g, rest.Route{Pattern: "GET /ingest/event-types/{type}", Permission: eventWrite, ID: "getEventType", Doc: "Get a type."}, a.getEventType)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /ingest/event-types/{type}", Permission: eventWrite, ID: "deleteEventType", StrictQuery: true,
+		Pattern: "DELETE /ingest/event-types/{type}", Permission: eventWrite, ID: "deleteEventType",
 		Doc: "Delete a type. Its events are refused from then on, and those already queued for an endpoint are still sent.",
 	}, a.deleteEventType)
 }

@@ -43,7 +43,7 @@ func (a *API) Register(router *rest.Router) {
 		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gateHeads, Doc: "Publish heads. Send one for every block, after its transactions." + forms,
 	}, a.publisher(heads))
 	rest.HandleRaw[model.DropRecord](g, rest.Route{
-		Pattern: "POST /ingest/drops", Permission: transactionPermission, ID: "ingestDrops", Status: http.StatusAccepted, StrictQuery: true,
+		Pattern: "POST /ingest/drops", Permission: transactionPermission, ID: "ingestDrops", Status: http.StatusAccepted,
 		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Report transactions that have left the mempool with no block." + forms,
 	}, a.publisher(drops))
 	rest.HandleRaw[model.EventRecord](g, rest.Route{
@@ -55,7 +55,7 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Get a chain's tip, to resume from. It waits up to 2 seconds for the heads already accepted, and is 404 before the first.",
 	}, a.tip)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "rewindChain", StrictQuery: true,
+		Pattern: "DELETE /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "rewindChain",
 		Doc: "Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.",
 	}, a.rewind)
 	rest.Handle(g, rest.Route{

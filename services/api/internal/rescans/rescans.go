@@ -37,13 +37,13 @@ func (a *API) Register(router *rest.Router) {
 	const read = "api:address:read"
 	g := router.Group("Rescans", "Finding deposits that were made before an address was tracked. A rescan reaches only the project that asked.")
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /rescans", Permission: "api:address:write", ID: "createRescan", Status: http.StatusCreated, StrictQuery: true,
+		Pattern: "POST /rescans", Permission: "api:address:write", ID: "createRescan", Status: http.StatusCreated,
 		Doc: "Ask for a rescan. The chain's indexer runs it, and it repeats no notification that the history knows.",
 	}, a.create)
-	rest.Handle(g, rest.Route{Pattern: "GET /rescans", Permission: read, ID: "listRescans", StrictQuery: true, Doc: "List the rescans. The last 100 that have ended are kept."}, a.list)
-	rest.Handle(g, rest.Route{Pattern: "GET /rescans/{id}", Permission: read, ID: "getRescan", StrictQuery: true, Doc: "Get a rescan and its progress."}, a.get)
+	rest.Handle(g, rest.Route{Pattern: "GET /rescans", Permission: read, ID: "listRescans", Doc: "List the rescans. The last 100 that have ended are kept."}, a.list)
+	rest.Handle(g, rest.Route{Pattern: "GET /rescans/{id}", Permission: read, ID: "getRescan", Doc: "Get a rescan and its progress."}, a.get)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /rescans/{id}", Permission: "api:address:delete", ID: "cancelRescan", StrictQuery: true,
+		Pattern: "DELETE /rescans/{id}", Permission: "api:address:delete", ID: "cancelRescan",
 		Doc: "Cancel a rescan. What it has found stays, and one that has ended is left as it is.",
 	}, a.cancel)
 	a.registerTurns(router)

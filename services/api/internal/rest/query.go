@@ -73,13 +73,16 @@ func (q query) bind(call *Call, into any) error {
 	return faults.Err()
 }
 
-// checkQuery names the parameters that the route doesn't know. A misspelt filter would otherwise look like no filter.
-func (e *endpoint) checkQuery(w http.ResponseWriter, req *http.Request) error {
+// checkQuery refuses the parameters that the route doesn't know. A misspelt filter would otherwise look like no filter.
+func (e *endpoint) checkQuery(req *http.Request) error {
 	const maxNamed, maxNameBytes = 10, 64
 	if req.URL.RawQuery == "" {
 		return nil
 	}
-	given := req.URL.Query()
+	given, err := url.ParseQuery(req.URL.RawQuery)
+	if err != nil {
+		return problem.Invalid("query", "is not percent-encoded correctly")
+	}
 	known := []string{}
 	for _, p := range e.query {
 		known = append(known, p.name)
@@ -91,11 +94,8 @@ func (e *endpoint) checkQuery(w http.ResponseWriter, req *http.Request) error {
 	}
 	var faults problem.Fields
 	for _, name := range slices.Sorted(maps.Keys(given))[:min(len(given), maxNamed)] {
-		if name = name[:min(len(name), maxNameBytes)]; e.StrictQuery {
-			faults.Add(strings.ToValidUTF8(name, ""), "%s", reason)
-		} else {
-			w.Header().Add(warningHeader, strconv.QuoteToASCII(name)+" "+reason)
-		}
+		shown := name[:min(len(name), maxNameBytes)]
+		faults.Add(strings.ToValidUTF8(shown, ""), "%s", reason)
 	}
 	return faults.Err()
 }

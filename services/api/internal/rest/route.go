@@ -38,8 +38,6 @@ type Route struct {
 	AlsoAccepts string
 	// Streams is the media type of an answer that the handler writes to Call.Stream.
 	Streams string
-	// StrictQuery refuses an unknown query parameter. Older routes only name it in a header, since callers may send one.
-	StrictQuery bool
 	// Gate may delay or refuse an admitted request before its body is read.
 	Gate func(context.Context) error
 }

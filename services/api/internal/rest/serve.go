@@ -78,7 +78,7 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 	if err != nil {
 		return nil, err
 	}
-	if err := e.checkQuery(w, req); err != nil {
+	if err := e.checkQuery(req); err != nil {
 		return nil, err
 	}
 	call := &Call{Principal: principal, Request: req, schemas: e.router.schemas, response: w, streams: e.Streams}

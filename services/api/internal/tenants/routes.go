@@ -54,7 +54,7 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "DELETE /workspaces/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeWorkspaceKey", Doc: "Revoke a management or RPC key.",
 	}, ofWorkspace.revoke)
 	rest.HandleSecret(g, rest.Route{
-		Pattern: "POST /projects/{id}/portal-links", Permission: portal.Permission, ID: "createPortalLink", Status: http.StatusCreated, StrictQuery: true,
+		Pattern: "POST /projects/{id}/portal-links", Permission: portal.Permission, ID: "createPortalLink", Status: http.StatusCreated,
 		Doc: "Create a portal link. It works once, and signs a customer's browser in to this project of the console and nothing else.",
 	}, a.createPortalLink, a.portalLinkIsCurrent)
 
@@ -74,7 +74,7 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Remove a member. Removing the last admin who can sign in is 409.",
 	}, a.removeMember)
 	rest.HandleSecret(g, rest.Route{
-		Pattern: "POST /workspaces/{id}/members/{member_id}/actions/reset", Permission: memberWrite, ID: "resetMember", StrictQuery: true,
+		Pattern: "POST /workspaces/{id}/members/{member_id}/actions/reset", Permission: memberWrite, ID: "resetMember",
 		Doc: "Reset a member's password. It stops working, their sign-ins end, and the answer holds a link for setting another.",
 	}, a.resetPassword, a.resetIsCurrent)
 }

@@ -36,15 +36,15 @@ func (a *API) Register(router *rest.Router) {
 	g := router.Group("Transactions", "Every transaction that touched an address while the project tracked it, or that a rescan found. "+
 		"These routes are 503 while the database is down.")
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions", Permission: read, ID: "listTransactions", StrictQuery: true, Doc: "List the transactions. The newest by created_at comes first.",
+		Pattern: "GET /transactions", Permission: read, ID: "listTransactions", Doc: "List the transactions. The newest by created_at comes first.",
 	}, a.list)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions/changes", Permission: read, ID: "listTransactionChanges", StrictQuery: true,
+		Pattern: "GET /transactions/changes", Permission: read, ID: "listTransactionChanges",
 		Doc: "Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that " +
 			"follows next_cursor misses nothing. A cursor past the retention is 410.",
 	}, a.changes)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", StrictQuery: true, Status: http.StatusOK, Streams: "text/csv",
+		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", Status: http.StatusOK, Streams: "text/csv",
 		Doc: "Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. " +
 			"A failure midway breaks the connection, so an answer that ends cleanly is whole.",
 	}, a.export)

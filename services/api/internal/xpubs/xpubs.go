@@ -31,13 +31,13 @@ func (a *API) Register(router *rest.Router) {
 	const read = "api:address:read"
 	g := router.Group("Extended keys", "Accounts whose addresses are derived as they are used. Those are ordinary addresses, with xpub_id and path.")
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /xpubs", Permission: "api:address:write", ID: "createXpub", Status: http.StatusCreated, StrictQuery: true,
+		Pattern: "POST /xpubs", Permission: "api:address:write", ID: "createXpub", Status: http.StatusCreated,
 		Doc: "Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before.",
 	}, a.create)
-	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", StrictQuery: true, Doc: "List the extended keys."}, a.list)
-	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", StrictQuery: true, Doc: "Get an extended key."}, a.get)
+	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", Doc: "List the extended keys."}, a.list)
+	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", Doc: "Get an extended key."}, a.get)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /xpubs/{id}", Permission: "api:address:delete", ID: "deleteXpub", StrictQuery: true,
+		Pattern: "DELETE /xpubs/{id}", Permission: "api:address:delete", ID: "deleteXpub",
 		Doc: "Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay.",
 	}, a.delete)
 }

@@ -84,7 +84,8 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 	OpsListenFlag(f, &s.OpsListen)
 	f.BoolVar(&s.Profiling, "profiling", false, "serve Go's profiler at /debug/pprof/ of --ops-listen")
 
-	f.Var(parsed(&s.SyncInterval, "1s", parseSyncInterval), "sync-interval", "`interval` at which the embedded broker syncs to disk, or always")
+	f.Var(parsed(&s.SyncInterval, "always", parseSyncInterval), "sync-interval",
+		"`interval` at which the embedded broker syncs to disk, or always: before each acknowledgement")
 	f.Var(parsed(&s.NATSListen, "", parseNATSListen), "nats-listen", "open the embedded broker to programs on this machine, at a loopback `address`")
 	f.Var(parsed(&s.MaxStorage, "", parseSize), "max-storage", "disk `size`, such as 20GiB, that one copy of the streams may fill; ingest is refused from 80% of it")
 	f.IntVar(&s.MaxBacklog, "max-backlog", 1_000_000, "notifications waiting for a dispatcher at which ingest is refused")
