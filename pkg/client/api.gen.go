@@ -51,7 +51,7 @@ type Address struct {
 	// CreatedAt When tracking began.
 	CreatedAt time.Time `json:"created_at"`
 
-	// Family The family of chain that it is for: evm, bitcoin, solana or tron. Null if it is none of them.
+	// Family The family of chain that it is for, such as evm. Null if Chainbell doesn't know its form.
 	Family *string `json:"family"`
 
 	// Label The project's label for it.
@@ -189,7 +189,7 @@ type Blockchain struct {
 	// Confirmation When the network trigger fires.
 	Confirmation Confirmation `json:"confirmation"`
 
-	// Family The family of chain.
+	// Family The family of chain, such as evm.
 	Family string `json:"family"`
 
 	// GID Its CAIP-2 id.
@@ -737,6 +737,9 @@ type ImportCounts struct {
 
 	// Unchanged Addresses that were there already, with the same label.
 	Unchanged int `json:"unchanged"`
+
+	// Unrecognised How many of all those have a null family, if any do. They are tracked as they are, since a registered chain may have such addresses.
+	Unrecognised int `json:"unrecognised,omitempty,omitzero"`
 
 	// Updated Addresses that got another label.
 	Updated int `json:"updated"`
@@ -1470,7 +1473,7 @@ type TransactionDetails struct {
 	// Events Transfers, fees and approvals: event_index, kind, asset_gid, amount, operation, from_address and to_address.
 	Events []json.RawMessage `json:"events,omitempty,omitzero"`
 
-	// Family The family of its chain.
+	// Family The family that its chain was registered with.
 	Family string `json:"family"`
 
 	// Fee What it cost.

@@ -12,7 +12,7 @@ type Deposit struct {
 	// block, and however the indexer spelled its parts. Credit each key once.
 	Key string
 
-	// The key's parts, each in its one form: hex and bech32 in lower case, base58 as it is.
+	// The key's parts, each in its one form: hex and bech32 in lower case, base58 as it is, and Litecoin's 3… as M….
 	ChainGID string
 	TxID     string
 	Address  string
@@ -42,7 +42,7 @@ func Deposits(n Notification) []Deposit {
 			// Chainbell refuses such a record, so this did not come from it.
 			return nil
 		}
-		address, asset := addressForm(entry.Address), assetForm(entry.AssetGID)
+		address, asset := addressFormOn(chain, entry.Address), assetForm(entry.AssetGID)
 		key := chain + "/" + txid + "/" + address + "/" + asset
 		if _, seen := positions[key]; !seen {
 			positions[key] = len(deposits)

@@ -56,6 +56,9 @@ func assetForm(gid string) string {
 		return gid
 	}
 	reference, token, hasToken := strings.Cut(rest, "/")
+	if namespace == "bep20" && strings.HasPrefix(chain+":", "eip155:") {
+		namespace = "erc20"
+	}
 	form := chainForm(chain) + "/" + namespace + ":" + hashForm(addressForm(reference))
 	if hasToken {
 		form += "/" + hashForm(token)
@@ -69,11 +72,41 @@ func addressForm(text string) string {
 	case bareEVM.MatchString(bare):
 		return "0x" + lower
 	case tronHex.MatchString(bare):
-		return base58Check(bare)
+		payload, _ := hex.DecodeString(bare) // It is hex.
+		return base58Check(payload)
 	case hexAddress.MatchString(bare), isBech32(lower), capitalised.MatchString(bare) && bare == strings.ToUpper(bare):
 		return lower
 	}
 	return bare
+}
+
+// scriptVersions holds, for Litecoin's networks, the bytes that start a script's older and newer address: 3… and M….
+var scriptVersions = map[string]struct{ older, newer byte }{
+	"bip122:12a765e31ffd4059bada1e25190f6e98": {0x05, 0x32},
+	"bip122:4966625a4b2851d9fdee139e56211a0d": {0xc4, 0x3a},
+	"bip122:530827f38f93b43ed12af0b3ad25a288": {0xc4, 0x3a},
+}
+
+// addressFormOn takes a chain's id in its one form.
+func addressFormOn(chain, text string) string {
+	const payloadBytes, checksumBytes = 21, 4
+	form := addressForm(text)
+	versions, hasTwo := scriptVersions[chain]
+	if !hasTwo {
+		return form
+	}
+	n := new(big.Int)
+	for _, digit := range []byte(form) {
+		n.Mul(n, big.NewInt(58))
+		n.Add(n, big.NewInt(int64(strings.IndexByte(base58Digits, digit))))
+	}
+	// Writing it again tests both its digits and its checksum.
+	raw := n.Bytes()
+	if len(raw) != payloadBytes+checksumBytes || raw[0] != versions.older || base58Check(raw[:payloadBytes]) != form {
+		return form
+	}
+	raw[0] = versions.newer
+	return base58Check(raw[:payloadBytes])
 }
 
 func trim(text string) string {
@@ -134,13 +167,12 @@ func isBech32(lower string) bool {
 	return checksum == 1 || checksum == 0x2bc830a3
 }
 
-// base58Check takes hex that doesn't begin with a zero byte.
-func base58Check(digits string) string {
-	payload, _ := hex.DecodeString(digits) // It is hex.
+// base58Check takes a payload that doesn't begin with a zero byte.
+func base58Check(payload []byte) string {
 	once := sha256.Sum256(payload)
 	twice := sha256.Sum256(once[:])
 	var text []byte
-	for n, digit := new(big.Int).SetBytes(append(payload, twice[:4]...)), new(big.Int); n.Sign() > 0; {
+	for n, digit := new(big.Int).SetBytes(slices.Concat(payload, twice[:4])), new(big.Int); n.Sign() > 0; {
 		n.DivMod(n, big.NewInt(58), digit)
 		text = append(text, base58Digits[digit.Int64()])
 	}

@@ -62,7 +62,7 @@ type Amount struct {
 
 // Details describes the whole transaction.
 type Details struct {
-	Family    string             `json:"family"` // "evm", "bitcoin", "solana" or "tron"
+	Family    string             `json:"family"` // such as "evm"; an outside indexer may have its own
 	Events    []TransactionEvent `json:"events"`
 	IsSuccess bool               `json:"is_success"`
 	Fee       Amount             `json:"fee"`

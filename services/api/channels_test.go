@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -140,8 +141,8 @@ func TestTestDeliveries(t *testing.T) {
 	path := "POST /channels/" + id + "/actions/"
 	r.api(path+"disable", "").want(200)
 	r.api(path+"test", `{"family":"cosmos"}`).wantInvalid("family")
-	for i, family := range address.Families {
-		queued := as[model.QueuedNotification](r.api(path+"test", `{"family":"`+family+`"}`, "traceparent", traceparent).want(202))
+	for i, name := range family.Names() {
+		queued := as[model.QueuedNotification](r.api(path+"test", `{"family":"`+name+`"}`, "traceparent", traceparent).want(202))
 		delivery := messages[pb.Delivery](r, broker.StreamNotifications)[i].body
 		n := delivery.GetNotification()
 		check(broker.CheckDelivery(delivery))
@@ -151,10 +152,10 @@ func TestTestDeliveries(t *testing.T) {
 		equal(t, "the trace is continued", strings.Contains(n.GetTraceparent(), traceID), true)
 
 		body := payload.Render(n, payload.V2)
-		reply{t: t, body: string(body)}.want(0, `"subscription_id":null,"is_test":true`, `"family":"`+family+`"`, `"Test address"`)
+		reply{t: t, body: string(body)}.want(0, `"subscription_id":null,"is_test":true`, `"family":"`+name+`"`, `"Test address"`)
 		sample := must(record.ParseTransaction(body))
 		equal(t, "the fault of the sample's address", address.Check(sample.Activity[0].Spelling), nil)
-		equal(t, "the family of the sample's chain", r.catalog.Blockchains.Get(sample.ChainGID).Family, family)
+		equal(t, "the family of the sample's chain", r.catalog.Blockchains.Get(sample.ChainGID).Family, name)
 	}
 }
 

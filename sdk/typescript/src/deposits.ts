@@ -1,5 +1,5 @@
 import type { Notification, Transaction } from "./bodies.js";
-import { addressForm, assetForm, chainForm, hashForm } from "./forms.js";
+import { addressFormOn, assetForm, chainForm, hashForm } from "./forms.js";
 
 /** One address's net gain in one asset in one transaction, fees aside. */
 export interface Deposit {
@@ -38,7 +38,7 @@ export function transactionDeposits(
   const found = new Map<string, Deposit>();
   for (const entry of transaction.activity) {
     if (entry.entry_kind === "fee") continue;
-    const [address, assetGid] = [addressForm(entry.address), assetForm(entry.asset_gid)];
+    const [address, assetGid] = [addressFormOn(chainGid, entry.address), assetForm(entry.asset_gid)];
     const key = `${chainGid}/${txid}/${address}/${assetGid}`;
     const deposit = found.get(key) ?? { key, chainGid, txid, address, assetGid, amount: 0n, label: "" };
     deposit.amount += BigInt(entry.delta.base);

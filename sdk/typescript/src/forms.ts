@@ -12,6 +12,13 @@ const hexAddress = /^(0x[0-9a-f]+|[0-9a-f]{40,})$/;
 const capitalised = /^((BC|TB|BCRT|LTC|TLTC|RLTC)1|BITCOINCASH:)/;
 const linkSchemes = ["ethereum", "eth", "eip155", "bitcoin", "bip122", "litecoin", "dogecoin", "solana", "tron"];
 const tronMainnets = ["tron:728126428", "tron:0x2b6653dc"];
+const base58check = createBase58check(sha256);
+/** For Litecoin's networks, the bytes that start a script's older and newer address. */
+const scriptVersions = new Map([
+  ["bip122:12a765e31ffd4059bada1e25190f6e98", { older: 0x05, newer: 0x32 }],
+  ["bip122:4966625a4b2851d9fdee139e56211a0d", { older: 0xc4, newer: 0x3a }],
+  ["bip122:530827f38f93b43ed12af0b3ad25a288", { older: 0xc4, newer: 0x3a }],
+]);
 
 export function hashForm(hash: string): string {
   return /^(0x)?[0-9a-f]+$/i.test(hash) ? hash.toLowerCase() : hash;
@@ -26,17 +33,32 @@ export function chainForm(gid: string): string {
 export function assetForm(gid: string): string {
   const [, chain, namespace, reference = "", token] = /^([^/]*)\/([^:]*):([^/]*)(?:\/(.*))?$/s.exec(gid) ?? [];
   if (chain === undefined) return gid;
-  return `${chainForm(chain)}/${namespace}:${hashForm(addressForm(reference))}${token ? `/${hashForm(token)}` : ""}`;
+  const standard = namespace === "bep20" && chain.startsWith("eip155:") ? "erc20" : namespace;
+  return `${chainForm(chain)}/${standard}:${hashForm(addressForm(reference))}${token ? `/${hashForm(token)}` : ""}`;
 }
 
 export function addressForm(text: string): string {
   const bare = unwrap(text.replace(padding, ""));
   const lower = bare.toLowerCase();
   if (/^[0-9a-f]{40}$/.test(lower)) return `0x${lower}`;
-  if (/^41[0-9a-f]{40}$/.test(lower)) return createBase58check(sha256).encode(hexToBytes(lower));
+  if (/^41[0-9a-f]{40}$/.test(lower)) return base58check.encode(hexToBytes(lower));
   const ignoresCase =
     hexAddress.test(lower) || isBech32(lower) || (capitalised.test(bare) && bare === bare.toUpperCase());
   return ignoresCase ? lower : bare;
+}
+
+/** Takes a chain's id in its one form. On Litecoin, a script's `3…` address is its `M…` address. */
+export function addressFormOn(chain: string, text: string): string {
+  const form = addressForm(text);
+  const versions = scriptVersions.get(chain);
+  if (!versions) return form;
+  try {
+    const [version, ...hash] = base58check.decode(form);
+    const isOlder = version === versions.older && hash.length === 20;
+    return isOlder ? base58check.encode(Uint8Array.of(versions.newer, ...hash)) : form;
+  } catch {
+    return form; // It is not base58, or its checksum fails.
+  }
 }
 
 function isBech32(lower: string): boolean {

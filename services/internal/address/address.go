@@ -5,26 +5,17 @@ package address
 import (
 	"encoding/hex"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 	"github.com/btcsuite/btcd/btcutil/bech32"
+
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-const (
-	// evmDigits is the length of an EVM address in hex. Tron's hex form has tronVersion in front.
-	evmDigits   = 40
-	tronVersion = 0x41
-)
-
-var (
-	// schemes are those of payment links and CAIP-10 account ids. Others stay, since some addresses hold a colon.
-	schemes = []string{"ethereum", "eth", "eip155", "bitcoin", "bip122", "litecoin", "dogecoin", "solana", "tron"}
-	// segwitPrefixes start the bech32 addresses of Bitcoin and Litecoin, and of their test networks.
-	segwitPrefixes = []string{"bc1", "tb1", "bcrt1", "ltc1", "tltc1", "rltc1"}
-)
+// evmDigits is the length of an EVM address in hex. Tron's hex form has its version in front.
+const evmDigits = 40
 
 // Form returns an address's one form: bare, with hex and bech32 in lower case and base58 as it is.
 // Text that it doesn't recognise is only trimmed.
@@ -39,7 +30,7 @@ func Form(text string) string {
 	bare := Bare(text)
 	lower := strings.ToLower(bare)
 	if lower == bare || isHexName(lower) || isBech32(lower) ||
-		(hasSegwitPrefix(lower) || strings.HasPrefix(lower, "bitcoincash:")) && bare == strings.ToUpper(bare) {
+		(family.HasSegwitPrefix(lower) || strings.HasPrefix(lower, "bitcoincash:")) && bare == strings.ToUpper(bare) {
 		return lower
 	}
 	return bare
@@ -57,7 +48,7 @@ func Bare(text string) string {
 		return "0x" + bare
 	case len(bare) == 2+evmDigits && strings.HasPrefix(bare, "41") && isHex(bare):
 		account, _ := hex.DecodeString(bare[2:]) // It is hex.
-		return base58.CheckEncode(account, tronVersion)
+		return base58.CheckEncode(account, family.TronVersion)
 	}
 	return bare
 }
@@ -74,7 +65,8 @@ func unwrap(text string) string {
 	path, query, _ := strings.Cut(text, "?")
 	scheme, _, _ := strings.Cut(path, ":")
 	target := strings.TrimPrefix(trim(path[strings.LastIndexByte(path, ':')+1:]), "//")
-	if !slices.Contains(schemes, strings.ToLower(scheme)) {
+	// Other schemes stay, since some addresses hold a colon.
+	if !family.IsLinkScheme(strings.ToLower(scheme)) {
 		// Safe and other wallets put a short name of the chain in front (EIP-3770).
 		if isEVM(target) && query == "" && strings.Count(path, ":") == 1 {
 			return target
@@ -106,10 +98,6 @@ func isBech32(lower string) bool {
 	}
 	_, _, err := bech32.DecodeNoLimit(lower)
 	return err == nil
-}
-
-func hasSegwitPrefix(lower string) bool {
-	return slices.ContainsFunc(segwitPrefixes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) })
 }
 
 func has0x(text string) bool { return strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") }

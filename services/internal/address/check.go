@@ -4,33 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 	"github.com/btcsuite/btcd/btcutil/bech32"
+
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // MaxBytes bounds an address.
 const MaxBytes = 256
 
-// The families of chain.
-const (
-	EVM     = "evm"
-	Bitcoin = "bitcoin"
-	Solana  = "solana"
-	Tron    = "tron"
-)
-
-// Families lists them.
-var Families = []string{EVM, Bitcoin, Solana, Tron}
-
 var (
 	scientific  = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)\d+$`)
 	extendedKey = regexp.MustCompile(`^(?i)([xyztuv](pub|prv)|[LM]t(ub|pv)|dg(ub|pv))[0-9a-z]{100,}$`)
-	// bitcoinVersions start the base58 addresses of Bitcoin, Litecoin and Dogecoin, and of their test networks.
-	bitcoinVersions = []byte{0x00, 0x05, 0x6f, 0xc4, 0x30, 0x32, 0x3a, 0x1e, 0x16, 0x71}
 )
 
 // Family returns the family of chains that a sound address is for, or "" if it is none that Chainbell knows.
@@ -38,28 +26,34 @@ func Family(text string) string {
 	form := Form(text)
 	switch {
 	case isEVM(form):
-		return EVM
-	case isSegwit(form):
-		return Bitcoin
+		return family.EVM
+	case isSegwit(form), isScriptName(form):
+		return family.Bitcoin
 	case len(form) > 44 || !isAlphanumeric(form):
 		return ""
 	}
 	switch account, version, err := base58.CheckDecode(form); {
-	case err != nil || len(account) != 20:
+	case err != nil || len(account) != hashBytes:
 		if len(base58.Decode(form)) == 32 {
-			return Solana
+			return family.Solana
 		}
-	case version == tronVersion:
-		return Tron
-	case slices.Contains(bitcoinVersions, version):
-		return Bitcoin
+	case version == family.TronVersion:
+		return family.Tron
+	case family.IsBitcoinVersion(version):
+		return family.Bitcoin
 	}
 	return ""
 }
 
+// isScriptName is true of what the Bitcoin indexer calls a script that has no address.
+func isScriptName(form string) bool {
+	hash, ok := strings.CutPrefix(form, "script-")
+	return ok && len(hash) == 64 && isLowerHex(hash)
+}
+
 // isSegwit applies BIP 350: version 0 has bech32's checksum, and later ones bech32m's.
 func isSegwit(lower string) bool {
-	if !hasSegwitPrefix(lower) {
+	if !family.HasSegwitPrefix(lower) {
 		return false
 	}
 	_, data, checksum, err := bech32.DecodeGeneric(lower)
@@ -125,19 +119,19 @@ func checkChecksum(bare string) error {
 	lower := strings.ToLower(bare)
 	var name string
 	switch {
-	case hasSegwitPrefix(lower) && len(bare) >= 38, len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
+	case family.HasSegwitPrefix(lower) && len(bare) >= 38, len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
 		name = "Bitcoin"
 	case nearly(len(bare), 34, 1) && bare[0] == 'T', len(bare) == 34 && bare[0] == 't' && bare == lower:
 		name = "Tron"
 	default:
 		return nil
 	}
-	switch family := Family(bare); {
-	case family == Solana && bare == lower && hasSegwitPrefix(lower):
+	switch of := Family(bare); {
+	case of == family.Solana && bare == lower && family.HasSegwitPrefix(lower):
 		// A segwit address with a typo is likelier than a Solana address with no capital letter.
-	case family != "":
+	case of != "":
 		return nil
-	case bare == lower && !hasSegwitPrefix(lower):
+	case bare == lower && !family.HasSegwitPrefix(lower):
 		return fmt.Errorf("is a %s address that was lower-cased, so its checksum fails; its letter case matters", name)
 	}
 	return fmt.Errorf("is a %s address whose checksum fails: a character is wrong, missing or in the wrong case", name)

@@ -46,7 +46,7 @@ func TestReceiversFindTheSameForms(t *testing.T) {
 		got := webhook.Deposits(webhook.Notification{Item: webhook.Transaction{ChainGID: chain, TxID: txid, Activity: []webhook.Activity{
 			{Address: account, AssetGID: asset, Delta: webhook.Amount{Base: "1"}},
 		}}})[0].Key
-		if want := address.Chain(chain) + "/" + address.Hash(txid) + "/" + address.Form(account) + "/" + address.Asset(asset); got != want {
+		if want := address.Chain(chain) + "/" + address.Hash(txid) + "/" + address.FormOn(chain, account) + "/" + address.Asset(asset); got != want {
 			t.Fatalf("the key of %q, %q, %q and %q is\n%q for a receiver, and\n%q here", chain, txid, account, asset, got, want)
 		}
 	}

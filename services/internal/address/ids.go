@@ -2,11 +2,11 @@ package address
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-)
 
-// chainAliases are other CAIP-2 ids that are in use for a chain.
-var chainAliases = map[string]string{"tron:728126428": "tron:mainnet", "tron:0x2b6653dc": "tron:mainnet"}
+	"github.com/chainbell/chainbell/services/internal/family"
+)
 
 // Chain returns a chain id's one form.
 func Chain(gid string) string {
@@ -16,10 +16,7 @@ func Chain(gid string) string {
 			gid = namespace + ":" + lower
 		}
 	}
-	if known, ok := chainAliases[gid]; ok {
-		return known
-	}
-	return gid
+	return family.ResolveAlias(gid)
 }
 
 // Hash returns the one form of a txid or a block's hash: hex in lower case, base58 as it is.
@@ -47,7 +44,7 @@ func splitAsset(gid string) (a asset) {
 // Asset returns an asset id's one form, in which its chain and its contract's address have theirs.
 func Asset(gid string) string {
 	given := splitAsset(gid)
-	a := asset{Chain(given.chain), given.namespace, Hash(Form(given.reference)), Hash(given.token)}
+	a := asset{Chain(given.chain), given.namespaceForm(), Hash(Form(given.reference)), Hash(given.token)}
 	if a == given {
 		return gid
 	}
@@ -60,24 +57,26 @@ func Asset(gid string) string {
 // AssetChain returns the one form of the chain that an asset is on.
 func AssetChain(gid string) string { return Chain(splitAsset(gid).chain) }
 
-// contractFamilies holds the asset namespaces whose reference is an address, and that address's family.
-var contractFamilies = map[string]string{
-	"eip155/erc20": EVM, "eip155/erc721": EVM, "eip155/erc1155": EVM, "tron/trc20": Tron, "solana/token": Solana,
+// namespaceForm returns the one form of an asset's namespace.
+func (a asset) namespaceForm() string {
+	if f, known := family.Of(a.chain); known && slices.Contains(f.TokenAliases, a.namespace) {
+		return f.ContractAssets[0]
+	}
+	return a.namespace
 }
 
 // CheckAsset names a mistake in the address of an asset's contract.
 func CheckAsset(gid string) error {
 	a := splitAsset(gid)
-	chainNamespace, _, _ := strings.Cut(a.chain, ":")
-	family, isContract := contractFamilies[chainNamespace+"/"+a.namespace]
-	if !isContract {
+	f, _ := family.Of(a.chain)
+	if !slices.Contains(f.ContractAssets, a.namespaceForm()) {
 		return nil
 	}
 	if err := Check(a.reference); err != nil {
 		return fmt.Errorf("its contract's address %w", err)
 	}
-	if Family(a.reference) != family {
-		return fmt.Errorf("must have the contract's address after %q, as %s chains write it", a.namespace+":", family)
+	if Family(a.reference) != f.Name {
+		return fmt.Errorf("must have the contract's address after %q, as %s chains write it", a.namespace+":", f.Name)
 	}
 	return nil
 }

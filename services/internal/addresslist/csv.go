@@ -35,8 +35,8 @@ func (t Table) Warning() string {
 }
 
 // ReadCSV reads a table of at most limit addresses and their labels, as spreadsheets save it. Its error is Faults or a
-// *record.Error, and names lines. A blank label is no label, so it erases none.
-func ReadCSV(text string, limit int) (Table, error) {
+// *record.Error, and names lines. A blank label is no label, so it erases none. check judges each address.
+func ReadCSV(text string, limit int, check func(string) error) (Table, error) {
 	text = lineEnds.Replace(text)
 	delimiters := ",;\t|"
 	if match := separatorLine.FindStringSubmatch(text); match != nil {
@@ -49,7 +49,7 @@ func ReadCSV(text string, limit int) (Table, error) {
 		if i > 0 && strings.IndexByte(text, delimiter) < 0 {
 			continue
 		}
-		next := readWith(text, delimiter, limit)
+		next := readWith(text, delimiter, limit, check)
 		if i == 0 || next.score > best.score {
 			best = next
 		}
@@ -65,7 +65,7 @@ type reading struct {
 	score int
 }
 
-func readWith(text string, delimiter byte, limit int) reading {
+func readWith(text string, delimiter byte, limit int, check func(string) error) reading {
 	rows, err := splitRows(text, delimiter, limit)
 	result := reading{err: err}
 	for _, r := range rows {
@@ -74,12 +74,12 @@ func readWith(text string, delimiter byte, limit int) reading {
 		}
 	}
 	if err == nil {
-		result.table, result.err = readTable(rows, limit)
+		result.table, result.err = readTable(rows, limit, check)
 	}
 	return result
 }
 
-func readTable(rows []row, limit int) (Table, error) {
+func readTable(rows []row, limit int, check func(string) error) (Table, error) {
 	if len(rows) == 0 {
 		return Table{}, record.Invalid("", "is empty; it must be CSV with an address column")
 	}
@@ -101,9 +101,9 @@ func readTable(rows []row, limit int) (Table, error) {
 		if r.cell(columns.label) != "" {
 			in.Label = new(r.cell(columns.label))
 		}
-		addressErr, labelErr := address.Check(in.Value), CheckLabel(r.cell(columns.label))
-		if addressErr == nil && columns.header == nil && !isAddress(in.Value) {
-			// With no header to say so, other text is likelier a heading or a label than an unknown chain's address.
+		addressErr, labelErr := check(in.Value), CheckLabel(r.cell(columns.label))
+		if addressErr == nil && i == 0 && columns.header == nil && !isAddress(in.Value) {
+			// With no header to say so, other text at the top is likelier a heading than an unknown chain's address.
 			addressErr = errors.New("is not hex, bech32 or base58")
 		}
 		switch name := lineName(r.line); {

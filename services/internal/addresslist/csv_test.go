@@ -16,7 +16,7 @@ import (
 var expand = strings.NewReplacer("$A", "0xAe2Fc483527B8EF99EB5D9B44875F005ba1FaE13", "$B", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").Replace
 
 func readCSV(text string) ([]Entry, error) {
-	table, err := ReadCSV(text, record.MaxRecords)
+	table, err := ReadCSV(text, record.MaxRecords, address.Admission{}.Check)
 	return table.Entries, err
 }
 

@@ -48,20 +48,20 @@ func newAddresses(c *Catalog) *Addresses {
 	return a
 }
 
-// AppendTrackers appends, once each, the projects that track an address, given in its one form.
+// AppendTrackers appends, once each, the projects that track an address, given in its one form on its chain.
 func (a *Addresses) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
 	var buffer [4]found
 	slots := slices.AppendSeq(buffer[:0], a.index.lookUp(form))
+	// Format 1 took some spellings of one address for two addresses. The later one's label counts.
+	slices.SortFunc(slots, func(x, y found) int { return y.position() - x.position() })
+	// Where a project tracks both of Litecoin's spellings, the newer one's label counts.
+	if older, has := address.OlderSpelling(form); has {
+		slots = slices.AppendSeq(slots, a.index.lookUp(older))
+	}
 	if len(slots) > 1 {
-		// Format 1 took some spellings of one address for two addresses. The later one's label counts.
-		slices.SortFunc(slots, func(x, y found) int {
-			if x.book != y.book {
-				return strings.Compare(x.book.projectID, y.book.projectID)
-			}
-			return y.position() - x.position()
-		})
+		slices.SortStableFunc(slots, func(x, y found) int { return strings.Compare(x.book.projectID, y.book.projectID) })
 		slots = slices.CompactFunc(slots, func(x, y found) bool { return x.book == y.book })
 	}
 	for _, s := range slots {
@@ -71,14 +71,15 @@ func (a *Addresses) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	return trackers
 }
 
-// IsTracked reports whether any project tracks an address, given in its one form.
+// IsTracked reports whether any project tracks an address, given in its one form on its chain.
 func (a *Addresses) IsTracked(form string) bool {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	for range a.index.lookUp(form) {
+	if a.index.has(form) {
 		return true
 	}
-	return false
+	older, has := address.OlderSpelling(form)
+	return has && a.index.has(older)
 }
 
 func (f found) position() int { return f.number*pageSlots + f.at }
@@ -105,6 +106,15 @@ func (a *Addresses) Get(projectID, value string) (Address, bool) {
 		return f.address(f.slot), true
 	}
 	return Address{}, false
+}
+
+// Matching finds the address of a project that an entry matches, given the entry's one form on its chain.
+func (a *Addresses) Matching(projectID, form string) (Address, bool) {
+	tracked, found := a.Get(projectID, form)
+	if older, has := address.OlderSpelling(form); has && !found {
+		return a.Get(projectID, older)
+	}
+	return tracked, found
 }
 
 // Count is how many addresses a project tracks.

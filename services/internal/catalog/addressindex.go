@@ -59,6 +59,13 @@ func (x *index) lookUp(form string) iter.Seq[found] {
 	}
 }
 
+func (x *index) has(form string) bool {
+	for range x.lookUp(form) {
+		return true
+	}
+	return false
+}
+
 // places lists a page's addresses by their hashes.
 func (x *index) places(p *page) iter.Seq2[uint32, place] {
 	return func(yield func(uint32, place) bool) {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -23,12 +24,25 @@ type Confirmation struct {
 
 // builtInBlockchains stand until the operator stores others under their ids.
 func builtInBlockchains() []Blockchain {
-	return []Blockchain{
-		{GID: "eip155:1", Name: "ethereum", ShortName: "eth", Family: address.EVM, Confirmation: Confirmation{AfterBlocks: 12}},
-		{GID: "bip122:000000000019d6689c085ae165831e93", Name: "bitcoin", ShortName: "btc", Family: address.Bitcoin, Confirmation: Confirmation{AfterBlocks: 5}},
-		{GID: "tron:mainnet", Name: "tron", ShortName: "trx", Family: address.Tron, Confirmation: Confirmation{AfterBlocks: 19}},
-		{GID: "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp", Name: "solana", ShortName: "sol", Family: address.Solana, Confirmation: Confirmation{Finalized: true}},
+	var chains []Blockchain
+	for _, c := range family.Chains() {
+		if c.IsBuiltIn {
+			chains = append(chains, Blockchain{
+				GID: c.GID, Name: c.Name, ShortName: c.ShortName, Family: c.Family,
+				Confirmation: Confirmation{AfterBlocks: c.AfterBlocks, Finalized: c.Finalized},
+			})
+		}
 	}
+	return chains
+}
+
+// Admission says what may be tracked, given the chains that are registered now.
+func (c *Catalog) Admission() address.Admission {
+	var admission address.Admission
+	for _, chain := range c.Blockchains.All() {
+		admission.AddChain(chain.GID, chain.Family)
+	}
+	return admission
 }
 
 // Chain finds a chain by any spelling of its id, or returns nil. One that an operator stored under an alias stays a chain

@@ -3,13 +3,13 @@ package catalog
 import (
 	"slices"
 
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // HasXpubs reports whether any project has an extended key whose addresses are for a family of chains.
-func (c *Catalog) HasXpubs(family string) bool {
+func (c *Catalog) HasXpubs(name string) bool {
 	return slices.ContainsFunc(c.Xpubs.All(), func(x *Xpub) bool {
 		// Every type of address but these two, which are named for their families, is Bitcoin's.
-		return x.AddressType == family || family == address.Bitcoin && x.AddressType != address.EVM && x.AddressType != address.Tron
+		return x.AddressType == name || name == family.Bitcoin && x.AddressType != family.EVM && x.AddressType != family.Tron
 	})
 }

@@ -1,6 +1,10 @@
 package family
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // BitcoinMainnet is the id of Bitcoin's main network.
 const BitcoinMainnet = "bip122:000000000019d6689c085ae165831e93"
@@ -21,6 +25,7 @@ var (
 func (c Chain) network(gid, name, shortName string, encoding Encoding) Chain {
 	c.GID, c.Name, c.ShortName, c.Encoding = gid, name, shortName, encoding
 	c.IsBuiltIn = gid == BitcoinMainnet
+	c.IsLocal = strings.HasSuffix(name, "regtest")
 	return c
 }
 
@@ -35,4 +40,27 @@ var bitcoinChains = []Chain{
 	ltc.network("bip122:530827f38f93b43ed12af0b3ad25a288", "litecoin regtest", "rltc", Encoding{0x6f, 0x3a, 0xc4, "rltc1"}),
 	doge.network("bip122:1a91e3dace36e2be3bf030a65679fe82", "dogecoin", "doge", Encoding{0x1e, 0x16, 0, ""}),
 	doge.network("bip122:bb0a78264637406b6360aad926284d54", "dogecoin testnet", "tdoge", Encoding{0x71, 0xc4, 0, ""}),
+}
+
+// Bitcoin Cash and its own forks have Bitcoin's genesis block. The first block that they don't share tells them apart.
+const (
+	BitcoinForkHeight = 478559
+	BitcoinForkHash   = "00000000000000000019f112ec0a9982926f1258cdcc558dd7c3b7e5dc7fa148"
+)
+
+// IsBitcoinVersion reports whether a byte starts the base58 addresses of a listed chain of the Bitcoin family.
+func IsBitcoinVersion(version byte) bool {
+	return slices.ContainsFunc(bitcoinChains, func(c Chain) bool {
+		return version == c.Encoding.KeyVersion || version == c.Encoding.ScriptVersion
+	})
+}
+
+// HasSegwitPrefix reports whether lower-case text starts as the bech32 addresses of such a chain do.
+func HasSegwitPrefix(lower string) bool {
+	for i := range bitcoinChains {
+		if prefix := bitcoinChains[i].Encoding.SegwitPrefix; prefix != "" && strings.HasPrefix(lower, prefix) {
+			return true
+		}
+	}
+	return false
 }

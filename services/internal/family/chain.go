@@ -16,6 +16,8 @@ type Chain struct {
 	IsListed bool
 	// IsBuiltIn says that an installation has it before any indexer registers it.
 	IsBuiltIn bool
+	// IsLocal marks a development chain, which makes a block when it is told to.
+	IsLocal bool
 
 	// Its default policy is finality if Finalized is set, and otherwise AfterBlocks.
 	AfterBlocks uint64

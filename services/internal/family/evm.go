@@ -57,10 +57,17 @@ var evmChains = []Chain{
 		},
 	},
 	{
+		GID: "eip155:300", Name: "zksync sepolia", ShortName: "zksyncsep", Finalized: true, BlockTime: time.Second,
+		LogsShowAll: true, Coin: ether,
+	},
+	{
 		GID: "eip155:324", Name: "zksync era", ShortName: "zksync", Finalized: true, BlockTime: time.Second,
 		LogsShowAll: true, Coin: ether, Wrapped: weth("0x5aea5775959fbc2557cc8789bc1bf90a239d9a91"),
 	},
-	{GID: "eip155:1337", Name: "local 1337", ShortName: "local1337", AfterBlocks: 12, BlockTime: time.Second, Coin: ether},
+	{
+		GID: "eip155:1337", Name: "local 1337", ShortName: "local1337", IsLocal: true,
+		AfterBlocks: 12, BlockTime: time.Second, Coin: ether,
+	},
 	{
 		GID: "eip155:4217", Name: "tempo", ShortName: "tempo", Finalized: true, BlockTime: 500 * time.Millisecond,
 		LogsShowAll: true, HasNoCoin: true, Coin: coin(60, "", "", 18),
@@ -70,7 +77,10 @@ var evmChains = []Chain{
 		Coin: ether, Wrapped: weth(opStackWETH),
 		Tokens: []Token{usdc("0x833589fcd6edb6e08f4c7c32d4f71b54bda02913")},
 	},
-	{GID: "eip155:31337", Name: "local 31337", ShortName: "local31337", AfterBlocks: 12, BlockTime: time.Second, Coin: ether},
+	{
+		GID: "eip155:31337", Name: "local 31337", ShortName: "local31337", IsLocal: true,
+		AfterBlocks: 12, BlockTime: time.Second, Coin: ether,
+	},
 	{
 		GID: "eip155:42161", Name: "arbitrum one", ShortName: "arb1", Finalized: true, BlockTime: 250 * time.Millisecond,
 		Coin: ether, Wrapped: weth("0x82af49447d8a07e3bd95bd0d56f35241523fbab1"),
@@ -87,6 +97,10 @@ var evmChains = []Chain{
 			usdc("0xceba9300f2b948710d2653dd7b07f33a8b32118c"),
 			usdt("0x48065fbbe25f71c9282ddf5e1cd6d6a887483d5e"),
 		},
+	},
+	{
+		GID: "eip155:42431", Name: "tempo moderato", ShortName: "tempomod", Finalized: true, BlockTime: 500 * time.Millisecond,
+		LogsShowAll: true, HasNoCoin: true, Coin: coin(60, "", "", 18),
 	},
 	{
 		GID: "eip155:43114", Name: "avalanche c-chain", ShortName: "avax", Finalized: true, BlockTime: 2 * time.Second,

@@ -28,6 +28,8 @@ type Family struct {
 	LinkSchemes []string
 	// ContractAssets are the CAIP-19 namespaces whose reference is a contract's address. The first is for fungible tokens.
 	ContractAssets []string
+	// TokenAliases are other namespaces in use for the first of those.
+	TokenAliases []string
 
 	// HasMempool says that its indexer can report pending transactions.
 	HasMempool bool
@@ -46,7 +48,7 @@ var families = []Family{
 	{
 		Name: EVM, Namespace: "eip155", Reads: "an EVM chain by JSON-RPC",
 		LinkSchemes: []string{"ethereum", "eth"}, ContractAssets: []string{"erc20", "erc721", "erc1155"},
-		HasMempool: true, HasTraces: true,
+		TokenAliases: []string{"bep20"}, HasMempool: true, HasTraces: true,
 		unlisted: Chain{AfterBlocks: 64, BlockTime: 12 * time.Second, Coin: coin(60, "", "", 18)},
 	},
 	{

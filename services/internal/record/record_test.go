@@ -72,7 +72,7 @@ func TestAnInvalidTransactionNamesItsField(t *testing.T) {
 		{`"-0.7"`, `"-0,7"`, "item.activity[0].delta.formatted"},
 		{`"in","delta":{"base":"5"`, `"up","delta":{"base":"5"`, "item.activity[2].direction: must be one of: in, out"},
 		{`eip155:1/erc20:0xFF`, `USDT`, "item.activity[0].asset_gid"},
-		{`"evm"`, `"cosmos"`, "item.details.family"},
+		{`"evm"`, `"Cosmos Hub"`, "item.details.family"},
 		{`false`, `"no"`, "item.details.is_success"},
 		{`:7}`, `:"7"}`, "item.details.block.block_height"},
 		{`:7}`, `:-1}`, "item.details.block.block_height"},

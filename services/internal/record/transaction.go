@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // Transaction is what matching needs from a record of POST /ingest/transactions.
@@ -83,6 +84,12 @@ func parseTransaction(raw []byte, read func([]byte, func(*Reader) error) error) 
 	})
 	if err != nil {
 		return nil, err
+	}
+	// This waits until the end, since chain_gid may come after the entries.
+	if address.HasTwoSpellings(tx.ChainGID) {
+		for i := range tx.Activity {
+			tx.Activity[i].Address = address.FormOn(tx.ChainGID, tx.Activity[i].Spelling)
+		}
 	}
 	return tx, nil
 }
@@ -179,7 +186,7 @@ func (tx *Transaction) readDetails(r *Reader) error {
 	return r.Object(detailsFields, func(name []byte) (err error) {
 		switch string(name) {
 		case "family":
-			tx.Family, err = r.OneOf(address.Families...)
+			tx.Family, err = r.family()
 		case "is_success":
 			var succeeded bool
 			succeeded, err = r.Bool()
@@ -253,6 +260,15 @@ func (r *Reader) address() (string, error) {
 		err = Invalid("", "must be 1 to %d bytes long", address.MaxBytes)
 	}
 	return string(text), err
+}
+
+func (r *Reader) family() (string, error) {
+	text, err := r.Text()
+	name := string(text)
+	if err == nil && !family.IsName(name) {
+		err = Invalid("", "must name its chain's family in lower case, such as %s", family.EVM)
+	}
+	return name, err
 }
 
 func (r *Reader) chainGID() (string, error) {

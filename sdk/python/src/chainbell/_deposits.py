@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import cast
 
-from ._forms import address_form, asset_form, chain_form, hash_form
+from ._forms import address_form_on, asset_form, chain_form, hash_form
 from .api import Transaction, TransactionState
 from .bodies import Notification, TransactionNotification
 
@@ -47,7 +47,7 @@ def transaction_deposits(
     gains: dict[tuple[str, str], tuple[int, str]] = {}
     for entry in transaction["activity"]:
         if entry.get("entry_kind") != "fee":
-            holding = address_form(entry["address"]), asset_form(entry["asset_gid"])
+            holding = address_form_on(chain, entry["address"]), asset_form(entry["asset_gid"])
             amount, label = gains.get(holding, (0, ""))
             # int() alone refuses text of over 4,300 digits.
             amount += int(Decimal(entry["delta"]["base"]))

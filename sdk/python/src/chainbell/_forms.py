@@ -13,6 +13,12 @@ _BECH32_DIGITS = "qpzry9x8gf2tvdw0s3jn54khce6mua7l"
 _BASE58_DIGITS = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 _LINK_SCHEMES = {"ethereum", "eth", "eip155", "bitcoin", "bip122", "litecoin", "dogecoin", "solana", "tron"}
 _TRON_MAINNETS = {"tron:728126428", "tron:0x2b6653dc"}
+# For Litecoin's networks, the bytes that start a script's older and newer address.
+_SCRIPT_VERSIONS = {
+    "bip122:12a765e31ffd4059bada1e25190f6e98": (0x05, 0x32),
+    "bip122:4966625a4b2851d9fdee139e56211a0d": (0xC4, 0x3A),
+    "bip122:530827f38f93b43ed12af0b3ad25a288": (0xC4, 0x3A),
+}
 _CAPITALISED = re.compile(r"(BC|TB|BCRT|LTC|TLTC|RLTC)1|BITCOINCASH:")
 # Unicode's default-ignorable characters that are neither controls nor formats.
 _IGNORABLE = re.compile(
@@ -37,6 +43,8 @@ def asset_form(gid: str) -> str:
     namespace, colon, rest = rest.partition(":")
     if not colon:
         return gid
+    if namespace == "bep20" and chain.startswith("eip155:"):
+        namespace = "erc20"
     reference, slash, token = rest.partition("/")
     return f"{chain_form(chain)}/{namespace}:{hash_form(address_form(reference))}{slash}{hash_form(token)}"
 
@@ -51,6 +59,22 @@ def address_form(text: str) -> str:
     # Shorter text with no 0x may be base58.
     is_hex = re.fullmatch(r"0x[0-9a-f]+|[0-9a-f]{40,}", lower)
     return lower if is_hex or _is_bech32(lower) or (_CAPITALISED.match(bare) and bare == bare.upper()) else bare
+
+
+def address_form_on(chain: str, text: str) -> str:
+    """Take a chain's id in its one form. On Litecoin, a script's 3… address is its M… address."""
+    form = address_form(text)
+    if chain not in _SCRIPT_VERSIONS or not re.fullmatch(f"[{_BASE58_DIGITS}]{{34,35}}", form):
+        return form
+    number = 0
+    for digit in form:
+        number = number * 58 + _BASE58_DIGITS.index(digit)
+    older, newer = _SCRIPT_VERSIONS[chain]
+    script_hash = number.to_bytes(26)[2:-4]
+    # Writing it again tests both its version and its checksum.
+    if _base58_check(bytes([older]) + script_hash) != form:
+        return form
+    return _base58_check(bytes([newer]) + script_hash)
 
 
 def _trim(text: str) -> str:

@@ -92,7 +92,7 @@ class Block(TypedDict):
 
 class Blockchain(TypedDict):
     confirmation: "Confirmation"
-    family: "Literal['evm', 'bitcoin', 'solana', 'tron']"
+    family: "str"
     gid: "str"
     image_url: "str"
     name: "str"
@@ -101,7 +101,7 @@ class Blockchain(TypedDict):
 
 class BlockchainInput(TypedDict):
     confirmation: "Confirmation"
-    family: "Literal['evm', 'bitcoin', 'solana', 'tron']"
+    family: "str"
     image_url: NotRequired["str"]
     name: "str"
     short_name: "str"
@@ -382,6 +382,7 @@ class HeadRecord(TypedDict):
 class ImportCounts(TypedDict):
     created: "int"
     unchanged: "int"
+    unrecognised: NotRequired["int"]
     updated: "int"
 
 
@@ -776,7 +777,7 @@ class TransactionChanges(TypedDict):
 class TransactionDetails(TypedDict):
     block: NotRequired["Block"]
     events: NotRequired["list[Any]"]
-    family: "Literal['evm', 'bitcoin', 'solana', 'tron']"
+    family: "str"
     fee: NotRequired["Amount"]
     is_success: NotRequired["bool"]
 

@@ -43,7 +43,7 @@ func (a *API) Register(router *rest.Router) {
 
 func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput) (item, error) {
 	var faults problem.Fields
-	check(&in, "", &faults)
+	check(&in, a.Catalog.Admission(), "", &faults)
 	if err := faults.Err(); err != nil {
 		return item{}, err
 	}
@@ -135,9 +135,9 @@ func (a *API) find(call *rest.Call) (catalog.Address, error) {
 }
 
 // check makes the address bare and notes the input's faults, with their names after prefix.
-func check(in *model.AddressInput, prefix string, faults *problem.Fields) {
+func check(in *model.AddressInput, admission address.Admission, prefix string, faults *problem.Fields) {
 	in.Value = address.Bare(in.Value)
-	faults.Check(prefix+"value", address.Check(in.Value))
+	faults.Check(prefix+"value", admission.Check(in.Value))
 	faults.Check(prefix+"label", addresslist.CheckLabel(model.Or(in.Label, "")))
 }
 

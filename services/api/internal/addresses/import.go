@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -23,29 +24,32 @@ const mediaCSV = "text/csv"
 func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.ImportCounts, err error) {
 	var rows []addresslist.Entry
 	if isJSON(call) {
-		rows, err = readJSON(call)
+		rows, err = readJSON(call, a.Catalog.Admission())
 	} else {
-		rows, err = readCSV(call)
+		rows, err = readCSV(call, a.Catalog.Admission())
 	}
 	if err != nil {
 		return counts, err
 	}
 	var changed []catalog.Address
 	for _, row := range addresslist.Distinct(rows) {
-		address, found := a.Catalog.Addresses.Get(call.ProjectID, row.Value)
-		label := model.Or(row.Label, address.Label)
+		if address.Family(row.Value) == "" {
+			counts.Unrecognised++
+		}
+		stored, found := a.Catalog.Addresses.Get(call.ProjectID, row.Value)
+		label := model.Or(row.Label, stored.Label)
 		switch {
-		case !found || madeBy(call, address):
-			address = catalog.Address{Value: row.Value, CreatedAt: call.Operation.Time}
+		case !found || madeBy(call, stored):
+			stored = catalog.Address{Value: row.Value, CreatedAt: call.Operation.Time}
 			counts.Created++
-		case label != address.Label:
+		case label != stored.Label:
 			counts.Updated++
 		default:
 			counts.Unchanged++
 			continue
 		}
-		address.Label = label
-		changed = append(changed, address)
+		stored.Label = label
+		changed = append(changed, stored)
 	}
 	return counts, a.Catalog.Addresses.Put(ctx, call.ProjectID, changed)
 }
@@ -60,8 +64,8 @@ func isJSON(call *rest.Call) bool {
 	return strings.HasSuffix(mediaType, "json") || bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("["))
 }
 
-func readCSV(call *rest.Call) ([]addresslist.Entry, error) {
-	table, err := ReadCSV(string(call.Body))
+func readCSV(call *rest.Call, admission address.Admission) ([]addresslist.Entry, error) {
+	table, err := ReadCSV(string(call.Body), admission)
 	if warning := table.Warning(); warning != "" {
 		call.Warn(warning)
 	}
@@ -69,8 +73,8 @@ func readCSV(call *rest.Call) ([]addresslist.Entry, error) {
 }
 
 // ReadCSV reads an import, and refuses a bad one as the API does.
-func ReadCSV(text string) (addresslist.Table, error) {
-	table, err := addresslist.ReadCSV(text, record.MaxRecords)
+func ReadCSV(text string, admission address.Admission) (addresslist.Table, error) {
+	table, err := addresslist.ReadCSV(text, record.MaxRecords, admission.Check)
 	bad, ok := errors.AsType[addresslist.Faults](err)
 	if !ok {
 		return table, err
@@ -83,7 +87,7 @@ func ReadCSV(text string) (addresslist.Table, error) {
 }
 
 // readJSON counts the items before it decodes any, since 16 MiB of small values would take far more as a tree.
-func readJSON(call *rest.Call) ([]addresslist.Entry, error) {
+func readJSON(call *rest.Call, admission address.Admission) ([]addresslist.Entry, error) {
 	var body struct {
 		Items jsontext.Value `json:"items"`
 	}
@@ -104,7 +108,7 @@ func readJSON(call *rest.Call) ([]addresslist.Entry, error) {
 		var refusal *problem.Problem
 		var in model.AddressInput
 		if err := call.Decode(raw, &in); err == nil {
-			check(&in, prefix, &faults)
+			check(&in, admission, prefix, &faults)
 			rows[i] = addresslist.Entry(in)
 		} else if errors.As(err, &refusal) {
 			first := refusal.Fields[0]

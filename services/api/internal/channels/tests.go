@@ -13,10 +13,10 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -31,7 +31,7 @@ func (a *API) test(ctx context.Context, call *rest.Call, in model.TestInput) (an
 	if err != nil {
 		return answer, err
 	}
-	content, err := a.sample(cmp.Or(in.Family, address.EVM), call.Now)
+	content, err := a.sample(cmp.Or(in.Family, family.EVM), call.Now)
 	if err != nil {
 		return answer, err
 	}
@@ -64,14 +64,14 @@ func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Ch
 }
 
 // sample shows a family's sample as the project of its recipient would see it.
-func (a *API) sample(family string, now time.Time) (*pb.TransactionContent, error) {
-	text, err := samples.ReadFile("samples/" + family + ".json")
+func (a *API) sample(name string, now time.Time) (*pb.TransactionContent, error) {
+	text, err := samples.ReadFile("samples/" + name + ".json")
 	if err != nil {
 		return nil, err
 	}
 	tx, err := record.ParseTransaction([]byte(strings.ReplaceAll(string(text), "$NOW", now.Format(time.RFC3339))))
 	if err != nil {
-		return nil, fmt.Errorf("read the %s sample: %w", family, err)
+		return nil, fmt.Errorf("read the %s sample: %w", name, err)
 	}
 	item, references := tx.View([]record.Own{{Index: 0, Label: "Test address"}}, a.Catalog.Blockchains.Get(tx.ChainGID).Reference())
 	return &pb.TransactionContent{

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // chainStatus is a chain, and how far its indexer has come.
@@ -27,7 +27,7 @@ func chainStatuses(v *visit, tips []model.Tip) (statuses []chainStatus, err erro
 			status.Blockchain, chains = chains[i], slices.Delete(chains, i, i+1)
 		}
 		patience := 5 * time.Minute
-		if status.Family == address.Bitcoin {
+		if status.Family == family.Bitcoin {
 			patience = 2 * time.Hour
 		}
 		status.Stalled = v.cfg.Now().Sub(tip.ReceivedAt) > patience

@@ -9,6 +9,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 )
 
@@ -49,16 +50,19 @@ func previewImport(v *visit) error {
 	if err != nil {
 		return err
 	}
-	var preview importPreview
-	if preview.Table, err = addresses.ReadCSV(text); err != nil {
-		return onField(source, v.explain(err))
-	}
 	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
 		return err
+	}
+	var preview importPreview
+	if preview.Table, err = addresses.ReadCSV(text, v.cfg.Catalog.Admission()); err != nil {
+		return onField(source, v.explain(err))
 	}
 	var in model.ImportInput
 	for _, entry := range addresslist.Distinct(preview.Entries) {
 		in.Items = append(in.Items, model.AddressInput(entry))
+		if address.Family(entry.Value) == "" {
+			preview.Unrecognised++
+		}
 		stored, found := v.cfg.Catalog.Addresses.Get(v.Project.ID, entry.Value)
 		row := importedRow{entry.Value, model.Or(entry.Label, stored.Label), stored.Label}
 		switch {

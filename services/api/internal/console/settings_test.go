@@ -56,7 +56,7 @@ func TestAChannelsCredentialsSurviveItsForm(t *testing.T) {
 func TestEverySubscriptionSurvivesItsForm(t *testing.T) {
 	n := setup(t).tenant("acme")
 	b := n.signedIn(n.APIKey)
-	usdc, other := strconv.Quote(knownAssets[2].GID), `"eip155:1/erc20:`+n.address+`"`
+	usdc, other := strconv.Quote(knownAssets[1].GID), `"eip155:1/erc20:`+n.address+`"`
 	for _, settings := range []string{
 		`"trigger":{"kind":"orphaned"},"filter":{"entry_kinds":["fee","staking"],"only_successful":true}`,
 		`"trigger":{"kind":"dropped"},"enabled":false,"filter":{"chain_gids":["eip155:1","eip155:999"]}`,

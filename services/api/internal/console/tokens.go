@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // asset is one that a form offers by its symbol.
@@ -18,35 +20,20 @@ type asset struct {
 	Decimals    int
 }
 
-const solanaGID = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp"
-
-// knownAssets is a fixed list, and not what indexers have published, because anyone can deploy a token called USDC.
-var knownAssets = []asset{
-	{"bip122:000000000019d6689c085ae165831e93/slip44:0", "BTC", 8},
-	{"eip155:1/slip44:60", "ETH", 18},
-	{"eip155:1/erc20:0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48", "USDC", 6},
-	{"eip155:1/erc20:0xdac17f958d2ee523a2206206994597c13d831ec7", "USDT", 6},
-	{"eip155:1/erc20:0x6b175474e89094c44da98b954eedeac495271d0f", "DAI", 18},
-	{"eip155:1/erc20:0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2", "WETH", 18},
-	{"eip155:10/erc20:0x0b2c639c533813f4aa9d7837caf62653d097ff85", "USDC", 6},
-	{"eip155:137/erc20:0x3c499c542cef5e3811e1192ce70d8cc03d5c3359", "USDC", 6},
-	{"eip155:8453/erc20:0x833589fcd6edb6e08f4c7c32d4f71b54bda02913", "USDC", 6},
-	{"eip155:42161/erc20:0xaf88d065e77c8cc2239327c5edb3a432268e5831", "USDC", 6},
-	{solanaGID + "/slip44:501", "SOL", 9},
-	{solanaGID + "/token:EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v", "USDC", 6},
-	{solanaGID + "/token:Es9vMFrzaCERmJfrF4H2FYD4KCoNkY11McCe8BenwNYB", "USDT", 6},
-	{"tron:mainnet/slip44:195", "TRX", 6},
-	{"tron:mainnet/trc20:TR7NHqjeKQxGTCi8q8ZY4pL8otSzgjLj6t", "USDT", 6},
-}
+// knownAssets is the registry's fixed list, and not what indexers have published, because anyone can deploy a token
+// called USDC.
+var knownAssets = func() (assets []asset) {
+	for _, chain := range family.Chains() {
+		for _, token := range chain.Assets() {
+			assets = append(assets, asset{token.GID, token.Symbol, token.Decimals})
+		}
+	}
+	return assets
+}()
 
 func findAsset(gid string) (asset, bool) {
-	i := slices.IndexFunc(knownAssets, func(a asset) bool {
-		return a.GID == gid || strings.HasPrefix(gid, "eip155:") && strings.EqualFold(a.GID, gid)
-	})
-	if i < 0 {
-		return asset{}, false
-	}
-	return knownAssets[i], true
+	token, isListed := family.TokenOf(address.Asset(gid))
+	return asset{token.GID, token.Symbol, token.Decimals}, isListed
 }
 
 // Chain is the id of the asset's chain.
@@ -101,7 +88,7 @@ func assetLimits(f model.Filter) (limits []assetLimit) {
 		}
 	}
 	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
-		if len(f.AssetGIDs) == 0 || slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return strings.EqualFold(listed, gid) }) {
+		if len(f.AssetGIDs) == 0 || slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return address.Asset(listed) == address.Asset(gid) }) {
 			least, other := strings.TrimLeft(f.MinAmounts[gid], "0"), strings.TrimLeft(f.MinAmount, "0")
 			if len(other) > len(least) || len(other) == len(least) && other > least {
 				least = other

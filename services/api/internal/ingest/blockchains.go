@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/url"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -18,6 +21,7 @@ func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.Block
 	if !record.IsChainGID(call.Path("gid")) {
 		faults.Add("gid", "must be a CAIP-2 chain id, such as eip155:1")
 	}
+	faults.Check("family", checkFamily(call.Path("gid"), in.Family))
 	if u, err := url.Parse(in.ImageURL); in.ImageURL != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
 		faults.Add("image_url", "must be an http or https URL")
 	}
@@ -36,6 +40,19 @@ func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.Block
 		Confirmation: catalog.Confirmation{AfterBlocks: uint64(model.Or(in.Confirmation.AfterBlocks, 0)), Finalized: in.Confirmation.Finalized},
 	}
 	return model.One[model.Blockchain]{Item: showBlockchain(chain)}, a.Catalog.Blockchains.Put(ctx, chain)
+}
+
+// checkFamily refuses a new name for a known kind of chain, such as "ethereum": one chain of an unknown family lets
+// every project track any text.
+func checkFamily(gid, name string) error {
+	if !family.IsName(name) {
+		return errors.New("must be a name in lower case, such as evm or xrp: a letter, then up to 31 of a-z, 0-9, _ and -")
+	}
+	_, isKnown := family.Named(name)
+	if f, hasFamily := family.Of(gid); hasFamily && !isKnown {
+		return fmt.Errorf("must be %s for a chain in the %s namespace", f.Name, f.Namespace)
+	}
+	return nil
 }
 
 func (a *API) getBlockchain(ctx context.Context, call *rest.Call, _ rest.None) (answer model.One[model.Blockchain], err error) {

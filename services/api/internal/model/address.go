@@ -12,7 +12,7 @@ type AddressInput struct {
 type Address struct {
 	Value     string    `json:"value" doc:"The address, spelled as first given."`
 	Label     string    `json:"label" doc:"The project's label for it."`
-	Family    *string   `json:"family" doc:"The family of chain that it is for: evm, bitcoin, solana or tron. Null if it is none of them."`
+	Family    *string   `json:"family" doc:"The family of chain that it is for, such as evm. Null if Chainbell doesn't know its form."`
 	CreatedAt time.Time `json:"created_at" doc:"When tracking began."`
 	XpubID    string    `json:"xpub_id,omitzero" doc:"The extended key that it was derived from."`
 	Path      string    `json:"path,omitzero" doc:"Its path below that key, such as 0/7."`
@@ -31,7 +31,8 @@ type ImportInput struct {
 
 // ImportCounts says what an import did. An address given twice counts once.
 type ImportCounts struct {
-	Created   int `json:"created" doc:"Addresses that are new."`
-	Updated   int `json:"updated" doc:"Addresses that got another label."`
-	Unchanged int `json:"unchanged" doc:"Addresses that were there already, with the same label."`
+	Created      int `json:"created" doc:"Addresses that are new."`
+	Updated      int `json:"updated" doc:"Addresses that got another label."`
+	Unchanged    int `json:"unchanged" doc:"Addresses that were there already, with the same label."`
+	Unrecognised int `json:"unrecognised,omitzero" doc:"How many of all those have a null family, if any do. They are tracked as they are, since a registered chain may have such addresses."`
 }

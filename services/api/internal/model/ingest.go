@@ -46,7 +46,7 @@ type Amount struct {
 // TransactionDetails is the part of a transaction that depends on its family.
 type TransactionDetails struct {
 	_         struct{}         `additionalProperties:"true"`
-	Family    string           `json:"family" enum:"evm,bitcoin,solana,tron" doc:"The family of its chain."`
+	Family    string           `json:"family" doc:"The family that its chain was registered with."`
 	Events    []jsontext.Value `json:"events,omitzero" doc:"Transfers, fees and approvals: event_index, kind, asset_gid, amount, operation, from_address and to_address."`
 	IsSuccess *bool            `json:"is_success,omitempty" doc:"False if it failed on the chain."`
 	Fee       *Amount          `json:"fee,omitzero" doc:"What it cost."`
@@ -108,7 +108,7 @@ type Tip struct {
 type BlockchainInput struct {
 	Name         string       `json:"name" minLength:"1" maxLength:"256" doc:"Such as ethereum."`
 	ShortName    string       `json:"short_name" minLength:"1" maxLength:"64" doc:"Such as eth."`
-	Family       string       `json:"family" enum:"evm,bitcoin,solana,tron" doc:"The family of chain."`
+	Family       string       `json:"family" doc:"evm, bitcoin, solana, tron, or a name for any other, such as xrp: up to 32 of a-z, 0-9, _ and -."`
 	ImageURL     string       `json:"image_url,omitzero" maxLength:"2048" doc:"Where its logo is."`
 	Confirmation Confirmation `json:"confirmation" doc:"When the network trigger fires."`
 }
@@ -118,7 +118,7 @@ type Blockchain struct {
 	GID          string       `json:"gid" doc:"Its CAIP-2 id."`
 	Name         string       `json:"name" doc:"Such as ethereum."`
 	ShortName    string       `json:"short_name" doc:"Such as eth."`
-	Family       string       `json:"family" enum:"evm,bitcoin,solana,tron" doc:"The family of chain."`
+	Family       string       `json:"family" doc:"The family of chain, such as evm."`
 	ImageURL     string       `json:"image_url" doc:"Where its logo is, or empty."`
 	Confirmation Confirmation `json:"confirmation" doc:"When the network trigger fires."`
 }

@@ -101,7 +101,7 @@ func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
 	}
 	for i, value := range in.Addresses {
 		faults.Check(fmt.Sprintf("addresses[%d]", i), address.Check(value))
-		r.Addresses = append(r.Addresses, address.Form(value))
+		r.Addresses = append(r.Addresses, address.FormOn(r.ChainGID, value))
 	}
 	slices.Sort(r.Addresses)
 	r.Addresses = slices.Compact(r.Addresses)
@@ -156,7 +156,7 @@ func (a *API) answer(ctx context.Context, call *rest.Call, r *catalog.Rescan) (a
 		warnings.Add("addresses", "the project tracks none, so nothing can be found")
 	}
 	for _, form := range r.Addresses {
-		if _, tracked := a.Catalog.Addresses.Get(r.ProjectID, form); !tracked {
+		if _, tracked := a.Catalog.Addresses.Matching(r.ProjectID, form); !tracked {
 			warnings.Add("addresses", "%s is not tracked, so nothing is found on it", form)
 		}
 	}

@@ -159,7 +159,7 @@ func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transacti
 		if _, listed := slices.BinarySearch(r.Addresses, entry.Address); !listed && len(r.Addresses) > 0 {
 			continue
 		}
-		if tracked, ok := a.Catalog.Addresses.Get(r.ProjectID, entry.Address); ok {
+		if tracked, ok := a.Catalog.Addresses.Matching(r.ProjectID, entry.Address); ok {
 			if _, err := a.Catalog.UseXpubAddress(ctx, tracked.XpubID, tracked.Path); err != nil {
 				return false, err
 			}

@@ -20,14 +20,20 @@ type complain func(field, format string, args ...any)
 var entryKinds = []string{"fee", "internal_transfer", "native_transfer", "nft_transfer", "token_transfer", "withdrawal"}
 
 // checkFilter names the parts of a filter that can never match.
-func checkFilter(f *catalog.Filter, fault complain) {
+func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
+	f, admission := &s.Filter, a.Catalog.Admission()
 	for i, gid := range f.ChainGIDs {
 		if !record.IsChainGID(gid) {
 			fault(fmt.Sprintf("filter.chain_gids[%d]", i), "must be a CAIP-2 chain id, such as eip155:1")
 		}
 	}
 	for i, given := range f.Addresses {
-		if err := address.Check(given); err != nil {
+		check := admission.Check
+		// What an earlier release let the project track can still match.
+		if _, tracked := a.Catalog.Addresses.Get(s.ProjectID, given); tracked {
+			check = address.Check
+		}
+		if err := check(given); err != nil {
 			fault(fmt.Sprintf("filter.addresses[%d]", i), "%v", err)
 		}
 	}
@@ -93,7 +99,7 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 	}
 	for i, given := range f.Addresses {
 		field := fmt.Sprintf("filter.addresses[%d]", i)
-		if _, tracked := a.Catalog.Addresses.Get(s.ProjectID, given); !tracked {
+		if !a.tracks(s.ProjectID, given) {
 			doubt(field, "%s matches nothing until the project tracks it", given)
 		} else if family := address.Family(given); allKnown && family != "" && !families[family] {
 			doubt(field, "%s is an address of the %s family, and no chain in filter.chain_gids is", given, family)
@@ -114,6 +120,14 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 			doubt(fmt.Sprintf("filter.entry_kinds[%d]", i), "is not a kind that Chainbell's indexers publish: %s", strings.Join(entryKinds, ", "))
 		}
 	}
+}
+
+// tracks reports whether a project tracks an address, under either of Litecoin's spellings.
+func (a *API) tracks(projectID, given string) bool {
+	return slices.ContainsFunc(address.Spellings(given), func(form string) bool {
+		_, tracked := a.Catalog.Addresses.Get(projectID, form)
+		return tracked
+	})
 }
 
 func eachAsset(f *catalog.Filter, each func(field, gid string)) {

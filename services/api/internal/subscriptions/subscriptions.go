@@ -135,7 +135,7 @@ func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) err
 			filter.Addresses[i] = address.Bare(given)
 		}
 		s.Filter = filter
-		checkFilter(&s.Filter, faults.Add)
+		a.checkFilter(s, faults.Add)
 	}
 	checkTrigger(s, faults.Add)
 	if err := faults.Err(); err != nil {
@@ -153,7 +153,7 @@ func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) err
 
 func (a *API) answer(s *catalog.Subscription) item {
 	var warnings problem.Warnings
-	checkFilter(&s.Filter, warnings.Add)
+	a.checkFilter(s, warnings.Add)
 	a.doubtFilter(s, warnings.Add)
 	return item{Item: show(s), Warnings: warnings.List()}
 }

@@ -7,12 +7,14 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/pkg/client"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 )
 
@@ -34,9 +36,9 @@ func addressesCommand() *cobra.Command {
 	return Parent("addresses", "Track the addresses that notifications are about", add, importFile,
 		list.command("list", "List the tracked addresses", cobra.NoArgs, addressPages),
 		apiCommand("remove ADDRESS...", "Stop tracking addresses", cobra.MinimumNArgs(1), func(ctx context.Context, c *call) error {
-			for i, address := range c.args {
-				if err := c.api.DeleteAddress(ctx, address); err != nil {
-					return fmt.Errorf("removed %d of %d, and stopped at %s: %w", i, len(c.args), address, err)
+			for i, value := range c.args {
+				if err := c.api.DeleteAddress(ctx, value); err != nil {
+					return fmt.Errorf("removed %d of %d, and stopped at %s: %w", i, len(c.args), value, err)
 				}
 			}
 			return c.report(nil, "Removed %s.", count(len(c.args), "address", "addresses"))
@@ -55,8 +57,8 @@ func addressPages(ctx context.Context, c *call) (pager[client.Address], error) {
 }
 
 func entries(addresses []string, label *string) (all []addresslist.Entry) {
-	for _, address := range addresses {
-		all = append(all, addresslist.Entry{Value: address, Label: label})
+	for _, value := range addresses {
+		all = append(all, addresslist.Entry{Value: value, Label: label})
 	}
 	return all
 }
@@ -71,7 +73,7 @@ func importAddresses(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	table, err := addresslist.ReadCSV(string(data), math.MaxInt)
+	table, err := addresslist.ReadCSV(string(data), math.MaxInt, c.addressCheck(ctx))
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s:\n%w", file.name, err)
 	}
@@ -79,6 +81,28 @@ func importAddresses(ctx context.Context, c *call) error {
 		c.note("%s", warning)
 	}
 	return c.reportImport(c.track(ctx, table.Entries))
+}
+
+// addressCheck judges a file's rows as the API will, so that a bad one is named by its line before any is imported.
+func (c *call) addressCheck(ctx context.Context) func(string) error {
+	byChains := sync.OnceValue(func() func(string) error {
+		page, err := c.api.ListBlockchains(ctx, client.ListBlockchainsParams{Limit: 100})
+		if err != nil || page.Meta.NextCursor != nil {
+			// The key may not list chains. The import itself is judged all the same.
+			return address.Check
+		}
+		var admission address.Admission
+		for _, chain := range page.Items {
+			admission.AddChain(chain.GID, chain.Family)
+		}
+		return admission.Check
+	})
+	return func(text string) error {
+		if address.Family(text) != "" {
+			return nil
+		}
+		return byChains()(text)
+	}
 }
 
 // track sends addresses in pieces that the API takes.
@@ -97,6 +121,7 @@ func (c *call) track(ctx context.Context, all []addresslist.Entry) (total client
 			return total, err
 		}
 		total.Created, total.Updated, total.Unchanged = total.Created+counts.Created, total.Updated+counts.Updated, total.Unchanged+counts.Unchanged
+		total.Unrecognised += counts.Unrecognised
 		if done += len(piece); done < len(all) {
 			progress("%d of %d addresses (%d%%)", done, len(all), done*100/len(all))
 		}
@@ -121,6 +146,9 @@ func importPatiently(ctx context.Context, api *client.Client, input client.Impor
 func (c *call) reportImport(counts client.ImportCounts, err error) error {
 	if err != nil {
 		return err
+	}
+	if counts.Unrecognised > 0 {
+		c.note("Tracked as given, though of no family that Chainbell knows: %s.", count(counts.Unrecognised, "address", "addresses"))
 	}
 	return c.report(counts, "%d added, %d given another label, %d unchanged.", counts.Created, counts.Updated, counts.Unchanged)
 }

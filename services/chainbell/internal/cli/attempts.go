@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/pkg/client"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 var attemptTable = table[client.Attempt]{[]string{"TIME", "NOTIFICATION", "ATTEMPT", "TOOK", "RESULT", "REPLY"}, func(a client.Attempt) []string {
@@ -47,7 +49,7 @@ func testChannelCommand() *cobra.Command {
 		}
 		return errors.New("the test was not delivered")
 	})
-	choice(cmd, &input.Family, "family", "`family` of the sample: evm (the default), bitcoin, solana or tron", "evm", "bitcoin", "solana", "tron")
+	choice(cmd, &input.Family, "family", "`family` of the sample, by default "+family.EVM+": "+strings.Join(family.Names(), ", "), family.Names()...)
 	return cmd
 }
 
