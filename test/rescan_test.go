@@ -99,10 +99,10 @@ func TestAnExtendedKeysWindowMovesBeforeTheNextRecord(t *testing.T) {
 
 	// Another project, with a wide window, shows what the addresses are, and then lets go of them.
 	_, other := in.NewProject()
-	wide := other.Must(201, "POST", "/xpubs", `{"value":"`+key+`","address_type":"evm"}`).Get("item.id").Str
+	wide := other.Must(201, "POST", "/xpubs", `{"value":"`+key+`","address_type":"evm","gap_limit":20}`).Get("item.id").Str
 	page := other.Must(200, "GET", "/addresses?limit=100", "")
 	at := func(index int) string { return page.Get(fmt.Sprintf(`items.#(path=="0/%d").value`, index)).Str }
-	equal(t, "the default window", page.Get("items.#").Int(), 20)
+	equal(t, "the window", page.Get("items.#").Int(), 20)
 	other.Must(204, "DELETE", "/xpubs/"+wide, "")
 	equal(t, "after a deletion", other.Must(200, "GET", "/addresses", "").Get("items.#").Int(), 0)
 

@@ -466,6 +466,24 @@ type Confirmation struct {
 	Finalized bool `json:"finalized,omitempty,omitzero"`
 }
 
+// Coverage defines model for Coverage.
+type Coverage struct {
+	// FromHeight The lowest block that was read for everyone.
+	FromHeight int `json:"from_height"`
+
+	// Gaps The heights in between that were not read in full, lowest first.
+	Gaps []Gap `json:"gaps"`
+
+	// ToHeight The highest block that it speaks of, which is the tip if there is one.
+	ToHeight int `json:"to_height"`
+}
+
+// CoverageAnswer defines model for CoverageAnswer.
+type CoverageAnswer struct {
+	// Item Null before the first block.
+	Item Coverage `json:"item"`
+}
+
 // CreatedChannel defines model for CreatedChannel.
 type CreatedChannel struct {
 	// Item The channel.
@@ -728,6 +746,27 @@ type FilterPatch struct {
 
 	// OnlySuccessful Leaves out failed transactions.
 	OnlySuccessful *bool `json:"only_successful,omitempty"`
+}
+
+// Gap defines model for Gap.
+type Gap struct {
+	// FromHeight The first height.
+	FromHeight int `json:"from_height"`
+
+	// Reason unread is still to be read; no_traces lacks coins that contracts sent; skipped is the operator giving up.
+	Reason string `json:"reason"`
+
+	// ToHeight The last height, which is included.
+	ToHeight int `json:"to_height"`
+}
+
+// Heights defines model for Heights.
+type Heights struct {
+	// FromHeight The first height.
+	FromHeight int `json:"from_height"`
+
+	// ToHeight The last height, which is included.
+	ToHeight int `json:"to_height"`
 }
 
 // ImportCounts defines model for ImportCounts.
@@ -1431,13 +1470,19 @@ type Tip struct {
 	// ChainGID A CAIP-2 chain id.
 	ChainGID string `json:"chain_gid"`
 
+	// ConfirmedHeight The highest block that meets the chain's confirmation policy, or null.
+	ConfirmedHeight *int `json:"confirmed_height"`
+
+	// Coverage What has been read, or null before the first block.
+	Coverage Coverage `json:"coverage"`
+
 	// FinalizedHeight The highest final block reported, or null.
 	FinalizedHeight *int `json:"finalized_height"`
 
 	// LinkedFrom The lowest height from which each head up to the tip is the child of the one before.
 	LinkedFrom int `json:"linked_from"`
 
-	// LowestMissingHeight The lowest block below the tip whose head is missing, or null.
+	// LowestMissingHeight Where the lowest unread gap starts, or null.
 	LowestMissingHeight *int `json:"lowest_missing_height"`
 
 	// ParentHash The hash of the block before.
@@ -1620,7 +1665,7 @@ type XpubInput struct {
 	// AddressType Required for an xpub. A ypub or zpub implies it.
 	AddressType string `json:"address_type,omitempty,omitzero"`
 
-	// GapLimit How many addresses are tracked past the last one used.
+	// GapLimit How many addresses are tracked past the last one used. Keep it above the most that you hand out and nobody pays.
 	GapLimit *int `json:"gap_limit,omitempty"`
 
 	// Label Up to 256 bytes. Each of its addresses starts with this label.
@@ -1634,6 +1679,12 @@ type XpubInput struct {
 type XpubItem struct {
 	// Item The object.
 	Item Xpub `json:"item"`
+}
+
+// XpubLimitPatch defines model for XpubLimitPatch.
+type XpubLimitPatch struct {
+	// GapLimit How many addresses are tracked past the last one used. It can only be raised.
+	GapLimit int `json:"gap_limit,omitempty,omitzero"`
 }
 
 // XpubList defines model for XpubList.
@@ -1708,6 +1759,12 @@ func (c *Client) ListBlockchains(ctx context.Context, params ListBlockchainsPara
 	setQuery(r.query, "limit", params.Limit)
 	setQuery(r.query, "cursor", params.Cursor)
 	return fetch[BlockchainList](ctx, c, r)
+}
+
+// GetCoverage calls GET /v1/blockchains/{gid}/coverage. Get which of a chain's blocks have been read. A deposit in a gap may not have been notified.
+func (c *Client) GetCoverage(ctx context.Context, gid string, opts ...CallOption) (*CoverageAnswer, error) {
+	r := request{method: "GET", route: "/v1/blockchains/{gid}/coverage", options: opts, path: []string{gid}}
+	return fetch[CoverageAnswer](ctx, c, r)
 }
 
 // ListChannelsParams is the query of [Client.ListChannels]. Zero values are left out.
@@ -1843,6 +1900,12 @@ func (c *Client) RewindChain(ctx context.Context, chainGID string, params Rewind
 func (c *Client) GetTip(ctx context.Context, chainGID string, opts ...CallOption) (*TipItem, error) {
 	r := request{method: "GET", route: "/v1/ingest/heads/{chain_gid}", options: opts, path: []string{chainGID}}
 	return fetch[TipItem](ctx, c, r)
+}
+
+// SkipBlocks calls POST /v1/ingest/heads/{chain_gid}/actions/skip. Give up on the unread blocks in a range, so that the indexer stops trying. Their deposits are not notified unless they are published after all.
+func (c *Client) SkipBlocks(ctx context.Context, chainGID string, body Heights, opts ...CallOption) (*CoverageAnswer, error) {
+	r := request{method: "POST", route: "/v1/ingest/heads/{chain_gid}/actions/skip", options: opts, path: []string{chainGID}, body: body}
+	return fetch[CoverageAnswer](ctx, c, r)
 }
 
 // ListNotificationsParams is the query of [Client.ListNotifications]. Zero values are left out.
@@ -2359,5 +2422,11 @@ func (c *Client) DeleteXpub(ctx context.Context, id string, opts ...CallOption) 
 // GetXpub calls GET /v1/xpubs/{id}. Get an extended key.
 func (c *Client) GetXpub(ctx context.Context, id string, opts ...CallOption) (*XpubItem, error) {
 	r := request{method: "GET", route: "/v1/xpubs/{id}", options: opts, path: []string{id}}
+	return fetch[XpubItem](ctx, c, r)
+}
+
+// UpdateXpub calls PATCH /v1/xpubs/{id}. Raise an extended key's gap_limit. Rescan to find what the added addresses received before.
+func (c *Client) UpdateXpub(ctx context.Context, id string, body XpubLimitPatch, opts ...CallOption) (*XpubItem, error) {
+	r := request{method: "PATCH", route: "/v1/xpubs/{id}", options: opts, path: []string{id}, body: body}
 	return fetch[XpubItem](ctx, c, r)
 }

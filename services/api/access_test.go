@@ -71,7 +71,8 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"ingestTransactions": "[]", "ingestHeads": "[]", "ingestEvents": "[]", "ingestDrops": "[]",
 		"createRescan": `{"chain_gid":"eip155:1","txid":"0xdef"}`, "createXpub": `{"value":"` + accountKey + `","address_type":"tron"}`,
 		"claimRescan": `{"chain_gid":"eip155:1"}`, "ingestRescanned": "[]", "endRescanTurn": `{"from_height":1,"next_height":2}`,
-		"callRPC": `{"id":1,"method":"eth_chainId"}`,
+		"skipBlocks": `{"from_height":1,"to_height":1}`,
+		"callRPC":    `{"id":1,"method":"eth_chainId"}`,
 	}
 
 	var document struct {

@@ -219,7 +219,7 @@ func TestTipWaitsForTheProducer(t *testing.T) {
 	}
 	r.journalTip(7)
 	check(r.broker.Stream(broker.StreamIngest).DeleteMsg(t.Context(), 2))
-	(<-answered).want(200, `{"item":{"chain_gid":"eip155:1","block_hash":"0xb7","block_height":7,`, `"finalized_height":0,"lowest_missing_height":null}}`)
+	(<-answered).want(200, `{"item":{"chain_gid":"eip155:1","block_hash":"0xb7","block_height":7,`, `"finalized_height":0,"confirmed_height":null,"coverage":null,"lowest_missing_height":null}}`)
 }
 
 // BenchmarkIngest counts the client and the broker too, which share the cores. A record is 2 KB.

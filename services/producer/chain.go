@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"errors"
+	"maps"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
@@ -46,6 +47,7 @@ type chainApplier struct {
 	trackers   []catalog.Tracker
 	// derived are the trackers from extended keys that the last call of track met.
 	derived []catalog.Tracker
+	recent  recentBlocks
 }
 
 // step is what has been applied in memory and not yet stored.
@@ -82,6 +84,9 @@ func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 			return err
 		}
 	}
+	if err := a.matchAgain(ctx); err != nil {
+		return err
+	}
 	return a.commit(ctx)
 }
 
@@ -105,11 +110,18 @@ func (a *chainApplier) applyMessage(ctx context.Context, in input, records []*ch
 func (a *chainApplier) applyRecord(ctx context.Context, in input, r *chainbellv1.ChainRecord) error {
 	_, isHead := r.GetRecord().(*chainbellv1.ChainRecord_Head)
 	rewind, isRewind := r.GetRecord().(*chainbellv1.ChainRecord_RewindFrom)
+	skip := r.GetSkip()
+	isCommand := isRewind || skip != nil
 	// A message comes again if its acknowledgement was lost. Its heads would undo a later rewind, or its rewind later heads.
-	if (isHead || isRewind) && in.sequence < a.resumed.GetIngestSequence() && in.at < a.resumed.GetReportedAt() {
+	if (isHead || isCommand) && in.sequence < a.resumed.GetIngestSequence() && in.at < a.resumed.GetReportedAt() {
 		return nil
 	}
-	if s := a.step; s != nil && (isRewind || s.heads > 0 && !isHead || s.heads == stepInputs || len(s.knownSince) == stepInputs) {
+	if isHead || isCommand {
+		if err := a.matchAgain(ctx); err != nil {
+			return err
+		}
+	}
+	if s := a.step; s != nil && (isCommand || s.heads > 0 && !isHead || s.heads == stepInputs || len(s.knownSince) >= stepInputs) {
 		if err := a.commit(ctx); err != nil {
 			return err
 		}
@@ -122,6 +134,10 @@ func (a *chainApplier) applyRecord(ctx context.Context, in input, r *chainbellv1
 	case isRewind:
 		a.Logger.Warn("rewinding a chain", "chain", a.gid, "from_height", rewind.RewindFrom)
 		a.state.Rewind(rewind.RewindFrom)
+		return a.commit(ctx)
+	case skip != nil:
+		a.Logger.Warn("giving up on unread blocks", "chain", a.gid, "from_height", skip.GetFromHeight(), "to_height", skip.GetToHeight())
+		a.state.Skip(skip.GetFromHeight(), skip.GetToHeight())
 		return a.commit(ctx)
 	case r.GetDrop() != nil:
 		applied.Add(ctx, 1, kindDrop)
@@ -142,7 +158,7 @@ func (in input) of(r *chainbellv1.ChainRecord) input {
 // begin opens a step if none is open, and extends it to a message.
 func (a *chainApplier) begin(in input) {
 	if a.step == nil {
-		a.state.Begin(a.journalled+1, in.at, chain.Policy(a.chain.Confirmation))
+		a.state.Begin(a.journalled+1, in.at, policyOf(a.chain))
 		a.step = &step{knownSince: map[string]int64{}}
 	}
 	a.step.ingestSequence, a.lastAt = in.sequence, in.at
@@ -170,7 +186,11 @@ func (a *chainApplier) applyHead(ctx context.Context, raw []byte) error {
 		ignoredFinality.Add(ctx, 1)
 	}
 	a.step.heads++
-	a.state.Head(chain.Head{Block: chain.Block(head.Block), Parent: head.ParentHash, Finalized: head.FinalizedHeight})
+	a.recent.forget(head.Hash)
+	a.state.Head(chain.Head{
+		Block: chain.Block(head.Block), Parent: head.ParentHash, Finalized: head.FinalizedHeight,
+		Time: nanos(head.BlockTime), Read: reads[head.Read],
+	})
 	return nil
 }
 
@@ -182,6 +202,9 @@ func (a *chainApplier) commit(ctx context.Context) error {
 	}
 	if a.step = nil; open.heads > 0 {
 		a.state.CarryForward()
+		if depths, ok := a.rules.Depths(maps.Keys(a.stored.owners)); ok {
+			a.state.Watch(depths)
+		}
 	}
 	result := a.state.End()
 	if err := a.Broker.Insist(ctx, open.reports.messages...); err != nil {

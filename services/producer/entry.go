@@ -15,19 +15,28 @@ var blockStates = []pb.BlockState{pb.BlockState_BLOCK_STATE_INCLUDED, pb.BlockSt
 func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 	s := e.Status
 	update := &pb.ChainUpdate{
-		ReportedAt: e.At, Policy: &pb.Policy{AfterBlocks: e.Policy.AfterBlocks, Finalized: e.Policy.Finalized}, RewindFrom: e.RewindFrom,
+		ReportedAt: e.At, RewindFrom: e.RewindFrom,
+		Policy: &pb.Policy{
+			AfterBlocks: e.Policy.AfterBlocks, Finalized: e.Policy.Finalized,
+			AlsoFinal: e.Policy.AlsoFinal, CoinbaseMaturity: e.Policy.CoinbaseMaturity,
+		},
 		Status: &pb.ChainStatus{
 			TipRank: &s.TipRank, FinalizedHeight: s.Finalized, LowestMissingHeight: s.LowestMissing, LinkedFrom: s.LinkedFrom, Floor: s.Floor, Origin: s.Origin,
+			Coverage: encodeCoverage(s.Coverage), ConfirmedHeight: s.Confirmed, HasFinality: s.HasFinality,
 		},
 	}
 	if s.Tip != nil {
 		update.Status.Tip, update.Status.TipParentHash = &pb.Block{Hash: s.Tip.Hash, Height: s.Tip.Height}, s.Tip.Parent
+		update.Status.TipBlockTime = s.Tip.Time
 	}
 	for _, r := range e.Reports {
 		update.Blocks = append(update.Blocks, &pb.Block{Hash: r.Hash, Height: r.Height, Cohort: pb.Cohort(r.Cohort), CreatedAt: r.CreatedAt})
 	}
 	for _, h := range e.Heads {
-		update.Heads = append(update.Heads, &pb.Head{Hash: h.Hash, Height: h.Height, ParentHash: h.Parent, FinalizedHeight: h.Finalized})
+		update.Heads = append(update.Heads, &pb.Head{
+			Hash: h.Hash, Height: h.Height, ParentHash: h.Parent, FinalizedHeight: h.Finalized,
+			BlockTime: h.Time, Read: pb.Read(h.Read), Buried: h.Buried,
+		})
 	}
 	for _, v := range e.Verdicts {
 		verdict := &pb.Verdict{BlockHash: v.Hash, Cohort: pb.Cohort(v.Cohort), State: blockStates[v.Standing], HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)}}
@@ -41,11 +50,17 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 
 // decodeEntry reads an entry of any format.
 func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
-	s := update.GetStatus()
+	s, policy := update.GetStatus(), update.GetPolicy()
 	e := chain.Entry{
 		Sequence: sequence, At: update.GetReportedAt(), RewindFrom: update.RewindFrom,
-		Policy: chain.Policy{AfterBlocks: update.GetPolicy().GetAfterBlocks(), Finalized: update.GetPolicy().GetFinalized()},
-		Status: chain.Status{TipRank: s.GetTipRank(), LinkedFrom: s.GetLinkedFrom(), Floor: s.GetFloor(), Origin: s.GetOrigin()},
+		Policy: chain.Policy{
+			AfterBlocks: policy.GetAfterBlocks(), Finalized: policy.GetFinalized(),
+			AlsoFinal: policy.GetAlsoFinal(), CoinbaseMaturity: policy.GetCoinbaseMaturity(),
+		},
+		Status: chain.Status{
+			TipRank: s.GetTipRank(), LinkedFrom: s.GetLinkedFrom(), Floor: s.GetFloor(), Origin: s.GetOrigin(),
+			Coverage: decodeCoverage(s.GetCoverage()), HasFinality: s.GetHasFinality(),
+		},
 	}
 	isFormatOne := s == nil || s.TipRank == nil
 	if tip := s.GetTip(); tip != nil {
@@ -68,7 +83,10 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 		}
 	}
 	for _, h := range update.GetHeads() {
-		e.Heads = append(e.Heads, chain.Head{Block: chain.Block{Hash: h.GetHash(), Height: h.GetHeight()}, Parent: h.GetParentHash(), Finalized: h.FinalizedHeight})
+		e.Heads = append(e.Heads, chain.Head{
+			Block: chain.Block{Hash: h.GetHash(), Height: h.GetHeight()}, Parent: h.GetParentHash(), Finalized: h.FinalizedHeight,
+			Time: h.GetBlockTime(), Read: chain.Read(h.GetRead()), Buried: h.GetBuried(),
+		})
 	}
 	for _, v := range update.GetVerdicts() {
 		_, deepens := v.GetHeadsAbove().(*pb.Verdict_Rank)

@@ -26,6 +26,7 @@ func (a *chainApplier) journal(ctx context.Context, entry chain.Entry, ingestSeq
 	if update.GetStatus().GetTip().GetHash() != a.status.GetTip().GetHash() {
 		update.Status.TipAt = entry.At
 	}
+	update.Status.UnreadSince = unreadSince(a.status, update.GetStatus(), entry.At)
 	// A long gap that closes may judge every block at once. What doesn't fit goes first, in entries with no inputs,
 	// which a repeat of this step would write again.
 	const perEntry = 2048
@@ -75,6 +76,9 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 	case err == nil && oldest.Sequence <= a.resumed.GetIngestSequence() && a.chain != nil:
 		a.lastAt = last.At
 		err = a.follow(ctx, last)
+	}
+	if err == nil {
+		err = a.journalFirstCoverage(ctx, last.Entry)
 	}
 	if err == nil {
 		s.gauges.set(a)

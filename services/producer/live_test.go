@@ -73,7 +73,7 @@ func (l *live) restart() {
 
 func (l *live) setPolicy(policy chain.Policy) {
 	l.drain()
-	must(l.t, l.Catalog.Blockchains.Put(l.t.Context(), &catalog.Blockchain{GID: l.gid, Confirmation: catalog.Confirmation(policy)}))
+	must(l.t, l.Catalog.Blockchains.Put(l.t.Context(), &catalog.Blockchain{GID: l.gid, Confirmation: catalog.Confirmation{AfterBlocks: policy.AfterBlocks, Finalized: policy.Finalized}}))
 }
 
 func (l *live) setTrigger(i int, trigger catalog.Trigger) {

@@ -103,6 +103,9 @@ func (p *pure) commit(notify bool) {
 	}
 	if p.hasHeads {
 		p.a.state.CarryForward()
+		if depths, ok := p.a.rules.Depths(slices.Values([]string{""})); ok {
+			p.a.state.Watch(depths)
+		}
 	}
 	step := p.a.state.End()
 	if p.open, p.hasHeads = nil, false; step.Changed {

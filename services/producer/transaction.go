@@ -91,12 +91,20 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 		}
 		report.Record = nil
 	}
+	found, err := a.applyWhole(ctx, in, tx, report)
+	if err == nil {
+		a.remember(in, tx, report, found)
+	}
+	return err
+}
 
+// applyWhole takes a transaction that has all its parts, and returns what projects track of it.
+func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Transaction, report *pb.Report) (tracked, error) {
 	span := in.trace.Start("match", trace.SpanKindConsumer, time.Now())
 	defer span.End()
 	found, err := a.trackAndMove(ctx, tx, report.GetOwners())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if span.IsRecording() {
 		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
@@ -107,22 +115,22 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 	f := firing{tx: tx, tracked: found, report: report, at: in.at}
 	if tx.Block.Hash == "" {
 		a.reportInMempool(f)
-		return nil
+		return found, nil
 	}
 	if !report.GetIsRescan() {
 		if err := a.endWait(ctx, f); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if tx.Failed && !report.GetIsRescan() {
 		if err := a.keepOwners(ctx, tx, report); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if len(report.GetOwners()) > 0 {
 		a.reportInBlock(f)
 	}
-	return nil
+	return found, nil
 }
 
 func (a *chainApplier) reportInBlock(f firing) {

@@ -21,6 +21,7 @@ func (a *chainApplier) trackAndMove(ctx context.Context, tx *record.Transaction,
 			err := a.Broker.Retry(ctx, "move an extended key's window", func() error {
 				moved, err := a.Catalog.UseXpubAddress(ctx, used.XpubID, used.Path)
 				again = again || moved
+				a.recent.isStale = a.recent.isStale || moved
 				return err
 			})
 			if broker.IsPermanent(err) {

@@ -80,6 +80,7 @@ type ChainRecord struct {
 	//	*ChainRecord_Head
 	//	*ChainRecord_Drop
 	//	*ChainRecord_RewindFrom
+	//	*ChainRecord_Skip
 	Record isChainRecord_Record `protobuf_oneof:"record"`
 	// The record's own W3C trace context. If set, it counts in place of the message's headers.
 	Traceparent string `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
@@ -163,6 +164,15 @@ func (x *ChainRecord) GetRewindFrom() uint64 {
 	return 0
 }
 
+func (x *ChainRecord) GetSkip() *Heights {
+	if x != nil {
+		if x, ok := x.Record.(*ChainRecord_Skip); ok {
+			return x.Skip
+		}
+	}
+	return nil
+}
+
 func (x *ChainRecord) GetTraceparent() string {
 	if x != nil {
 		return x.Traceparent
@@ -208,6 +218,11 @@ type ChainRecord_RewindFrom struct {
 	RewindFrom uint64 `protobuf:"varint,6,opt,name=rewind_from,json=rewindFrom,proto3,oneof"`
 }
 
+type ChainRecord_Skip struct {
+	// The body of `POST /v1/ingest/heads/{chain_gid}/actions/skip`.
+	Skip *Heights `protobuf:"bytes,8,opt,name=skip,proto3,oneof"`
+}
+
 func (*ChainRecord_Transaction) isChainRecord_Record() {}
 
 func (*ChainRecord_Head) isChainRecord_Record() {}
@@ -215,6 +230,61 @@ func (*ChainRecord_Head) isChainRecord_Record() {}
 func (*ChainRecord_Drop) isChainRecord_Record() {}
 
 func (*ChainRecord_RewindFrom) isChainRecord_Record() {}
+
+func (*ChainRecord_Skip) isChainRecord_Record() {}
+
+// Heights is a range of heights, both ends included.
+type Heights struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FromHeight    uint64                 `protobuf:"varint,1,opt,name=from_height,json=fromHeight,proto3" json:"from_height,omitempty"`
+	ToHeight      uint64                 `protobuf:"varint,2,opt,name=to_height,json=toHeight,proto3" json:"to_height,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Heights) Reset() {
+	*x = Heights{}
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Heights) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Heights) ProtoMessage() {}
+
+func (x *Heights) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Heights.ProtoReflect.Descriptor instead.
+func (*Heights) Descriptor() ([]byte, []int) {
+	return file_chainbell_v1_ingest_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Heights) GetFromHeight() uint64 {
+	if x != nil {
+		return x.FromHeight
+	}
+	return 0
+}
+
+func (x *Heights) GetToHeight() uint64 {
+	if x != nil {
+		return x.ToHeight
+	}
+	return 0
+}
 
 // Events is the message on `chainbell.v1.ingest.events`.
 type Events struct {
@@ -227,7 +297,7 @@ type Events struct {
 
 func (x *Events) Reset() {
 	*x = Events{}
-	mi := &file_chainbell_v1_ingest_proto_msgTypes[2]
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -239,7 +309,7 @@ func (x *Events) String() string {
 func (*Events) ProtoMessage() {}
 
 func (x *Events) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_v1_ingest_proto_msgTypes[2]
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -252,7 +322,7 @@ func (x *Events) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Events.ProtoReflect.Descriptor instead.
 func (*Events) Descriptor() ([]byte, []int) {
-	return file_chainbell_v1_ingest_proto_rawDescGZIP(), []int{2}
+	return file_chainbell_v1_ingest_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Events) GetEvents() [][]byte {
@@ -268,19 +338,24 @@ const file_chainbell_v1_ingest_proto_rawDesc = "" +
 	"\n" +
 	"\x19chainbell/v1/ingest.proto\x12\fchainbell.v1\"C\n" +
 	"\fChainRecords\x123\n" +
-	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"\xf8\x01\n" +
+	"\arecords\x18\x01 \x03(\v2\x19.chainbell.v1.ChainRecordR\arecords\"\xa5\x02\n" +
 	"\vChainRecord\x12\"\n" +
 	"\vtransaction\x18\x01 \x01(\fH\x00R\vtransaction\x12\x14\n" +
 	"\x04head\x18\x02 \x01(\fH\x00R\x04head\x12\x14\n" +
 	"\x04drop\x18\x05 \x01(\fH\x00R\x04drop\x12!\n" +
 	"\vrewind_from\x18\x06 \x01(\x04H\x00R\n" +
-	"rewindFrom\x12 \n" +
+	"rewindFrom\x12+\n" +
+	"\x04skip\x18\b \x01(\v2\x15.chainbell.v1.HeightsH\x00R\x04skip\x12 \n" +
 	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\x04 \x01(\tR\n" +
 	"tracestate\x12*\n" +
 	"\x11rescan_project_id\x18\a \x01(\tR\x0frescanProjectIdB\b\n" +
-	"\x06record\" \n" +
+	"\x06record\"G\n" +
+	"\aHeights\x12\x1f\n" +
+	"\vfrom_height\x18\x01 \x01(\x04R\n" +
+	"fromHeight\x12\x1b\n" +
+	"\tto_height\x18\x02 \x01(\x04R\btoHeight\" \n" +
 	"\x06Events\x12\x16\n" +
 	"\x06events\x18\x01 \x03(\fR\x06eventsB?Z=github.com/chainbell/chainbell/proto/chainbell/v1;chainbellv1b\x06proto3"
 
@@ -296,19 +371,21 @@ func file_chainbell_v1_ingest_proto_rawDescGZIP() []byte {
 	return file_chainbell_v1_ingest_proto_rawDescData
 }
 
-var file_chainbell_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_chainbell_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_chainbell_v1_ingest_proto_goTypes = []any{
 	(*ChainRecords)(nil), // 0: chainbell.v1.ChainRecords
 	(*ChainRecord)(nil),  // 1: chainbell.v1.ChainRecord
-	(*Events)(nil),       // 2: chainbell.v1.Events
+	(*Heights)(nil),      // 2: chainbell.v1.Heights
+	(*Events)(nil),       // 3: chainbell.v1.Events
 }
 var file_chainbell_v1_ingest_proto_depIdxs = []int32{
 	1, // 0: chainbell.v1.ChainRecords.records:type_name -> chainbell.v1.ChainRecord
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: chainbell.v1.ChainRecord.skip:type_name -> chainbell.v1.Heights
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_v1_ingest_proto_init() }
@@ -321,6 +398,7 @@ func file_chainbell_v1_ingest_proto_init() {
 		(*ChainRecord_Head)(nil),
 		(*ChainRecord_Drop)(nil),
 		(*ChainRecord_RewindFrom)(nil),
+		(*ChainRecord_Skip)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -328,7 +406,7 @@ func file_chainbell_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_v1_ingest_proto_rawDesc), len(file_chainbell_v1_ingest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,37 +106,94 @@ func (c *Catalog) UseXpubAddress(ctx context.Context, xpubID, path string) (move
 		return false, nil
 	}
 
-	window := index + 1 + x.GapLimit
-	account, err := xpub.Parse(x.Value, x.AddressType)
-	var addresses []Address
-	if err == nil {
-		addresses, err = x.derive(account, branch, x.Windows[branch], window, time.Now().UTC())
+	windows := slices.Clone(x.Windows)
+	windows[branch] = index + 1 + x.GapLimit
+	after, err := c.widen(ctx, x, windows, func(stored *Xpub) error {
+		stored.Windows[branch] = max(stored.Windows[branch], windows[branch])
+		return nil
+	})
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return false, nil
+	case err == nil && after.GapLimit != x.GapLimit:
+		// The limit was raised meanwhile.
+		_, err = c.UseXpubAddress(ctx, xpubID, path)
 	}
-	if err != nil {
-		return false, broker.Permanent(fmt.Errorf("derive the addresses of the extended key %s: %w", x.ID, err))
-	}
-	update := func(change func(*Xpub)) (*Xpub, error) {
-		return c.Xpubs.Update(ctx, x.ID, func(x *Xpub) error {
-			change(x)
+	return err == nil, err
+}
+
+var errXpubMoved = errors.New("the extended key has changed")
+
+// RaiseGapLimit tracks more addresses past the last one used. A limit that is not higher changes nothing.
+func (c *Catalog) RaiseGapLimit(ctx context.Context, id string, limit int) (*Xpub, error) {
+	for {
+		x := c.Xpubs.Get(id)
+		if x == nil || x.Deleting {
+			return nil, ErrNotFound
+		}
+		if limit <= x.GapLimit {
+			return x, nil
+		}
+		windows := slices.Clone(x.Windows)
+		for branch := range windows {
+			windows[branch] += limit - x.GapLimit
+		}
+		raised, err := c.widen(ctx, x, windows, func(stored *Xpub) error {
+			if stored.GapLimit != x.GapLimit || !slices.Equal(stored.Windows, x.Windows) {
+				return errXpubMoved
+			}
+			stored.GapLimit, stored.Windows = limit, windows
 			return nil
 		})
+		if !errors.Is(err, errXpubMoved) {
+			return raised, err
+		}
+		if err := c.Sync(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// widen tracks a key's addresses up to some windows, and then changes the key. It gives ErrNotFound if that is deleted.
+func (c *Catalog) widen(ctx context.Context, x *Xpub, windows []int, change func(*Xpub) error) (*Xpub, error) {
+	addresses, err := x.deriveUpTo(windows)
+	if err != nil {
+		return nil, broker.Permanent(fmt.Errorf("derive the addresses of the extended key %s: %w", x.ID, err))
 	}
 	if alone := c.trackedAlone(x, addresses); len(alone) > 0 {
-		if x, err = update(func(x *Xpub) { x.Adopted = append(x.Adopted, alone...) }); errors.Is(err, ErrNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, err
+		x, err = c.Xpubs.Update(ctx, x.ID, func(stored *Xpub) error {
+			stored.Adopted = append(stored.Adopted, alone...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	if err := c.Addresses.putDerived(ctx, x.ProjectID, addresses); err != nil {
-		return false, err
+		return nil, err
 	}
-	after, err := update(func(x *Xpub) { x.Windows[branch] = max(x.Windows[branch], window) })
+	after, err := c.Xpubs.Update(ctx, x.ID, change)
 	if errors.Is(err, ErrNotFound) || err == nil && after.Deleting {
 		// The key was deleted meanwhile, too early to take these with it.
-		return false, c.untrack(ctx, x)
+		return nil, cmp.Or(c.untrack(ctx, x), ErrNotFound)
 	}
-	return err == nil, err
+	return after, err
+}
+
+// deriveUpTo derives the addresses from a key's windows up to wider ones.
+func (x *Xpub) deriveUpTo(windows []int) (addresses []Address, _ error) {
+	account, err := xpub.Parse(x.Value, x.AddressType)
+	if err != nil {
+		return nil, err
+	}
+	for branch, window := range windows {
+		more, err := x.derive(account, branch, x.Windows[branch], window, time.Now().UTC())
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, more...)
+	}
+	return addresses, nil
 }
 
 // DeleteXpub stops tracking a key and its addresses.

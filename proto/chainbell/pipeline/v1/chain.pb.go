@@ -27,7 +27,7 @@ type Cohort int32
 const (
 	// Nearly every transaction.
 	Cohort_COHORT_UNSPECIFIED Cohort = 0
-	// A miner's reward, which can't be spent for 100 blocks.
+	// A miner's reward, which can't be spent until it matures.
 	Cohort_COHORT_COINBASE Cohort = 1
 	// Over a day old when it was reported, so that it needs no heads once its block is far below the tip.
 	Cohort_COHORT_AGED Cohort = 2
@@ -74,6 +74,109 @@ func (Cohort) EnumDescriptor() ([]byte, []int) {
 	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{0}
 }
 
+// Read says how much of a block was published before its head.
+type Read int32
+
+const (
+	// All of it.
+	Read_READ_UNSPECIFIED Read = 0
+	Read_READ_NO_TRACES   Read = 1
+	Read_READ_NONE        Read = 2
+)
+
+// Enum value maps for Read.
+var (
+	Read_name = map[int32]string{
+		0: "READ_UNSPECIFIED",
+		1: "READ_NO_TRACES",
+		2: "READ_NONE",
+	}
+	Read_value = map[string]int32{
+		"READ_UNSPECIFIED": 0,
+		"READ_NO_TRACES":   1,
+		"READ_NONE":        2,
+	}
+)
+
+func (x Read) Enum() *Read {
+	p := new(Read)
+	*p = x
+	return p
+}
+
+func (x Read) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Read) Descriptor() protoreflect.EnumDescriptor {
+	return file_chainbell_pipeline_v1_chain_proto_enumTypes[1].Descriptor()
+}
+
+func (Read) Type() protoreflect.EnumType {
+	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[1]
+}
+
+func (x Read) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Read.Descriptor instead.
+func (Read) EnumDescriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{1}
+}
+
+type GapReason int32
+
+const (
+	GapReason_GAP_REASON_UNSPECIFIED GapReason = 0
+	GapReason_GAP_REASON_UNREAD      GapReason = 1
+	GapReason_GAP_REASON_NO_TRACES   GapReason = 2
+	GapReason_GAP_REASON_SKIPPED     GapReason = 3
+)
+
+// Enum value maps for GapReason.
+var (
+	GapReason_name = map[int32]string{
+		0: "GAP_REASON_UNSPECIFIED",
+		1: "GAP_REASON_UNREAD",
+		2: "GAP_REASON_NO_TRACES",
+		3: "GAP_REASON_SKIPPED",
+	}
+	GapReason_value = map[string]int32{
+		"GAP_REASON_UNSPECIFIED": 0,
+		"GAP_REASON_UNREAD":      1,
+		"GAP_REASON_NO_TRACES":   2,
+		"GAP_REASON_SKIPPED":     3,
+	}
+)
+
+func (x GapReason) Enum() *GapReason {
+	p := new(GapReason)
+	*p = x
+	return p
+}
+
+func (x GapReason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (GapReason) Descriptor() protoreflect.EnumDescriptor {
+	return file_chainbell_pipeline_v1_chain_proto_enumTypes[2].Descriptor()
+}
+
+func (GapReason) Type() protoreflect.EnumType {
+	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[2]
+}
+
+func (x GapReason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use GapReason.Descriptor instead.
+func (GapReason) EnumDescriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{2}
+}
+
 type BlockState int32
 
 const (
@@ -110,11 +213,11 @@ func (x BlockState) String() string {
 }
 
 func (BlockState) Descriptor() protoreflect.EnumDescriptor {
-	return file_chainbell_pipeline_v1_chain_proto_enumTypes[1].Descriptor()
+	return file_chainbell_pipeline_v1_chain_proto_enumTypes[3].Descriptor()
 }
 
 func (BlockState) Type() protoreflect.EnumType {
-	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[1]
+	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[3]
 }
 
 func (x BlockState) Number() protoreflect.EnumNumber {
@@ -123,7 +226,7 @@ func (x BlockState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockState.Descriptor instead.
 func (BlockState) EnumDescriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{1}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
 }
 
 // Reports holds tracked transactions that were reported in one block, or in the mempool.
@@ -649,11 +752,15 @@ func (x *ChainUpdate) GetVerdicts() []*Verdict {
 
 // Policy says when the network trigger fires.
 type Policy struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	AfterBlocks   uint64                 `protobuf:"varint,1,opt,name=after_blocks,json=afterBlocks,proto3" json:"after_blocks,omitempty"`
-	Finalized     bool                   `protobuf:"varint,2,opt,name=finalized,proto3" json:"finalized,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	AfterBlocks uint64                 `protobuf:"varint,1,opt,name=after_blocks,json=afterBlocks,proto3" json:"after_blocks,omitempty"`
+	Finalized   bool                   `protobuf:"varint,2,opt,name=finalized,proto3" json:"finalized,omitempty"`
+	// Whether after_blocks needs finality too, once the chain's heads carry it.
+	AlsoFinal bool `protobuf:"varint,3,opt,name=also_final,json=alsoFinal,proto3" json:"also_final,omitempty"`
+	// The depth that a miner's reward waits for. 0 stands for 100.
+	CoinbaseMaturity uint64 `protobuf:"varint,4,opt,name=coinbase_maturity,json=coinbaseMaturity,proto3" json:"coinbase_maturity,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Policy) Reset() {
@@ -698,6 +805,20 @@ func (x *Policy) GetFinalized() bool {
 		return x.Finalized
 	}
 	return false
+}
+
+func (x *Policy) GetAlsoFinal() bool {
+	if x != nil {
+		return x.AlsoFinal
+	}
+	return false
+}
+
+func (x *Policy) GetCoinbaseMaturity() uint64 {
+	if x != nil {
+		return x.CoinbaseMaturity
+	}
+	return 0
 }
 
 // Block is a block that holds tracked transactions.
@@ -775,11 +896,16 @@ type Head struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
 	Height uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
-	// Empty for a head seen before, of which only the finality is new.
+	// Empty for a head seen before, of which only the finality or the read is new.
 	ParentHash      string  `protobuf:"bytes,3,opt,name=parent_hash,json=parentHash,proto3" json:"parent_hash,omitempty"`
 	FinalizedHeight *uint64 `protobuf:"varint,4,opt,name=finalized_height,json=finalizedHeight,proto3,oneof" json:"finalized_height,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// In nanoseconds since 1970, or 0.
+	BlockTime int64 `protobuf:"varint,5,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	Read      Read  `protobuf:"varint,6,opt,name=read,proto3,enum=chainbell.pipeline.v1.Read" json:"read,omitempty"`
+	// How many forgotten heads stand on it.
+	Buried        int64 `protobuf:"varint,7,opt,name=buried,proto3" json:"buried,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
@@ -840,6 +966,27 @@ func (x *Head) GetFinalizedHeight() uint64 {
 	return 0
 }
 
+func (x *Head) GetBlockTime() int64 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *Head) GetRead() Read {
+	if x != nil {
+		return x.Read
+	}
+	return Read_READ_UNSPECIFIED
+}
+
+func (x *Head) GetBuried() int64 {
+	if x != nil {
+		return x.Buried
+	}
+	return 0
+}
+
 // ChainStatus is where a chain stands.
 type ChainStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -858,7 +1005,17 @@ type ChainStatus struct {
 	// When the tip's head came.
 	TipAt int64 `protobuf:"varint,8,opt,name=tip_at,json=tipAt,proto3" json:"tip_at,omitempty"`
 	// The same as linked_from, for the lowest head that is remembered.
-	Origin        uint64 `protobuf:"varint,9,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin uint64 `protobuf:"varint,9,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Absent until a block has been read, and before format 3.
+	Coverage *Coverage `protobuf:"bytes,10,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// The highest block that meets the policy.
+	ConfirmedHeight *uint64 `protobuf:"varint,11,opt,name=confirmed_height,json=confirmedHeight,proto3,oneof" json:"confirmed_height,omitempty"`
+	// The tip's own time, or 0.
+	TipBlockTime int64 `protobuf:"varint,12,opt,name=tip_block_time,json=tipBlockTime,proto3" json:"tip_block_time,omitempty"`
+	// Whether a head has carried a finalized height.
+	HasFinality bool `protobuf:"varint,13,opt,name=has_finality,json=hasFinality,proto3" json:"has_finality,omitempty"`
+	// When an unread gap last shrank, or when the first of them opened. 0 with none.
+	UnreadSince   int64 `protobuf:"varint,14,opt,name=unread_since,json=unreadSince,proto3" json:"unread_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -956,6 +1113,197 @@ func (x *ChainStatus) GetOrigin() uint64 {
 	return 0
 }
 
+func (x *ChainStatus) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *ChainStatus) GetConfirmedHeight() uint64 {
+	if x != nil && x.ConfirmedHeight != nil {
+		return *x.ConfirmedHeight
+	}
+	return 0
+}
+
+func (x *ChainStatus) GetTipBlockTime() int64 {
+	if x != nil {
+		return x.TipBlockTime
+	}
+	return 0
+}
+
+func (x *ChainStatus) GetHasFinality() bool {
+	if x != nil {
+		return x.HasFinality
+	}
+	return false
+}
+
+func (x *ChainStatus) GetUnreadSince() int64 {
+	if x != nil {
+		return x.UnreadSince
+	}
+	return 0
+}
+
+// Coverage says what has been read. It may reach above the tip, after a rewind or a stray head.
+type Coverage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FromHeight    uint64                 `protobuf:"varint,1,opt,name=from_height,json=fromHeight,proto3" json:"from_height,omitempty"`
+	ToHeight      uint64                 `protobuf:"varint,2,opt,name=to_height,json=toHeight,proto3" json:"to_height,omitempty"`
+	Gaps          []*Gap                 `protobuf:"bytes,3,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Coverage) Reset() {
+	*x = Coverage{}
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Coverage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Coverage) ProtoMessage() {}
+
+func (x *Coverage) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
+func (*Coverage) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Coverage) GetFromHeight() uint64 {
+	if x != nil {
+		return x.FromHeight
+	}
+	return 0
+}
+
+func (x *Coverage) GetToHeight() uint64 {
+	if x != nil {
+		return x.ToHeight
+	}
+	return 0
+}
+
+func (x *Coverage) GetGaps() []*Gap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+// Gap is a range of heights, both ends included, that was not read in full.
+type Gap struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	FromHeight uint64                 `protobuf:"varint,1,opt,name=from_height,json=fromHeight,proto3" json:"from_height,omitempty"`
+	ToHeight   uint64                 `protobuf:"varint,2,opt,name=to_height,json=toHeight,proto3" json:"to_height,omitempty"`
+	Reason     GapReason              `protobuf:"varint,3,opt,name=reason,proto3,enum=chainbell.pipeline.v1.GapReason" json:"reason,omitempty"`
+	// What forgotten heads proved: fingerprints of the block below the gap and of its own highest block, or 0, and the
+	// depth and finality of the latter.
+	Below         uint64 `protobuf:"fixed64,4,opt,name=below,proto3" json:"below,omitempty"`
+	Highest       uint64 `protobuf:"fixed64,5,opt,name=highest,proto3" json:"highest,omitempty"`
+	Depth         int64  `protobuf:"varint,6,opt,name=depth,proto3" json:"depth,omitempty"`
+	IsFinal       bool   `protobuf:"varint,7,opt,name=is_final,json=isFinal,proto3" json:"is_final,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gap) Reset() {
+	*x = Gap{}
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gap) ProtoMessage() {}
+
+func (x *Gap) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gap.ProtoReflect.Descriptor instead.
+func (*Gap) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Gap) GetFromHeight() uint64 {
+	if x != nil {
+		return x.FromHeight
+	}
+	return 0
+}
+
+func (x *Gap) GetToHeight() uint64 {
+	if x != nil {
+		return x.ToHeight
+	}
+	return 0
+}
+
+func (x *Gap) GetReason() GapReason {
+	if x != nil {
+		return x.Reason
+	}
+	return GapReason_GAP_REASON_UNSPECIFIED
+}
+
+func (x *Gap) GetBelow() uint64 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
+func (x *Gap) GetHighest() uint64 {
+	if x != nil {
+		return x.Highest
+	}
+	return 0
+}
+
+func (x *Gap) GetDepth() int64 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+func (x *Gap) GetIsFinal() bool {
+	if x != nil {
+		return x.IsFinal
+	}
+	return false
+}
+
 // Verdict is a change in the state of one cohort of a block's tracked transactions. Without one they are included, at
 // depth 0. In format 1 neither rank nor depth is set, and the block's height stands for its rank.
 type Verdict struct {
@@ -976,7 +1324,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1336,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1349,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Verdict) GetBlockHash() string {
@@ -1078,7 +1426,7 @@ type Sightings struct {
 
 func (x *Sightings) Reset() {
 	*x = Sightings{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1438,7 @@ func (x *Sightings) String() string {
 func (*Sightings) ProtoMessage() {}
 
 func (x *Sightings) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1451,7 @@ func (x *Sightings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sightings.ProtoReflect.Descriptor instead.
 func (*Sightings) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Sightings) GetSightings() []*Sighting {
@@ -1131,7 +1479,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1491,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1504,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{12}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Sighting) GetTxid() string {
@@ -1259,23 +1607,30 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"rewindFrom\x88\x01\x01\x12:\n" +
 	"\x06status\x18\a \x01(\v2\".chainbell.pipeline.v1.ChainStatusR\x06status\x12:\n" +
 	"\bverdicts\x18\b \x03(\v2\x1e.chainbell.pipeline.v1.VerdictR\bverdictsB\x0e\n" +
-	"\f_rewind_from\"I\n" +
+	"\f_rewind_from\"\x95\x01\n" +
 	"\x06Policy\x12!\n" +
 	"\fafter_blocks\x18\x01 \x01(\x04R\vafterBlocks\x12\x1c\n" +
-	"\tfinalized\x18\x02 \x01(\bR\tfinalized\"\x89\x01\n" +
+	"\tfinalized\x18\x02 \x01(\bR\tfinalized\x12\x1d\n" +
+	"\n" +
+	"also_final\x18\x03 \x01(\bR\talsoFinal\x12+\n" +
+	"\x11coinbase_maturity\x18\x04 \x01(\x04R\x10coinbaseMaturity\"\x89\x01\n" +
 	"\x05Block\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\x04R\x06height\x125\n" +
 	"\x06cohort\x18\x03 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1d\n" +
 	"\n" +
-	"created_at\x18\x04 \x01(\x03R\tcreatedAt\"\x98\x01\n" +
+	"created_at\x18\x04 \x01(\x03R\tcreatedAt\"\x80\x02\n" +
 	"\x04Head\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\x04R\x06height\x12\x1f\n" +
 	"\vparent_hash\x18\x03 \x01(\tR\n" +
 	"parentHash\x12.\n" +
-	"\x10finalized_height\x18\x04 \x01(\x04H\x00R\x0ffinalizedHeight\x88\x01\x01B\x13\n" +
-	"\x11_finalized_height\"\x90\x03\n" +
+	"\x10finalized_height\x18\x04 \x01(\x04H\x00R\x0ffinalizedHeight\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"block_time\x18\x05 \x01(\x03R\tblockTime\x12/\n" +
+	"\x04read\x18\x06 \x01(\x0e2\x1b.chainbell.pipeline.v1.ReadR\x04read\x12\x16\n" +
+	"\x06buried\x18\a \x01(\x03R\x06buriedB\x13\n" +
+	"\x11_finalized_height\"\xfe\x04\n" +
 	"\vChainStatus\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BlockR\x03tip\x12.\n" +
 	"\x10finalized_height\x18\x02 \x01(\x04H\x00R\x0ffinalizedHeight\x88\x01\x01\x127\n" +
@@ -1286,10 +1641,31 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\vlinked_from\x18\a \x01(\x04R\n" +
 	"linkedFrom\x12\x15\n" +
 	"\x06tip_at\x18\b \x01(\x03R\x05tipAt\x12\x16\n" +
-	"\x06origin\x18\t \x01(\x04R\x06originB\x13\n" +
+	"\x06origin\x18\t \x01(\x04R\x06origin\x12;\n" +
+	"\bcoverage\x18\n" +
+	" \x01(\v2\x1f.chainbell.pipeline.v1.CoverageR\bcoverage\x12.\n" +
+	"\x10confirmed_height\x18\v \x01(\x04H\x03R\x0fconfirmedHeight\x88\x01\x01\x12$\n" +
+	"\x0etip_block_time\x18\f \x01(\x03R\ftipBlockTime\x12!\n" +
+	"\fhas_finality\x18\r \x01(\bR\vhasFinality\x12!\n" +
+	"\funread_since\x18\x0e \x01(\x03R\vunreadSinceB\x13\n" +
 	"\x11_finalized_heightB\x18\n" +
 	"\x16_lowest_missing_heightB\v\n" +
-	"\t_tip_rank\"\xd5\x01\n" +
+	"\t_tip_rankB\x13\n" +
+	"\x11_confirmed_height\"x\n" +
+	"\bCoverage\x12\x1f\n" +
+	"\vfrom_height\x18\x01 \x01(\x04R\n" +
+	"fromHeight\x12\x1b\n" +
+	"\tto_height\x18\x02 \x01(\x04R\btoHeight\x12.\n" +
+	"\x04gaps\x18\x03 \x03(\v2\x1a.chainbell.pipeline.v1.GapR\x04gaps\"\xde\x01\n" +
+	"\x03Gap\x12\x1f\n" +
+	"\vfrom_height\x18\x01 \x01(\x04R\n" +
+	"fromHeight\x12\x1b\n" +
+	"\tto_height\x18\x02 \x01(\x04R\btoHeight\x128\n" +
+	"\x06reason\x18\x03 \x01(\x0e2 .chainbell.pipeline.v1.GapReasonR\x06reason\x12\x14\n" +
+	"\x05below\x18\x04 \x01(\x06R\x05below\x12\x18\n" +
+	"\ahighest\x18\x05 \x01(\x06R\ahighest\x12\x14\n" +
+	"\x05depth\x18\x06 \x01(\x03R\x05depth\x12\x19\n" +
+	"\bis_final\x18\a \x01(\bR\aisFinal\"\xd5\x01\n" +
 	"\aVerdict\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x01 \x01(\tR\tblockHash\x127\n" +
@@ -1311,7 +1687,16 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\x06Cohort\x12\x16\n" +
 	"\x12COHORT_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCOHORT_COINBASE\x10\x01\x12\x0f\n" +
-	"\vCOHORT_AGED\x10\x02*x\n" +
+	"\vCOHORT_AGED\x10\x02*?\n" +
+	"\x04Read\x12\x14\n" +
+	"\x10READ_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eREAD_NO_TRACES\x10\x01\x12\r\n" +
+	"\tREAD_NONE\x10\x02*p\n" +
+	"\tGapReason\x12\x1a\n" +
+	"\x16GAP_REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11GAP_REASON_UNREAD\x10\x01\x12\x18\n" +
+	"\x14GAP_REASON_NO_TRACES\x10\x02\x12\x16\n" +
+	"\x12GAP_REASON_SKIPPED\x10\x03*x\n" +
 	"\n" +
 	"BlockState\x12\x1b\n" +
 	"\x17BLOCK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -1331,47 +1716,55 @@ func file_chainbell_pipeline_v1_chain_proto_rawDescGZIP() []byte {
 	return file_chainbell_pipeline_v1_chain_proto_rawDescData
 }
 
-var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
 	(Cohort)(0),         // 0: chainbell.pipeline.v1.Cohort
-	(BlockState)(0),     // 1: chainbell.pipeline.v1.BlockState
-	(*Reports)(nil),     // 2: chainbell.pipeline.v1.Reports
-	(*Report)(nil),      // 3: chainbell.pipeline.v1.Report
-	(*Owner)(nil),       // 4: chainbell.pipeline.v1.Owner
-	(*Entry)(nil),       // 5: chainbell.pipeline.v1.Entry
-	(*Drop)(nil),        // 6: chainbell.pipeline.v1.Drop
-	(*ChainUpdate)(nil), // 7: chainbell.pipeline.v1.ChainUpdate
-	(*Policy)(nil),      // 8: chainbell.pipeline.v1.Policy
-	(*Block)(nil),       // 9: chainbell.pipeline.v1.Block
-	(*Head)(nil),        // 10: chainbell.pipeline.v1.Head
-	(*ChainStatus)(nil), // 11: chainbell.pipeline.v1.ChainStatus
-	(*Verdict)(nil),     // 12: chainbell.pipeline.v1.Verdict
-	(*Sightings)(nil),   // 13: chainbell.pipeline.v1.Sightings
-	(*Sighting)(nil),    // 14: chainbell.pipeline.v1.Sighting
+	(Read)(0),           // 1: chainbell.pipeline.v1.Read
+	(GapReason)(0),      // 2: chainbell.pipeline.v1.GapReason
+	(BlockState)(0),     // 3: chainbell.pipeline.v1.BlockState
+	(*Reports)(nil),     // 4: chainbell.pipeline.v1.Reports
+	(*Report)(nil),      // 5: chainbell.pipeline.v1.Report
+	(*Owner)(nil),       // 6: chainbell.pipeline.v1.Owner
+	(*Entry)(nil),       // 7: chainbell.pipeline.v1.Entry
+	(*Drop)(nil),        // 8: chainbell.pipeline.v1.Drop
+	(*ChainUpdate)(nil), // 9: chainbell.pipeline.v1.ChainUpdate
+	(*Policy)(nil),      // 10: chainbell.pipeline.v1.Policy
+	(*Block)(nil),       // 11: chainbell.pipeline.v1.Block
+	(*Head)(nil),        // 12: chainbell.pipeline.v1.Head
+	(*ChainStatus)(nil), // 13: chainbell.pipeline.v1.ChainStatus
+	(*Coverage)(nil),    // 14: chainbell.pipeline.v1.Coverage
+	(*Gap)(nil),         // 15: chainbell.pipeline.v1.Gap
+	(*Verdict)(nil),     // 16: chainbell.pipeline.v1.Verdict
+	(*Sightings)(nil),   // 17: chainbell.pipeline.v1.Sightings
+	(*Sighting)(nil),    // 18: chainbell.pipeline.v1.Sighting
 }
 var file_chainbell_pipeline_v1_chain_proto_depIdxs = []int32{
-	3,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
-	4,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
+	5,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
+	6,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
 	0,  // 2: chainbell.pipeline.v1.Report.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	6,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
-	5,  // 4: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
-	8,  // 5: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
-	9,  // 6: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
-	10, // 7: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
-	11, // 8: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
-	12, // 9: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
+	8,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
+	7,  // 4: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
+	10, // 5: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
+	11, // 6: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
+	12, // 7: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
+	13, // 8: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
+	16, // 9: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
 	0,  // 10: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	9,  // 11: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
-	1,  // 12: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
-	0,  // 13: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	14, // 14: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
-	3,  // 15: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	1,  // 11: chainbell.pipeline.v1.Head.read:type_name -> chainbell.pipeline.v1.Read
+	11, // 12: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
+	14, // 13: chainbell.pipeline.v1.ChainStatus.coverage:type_name -> chainbell.pipeline.v1.Coverage
+	15, // 14: chainbell.pipeline.v1.Coverage.gaps:type_name -> chainbell.pipeline.v1.Gap
+	2,  // 15: chainbell.pipeline.v1.Gap.reason:type_name -> chainbell.pipeline.v1.GapReason
+	3,  // 16: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
+	0,  // 17: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	18, // 18: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
+	5,  // 19: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_chain_proto_init() }
@@ -1383,7 +1776,7 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[5].OneofWrappers = []any{}
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[8].OneofWrappers = []any{}
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[9].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[10].OneofWrappers = []any{
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[12].OneofWrappers = []any{
 		(*Verdict_Rank)(nil),
 		(*Verdict_Depth)(nil),
 	}
@@ -1392,8 +1785,8 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_chain_proto_rawDesc), len(file_chainbell_pipeline_v1_chain_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   13,
+			NumEnums:      4,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -232,6 +232,16 @@ class Confirmation(TypedDict):
     finalized: NotRequired["bool"]
 
 
+class Coverage(TypedDict):
+    from_height: "int"
+    gaps: "list[Gap]"
+    to_height: "int"
+
+
+class CoverageAnswer(TypedDict):
+    item: "Coverage"
+
+
 class CreatedChannel(TypedDict):
     item: "Channel"
     standard_webhook_secret: NotRequired["str"]
@@ -371,12 +381,25 @@ class FilterPatch(TypedDict):
     only_successful: NotRequired["bool | None"]
 
 
+class Gap(TypedDict):
+    from_height: "int"
+    reason: "Literal['unread', 'no_traces', 'skipped']"
+    to_height: "int"
+
+
 class HeadRecord(TypedDict):
     block_hash: "str"
     block_height: "int"
+    block_time: NotRequired["str | None"]
     chain_gid: "str"
     finalized_height: NotRequired["int | None"]
     parent_hash: "str"
+    read: NotRequired["Literal['all', 'no_traces', 'none']"]
+
+
+class Heights(TypedDict):
+    from_height: "int"
+    to_height: "int"
 
 
 class ImportCounts(TypedDict):
@@ -749,6 +772,8 @@ class Tip(TypedDict):
     block_hash: "str"
     block_height: "int"
     chain_gid: "str"
+    confirmed_height: "int | None"
+    coverage: "Coverage"
     finalized_height: "int | None"
     linked_from: "int"
     lowest_missing_height: "int | None"
@@ -862,6 +887,14 @@ class XpubItem(TypedDict):
     item: "Xpub"
 
 
+class XpubLimitInput(TypedDict):
+    gap_limit: "int"
+
+
+class XpubLimitPatch(TypedDict):
+    gap_limit: NotRequired["int"]
+
+
 class XpubList(TypedDict):
     items: "list[Xpub]"
     meta: "Meta"
@@ -897,6 +930,10 @@ class Operations(Transport):
     def list_blockchains(self, *, limit: int | None = None) -> Iterator[Blockchain]:
         """List the chains, in the order of their ids."""
         return cast("Iterator[Blockchain]", self._list("GET", "/v1/blockchains", {}, {"limit": limit}, {}))
+
+    def get_coverage(self, gid: str) -> CoverageAnswer:
+        """Get which of a chain's blocks have been read. A deposit in a gap may not have been notified."""
+        return cast("CoverageAnswer", self._call("GET", "/v1/blockchains/{gid}/coverage", {"gid": gid}, {}, {}))
 
     def create_channel(self, body: ChannelInput, *, idempotency_key: str | None = None) -> CreatedChannel:
         """Create a channel. The answer holds its signing secret, which is not shown again."""
@@ -989,6 +1026,10 @@ class Operations(Transport):
     def rewind_chain(self, chain_gid: str, *, from_height: str | None = None) -> None:
         """Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice."""
         return cast("None", self._call("DELETE", "/v1/ingest/heads/{chain_gid}", {"chain_gid": chain_gid}, {"from_height": from_height}, {}))
+
+    def skip_blocks(self, chain_gid: str, body: Heights) -> CoverageAnswer:
+        """Give up on the unread blocks in a range, so that the indexer stops trying. Their deposits are not notified unless they are published after all."""
+        return cast("CoverageAnswer", self._call("POST", "/v1/ingest/heads/{chain_gid}/actions/skip", {"chain_gid": chain_gid}, {}, {}, body))
 
     def claim_rescan(self, body: RescanClaim) -> ClaimedTurn:
         """Take the next turn of a chain's rescans. Ask every 2 seconds, since that is also how Chainbell knows that the chain has an indexer. A turn is offered again after 20 seconds of silence."""
@@ -1206,6 +1247,10 @@ class Operations(Transport):
         """Get an extended key."""
         return cast("XpubItem", self._call("GET", "/v1/xpubs/{id}", {"id": id}, {}, {}))
 
-    def delete_xpub(self, id: str) -> None:
+    def update_xpub(self, id: str, body: XpubLimitPatch, *, if_match: str | None = None) -> XpubItem:
+        """Raise an extended key's gap_limit. Rescan to find what the added addresses received before."""
+        return cast("XpubItem", self._call("PATCH", "/v1/xpubs/{id}", {"id": id}, {}, {"If-Match": if_match}, body))
+
+    def delete_xpub(self, id: str, *, if_match: str | None = None) -> None:
         """Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay."""
-        return cast("None", self._call("DELETE", "/v1/xpubs/{id}", {"id": id}, {}, {}))
+        return cast("None", self._call("DELETE", "/v1/xpubs/{id}", {"id": id}, {}, {"If-Match": if_match}))

@@ -59,6 +59,10 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.",
 	}, a.rewind)
 	rest.Handle(g, rest.Route{
+		Pattern: "POST /ingest/heads/{chain_gid}/actions/skip", Permission: transactionPermission, ID: "skipBlocks",
+		Doc: "Give up on the unread blocks in a range, so that the indexer stops trying. Their deposits are not notified unless they are published after all.",
+	}, a.skip)
+	rest.Handle(g, rest.Route{
 		Pattern: "PUT /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "putBlockchain", ReadOnly: []string{"gid"},
 		Doc: "Add or replace a chain. Records for a chain that isn't listed are refused.",
 	}, a.putBlockchain)
@@ -66,7 +70,12 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "GET /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "getBlockchain", Doc: "Get a chain.",
 	}, a.getBlockchain)
 
-	rest.Handle(router.Group("Blockchains", "The chains that the installation knows."), rest.Route{
+	g = router.Group("Blockchains", "The chains that the installation knows.")
+	rest.Handle(g, rest.Route{
 		Pattern: "GET /blockchains", Permission: "api:blockchain:read", ID: "listBlockchains", Doc: "List the chains, in the order of their ids.",
 	}, a.listBlockchains)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /blockchains/{gid}/coverage", Permission: "api:blockchain:read", ID: "getCoverage",
+		Doc: "Get which of a chain's blocks have been read. A deposit in a gap may not have been notified.",
+	}, a.coverage)
 }

@@ -1,21 +1,18 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/chainstatus"
 )
 
 const producerWait = 2 * time.Second
@@ -57,36 +54,16 @@ func (a *API) AwaitProducer(ctx context.Context, gid string) {
 
 // Tip reads where a known chain stands, or nil before its first head.
 func Tip(ctx context.Context, b *broker.Broker, gid string) (*model.Tip, error) {
-	last, err := b.Stream(broker.StreamChains).GetLastMsgForSubject(ctx, broker.SubjectJournal(gid))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
-	}
-	var update pb.ChainUpdate
-	if err == nil {
-		err = broker.Decode(last.Header, last.Data, &update)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the journal of %s: %w", gid, err)
-	}
-	status := update.GetStatus()
-	if status.GetTip() == nil {
-		return nil, nil
+	status, err := chainstatus.Read(ctx, b, gid)
+	if err != nil || status.GetTip() == nil {
+		return nil, err
 	}
 	return &model.Tip{
 		ChainGID: gid, Block: model.Block{BlockHash: status.GetTip().GetHash(), BlockHeight: status.GetTip().GetHeight()},
-		ParentHash: parentOf(&update), LinkedFrom: status.GetLinkedFrom(), ReceivedAt: time.Unix(0, cmp.Or(status.GetTipAt(), update.GetReportedAt())).UTC(),
+		ParentHash: status.GetTipParentHash(), LinkedFrom: status.GetLinkedFrom(), ReceivedAt: time.Unix(0, status.GetTipAt()).UTC(),
 		FinalizedHeight: status.FinalizedHeight, LowestMissingHeight: status.LowestMissingHeight,
+		ConfirmedHeight: status.ConfirmedHeight, Coverage: ShowCoverage(status),
 	}, nil
-}
-
-// parentOf looks among the heads too, since format 1 kept the tip's parent nowhere else.
-func parentOf(update *pb.ChainUpdate) string {
-	for _, head := range update.GetHeads() {
-		if head.GetHash() == update.GetStatus().GetTip().GetHash() && head.GetParentHash() != "" {
-			return head.GetParentHash()
-		}
-	}
-	return update.GetStatus().GetTipParentHash()
 }
 
 func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) (rest.None, error) {
@@ -98,12 +75,15 @@ func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) 
 	if err != nil {
 		return rest.None{}, err
 	}
-	// It takes its place among the chain's records, so it applies to those before it and to none after.
-	err = a.Broker.Publish(ctx, broker.Message{Subject: broker.PrefixIngestChain + chain.GID, Body: &chainbellv1.ChainRecords{
-		Records: []*chainbellv1.ChainRecord{{Record: &chainbellv1.ChainRecord_RewindFrom{RewindFrom: from}}},
-	}})
-	if err == nil {
-		a.AwaitProducer(ctx, chain.GID)
+	return rest.None{}, a.command(ctx, chain.GID, &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_RewindFrom{RewindFrom: from}})
+}
+
+// command takes its place among the chain's records, so it applies to those before it and to none after.
+func (a *API) command(ctx context.Context, gid string, r *chainbellv1.ChainRecord) error {
+	body := &chainbellv1.ChainRecords{Records: []*chainbellv1.ChainRecord{r}}
+	if err := a.Broker.Publish(ctx, broker.Message{Subject: broker.PrefixIngestChain + gid, Body: body}); err != nil {
+		return err
 	}
-	return rest.None{}, err
+	a.AwaitProducer(ctx, gid)
+	return nil
 }

@@ -64,8 +64,10 @@ type HeadRecord struct {
 	_        struct{} `additionalProperties:"true"`
 	ChainGID string   `json:"chain_gid" doc:"A CAIP-2 chain id."`
 	Block
-	ParentHash      string  `json:"parent_hash" doc:"The hash of the block before."`
-	FinalizedHeight *uint64 `json:"finalized_height,omitzero" doc:"The highest block that the chain calls final."`
+	ParentHash      string     `json:"parent_hash" doc:"The hash of the block before."`
+	FinalizedHeight *uint64    `json:"finalized_height,omitzero" doc:"The highest block that the chain calls final."`
+	BlockTime       *time.Time `json:"block_time,omitzero" doc:"The block's own time. With it, an indexer that keeps falling behind counts as stalled."`
+	Read            string     `json:"read,omitzero" enum:"all,no_traces,none" doc:"How much of the block was published: all, the default; all but its traces; or none, for a head that only links others. A later head of the block can only improve it."`
 }
 
 // DropRecord says that a transaction has left the mempool with no block.
@@ -101,7 +103,33 @@ type Tip struct {
 	LinkedFrom          uint64    `json:"linked_from" doc:"The lowest height from which each head up to the tip is the child of the one before."`
 	ReceivedAt          time.Time `json:"received_at" doc:"When the tip's head was published."`
 	FinalizedHeight     *uint64   `json:"finalized_height" doc:"The highest final block reported, or null."`
-	LowestMissingHeight *uint64   `json:"lowest_missing_height" doc:"The lowest block below the tip whose head is missing, or null."`
+	ConfirmedHeight     *uint64   `json:"confirmed_height" doc:"The highest block that meets the chain's confirmation policy, or null."`
+	Coverage            *Coverage `json:"coverage" doc:"What has been read, or null before the first block."`
+	LowestMissingHeight *uint64   `json:"lowest_missing_height" doc:"Where the lowest unread gap starts, or null."`
+}
+
+// Coverage says which blocks have been read.
+type Coverage struct {
+	FromHeight uint64 `json:"from_height" doc:"The lowest block that was read for everyone."`
+	ToHeight   uint64 `json:"to_height" doc:"The highest block that it speaks of, which is the tip if there is one."`
+	Gaps       []Gap  `json:"gaps" doc:"The heights in between that were not read in full, lowest first."`
+}
+
+// Gap is a range of heights that was not read in full.
+type Gap struct {
+	Heights
+	Reason string `json:"reason" enum:"unread,no_traces,skipped" doc:"unread is still to be read; no_traces lacks coins that contracts sent; skipped is the operator giving up."`
+}
+
+// Heights is a range of heights.
+type Heights struct {
+	FromHeight uint64 `json:"from_height" doc:"The first height."`
+	ToHeight   uint64 `json:"to_height" doc:"The last height, which is included."`
+}
+
+// CoverageAnswer is what has been read of a chain.
+type CoverageAnswer struct {
+	Item *Coverage `json:"item" doc:"Null before the first block."`
 }
 
 // BlockchainInput is what the operator sets of a chain.

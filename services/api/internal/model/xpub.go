@@ -7,7 +7,12 @@ type XpubInput struct {
 	Value       string `json:"value" doc:"An account's xpub, ypub or zpub. A private key is refused, and never stored or logged."`
 	Label       string `json:"label,omitzero" doc:"Up to 256 bytes. Each of its addresses starts with this label."`
 	AddressType string `json:"address_type,omitzero" enum:"p2pkh,p2sh-p2wpkh,p2wpkh,p2tr,evm,tron" doc:"Required for an xpub. A ypub or zpub implies it."`
-	GapLimit    *int   `json:"gap_limit,omitzero" minimum:"1" maximum:"1000" default:"20" doc:"How many addresses are tracked past the last one used."`
+	GapLimit    *int   `json:"gap_limit,omitzero" minimum:"1" maximum:"100000" default:"1000" doc:"How many addresses are tracked past the last one used. Keep it above the most that you hand out and nobody pays."`
+}
+
+// XpubLimitInput is what can be changed of an extended key.
+type XpubLimitInput struct {
+	GapLimit int `json:"gap_limit" minimum:"1" maximum:"100000" doc:"How many addresses are tracked past the last one used. It can only be raised."`
 }
 
 // Xpub is an extended public key whose addresses a project tracks.

@@ -53,6 +53,7 @@ func examples() []example {
 		{operation: "createXpub", body: `{"value": "` + exampleXpub + `", "address_type": "evm"}`, keep: "item.id", variable: "XPUB_ID", note: "Anyone can spend from this key's addresses."},
 		{operation: "listXpubs"},
 		{operation: "getXpub", arguments: xpub},
+		{operation: "updateXpub", arguments: xpub, body: `{"gap_limit": 2000}`},
 
 		{operation: "createChannel", body: `{"name": "Deposits", "config": {"url": "$ENDPOINT_URL"}}`, keep: "item.id", variable: "CHANNEL_ID"},
 		{operation: "listChannels"},
@@ -76,6 +77,7 @@ func examples() []example {
 		{operation: "ingestHeads", body: `{"chain_gid": "` + exampleChain + `", "block_height": 100,` + "\n" + `  "block_hash": "` + exampleBlock + `",` + "\n" + `  "parent_hash": "` + exampleParent + `"}`},
 		{operation: "ingestDrops", body: `{"chain_gid": "` + exampleChain + `", "txid": "0x00000000000000000000000000000000000000000000000000000000000000dd"}`},
 		{operation: "getTip", arguments: chain},
+		{operation: "getCoverage", arguments: chain},
 		{operation: "getTransaction", arguments: []string{exampleChain, exampleTxid}},
 		{operation: "listTransactions", query: "state=confirmed&direction=in"},
 		{operation: "listTransactionChanges", query: "limit=1000", note: "Next time, pass meta.next_cursor as after."},
@@ -136,6 +138,7 @@ func examples() []example {
 		{operation: "deleteChannel", arguments: channel},
 		{operation: "deleteXpub", arguments: xpub},
 		{operation: "deleteAddress", arguments: address},
+		{operation: "skipBlocks", arguments: chain, body: `{"from_height": 90, "to_height": 99}`},
 		{operation: "rewindChain", arguments: chain, query: "from_height=100"},
 	}
 }

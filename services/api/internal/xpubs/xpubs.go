@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	defaultGapLimit = 20
+	defaultGapLimit = 1000
 	maxPerProject   = 10_000
 )
 
@@ -36,6 +36,10 @@ func (a *API) Register(router *rest.Router) {
 	}, a.create)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", Doc: "List the extended keys."}, a.list)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", Doc: "Get an extended key."}, a.get)
+	rest.HandlePatch(g, rest.Route{
+		Pattern: "PATCH /xpubs/{id}", Permission: "api:address:write", ID: "updateXpub",
+		Doc: "Raise an extended key's gap_limit. Rescan to find what the added addresses received before.",
+	}, a.patch)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /xpubs/{id}", Permission: "api:address:delete", ID: "deleteXpub",
 		Doc: "Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay.",
@@ -80,6 +84,25 @@ func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (mod
 
 func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error) {
 	x, err := a.find(call)
+	if err != nil {
+		return item{}, err
+	}
+	return answer(x)
+}
+
+func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model.XpubLimitInput]) (item, error) {
+	x, err := a.find(call)
+	if err != nil {
+		return item{}, err
+	}
+	in, err := patch.Apply(model.XpubLimitInput{GapLimit: x.GapLimit})
+	if err != nil {
+		return item{}, err
+	}
+	if in.GapLimit < x.GapLimit {
+		return item{}, problem.Invalid("gap_limit", "can only be raised from %d, since addresses within it may have been handed out", x.GapLimit)
+	}
+	x, err = a.Catalog.RaiseGapLimit(ctx, x.ID, in.GapLimit)
 	if err != nil {
 		return item{}, err
 	}

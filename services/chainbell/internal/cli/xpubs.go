@@ -27,7 +27,7 @@ func xpubsCommand() *cobra.Command {
 		return showXpub(c, answer.Item)
 	})
 	add.Flags().StringVar(&input.Label, "label", "", "a `label` for the key and its addresses")
-	add.Flags().IntVar(&gapLimit, "gap-limit", 20, "how many addresses to track past the last one used")
+	add.Flags().IntVar(&gapLimit, "gap-limit", 1000, "how many addresses to track past the last one used")
 	choice(add, &input.AddressType, "type", "the `type` of address, which an xpub needs: p2pkh, p2sh-p2wpkh, p2wpkh, p2tr, evm or tron",
 		"p2pkh", "p2sh-p2wpkh", "p2wpkh", "p2tr", "evm", "tron")
 

@@ -1,29 +1,56 @@
 package chain
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // forget drops the heads that arrived before one, and reports whether there were any.
 func (c *heads) forget(arrival uint64) (forgot bool) {
-	reshaped := false
-	for ; len(c.arrived) > 0 && c.arrived[0].arrival < arrival; c.arrived, forgot = c.arrived[1:], true {
+	reshaped, tip := false, c.tip()
+	for len(c.arrived) > 0 && c.arrived[0].arrival < arrival {
 		h := c.arrived[0]
-		delete(c.known, h.hash)
-		if at, _ := find(c.chain, h.height); h.run != nil && at == 0 && len(c.chain) > 1 && c.linked(1) {
-			c.origin = c.linkedFrom(h)
-			c.chain = c.chain[1:]
-			h.run.root, c.floor, c.start = c.chain[0], c.chain[0].height, c.chain[0].height
+		c.arrived, forgot = c.arrived[1:], true
+		c.drop(h)
+		if h.run == nil {
+			reshaped = true
 			continue
-		} else if h.run != nil {
+		}
+		if h.height > tip.height {
+			// It was a stray, and its height is still to be read.
+			c.coverage.unread(h.height, h.height)
+		}
+		c.keepEdges(h)
+		at, _ := find(c.chain, h.height)
+		isRoot := h.run.root == h && at+1 < len(c.chain) && c.linked(at+1)
+		if isRoot {
+			if h.height >= c.floor && (at == 0 || c.chain[at-1].height < c.floor) {
+				c.origin = c.linkedFrom(h)
+				c.floor = c.chain[at+1].height
+			}
+			h.run.root = c.chain[at+1]
+		}
+		if at == 0 {
+			c.chain = c.chain[1:]
+		} else {
 			c.chain = slices.Delete(c.chain, at, at+1)
 		}
-		if reshaped = true; len(c.chain) > 0 {
-			c.start = c.chain[0].height
-		}
+		reshaped = reshaped || !isRoot
 	}
 	if reshaped {
 		c.measure()
 	}
 	return forgot
+}
+
+// drop takes a head out of the indexes by hash.
+func (c *heads) drop(h *head) {
+	delete(c.known, h.hash)
+	siblings := slices.DeleteFunc(c.children[h.parent], func(other *head) bool { return other == h })
+	c.children[h.parent] = siblings
+	if len(siblings) == 0 {
+		delete(c.children, h.parent)
+	}
 }
 
 // rewind forgets the heads from a height up, and any finality that reaches it.
@@ -38,26 +65,29 @@ func (c *heads) rewind(from uint64) {
 	c.chain = c.chain[:at]
 	c.arrived = slices.DeleteFunc(c.arrived, func(h *head) bool {
 		if h.height >= from {
-			delete(c.known, h.hash)
+			c.drop(h)
 		}
 		return h.height >= from
 	})
-	if at == 0 {
+	if at == 0 || from <= c.floor {
 		c.floor = 0
 	}
+	c.coverage.unread(from, math.MaxUint64)
+	c.coverage.bound()
+	c.rewindEdges(from)
 	c.measure()
 }
 
 // linkedFrom is the lowest height from which heads led up to the root of a run, those now forgotten included.
 func (c *heads) linkedFrom(root *head) uint64 {
-	if c.floor > 0 && root.height == c.floor {
-		return c.origin
+	if c.floor > 0 && root.height <= c.floor && c.floor <= root.run.top.height {
+		return min(c.origin, root.height)
 	}
 	return root.height
 }
 
-// backfill follows linked heads that come from below the floor. They prove nothing, but once they reach the origin an
-// indexer need not read those blocks again.
+// backfill follows linked heads that come from below the floor. Once they reach the origin, an indexer need not link
+// those blocks again.
 type backfill struct {
 	from uint64
 	top  string

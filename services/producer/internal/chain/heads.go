@@ -2,6 +2,7 @@ package chain
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -17,6 +18,11 @@ type head struct {
 	rank int64
 	// run is nil for a head that is off the chain.
 	run *run
+	// time is its block's, or 0, and buried counts the forgotten heads that stand on it.
+	time, buried int64
+	read         Read
+	// isCovered is set while the coverage counts it.
+	isCovered bool
 }
 
 // run is a stretch of the chain in which each head is the child of the one before. Only a run proves anything: a height
@@ -27,21 +33,27 @@ type run struct {
 	finalBelow uint64
 	// latest is the arrival of its newest head.
 	latest uint64
+	// buried counts the forgotten heads that stand on its top.
+	buried int64
 }
+
+func (r *run) depthOf(rank int64) int64 { return r.top.rank + r.buried - rank }
 
 // heads is the chain as its heads describe it. Heights may be missing; two heads at adjacent heights are always linked.
 type heads struct {
 	// window is how far a lone head must be above the rest to be taken for a stray.
 	window uint64
 	known  map[string]*head
+	// children holds the known heads by their parent's hash.
+	children map[string][]*head
 	// arrived holds the known heads in order of arrival, which is the order in which they are forgotten.
 	arrived []*head
 	count   uint64
 	// chain holds the heads on the chain, replaced those off it, and runs the chain's runs, all by rising height.
 	chain, replaced []*head
 	runs            []*run
-	// start is the lowest height at which a head is expected.
-	start uint64
+	// coverage is nil until a block has been read.
+	coverage *Coverage
 	// Heads below floor have been forgotten. From origin up to there, they were linked.
 	floor, origin uint64
 }
@@ -72,53 +84,81 @@ func find(heads []*head, height uint64) (int, bool) {
 
 func (c *heads) linked(i int) bool { return i > 0 && c.chain[i].parent == c.chain[i-1].hash }
 
-// child returns the place of a head's child on the chain, or -1.
-func (c *heads) child(h *head) int {
-	at, _ := find(c.chain, h.height+1)
-	if i := slices.IndexFunc(c.chain[at:], func(above *head) bool { return above.parent == h.hash }); i >= 0 {
-		return at + i
+// child returns a head's lowest child on the chain, or nil.
+func (c *heads) child(h *head) (child *head) {
+	for _, above := range c.children[h.hash] {
+		if above.run != nil && above.height > h.height && (child == nil || above.height < child.height) {
+			child = above
+		}
 	}
-	return -1
+	return child
 }
 
-// extends reports whether a new head goes on top of a run, and touches nothing else.
-func (c *heads) extends(h *head) bool {
+// extends returns the run that a new head goes on top of, if it touches nothing else.
+func (c *heads) extends(h *head) *run {
 	parent := c.known[h.parent]
 	if parent == nil || parent.run == nil || parent.run.top != parent || h.height <= parent.height {
-		return false
-	}
-	if above, _ := find(c.replaced, h.height+1); slices.ContainsFunc(c.replaced[above:], func(r *head) bool { return r.parent == h.hash }) {
-		return false
+		return nil
 	}
 	next, _ := find(c.chain, parent.height+1)
-	return next == len(c.chain) || c.chain[next].height > h.height+1 && c.child(h) < 0
+	if len(c.children[h.hash]) > 0 || next < len(c.chain) && c.chain[next].height <= h.height+1 {
+		return nil
+	}
+	return parent.run
+}
+
+// precedes returns the run that a new head goes right below, if it touches nothing else.
+func (c *heads) precedes(h *head) *run {
+	child := c.child(h)
+	if child == nil || len(c.children[h.hash]) > 1 || c.known[h.parent] != nil || h.buried > 0 {
+		return nil
+	}
+	if at, _ := find(c.chain, child.height); at > 0 && c.chain[at-1].height+1 >= h.height {
+		return nil
+	}
+	return child.run
 }
 
 // add takes a head that is not known yet.
 func (c *heads) add(h *head) {
-	extends := c.extends(h)
+	below, above := c.extends(h), c.precedes(h)
 	c.count++
 	h.arrival, c.known[h.hash], c.arrived = c.count, h, append(c.arrived, h)
+	c.children[h.parent] = append(c.children[h.parent], h)
 	at, taken := find(c.chain, h.height)
-	if extends {
-		parent := c.known[h.parent]
-		r := parent.run
-		h.run, h.rank = r, parent.rank+1
-		r.top, r.latest, r.finalBelow = h, h.arrival, max(r.finalBelow, h.finalBelow)
+	if r := cmp.Or(below, above); r != nil {
+		if r == below {
+			h.rank = r.top.rank + 1
+			r.top, r.buried = h, max(r.buried-1, h.buried)
+		} else {
+			h.rank = r.root.rank - 1
+			r.root = h
+		}
+		h.run, r.latest, r.finalBelow = r, h.arrival, max(r.finalBelow, h.finalBelow)
 		c.chain = slices.Insert(c.chain, at, h)
+		c.cover(h)
 		return
 	}
 
+	h.rank = int64(h.height)
 	if tip := c.tip(); tip != nil {
 		h.rank = tip.rank
-	} else {
-		h.rank, c.start = int64(h.height), h.height
 	}
 	switch child := c.child(h); {
-	case child >= 0:
+	case child != nil:
 		// It was missing, and the chain above already leads to it.
-		c.descend(child)
-	case taken || at == len(c.chain) || c.linked(at):
+		above, _ := find(c.chain, child.height)
+		c.descend(above)
+	case at == len(c.chain):
+		c.chain = append(c.chain, h)
+		c.descend(at)
+	case (taken || c.linked(at)) && h.height < c.floor:
+		// A rival this far down replaces only the heads that came to fill the gap.
+		floor, _ := find(c.chain, c.floor)
+		c.chain = slices.Replace(c.chain, at, floor, h)
+		c.descend(at)
+	case taken || c.linked(at):
+		c.coverage.unread(h.height, math.MaxUint64)
 		c.chain = append(c.chain[:at], h)
 		c.descend(at)
 	case c.chain[at].height > h.height+1:
@@ -130,8 +170,8 @@ func (c *heads) add(h *head) {
 	default:
 		// The head above names another parent, so this one is late news of a losing branch.
 	}
-	c.start = min(c.start, c.chain[0].height)
 	c.measure()
+	c.recount()
 }
 
 // outgrows reports whether a head's branch has kept growing up to a lone head, which is then the mistaken one.
@@ -194,6 +234,7 @@ func newRun(linked []*head) *run {
 	first := 0
 	for i, h := range linked {
 		h.run, r.finalBelow, r.latest = r, max(r.finalBelow, h.finalBelow), max(r.latest, h.arrival)
+		r.buried = max(r.buried-1, h.buried)
 		if h.arrival < linked[first].arrival {
 			first = i
 		}

@@ -10,7 +10,7 @@ type Entry struct {
 
 	RewindFrom *uint64
 	Reports    []Report
-	// A head with no parent was seen before, and only its finality is new.
+	// A head with no parent was seen before, and only its finality or its read is new.
 	Heads []Head
 
 	Status   Status
@@ -37,10 +37,22 @@ func (s *State) Replay(e Entry) {
 		s.note(r)
 	}
 	for _, h := range e.Heads {
+		s.forgetBefore(h)
 		s.apply(h)
 	}
 	s.recall(e.Verdicts)
 	s.step.Status = e.Status
+	s.heads.floor = e.Status.Floor
+	if e.Status.Coverage != nil {
+		s.heads.coverage = e.Status.Coverage.snapshot()
+	}
+}
+
+// forgetBefore makes room for a head that the journal holds twice, because it was forgotten and then filled a gap.
+func (s *State) forgetBefore(h Head) {
+	if known := s.heads.known[h.Hash]; known != nil && h.Parent != "" && known.height < s.heads.floor {
+		s.forget(known.arrival + 1)
+	}
 }
 
 func (s *State) recall(verdicts []Verdict) {
@@ -57,7 +69,8 @@ func (s *State) Resume(last Entry) Step {
 	s.restore(s.step.Status)
 	main := s.heads.main()
 	s.blocks = slices.DeleteFunc(s.blocks, func(b *block) bool {
-		b.progress, _ = s.judge(b, main)
+		progress, _ := s.judge(b, main)
+		s.setProgress(b, progress, main)
 		// The block was finished, and the heads that proved it have been trimmed from the journal.
 		if b.told.Standing == Confirmed && !b.progress.Confirmed && b.height < s.heads.floor {
 			delete(s.byKey, b.Key)
@@ -69,7 +82,7 @@ func (s *State) Resume(last Entry) Step {
 		before[b] = b.told
 	}
 
-	s.unsettled = false
+	s.unsettled, s.fresh = false, nil
 	s.Begin(last.Sequence, last.At, last.Policy)
 	if last.RewindFrom != nil {
 		s.Rewind(*last.RewindFrom)
@@ -78,6 +91,7 @@ func (s *State) Resume(last Entry) Step {
 		s.Report(r)
 	}
 	for _, h := range last.Heads {
+		s.forgetBefore(h)
 		s.Head(h)
 	}
 	step := s.End()
@@ -88,21 +102,20 @@ func (s *State) Resume(last Entry) Step {
 	}
 	s.recall(last.Verdicts)
 	s.restore(last.Status)
-	s.unsettled = true
+	s.unsettleAll()
 	return step
 }
 
 // restore puts back what the journal's trimmed start would have told.
 func (s *State) restore(status Status) {
 	c := &s.heads
+	defer s.restoreCoverage(status)
+	s.hasFinality = s.hasFinality || status.HasFinality
 	tip := c.tip()
 	if tip == nil || status.Tip == nil {
 		return
 	}
-	c.floor, c.origin, c.start = status.Floor, status.Origin, c.chain[0].height
-	if status.LowestMissing != nil {
-		c.start = min(c.start, *status.LowestMissing)
-	}
+	c.floor, c.origin = status.Floor, status.Origin
 	shift := status.TipRank - tip.rank
 	for _, h := range c.arrived {
 		h.rank += shift
@@ -116,6 +129,24 @@ func (s *State) restore(status Status) {
 			}
 		}
 	}
+}
+
+// restoreCoverage takes the journal's coverage. Before format 3 it had none, and every head counted as read: the replayed
+// ones, and the forgotten ones that led up to them.
+func (s *State) restoreCoverage(status Status) {
+	c := &s.heads
+	if status.Coverage != nil || c.coverage == nil {
+		c.coverage = status.Coverage.snapshot()
+		return
+	}
+	if status.Floor > 0 {
+		c.coverage.improve(status.Origin, status.Floor, ReadAll)
+	}
+	if missing, start := status.LowestMissing, c.coverage.From; missing != nil && *missing < start {
+		c.coverage.From = *missing
+		c.coverage.unread(*missing, start-1)
+	}
+	c.coverage.bound()
 }
 
 // OldestEntry is the lowest sequence under which anything still in the state came. Older entries need no replay.
@@ -133,7 +164,7 @@ func (s *State) OldestEntry() uint64 {
 // CarryForward puts the blocks that have outwaited every known head into this step's entry again. Otherwise one block
 // whose head never comes would keep the whole journal after it.
 func (s *State) CarryForward() {
-	if len(s.heads.arrived) == 0 {
+	if len(s.heads.arrived) == 0 || !s.isChoreDue(&s.carriedAt) {
 		return
 	}
 	oldest := s.heads.arrived[0]

@@ -10,8 +10,7 @@ const (
 	// OldAfter is the age at which a transaction far below the tip needs no heads.
 	OldAfter = int64(24 * time.Hour)
 	// KeepDepth is how deep a confirmed block is followed closely even if no trigger waits that long.
-	KeepDepth     = 128
-	coinbaseDepth = 100
+	KeepDepth = 128
 )
 
 // Progress is how far a block has come.
@@ -30,7 +29,7 @@ const (
 )
 
 // Due says how a block has moved. After a head every block is due, even one that stood still, since a trigger may have
-// been edited to wait for less.
+// been edited to wait for less. Watch spares the caller that.
 type Due struct {
 	Key
 	From, To Progress
@@ -69,11 +68,10 @@ func (s *State) judge(b *block, main *run) (Progress, Ruling) {
 	}
 	var p Progress
 	if r != nil {
-		p.Depth = r.top.rank - rank
-		if p.Confirmed = b.height < r.finalBelow; !s.policy.Finalized {
-			p.Confirmed = uint64(p.Depth) >= s.policy.AfterBlocks
-		}
-		p.Confirmed = p.Confirmed && (b.Cohort != Coinbase || p.Depth >= coinbaseDepth)
+		p.Depth = r.depthOf(rank)
+		isDeep := s.policy.Finalized || uint64(p.Depth) >= s.policy.AfterBlocks
+		isFinal := !s.needsFinality() || b.height < r.finalBelow
+		p.Confirmed = isDeep && isFinal && (b.Cohort != Coinbase || p.Depth >= s.policy.maturity())
 	}
 	ruling := Ruling{Count: p.Depth}
 	if r != nil && r == main {
@@ -95,6 +93,10 @@ func (s *State) judge(b *block, main *run) (Progress, Ruling) {
 		ruling.Standing = Confirmed
 	}
 	return p, ruling
+}
+
+func (s *State) needsFinality() bool {
+	return s.policy.Finalized || s.policy.AlsoFinal && s.hasFinality
 }
 
 func (s *State) isAged(b *block) bool { return b.Cohort == Aged || s.step.At-b.createdAt > OldAfter }
@@ -126,70 +128,4 @@ func lastVerdicts(verdicts []Verdict) (last []Verdict) {
 		}
 	}
 	return last
-}
-
-// settle judges every block, and lets go of the blocks and heads that can no longer matter.
-func (s *State) settle() {
-	if !s.unsettled {
-		return
-	}
-	main := s.heads.main()
-	// Finality may stall for longer than the window, and the links above a waiting block must outlast it.
-	waiting := map[*run]uint64{}
-	s.blocks = slices.DeleteFunc(s.blocks, func(b *block) bool {
-		progress, ruling := s.judge(b, main)
-		s.rule(b, ruling)
-		s.advance(b, progress)
-		if s.isDone(b) {
-			delete(s.byKey, b.Key)
-			return true
-		}
-		if r, _ := s.heads.locate(b); r != nil && !s.isAged(b) {
-			if lowest, ok := waiting[r]; !ok || b.height < lowest {
-				waiting[r] = b.height
-			}
-		}
-		return false
-	})
-	s.unsettled = false
-
-	if excess := len(s.blocks) - int(s.window); main == nil && excess > 0 {
-		for _, b := range s.blocks[:excess] {
-			delete(s.byKey, b.Key)
-			s.step.Abandoned = append(s.step.Abandoned, b.Key)
-		}
-		s.blocks = slices.Delete(s.blocks, 0, excess)
-	}
-	// Twice the window leaves room for rivals, and for a transaction that is reported late.
-	keepFrom := s.heads.count - min(2*s.window, s.heads.count)
-	for _, h := range s.heads.arrived {
-		on := h
-		if parent := s.heads.known[h.parent]; h.run == nil && parent != nil {
-			// A replaced head may still have made its ancestors final.
-			on = parent
-		}
-		if h.arrival >= keepFrom+s.window {
-			break
-		}
-		if lowest, ok := waiting[on.run]; ok && on.height >= lowest {
-			// The heads before it stay too, so that a replay meets the same rivals.
-			keepFrom = h.arrival - min(s.window, h.arrival)
-			break
-		}
-	}
-	if s.heads.forget(keepFrom) {
-		for _, b := range s.blocks {
-			if b.head != nil && b.head.arrival < keepFrom {
-				b.head = nil
-			}
-		}
-	}
-}
-
-func (s *State) advance(b *block, to Progress) {
-	from := b.progress
-	b.progress = to
-	if to != from || len(s.step.Heads) > 0 {
-		s.step.Due = append(s.step.Due, Due{b.Key, from, to})
-	}
 }

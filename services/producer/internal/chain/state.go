@@ -12,7 +12,13 @@ import (
 type Policy struct {
 	AfterBlocks uint64
 	Finalized   bool
+	// AlsoFinal makes AfterBlocks need finality too, once the chain's heads carry it.
+	AlsoFinal bool
+	// CoinbaseMaturity is the depth that a miner's reward waits for. 0 stands for Bitcoin's.
+	CoinbaseMaturity uint64
 }
+
+func (p Policy) maturity() int64 { return int64(cmp.Or(p.CoinbaseMaturity, 100)) }
 
 // Block names a block.
 type Block struct {
@@ -25,6 +31,11 @@ type Head struct {
 	Block
 	Parent    string
 	Finalized *uint64
+	// Time is the block's own, in nanoseconds since 1970, or 0.
+	Time int64
+	Read Read
+	// Buried counts the forgotten heads that stand on it. The state sets it, for the journal.
+	Buried int64
 }
 
 // Cohort divides a block's transactions by the rule that confirms them. Its values are stored.
@@ -33,7 +44,7 @@ type Cohort int32
 // The cohorts.
 const (
 	Ordinary Cohort = iota
-	// Coinbase is a miner's reward, which can't be spent for 100 blocks.
+	// Coinbase is a miner's reward, which can't be spent until it matures.
 	Coinbase
 	// Aged transactions were more than a day old when they were reported.
 	Aged
@@ -64,6 +75,9 @@ type block struct {
 	// progress and told are what the last Due and the last Verdict said.
 	progress Progress
 	told     Ruling
+	// If it isOnMain, it has gone deeper since then by as much as the state's grown has passed this one.
+	isOnMain bool
+	grown    int64
 }
 
 // State is one chain.
@@ -75,24 +89,46 @@ type State struct {
 	blocks []*block
 	byKey  map[Key]*block
 
-	// unsettled is set while the blocks have not been judged by the latest inputs.
-	unsettled bool
-	step      Step
+	// hasFinality is set once a head has carried a finalized height.
+	hasFinality bool
+
+	// unsettled is set while the blocks have not been judged by the latest inputs, and reshaped if those did more than
+	// lengthen the main run.
+	unsettled, reshaped bool
+	settled             settled
+	// grown counts the heads that have gone on the main run with only some of the blocks judged.
+	grown int64
+	// fresh are the blocks that have been reported since the main run last grew.
+	fresh []*block
+	// judgedAllAt, forgotAt and carriedAt count the heads that had come by the last pass of each kind.
+	judgedAllAt, forgotAt, carriedAt uint64
+	blocksPerHead                    int
+
+	step       Step
+	watched    []int64
+	isWatching bool
 }
 
 // New returns an empty chain that follows blocks until window heads stand on them.
 func New(window uint64) *State {
-	return &State{window: window, heads: heads{window: window, known: map[string]*head{}}, byKey: map[Key]*block{}}
+	return &State{
+		window: window, byKey: map[Key]*block{}, blocksPerHead: blocksPerHead,
+		heads: heads{window: window, known: map[string]*head{}, children: map[string][]*head{}},
+	}
 }
 
-// Begin opens a step, at a time and under a policy. Its inputs are a rewind, then reports, then heads, each optional.
+// Begin opens a step, at a time and under a policy. Its inputs are a rewind or a skip, then reports, then heads, each optional.
 // The sequence is no more than the one that its journal entry will have.
 func (s *State) Begin(sequence uint64, at int64, policy Policy) {
 	s.step = Step{Entry: Entry{Sequence: sequence, At: at, Policy: policy}}
+	s.watched, s.isWatching = nil, false
 	if policy != s.policy {
-		s.policy, s.unsettled, s.step.Changed = policy, true, true
+		s.policy, s.step.Changed = policy, true
+		s.unsettleAll()
 	}
 }
+
+func (s *State) unsettleAll() { s.unsettled, s.reshaped = true, true }
 
 // End closes the step.
 func (s *State) End() Step {
@@ -116,16 +152,20 @@ func (s *State) Report(r Report) Progress {
 		s.step.Reports, s.step.Changed = append(s.step.Reports, r), true
 		b = s.note(r)
 	}
-	progress, ruling := s.judge(b, s.heads.main())
+	main := s.heads.main()
+	progress, ruling := s.judge(b, main)
 	if isNew {
-		b.progress = progress
+		s.setProgress(b, progress, main)
+		if main != nil {
+			s.fresh = append(s.fresh, b)
+		}
 		s.rule(b, ruling)
 	}
 	// Under a policy that has just become stricter this transaction waits, so its block must be confirmed anew.
 	b.progress.Confirmed = b.progress.Confirmed && progress.Confirmed
 	// A rescan's old blocks, or those of a chain with no heads, must not pile up until the next head.
 	if uint64(len(s.blocks)) > s.window && (s.isDone(b) || len(s.heads.chain) == 0) {
-		s.unsettled = true
+		s.unsettleAll()
 	}
 	return progress
 }
@@ -135,8 +175,7 @@ func (s *State) note(r Report) *block {
 	if b == nil {
 		b = &block{Key: r.Key, height: r.Height, reportedHeight: r.Height, arrival: s.heads.count, entry: s.step.Sequence, firstSeen: min(s.step.At, r.CreatedAt)}
 		b.link(s.heads.known[r.Hash])
-		i, _ := slices.BinarySearchFunc(s.blocks, r.Height+1, func(b *block, height uint64) int { return cmp.Compare(b.reportedHeight, height) })
-		s.blocks, s.byKey[r.Key] = slices.Insert(s.blocks, i, b), b
+		s.blocks, s.byKey[r.Key] = slices.Insert(s.blocks, s.placeOf(r.Height+1), b), b
 	}
 	b.createdAt = max(b.createdAt, r.CreatedAt)
 	return b
@@ -157,21 +196,34 @@ func (s *State) Head(h Head) {
 	if h.Finalized != nil && *h.Finalized > h.Height {
 		h.Finalized = nil
 	}
-	switch {
-	case known != nil && finalBelow(h) <= known.finalBelow:
-		return
-	case known == nil && h.Height < c.floor:
-		s.step.Changed = s.refill.extend(c, h) || s.step.Changed
+	if known != nil && finalBelow(h) <= known.finalBelow && h.Read >= known.read {
 		return
 	}
-	// Extensions only add depth, so a run of them is judged once. Around anything else, each state counts.
-	reshapes := known == nil && !c.extends(&head{hash: h.Hash, parent: h.Parent, height: h.Height})
-	if reshapes {
-		s.settle()
+	if known == nil && h.Height < c.floor && s.refill.extend(c, h) {
+		s.step.Changed = true
+	}
+	if known == nil && !c.admit(&h) {
+		return
+	}
+	var touched *run
+	if known != nil {
+		touched = known.run
+	} else {
+		added := &head{hash: h.Hash, parent: h.Parent, height: h.Height, buried: h.Buried}
+		touched = cmp.Or(c.extends(added), c.precedes(added))
+	}
+	// Lengthening a run only adds depth, so many such heads are judged once. Around anything else, each state counts.
+	reshapes := known == nil && touched == nil
+	if reshapes && s.unsettled {
+		s.settleAll()
+	}
+	if touched == nil || touched != s.settled.main || h.Buried > 0 || h.Finalized != nil && !s.hasFinality {
+		s.reshaped = true
 	}
 	s.step.Heads, s.step.Changed, s.unsettled = append(s.step.Heads, h), true, true
-	if s.apply(h); reshapes {
-		s.settle()
+	s.apply(h)
+	if reshapes {
+		s.settleAll()
 	}
 }
 
@@ -183,33 +235,45 @@ func finalBelow(h Head) uint64 {
 }
 
 func (s *State) apply(h Head) {
-	switch known := s.heads.known[h.Hash]; {
-	case known == nil && h.Parent != "":
-		added := &head{hash: h.Hash, parent: h.Parent, height: h.Height, entry: s.step.Sequence, finalBelow: finalBelow(h)}
-		s.heads.add(added)
-		for cohort := range Aged + 1 {
-			if b := s.byKey[Key{h.Hash, cohort}]; b != nil {
-				b.link(added)
-			}
+	c := &s.heads
+	s.hasFinality = s.hasFinality || finalBelow(h) > 0
+	known := c.known[h.Hash]
+	if known == nil {
+		if h.Parent != "" {
+			s.add(h)
 		}
-	case known == nil:
-	case known.run == nil:
-		known.finalBelow = max(known.finalBelow, finalBelow(h))
-		s.heads.measure()
-	default:
-		known.finalBelow = max(known.finalBelow, finalBelow(h))
-		known.run.finalBelow = max(known.run.finalBelow, known.finalBelow)
+		return
+	}
+	known.finalBelow, known.read = max(known.finalBelow, finalBelow(h)), min(known.read, h.Read)
+	if known.run == nil {
+		c.measure()
+		return
+	}
+	known.run.finalBelow = max(known.run.finalBelow, known.finalBelow)
+	c.cover(known)
+}
+
+func (s *State) add(h Head) {
+	added := &head{
+		hash: h.Hash, parent: h.Parent, height: h.Height, entry: s.step.Sequence, finalBelow: finalBelow(h),
+		time: h.Time, read: h.Read, buried: h.Buried,
+	}
+	s.heads.add(added)
+	for _, b := range s.appendBlocksOf(nil, h.Hash) {
+		b.link(added)
 	}
 }
 
 // Rewind forgets the heads from a height up, and any finality that reaches it. Their blocks wait for heads again.
 func (s *State) Rewind(from uint64) {
-	s.step.RewindFrom, s.step.Changed, s.unsettled = &from, true, true
+	s.step.RewindFrom, s.step.Changed = &from, true
+	s.unsettleAll()
 	s.heads.rewind(from)
+	s.hasFinality = s.hasFinality && len(s.heads.chain) > 0
 	if chain := s.heads.chain; len(chain) > 0 && chain[len(chain)-1].finalBelow > 0 {
 		// The finality that it has kept may be from heads that the journal will no longer hold.
 		top := chain[len(chain)-1]
-		s.step.Heads = append(s.step.Heads, Head{Block: Block{top.hash, top.height}, Finalized: new(top.finalBelow - 1)})
+		s.step.Heads = append(s.step.Heads, Head{Block: Block{top.hash, top.height}, Finalized: new(top.finalBelow - 1), Read: top.read})
 	}
 	for _, b := range s.blocks {
 		if b.height >= from {

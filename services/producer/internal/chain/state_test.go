@@ -122,26 +122,6 @@ func TestTheStateStaysWithinItsWindow(t *testing.T) {
 	}
 }
 
-// BenchmarkHead has a tracked transaction in every block of a full window.
-func BenchmarkHead(b *testing.B) {
-	s := New(10_000)
-	height := uint64(0)
-	grow := func() {
-		height++
-		block := Block{strconv.FormatUint(height, 10), height}
-		s.Begin(height, 1, Policy{AfterBlocks: 12})
-		s.Report(Report{Key: Key{Hash: block.Hash}, Height: height, CreatedAt: 1})
-		s.Head(Head{Block: block, Parent: strconv.FormatUint(height-1, 10)})
-		s.End()
-	}
-	for range 10_000 {
-		grow()
-	}
-	for b.Loop() {
-		grow()
-	}
-}
-
 func TestAReportUnderAStricterPolicyIsConfirmedByAHeadOfTheSameStep(t *testing.T) {
 	s := New(10)
 	play(s, Policy{}, "tx:5a 5a<4a")

@@ -9,13 +9,18 @@ import (
 // Status is where a chain stands.
 type Status struct {
 	// Tip is nil until the first head.
-	Tip                      *Head
-	TipRank                  int64
-	Finalized, LowestMissing *uint64
+	Tip     *Head
+	TipRank int64
+	// Confirmed is the highest block that meets the policy, and LowestMissing the lowest unread one up to the tip.
+	Finalized, Confirmed, LowestMissing *uint64
 	// LinkedFrom is the lowest height from which heads have been linked up to the tip.
 	LinkedFrom uint64
 	// Heads below Floor have been forgotten. From Origin up to there, they were linked.
 	Floor, Origin uint64
+	// Coverage is nil until a block has been read. It outlasts the heads, even a rewind of them all.
+	Coverage *Coverage
+	// HasFinality is set once a head has carried a finalized height.
+	HasFinality bool
 }
 
 // Status reads the chain's status.
@@ -23,31 +28,50 @@ func (s *State) Status() Status {
 	c := &s.heads
 	main := c.main()
 	if main == nil {
-		return Status{}
+		return Status{Coverage: c.coverage.snapshot()}
 	}
 	tip := main.top
 	status := Status{
-		Tip: &Head{Block: Block{tip.hash, tip.height}, Parent: tip.parent}, TipRank: tip.rank,
-		LinkedFrom: c.linkedFrom(main.root), Floor: c.floor, Origin: c.origin,
+		Tip: &Head{Block: Block{tip.hash, tip.height}, Parent: tip.parent, Time: tip.time}, TipRank: tip.rank,
+		LinkedFrom: c.linkedFrom(main.root), Floor: c.floor, Origin: c.origin, HasFinality: s.hasFinality,
+		Coverage: c.coverage.snapshot(), LowestMissing: c.coverage.lowestUnread(tip.height),
 	}
 	var finalBelow uint64
-	for _, r := range c.runs[:slices.Index(c.runs, main)+1] {
+	for _, r := range slices.Backward(c.runs[:slices.Index(c.runs, main)+1]) {
 		finalBelow = max(finalBelow, r.finalBelow)
+		if status.Confirmed == nil {
+			status.Confirmed = s.highestConfirmed(r)
+		}
 	}
 	if finalBelow > 0 {
 		status.Finalized = new(finalBelow - 1)
 	}
-	switch first := c.runs[0]; {
-	case c.start < first.root.height:
-		status.LowestMissing = new(c.start)
-	case first != main:
-		status.LowestMissing = new(first.top.height + 1)
-	}
 	return status
 }
 
-// Gaps counts the breaks in the links below the tip, and the unconfirmed blocks that no run links to it.
-func (s *State) Gaps() (breaks, waiting int) {
+// highestConfirmed returns the height of a run's highest block that meets the policy, or nil.
+func (s *State) highestConfirmed(r *run) *uint64 {
+	c := &s.heads
+	height := r.top.height
+	if below := int64(s.policy.AfterBlocks) - r.buried; !s.policy.Finalized && below > 0 {
+		if below > r.top.rank-r.root.rank {
+			return nil
+		}
+		top, _ := find(c.chain, height)
+		height = c.chain[top-int(below)].height
+	}
+	if s.needsFinality() {
+		if r.finalBelow <= c.linkedFrom(r.root) {
+			return nil
+		}
+		height = min(height, r.finalBelow-1)
+	}
+	return &height
+}
+
+// Gaps counts the unread gaps up to the tip, and the unconfirmed blocks that no run links to it. If a block waits so,
+// there is a gap, though it may be skipped or below the coverage.
+func (s *State) Gaps() (unread, waiting int) {
 	main := s.heads.main()
 	if main == nil {
 		return 0, 0
@@ -60,10 +84,14 @@ func (s *State) Gaps() (breaks, waiting int) {
 			waiting++
 		}
 	}
-	if breaks = slices.Index(s.heads.runs, main); breaks == 0 && (waiting > 0 || s.heads.start < main.root.height) {
-		breaks = 1
+	if coverage := s.heads.coverage; coverage != nil {
+		for _, g := range coverage.Gaps {
+			if g.Reason == Unread && g.From <= main.top.height {
+				unread++
+			}
+		}
 	}
-	return breaks, waiting
+	return max(unread, min(waiting, 1)), waiting
 }
 
 // KnownSince is the earliest time at which a transaction now reported at this height can have been reported in the
@@ -83,7 +111,7 @@ func (s *State) KnownSince(height uint64) int64 {
 func (s *State) Blocks() iter.Seq2[Key, Progress] {
 	return func(yield func(Key, Progress) bool) {
 		for _, b := range s.blocks {
-			if !yield(b.Key, b.progress) {
+			if !yield(b.Key, s.progressOf(b)) {
 				return
 			}
 		}

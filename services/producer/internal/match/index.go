@@ -22,6 +22,8 @@ type Index struct {
 	byAddress       map[string]*triggers
 	// waits sums up the triggers, those of disabled subscriptions included, which may be enabled in time.
 	waits catalog.Former
+	// depths lists, once each, what the block triggers wait for.
+	depths []int64
 }
 
 // triggers holds rules by what they wait for.
@@ -52,6 +54,9 @@ func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited f
 		if !s.Enabled {
 			continue
 		}
+		if s.Trigger.Kind == catalog.TriggerBlock {
+			x.depths = append(x.depths, int64(s.Trigger.AfterBlocks))
+		}
 		r := newRule(s)
 		x.all.add(r, edited)
 		if len(s.Filter.Addresses) == 0 {
@@ -65,6 +70,7 @@ func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited f
 			x.byAddress[form].add(r, edited)
 		}
 	}
+	x.depths = slices.Compact(x.depths)
 	return x
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -82,6 +83,20 @@ func (p *Projects) AnyAwaits(projectIDs iter.Seq[string]) func(chain.Progress) b
 		all.wait(p.Index(id).waits)
 	}
 	return all.Awaits
+}
+
+// Depths lists what some projects' block triggers wait for. It gives false if a trigger has been edited since the last
+// head, since that may fire for a block at any depth.
+func (p *Projects) Depths(projectIDs iter.Seq[string]) (depths []int64, ok bool) {
+	for id := range projectIDs {
+		x := p.Index(id)
+		if len(x.all.edited) > 0 {
+			return nil, false
+		}
+		depths = append(depths, x.depths...)
+	}
+	slices.Sort(depths)
+	return slices.Compact(depths), true
 }
 
 // Judged says that a head has come, and that every block has been judged by the indexes as they now are.
