@@ -21,6 +21,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/console"
+	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
@@ -38,6 +39,9 @@ import (
 
 // drainFor is how long the requests in hand have to finish after a stop.
 const drainFor = 10 * time.Second
+
+// Provider is an OpenID Connect provider.
+type Provider = signin.Provider
 
 // Config sets the service up.
 type Config struct {
@@ -62,6 +66,8 @@ type Config struct {
 	PublicURL string
 	// PortalOrigins may frame the pages that a portal link opens.
 	PortalOrigins []string
+	// Provider, if it has an issuer, signs members in to the console.
+	Provider Provider
 	// TraceURL is the template of the console's links to traces.
 	TraceURL string
 	// RPCUpstreams holds the URL of a node for each chain id.
@@ -115,7 +121,7 @@ func New(cfg Config) (*Service, error) {
 		return nil, err
 	}
 	pages, err := console.New(console.Config{
-		API: s.router, Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies,
+		API: s.router, Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies, Provider: cfg.Provider,
 		PublicURL: cfg.PublicURL, PortalOrigins: cfg.PortalOrigins, TraceURL: cfg.TraceURL, Now: cfg.now, Logger: cfg.Logger,
 	})
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/domsnapshot"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -104,6 +105,15 @@ func (b *browser) tab(url string) *browser {
 		b.t.Fatal(err)
 	}
 	return &browser{b.t, ctx, closeTab}
+}
+
+// show brings the tab to the front, where it takes clicks.
+func (b *browser) show() {
+	b.t.Helper()
+	b.do("come to the front", chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+		_, err := cdp.Call(ctx, target, page.BringToFront, cdp.Empty{})
+		return err
+	}))
 }
 
 // frameText is the text of the page and its frames, which a script may not read across origins.

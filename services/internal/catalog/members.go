@@ -17,10 +17,13 @@ func (m *Member) Invite(now time.Time) (path string) {
 	return "/invitations/" + m.ID + "." + token
 }
 
-// ResetPassword takes the member's password away, and returns the path at which they set another.
+// HasJoined reports whether the member has a way to sign in that they have used.
+func (m *Member) HasJoined() bool { return m.PasswordHash != "" || m.HasSignedOn }
+
+// ResetPassword takes the member's password away, ends their sign-ins, and returns the path at which they set another.
 func (m *Member) ResetPassword(now time.Time) (path string) {
-	if m.PasswordHash != "" {
-		m.PasswordHash = ""
+	if m.HasJoined() {
+		m.PasswordHash, m.HasSignedOn = "", false
 		m.PasswordVersion++
 	}
 	return m.Invite(now)

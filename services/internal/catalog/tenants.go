@@ -38,6 +38,8 @@ type Member struct {
 	PasswordHash        string    `json:"password_hash,omitempty"`
 	// PasswordVersion rises with each reset or change of the password, which ends the sign-ins made before it.
 	PasswordVersion int `json:"password_version,omitzero"`
+	// HasSignedOn is set by a single sign-on, and cleared by a reset.
+	HasSignedOn bool `json:"has_signed_on,omitzero"`
 }
 
 // KeyType says what a key is for.

@@ -36,6 +36,8 @@ type Config struct {
 	PublicURL string
 	// PortalOrigins may frame the pages that a portal link opens.
 	PortalOrigins []string
+	// Provider, if it has an issuer, signs members in.
+	Provider signin.Provider
 	// TraceURL has {trace_id} in it, or is empty for no links to traces.
 	TraceURL string
 	Now      func() time.Time

@@ -1,22 +1,26 @@
 package console
 
 import (
+	"cmp"
 	"crypto/rand"
+	"crypto/subtle"
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"
 	"strings"
 	"time"
-
-	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 )
 
 const (
 	sessionCookie = "chainbell_session"
-	// visitorCookie stands in for a session in the tokens of the sign-in forms.
-	visitorCookie = "chainbell_visitor"
+	// browserCookie ties forms to a browser. It outlasts a session, so that a form left open survives a new sign-in.
+	browserCookie = "chainbell_browser"
+	// portalCookie says that the browser's last session came from a portal link.
+	portalCookie  = "chainbell_portal"
 	projectCookie = "chainbell_project"
 	noticeCookie  = "chainbell_notice"
+
+	rememberFor = 30 * 24 * time.Hour
 )
 
 // secure counts on browsers to say that a request is for a frame only where they also accept a Secure cookie.
@@ -59,29 +63,52 @@ func (v *visit) setCookie(name, value string, life time.Duration) {
 	http.SetCookie(v.w, cookie)
 }
 
-// FormToken proves that a form came from a page given to this browser in this session.
+// rememberBrowser renews the browser's cookie, or gives it one.
+func (v *visit) rememberBrowser() {
+	v.browserID = cmp.Or(v.browserID, v.cookie(browserCookie), rand.Text())
+	v.setCookie(browserCookie, v.browserID, rememberFor)
+}
+
+// FormToken proves that a form came from a page given to this browser, in this workspace. A form left open in one
+// workspace so can't change another.
 func (v *visit) FormToken() string {
-	if v.formSeed == "" {
-		if v.formSeed = v.cookie(visitorCookie); v.formSeed == "" {
-			v.formSeed = rand.Text()
-			v.setCookie(visitorCookie, v.formSeed, signin.SessionFor)
-		}
+	if v.Principal == nil {
+		return v.tokenIn("")
 	}
-	return hex.EncodeToString(v.cfg.Catalog.Box.Digest([]byte("form token\n" + v.formSeed)))
+	return v.tokenIn(v.Principal.WorkspaceID)
+}
+
+func (v *visit) tokenIn(workspaceID string) string {
+	v.browserID = cmp.Or(v.browserID, v.cookie(browserCookie))
+	if v.browserID == "" {
+		v.rememberBrowser()
+	}
+	return hex.EncodeToString(v.cfg.Catalog.Box.Digest([]byte("form token\n" + workspaceID + "\n" + v.browserID)))
+}
+
+// sentToken reports whether the form came with the token.
+func (v *visit) sentToken(token string) bool {
+	return subtle.ConstantTimeCompare([]byte(v.values.Get("csrf")), []byte(token)) == 1
+}
+
+// setSealedCookie stores a value that the browser can neither read nor forge.
+func (v *visit) setSealedCookie(name string, value []byte, life time.Duration) {
+	v.setCookie(name, base64.RawURLEncoding.EncodeToString(v.cfg.Catalog.Box.Seal(name, value)), life)
+}
+
+// takeSealedCookie removes the cookie, and returns its value. That is nil if it is absent or forged.
+func (v *visit) takeSealedCookie(name string) []byte {
+	sealed, err := base64.RawURLEncoding.DecodeString(v.cookie(name))
+	if err != nil || len(sealed) == 0 {
+		return nil
+	}
+	v.setCookie(name, "", 0)
+	value, _ := v.cfg.Catalog.Box.Open(name, sealed)
+	return value
 }
 
 // setNotice seals the text, so that nobody else can put words in the console's mouth.
-func (v *visit) setNotice(text string) {
-	v.setCookie(noticeCookie, base64.RawURLEncoding.EncodeToString(v.cfg.Catalog.Box.Seal(noticeCookie, []byte(text))), time.Minute)
-}
+func (v *visit) setNotice(text string) { v.setSealedCookie(noticeCookie, []byte(text), time.Minute) }
 
 // Notice is what the form before this page did. It is shown once.
-func (v *visit) Notice() string {
-	sealed, err := base64.RawURLEncoding.DecodeString(v.cookie(noticeCookie))
-	if err != nil || len(sealed) == 0 {
-		return ""
-	}
-	v.setCookie(noticeCookie, "", 0)
-	text, _ := v.cfg.Catalog.Box.Open(noticeCookie, sealed) // A forged notice is none.
-	return string(text)
-}
+func (v *visit) Notice() string { return string(v.takeSealedCookie(noticeCookie)) }

@@ -22,8 +22,8 @@ type identity struct {
 	Projects []model.Project
 
 	session *signin.Session
-	// formSeed is the cookie that form tokens are derived from.
-	formSeed string
+	// browserID is the value of browserCookie, once that has been read or set.
+	browserID string
 }
 
 // identify looks the session's key or member up afresh, so that a change to either applies to the very next request.
@@ -39,7 +39,7 @@ func (v *visit) identify() error {
 	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
 		return err
 	}
-	if v.framed() && session.Portal == nil {
+	if session.Portal == nil && (v.framed() || v.IsSignOnOnly() && !session.SingleSignOn) {
 		return nil
 	}
 	if session.KeyHash != "" {
@@ -55,7 +55,7 @@ func (v *visit) identify() error {
 	if v.Principal == nil {
 		return nil
 	}
-	v.session, v.formSeed = session, token
+	v.session = session
 	if v.IsPortal() {
 		v.allowFraming()
 	}

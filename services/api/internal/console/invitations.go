@@ -45,13 +45,16 @@ func invitationPage(v *visit) error {
 		return errNoInvitation
 	}
 	title := "Join " + workspace.Name
-	if member.PasswordVersion > 0 {
+	if member.PasswordVersion > 0 && !v.IsSignOnOnly() {
 		title = "A new password for " + workspace.Name
 	}
 	return v.renderBare("invitation", title, member)
 }
 
 func acceptInvitation(v *visit) error {
+	if v.IsSignOnOnly() {
+		return errSignOnOnly
+	}
 	member, err := v.invited()
 	if err != nil {
 		return err

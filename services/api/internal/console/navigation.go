@@ -91,7 +91,7 @@ func (v *visit) Navigation() (groups []linkGroup) {
 			add(s.group, s.label, v.Base()+e.path)
 		}
 	}
-	if v.Principal.Member != nil {
+	if v.hasPassword() {
 		add("You", "Password", passwordPath)
 	}
 	add("Help", "API reference", "/reference")

@@ -15,7 +15,12 @@ const (
 	minPassword, maxPassword = 12, 256
 )
 
-var errNoPassword = problem.Forbidden("Only a member has a password.")
+var errNoPassword = problem.Forbidden("You have no password that opens this console.")
+
+// hasPassword is false for a key, a portal's visitor, and a member who signs in only through the identity provider.
+func (v *visit) hasPassword() bool {
+	return v.Principal.Member != nil && v.Principal.Member.PasswordHash != "" && !v.IsSignOnOnly()
+}
 
 // hashNewPassword checks the form's password and its repetition.
 func (v *visit) hashNewPassword(email string) (string, error) {
@@ -30,7 +35,7 @@ func (v *visit) hashNewPassword(email string) (string, error) {
 }
 
 func passwordPage(v *visit) error {
-	if v.Principal.Member == nil {
+	if !v.hasPassword() {
 		return errNoPassword
 	}
 	return v.render("password", "Change your password", nil)
@@ -38,10 +43,10 @@ func passwordPage(v *visit) error {
 
 // changePassword changes it in every workspace that the old one opens, so that they stay behind one sign-in.
 func changePassword(v *visit) error {
-	self := v.Principal.Member
-	if self == nil {
+	if !v.hasPassword() {
 		return errNoPassword
 	}
+	self := v.Principal.Member
 	wrong := problem.Invalid("current", "is not your password")
 	opened, err := v.checkPassword(self.Email, v.values.Get("current"))
 	if hasStatus(err, http.StatusUnauthorized) || err == nil && !slices.ContainsFunc(opened, func(m *catalog.Member) bool { return m.ID == self.ID }) {

@@ -13,7 +13,7 @@ import (
 
 var (
 	errNoPortalLink = problem.New(http.StatusNotFound, "This link has been used or has expired. Go back to the site that gave it to you, and open it again from there.")
-	errPortalEnded  = problem.New(http.StatusUnauthorized, "Your visit has ended. Load the page around this one again to go on.")
+	errPortalEnded  = problem.New(http.StatusUnauthorized, "Your visit has ended")
 )
 
 var originForm = regexp.MustCompile(`^https?://(?:(?:\*\.)?[a-z0-9-]+(?:\.[a-z0-9-]+)*)(?::\d{1,5})?$`)
@@ -39,6 +39,9 @@ func (v *visit) IsPortal() bool { return v.session != nil && v.session.Portal !=
 func (v *visit) framed() bool {
 	return len(v.cfg.PortalOrigins) > 0 && v.req.Header.Get("Sec-Fetch-Dest") == "iframe"
 }
+
+// cameByPortal reports whether someone who is signed out is a platform's customer, who has no key or password.
+func (v *visit) cameByPortal() bool { return v.framed() || v.cookie(portalCookie) != "" }
 
 // allowFraming lets the portal's origins frame this answer. It must never be one to a member or a key.
 func (v *visit) allowFraming() {

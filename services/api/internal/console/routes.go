@@ -8,7 +8,7 @@ type route struct {
 	// operation is the API's operation that the route is for. Whoever lacks its permission is refused at once.
 	operation string
 	handle    func(*visit) error
-	// form shows a refused POST's page again, with what was typed.
+	// form shows a refused request's page again, with what was typed.
 	form func(*visit) error
 	// public routes need no session.
 	public bool
@@ -31,6 +31,8 @@ func routes() []route {
 		{pattern: "GET /sign-in", public: true, handle: signInPage},
 		{pattern: "POST /sign-in/key", public: true, handle: signInWithKey, form: signInPage},
 		{pattern: "POST /sign-in/member", public: true, handle: signInAsMember, form: signInPage},
+		{pattern: "GET " + signOnPath, public: true, handle: beginSignOn, form: signInPage},
+		{pattern: "GET " + callbackPath, public: true, handle: finishSignOn, form: signInPage},
 		{pattern: "GET /invitations/{invitation}", public: true, handle: invitationPage},
 		{pattern: "POST /invitations/{invitation}", public: true, handle: acceptInvitation, form: invitationPage},
 		{pattern: "GET " + portal.Path + "{link}", public: true, handle: portalPage},

@@ -200,10 +200,10 @@ func TestEveryFormIsRefusedCrossSiteAndSignedOut(t *testing.T) {
 			elsewhere.visit(method, path, n).want(403, "sent from another site")
 		}
 		for _, token := range []string{"", othersToken} {
-			admin.post(path, url.Values{"csrf": {token}}).want(403, "from an earlier session")
+			admin.post(path, url.Values{"csrf": {token}}).want(403, "opened in another workspace or browser")
 			// Whoever is signed out already is only told so.
 			if each.public && path != signOutPath {
-				n.browser().post(path, url.Values{"csrf": {token}, "key": {n.APIKey}}).want(403, "from an earlier session")
+				n.browser().post(path, url.Values{"csrf": {token}, "key": {n.APIKey}}).want(403, "opened in another workspace or browser")
 			}
 		}
 		if !each.public {

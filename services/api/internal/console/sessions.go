@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
@@ -18,25 +20,30 @@ import (
 const signOutPath = "/sign-out"
 
 func home(v *visit) error {
-	if v.Principal == nil {
-		return signInPage(v)
+	switch {
+	case v.Principal != nil:
+		return v.redirect(v.Navigation()[0].Links[0].Path, "")
+	case v.cameByPortal():
+		return errPortalEnded
 	}
-	return v.redirect(v.Navigation()[0].Links[0].Path, "")
+	return signInPage(v)
 }
 
 func signInPage(v *visit) error {
 	if v.framed() {
 		return errPortalEnded
 	}
-	v.fill(url.Values{"next": {v.Query("next")}})
 	asMember := v.Query("as") == "member" || strings.HasSuffix(v.req.URL.Path, "/member")
 	return v.renderBare("sign-in", "Sign in", struct {
 		AsMember bool
 		Next     string
-	}{asMember, localPath(v.text("next"))})
+	}{asMember, localPath(cmp.Or(v.text("next"), v.Query("next")))})
 }
 
 func signInWithKey(v *visit) error {
+	if v.IsSignOnOnly() {
+		return errSignOnOnly
+	}
 	var principal *auth.Principal
 	source := v.cfg.Proxies.Source(v.req)
 	err := v.throttle.Try(v.ctx, source, v.cfg.Now(), func() (err error) {
@@ -60,25 +67,51 @@ func signInAsMember(v *visit) error {
 	if err != nil {
 		return err
 	}
-	// Whoever was sent here from a project's page starts in that project's workspace.
-	if project := v.cfg.Catalog.Projects.Get(projectOf(v.text("next"))); project != nil {
-		if i := slices.IndexFunc(opened, func(m *catalog.Member) bool { return m.WorkspaceID == project.WorkspaceID }); i > 0 {
-			opened[0], opened[i] = opened[i], opened[0]
+	return v.startSession(v.sessionOf(opened))
+}
+
+// sessionOf starts in the first membership, or in the workspace of the project whose page sent the person to sign in.
+func (v *visit) sessionOf(members []*catalog.Member) signin.Session {
+	session := signin.OfMembers(members...)
+	project := v.cfg.Catalog.Projects.Get(projectOf(v.text("next")))
+	for _, member := range members {
+		if project != nil && member.WorkspaceID == project.WorkspaceID {
+			session.MemberID = member.ID
 		}
 	}
-	return v.startSession(signin.OfMembers(opened...))
+	return session
+}
+
+// membersWith returns the members who have an email, oldest first.
+func (v *visit) membersWith(email string) ([]*catalog.Member, error) {
+	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
+		return nil, err
+	}
+	members := slices.DeleteFunc(v.cfg.Catalog.Members.All(), func(m *catalog.Member) bool {
+		return !sameEmail(m.Email, email) || v.member(m.ID) == nil
+	})
+	slices.SortFunc(members, func(a, b *catalog.Member) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return members, nil
+}
+
+// sameEmail ignores case. strings.EqualFold would also take the Kelvin sign in someone else's address for a k.
+func sameEmail(a, b string) bool {
+	return slices.EqualFunc([]rune(a), []rune(b), func(x, y rune) bool {
+		return utf8.RuneLen(x) == utf8.RuneLen(y) && unicode.ToLower(x) == unicode.ToLower(y)
+	})
 }
 
 // checkPassword returns the email's members who have this password, oldest first. Nobody confirms an email, so the same
 // one in another workspace may be another person.
 func (v *visit) checkPassword(email, password string) (opened []*catalog.Member, err error) {
-	if err := v.cfg.Catalog.Sync(v.ctx); err != nil {
+	if v.IsSignOnOnly() {
+		return nil, errSignOnOnly
+	}
+	members, err := v.membersWith(email)
+	if err != nil {
 		return nil, err
 	}
-	members := slices.DeleteFunc(v.cfg.Catalog.Members.All(), func(m *catalog.Member) bool {
-		return !strings.EqualFold(m.Email, email) || m.PasswordHash == "" || v.member(m.ID) == nil
-	})
-	slices.SortFunc(members, func(a, b *catalog.Member) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	members = slices.DeleteFunc(members, func(m *catalog.Member) bool { return m.PasswordHash == "" })
 	compare := func(members []*catalog.Member) error {
 		hash, err := v.passwords.Hash(v.ctx, email, password)
 		if err != nil {
@@ -98,7 +131,6 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 	return opened, err
 }
 
-// switchWorkspace starts another session, so that a form left open in the old workspace can't change the new one.
 func switchWorkspace(v *visit) error {
 	session := *v.session
 	member := v.member(v.text("member"))
@@ -116,12 +148,23 @@ func (v *visit) startSession(session signin.Session) error {
 			return err
 		}
 	}
+	if session.SingleSignOn {
+		if err := v.noteSignOn(session.MemberID); err != nil {
+			return err
+		}
+	}
 	session.ExpiresAt = cmp.Or(session.ExpiresAt, v.cfg.Now().Add(signin.SessionFor))
 	token, err := v.sessions.Start(v.ctx, session)
 	if err != nil {
 		return err
 	}
 	v.setCookie(sessionCookie, token, signin.SessionFor)
+	v.rememberBrowser()
+	if session.Portal != nil {
+		v.setCookie(portalCookie, "true", rememberFor)
+	} else {
+		v.setCookie(portalCookie, "", 0)
+	}
 	next := localPath(v.text("next"))
 	if !v.reaches(session, next) {
 		next = "/"
@@ -170,6 +213,9 @@ func signOut(v *visit) error {
 		}
 	}
 	v.setCookie(sessionCookie, "", 0)
+	if v.cameByPortal() {
+		return v.redirect("/", "")
+	}
 	return v.redirect("/sign-in", "You are signed out.")
 }
 

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"crypto/subtle"
 	"errors"
 	"maps"
 	"net/http"
@@ -58,7 +57,7 @@ func (c *Console) serve(r route) http.HandlerFunc {
 var (
 	errSignedOut = problem.New(http.StatusUnauthorized, "Your session has ended, so nothing was changed. Sign in again.")
 	errCrossSite = problem.Forbidden("This form was sent from another site, so nothing was changed.")
-	errStaleForm = problem.Forbidden("This form is from an earlier session, so nothing was changed. Load its page again, with cookies allowed.")
+	errStaleForm = problem.Forbidden("This form was opened in another workspace or browser, so nothing was changed. Load its page again, with cookies allowed.")
 )
 
 // admit makes every check that comes before a handler. A stranger's body is read only on the public routes.
@@ -78,7 +77,7 @@ func (v *visit) admit(r route) error {
 		// The form's token was the ended session's, and there is nothing left for it to protect.
 		return nil
 	case r.public:
-	case v.framed():
+	case v.cameByPortal():
 		return errPortalEnded
 	default:
 		return errSignedOut
@@ -94,7 +93,8 @@ func (v *visit) admit(r route) error {
 	if err := v.readForm(cmp.Or(r.maxBody, maxForm)); err != nil {
 		return err
 	}
-	if subtle.ConstantTimeCompare([]byte(v.values.Get("csrf")), []byte(v.FormToken())) != 1 {
+	// A form for signing in may have been loaded before another tab signed in.
+	if !v.sentToken(v.FormToken()) && (!r.public || !v.sentToken(v.tokenIn(""))) {
 		return errStaleForm
 	}
 	return nil
@@ -130,7 +130,12 @@ func (v *visit) explain(err error) *problem.Problem {
 func (v *visit) showError(err error) {
 	p := v.explain(err)
 	v.form = form{status: p.Status}
-	if err := v.render("error", p.Title, p); err != nil {
+	if errors.Is(err, errPortalEnded) {
+		err = v.renderBare("visit-ended", p.Detail, v.req.Method == http.MethodPost)
+	} else {
+		err = v.render("error", p.Title, p)
+	}
+	if err != nil {
 		v.explain(err).Write(v.w)
 	}
 }

@@ -147,7 +147,7 @@ func (a *API) removeMember(ctx context.Context, call *rest.Call, _ rest.None) (r
 
 var errLastAdmin = problem.Conflict("This is the workspace's last admin who can sign in. Make another member an admin first.")
 
-func isWorkingAdmin(m *catalog.Member) bool { return m.Role == auth.RoleAdmin && m.PasswordHash != "" }
+func isWorkingAdmin(m *catalog.Member) bool { return m.Role == auth.RoleAdmin && m.HasJoined() }
 
 // demote makes a member a viewer, unless that leaves no admin. It looks again after the write, and takes the write back
 // if need be, because two admins may be demoting each other on two replicas.

@@ -27,6 +27,7 @@ func (s *Settings) Check(role Role) error {
 	refuse(s.KeyRateLimit < 1, "--key-rate-limit must be at least 1")
 	refuse(s.MaxBacklog < 1, "--max-backlog must be at least 1")
 	s.check(refuse)
+	s.SignOn.check(refuse)
 	refuse(s.PublicURL != "" && parseURL(s.PublicURL, "http", "https") == nil, "--public-url must be an http:// or https:// URL")
 	refuse(s.TraceURL != "" && (parseURL(s.TraceURL, "http", "https") == nil || !strings.Contains(s.TraceURL, "{trace_id}")),
 		"--trace-url must be an http:// or https:// URL with {trace_id} in it")

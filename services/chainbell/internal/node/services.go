@@ -27,7 +27,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 			MaxChannels: n.MaxChannels, MaxSubscriptions: n.MaxSubscriptions,
 			KeyRateLimit: n.KeyRateLimit, MaxBacklog: n.MaxBacklog, TrustedProxies: n.TrustedProxies,
 			PublicURL: n.PublicURL, PortalOrigins: n.PortalOrigins, TraceURL: n.TraceURL, RPCUpstreams: n.upstreams, RPCMethods: n.RPCMethods,
-			Version: Version(), Logger: n.Logger.With("service", API),
+			Provider: api.Provider(n.SignOn), Version: Version(), Logger: n.Logger.With("service", API),
 		})
 		if err != nil {
 			return nil, err

@@ -31,6 +31,7 @@ type Settings struct {
 	TrustedProxies      []netip.Prefix
 	PublicURL, TraceURL string
 	PortalOrigins       []string
+	SignOn              SignOn
 	RPCUpstreams        []string
 	RPCMethods          []string
 
@@ -98,6 +99,7 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 	f.Var(Ranges(&s.TrustedProxies), "trusted-proxies", "`ranges` of the proxies whose X-Forwarded-For and X-Forwarded-Proto count")
 	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for invitation, reset and portal links")
 	f.StringSliceVar(&s.PortalOrigins, "portal-origins", nil, "`origins`, such as https://app.example.com, whose pages may frame what a portal link opens")
+	s.SignOn.Flags(f)
 	f.StringVar(&s.TraceURL, "trace-url", "", "`URL` of a trace in your tracing tool, with {trace_id} in it")
 	// These are checked later, since a flag's own error would quote the node's URL.
 	f.StringSliceVar(&s.RPCUpstreams, "rpc-upstream", nil, "`chain=URL` of a node for the RPC gateway, comma-separated")

@@ -3,14 +3,20 @@
 "use strict";
 
 /**
- * Copies text. The clipboard API exists only on HTTPS and localhost, so elsewhere this goes by a copy event.
+ * Copies text. The clipboard API exists only on HTTPS and localhost, and is refused to a frame in another site's page.
  * @param {string} text
  * @returns {Promise<void>}
  */
 async function copy(text) {
-  if (navigator.clipboard) {
-    return navigator.clipboard.writeText(text);
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    copyByEvent(text);
   }
+}
+
+/** @param {string} text */
+function copyByEvent(text) {
   /** @param {ClipboardEvent} event */
   const fill = (event) => {
     event.clipboardData?.setData("text/plain", text);

@@ -25,16 +25,18 @@ const SessionFor = 24 * time.Hour
 type Session struct {
 	KeyHash  string `json:"key_hash,omitempty"`
 	MemberID string `json:"member_id,omitempty"`
-	// Memberships are all the members that the password opened, one for each workspace.
+	// Memberships are all the members that the password or the provider's email opened, one for each workspace.
 	Memberships []string `json:"memberships,omitempty"`
 	// PasswordVersions are those that the members had at the sign-in.
 	PasswordVersions map[string]int `json:"password_versions,omitempty"`
+	// SingleSignOn is set if the identity provider vouched for the member.
+	SingleSignOn bool `json:"single_sign_on,omitzero"`
 	// Portal is set for a visitor who came by a portal link.
 	Portal    *portal.Grant `json:"portal,omitempty"`
 	ExpiresAt time.Time     `json:"expires_at"`
 }
 
-// OfMembers is the session of someone whose password opened these memberships. It starts in the first.
+// OfMembers is the session of someone who has shown that these memberships are theirs. It starts in the first.
 func OfMembers(members ...*catalog.Member) Session {
 	session := Session{MemberID: members[0].ID, PasswordVersions: map[string]int{}}
 	for _, member := range members {
