@@ -2,14 +2,17 @@
 package bitcoin
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
-	family   = "bitcoin"
 	decimals = 8
 	// idDigits is how much of the genesis hash names a chain.
 	idDigits = 32
@@ -17,63 +20,87 @@ const (
 
 // Chain names a chain and its coin.
 type Chain struct {
-	GID string
-	network
-	// coin has no symbol on a chain that we don't know.
-	coin ingest.Token
+	family.Chain
 	// tokens holds the coin, if it is known.
 	tokens map[string]ingest.Token
 }
 
-type currency struct {
-	slip44       int
-	symbol, name string
-	afterBlocks  uint64
-}
-
-type network struct {
-	name, shortName string
-	currency        currency
-	// keyVersion starts the address of a public key's hash.
-	keyVersion byte
-}
-
-var (
-	btc  = currency{0, "BTC", "Bitcoin", 5}
-	ltc  = currency{2, "LTC", "Litecoin", 12}
-	doge = currency{3, "DOGE", "Dogecoin", 40}
-
-	networks = map[string]network{
-		"000000000019d6689c085ae165831e93": {"bitcoin", "btc", btc, 0x00},
-		"000000000933ea01ad0ee984209779ba": {"bitcoin testnet3", "tbtc3", btc, 0x6f},
-		"00000000da84f2bafbbc53dee25a72ae": {"bitcoin testnet4", "tbtc4", btc, 0x6f},
-		"00000008819873e925422c1ff0f99f7c": {"bitcoin signet", "sbtc", btc, 0x6f},
-		"0f9188f13cb7b2c71f2a335e3a4fc328": {"bitcoin regtest", "rbtc", btc, 0x6f},
-		"12a765e31ffd4059bada1e25190f6e98": {"litecoin", "ltc", ltc, 0x30},
-		"4966625a4b2851d9fdee139e56211a0d": {"litecoin testnet", "tltc", ltc, 0x6f},
-		"530827f38f93b43ed12af0b3ad25a288": {"litecoin regtest", "rltc", ltc, 0x6f},
-		"1a91e3dace36e2be3bf030a65679fe82": {"dogecoin", "doge", doge, 0x1e},
-	}
-)
-
 // NewChain takes the first 32 digits of a genesis hash.
-func NewChain(id string) Chain {
-	n, known := networks[id]
-	if !known {
-		n = network{name: "bip122 " + id[:8], shortName: "bip122" + id[:8], currency: currency{afterBlocks: 40}}
-	}
-	gid := "bip122:" + id
-	c := Chain{GID: gid, network: n, coin: ingest.Token{
-		GID: fmt.Sprintf("%s/slip44:%d", gid, n.currency.slip44), Symbol: n.currency.symbol, Name: n.currency.name, Decimals: decimals,
-	}}
-	if known {
-		c.tokens = map[string]ingest.Token{c.coin.GID: c.coin}
+func NewChain(id string) *Chain {
+	c := &Chain{Chain: family.ChainOf("bip122:" + id)}
+	if c.IsListed {
+		c.tokens = map[string]ingest.Token{c.Coin.GID: source.Token(c.Coin)}
 	}
 	return c
 }
 
-func (c Chain) describe() source.Chain {
-	return source.Chain{GID: c.GID, Registration: ingest.Blockchain{
-		Name: c.name, ShortName: c.shortName, Family: family, Confirmation: ingest.Confirmation{AfterBlocks: new(c.currency.afterBlocks)},
-	}}
+func (s *node) Chain(ctx context.Context) (source.Chain, error) {
+	genesis, err := rpc.Call[string](ctx, s.client, "getblockhash", 0)
+	if rpc.Code(err) == warmingUp {
+		err = fmt.Errorf("%w: %w", source.ErrSyncing, err)
+	}
+	if err != nil {
+		return source.Chain{}, err
+	}
+	if len(genesis) < idDigits {
+		return source.Chain{}, errors.New("getblockhash: the answer is not a hash")
+	}
+	chain := NewChain(genesis[:idDigits])
+	s.chain.Store(chain)
+	s.mayBeFork.Store(chain.GID == family.BitcoinMainnet)
+	if err := s.refuseFork(ctx, family.BitcoinForkHeight); err != nil {
+		return source.Chain{}, err
+	}
+	return source.NewChain(chain.Chain, "bip122 "+genesis[:8], "bip122"+genesis[:8]), nil
+}
+
+var errFork = fmt.Errorf("the node has Bitcoin's genesis but not its block %d, so it is Bitcoin Cash or another fork, "+
+	"whose coins are not BTC: give a Bitcoin node", family.BitcoinForkHeight)
+
+// refuseFork is called before a block at some height is believed. Below the fork the chains are the same, so a node
+// that has not come so far is asked again when it has.
+func (s *node) refuseFork(ctx context.Context, height uint64) error {
+	if height < family.BitcoinForkHeight || !s.mayBeFork.Load() {
+		return nil
+	}
+	hash, err := s.hash(ctx, family.BitcoinForkHeight)
+	switch {
+	case isOutOfRange(err):
+		return nil
+	case err != nil:
+		// Its cause is only quoted, or the block that was asked for would pass for absent.
+		return fmt.Errorf("block %d, which tells Bitcoin from its forks, can't be read: %s", family.BitcoinForkHeight, err.Error())
+	case hash != family.BitcoinForkHash:
+		return errFork
+	}
+	s.mayBeFork.Store(false)
+	return nil
+}
+
+// CheckSynced goes by getblockchaininfo.
+func (s *node) CheckSynced(ctx context.Context) error {
+	info, err := rpc.Call[struct {
+		Network   string `json:"chain"`
+		Blocks    uint64 `json:"blocks"`
+		Headers   uint64 `json:"headers"`
+		IsSyncing *bool  `json:"initialblockdownload"`
+	}](ctx, s.client, "getblockchaininfo")
+	switch {
+	case rpc.Code(err) == warmingUp:
+		return fmt.Errorf("%w: %w", source.ErrSyncing, err)
+	case errors.Is(err, rpc.ErrRefused) || errors.Is(err, rpc.ErrNotYet):
+		return nil
+	case err != nil:
+		return err
+	}
+	// An older node doesn't say, but has a new block's header only a moment before the block.
+	isSyncing := info.Headers > info.Blocks+1
+	if info.IsSyncing != nil {
+		// A regtest node says so whenever it has mined nothing for a day.
+		isSyncing = *info.IsSyncing && (info.Network != "regtest" || info.Headers > info.Blocks)
+	}
+	if isSyncing {
+		return fmt.Errorf("%w: it has block %d of %d", source.ErrSyncing, info.Blocks, info.Headers)
+	}
+	return nil
 }

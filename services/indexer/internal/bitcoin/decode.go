@@ -1,18 +1,14 @@
 package bitcoin
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
 
-	"github.com/btcsuite/btcd/btcutil/base58"
-	"golang.org/x/crypto/ripemd160" //nolint:staticcheck // Bitcoin's addresses are made with it.
-
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // Header is what getblockheader and getblock have in common.
@@ -52,9 +48,9 @@ type Input struct {
 
 // Output pays to a script.
 type Output struct {
-	Value  satoshis `json:"value"`
-	N      uint32   `json:"n"`
-	IsMWEB bool     `json:"ismweb"`
+	Value  *satoshis `json:"value"`
+	N      uint32    `json:"n"`
+	IsMWEB bool      `json:"ismweb"`
 	Script struct {
 		Hex     string `json:"hex"`
 		Type    string `json:"type"`
@@ -95,13 +91,13 @@ func (h Header) link() source.Header {
 	if parent == "" { // the genesis block
 		parent = strings.Repeat("0", 64)
 	}
-	return source.Header{Number: h.Height, Height: h.Height, Hash: h.Hash, Parent: parent}
+	return source.Header{Number: h.Height, Height: h.Height, Hash: h.Hash, Parent: parent, Time: source.BlockTime(h.Time)}
 }
 
 func (in *Input) spendsOutput() bool { return in.Coinbase == nil && !in.IsMWEB }
 
 // Decode turns a block, each of whose inputs has its Prevout, into records.
-func (c Chain) Decode(block Block, withSpends bool) source.Block {
+func (c *Chain) Decode(block Block, withSpends bool) source.Block {
 	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, len(block.Transactions))}
 	for i := range block.Transactions {
 		out.Transactions[i] = c.decode(&block.Transactions[i], &out.Header, block.Time, withSpends)
@@ -109,48 +105,28 @@ func (c Chain) Decode(block Block, withSpends bool) source.Block {
 	return out
 }
 
-func (c Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64, withSpends bool) source.Transaction {
-	r := source.NewTransaction(c.GID, family, tx.TxID, block, unixSeconds)
+func (c *Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64, withSpends bool) source.Transaction {
+	r := source.NewTransaction(c.GID, family.Bitcoin, tx.TxID, block, unixSeconds)
 	r.Item.Activity = make([]ingest.Activity, 0, len(tx.Inputs)+len(tx.Outputs))
 	isCoinbase := len(tx.Inputs) > 0 && tx.Inputs[0].Coinbase != nil
 	r.Item.Details.IsCoinbase = &isCoinbase
 	var spent, paid satoshis
 	for i := range tx.Inputs {
 		if in := &tx.Inputs[i]; in.spendsOutput() {
-			spent += in.Prevout.Value
-			r.Out(source.NativeTransfer, c.coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
+			spent += *in.Prevout.Value
+			r.Out(source.NativeTransfer, c.Coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
 			if withSpends {
 				r.Spends = append(r.Spends, in.TxID+":"+strconv.FormatUint(uint64(in.Vout), 10))
 			}
 		}
 	}
 	for i := range tx.Outputs {
-		if out := &tx.Outputs[i]; !out.IsMWEB && (out.Value > 0 || out.Script.Type != "nulldata") {
-			paid += out.Value
-			r.In(source.NativeTransfer, c.coin.GID, c.address(out), out.Value.String()).Vout = new(out.N)
+		if out := &tx.Outputs[i]; !out.IsMWEB && (*out.Value > 0 || out.Script.Type != "nulldata") {
+			paid += *out.Value
+			r.In(source.NativeTransfer, c.Coin.GID, c.address(out), out.Value.String()).Vout = new(out.N)
 		}
 	}
 	r.Item.Details.Fee.Base = (spent - min(paid, spent)).String()
-	r.Describe(c.coin.GID, c.tokens)
+	r.Describe(c.Coin.GID, c.tokens)
 	return r
-}
-
-// address names a script that has no address by its hash, so that a transaction's entries still add up. A bare multisig
-// is one: older nodes list its keys' addresses, but none of them can spend it alone for sure.
-func (c Chain) address(out *Output) string {
-	s := &out.Script
-	switch {
-	case s.Address != "" && s.Type != "multisig":
-		return s.Address
-	case len(s.Addresses) == 1 && s.Type != "multisig":
-		return s.Addresses[0]
-	}
-	script, _ := hex.DecodeString(s.Hex) // what can be read of it is name enough
-	if s.Type == "pubkey" && len(script) > 2 && c.coin.Symbol != "" {
-		// The key's owner can spend it, and older nodes name it so too.
-		key, short := sha256.Sum256(script[1:len(script)-1]), ripemd160.New()
-		short.Write(key[:])
-		return base58.CheckEncode(short.Sum(nil), c.keyVersion)
-	}
-	return fmt.Sprintf("script-%x", sha256.Sum256(script))
 }

@@ -30,6 +30,9 @@ func TestRecording(t *testing.T) {
 			}
 		}
 	}
+	if err := checkWhole(recorded.Block.Transactions); err != nil {
+		t.Fatal(err)
+	}
 	block := mainnet.Decode(recorded.Block, false)
 	counts, sums, coinbases := map[string]int{}, map[string]int64{}, 0
 	for _, tx := range block.Transactions {
@@ -69,11 +72,14 @@ func TestSatoshis(t *testing.T) {
 func TestAddress(t *testing.T) {
 	const genesisKey = "04678afdb0fe5548271967f1a67130b7105cd6a828e03909a67962e0ea1f61deb649f6bc3f4cef38c4f35504e51ec112de5c384df7ba0b8d578a4c702b6bf11d5f"
 	for script, want := range map[string]string{
-		`"type":"witness_v1_taproot","address":"bc1pa"`:  "bc1pa",
-		`"type":"scripthash","addresses":["3A"]`:         "3A",
-		`"type":"pubkey","hex":"41` + genesisKey + `ac"`: "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa",
-		`"type":"multisig","hex":"","addresses":["1A"]`:  "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
-		`"type":"nonstandard","hex":"","addresses":null`: "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+		`"type":"witness_v1_taproot","address":"bc1pa"`:                                                     "bc1pa",
+		`"type":"scripthash","addresses":["3A"]`:                                                            "3A",
+		`"type":"pubkey","hex":"41` + genesisKey + `ac"`:                                                    "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa",
+		`"hex":"76a91462e907b15cbf27d5425399ebf6f0fb50ebb88f1888ac"`:                                        "1A1zP1eP5QGefi2DMPTfTL5SLmv7DivfNa",
+		`"hex":"0014751e76e8199196d454941c45d1b3a323f1433bd6"`:                                              "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4",
+		`"type":"nonstandard","hex":"512079be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798"`: "bc1p0xlxvlhemja6c4dqv22uapctqupfhlxm9h8z3k2e72q4k9hcz7vqzk5jj0",
+		`"type":"multisig","hex":"","addresses":["1A"]`:                                                     "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+		`"type":"nonstandard","hex":"","addresses":null`:                                                    "script-e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
 	} {
 		var out Output
 		if err := json.Unmarshal([]byte(`{"scriptPubKey":{`+script+`}}`), &out); err != nil || mainnet.address(&out) != want {

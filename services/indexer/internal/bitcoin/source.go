@@ -15,6 +15,7 @@ import (
 const (
 	notFound         = -5
 	invalidParameter = -8
+	warmingUp        = -28
 )
 
 // Family keeps few blocks in memory, since a full one is large, and few calls in flight, since a node queues only 16.
@@ -26,19 +27,8 @@ type node struct {
 	client *rpc.Client
 	opts   source.Options
 	chain  atomic.Pointer[Chain]
-}
-
-func (s *node) Chain(ctx context.Context) (source.Chain, error) {
-	genesis, err := rpc.Call[string](ctx, s.client, "getblockhash", 0)
-	if err != nil {
-		return source.Chain{}, err
-	}
-	if len(genesis) < idDigits {
-		return source.Chain{}, errors.New("getblockhash: the answer is not a hash")
-	}
-	chain := NewChain(genesis[:idDigits])
-	s.chain.Store(&chain)
-	return chain.describe(), nil
+	// mayBeFork is set for a node with Bitcoin's genesis, until it has shown a block that is Bitcoin's alone.
+	mayBeFork atomic.Bool
 }
 
 func (s *node) Latest(ctx context.Context) (source.Header, error) {
@@ -46,7 +36,7 @@ func (s *node) Latest(ctx context.Context) (source.Header, error) {
 	if err != nil {
 		return source.Header{}, err
 	}
-	hash, err := s.hash(ctx, height)
+	hash, err := s.checkedHash(ctx, height)
 	return source.Header{Number: height, Height: height, Hash: hash}, err
 }
 
@@ -56,14 +46,27 @@ func (*node) Finalized(context.Context) (source.Header, error) {
 
 func (s *node) hash(ctx context.Context, height uint64) (string, error) {
 	hash, err := rpc.Call[string](ctx, s.client, "getblockhash", height)
-	if rpc.Code(err) == invalidParameter || errors.Is(err, rpc.ErrNotYet) || err != nil && rpc.Says(err.Error(), "out of range") {
+	if isOutOfRange(err) || errors.Is(err, rpc.ErrNotYet) {
 		err = fmt.Errorf("%w (%w: %w)", source.ErrNoBlock, rpc.ErrNotYet, err)
 	}
 	return hash, err
 }
 
+func isOutOfRange(err error) bool {
+	return rpc.Code(err) == invalidParameter || err != nil && rpc.Says(err.Error(), "out of range")
+}
+
+// checkedHash gives no hash of a fork's block.
+func (s *node) checkedHash(ctx context.Context, height uint64) (string, error) {
+	hash, err := s.hash(ctx, height)
+	if err != nil {
+		return "", err
+	}
+	return hash, s.refuseFork(ctx, height)
+}
+
 func (s *node) Header(ctx context.Context, number uint64) (source.Header, error) {
-	hash, err := s.hash(ctx, number)
+	hash, err := s.checkedHash(ctx, number)
 	if err != nil {
 		return source.Header{}, err
 	}
@@ -75,11 +78,14 @@ func (s *node) HeaderByHash(ctx context.Context, hash string) (source.Header, er
 	if rpc.Code(err) == notFound {
 		err = fmt.Errorf("%w (%w)", source.ErrNoBlock, err)
 	}
+	if err == nil {
+		err = header.check()
+	}
 	return header.link(), err
 }
 
 func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
-	hash, err := s.hash(ctx, number)
+	hash, err := s.checkedHash(ctx, number)
 	if err != nil {
 		return source.Block{}, err
 	}
@@ -91,6 +97,9 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 		return source.Block{}, err
 	case block.Hash != hash || block.Height != number || len(block.Transactions) == 0 || block.Count != 0 && block.Count != len(block.Transactions):
 		return source.Block{}, fmt.Errorf("getblock gave another block, or part of one: %w", rpc.ErrNotYet)
+	}
+	if err := block.check(); err != nil {
+		return source.Block{}, err
 	}
 	if err := s.findSpent(ctx, block.Transactions); err != nil {
 		return source.Block{}, err
@@ -132,7 +141,7 @@ func (s *node) transaction(ctx context.Context, txid string) (Transaction, error
 	return tx, err
 }
 
-// findSpent gives each input its Prevout, where the node has not.
+// findSpent gives each input its Prevout, where the node has not, and checks that nothing else is missing.
 func (s *node) findSpent(ctx context.Context, txs []Transaction) error {
 	lacking := map[string][]*Input{}
 	for i := range txs {
@@ -162,7 +171,10 @@ func (s *node) findSpent(ctx context.Context, txs []Transaction) error {
 		}
 		return none, fill(lacking[txid], &parent)
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return checkWhole(txs)
 }
 
 // fill copies the outputs, so that the rest of their transaction can be freed.

@@ -12,10 +12,12 @@ type Header struct {
 // Block is a block with its transactions.
 type Block struct {
 	Header
-	Transactions []Transaction `json:"transactions"`
-	Withdrawals  []Withdrawal  `json:"withdrawals"`
-	GasUsed      *Big          `json:"gasUsed"`
-	LogsBloom    Data          `json:"logsBloom"`
+	Transactions     []Transaction `json:"transactions"`
+	Withdrawals      []Withdrawal  `json:"withdrawals"`
+	GasUsed          *Big          `json:"gasUsed"`
+	LogsBloom        Data          `json:"logsBloom"`
+	TransactionsRoot label         `json:"transactionsRoot"`
+	WithdrawalsRoot  label         `json:"withdrawalsRoot"`
 }
 
 // Withdrawal is a validator's, which no transaction carries.
@@ -54,7 +56,8 @@ type Receipt struct {
 	BlockHash         Hash    `json:"blockHash"`
 	BlockNumber       *Uint   `json:"blockNumber"`
 	LogsBloom         Data    `json:"logsBloom"`
-	Status            *Uint   `json:"status"` // absent before the Byzantium fork
+	Status            *Uint   `json:"status"`
+	Root              label   `json:"root"` // in place of the status before the Byzantium fork
 	ContractAddress   Address `json:"contractAddress"`
 	Logs              []Log   `json:"logs"`
 	GasUsed           Uint    `json:"gasUsed"`
@@ -67,6 +70,10 @@ type Receipt struct {
 	OperatorFeeScalar    *Big `json:"operatorFeeScalar"`
 	OperatorFeeConstant  *Big `json:"operatorFeeConstant"`
 	DAFootprintGasScalar *Big `json:"daFootprintGasScalar"` // present since the Jovian fork
+
+	// Tempo has no coin, so a fee is always in a token, and may be a sponsor's.
+	FeeToken Address `json:"feeToken"`
+	FeePayer Address `json:"feePayer"`
 }
 
 // Log is an event that a contract emitted.

@@ -11,7 +11,9 @@ const bloomBytes = 256
 // bloom is the filter in which a receipt or a block announces its logs' addresses and topics.
 type bloom [bloomBytes]byte
 
-var transferBlooms = []bloom{bloomOf(transferTopic), bloomOf(transferSingleTopic), bloomOf(transferBatchTopic)}
+var transferBlooms = []bloom{
+	bloomOf(transferTopic), bloomOf(transferSingleTopic), bloomOf(transferBatchTopic), bloomOf(wrapTopic), bloomOf(unwrapTopic),
+}
 
 func bloomOf(topic string) (b bloom) {
 	b.add([]byte(topic))

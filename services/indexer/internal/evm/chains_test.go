@@ -25,7 +25,7 @@ func TestEthereumRecording(t *testing.T) {
 		txs[i] = Executed{Transaction: recorded.Block.Transactions[i], Index: i, Receipt: recorded.Receipts[i]}
 	}
 	traces, err := fromCallTracer(recorded.Block, recorded.Traces)
-	if err != nil || attach(txs, traces) != nil || lacksLogs(recorded.Block, txs) {
+	if err != nil || attach(txs, traces) != nil || lacksLogs(recorded.Block, txs) || checkWhole(recorded.Block, txs) != nil {
 		t.Fatalf("the answers are taken to disagree: %v", err)
 	}
 	block := mainnet.Decode(recorded.Block, txs, nil)
@@ -41,7 +41,8 @@ func TestEthereumRecording(t *testing.T) {
 			}
 		}
 	}
-	const want = "141 0 map[internal_transfer slip44:48 nft_transfer erc1155:1 nft_transfer erc721:13 token_transfer erc20:74 withdrawal slip44:16] " +
+	// Beside 74 Transfer logs, WETH has 18 of Deposit and Withdrawal.
+	const want = "141 0 map[internal_transfer slip44:48 nft_transfer erc1155:1 nft_transfer erc721:13 token_transfer erc20:92 withdrawal slip44:16] " +
 		"map[internal_transfer slip44:128161576197975261804 withdrawal slip44:130536629929000000000] withdrawal-292925"
 	if got := fmt.Sprint(len(block.Transactions), block.Unclassified, counts, sums) + " " + block.Transactions[125].Item.TxID; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

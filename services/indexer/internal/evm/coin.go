@@ -46,14 +46,21 @@ func (c Chain) mirrorsCoin(contract Address) bool {
 	return contract == coinAsToken[c.id]
 }
 
+// isZkSyncs tells the chains built on zkSync's stack, listed or not: even a fee has a log there.
+func (r *Receipt) isZkSyncs() bool {
+	return slices.ContainsFunc(r.Logs, func(log Log) bool { return log.Address == zkSyncCoin })
+}
+
 // coinMoves adds the transaction's own value, and returns the coin's other moves and the logs that are not about it.
 // A move may show as the value, in the trace and in a log, and counts once.
 func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log) {
 	value := move{r.sender, cmp.Or(tx.To, tx.Receipt.ContractAddress), tx.Value.Int()}
 	r.coin(source.NativeTransfer, value)
+	if value.to == "" && value.amount.Sign() > 0 { // the node names no receiver
+		r.unclassified++
+	}
 	// zkSync logs every move, while its traces pass value through system contracts that never hold it.
-	onZkSync := slices.ContainsFunc(tx.Receipt.Logs, func(log Log) bool { return log.Address == zkSyncCoin })
-	if tx.Trace != nil && !onZkSync {
+	if tx.Trace != nil && !tx.Receipt.isZkSyncs() {
 		inner, r.unclassified = slices.Clone(tx.Trace.moves), r.unclassified+tx.Trace.unclassified
 	}
 	if !slices.ContainsFunc(logs, func(log Log) bool { return r.chain.mirrorsCoin(log.Address) }) {

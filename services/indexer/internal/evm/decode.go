@@ -10,18 +10,15 @@ import (
 
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
-	family = "evm"
-
 	selectorBytes        = 4
 	transferSelector     = "a9059cbb" // transfer(address,uint256)
 	transferFromSelector = "23b872dd" // transferFrom(address,address,uint256)
 
-	// These types bring their value from layer 1, and say so in no field.
-	arbitrumDeposit, arbitrumRetry label = "0x64", "0x68"
-	zkSyncFromLayer1               label = "0xff"
+	zkSyncFromLayer1 label = "0xff"
 )
 
 // Executed is a transaction with what running it did.
@@ -56,7 +53,7 @@ type record struct {
 }
 
 func (c Chain) newRecord(tx Transaction, block *source.Header, unixSeconds uint64) *record {
-	r := &record{Transaction: source.NewTransaction(c.GID, family, string(tx.Hash), block, unixSeconds), chain: c}
+	r := &record{Transaction: source.NewTransaction(c.GID, family.EVM, string(tx.Hash), block, unixSeconds), chain: c}
 	r.sender = cmp.Or(tx.From, zeroAddress) // a system transaction may have none
 	r.Item.Details.EVM = &ingest.EVM{FromAddress: string(r.sender)}
 	if tx.To != "" {
@@ -77,12 +74,12 @@ func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.To
 	}
 	for _, w := range block.Withdrawals {
 		switch {
-		case w.Gwei.Int().Sign() == 0:
+		case w.Gwei != nil && w.Gwei.Int().Sign() == 0:
 		// Gnosis pays these in a token and not in its coin, and Berachain gives its issuance one index in every block.
-		case c.id == 100 || c.id == 10200 || w.Index == math.MaxUint64 || w.Address == "":
+		case c.id == 100 || c.id == 10200 || w.Index == math.MaxUint64 || w.Address == "" || w.Gwei == nil:
 			out.Unclassified++
 		default:
-			tx := source.NewTransaction(c.GID, family, "withdrawal-"+strconv.FormatUint(uint64(w.Index), 10), &out.Header, uint64(block.Timestamp))
+			tx := source.NewTransaction(c.GID, family.EVM, "withdrawal-"+strconv.FormatUint(uint64(w.Index), 10), &out.Header, uint64(block.Timestamp))
 			tx.In("withdrawal", c.native.GID, string(w.Address), new(big.Int).Mul(w.Gwei.Int(), big.NewInt(1e9)).String())
 			out.Transactions = append(out.Transactions, tx)
 		}
@@ -91,7 +88,10 @@ func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.To
 }
 
 func (h Header) link() source.Header {
-	return source.Header{Number: uint64(h.Number), Height: uint64(h.Number), Hash: string(h.Hash), Parent: string(h.ParentHash)}
+	return source.Header{
+		Number: uint64(h.Number), Height: uint64(h.Number), Hash: string(h.Hash), Parent: string(h.ParentHash),
+		Time: source.BlockTime(uint64(h.Timestamp)),
+	}
 }
 
 func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Token) *record {
@@ -99,11 +99,12 @@ func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Toke
 	details := &r.Item.Details
 	details.IsSuccess = tx.succeeded()
 	details.TransactionIndex, details.GasUsed = new(uint64(tx.Index)), new(uint64(tx.Receipt.GasUsed))
-	logs := r.payFee(tx.Transaction, tx.Receipt)
+	bySystem, rebate := tx.systemMoves()
+	logs := r.payFee(tx, rebate)
 
 	mint := tx.Mint
 	if details.IsSuccess && (tx.Type == arbitrumDeposit || tx.Type == arbitrumRetry) {
-		mint = tx.Value
+		mint = tx.Value // it comes from layer 1, which no field says
 	}
 	r.coin(source.NativeTransfer, move{zeroAddress, r.sender, mint.Int()}) // a deposit mints even if its call then fails
 	if mint != nil {
@@ -112,7 +113,7 @@ func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Toke
 	if details.IsSuccess {
 		inner, logs := r.coinMoves(tx, logs)
 		approvals := r.tokenLogs(logs, fungible)
-		// Kinds that the first release lacked come last, so that the others' event_index is what it was.
+		// A new kind goes last, so that a block that is read again keeps the others' event_index.
 		for _, log := range approvals {
 			m, _ := log.erc20(approvalTopic)
 			r.Event("approval", "approve", c.tokenGID(log.Address), string(m.from), string(m.to), m.amount.String())
@@ -121,6 +122,10 @@ func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Toke
 		for _, m := range inner {
 			r.coin(source.InternalTransfer, m)
 		}
+		r.wrapLogs(logs)
+	}
+	for _, m := range bySystem {
+		r.coin(source.InternalTransfer, m)
 	}
 	return r
 }

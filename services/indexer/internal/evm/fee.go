@@ -34,28 +34,87 @@ var celoAdapters = map[Address]Address{
 // maxFeeLogs covers the base fee, the tip and the former gateway fee.
 const maxFeeLogs = 3
 
-// payFee adds the fee's entry, and returns the logs that are not the fee told again.
-func (r *record) payFee(tx Transaction, receipt Receipt) []Log {
-	paid, payer, asset := fee(tx, receipt), cmp.Or(tx.FeePayer, r.sender), r.chain.native.GID
-	logs := slices.DeleteFunc(slices.Clone(receipt.Logs), func(log Log) bool { return log.Removed || log.Address == "" })
+// payFee adds the fee's entry, less a rebate, and returns the logs that are not the fee told again.
+func (r *record) payFee(tx *Executed, rebate *big.Int) []Log {
+	receipt := &tx.Receipt
+	paid, payer, asset := fee(tx.Transaction, tx.Receipt), cmp.Or(receipt.FeePayer, tx.FeePayer, r.sender), r.chain.native.GID
+	if receipt.GasUsed > 0 && receipt.EffectiveGasPrice == nil && tx.GasPrice == nil {
+		r.unclassified++
+	}
+	logs := r.standingLogs(receipt)
+	var token Address
 	switch {
+	case r.chain.listed.HasNoCoin || receipt.FeeToken != "" && endsWithTempoFee(logs):
+		token, payer, paid, logs = feeOnTempo(receipt.FeeToken, payer, paid, logs)
+		if token == "" { // it was free, or the node doesn't say in what it was paid
+			r.unclassified += paid.Sign()
+			return logs
+		}
 	case tx.FeeCurrency != "" && tx.FeeCurrency != zeroAddress && !r.chain.mirrorsCoin(tx.FeeCurrency):
-		var token Address
 		token, paid, logs = feeInToken(tx.FeeCurrency, r.sender, paid, logs)
+	case receipt.isZkSyncs():
+		payer, paid, logs = feeOnZkSync(tx.Transaction, payer, paid, logs)
+	case tx.hasPrepaidGas():
+		paid = new(big.Int)
+	case rebate.Cmp(paid) <= 0:
+		paid.Sub(paid, rebate)
+	default:
+		r.unclassified++
+	}
+	if token != "" {
 		asset = r.chain.tokenGID(token)
 		r.Item.Details.FeeAssetGID = asset
-	case slices.ContainsFunc(logs, func(log Log) bool { return log.Address == zkSyncCoin }):
-		payer, paid, logs = feeOnZkSync(tx, payer, paid, logs)
 	}
 	r.Item.Details.Fee.Base = paid.String()
 	r.Out(source.Fee, asset, string(payer), paid.String())
 	return logs
 }
 
+// standingLogs leaves out the logs that were taken back, and those that name no contract.
+func (r *record) standingLogs(receipt *Receipt) []Log {
+	logs := make([]Log, 0, len(receipt.Logs))
+	for _, log := range receipt.Logs {
+		switch {
+		case log.Removed:
+		case log.Address != "":
+			logs = append(logs, log)
+		case log.is(transferTopic):
+			r.unclassified++
+		}
+	}
+	return logs
+}
+
+// tempoFeeManager is paid every fee on Tempo.
+const tempoFeeManager Address = "0xfeec000000000000000000000000000000000000"
+
+func endsWithTempoFee(logs []Log) bool {
+	if len(logs) == 0 {
+		return false
+	}
+	m, ok := logs[len(logs)-1].erc20(transferTopic)
+	return ok && m.to == tempoFeeManager
+}
+
+// feeOnTempo takes out the last log, which is the fee of any transaction that has one, even of a failure.
+func feeOnTempo(token, payer Address, paid *big.Int, logs []Log) (_, _ Address, _ *big.Int, _ []Log) {
+	last := len(logs) - 1
+	if !endsWithTempoFee(logs) || token != logs[last].Address && (token != "" || paid.Sign() == 0) {
+		return token, payer, inSixDecimals(paid), logs
+	}
+	m, _ := logs[last].erc20(transferTopic)
+	return logs[last].Address, m.from, m.amount, logs[:last]
+}
+
+// inSixDecimals rounds up an amount that has 18.
+func inSixDecimals(amount *big.Int) *big.Int {
+	scaled := new(big.Int).Add(amount, big.NewInt(1e12-1))
+	return scaled.Quo(scaled, big.NewInt(1e12))
+}
+
 // feeInToken takes out the last logs if they are the token paying the fee on Celo, where they also give the exact amount.
 func feeInToken(currency, sender Address, paid *big.Int, logs []Log) (Address, *big.Int, []Log) {
-	scaled := new(big.Int).Add(paid, big.NewInt(1e12-1))
-	scaled.Quo(scaled, big.NewInt(1e12))
+	scaled := inSixDecimals(paid)
 	total := new(big.Int)
 	for i := len(logs) - 1; i >= max(len(logs)-maxFeeLogs, 0); i-- {
 		m, ok := logs[i].erc20(transferTopic)

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/crypto/sha3"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/token"
 )
 
 // Topics are kept as their 32 bytes.
@@ -15,6 +16,8 @@ var (
 	approvalTopic       = topic("Approval(address,address,uint256)")
 	transferSingleTopic = topic("TransferSingle(address,address,address,uint256,uint256)")
 	transferBatchTopic  = topic("TransferBatch(address,address,address,uint256[],uint256[])")
+	wrapTopic           = topic("Deposit(address,uint256)")
+	unwrapTopic         = topic("Withdrawal(address,uint256)")
 	// ERC-223 and ERC-677 tokens log this, nearly always beside a plain Transfer.
 	transferWithDataTopic = topic("Transfer(address,address,uint256,bytes)")
 )
@@ -100,6 +103,17 @@ func (r *record) tokenLogs(logs []Log, fungible map[string]ingest.Token) (approv
 		}
 	}
 	return approvals
+}
+
+func (r *record) wrapLogs(logs []Log) {
+	var wraps []token.Wrap
+	for _, log := range logs {
+		if wrap, ok := token.ReadWrap(log.Topics, log.Data); ok && log.Topics[1].isAddress() {
+			wrap.Asset, wrap.Holder = r.chain.tokenGID(log.Address), string(log.Topics[1].address())
+			wraps = append(wraps, wrap)
+		}
+	}
+	r.unclassified += token.AddWraps(&r.Transaction, wraps, r.chain.listed.Wrapped.GID, string(zeroAddress))
 }
 
 func (r *record) isERC721(log Log) bool {

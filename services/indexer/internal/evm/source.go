@@ -86,6 +86,9 @@ func (s *node) header(ctx context.Context, method string, block any) (source.Hea
 	if err == nil && header.Hash == "" {
 		err = fmt.Errorf("%s: %w", method, rpc.ErrNotYet)
 	}
+	if err == nil && block != "latest" && block != "finalized" {
+		err = header.check()
+	}
 	return header.link(), err
 }
 
@@ -131,6 +134,9 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 	}
 	if err = group.Wait(); err == nil && traces != nil {
 		err = attach(txs, traces)
+	}
+	if err == nil {
+		err = checkWhole(block, txs)
 	}
 	if err != nil {
 		return source.Block{}, err

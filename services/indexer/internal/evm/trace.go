@@ -14,9 +14,13 @@ type Trace struct {
 	Failed       bool
 	moves        []move
 	unclassified int
+	system       systemTransfers
 	// created holds the contracts that it made, which alone can still be destroyed.
 	created map[Address]bool
 }
+
+// payingKinds are the calls whose value changes hands. Arbitrum has shown its own transfers as INVALID.
+var payingKinds = []string{"CALL", "CREATE", "CREATE2", "INVALID"}
 
 // call takes one that stood: neither it nor any call around it failed. running holds, for each call around it, the
 // account whose balance that call's code spends. It returns running with this call's added.
@@ -37,7 +41,7 @@ func (t *Trace) call(kind string, from, to Address, value *Big, running []Addres
 	case kind == "DELEGATECALL" || kind == "CALLCODE": // the value stays where it is
 		return append(running, caller)
 	case m.amount.Sign() == 0 || kind == "STATICCALL":
-	case from == "" || to == "" || !destructs && kind != "CALL" && kind != "CREATE" && kind != "CREATE2":
+	case from == "" || to == "" || !destructs && !slices.Contains(payingKinds, kind):
 		t.unclassified++
 	case destructs && (from != caller && caller != "" || t.repeatsLast(m)):
 		// A contract that names itself as its heir moves nothing. Anvil's tracer then reports the transfer before it a
@@ -67,6 +71,7 @@ type frame struct {
 	Value *Big    `json:"value"`
 	Error string  `json:"error"`
 	Calls []frame `json:"calls"`
+	systemTransfers
 }
 
 // callTrace is one transaction's in the answer of debug_traceBlockBy….
@@ -93,12 +98,16 @@ func fromCallTracer(block Block, traces []callTrace) (map[Hash]*Trace, error) {
 			continue
 		}
 		if trace.TxHash == "" {
-			if i >= len(block.Transactions) || root.From != block.Transactions[i].From {
+			isInPlace := i < len(block.Transactions) && root.From == block.Transactions[i].From
+			if !isInPlace && root.From == zeroAddress { // zkSync's start in its bootloader, and may be any transaction's
+				continue
+			}
+			if !isInPlace {
 				return nil, fmt.Errorf("the traces are not this block's: %w", rpc.ErrNotYet)
 			}
 			trace.TxHash = block.Transactions[i].Hash
 		}
-		t := &Trace{Failed: root.Error != ""}
+		t := &Trace{Failed: root.Error != "", system: root.systemTransfers}
 		t.walk(root, nil)
 		byHash[trace.TxHash] = t
 	}
@@ -126,6 +135,7 @@ type flatCall struct {
 	Subtraces int    `json:"subtraces"`
 	TxHash    Hash   `json:"transactionHash"`
 	BlockHash Hash   `json:"blockHash"`
+	systemTransfers
 }
 
 func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
@@ -148,7 +158,7 @@ func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
 		if len(calls[0].Place) > 0 || len(calls) < announced { // some are missing
 			continue
 		}
-		t := &Trace{Failed: calls[0].Error != ""}
+		t := &Trace{Failed: calls[0].Error != "", system: calls[0].systemTransfers}
 		var running []Address
 		var failed *flatCall // only the call that failed has an error, not those inside it
 		for i := range calls {
@@ -167,13 +177,16 @@ func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
 	return byHash, nil
 }
 
-// attach gives each transaction its trace. One that failed or used no gas, as a system's does, can go without.
+// attach gives each transaction its trace. One that failed or used no gas, as a system's does, can go without, and so can
+// one whose logs show every move.
 func attach(txs []Executed, traces map[Hash]*Trace) error {
 	for i := range txs {
 		tx := &txs[i]
 		tx.Trace = traces[tx.Hash]
 		switch {
-		case !tx.succeeded() || tx.Receipt.GasUsed == 0 && tx.Trace == nil:
+		case tx.Trace == nil && tx.isRetryable():
+			return fmt.Errorf("retryable %s has no trace: %w", tx.Hash, rpc.ErrNotYet)
+		case !tx.succeeded() || tx.Receipt.GasUsed == 0 && tx.Trace == nil || tx.Receipt.isZkSyncs():
 		case tx.Trace == nil:
 			return fmt.Errorf("transaction %s has no trace: %w", tx.Hash, rpc.ErrNotYet)
 		case tx.Trace.Failed:

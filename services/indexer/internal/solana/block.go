@@ -11,13 +11,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Block is getBlock's answer.
+// Header is getBlock's answer without transactions. A node may not know the parent's hash, the height or the time.
+type Header struct {
+	Hash       string  `json:"blockhash"`
+	Parent     string  `json:"previousBlockhash"`
+	ParentSlot *uint64 `json:"parentSlot"`
+	Height     *uint64 `json:"blockHeight"`
+	Time       int64   `json:"blockTime"`
+}
+
+// Block is getBlock's whole answer.
 type Block struct {
-	Hash         string        `json:"blockhash"`
-	Parent       string        `json:"previousBlockhash"`
-	ParentSlot   uint64        `json:"parentSlot"`
-	Height       *uint64       `json:"blockHeight"`
-	Time         uint64        `json:"blockTime"`
+	Header
 	Transactions []Transaction `json:"transactions"`
 }
 
@@ -49,8 +54,8 @@ type tokenBalance struct {
 	Mint    string `json:"mint"`
 	Owner   string `json:"owner"` // not in blocks from before late 2021
 	Amount  struct {
-		Base     uint64 `json:"amount,string"`
-		Decimals uint8  `json:"decimals"`
+		Base     *uint64 `json:"amount,string"`
+		Decimals uint8   `json:"decimals"`
 	} `json:"uiTokenAmount"`
 }
 

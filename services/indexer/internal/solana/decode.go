@@ -2,7 +2,6 @@ package solana
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -14,60 +13,50 @@ import (
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
-	family = "solana"
-
 	voteProgram   = "Vote111111111111111111111111111111111111111"
 	budgetProgram = "ComputeBudget111111111111111111111111111111"
-	memoProgram   = "MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr"
-	memoProgramV1 = "Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo"
 
 	maxMemoBytes = 4 << 10
-
-	mainnet = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp"
 )
 
-// knownMints names a few of mainnet's tokens. A balance gives a mint's decimals, but a name would take other programs' accounts.
-var knownMints = map[string]struct{ symbol, name string }{
-	mainnet + "/token:EPjFWdd5AufqSSqeM2qN1xzybapC8G4wEGGkZwyTDt1v": {"USDC", "USD Coin"},
-	mainnet + "/token:Es9vMFrzaCERmJfrF4H2FYD4KCoNkY11McCe8BenwNYB": {"USDT", "Tether USD"},
-	mainnet + "/token:So11111111111111111111111111111111111111112":  {"WSOL", "Wrapped SOL"},
+var (
+	// memoPrograms are versions 1, 2 and 3, which share an address, and 4.
+	memoPrograms = []string{
+		"Memo1UhkJRfHyvLMcVucJwxXeuD728EqVDDwQDxFMNo",
+		"MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr",
+		"Memo4c2pN8afCj432Lb7RMVKi9PbQnnW7ewFFaV3oAH",
+	}
+	tokenPrograms = []key{"TokenkegQfeZyiNwAJbNbGKPFXCWuBvf9Ss623VQ5DA", "TokenzQdBNbLqP5VEhdkAS6EPFLC1PHnBqCXEpPxuEb"}
+)
+
+// link takes a header that has its height.
+func (h *Header) link(slot uint64) source.Header {
+	return source.Header{
+		Number: slot, Height: *h.Height, Hash: h.Hash, Parent: h.Parent, ParentNumber: h.ParentSlot,
+		Time: source.BlockTime(uint64(h.Time)),
+	}
 }
 
-var errNoHeight = errors.New("the node gives no blockHeight, as for blocks from before mid-2021")
-
-func (b *Block) link(slot uint64) (source.Header, error) {
-	if b.Height == nil || b.Hash == "" {
-		return source.Header{}, errNoHeight
-	}
-	header := source.Header{Number: slot, Height: *b.Height, Hash: b.Hash, Parent: b.Parent, ParentNumber: new(b.ParentSlot)}
-	if b.Parent == b.Hash { // the genesis block names itself
-		header.Parent = strings.Repeat("1", 32)
-	}
-	return header, nil
-}
-
-// Decode turns the block at a slot into records.
+// Decode turns the block at a slot, whose header is complete, into records.
 func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
-	header, err := block.link(slot)
-	if err != nil {
-		return source.Block{}, err
-	}
-	out, coin := source.Block{Header: header}, ingest.Token{GID: chainGID + "/slip44:501", Symbol: "SOL", Name: "Solana", Decimals: 9}
+	header := block.link(slot)
+	out, coin := source.Block{Header: header}, source.Token(family.ChainOf(chainGID).Coin)
 	for i := range block.Transactions {
 		tx := &block.Transactions[i]
 		keys, ok := tx.accounts()
-		if !ok {
+		if !ok || tx.lacksTokenBalances(keys) {
 			return source.Block{}, fmt.Errorf("transaction %d lacks its balances or accounts: %w", i, rpc.ErrNotYet)
 		}
 		if tx.isVote(keys) {
 			continue
 		}
-		r := source.NewTransaction(chainGID, family, tx.Body.Signatures[0], &header, block.Time)
+		r := source.NewTransaction(chainGID, family.Solana, tx.Body.Signatures[0], &header, uint64(block.Time))
 		details := &r.Item.Details
-		details.IsSuccess, details.Slot, details.Memo = len(tx.Meta.Err) == 0 || tx.Meta.Err.Kind() == 'n', &slot, tx.memo(keys)
+		details.IsSuccess, details.Slot, details.Memo = tx.Meta.succeeded(), &slot, tx.memo(keys)
 		details.Fee.Base = strconv.FormatUint(tx.Meta.Fee, 10)
 		r.Out(source.Fee, coin.GID, string(keys[0]), details.Fee.Base)
 		for account, address := range keys {
@@ -76,7 +65,7 @@ func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 			}
 		}
 		tokens := map[string]ingest.Token{coin.GID: coin}
-		tx.Meta.tokenChanges(&r, keys, tokens)
+		out.Unclassified += tx.Meta.tokenChanges(&r, keys, tokens)
 		r.Describe(coin.GID, tokens)
 		out.Transactions = append(out.Transactions, r)
 	}
@@ -92,9 +81,24 @@ func (tx *Transaction) accounts() ([]key, bool) {
 	if len(keys) < len(m.Before) {
 		keys = slices.Concat(keys, m.Loaded.Writable, m.Loaded.Readonly)
 	}
-	outside := func(b tokenBalance) bool { return b.Account < 0 || b.Account >= len(keys) || b.Mint == "" }
+	isOdd := func(b tokenBalance) bool {
+		return b.Account < 0 || b.Account >= len(keys) || b.Mint == "" || b.Amount.Base == nil
+	}
 	return keys, len(keys) > 0 && len(keys) == len(m.Before) && len(keys) == len(m.After) &&
-		!slices.ContainsFunc(m.TokensBefore, outside) && !slices.ContainsFunc(m.TokensAfter, outside)
+		!slices.ContainsFunc(m.TokensBefore, isOdd) && !slices.ContainsFunc(m.TokensAfter, isOdd)
+}
+
+func (m *meta) succeeded() bool { return len(m.Err) == 0 || m.Err.Kind() == 'n' }
+
+// lacksTokenBalances tells a list that the node didn't record, which is null, from an empty one. With no balances before,
+// all that an account holds would pass for a deposit.
+func (tx *Transaction) lacksTokenBalances(keys []key) bool {
+	m := tx.Meta
+	if m.TokensBefore != nil && m.TokensAfter != nil {
+		return false
+	}
+	isTokenProgram := func(k key) bool { return slices.Contains(tokenPrograms, k) }
+	return len(m.TokensBefore)+len(m.TokensAfter) > 0 || m.succeeded() && slices.ContainsFunc(keys, isTokenProgram)
 }
 
 // lamports returns an account's balances, with the fee set aside.
@@ -135,7 +139,7 @@ func (tx *Transaction) memo(keys []key) string {
 	var memos []string
 	add := func(calls []instruction) {
 		for _, call := range calls {
-			if program := call.program(keys); program == memoProgram || program == memoProgramV1 {
+			if slices.Contains(memoPrograms, call.program(keys)) {
 				memos = append(memos, cmp.Or(string(call.Text), string(call.raw), string(base58.Decode(call.Data))))
 			}
 		}
@@ -149,33 +153,43 @@ func (tx *Transaction) memo(keys []key) string {
 }
 
 // tokenChanges adds an entry for each owner and mint. An account that is opened or closed has a balance on one side
-// only, and one that changes owner moves its balance. With no owner given, the token account stands in.
-func (m *meta) tokenChanges(r *source.Transaction, keys []key, tokens map[string]ingest.Token) {
+// only, and one that changes owner moves its balance. With no owner given, the token account stands in, and
+// the change is counted, since its owner is not told.
+func (m *meta) tokenChanges(r *source.Transaction, keys []key, tokens map[string]ingest.Token) (ownerless int) {
 	type holding struct{ owner, asset string }
+	isStandIn := map[holding]bool{}
 	var order []holding
 	net := map[holding]*big.Int{}
 	add := func(balances, otherSide []tokenBalance, apply func(sum, x, y *big.Int) *big.Int) {
 		for _, b := range balances {
 			h := holding{b.Owner, r.Item.ChainGID + "/token:" + b.Mint}
 			if h.owner == "" {
-				h.owner = string(keys[b.Account])
-				if i := slices.IndexFunc(otherSide, func(o tokenBalance) bool { return o.Account == b.Account && o.Owner != "" }); i >= 0 {
+				i := slices.IndexFunc(otherSide, func(o tokenBalance) bool { return o.Account == b.Account && o.Owner != "" })
+				if i >= 0 {
 					h.owner = otherSide[i].Owner
+				} else {
+					h.owner = string(keys[b.Account])
+					isStandIn[h] = true
 				}
 			}
 			if net[h] == nil {
 				net[h], order = new(big.Int), append(order, h)
-				known := knownMints[h.asset]
-				tokens[h.asset] = ingest.Token{GID: h.asset, Symbol: known.symbol, Name: known.name, Decimals: int(b.Amount.Decimals)}
+				// A balance gives a mint's decimals, but a name would take other programs' accounts.
+				listed, _ := family.TokenOf(h.asset)
+				tokens[h.asset] = ingest.Token{GID: h.asset, Symbol: listed.Symbol, Name: listed.Name, Decimals: int(b.Amount.Decimals)}
 			}
-			apply(net[h], net[h], new(big.Int).SetUint64(b.Amount.Base))
+			apply(net[h], net[h], new(big.Int).SetUint64(*b.Amount.Base))
 		}
 	}
 	add(m.TokensBefore, m.TokensAfter, (*big.Int).Sub)
 	add(m.TokensAfter, m.TokensBefore, (*big.Int).Add)
 	for _, h := range order {
+		if isStandIn[h] && net[h].Sign() != 0 {
+			ownerless++
+		}
 		change(r, source.TokenTransfer, h.asset, h.owner, net[h])
 	}
+	return ownerless
 }
 
 func change(r *source.Transaction, kind, asset, address string, delta *big.Int) {

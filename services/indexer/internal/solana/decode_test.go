@@ -10,8 +10,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/test/recordings"
 )
+
+const mainnet = family.SolanaMainnet
 
 // Each transaction's entries must add up to its balances after less before, as another parser reads them.
 func TestRecordingsBalance(t *testing.T) {
@@ -22,7 +25,7 @@ func TestRecordingsBalance(t *testing.T) {
 		if err := json.Unmarshal([]byte(recorded.Raw), &block); err != nil {
 			t.Fatal(name, err)
 		}
-		decoded, err := Decode(mainnet, block.ParentSlot+1, &block)
+		decoded, err := Decode(mainnet, *block.ParentSlot+1, &block)
 		if err != nil {
 			t.Fatal(name, err)
 		}
@@ -80,8 +83,8 @@ func TestDecode(t *testing.T) {
 		"a validator's withdrawal": {vote, `"postBalances":[95,3,17]`, `true ""; A fee -0.000000005; B native -0.000000007; C native 0.000000007`},
 		"a failure":                {"", paysFee + `,"err":{"InstructionError":[0,"x"]}`, `false ""; A fee -0.000000005`},
 		"memos": {
-			`{"programId":"` + memoProgram + `","parsed":"order 7"}`,
-			paysFee + `,"innerInstructions":[{"instructions":[{"programId":"` + memoProgramV1 + `","data":"ZiCa"}]}]`, `true "order 7; abc"; A fee -0.000000005`,
+			`{"programId":"` + memoPrograms[1] + `","parsed":"order 7"}`,
+			paysFee + `,"innerInstructions":[{"instructions":[{"programId":"` + memoPrograms[0] + `","data":"ZiCa"}]}]`, `true "order 7; abc"; A fee -0.000000005`,
 		},
 		"between one owner's accounts": {
 			"", paysFee + `,"preTokenBalances":[` + token(1, "O", 9) + `],"postTokenBalances":[` + token(1, "O", 4) + "," + token(2, "O", 5) + `]`, `true ""; A fee -0.000000005`,
@@ -89,6 +92,13 @@ func TestDecode(t *testing.T) {
 		"an account changes owner": {
 			"", paysFee + `,"preTokenBalances":[` + token(1, "O", 9) + `],"postTokenBalances":[` + token(1, "P", 9) + `]`,
 			`true ""; A fee -0.000000005; O token -0.09; P token 0.09`,
+		},
+		"no balances before": {"", paysFee + `,"preTokenBalances":null,"postTokenBalances":[` + token(1, "P", 9) + `]`, "error"},
+		"an account that is opened": {
+			"", paysFee + `,"preTokenBalances":[],"postTokenBalances":[` + token(1, "P", 9) + `]`, `true ""; A fee -0.000000005; P token 0.09`,
+		},
+		"a balance with no amount": {
+			"", paysFee + `,"preTokenBalances":[{"accountIndex":1,"mint":"M","owner":"P"}],"postTokenBalances":[` + token(1, "P", 9) + `]`, "error",
 		},
 		"balances that don't match": {"", `"postBalances":[95]`, "error"},
 	} {

@@ -4,17 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
-	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 // The node's error codes.
 const (
 	blockCleanedUp     = -32001
 	blockNotAvailable  = -32004
+	unhealthy          = -32005
 	slotSkipped        = -32007 // or lost in a jump to a snapshot
 	slotNotInStorage   = -32009 // or skipped
 	noHistory          = -32011
@@ -33,16 +37,20 @@ const (
 
 // Family reads by slot.
 var Family = source.Family{Window: 4, MaxInFlight: 8, MaxGap: maxGap, Sources: func(source.Options) func(*rpc.Client) source.Source {
-	return func(client *rpc.Client) source.Source { return &node{client: client} }
+	return func(client *rpc.Client) source.Source {
+		return &node{client: client, headers: source.Recent[uint64, Header]{Limit: rememberedHeaders}}
+	}
 }}
-
-var names = map[string]string{"solana:EtWTRABZaYq6iMfeYKouRu166VU2xqa1": "devnet", "solana:4uhcVJyU9pJkvQyS88uRDiswHXSCkY3z": "testnet"}
 
 type node struct {
 	client *rpc.Client
 	gid    atomic.Pointer[string]
 	// version is the highest version of transaction that the node has been asked for.
 	version atomic.Int64
+
+	mu sync.Mutex
+	// headers are the complete ones that were last read, by slot.
+	headers source.Recent[uint64, Header]
 }
 
 type options struct {
@@ -63,13 +71,19 @@ func (s *node) Chain(ctx context.Context) (source.Chain, error) {
 	}
 	gid := "solana:" + genesis[:idLength]
 	s.gid.Store(&gid)
-	name, known := names[gid]
-	if !known {
-		name = genesis[:8]
+	return source.NewChain(family.ChainOf(gid), "solana "+genesis[:8], "sol"+genesis[:8]), nil
+}
+
+// CheckSynced goes by getHealth, which fails while the node is behind the cluster.
+func (s *node) CheckSynced(ctx context.Context) error {
+	_, err := rpc.Call[jsontext.Value](ctx, s.client, "getHealth")
+	switch {
+	case rpc.Code(err) == unhealthy && !errors.Is(err, rpc.ErrRateLimited):
+		return fmt.Errorf("%w: %w", source.ErrSyncing, err)
+	case errors.Is(err, rpc.ErrRefused) || errors.Is(err, rpc.ErrNotYet):
+		return nil
 	}
-	return source.Chain{GID: gid, Registration: ingest.Blockchain{
-		Name: "solana " + name, ShortName: "sol" + name, Family: family, Confirmation: ingest.Confirmation{Finalized: true},
-	}}, nil
+	return err
 }
 
 func (s *node) Latest(ctx context.Context) (source.Header, error) { return s.slot(ctx, "confirmed") }
@@ -95,13 +109,25 @@ func versioned[T any](ctx context.Context, s *node, method string, which any, op
 }
 
 func (s *node) block(ctx context.Context, slot uint64, details string) (Block, error) {
+	block, err := s.fetch(ctx, slot, details)
+	if err == nil {
+		err = s.complete(ctx, slot, &block.Header)
+	}
+	return block, err
+}
+
+// fetch returns a block as the node gives it.
+func (s *node) fetch(ctx context.Context, slot uint64, details string) (Block, error) {
 	block, err := versioned[Block](ctx, s, "getBlock", slot, options{Encoding: "jsonParsed", Details: details, Rewards: new(false)})
 	switch code := rpc.Code(err); {
 	case code == blockCleanedUp || code == noHistory:
 		err = fmt.Errorf("%w: %w", source.ErrPruned, err)
 	case code == blockNotAvailable || code == slotSkipped || code == slotNotInStorage || code == statusNotYet || errors.Is(err, rpc.ErrNotYet):
 		err = fmt.Errorf("%w (%w)", source.ErrNoBlock, err)
-	case err == nil && slot > 0 && block.ParentSlot >= slot:
+	case err != nil:
+	case !isHash(block.Hash) || block.ParentSlot == nil:
+		err = fmt.Errorf("getBlock left out the blockhash or the parentSlot: %w", rpc.ErrNotYet)
+	case slot > 0 && *block.ParentSlot >= slot:
 		err = fmt.Errorf("getBlock gave another block: %w", rpc.ErrNotYet)
 	}
 	return block, err
@@ -112,7 +138,7 @@ func (s *node) Header(ctx context.Context, slot uint64) (source.Header, error) {
 	if err != nil {
 		return source.Header{}, err
 	}
-	return block.link(slot)
+	return block.link(slot), nil
 }
 
 func (s *node) Block(ctx context.Context, slot uint64) (source.Block, error) {

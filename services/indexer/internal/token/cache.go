@@ -11,10 +11,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
@@ -40,8 +42,9 @@ type Caller func(ctx context.Context, contract string, getter Getter) ([]byte, e
 
 // Cache remembers what one chain's contracts said of themselves. It is safe for concurrent use.
 type Cache struct {
-	log     *slog.Logger
-	fetches singleflight.Group
+	log      *slog.Logger
+	fetches  singleflight.Group
+	warnings rate.Sometimes
 
 	mu      sync.Mutex
 	entries source.Recent[string, entry]
@@ -54,7 +57,9 @@ type entry struct {
 
 // NewCache returns an empty cache.
 func NewCache(log *slog.Logger) *Cache {
-	return &Cache{log: log, entries: source.Recent[string, entry]{Limit: cachedTokens}}
+	return &Cache{
+		log: log, warnings: rate.Sometimes{Interval: time.Minute}, entries: source.Recent[string, entry]{Limit: cachedTokens},
+	}
 }
 
 // Describe adds formatted amounts and references to records. A token's id is prefix and then its contract, and a coin
@@ -83,7 +88,7 @@ func (c *Cache) Describe(ctx context.Context, call Caller, prefix string, coin i
 }
 
 // LookUp returns the details of those tokens that have any. It can't fail: a token that the node would not describe this
-// time is left out, and is asked about again the next time.
+// time is left out unless it is listed, and is asked about again the next time.
 func (c *Cache) LookUp(ctx context.Context, call Caller, prefix string, gids []string) map[string]ingest.Token {
 	budget, cancel := context.WithTimeout(ctx, lookUpBudget)
 	defer cancel()
@@ -100,13 +105,17 @@ func (c *Cache) LookUp(ctx context.Context, call Caller, prefix string, gids []s
 		}
 	}
 	if err := group.Wait(); err != nil && ctx.Err() == nil {
-		c.log.WarnContext(ctx, "a token look-up failed; publishing its amounts without formatted", "error", err)
+		c.warnings.Do(func() {
+			c.log.WarnContext(ctx, "a token look-up failed; publishing amounts of unlisted tokens without formatted", "error", err)
+		})
 	}
 
 	tokens := make(map[string]ingest.Token, len(gids)+1)
 	for _, gid := range gids {
 		if e, ok := c.cached(gid); ok && e.oddUntil.IsZero() {
 			tokens[gid] = e.token
+		} else if listed, ok := family.TokenOf(gid); ok {
+			tokens[gid] = source.Token(listed)
 		}
 	}
 	return tokens

@@ -1,4 +1,4 @@
-// Package token asks ERC-20 and TRC-20 contracts what they are called and how many decimals they have.
+// Package token holds what ERC-20 and TRC-20 have in common: asking a contract for its name and decimals, and wrapping.
 package token
 
 import (

@@ -6,12 +6,13 @@ import (
 	"fmt"
 
 	"github.com/btcsuite/btcd/btcutil/base58"
+
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
-	addressBytes   = 20
-	addressVersion = 0x41
-	wordBytes      = 32
+	addressBytes = 20
+	wordBytes    = 32
 )
 
 // Block is the answer of /wallet/getblockbynum. The node leaves out any field that is zero.
@@ -19,9 +20,12 @@ type Block struct {
 	ID     string `json:"blockID"`
 	Header struct {
 		Raw struct {
-			Number       uint64 `json:"number"`
-			Parent       string `json:"parentHash"`
-			Milliseconds uint64 `json:"timestamp"`
+			Number       uint64  `json:"number"`
+			Parent       string  `json:"parentHash"`
+			Milliseconds uint64  `json:"timestamp"`
+			Producer     address `json:"witness_address"`
+			// TransactionsRoot is all zeros for a block with none.
+			TransactionsRoot string `json:"txTrieRoot"`
 		} `json:"raw_data"`
 	} `json:"block_header"`
 	Transactions []Transaction `json:"transactions"`
@@ -112,7 +116,7 @@ type address string
 func (a *address) UnmarshalText(text []byte) error {
 	raw, err := hex.AppendDecode(nil, text)
 	if err != nil {
-		if account, version, err := base58.CheckDecode(string(text)); err == nil && version == addressVersion && len(account) == addressBytes {
+		if account, version, err := base58.CheckDecode(string(text)); err == nil && version == family.TronVersion && len(account) == addressBytes {
 			*a = address(text)
 		}
 		return nil
@@ -125,7 +129,7 @@ func (a *address) UnmarshalText(text []byte) error {
 
 // toAddress takes the last 20 bytes, as the virtual machine does. A word may have the version before them.
 func toAddress(raw []byte) address {
-	return address(base58.CheckEncode(raw[len(raw)-addressBytes:], addressVersion))
+	return address(base58.CheckEncode(raw[len(raw)-addressBytes:], family.TronVersion))
 }
 
 func (a address) hex() string {

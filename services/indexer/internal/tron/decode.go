@@ -5,31 +5,40 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/indexer/internal/token"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-const (
-	family        = "tron"
-	transferTopic = "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef" // Transfer(address,address,uint256)
-)
+const transferTopic = "ddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef" // Transfer(address,address,uint256)
 
-// unread are the contracts that change a balance without a transfer: staking, rewards, issuing and the built-in exchanges.
-var unread = []string{"freezebalance", "withdraw", "cancelallunfreeze", "unfreezeasset", "assetissue", "exchange", "market", "shielded"}
+var zeroAddress = toAddress(make([]byte, addressBytes))
 
-func coin(chainGID string) ingest.Token {
-	return ingest.Token{GID: chainGID + "/slip44:195", Symbol: "TRX", Name: "TRON", Decimals: 6}
+// movesNothing are the contracts that cost their fee and no more. Any other that is not read is counted: staking, rewards,
+// issuing, the built-in exchanges, and whatever Tron adds.
+var movesNothing = []string{
+	"AccountCreateContract", "AccountUpdateContract", "AccountPermissionUpdateContract", "SetAccountIdContract",
+	"VoteWitnessContract", "WitnessUpdateContract", "UpdateBrokerageContract", "UpdateAssetContract",
+	"ProposalCreateContract", "ProposalApproveContract", "ProposalDeleteContract",
+	"UpdateSettingContract", "UpdateEnergyLimitContract", "ClearABIContract",
+	"DelegateResourceContract", "UnDelegateResourceContract",
 }
+
+func isCall(kind string) bool { return kind == "TriggerSmartContract" || kind == "CreateSmartContract" }
 
 func tokenPrefix(chainGID string) string { return chainGID + "/trc20:" }
 
 func (b *Block) link() source.Header {
 	raw := b.Header.Raw
-	return source.Header{Number: raw.Number, Height: raw.Number, Hash: b.ID, Parent: cmp.Or(raw.Parent, strings.Repeat("0", 64))}
+	return source.Header{
+		Number: raw.Number, Height: raw.Number, Hash: b.ID, Parent: cmp.Or(raw.Parent, strings.Repeat("0", 64)),
+		Time: source.BlockTime(raw.Milliseconds / 1000),
+	}
 }
 
 type record struct {
@@ -39,14 +48,15 @@ type record struct {
 }
 
 // Decode turns a block and its transactions' outcomes into records.
-func Decode(chainGID string, block *Block, infos []Info) (source.Block, error) {
+func Decode(chain *family.Chain, block *Block, infos []Info) (source.Block, error) {
 	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, 0, len(block.Transactions))}
 	byID := make(map[string]*Info, len(infos))
 	for i := range infos {
 		byID[infos[i].ID] = &infos[i]
 	}
-	if len(byID) > len(block.Transactions) {
-		return out, fmt.Errorf("the block has fewer transactions than outcomes: %w", rpc.ErrNotYet)
+	hasTransactions := out.Number > 0 && strings.Trim(block.Header.Raw.TransactionsRoot, "0") != ""
+	if len(byID) > len(block.Transactions) || hasTransactions && len(block.Transactions) == 0 {
+		return out, fmt.Errorf("the node left out some of the block's transactions: %w", rpc.ErrNotYet)
 	}
 	for i := range block.Transactions {
 		tx := &block.Transactions[i]
@@ -54,7 +64,11 @@ func Decode(chainGID string, block *Block, infos []Info) (source.Block, error) {
 		if info == nil || info.BlockNumber != out.Number || len(tx.Raw.Contracts) == 0 {
 			return out, fmt.Errorf("transaction %s has no outcome in this block (the node needs transHistory.switch on): %w", tx.ID, rpc.ErrNotYet)
 		}
-		r := record{source.NewTransaction(chainGID, family, tx.ID, &out.Header, block.Header.Raw.Milliseconds/1000), coin(chainGID).GID, &out.Unclassified}
+		if !isWhole(tx, info) {
+			return out, fmt.Errorf("the node left out what transaction %s does, or how it ended: %w", tx.ID, rpc.ErrNotYet)
+		}
+		r := record{coinGID: chain.Coin.GID, unclassified: &out.Unclassified}
+		r.Transaction = source.NewTransaction(chain.GID, family.Tron, tx.ID, &out.Header, block.Header.Raw.Milliseconds/1000)
 		kind, p := tx.Raw.Contracts[0].Type, &tx.Raw.Contracts[0].Parameter.Value
 		r.Item.Details.IsSuccess, r.Item.Details.Fee.Base = succeeded(tx, info), strconv.FormatUint(info.Fee, 10)
 		if p.Owner != "" { // a shielded transfer has none
@@ -64,10 +78,21 @@ func Decode(chainGID string, block *Block, infos []Info) (source.Block, error) {
 			r.contract(kind, p, info)
 			r.logs(info)
 			r.internal(info)
+			r.wraps(info, chain.Wrapped.GID)
 		}
 		out.Transactions = append(out.Transactions, r.Transaction)
 	}
 	return out, nil
+}
+
+// isWhole is false for a transfer with no parties, and for a call with no result: only calls can be mined and fail.
+func isWhole(tx *Transaction, info *Info) bool {
+	kind, p := tx.Raw.Contracts[0].Type, &tx.Raw.Contracts[0].Parameter.Value
+	if kind == "" || strings.HasPrefix(kind, "Transfer") && (p.Owner == "" || p.To == "" || p.Amount == 0) {
+		return false
+	}
+	saysSuccess := info.Receipt.Result == "SUCCESS" || len(tx.Results) > 0 && tx.Results[0].Contract == "SUCCESS"
+	return !isCall(kind) || saysSuccess || !succeeded(tx, info)
 }
 
 // succeeded wants no sign of failure in any of the places that may have one.
@@ -101,7 +126,7 @@ func (r *record) contract(kind string, p *parameters, info *Info) {
 		r.move(source.NativeTransfer, r.coinGID, p.Owner, p.To, p.Amount)
 		*r.unclassified++
 	default:
-		if rpc.Says(kind, unread...) {
+		if !slices.Contains(movesNothing, kind) {
 			*r.unclassified++
 		}
 	}
@@ -141,13 +166,30 @@ func (r *record) logs(info *Info) {
 	}
 }
 
-// internal reads only calls that pay. Staking and delegating are listed with an amount and a receiver too, who gets none of it.
+func (r *record) wraps(info *Info, wrappedGID string) {
+	var wraps []token.Wrap
+	for _, log := range info.Logs {
+		if wrap, ok := token.ReadWrap(log.Topics, log.Data); ok {
+			wrap.Asset, wrap.Holder = tokenPrefix(r.Item.ChainGID)+string(log.Address), string(toAddress(log.Topics[1]))
+			wraps = append(wraps, wrap)
+		}
+	}
+	*r.unclassified += token.AddWraps(&r.Transaction, wraps, wrappedGID, string(zeroAddress))
+}
+
+// internal reads only calls that pay. Staking and delegating are listed with an amount and a receiver too, who gets none
+// of it. Staking and rewards do change the caller's balance, and are counted.
 func (r *record) internal(info *Info) {
 	for _, call := range info.Internal {
-		if note := string(call.Note); call.Rejected || note != "call" && note != "create" && note != "suicide" {
+		note := string(call.Note)
+		if call.Rejected || rpc.Says(note, "delegate", "vote") {
 			continue
 		}
 		for _, value := range call.Values {
+			if note != "call" && note != "create" && note != "suicide" && value.Amount != 0 {
+				*r.unclassified++
+				continue
+			}
 			asset := r.coinGID
 			if value.TokenID != "" {
 				asset = r.trc10(value.TokenID)

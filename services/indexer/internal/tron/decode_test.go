@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/chainbell/chainbell/services/indexer/internal/token"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/test/recordings"
 )
 
@@ -24,11 +26,11 @@ var expand, shorten = func() (_, _ *strings.Replacer) {
 
 func summary(t testing.TB, kind, value string, info Info) string {
 	var block Block
-	if err := json.Unmarshal([]byte(expand.Replace(fmt.Sprintf(`{"blockID":"01","block_header":{"raw_data":{"number":%d}},"transactions":[{"txID":%q,`+
+	if err := json.Unmarshal([]byte(expand.Replace(fmt.Sprintf(`{"blockID":"01","block_header":{"raw_data":{"number":%d}},"transactions":[{"txID":%q,"ret":[{"contractRet":"SUCCESS"}],`+
 		`"raw_data":{"contract":[{"type":%q,"parameter":{"value":{"owner_address":"@a",%s}}}]}}]}`, info.BlockNumber, info.ID, kind, value))), &block); err != nil {
 		t.Fatal(err)
 	}
-	decoded, err := Decode("tron:mainnet", &block, []Info{info})
+	decoded, err := Decode(new(family.ChainOf(family.TronMainnet)), &block, []Info{info})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,6 +64,10 @@ func TestDecode(t *testing.T) {
 		trc20  = `"log":[{"address":"#c","topics":["TRANSFER","000000000000000000000000#a","0000000000000000000000@b"],"data":"000000000000000000000000000000000000000000000000000000000000000f"}]`
 		payout = `"internal_transactions":[{"caller_address":"@c","transferTo_address":"@b","note":"63616c6c","callValueInfo":[{"callValue":2},{"tokenId":"1002000","callValue":4}]`
 	)
+	const wtrx = "TNUC9Qb1rRpS5CbWLmNMxXBjyFoydXjWFR"
+	wrap := func(contract string) string {
+		return fmt.Sprintf(`"log":[{"address":%q,"topics":[%q,"000000000000000000000000#b"],"data":"%064x"}]`, contract, token.WrapTopic, 15)
+	}
 	for name, tc := range map[string]struct{ kind, value, info, want string }{
 		"TRX":              {"TransferContract", `"to_address":"@b","amount":5`, `"receipt":{}`, fee + "; @b native 5 TRX"},
 		"TRC-10":           {"TransferAssetContract", `"to_address":"@b","amount":5,"asset_name":"31303032303030"`, `"receipt":{}`, fee + "; @b token 5 trc10:1002000"},
@@ -71,11 +77,15 @@ func TestDecode(t *testing.T) {
 			"TriggerSmartContract", call + `,"token_id":1002000,"call_token_value":1`, payout + `}]`,
 			fee + "; @c native 3 TRX; @c token 1 trc10:1002000; @b internal 2 TRX; @b internal 4 trc10:1002000",
 		},
-		"a rejected payout": {"TriggerSmartContract", call, payout + `,"rejected":true}]`, fee + "; @c native 3 TRX"},
-		"a failed call":     {"TriggerSmartContract", call, `"receipt":{"result":"OUT_OF_ENERGY"},` + trc20 + "," + payout + `}]`, fee},
-		"a new contract":    {"CreateSmartContract", `"new_contract":{"call_value":3}`, `"contract_address":"@c"`, fee + "; @c native 3 TRX"},
-		"a delegation":      {"DelegateResourceContract", `"receiver_address":"@b","balance":5`, `"receipt":{}`, fee},
-		"a trade":           {"ExchangeTransactionContract", `"token_id":"5f","quant":5`, `"receipt":{}`, "1" + fee[1:]},
+		"a rejected payout":          {"TriggerSmartContract", call, payout + `,"rejected":true}]`, fee + "; @c native 3 TRX"},
+		"a failed call":              {"TriggerSmartContract", call, `"receipt":{"result":"OUT_OF_ENERGY"},` + trc20 + "," + payout + `}]`, fee},
+		"a new contract":             {"CreateSmartContract", `"new_contract":{"call_value":3}`, `"contract_address":"@c"`, fee + "; @c native 3 TRX"},
+		"a delegation":               {"DelegateResourceContract", `"receiver_address":"@b","balance":5`, `"receipt":{}`, fee},
+		"a kind that Tron adds":      {"NewContract", `"amount":5`, `"receipt":{}`, "1" + fee[1:]},
+		"a contract's reward":        {"TriggerSmartContract", `"contract_address":"@c"`, `"internal_transactions":[{"note":"7769746864726177526577617264","callValueInfo":[{"callValue":2}]}]`, "1" + fee[1:]},
+		"wrapping":                   {"TriggerSmartContract", `"contract_address":"@c"`, wrap(wtrx), fee + "; @b token 15 trc20:" + wtrx},
+		"another contract's Deposit": {"TriggerSmartContract", `"contract_address":"@c"`, wrap("#c"), fee},
+		"a trade":                    {"ExchangeTransactionContract", `"token_id":"5f","quant":5`, `"receipt":{}`, "1" + fee[1:]},
 	} {
 		var info Info
 		if err := json.Unmarshal([]byte(expand.Replace(`{"id":"02","blockNumber":1,"fee":7,`+tc.info+`}`)), &info); err != nil {

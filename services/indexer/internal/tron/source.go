@@ -2,36 +2,52 @@ package tron
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 	"github.com/chainbell/chainbell/services/indexer/internal/token"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-// idDigits is how much of the end of the genesis block's id names a chain.
-const idDigits = 8
+const (
+	// idDigits is how much of the end of the genesis block's id names a chain.
+	idDigits         = 8
+	rememberedBlocks = 512
+)
 
 // Family reads java-tron's HTTP API.
 var Family = source.Family{Window: 8, MaxInFlight: 16, Sources: func(opts source.Options) func(*rpc.Client) source.Source {
 	tokens := token.NewCache(opts.Log)
-	return func(client *rpc.Client) source.Source { return &node{client: client, tokens: tokens} }
+	return func(client *rpc.Client) source.Source {
+		return &node{
+			client: client, opts: opts, tokens: tokens,
+			headers: source.Recent[string, signedHeader]{Limit: rememberedBlocks},
+			calls:   source.Recent[uint64, calls]{Limit: rememberedBlocks},
+		}
+	}
 }}
-
-var names = map[string]string{"tron:0xcd8690dc": "nile", "tron:0x94a9059e": "shasta"}
 
 type node struct {
 	client *rpc.Client
+	opts   source.Options
 	tokens *token.Cache
-	gid    atomic.Pointer[string]
-	// noHeaders is set for a node that is too old to give a block without its transactions.
-	noHeaders rpc.Pause
+	chain  atomic.Pointer[family.Chain]
+	// These are set for a node that is too old to give a block without its transactions, that doesn't serve
+	// /walletsolidity, and that runs no contract for a caller.
+	noHeaders, noSolidity, noConstants rpc.Pause
+
+	mu sync.Mutex
+	// headers are by hash, and calls by number.
+	headers source.Recent[string, signedHeader]
+	calls   source.Recent[uint64, calls]
 }
 
 type byNumber struct {
@@ -44,34 +60,50 @@ func (s *node) Chain(ctx context.Context) (source.Chain, error) {
 		return source.Chain{}, err
 	}
 	id := genesis.Hash[max(len(genesis.Hash)-idDigits, 0):]
-	gid := "tron:0x" + id
-	if id == "2b6653dc" {
-		gid = "tron:mainnet"
+	chain := family.ChainOf("tron:0x" + id)
+	s.chain.Store(&chain)
+	return source.NewChain(chain, "tron "+id, "trx"+id), nil
+}
+
+// CheckSynced goes by the node's peers. It thinks that it may be behind any new one, so it takes most of them.
+func (s *node) CheckSynced(ctx context.Context) error {
+	info, err := rpc.Post[struct {
+		Tip   string `json:"block"`
+		Peers []struct {
+			IsAhead bool `json:"needSyncFromPeer"`
+		} `json:"peerList"`
+	}](ctx, s.client, "/wallet/getnodeinfo", struct{}{})
+	if errors.Is(err, rpc.ErrRefused) || errors.Is(err, rpc.ErrNotYet) {
+		return nil
 	}
-	s.gid.Store(&gid)
-	if name, known := names[gid]; known {
-		id = name
+	if err != nil {
+		return err
 	}
-	return source.Chain{GID: gid, Registration: ingest.Blockchain{
-		Name: "tron " + id, ShortName: "trx" + id, Family: family, Confirmation: ingest.Confirmation{AfterBlocks: new(uint64(19))},
-	}}, nil
+	ahead := 0
+	for _, peer := range info.Peers {
+		if peer.IsAhead {
+			ahead++
+		}
+	}
+	// One that has only just started has no peers to say so.
+	if 2*ahead > len(info.Peers) || strings.HasPrefix(info.Tip, "Num:0,") {
+		return source.ErrSyncing
+	}
+	return nil
 }
 
 func (s *node) Latest(ctx context.Context) (source.Header, error) {
-	return s.header(ctx, "/wallet", nil)
-}
-
-func (s *node) Finalized(ctx context.Context) (source.Header, error) {
-	return s.header(ctx, "/walletsolidity", nil)
+	header, err := s.header(ctx, "/wallet", nil)
+	return header.Header, err
 }
 
 func (s *node) Header(ctx context.Context, number uint64) (source.Header, error) {
 	header, err := s.header(ctx, "/wallet", &number)
-	return header, noBlock(err)
+	return header.Header, noBlock(err)
 }
 
 // header takes nil for the newest block.
-func (s *node) header(ctx context.Context, api string, number *uint64) (source.Header, error) {
+func (s *node) header(ctx context.Context, api string, number *uint64) (signedHeader, error) {
 	if s.noHeaders.Remaining() <= 0 {
 		request := struct {
 			Number string `json:"id_or_num,omitempty"`
@@ -82,7 +114,7 @@ func (s *node) header(ctx context.Context, api string, number *uint64) (source.H
 		}
 		block, err := s.block(ctx, api+"/getblock", request, number)
 		if !errors.Is(err, rpc.ErrRefused) && !errors.Is(err, rpc.ErrNotYet) {
-			return block.link(), err
+			return block.signed(), err
 		}
 	}
 	path, request := api+"/getnowblock", any(struct{}{})
@@ -93,15 +125,31 @@ func (s *node) header(ctx context.Context, api string, number *uint64) (source.H
 	if err == nil && s.noHeaders.Remaining() <= 0 {
 		s.noHeaders.Extend(time.Minute)
 	}
-	return block.link(), err
+	return block.signed(), err
 }
+
+func (b *Block) signed() signedHeader { return signedHeader{b.link(), b.Header.Raw.Producer} }
 
 func (s *node) block(ctx context.Context, path string, request any, number *uint64) (Block, error) {
 	block, err := rpc.Post[Block](ctx, s.client, path, request)
-	if err == nil && (block.ID == "" || number != nil && block.Header.Raw.Number != *number) {
-		err = fmt.Errorf("%s gave another block: %w", path, rpc.ErrNotYet)
+	switch raw := block.Header.Raw; {
+	case err != nil:
+		return block, err
+	case block.ID == "" || number != nil && raw.Number != *number:
+		return block, fmt.Errorf("%s gave another block: %w", path, rpc.ErrNotYet)
+	case raw.Number > 0 && raw.Parent == "" && number == nil:
+		return block, nil // of the newest block, the number is enough
+	case raw.Number > 0 && raw.Parent == "":
+		return block, fmt.Errorf("%s left out the block's parent: %w", path, rpc.ErrNotYet)
 	}
-	return block, err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.headers.Put(block.ID, block.signed())
+	return block, nil
+}
+
+func (s *node) infos(ctx context.Context, number uint64) ([]Info, error) {
+	return rpc.Post[[]Info](ctx, s.client, "/wallet/gettransactioninfobyblocknum", byNumber{number})
 }
 
 func noBlock(err error) error {
@@ -127,10 +175,13 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 	if err != nil {
 		return source.Block{}, noBlock(err)
 	}
+	if number > 0 && block.Header.Raw.Milliseconds == 0 {
+		return source.Block{}, fmt.Errorf("the node left out the block's time: %w", rpc.ErrNotYet)
+	}
 	var infos []Info
 	if number == 0 { // its transactions never ran
 		block.Transactions = nil
-	} else if infos, err = rpc.Post[[]Info](ctx, s.client, "/wallet/gettransactioninfobyblocknum", byNumber{number}); err != nil {
+	} else if infos, err = s.infos(ctx, number); err != nil {
 		// Some versions answer {} for an empty block.
 		if len(block.Transactions) > 0 || !errors.Is(err, rpc.ErrNotYet) {
 			return source.Block{}, err
@@ -142,12 +193,17 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 			return source.Block{}, fmt.Errorf("the block changed while it was read: %w", rpc.ErrNotYet)
 		}
 	}
-	gid := *s.gid.Load()
-	decoded, err := Decode(gid, &block, infos)
-	if err == nil {
-		s.tokens.Describe(ctx, s.call, tokenPrefix(gid), coin(gid), decoded.Transactions)
+	chain := s.chain.Load()
+	decoded, err := Decode(chain, &block, infos)
+	if err == nil && !s.opts.NoTraces {
+		err = s.checkInternal(ctx, number, countCalls(infos))
 	}
-	return decoded, err
+	if err != nil {
+		return source.Block{}, err
+	}
+	decoded.Untraced = s.opts.NoTraces
+	s.tokens.Describe(ctx, s.call, tokenPrefix(chain.GID), source.Token(chain.Coin), decoded.Transactions)
+	return decoded, nil
 }
 
 func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
@@ -162,7 +218,12 @@ func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
 	return info.BlockNumber, noBlock(err)
 }
 
+var errNoConstants = errors.New("the node runs no contract for a caller: set vm.supportConstant = true")
+
 func (s *node) call(ctx context.Context, contract string, getter token.Getter) ([]byte, error) {
+	if s.noConstants.Remaining() > 0 {
+		return nil, errNoConstants
+	}
 	answer, err := rpc.Post[struct {
 		Results []data `json:"constant_result"`
 		Outcome struct {
@@ -170,9 +231,15 @@ func (s *node) call(ctx context.Context, contract string, getter token.Getter) (
 			Message string `json:"message"`
 		} `json:"result"`
 	}](ctx, s.client, "/wallet/triggerconstantcontract", map[string]string{
-		"owner_address": toAddress(make([]byte, addressBytes)).hex(), "contract_address": address(contract).hex(), "function_selector": getter.Signature,
+		"owner_address": zeroAddress.hex(), "contract_address": address(contract).hex(),
+		"function_selector": getter.Signature,
 	})
-	switch {
+	// The message is in hex, unless a proxy has asked for text.
+	decoded, _ := hex.DecodeString(answer.Outcome.Message)
+	switch message := fmt.Sprint(string(decoded), answer.Outcome.Message, err); {
+	case len(answer.Results) == 0 && rpc.Says(message, "not support constant"):
+		s.noConstants.Extend(time.Minute)
+		return nil, errNoConstants
 	case err != nil:
 		return nil, err
 	case len(answer.Results) == 0 || answer.Outcome.Code != "" && answer.Outcome.Code != "SUCCESS" || answer.Outcome.Message != "":

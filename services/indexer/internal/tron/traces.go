@@ -1,0 +1,116 @@
+package tron
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
+)
+
+// No answer says whether a node keeps internal transactions. But mainnet has some in nearly every block, so a long run
+// of contract calls with none shows that it doesn't, or didn't when it ran those blocks.
+
+const (
+	// longRun is that many calls. If one call in fifty has an internal transaction, one run in 600 million is as long.
+	longRun = 1000
+	// minCallsPerBlock ends the search among blocks too quiet to tell by, which mainnet's have not been for years.
+	minCallsPerBlock = 5
+	// quietBlocks are looked at whatever they hold.
+	quietBlocks = 3
+)
+
+// calls sums up a block's successful contract calls.
+type calls struct {
+	count       int
+	hasInternal bool
+}
+
+func countCalls(infos []Info) (c calls) {
+	for i := range infos {
+		if infos[i].Receipt.Result == "SUCCESS" {
+			c.count++
+		}
+		c.hasInternal = c.hasInternal || len(infos[i].Internal) > 0
+	}
+	return c
+}
+
+// CheckTraces judges the node by its newest blocks.
+func (s *node) CheckTraces(ctx context.Context, latest source.Header) error {
+	isLong, err := s.endsLongRun(ctx, latest.Number)
+	if err != nil || !isLong {
+		return err
+	}
+	return fmt.Errorf("%w: none of its last %d contract calls has an internal transaction, so it needs vm.saveInternalTx = true",
+		source.ErrNoTraces, longRun)
+}
+
+// checkInternal refuses a block whose contract calls may have paid more than the node shows.
+func (s *node) checkInternal(ctx context.Context, number uint64, c calls) error {
+	s.mu.Lock()
+	s.calls.Put(number, c)
+	s.mu.Unlock()
+	if c.count == 0 {
+		return nil
+	}
+	isLong, err := s.endsLongRun(ctx, number)
+	if err != nil || !isLong {
+		return err
+	}
+	latest, err := s.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.CheckTraces(ctx, latest); err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: it ran this block without vm.saveInternalTx, and kept no internal transactions", source.ErrPruned)
+}
+
+// endsLongRun goes down from a block until it meets an internal transaction, or has counted a long run without one.
+func (s *node) endsLongRun(ctx context.Context, number uint64) (bool, error) {
+	if s.chain.Load().GID != family.TronMainnet {
+		return false, nil
+	}
+	run := 0
+	for depth := 0; uint64(depth) < number && run >= (depth-quietBlocks+1)*minCallsPerBlock; depth++ {
+		c, err := s.callsIn(ctx, number-uint64(depth))
+		if err != nil || c.hasInternal {
+			return false, err
+		}
+		run += c.count
+		if run >= longRun {
+			// The operator may put another node at this URL.
+			s.mu.Lock()
+			s.calls = source.Recent[uint64, calls]{Limit: rememberedBlocks}
+			s.mu.Unlock()
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (s *node) callsIn(ctx context.Context, number uint64) (calls, error) {
+	s.mu.Lock()
+	c, isKnown := s.calls.Get(number)
+	s.mu.Unlock()
+	if isKnown {
+		return c, nil
+	}
+	infos, err := s.infos(ctx, number)
+	if errors.Is(err, rpc.ErrNotYet) || errors.Is(err, rpc.ErrRefused) {
+		// The block is empty, or the node doesn't have it or can't print it. It tells nothing either way.
+		return calls{}, nil
+	}
+	if err != nil {
+		return calls{}, err
+	}
+	c = countCalls(infos)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls.Put(number, c)
+	return c, nil
+}
