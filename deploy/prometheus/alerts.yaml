@@ -83,15 +83,21 @@ groups:
           summary: A channel was disabled ({{ $labels.reason }}).
 
       # The least age, since a replica that has just handed a chain over may still show in a query.
-      # An hour between two Bitcoin blocks is ordinary.
       - alert: ChainbellChainStalled
-        expr: >-
-          min by (namespace, chain) (chainbell_chain_tip_age_seconds{chain!~"bip122:.*"}) > 300
-          or min by (namespace, chain) (chainbell_chain_tip_age_seconds) > 7200
+        expr: max by (namespace, chain) (chainbell_chain_stalled) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No new head on {{ $labels.chain }}.
+          summary: Heads on {{ $labels.chain }} have stopped, or come late.
+
+      - alert: ChainbellBlocksUnread
+        expr: max by (namespace, chain) (chainbell_chain_unread_age_seconds) > 600
+        labels: {severity: critical}
+        annotations:
+          summary: Blocks on {{ $labels.chain }} are unread, and the gap is not shrinking.
+          description: >-
+            Their deposits are not notified. Give the indexer a node that has them, or give up with
+            `chainbell blockchains skip`. `chainbell doctor` names the heights.
 
       - alert: ChainbellChainGap
         expr: max by (namespace, chain) (chainbell_chain_gap_waiting_blocks) > 0

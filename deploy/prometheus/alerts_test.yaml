@@ -127,25 +127,37 @@ tests:
             exp_annotations: {summary: "A channel was disabled (gone)."}
       - {eval_time: 40m, alertname: ChainbellChannelDisabled}
 
-  - name: Bitcoin may be slow for longer than Ethereum
+  - name: one chain stalls for a moment, and another for long
     interval: 1m
     input_series:
-      - {series: 'chainbell_chain_tip_age_seconds{chain="eip155:1"}', values: 0+60x130}
-      - {series: 'chainbell_chain_tip_age_seconds{chain="bip122:0"}', values: 0+60x130}
+      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="a"}', values: 0x2 1x20}
+      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="b"}', values: 0x2 1x20}
+      - {series: 'chainbell_chain_stalled{chain="bip122:0", pod="a"}', values: 0x2 1x3 0x17}
     alert_rule_test:
-      - {eval_time: 8m, alertname: ChainbellChainStalled}
-      - eval_time: 60m
+      - {eval_time: 6m, alertname: ChainbellChainStalled}
+      - eval_time: 10m
         alertname: ChainbellChainStalled
         exp_alerts:
           - exp_labels: {severity: critical, chain: "eip155:1"}
-            exp_annotations: {summary: "No new head on eip155:1."}
-      - eval_time: 130m
-        alertname: ChainbellChainStalled
+            exp_annotations: {summary: "Heads on eip155:1 have stopped, or come late."}
+
+  - name: one gap is being filled, and another is stuck until it is skipped
+    interval: 1m
+    input_series:
+      - {series: 'chainbell_chain_unread_age_seconds{chain="eip155:1"}', values: 0+60x15 0x5}
+      - {series: 'chainbell_chain_unread_age_seconds{chain="bip122:0"}', values: 30x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: ChainbellBlocksUnread}
+      - eval_time: 12m
+        alertname: ChainbellBlocksUnread
         exp_alerts:
           - exp_labels: {severity: critical, chain: "eip155:1"}
-            exp_annotations: {summary: "No new head on eip155:1."}
-          - exp_labels: {severity: critical, chain: "bip122:0"}
-            exp_annotations: {summary: "No new head on bip122:0."}
+            exp_annotations:
+              summary: Blocks on eip155:1 are unread, and the gap is not shrinking.
+              description: >-
+                Their deposits are not notified. Give the indexer a node that has them, or give up with
+                `chainbell blockchains skip`. `chainbell doctor` names the heights.
+      - {eval_time: 18m, alertname: ChainbellBlocksUnread}
 
   - name: a gap closes, and another stays
     interval: 1m

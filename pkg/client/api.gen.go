@@ -481,7 +481,7 @@ type Coverage struct {
 // CoverageAnswer defines model for CoverageAnswer.
 type CoverageAnswer struct {
 	// Item Null before the first block.
-	Item Coverage `json:"item"`
+	Item *Coverage `json:"item"`
 }
 
 // CreatedChannel defines model for CreatedChannel.
@@ -705,7 +705,7 @@ type Filter struct {
 	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
 	EntryKinds []string `json:"entry_kinds,omitempty,omitzero"`
 
-	// EventTypes The event types that an event trigger sends. Without it, all but channel.disabled.
+	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
 	EventTypes []string `json:"event_types,omitempty,omitzero"`
 
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
@@ -735,7 +735,7 @@ type FilterPatch struct {
 	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
 	EntryKinds *[]string `json:"entry_kinds,omitempty"`
 
-	// EventTypes The event types that an event trigger sends. Without it, all but channel.disabled.
+	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
 	EventTypes *[]string `json:"event_types,omitempty"`
 
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
@@ -1467,6 +1467,9 @@ type Tip struct {
 	// BlockHeight The block's height.
 	BlockHeight int `json:"block_height"`
 
+	// BlockTime The tip's own time, or null if its head gave none.
+	BlockTime *time.Time `json:"block_time"`
+
 	// ChainGID A CAIP-2 chain id.
 	ChainGID string `json:"chain_gid"`
 
@@ -1474,7 +1477,7 @@ type Tip struct {
 	ConfirmedHeight *int `json:"confirmed_height"`
 
 	// Coverage What has been read, or null before the first block.
-	Coverage Coverage `json:"coverage"`
+	Coverage *Coverage `json:"coverage"`
 
 	// FinalizedHeight The highest final block reported, or null.
 	FinalizedHeight *int `json:"finalized_height"`

@@ -33,5 +33,12 @@ actions:
   - description: Height 0 is a height.
     target: $.components.schemas.RescanInput.properties['from_height','to_height']
     update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}
+  - description: A chain with no block read has no coverage, which is not one from 0 to 0.
+    target: $.components.schemas.Coverage
+    update: {x-go-type-skip-optional-pointer: false}
+  - target: $.components.schemas.Tip.properties.coverage
+    update: {x-go-type: '*Coverage'}
+  - target: $.components.schemas.CoverageAnswer.properties.item
+    update: {x-go-type: '*Coverage'}
   - target: $.components.schemas.XpubInput.properties.gap_limit
     update: {x-omitempty: true}

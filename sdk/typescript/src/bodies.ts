@@ -67,6 +67,7 @@ export type OutboundEvent =
   | Event<"wallet.created", Wallet>
   | Event<"balance.updated", { vaultAccountId: string; assetId: string }>
   | Event<"channel.disabled", { channelId: string; name: string; reason: string }>
+  | Event<"chain.stalled" | "chain.resumed", { chainGid: string; blockHeight: number; reason: string }>
   | Event<"webhook.test", Record<string, never>>;
 
 export type CustodyStatus =

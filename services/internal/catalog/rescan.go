@@ -34,6 +34,8 @@ type Rescan struct {
 	// TurnAt is when its last turn began, and no other begins before BusyUntil.
 	TurnAt    time.Time `json:"turn_at,omitzero"`
 	BusyUntil time.Time `json:"busy_until,omitzero"`
+	// RepeatsTurn is set when the turn has moved an extended key's window, which may now reach records that it passed over.
+	RepeatsTurn bool `json:"repeats_turn,omitzero"`
 }
 
 // IsOpen reports whether there is still work to do.

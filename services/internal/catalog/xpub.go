@@ -95,19 +95,12 @@ func (a *Addresses) putDerived(ctx context.Context, projectID string, addresses 
 // that GapLimit more are tracked beyond it. It reports whether this mirror may have gained any. It costs a look-up when
 // there is nothing to do, and is safe to repeat and to run in several processes.
 func (c *Catalog) UseXpubAddress(ctx context.Context, xpubID, path string) (moved bool, err error) {
-	if xpubID == "" {
+	x, branch, window := c.windowFor(xpubID, path)
+	if x == nil {
 		return false, nil
 	}
-	first, second, _ := strings.Cut(path, "/")
-	branch, _ := strconv.Atoi(first) // derive wrote both.
-	index, _ := strconv.Atoi(second)
-	x := c.Xpubs.Get(xpubID)
-	if x == nil || x.Deleting || branch >= len(x.Windows) || index+x.GapLimit < x.Windows[branch] {
-		return false, nil
-	}
-
 	windows := slices.Clone(x.Windows)
-	windows[branch] = index + 1 + x.GapLimit
+	windows[branch] = window
 	after, err := c.widen(ctx, x, windows, func(stored *Xpub) error {
 		stored.Windows[branch] = max(stored.Windows[branch], windows[branch])
 		return nil
@@ -120,6 +113,27 @@ func (c *Catalog) UseXpubAddress(ctx context.Context, xpubID, path string) (move
 		_, err = c.UseXpubAddress(ctx, xpubID, path)
 	}
 	return err == nil, err
+}
+
+// MovesWindow reports whether UseXpubAddress has anything to do.
+func (c *Catalog) MovesWindow(xpubID, path string) bool {
+	x, _, _ := c.windowFor(xpubID, path)
+	return x != nil
+}
+
+// windowFor returns the window that the use of an address calls for. The key is nil if it has that already.
+func (c *Catalog) windowFor(xpubID, path string) (x *Xpub, branch, window int) {
+	if xpubID == "" {
+		return nil, 0, 0
+	}
+	first, second, _ := strings.Cut(path, "/")
+	branch, _ = strconv.Atoi(first) // derive wrote both.
+	index, _ := strconv.Atoi(second)
+	x = c.Xpubs.Get(xpubID)
+	if x == nil || x.Deleting || branch >= len(x.Windows) || index+x.GapLimit < x.Windows[branch] {
+		return nil, 0, 0
+	}
+	return x, branch, index + 1 + x.GapLimit
 }
 
 var errXpubMoved = errors.New("the extended key has changed")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,7 +16,12 @@ import (
 
 // Read returns a chain's status, or nil if it has none yet.
 func Read(ctx context.Context, b *broker.Broker, gid string) (*pb.ChainStatus, error) {
-	last, err := b.Stream(broker.StreamChains).GetLastMsgForSubject(ctx, broker.SubjectJournal(gid))
+	return ReadFrom(ctx, b.Stream(broker.StreamChains), gid)
+}
+
+// ReadFrom is Read for a caller that has opened the chains' stream itself.
+func ReadFrom(ctx context.Context, chains jetstream.Stream, gid string) (*pb.ChainStatus, error) {
+	last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, nil
 	}
@@ -31,6 +37,14 @@ func Read(ctx context.Context, b *broker.Broker, gid string) (*pb.ChainStatus, e
 		status.TipAt = cmp.Or(status.GetTipAt(), update.GetReportedAt())
 	}
 	return status, nil
+}
+
+// BlockTime is when the tip's block was made, or zero if its head didn't say.
+func BlockTime(status *pb.ChainStatus) time.Time {
+	if status.GetTipBlockTime() == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, status.GetTipBlockTime()).UTC()
 }
 
 // Coverage returns what has been read up to the tip, or nil before the first block. With no tip, after a rewind of every

@@ -30,7 +30,9 @@ func Custom(custom CustomTypes) []*catalog.EventType {
 
 // IsReserved reports whether a name is that of one of Chainbell's own types.
 func IsReserved(name string) bool {
-	return Find(name) != nil || slices.Contains([]string{TestType, ChannelDisabled, "transaction.notification", "transaction.orphaned", "transaction.dropped", "transaction.detected", "transaction.confirmed"}, name)
+	return Find(name) != nil || IsOwn(name) || slices.Contains([]string{
+		TestType, "transaction.notification", "transaction.orphaned", "transaction.dropped", "transaction.detected", "transaction.confirmed",
+	}, name)
 }
 
 // Compile reads a JSON Schema. It loads nothing, so a reference to a URL or a file is an error.

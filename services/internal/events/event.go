@@ -43,8 +43,9 @@ func Parse(custom CustomTypes, raw []byte) (*Event, error) {
 
 // ParseQueued is Parse for a record from the broker, which may also be Chainbell's own.
 func ParseQueued(custom CustomTypes, raw []byte) (*Event, error) {
-	if e, err := read(raw); err == nil && e.Type == ChannelDisabled {
-		return e, channelDisabled.check(e)
+	// A platform may have registered a type before Chainbell took its name.
+	if e, err := read(raw); err == nil && IsOwn(e.Type) && findOwn(e.Type).check(e) == nil {
+		return e, nil
 	}
 	return Parse(custom, raw)
 }

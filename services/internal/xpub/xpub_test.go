@@ -100,3 +100,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkAThousandAddresses(b *testing.B) {
+	account, err := xpub.Parse("xpub6BosfCnifzxcFwrSzQiqu2DBVTshkCXacvNsWGYJVVhhawA7d4R5WSWGFNbi8Aw6ZRc1brxMyWMzG3DSSSSoekkudhUd9yLb6qx39T9nMdj", xpub.P2WPKH)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if _, err := account.Addresses(0, 0, 1000); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

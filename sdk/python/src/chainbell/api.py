@@ -771,6 +771,7 @@ class TestInput(TypedDict):
 class Tip(TypedDict):
     block_hash: "str"
     block_height: "int"
+    block_time: "str | None"
     chain_gid: "str"
     confirmed_height: "int | None"
     coverage: "Coverage"

@@ -94,6 +94,12 @@ class ChannelDisabled(TypedDict):
     reason: str
 
 
+class ChainChanged(TypedDict):
+    chainGid: str
+    blockHeight: int
+    reason: str
+
+
 _Type = TypeVar("_Type", bound=str)
 _Data = TypeVar("_Data")
 
@@ -114,6 +120,8 @@ OutboundEvent = (
     | Event[Literal["wallet.created"], WalletCreated]
     | Event[Literal["balance.updated"], BalanceUpdated]
     | Event[Literal["channel.disabled"], ChannelDisabled]
+    | Event[Literal["chain.stalled"], ChainChanged]
+    | Event[Literal["chain.resumed"], ChainChanged]
     | Event[Literal["webhook.test"], dict[str, object]]
 )
 """An outbound (custody) delivery. Answer 2xx to a type that you don't know."""

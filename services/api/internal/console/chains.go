@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -13,9 +14,28 @@ import (
 type chainStatus struct {
 	model.Blockchain
 	// Tip is nil until an indexer has published a block.
-	Tip *model.Tip
-	// Stalled is set when no block has come for far longer than the chain takes to make one.
-	Stalled bool
+	Tip   *model.Tip
+	Stall chainstatus.Stall
+}
+
+// maxGapsShown keeps a chain with hundreds of gaps from filling the page.
+const maxGapsShown = 5
+
+// Gaps lists the first of the chain's gaps, the unread ones before the others.
+func (c chainStatus) Gaps() []model.Gap {
+	if c.Tip == nil || c.Tip.Coverage == nil {
+		return nil
+	}
+	var unread, others []model.Gap
+	for _, g := range c.Tip.Coverage.Gaps {
+		if g.Reason == "unread" {
+			unread = append(unread, g)
+		} else {
+			others = append(others, g)
+		}
+	}
+	gaps := slices.Concat(unread, others)
+	return gaps[:min(len(gaps), maxGapsShown)]
 }
 
 // chainStatuses lists the connected chains first. A principal who may not list chains gets only those, by their ids.
@@ -24,13 +44,11 @@ func chainStatuses(v *visit, tips []model.Tip) (statuses []chainStatus, err erro
 	for _, tip := range tips {
 		status := chainStatus{Blockchain: model.Blockchain{GID: tip.ChainGID, Name: tip.ChainGID}, Tip: &tip}
 		if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == tip.ChainGID }); i >= 0 {
-			status.Blockchain, chains = chains[i], slices.Delete(chains, i, i+1)
+			status.Blockchain = chains[i]
+			chains = slices.Delete(chains, i, i+1)
 		}
-		patience := 5 * time.Minute
-		if status.Family == family.Bitcoin {
-			patience = 2 * time.Hour
-		}
-		status.Stalled = v.cfg.Now().Sub(tip.ReceivedAt) > patience
+		pace := chainstatus.Pace{CameAt: tip.ReceivedAt, MadeAt: model.Or(tip.BlockTime, time.Time{})}
+		status.Stall = chainstatus.Judge(family.ChainOf(tip.ChainGID), pace, false, v.cfg.Now())
 		statuses = append(statuses, status)
 	}
 	for _, chain := range chains {

@@ -74,5 +74,5 @@ func TestAChainThatStopsIsStalled(t *testing.T) {
 	v := &visit{Console: &Console{cfg: Config{Now: func() time.Time { return now }}}, identity: identity{Principal: &auth.Principal{}}}
 	v.operations = map[string]*huma.Operation{"listBlockchains": {}}
 	statuses := must(chainStatuses(v, []model.Tip{{ChainGID: "a", ReceivedAt: now.Add(-time.Minute)}, {ChainGID: "b", ReceivedAt: now.Add(-6 * time.Minute)}}))
-	equal(t, "stalled", [2]bool{statuses[0].Stalled, statuses[1].Stalled}, [2]bool{false, true})
+	equal(t, "stalled", string(statuses[0].Stall+"/"+statuses[1].Stall), "/no_blocks")
 }

@@ -87,6 +87,8 @@ func routes() []route {
 		get(p+"/xpubs", "listXpubs", xpubsPage),
 		get(p+"/xpubs/new", "createXpub", xpubFormPage),
 		post(p+"/xpubs/new", "createXpub", createXpub, xpubFormPage),
+		get(p+"/xpubs/{id}/edit", "updateXpub", xpubLimitPage),
+		post(p+"/xpubs/{id}/edit", "updateXpub", raiseGapLimit, xpubLimitPage),
 		post(p+"/xpubs/{id}/delete", "deleteXpub", remove("deleteXpub", "/xpubs", "The key and its addresses are no longer tracked."), xpubsPage),
 		get(p+"/rescans", "listRescans", rescansPage),
 		get(p+"/rescans/new", "createRescan", rescanFormPage),

@@ -42,7 +42,7 @@ func everyForm(of *tenant) url.Values {
 	return url.Values{
 		"name": {"changed"}, "label": {"changed"}, "config.url": {hook}, "url": {hook}, "channel_id": {of.channel}, "trigger.kind": {"network"},
 		"value": {"0x" + strings.Repeat("1", 40)}, "rows": {"0x" + strings.Repeat("2", 40)}, "status": {"failed"},
-		"chain_gid": {"eip155:1"}, "txid": {"0xab"}, "address_type": {"tron"},
+		"chain_gid": {"eip155:1"}, "txid": {"0xab"}, "address_type": {"tron"}, "gap_limit": {"2"},
 		"email": {"new@example.com"}, "role": {auth.RoleAdmin}, "permissions": {"api:channel:read"}, "member": {of.member},
 	}
 }

@@ -40,7 +40,9 @@ func subscriptionFormPage(v *visit) error {
 	if view.EventTypes, err = eventTypeOptions(v); err != nil {
 		return err
 	}
-	view.EventTypes = append(view.EventTypes, option{events.ChannelDisabled, events.ChannelDisabled, "Chainbell has disabled one of the project's channels."})
+	for _, own := range events.Own {
+		view.EventTypes = append(view.EventTypes, option{own.Name, own.Name, own.Description})
+	}
 	sortChains(chains)
 	var policies []string
 	for _, chain := range chains {

@@ -2,6 +2,8 @@ package console
 
 import (
 	"errors"
+	"net/url"
+	"strconv"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/xpub"
@@ -31,4 +33,24 @@ func createXpub(v *visit) error {
 		return err
 	}
 	return v.redirect(v.listOrForm("listXpubs", "/xpubs"), "The key is tracked. Check that your wallet's first address is "+made.Item.FirstAddress+".")
+}
+
+func xpubLimitPage(v *visit) error {
+	x, err := one[model.Xpub](v, "getXpub", v.id())
+	if err != nil {
+		return err
+	}
+	v.fill(url.Values{"gap_limit": {strconv.Itoa(x.GapLimit)}})
+	return v.render("xpub-limit", "Raise the gap limit", x)
+}
+
+func raiseGapLimit(v *visit) error {
+	limit := v.number("gap_limit", 1)
+	if err := v.faults.Err(); err != nil {
+		return err
+	}
+	if err := patch(v, "updateXpub", model.XpubLimitInput{}, model.XpubLimitInput{GapLimit: model.Or(limit, 0)}, v.id()); err != nil {
+		return err
+	}
+	return v.redirect(v.Base()+"/xpubs", "The limit was saved. To find what the added addresses received before now, rescan.")
 }

@@ -58,12 +58,16 @@ func Tip(ctx context.Context, b *broker.Broker, gid string) (*model.Tip, error) 
 	if err != nil || status.GetTip() == nil {
 		return nil, err
 	}
-	return &model.Tip{
+	tip := &model.Tip{
 		ChainGID: gid, Block: model.Block{BlockHash: status.GetTip().GetHash(), BlockHeight: status.GetTip().GetHeight()},
 		ParentHash: status.GetTipParentHash(), LinkedFrom: status.GetLinkedFrom(), ReceivedAt: time.Unix(0, status.GetTipAt()).UTC(),
 		FinalizedHeight: status.FinalizedHeight, LowestMissingHeight: status.LowestMissingHeight,
 		ConfirmedHeight: status.ConfirmedHeight, Coverage: ShowCoverage(status),
-	}, nil
+	}
+	if madeAt := chainstatus.BlockTime(status); !madeAt.IsZero() {
+		tip.BlockTime = &madeAt
+	}
+	return tip, nil
 }
 
 func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) (rest.None, error) {

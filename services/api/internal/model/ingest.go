@@ -99,13 +99,14 @@ type EventRecord struct {
 type Tip struct {
 	ChainGID string `json:"chain_gid" doc:"A CAIP-2 chain id."`
 	Block
-	ParentHash          string    `json:"parent_hash" doc:"The hash of the block before."`
-	LinkedFrom          uint64    `json:"linked_from" doc:"The lowest height from which each head up to the tip is the child of the one before."`
-	ReceivedAt          time.Time `json:"received_at" doc:"When the tip's head was published."`
-	FinalizedHeight     *uint64   `json:"finalized_height" doc:"The highest final block reported, or null."`
-	ConfirmedHeight     *uint64   `json:"confirmed_height" doc:"The highest block that meets the chain's confirmation policy, or null."`
-	Coverage            *Coverage `json:"coverage" doc:"What has been read, or null before the first block."`
-	LowestMissingHeight *uint64   `json:"lowest_missing_height" doc:"Where the lowest unread gap starts, or null."`
+	ParentHash          string     `json:"parent_hash" doc:"The hash of the block before."`
+	LinkedFrom          uint64     `json:"linked_from" doc:"The lowest height from which each head up to the tip is the child of the one before."`
+	ReceivedAt          time.Time  `json:"received_at" doc:"When the tip's head was published."`
+	BlockTime           *time.Time `json:"block_time" doc:"The tip's own time, or null if its head gave none."`
+	FinalizedHeight     *uint64    `json:"finalized_height" doc:"The highest final block reported, or null."`
+	ConfirmedHeight     *uint64    `json:"confirmed_height" doc:"The highest block that meets the chain's confirmation policy, or null."`
+	Coverage            *Coverage  `json:"coverage" doc:"What has been read, or null before the first block."`
+	LowestMissingHeight *uint64    `json:"lowest_missing_height" doc:"Where the lowest unread gap starts, or null."`
 }
 
 // Coverage says which blocks have been read.

@@ -45,5 +45,5 @@ type Filter struct {
 	MinAmounts     map[string]string `json:"min_amounts,omitempty" maxProperties:"1000" doc:"Asset ids, each with its least absolute delta in base units. Only these assets pass."`
 	EntryKinds     []string          `json:"entry_kinds,omitempty" maxItems:"100" doc:"The kinds of entry that pass, such as native_transfer and token_transfer."`
 	OnlySuccessful bool              `json:"only_successful,omitzero" doc:"Leaves out failed transactions."`
-	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but channel.disabled."`
+	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed."`
 }

@@ -97,6 +97,7 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.RescanClaim) 
 			return errTaken
 		}
 		r.Status, r.TurnAt, r.BusyUntil = catalog.RescanRunning, call.Now, call.Now.Add(turnLease)
+		r.RepeatsTurn = false
 		return nil
 	})
 	if errors.Is(err, errTaken) || errors.Is(err, catalog.ErrNotFound) {
@@ -160,13 +161,31 @@ func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transacti
 			continue
 		}
 		if tracked, ok := a.Catalog.Addresses.Matching(r.ProjectID, entry.Address); ok {
-			if _, err := a.Catalog.UseXpubAddress(ctx, tracked.XpubID, tracked.Path); err != nil {
+			if err := a.moveWindow(ctx, r, tracked); err != nil {
 				return false, err
 			}
 			wanted = true
 		}
 	}
 	return wanted, nil
+}
+
+// moveWindow marks the turn first, so that a failure in between can only repeat it needlessly.
+func (a *API) moveWindow(ctx context.Context, r *catalog.Rescan, used catalog.Address) error {
+	if r.Txid == "" && a.Catalog.MovesWindow(used.XpubID, used.Path) {
+		_, err := a.Catalog.Rescans.Update(ctx, r.ID, func(r *catalog.Rescan) error {
+			if r.RepeatsTurn {
+				return catalog.ErrUnchanged
+			}
+			r.RepeatsTurn = true
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	_, err := a.Catalog.UseXpubAddress(ctx, used.XpubID, used.Path)
+	return err
 }
 
 func (a *API) endTurn(ctx context.Context, call *rest.Call, in model.RescanProgress) (none rest.None, err error) {
@@ -197,6 +216,9 @@ func advance(r *catalog.Rescan, in model.RescanProgress, now time.Time) error {
 		return problem.Invalid("next_height", "is required, with from_height, unless error is given")
 	case next < from || next > r.ToHeight+1:
 		return problem.Invalid("next_height", "must be from %d to %d", from, r.ToHeight+1)
+	}
+	if r.RepeatsTurn {
+		next = from
 	}
 	if next > from {
 		r.NextHeight, r.Found = next, r.Found+in.Found

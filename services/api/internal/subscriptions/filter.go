@@ -111,7 +111,7 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 		}
 	})
 	for i, name := range f.EventTypes {
-		if name != events.ChannelDisabled && events.Find(name) == nil && a.Catalog.EventTypes.Get(name) == nil {
+		if !events.IsOwn(name) && events.Find(name) == nil && a.Catalog.EventTypes.Get(name) == nil {
 			doubt(fmt.Sprintf("filter.event_types[%d]", i), "is not in the event catalog, so nothing arrives until the platform adds it")
 		}
 	}

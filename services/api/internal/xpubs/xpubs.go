@@ -17,6 +17,8 @@ import (
 const (
 	defaultGapLimit = 1000
 	maxPerProject   = 10_000
+	// maxAhead bounds what a project's keys track past the last address used, since a small request adds many.
+	maxAhead = maxPerProject * 2 * defaultGapLimit
 )
 
 type item = model.One[model.Xpub]
@@ -69,12 +71,26 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (
 		ID: call.Operation.ID, ProjectID: call.ProjectID, Value: account.Value, Label: in.Label, AddressType: account.Type,
 		GapLimit: model.Or(in.GapLimit, defaultGapLimit), CreatedAt: call.Operation.Time,
 	}
+	if err := a.checkRoom(call.ProjectID, x.GapLimit*account.Branches()); err != nil {
+		return item{}, err
+	}
 	if err := a.Catalog.AddXpub(ctx, x, account); errors.Is(err, catalog.ErrExists) {
 		return item{}, problem.Conflict("The project tracks this key already, with this type of address.")
 	} else if err != nil {
 		return item{}, err
 	}
 	return answer(x)
+}
+
+func (a *API) checkRoom(projectID string, more int) error {
+	ahead := more
+	for _, x := range a.Catalog.Xpubs.Of(projectID) {
+		ahead += x.GapLimit * len(x.Windows)
+	}
+	if ahead > maxAhead {
+		return problem.Conflict("The gap limits of the project's keys may add up to %d, counting Bitcoin's twice.", maxAhead)
+	}
+	return nil
 }
 
 func (a *API) list(_ context.Context, call *rest.Call, paging model.Paging) (model.List[model.Xpub], error) {
@@ -101,6 +117,9 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 	}
 	if in.GapLimit < x.GapLimit {
 		return item{}, problem.Invalid("gap_limit", "can only be raised from %d, since addresses within it may have been handed out", x.GapLimit)
+	}
+	if err := a.checkRoom(call.ProjectID, (in.GapLimit-x.GapLimit)*len(x.Windows)); err != nil {
+		return item{}, err
 	}
 	x, err = a.Catalog.RaiseGapLimit(ctx, x.ID, in.GapLimit)
 	if err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -27,11 +28,25 @@ func xpubsCommand() *cobra.Command {
 		return showXpub(c, answer.Item)
 	})
 	add.Flags().StringVar(&input.Label, "label", "", "a `label` for the key and its addresses")
-	add.Flags().IntVar(&gapLimit, "gap-limit", 1000, "how many addresses to track past the last one used")
+	add.Flags().IntVar(&gapLimit, "gap-limit", 1000, "how many addresses to track past the last one used, up to 100,000")
 	choice(add, &input.AddressType, "type", "the `type` of address, which an xpub needs: p2pkh, p2sh-p2wpkh, p2wpkh, p2tr, evm or tron",
 		"p2pkh", "p2sh-p2wpkh", "p2wpkh", "p2tr", "evm", "tron")
 
-	return Parent("xpubs", "Track the addresses of extended public keys", add,
+	var raised int
+	update := xpubs.command("update", "Raise an extended key's gap limit", func(ctx context.Context, c *call, id string) error {
+		if raised <= 0 {
+			return errors.New("give --gap-limit, the new limit")
+		}
+		answer, err := c.api.UpdateXpub(ctx, id, client.XpubLimitPatch{GapLimit: raised})
+		if err != nil {
+			return err
+		}
+		defer c.note("To find what the added addresses received before now, see `chainbell rescans create --help`.")
+		return showXpub(c, answer.Item)
+	})
+	update.Flags().IntVar(&raised, "gap-limit", 0, "how many addresses to track past the last one used, up to 100,000")
+
+	return Parent("xpubs", "Track the addresses of extended public keys", add, update,
 		list.command("list", "List the extended keys", cobra.NoArgs, xpubPages),
 		xpubs.command("show", "Show an extended key, by its label or id", func(ctx context.Context, c *call, id string) error {
 			answer, err := c.api.GetXpub(ctx, id)

@@ -273,6 +273,7 @@ func (d *doctor) checkChains(ctx context.Context) {
 		} else {
 			d.say(gid, OK, "last advanced %s ago, with %d messages waiting", age(last), waiting[subject])
 		}
+		d.checkCoverage(ctx, chains, gid)
 	}
 }
 

@@ -30,9 +30,9 @@ func (l Logging) Logger() (log *slog.Logger, flush func()) {
 // for its broker is alive but not ready.
 type Ops struct {
 	// Addr is where it listens.
-	Addr          net.Addr
-	ready, remark atomic.Pointer[func() error]
-	failure       atomic.Pointer[error]
+	Addr                net.Addr
+	ready, remark, gaps atomic.Pointer[func() error]
+	failure             atomic.Pointer[error]
 
 	server    *http.Server
 	telemetry *telemetry.Telemetry
@@ -67,7 +67,10 @@ func StartOps(ctx context.Context, address, service string, profiling bool, log 
 			return
 		}
 		fmt.Fprintln(w, "ok")
-		if remark := o.remark.Load(); remark != nil {
+		for _, remark := range []*func() error{o.remark.Load(), o.gaps.Load()} {
+			if remark == nil {
+				continue
+			}
 			if err := (*remark)(); err != nil {
 				fmt.Fprintln(w, err)
 			}

@@ -12,7 +12,7 @@ import (
 // services returns the Run function of each service of the role. They share only the connection and its mirror.
 func (n *Node) services() ([]func(context.Context) error, error) {
 	broker, catalog := n.store.Broker, n.store.Catalog
-	services := []func(context.Context) error{paceCollector, n.watchStore, n.keepWitness, n.leaveMinority}
+	services := []func(context.Context) error{paceCollector, n.watchStore, n.keepWitness, n.leaveMinority, n.watchChains}
 	// The stages move work from store to store, and stand still during a backup.
 	var stages []func(context.Context) error
 	add := func(role Role, run func(context.Context) error) {
