@@ -11,43 +11,59 @@ import (
 	"testing"
 )
 
-// ReleasedCommit is the last release, which has format 1. .ci/compatible names it too.
-const ReleasedCommit = "145f1374d91bca2d0d49b16d3dadd673c16a5f9c"
+// Release is one that users may have run, named by the format that it stores.
+type Release struct {
+	Format int
+	Commit string
+}
 
-var releasedSource = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(buildDir, "released")
-	cmd := exec.Command("sh", "-ec", `mkdir "$0"; git archive -o "$0.tar" "$1"; tar -xf "$0.tar" -C "$0"`, dir, ReleasedCommit)
-	cmd.Dir = Root()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, out)
-	}
-	return dir, nil
-})
+// The releases. .ci/compatible names the last one too.
+var (
+	FormatOne   = Release{1, "145f1374d91bca2d0d49b16d3dadd673c16a5f9c"}
+	FormatTwo   = Release{2, "7eed3cad6a2e304597e99a836d6e3ef036770056"}
+	Releases    = []Release{FormatOne, FormatTwo}
+	LastRelease = FormatTwo
+)
 
-// ReleasedSource is a directory with the last release's files. It skips the test in a copy without the project's history.
-func ReleasedSource(t testing.TB) string {
+func (r Release) String() string { return fmt.Sprint("format ", r.Format) }
+
+// runOnce runs a command for the first test that needs its result, and gives the others the same error.
+func runOnce(result string, cmd *exec.Cmd) error {
+	once, _ := builds.LoadOrStore(result, sync.OnceValue(func() error {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	}))
+	return once.(func() error)()
+}
+
+// Source is a directory with the release's files. It skips the test in a copy without the project's history.
+func (r Release) Source(t testing.TB) string {
 	t.Helper()
-	dir, err := releasedSource()
-	if err != nil {
-		t.Skipf("git has no commit %.7s here: %v", ReleasedCommit, err)
+	dir := filepath.Join(buildDir, r.Commit)
+	cmd := exec.Command("sh", "-ec", `mkdir "$0"; git archive -o "$0.tar" "$1"; tar -xf "$0.tar" -C "$0"`, dir, r.Commit)
+	cmd.Dir = Root()
+	if err := runOnce(dir, cmd); err != nil {
+		t.Skipf("git has no commit %.7s here: %v", r.Commit, err)
 	}
 	return dir
 }
 
-// Released is the last release's program: the one that CHAINBELL_TEST_RELEASED names, or else one built from git.
-func Released(t testing.TB) string {
+// Program is the release's program: the one that a variable such as CHAINBELL_TEST_FORMAT_2 names, or else one built
+// from git.
+func (r Release) Program(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv("CHAINBELL_TEST_RELEASED"); path != "" {
+	if path := os.Getenv(fmt.Sprint("CHAINBELL_TEST_FORMAT_", r.Format)); path != "" {
 		return path
 	}
-	dir := ReleasedSource(t)
-	once, _ := builds.LoadOrStore(dir, sync.OnceValues(func() ([]byte, error) {
-		return exec.Command("go", "-C", dir, "build", "-ldflags=-w", "-o", "chainbell", "./services/chainbell").CombinedOutput()
-	}))
-	if out, err := once.(func() ([]byte, error))(); err != nil {
-		t.Fatalf("build the release: %v\n%s", err, out)
+	dir := r.Source(t)
+	program := filepath.Join(dir, "chainbell")
+	build := exec.Command("go", "-C", dir, "build", "-ldflags=-w", "-o", program, "./services/chainbell")
+	if err := runOnce(program, build); err != nil {
+		t.Fatalf("build the release of %s: %v", r, err)
 	}
-	return filepath.Join(dir, "chainbell")
+	return program
 }
 
 // RunProgram runs any program to its end.

@@ -67,7 +67,7 @@ func TestAnAPIServerAcceptsTheChart(t *testing.T) {
 }
 
 func upgradeReleasedChart(t *testing.T, server apiServer) {
-	released := harness.ReleasedSource(t)
+	released := harness.FormatOne.Source(t)
 	config := tempFile(t, fmt.Sprintf(`{current-context: t, contexts: [{name: t, context: {cluster: t, user: t}}],
   clusters: [{name: t, cluster: {server: %q, certificate-authority: %q}}], users: [{name: t, user: {token: %q}}]}`, server.url, server.certificate, server.token))
 	for name, values := range map[string][]string{"defaults": nil, "everything": {"--values", filepath.Join(released, "test/sre/testdata/everything.yaml")}} {

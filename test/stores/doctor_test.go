@@ -66,3 +66,27 @@ func TestTheDoctorCreatesNothingOnExternalStores(t *testing.T) {
 		equal(t, "a new database in "+report, strings.Contains(report, "schema 0 of"), true)
 	}
 }
+
+func TestTheDoctorSaysWhetherAServerSyncs(t *testing.T) {
+	t.Parallel()
+	const (
+		exported = `exports: [{service: "$SYS.REQ.SERVER.PING.JSZ", response: stream}]`
+		imported = `imports: [{service: {account: SYS, subject: "$SYS.REQ.SERVER.PING.JSZ"}}]`
+	)
+	for name, c := range map[string]struct{ sync, imports, verdict, detail string }{
+		"it does":         {"sync_interval: always", imported, "ok", "before each acknowledgement: one"},
+		"it doesn't":      {"", imported, "warning", "the server one syncs every 2m0s"},
+		"it doesn't tell": {"sync_interval: always", "", "warning", "not checked"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			addr := harness.FreeAddr(t)
+			server, _ := harness.NATSServer(t, addr, c.sync, "server_name: one\nsystem_account: SYS\n"+
+				"accounts { SYS { "+exported+" }, A { jetstream: enabled, users: [{user: a, password: a}]\n"+c.imports+" } }")
+			server.Printed("(Server is ready)")
+			s := newSite(t, "CHAINBELL_NATS_URL=nats://a:a@"+addr, "CHAINBELL_ENCRYPTION_KEY="+encryptionKey(1))
+			finding := gjson.Get(s.must("doctor", "--json"), `#(check=="sync")`)
+			equal(t, "the verdict", finding.Get("verdict").Str, c.verdict)
+			equal(t, "the cause in "+finding.Raw, strings.Contains(finding.Get("detail").Str, c.detail), true)
+		})
+	}
+}

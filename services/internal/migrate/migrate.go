@@ -106,7 +106,7 @@ func (w waiter) awaitOlder(ctx context.Context) error {
 // may forbid that question, and mirrors tell without it.
 func (w waiter) older(ctx context.Context) ([]string, error) {
 	if w.upgrading {
-		if connections, err := formatOneConnections(ctx, w.broker.Conn); err != nil || len(connections) > 0 {
+		if connections, err := formatOneConnections(ctx, w.broker); err != nil || len(connections) > 0 {
 			return connections, err
 		}
 	}

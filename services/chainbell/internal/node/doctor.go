@@ -72,6 +72,7 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 	var noted history.Stamp
 	if d.reachBroker(ctx) {
 		defer d.broker.Close()
+		d.checkSync(ctx)
 		if d.checkBroker(ctx) {
 			d.checkKey(ctx)
 			d.checkStreams(ctx)
