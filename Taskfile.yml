@@ -52,7 +52,7 @@ tasks:
 
   bench:indexers:
     desc: The indexers' speed on the recorded blocks in CHAINBELL_TEST_RECORDINGS
-    cmd: go test -run '^$' -bench . -benchtime 1x ./test/nodes
+    cmd: go test -run '^$' -bench . -benchtime 1x -timeout 20m ./test/nodes
 
   fuzz:
     desc: Fuzz each parser for TIME

@@ -85,6 +85,7 @@ services:
     environment:
       <<: *indexer-environment
       CHAINBELL_RPC_URL: ${EVM_RPC_URL:-}
+      CHAINBELL_TRACES: ${EVM_TRACES:-on}
 
   index-bitcoin:
     <<: *indexer
@@ -109,6 +110,7 @@ services:
     environment:
       <<: *indexer-environment
       CHAINBELL_RPC_URL: ${TRON_RPC_URL:-}
+      CHAINBELL_TRACES: ${TRON_TRACES:-on}
 
   # An endpoint for a channel, at http://receiver:9000.
   receiver:

@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -255,4 +257,26 @@ func TestServeRunsTheIndexer(t *testing.T) {
 	x.Serve.Start()
 	x.receiver.Expect(2)
 	equal(t, "in a block, and deep after a restart", x.fired("block")+" "+x.fired("deep"), txid+" "+txid)
+}
+
+// TestTheReadmeGoesFromANodeToADeposit runs the README's two commands, with only the addresses of this test's own.
+func TestTheReadmeGoesFromANodeToADeposit(t *testing.T) {
+	t.Parallel()
+	node := startAnvil(t)
+	readme, err := os.ReadFile(filepath.Join(harness.Root(), "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	commands := regexp.MustCompile(`\./chainbell serve (.*--node evm=)\S+ &\n\./chainbell (listen .*--address (\S+).*)`).FindStringSubmatch(string(readme))
+	if commands == nil {
+		t.Fatal("the README no longer has the two commands")
+	}
+	in := harness.ServeWith(t, nil, strings.Fields(commands[1]+node.url)...)
+	listener := harness.Start(t, harness.Binary(t), []string{"CHAINBELL_DATA_DIR=" + in.DataDir}, strings.Fields(commands[2])...)
+	listener.Printed(`Listening at (\S+)\. `)
+
+	txid := node.send(commands[3], 1_500_000_000_000_000_000, "")
+	node.mine(1)
+	listener.Printed(`(in  1\.5 ETH)  ` + commands[3])
+	equal(t, "the txid printed", listener.Printed(`(\S+) on `+anvilChain), txid)
 }

@@ -87,7 +87,7 @@ const (
 type Blockchain struct {
 	Name         string       `json:"name"`
 	ShortName    string       `json:"short_name"`
-	Family       string       `json:"family"` // "evm", "bitcoin", "solana", "tron" or a name of your own
+	Family       string       `json:"family"` // such as "evm", or a name of your own
 	ImageURL     string       `json:"image_url,omitempty"`
 	Confirmation Confirmation `json:"confirmation"`
 }

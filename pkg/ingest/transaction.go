@@ -40,7 +40,7 @@ type Amount struct {
 
 // Details describes the whole transaction.
 type Details struct {
-	Family    string             `json:"family"` // "evm", "bitcoin", "solana" or "tron"
+	Family    string             `json:"family"` // its chain's, such as "evm"
 	Events    []TransactionEvent `json:"events"`
 	IsSuccess bool               `json:"is_success"`
 	Fee       Amount             `json:"fee"`

@@ -20,31 +20,25 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/indexer"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
-
-var indexSummaries = map[string]string{
-	"evm":     "Follow an EVM chain by JSON-RPC",
-	"bitcoin": "Follow Bitcoin, Litecoin or Dogecoin by Bitcoin Core's RPC",
-	"solana":  "Follow Solana by JSON-RPC",
-	"tron":    "Follow Tron by java-tron's HTTP API",
-}
 
 func indexCommand() *cobra.Command {
 	var commands []*cobra.Command
-	for _, family := range indexer.Families {
-		commands = append(commands, familyCommand(family))
+	for _, kind := range family.All() {
+		commands = append(commands, familyCommand(kind))
 	}
 	return cli.Parent("index", "Follow a chain through its node, and publish it to Chainbell", commands...)
 }
 
-func familyCommand(family string) *cobra.Command {
+func familyCommand(kind family.Family) *cobra.Command {
 	var (
-		cfg       = indexer.Config{Family: family}
+		cfg       = indexer.Config{Family: kind.Name}
 		logging   node.Logging
 		opsListen string
 	)
 	cmd := &cobra.Command{
-		Use: family, Short: indexSummaries[family], Args: cobra.NoArgs,
+		Use: kind.Name, Short: "Follow " + kind.Reads, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			log, flush := logging.Logger()
 			defer flush()
@@ -53,22 +47,23 @@ func familyCommand(family string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ops, err := node.StartOps(cmd.Context(), opsListen, "chainbell-"+family+"-indexer", false, log)
+			ops, err := node.StartOps(cmd.Context(), opsListen, "chainbell-"+kind.Name+"-indexer", false, log)
 			if err != nil {
 				return err
 			}
 			defer ops.Stop()
 			ops.SetReady(ix.Ready)
+			ops.SetRemark(ix.Remark)
 			return ix.Run(cmd.Context())
 		},
 	}
 	f := cmd.Flags()
-	indexerFlags(f, "", &cfg)
+	indexerFlags(f, "", kind, &cfg)
 	f.Func("rpc-url", "`URL` of the node; repeat it for fallbacks", func(text string) error {
 		cfg.RPCURLs = append(cfg.RPCURLs, splitURLs(text)...)
 		return nil
 	})
-	blockFlag(f, "to-block", "after which to stop and exit", family, &cfg.ToBlock)
+	blockFlag(f, "to-block", "after which to stop and exit", kind, &cfg.ToBlock)
 	f.StringVar(&cfg.APIURL, "api-url", "http://127.0.0.1:8080", "`URL` of Chainbell's API, without /v1")
 	f.StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
 	node.OpsListenFlag(f, &opsListen)
@@ -77,24 +72,27 @@ func familyCommand(family string) *cobra.Command {
 }
 
 // indexerFlags are those that `serve` has too, behind the family's name.
-func indexerFlags(f *pflag.FlagSet, prefix string, cfg *indexer.Config) {
-	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", indexer.DefaultPollInterval, "`time` between looks at the node")
-	blockFlag(f, prefix+"from-block", "to index from, unless Chainbell has that range already; without it, Chainbell's tip, or else the node's", cfg.Family, &cfg.FromBlock)
-	f.BoolVar(&cfg.Reread, prefix+"reread", false, "start at --"+prefix+"from-block even if Chainbell has that range")
-	if indexer.HasMempool(cfg.Family) {
+func indexerFlags(f *pflag.FlagSet, prefix string, kind family.Family, cfg *indexer.Config) {
+	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", 0, "a fixed `time` between looks at the node; without it, when a block is due")
+	f.Float64Var(&cfg.RPCRate, prefix+"rpc-rate", 0, "the most `calls` a second to each node; without it, as many as the node takes")
+	f.IntVar(&cfg.Quorum, prefix+"quorum", 1, "how many `nodes` must have a block before it is published")
+	blockFlag(f, prefix+"from-block", "to index from, unless Chainbell has been past it; without it, Chainbell's tip, or else the node's",
+		kind, &cfg.FromBlock)
+	f.BoolVar(&cfg.Reread, prefix+"reread", false, "start at --"+prefix+"from-block even if Chainbell has been past it")
+	if kind.HasMempool {
 		f.BoolVar(&cfg.Mempool, prefix+"mempool", false, "report pending transactions too, and those that are dropped")
 	}
-	switch cfg.Family {
-	case "evm", "tron":
+	if kind.HasTraces {
 		f.StringVar(&cfg.Traces, prefix+"traces", "on", "`on` needs a node that shows what contracts pay out; off misses those deposits")
-	case "bitcoin":
+	}
+	if kind.HasCookie {
 		f.StringVar(&cfg.RPCCookie, prefix+"rpc-cookie", "", "the node's .cookie `file`, for a URL with no credentials")
 	}
 }
 
-func blockFlag(f *pflag.FlagSet, name, usage, family string, block **uint64) {
+func blockFlag(f *pflag.FlagSet, name, usage string, kind family.Family, block **uint64) {
 	unit := "height"
-	if family == "solana" {
+	if kind.HasSlots {
 		unit = "slot"
 	}
 	f.Func(name, "decimal `"+unit+"` "+usage, func(text string) error {
@@ -133,14 +131,14 @@ type besideIndexers struct {
 
 func (b *besideIndexers) flags(f *pflag.FlagSet) {
 	// The value is checked later, since an error here would quote it, with any key that it holds.
-	f.Func("node", "`FAMILY=URL` of a node to index, where FAMILY is "+strings.Join(indexer.Families, ", ")+"; repeat it for more chains, or for fallbacks",
+	f.Func("node", "`FAMILY=URL` of a node to index, where FAMILY is "+strings.Join(family.Names(), ", ")+"; repeat it for more chains, or for fallbacks",
 		func(text string) error {
 			b.nodes = append(b.nodes, splitURLs(text)...)
 			return nil
 		})
-	for _, family := range indexer.Families {
-		cfg := &indexer.Config{Family: family}
-		indexerFlags(f, family+"-", cfg)
+	for _, kind := range family.All() {
+		cfg := &indexer.Config{Family: kind.Name}
+		indexerFlags(f, kind.Name+"-", kind, cfg)
 		b.configs = append(b.configs, cfg)
 	}
 }
@@ -148,10 +146,10 @@ func (b *besideIndexers) flags(f *pflag.FlagSet) {
 // prepare checks the flags, and has the node run the indexers, if there are any.
 func (b *besideIndexers) prepare(n *node.Node) error {
 	for _, value := range b.nodes {
-		family, url, _ := strings.Cut(value, "=")
-		at := slices.Index(indexer.Families, strings.ToLower(strings.TrimSpace(family)))
+		name, url, _ := strings.Cut(value, "=")
+		at := slices.Index(family.Names(), strings.ToLower(strings.TrimSpace(name)))
 		if at < 0 {
-			return errors.New("--node must be FAMILY=URL, where FAMILY is one of " + strings.Join(indexer.Families, ", "))
+			return errors.New("--node must be FAMILY=URL, where FAMILY is one of " + strings.Join(family.Names(), ", "))
 		}
 		cfg := b.configs[at]
 		cfg.RPCURLs = append(cfg.RPCURLs, strings.TrimSpace(url))
@@ -171,7 +169,7 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 	node.Indexing.Store(true)
 	n.BesideProblem = func() error {
 		if group := b.running.Load(); group != nil {
-			return group.Ready()
+			return group.Problems()
 		}
 		return nil
 	}

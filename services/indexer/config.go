@@ -16,35 +16,36 @@ import (
 	"github.com/chainbell/chainbell/services/indexer/internal/solana"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 	"github.com/chainbell/chainbell/services/indexer/internal/tron"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
-
-// DefaultPollInterval is the default of [Config.PollInterval].
-const DefaultPollInterval = time.Second
 
 const (
 	ingestKeyPrefix = "vilna_ing_"
 	ingestKeyLength = 40
+
+	tracesOn, tracesOff = "on", "off"
 )
 
-// Families are the values of [Config.Family].
-var Families = []string{"evm", "bitcoin", "solana", "tron"}
-
-var families = map[string]source.Family{"evm": evm.Family, "bitcoin": bitcoin.Family, "solana": solana.Family, "tron": tron.Family}
-
-// HasMempool reports whether a family takes [Config.Mempool].
-func HasMempool(family string) bool { return family == "evm" || family == "bitcoin" }
+var sources = map[string]source.Family{
+	family.EVM: evm.Family, family.Bitcoin: bitcoin.Family, family.Solana: solana.Family, family.Tron: tron.Family,
+}
 
 // Config sets up an [Indexer].
 type Config struct {
+	// Family is a name from the registry of families.
 	Family string
 	// RPCURLs are the nodes' HTTP endpoints, the preferred one first. They may hold keys, so they are never logged.
 	RPCURLs []string
 	// RPCCookie is the file in which Bitcoin Core keeps its credentials. It serves each URL that has none.
 	RPCCookie string
+	// RPCRate is the most calls a second to each node. Zero sets no limit but the node's own.
+	RPCRate float64
+	// Quorum is how many nodes must have a block's hash before it is published. The default is one.
+	Quorum int
 	// APIURL is Chainbell's API, without /v1.
 	APIURL    string
 	IngestKey string
-	// FromBlock is where to start, unless Chainbell has every block from there to its tip. Nil resumes from that tip, or
+	// FromBlock is where to start, unless Chainbell has been past that block. Nil resumes from its tip, or
 	// starts at the node's latest block. Like ToBlock, it is a slot on Solana.
 	FromBlock *uint64
 	// Reread starts at FromBlock whatever Chainbell has.
@@ -55,8 +56,10 @@ type Config struct {
 	Mempool bool
 	// Traces is "on", the default, or "off". It concerns EVM chains and Tron.
 	Traces string
-	// PollInterval is the wait between looks at the node once the indexer has caught up.
+	// PollInterval is the wait between looks at the node once the indexer has caught up. Zero looks when a block is due.
 	PollInterval time.Duration
+	// UnreadAfter is how long a block that no node can read holds up later ones. The default is a minute.
+	UnreadAfter time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Progress gets a line every few seconds during a backfill. Nil shows none.
@@ -64,21 +67,35 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
-	c.PollInterval = cmp.Or(c.PollInterval, DefaultPollInterval)
+	// A node that is named twice must not get two votes.
+	var distinct []string
+	for _, url := range c.RPCURLs {
+		if !slices.Contains(distinct, url) {
+			distinct = append(distinct, url)
+		}
+	}
+	c.RPCURLs = distinct
+	c.Quorum = cmp.Or(c.Quorum, 1)
+	c.UnreadAfter = cmp.Or(c.UnreadAfter, time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.Traces = cmp.Or(strings.ToLower(c.Traces), "on")
+	c.Traces = cmp.Or(strings.ToLower(strings.TrimSpace(c.Traces)), tracesOn)
 	if c.Progress == nil {
 		c.Progress = io.Discard
 	}
 }
 
+func (c *Config) traits() family.Family {
+	traits, _ := family.Named(c.Family)
+	return traits
+}
+
 func (c *Config) validate() error {
-	_, known := families[c.Family]
+	_, known := sources[c.Family]
 	notBase62 := func(r rune) bool { return (r < '0' || r > '9') && (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') }
 	random, isIngestKey := strings.CutPrefix(c.IngestKey, ingestKeyPrefix)
 	switch {
 	case !known:
-		return fmt.Errorf("%.20q is not a family: use one of %s", c.Family, strings.Join(Families, ", "))
+		return fmt.Errorf("%.20q is not a family: use one of %s", c.Family, strings.Join(family.Names(), ", "))
 	case len(c.RPCURLs) == 0 || slices.Contains(c.RPCURLs, ""):
 		return errors.New("--rpc-url is required: the node's endpoint, such as http://127.0.0.1:8545")
 	case c.APIURL == "":
@@ -93,10 +110,14 @@ func (c *Config) validate() error {
 		return errors.New("--to-block is below --from-block")
 	case c.Reread && c.FromBlock == nil:
 		return errors.New("--reread needs --from-block")
-	case !slices.Contains([]string{"on", "off"}, c.Traces):
-		return errors.New("--traces must be on or off")
-	case c.Mempool && !HasMempool(c.Family):
-		return errors.New("--mempool is for the evm and bitcoin families")
+	case c.Traces != tracesOn && c.Traces != tracesOff:
+		return errors.New("--traces must be on, which needs a node with traces, or off, which misses what contracts pay out")
+	case c.Mempool && !c.traits().HasMempool:
+		return fmt.Errorf("--mempool is not for the %s family", c.Family)
+	case c.Quorum < 1 || c.Quorum > len(c.RPCURLs):
+		return fmt.Errorf("--quorum must be from 1 to the number of nodes, which is %d", len(c.RPCURLs))
+	case c.RPCRate < 0 || math.IsNaN(c.RPCRate) || math.IsInf(c.RPCRate, 0):
+		return errors.New("--rpc-rate must be a positive number of calls a second")
 	case c.PollInterval < 0:
 		return errors.New("--poll-interval must be positive")
 	}

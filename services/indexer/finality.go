@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 const (
@@ -20,13 +21,10 @@ const (
 
 // finality is what the follower knows of final blocks.
 type finality struct {
-	// needed says that the chain's policy waits for finality.
-	needed bool
+	// isNeeded says that the chain's policy waits for finality.
+	isNeeded bool
 	// told is the highest height that Chainbell was told is final.
 	told *uint64
-	// Heads up to quietUpTo carry none. Chainbell may have seen them before a reorganisation, and a head that it has seen
-	// doesn't bring its branch back, while a release before format 2 would apply its finality to the other branch.
-	quietUpTo *uint64
 
 	failures          int
 	askedAt, warnedAt time.Time
@@ -39,59 +37,62 @@ func hasNoFinality(err error) bool {
 // readFinalized returns nil if the node doesn't say. Blocks go on without it.
 func (f *follower) readFinalized(ctx context.Context, n *node) *source.Header {
 	state := &f.finality
-	if !state.needed && state.failures >= refusalsToBelieve && time.Since(state.askedAt) < noFinalityPolls*f.cfg.PollInterval {
+	if !state.isNeeded && state.failures >= refusalsToBelieve && time.Since(state.askedAt) < noFinalityPolls*f.poll {
 		return nil
 	}
-	header, err := ask(ctx, n.live.Finalized)
+	header, err := n.live.Finalized(ctx)
 	state.askedAt = time.Now()
 	if err == nil {
-		at, known := f.find(header.Number)
-		if !known || header.Hash == "" || f.published[at].Hash == header.Hash {
+		published, held := f.trail.atOrBelow(header.Number)
+		if !held || published.Number != header.Number || header.Hash == "" || published.Hash == header.Hash {
 			state.failures = 0
 			return &header
 		}
 		err = fmt.Errorf("its final block %d is not the one that was published", header.Number)
 	}
-	if state.failures++; state.needed && state.failures >= refusalsToBelieve && time.Since(state.warnedAt) > time.Minute && ctx.Err() == nil {
+	state.failures++
+	if state.isNeeded && state.failures >= refusalsToBelieve && time.Since(state.warnedAt) > time.Minute && ctx.Err() == nil {
 		state.warnedAt = time.Now()
-		f.log.WarnContext(ctx, "the node gives no finalized block, and this chain's deposits wait for one", "chain_gid", f.chain.GID, "node", n.label, "error", err)
+		f.log.WarnContext(ctx, "the node gives no finalized block, and this chain's deposits wait for one",
+			"chain_gid", f.chain.GID, "node", n.label, "error", err)
 	}
 	return nil
 }
 
 // finalHeight returns a head's finalized_height.
-func (f *follower) finalHeight(block source.Header, finalized *source.Header) *uint64 {
-	if quiet := f.finality.quietUpTo; finalized == nil || quiet != nil && block.Height <= *quiet {
+func (ix *Indexer) finalHeight(block source.Header, finalized *source.Header) *uint64 {
+	switch {
+	case finalized == nil && family.ChainOf(ix.chain.GID).AlsoNeedsFinality: // or depth alone would confirm
+		return new(uint64(0))
+	case finalized == nil:
 		return nil
-	}
-	if block.Number <= finalized.Number {
+	case block.Number <= finalized.Number:
 		return new(block.Height)
-	}
-	if block.Number == block.Height && block.ParentNumber == nil {
+	case block.Number == block.Height && block.ParentNumber == nil:
 		return new(finalized.Number)
 	}
 	// A slot has a height only through a block. One below all that were published makes none of them final.
-	if above, _ := f.find(finalized.Number + 1); above > 0 {
-		return new(f.published[above-1].Height)
+	if published, held := ix.trail.atOrBelow(finalized.Number); held {
+		return new(published.Height)
 	}
 	return nil
 }
 
 // renewFinality publishes the last head again if finality has moved while the chain stood still.
 func (f *follower) renewFinality(ctx context.Context, n *node) error {
-	last, state := f.last(), &f.finality
-	if last == nil || last.Parent == "" || state.told != nil && *state.told >= last.Height ||
-		!state.needed || time.Since(state.askedAt) < idleFinalityPolls*f.cfg.PollInterval {
+	last, state := f.trail.last(), &f.finality
+	isAwaited := last != nil && last.Parent != "" && state.isNeeded && (state.told == nil || *state.told < last.Height)
+	isStill := f.cfg.PollInterval > 0 || f.schedule.isLate(time.Now())
+	if !isAwaited || !isStill || time.Since(state.askedAt) < idleFinalityPolls*f.poll {
 		return nil
 	}
-	finalized := f.readFinalized(ctx, n)
-	head := newHead(f.chain.GID, *last)
-	head.FinalizedHeight = f.finalHeight(*last, finalized)
+	head := f.bareHead(*last, f.readFinalized(ctx, n))
 	if head.FinalizedHeight == nil || state.told != nil && *head.FinalizedHeight <= *state.told {
 		return nil
 	}
 	// It is this block's finality only if this block is still the node's.
-	if now, err := n.live.header(ctx, last.Number); err != nil || now.Hash != last.Hash {
+	now, err := n.live.Header(ctx, last.Number)
+	if err != nil || now.Hash != last.Hash {
 		return err
 	}
 	defer f.step(ctx, nil, "take", last.Number)()
@@ -105,7 +106,7 @@ func (f *follower) renewFinality(ctx context.Context, n *node) error {
 // hasFinality decides a new chain's policy, which stays for good. So no single answer settles that there is none.
 func (f *follower) hasFinality(ctx context.Context, n *node) (bool, error) {
 	for refusals := 1; ; refusals++ {
-		header, err := ask(ctx, n.live.Finalized)
+		header, err := n.live.Finalized(ctx)
 		switch {
 		case err == nil:
 			return header.Number > 0, nil // a node that calls only its genesis final may never call anything else so
@@ -114,6 +115,6 @@ func (f *follower) hasFinality(ctx context.Context, n *node) (bool, error) {
 		case refusals == refusalsToBelieve:
 			return false, nil
 		}
-		rpc.Sleep(ctx, min(f.cfg.PollInterval, time.Second)/2)
+		rpc.Sleep(ctx, min(f.poll, defaultPoll)/2)
 	}
 }

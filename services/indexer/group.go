@@ -31,13 +31,14 @@ type member struct {
 func NewGroup(configs ...Config) (*Group, error) {
 	g := &Group{families: map[string]string{}}
 	for _, cfg := range configs {
+		cfg.setDefaults()
 		for anchor := range max(len(cfg.RPCURLs), 1) {
 			ix, err := New(cfg)
 			if err != nil {
 				return nil, err
 			}
 			ix.member = &member{group: g, cfg: cfg}
-			ix.nodes.anchor(anchor)
+			ix.nodes.current = ix.nodes.all[anchor]
 			g.indexers = append(g.indexers, ix)
 		}
 	}
@@ -53,10 +54,10 @@ func (g *Group) Run(ctx context.Context) error {
 	return running.Wait()
 }
 
-// Ready returns what is in any running indexer's way, a line for each.
-func (g *Group) Ready() (problems error) {
+// Problems returns what [Indexer.Ready] and [Indexer.Remark] say of the running indexers.
+func (g *Group) Problems() (problems error) {
 	for _, ix := range g.indexers {
-		if err := ix.Ready(); err != nil && !errors.Is(err, errStopped) {
+		if err := errors.Join(ix.Ready(), ix.Remark()); err != nil && !errors.Is(err, errStopped) {
 			problems = errors.Join(problems, fmt.Errorf("%s indexer: %w", ix.cfg.Family, err))
 		}
 	}

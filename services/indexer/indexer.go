@@ -1,18 +1,18 @@
 // Package indexer follows an EVM, Bitcoin, Solana or Tron chain through its nodes, and publishes it to Chainbell.
-// It keeps no state of its own and uses only pkg/, as an outside indexer would.
+// It keeps no state of its own and reaches Chainbell only through pkg/, as an outside indexer would.
 package indexer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
@@ -28,8 +28,8 @@ const (
 	publishRetryFor = 3 * time.Second
 	// patience is how many passes in a row may find a block late before that counts as a failure.
 	patience = 4
-	// requestEntries is about how many entries and events go to Chainbell at once.
-	requestEntries = 2000
+	// apiTimeout bounds a question to Chainbell.
+	apiTimeout = 10 * time.Second
 )
 
 // errDone ends a run that has nothing left to do.
@@ -52,12 +52,27 @@ type Indexer struct {
 	status  status
 	pending *pending // nil without Config.Mempool
 
+	// poll is the unit of the indexer's waits.
+	poll time.Duration
+
 	// member is set in a Group.
 	member *member
 	// chain is set before the follower starts anything beside itself.
 	chain source.Chain
+	first firstStart
+
+	trail   trail
+	numbers numbers
 	// reached is the number of the next block to publish, and lag counts the node's blocks from there.
 	reached, lag atomic.Uint64
+	// skips counts the gaps that the follower has left.
+	skips atomic.Uint64
+	// owedFrom is the lowest height that Chainbell should have.
+	owedFrom atomic.Uint64
+	// blockTime is a duration, or zero while it is not known.
+	blockTime    atomic.Int64
+	gapProblem   atomic.Pointer[error]
+	warnUntraced sync.Once
 }
 
 // New checks the configuration. It makes no request.
@@ -66,7 +81,8 @@ func New(cfg Config) (*Indexer, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
-	ix := &Indexer{cfg: cfg, family: families[cfg.Family], log: cfg.Logger}
+	ix := &Indexer{cfg: cfg, family: sources[cfg.Family], log: cfg.Logger, poll: cmp.Or(cfg.PollInterval, defaultPoll)}
+	ix.owedFrom.Store(math.MaxUint64)
 	ix.status.problem = errStarting
 	var err error
 	if ix.metrics, err = newMetrics(); err != nil {
@@ -88,7 +104,7 @@ func New(cfg Config) (*Indexer, error) {
 }
 
 // Run indexes until ctx ends or [Config.ToBlock] is published, and then returns nil. It outlasts any outage of a node
-// or of Chainbell, and never skips a block. It returns an error only for a wrong setting, which waiting would not mend.
+// or of Chainbell, and gives up no block. It returns an error only for a wrong setting, which waiting would not mend.
 func (ix *Indexer) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -109,7 +125,8 @@ func (ix *Indexer) Run(ctx context.Context) error {
 	survey := sync.OnceFunc(func() { ix.nodes.survey(ctx, &background) })
 	for failures := 1; ; failures++ {
 		n := ix.nodes.choose(ctx)
-		if f, err = ix.start(ctx, n); ix.chain.GID != "" {
+		f, err = ix.start(ctx, n)
+		if ix.chain.GID != "" {
 			survey()
 		}
 		if err == nil {
@@ -133,6 +150,7 @@ func (ix *Indexer) Run(ctx context.Context) error {
 	}
 	if ix.cfg.ToBlock == nil {
 		background.Go(func() { ix.runRescans(ctx) })
+		background.Go(func() { ix.fillGaps(ctx) })
 	}
 	ix.follow(ctx, f)
 	return nil
@@ -142,6 +160,21 @@ func (ix *Indexer) Run(ctx context.Context) error {
 func (ix *Indexer) Ready() error {
 	_, _, problem := ix.status.get()
 	return problem
+}
+
+// Remark returns what is wrong although the live chain goes on: gaps that are not shrinking, and nodes that are not believed.
+func (ix *Indexer) Remark() error {
+	remarks := ix.nodes.remarks()
+	if gaps := ix.gapProblem.Load(); gaps != nil {
+		remarks = errors.Join(*gaps, remarks)
+	}
+	return remarks
+}
+
+func (ix *Indexer) tip(ctx context.Context) (ingest.Tip, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	return ix.api.Tip(ctx, ix.chain.GID)
 }
 
 func (ix *Indexer) follow(ctx context.Context, f *follower) {
@@ -155,13 +188,16 @@ func (ix *Indexer) follow(ctx context.Context, f *follower) {
 		}
 		switch {
 		case errors.Is(err, errDone):
+			if ix.skips.Load() > 0 {
+				ix.fillOwnGaps(ctx)
+			}
 			ix.log.InfoContext(ctx, "reached --to-block", "chain_gid", ix.chain.GID, "to_block", *ix.cfg.ToBlock)
 			return
 		case err != nil:
 			failures++
 			ix.backOff(ctx, n, err, failures)
-		case rest:
-			rpc.Sleep(ctx, ix.cfg.PollInterval)
+		default:
+			rpc.Sleep(ctx, rest)
 		}
 	}
 }
@@ -178,7 +214,10 @@ func (ix *Indexer) backOff(ctx context.Context, n *node, err error, failures int
 	if switched {
 		wait = 0
 	}
-	if !errors.Is(err, rpc.ErrNotYet) || failures > patience || switched {
+	if errors.Is(err, source.ErrNoTraces) {
+		err = fmt.Errorf("%w; use a node with traces, or set --traces off and miss what contracts pay out", err)
+	}
+	if !isLate(err) || failures > patience || switched {
 		ix.status.set(err, what)
 		ix.metrics.failures.Add(ctx, 1)
 		ix.log.WarnContext(ctx, "indexing failed; trying again", "error", err, "wait", wait)
@@ -186,9 +225,12 @@ func (ix *Indexer) backOff(ctx context.Context, n *node, err error, failures int
 	return rpc.Sleep(ctx, wait)
 }
 
+// isLate reports whether an error is of the kind that passes by itself within moments.
+func isLate(err error) bool { return isAny(err, rpc.ErrNotYet, errBehind, errHeld) }
+
 func (ix *Indexer) waitAfter(err error, failures int) time.Duration {
-	wait := min(min(ix.cfg.PollInterval, maxPassBackoff)<<min(failures-1, 16), maxPassBackoff)
-	if errors.Is(err, rpc.ErrNotYet) {
+	wait := min(min(ix.poll, maxPassBackoff)<<min(failures-1, 16), maxPassBackoff)
+	if isLate(err) || isAny(err, source.ErrSyncing, source.ErrNoTraces) {
 		return min(wait, maxLateBackoff)
 	}
 	if refusal, ok := errors.AsType[*ingest.Error](err); ok {
@@ -207,32 +249,4 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("check --ingest-key: %w", err)
 	}
 	return fmt.Errorf("check --api-url: %w", err)
-}
-
-// publish sends transactions, any that is too large for one record in parts. A request is about a megabyte, since both
-// sides hold several copies of one. Two go at once, so that one is encoded while Chainbell checks the other.
-func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send func(context.Context, ...ingest.Record) error) error {
-	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(2)
-	request := func(records []ingest.Record) { requests.Go(func() error { return send(ctx, records...) }) }
-	var records []ingest.Record
-	entries := 0
-	for i := range txs {
-		parts := fit(txs[i].Transaction)
-		if first := &parts[0].Item; first.Details.Abridged != nil {
-			ix.metrics.abridged.Add(ctx, 1, ix.onChain())
-			ix.metrics.omitted.Add(ctx, int64(first.Details.OmittedEntries))
-			ix.log.WarnContext(ctx, "a transaction is over 768 KiB: publishing it in parts", "chain_gid", first.ChainGID, "txid", first.TxID,
-				"entries", len(txs[i].Item.Activity), "parts", len(parts), "omitted_entries", first.Details.OmittedEntries)
-		}
-		for _, part := range parts {
-			records, entries = append(records, part), entries+1+len(part.Item.Activity)+len(part.Item.Details.Events)
-			if entries >= requestEntries {
-				request(records)
-				records, entries = nil, 0
-			}
-		}
-	}
-	request(records)
-	return requests.Wait()
 }

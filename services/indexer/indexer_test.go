@@ -24,19 +24,22 @@ func TestNewNamesTheFlag(t *testing.T) {
 		spoil func(*Config)
 		flag  string
 	}{
-		"no node":           {func(c *Config) { c.RPCURLs = []string{""} }, "--rpc-url"},
-		"a WebSocket":       {func(c *Config) { c.RPCURLs = []string{"wss://127.0.0.1/SECRET"} }, "--rpc-url"},
-		"a malformed URL":   {func(c *Config) { c.RPCURLs = []string{"http://127.0.0.1/SECRET%zz"} }, "--rpc-url"},
-		"no API":            {func(c *Config) { c.APIURL = "" }, "--api-url"},
-		"an API with /v1":   {func(c *Config) { c.APIURL += "/v1" }, "--api-url"},
-		"no key":            {func(c *Config) { c.IngestKey = "" }, "--ingest-key"},
-		"a project's key":   {func(c *Config) { c.IngestKey = "vilna_api_SECRET" + testKey[16:] }, "--ingest-key"},
-		"an endless height": {func(c *Config) { c.FromBlock = from(math.MaxUint64) }, "--from-block"},
-		"a range backwards": {func(c *Config) { c.FromBlock, c.ToBlock = from(2), from(1) }, "--to-block"},
-		"reread from where": {func(c *Config) { c.Reread = true }, "--reread"},
-		"traces, maybe":     {func(c *Config) { c.Traces = "maybe" }, "--traces"},
-		"Tron's mempool":    {func(c *Config) { c.Family, c.Mempool = "tron", true }, "--mempool"},
-		"a negative wait":   {func(c *Config) { c.PollInterval = -1 }, "--poll-interval"},
+		"no node":                              {func(c *Config) { c.RPCURLs = []string{""} }, "--rpc-url"},
+		"a WebSocket":                          {func(c *Config) { c.RPCURLs = []string{"wss://127.0.0.1/SECRET"} }, "--rpc-url"},
+		"a malformed URL":                      {func(c *Config) { c.RPCURLs = []string{"http://127.0.0.1/SECRET%zz"} }, "--rpc-url"},
+		"no API":                               {func(c *Config) { c.APIURL = "" }, "--api-url"},
+		"an API with /v1":                      {func(c *Config) { c.APIURL += "/v1" }, "--api-url"},
+		"no key":                               {func(c *Config) { c.IngestKey = "" }, "--ingest-key"},
+		"a project's key":                      {func(c *Config) { c.IngestKey = "vilna_api_SECRET" + testKey[16:] }, "--ingest-key"},
+		"an endless height":                    {func(c *Config) { c.FromBlock = from(math.MaxUint64) }, "--from-block"},
+		"a range backwards":                    {func(c *Config) { c.FromBlock, c.ToBlock = from(2), from(1) }, "--to-block"},
+		"reread from where":                    {func(c *Config) { c.Reread = true }, "--reread"},
+		"traces, maybe":                        {func(c *Config) { c.Traces = "maybe" }, "--traces"},
+		"Tron's mempool":                       {func(c *Config) { c.Family, c.Mempool = "tron", true }, "--mempool"},
+		"traces, auto":                         {func(c *Config) { c.Traces = "auto" }, "--traces"},
+		"a quorum of two, with one node twice": {func(c *Config) { c.Quorum, c.RPCURLs = 2, append(c.RPCURLs, c.RPCURLs...) }, "--quorum"},
+		"a negative rate":                      {func(c *Config) { c.RPCRate = -1 }, "--rpc-rate"},
+		"a negative wait":                      {func(c *Config) { c.PollInterval = -1 }, "--poll-interval"},
 	} {
 		cfg := Config{Family: "evm", RPCURLs: []string{"http://127.0.0.1"}, APIURL: "http://127.0.0.1", IngestKey: testKey}
 		tc.spoil(&cfg)
@@ -52,7 +55,9 @@ func TestStartsAtTheLatestBlockAndFollows(t *testing.T) {
 	api.expect(t, "a5")
 	node.mine("a", 6, 7)
 	heads := api.expect(t, "a6", "a7")
-	if want := (ingest.Head{ChainGID: "eip155:31337", BlockHeight: 7, BlockHash: hashOf("a7"), ParentHash: hashOf("a6")}); heads[1] != want {
+	heads[1].BlockTime = time.Time{}
+	want := ingest.Head{ChainGID: "eip155:31337", BlockHeight: 7, BlockHash: hashOf("a7"), ParentHash: hashOf("a6"), Read: ingest.ReadAll}
+	if heads[1] != want {
 		t.Errorf("head = %+v; want %+v", heads[1], want)
 	}
 	if err := ix.Ready(); err != nil {

@@ -85,11 +85,45 @@ func serveMainnet(tb testing.TB, count int) string {
 
 func isNFT(asset string) bool { return strings.Count(asset, "/") == 2 }
 
+func isWrap(e ingest.TransactionEvent) bool {
+	zero := "0x" + strings.Repeat("0", 40)
+	return e.Kind == "transfer" && e.AssetGID == "eip155:1/erc20:0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2" &&
+		(e.FromAddress == zero || e.ToAddress == zero)
+}
+
+func undescribe(tx *ingest.Transaction, asset string) {
+	delete(tx.References.Tokens, asset)
+	for i, entry := range tx.Item.Activity {
+		if entry.AssetGID == asset {
+			tx.Item.Activity[i].Delta.Formatted = ""
+		}
+	}
+	for i, event := range tx.Item.Details.Events {
+		if event.AssetGID == asset {
+			tx.Item.Details.Events[i].Amount.Formatted = ""
+		}
+	}
+}
+
 func TestMainnet(t *testing.T) {
 	url, api := serveMainnet(t, 2), newChainbell(t)
 	_, stop := api.run(t, Config{RPCURLs: []string{url}, FromBlock: from(firstMainnetBlock), Traces: "off"})
 	api.waitFor(t, "second head", func() bool { return len(api.heads) == 2 })
 	stop()
+
+	// Both tables were made from Transfer logs, and WETH logs none when it wraps or unwraps.
+	wraps := 0
+	for i := range api.txs {
+		item := &api.txs[i].Item
+		for last := len(item.Details.Events) - 1; last >= 0 && isWrap(item.Details.Events[last]); last-- {
+			item.Details.Events, item.Activity = item.Details.Events[:last], item.Activity[:len(item.Activity)-2]
+			wraps++
+		}
+		undescribe(&api.txs[i], "eip155:1/erc20:0x6b175474e89094c44da98b954eedeac495271d0f") // DAI is listed here, not there
+	}
+	if wraps != 61 {
+		t.Errorf("%d transfers wrap or unwrap; want 61", wraps)
+	}
 
 	t.Run("the transfers equal ethereum-etl's", func(t *testing.T) {
 		nfts := map[string]bool{} // its table lists ERC-721 transfers too

@@ -23,12 +23,14 @@ type mempool struct {
 	goneBy *uint64
 	// later left it after goneBy was set.
 	later []string
+	// seenSkips is the follower's count of gaps at the last pass.
+	seenSkips uint64
 }
 
 func (ix *Indexer) watchMempool(ctx context.Context) {
 	m := &mempool{Indexer: ix, watched: map[*node]source.Mempool{}}
 	for failures := 0; ; {
-		wait := ix.cfg.PollInterval
+		wait := ix.poll
 		more, err := m.pass(ctx, ix.nodes.inOrder()[0])
 		if err != nil && ctx.Err() == nil {
 			failures++
@@ -45,15 +47,13 @@ func (ix *Indexer) watchMempool(ctx context.Context) {
 
 func (m *mempool) pass(ctx context.Context, n *node) (more bool, err error) {
 	if m.changes == nil {
-		if !n.beside.checked.Load() {
-			if err := m.checkChain(ctx, n.beside); err != nil {
-				return false, err
-			}
+		if err := m.checkChainOnce(ctx, n.beside); err != nil {
+			return false, err
 		}
 		if m.watched[n] == nil {
 			m.watched[n] = n.beside.Source.(source.Watcher).Watch() //nolint:forcetypeassert // Config.validate saw to it.
 		}
-		changes, err := askWithin(ctx, time.Minute, m.watched[n].Poll)
+		changes, err := m.watched[n].Poll(rpc.WithHangAfter(ctx, time.Minute))
 		if err != nil {
 			return false, err
 		}
@@ -89,7 +89,11 @@ func (m *mempool) findEvicted(ctx context.Context, n *node, returned []source.Tr
 		}
 		m.gone = slices.DeleteFunc(m.gone, func(txid string) bool { return back[txid] })
 	}
-	if m.goneBy != nil && m.reached.Load() > *m.goneBy {
+	reached := m.reached.Load()
+	if skips := m.skips.Load(); skips != m.seenSkips { // they may have been mined in the gap
+		m.gone, m.later, m.goneBy, m.seenSkips = nil, nil, nil, skips
+	}
+	if m.goneBy != nil && reached > *m.goneBy {
 		m.pending.evict(m.gone)
 		m.gone, m.goneBy = nil, nil
 	}

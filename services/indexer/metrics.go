@@ -20,7 +20,8 @@ type metrics struct {
 
 	blocks, transactions, reorganisations, abridged, omitted, unclassified metric.Int64Counter
 	drops, rescanned, failures, switches, requests                         metric.Int64Counter
-	height, lag, traces                                                    metric.Int64Gauge
+	gapStuck                                                               metric.Float64Gauge
+	height, lag, traces, unread, strays                                    metric.Int64Gauge
 }
 
 func newMetrics() (*metrics, error) {
@@ -51,9 +52,14 @@ func newMetrics() (*metrics, error) {
 		requests:        counter("rpc_requests", "Requests to the node, by method and outcome."),
 		height:          gauge("height", "The last block published; on Solana, its slot."),
 		lag:             gauge("lag_blocks", "Blocks that the node has and that are not published yet."),
-		traces:          gauge("traces", "1 if internal transfers are read from an EVM node's traces, and 0 if they are missed."),
+		traces:          gauge("traces", "1 if internal transfers are read from the node's traces, and 0 if they are missed."),
+		unread:          gauge("unread_blocks", "Heights below the live chain that Chainbell lacks, and that the indexer is to fill."),
+		strays:          gauge("stray_nodes", "Nodes that are on another branch, and are outvoted."),
 	}
-	return m, errs
+	var err error
+	m.gapStuck, err = meter.Float64Gauge("chainbell.indexer.gap_stuck", metric.WithUnit("s"),
+		metric.WithDescription("How long a gap that the indexer can't fill has gone without shrinking, or 0."))
+	return m, errors.Join(errs, err)
 }
 
 // observe reports a stall for as long as it lasts, so that its labels go with it.

@@ -1,12 +1,11 @@
 package indexer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
@@ -17,84 +16,126 @@ const (
 	blindDepth = 128
 )
 
-// find returns the place of a number among the published blocks, and whether a block has it.
-func (f *follower) find(number uint64) (int, bool) {
-	return slices.BinarySearchFunc(f.published, number, func(h source.Header, number uint64) int { return cmp.Compare(h.Number, number) })
+// fork is where a node's chain leaves what was published.
+type fork struct {
+	// lowest is the lowest block that is known to be replaced, and kept is its parent if the node still has that.
+	lowest source.Header
+	kept   *source.Header
 }
 
-func (f *follower) moveTo(next uint64) {
-	at, _ := f.find(next)
-	f.next, f.published = next, f.published[:at]
-}
-
-// rewind moves back to the fork, given the place of a published block that the node no longer has, and reports whether
-// it found the fork. It works from what was published and not from Chainbell's tip, which stays on the other branch until
-// a new head arrives.
-func (f *follower) rewind(ctx context.Context, n *node, at int) (found bool, err error) {
+// rewind moves back to the fork, given a number at which the node no longer has what was published, and its latest.
+// It works from what was published and not from Chainbell's tip, which stays on the other branch until a new head arrives.
+func (f *follower) rewind(ctx context.Context, n *node, replaced, latest uint64) error {
 	if err := f.checkChain(ctx, n.live); err != nil {
-		return false, err
+		return err
 	}
-	replaced := f.published[at]
-	lowest, kept, err := f.findFork(ctx, n.live, at)
+	published := f.trail.upTo(replaced)
+	if len(published) == 0 {
+		return nil
+	}
+	at, err := findFork(ctx, n.live, published)
 	if err != nil {
-		return false, fmt.Errorf("walk back from block %d: %w", replaced.Number, err)
+		return fmt.Errorf("walk back from block %d: %w", replaced, err)
 	}
-	if final := f.finality.told; final != nil && lowest.Height <= *final {
-		if n != f.nodes.all[0] {
-			return false, fmt.Errorf("it has another block at height %d, which is final; only the first node is believed in that", lowest.Height)
-		}
-		f.log.ErrorContext(ctx, "the node has replaced a final block; check the deposits from there up", "chain_gid", f.chain.GID, "block_height", lowest.Height)
+	next := f.safeNumber(at.lowest)
+	if at.kept != nil {
+		next = at.kept.Number + 1
+	}
+	if err := f.allow(ctx, n, at, latest); err != nil {
+		return fmt.Errorf("replace block %d: %w", at.lowest.Number, err)
 	}
 
-	top := f.last().Height
-	if quiet := f.finality.quietUpTo; quiet == nil || *quiet < top {
-		f.finality.quietUpTo = &top
-	}
-	if kept == nil {
-		f.moveTo(min(f.next, f.safeNumber(lowest)))
-	} else {
-		f.moveTo(min(f.next, kept.Number+1))
-		if len(f.published) == 0 && f.next == kept.Number+1 {
-			f.published = append(f.published, *kept)
-		}
+	f.replacedUpTo = highest(f.replacedUpTo, &f.trail.last().Number)
+	f.moveTo(min(f.next, next))
+	if at.kept != nil && f.next == next && f.trail.last() == nil {
+		f.trail.add(*at.kept)
 	}
 	if f.pending != nil {
 		f.pending.reorganised()
 	}
 	f.metrics.reorganisations.Add(ctx, 1, f.onChain())
-	f.log.InfoContext(ctx, "the chain has reorganised", "chain_gid", f.chain.GID, "replaced_block", replaced.Number, "from_block", f.next)
-	return kept != nil, nil
+	f.log.InfoContext(ctx, "the chain has reorganised", "chain_gid", f.chain.GID, "replaced_block", replaced, "from_block", f.next)
+	return nil
 }
 
-// findFork returns the lowest block that is known to be replaced, and its parent if the node still has that.
-func (f *follower) findFork(ctx context.Context, r *reader, at int) (lowest source.Header, kept *source.Header, err error) {
-	lowest = f.published[at]
+// allow puts the node's branch to the vote. To replace a confirmed block, or one at an unknown depth, it needs a
+// majority of all the nodes.
+func (f *follower) allow(ctx context.Context, n *node, at fork, latest uint64) error {
+	tip, err := f.tip(ctx)
+	if err != nil && !errors.Is(err, ingest.ErrNotFound) {
+		return chainbellError{err}
+	}
+	// It is remembered, or a node could lower it by shortening the chain in steps.
+	f.confirmed = highest(f.confirmed, highest(tip.ConfirmedHeight, f.finality.told))
+	isConfirmed := f.confirmed != nil && at.lowest.Height <= *f.confirmed
+
+	if len(f.nodes.all) > 1 {
+		from := min(at.lowest.Number, latest)
+		if at.kept != nil {
+			from = min(at.kept.Number+1, latest)
+		}
+		rival, err := n.live.firstFrom(ctx, from, min(from+maxProbes, latest))
+		if err != nil {
+			return err
+		}
+		enough, rule := f.cfg.Quorum, "--quorum"
+		if majority := f.nodes.majority(); majority > enough && (isConfirmed || at.kept == nil && f.confirmed != nil) {
+			enough, rule = majority, "replacing a confirmed block needs a majority of all the nodes, which"
+		}
+		if err := f.vote(ctx, n, rival, enough, rule); err != nil {
+			return err
+		}
+	}
+	if isConfirmed {
+		f.log.ErrorContext(ctx, "a confirmed block has been replaced; check the deposits from there up",
+			"chain_gid", f.chain.GID, "block_height", at.lowest.Height)
+		below := new(max(at.lowest.Height, 1) - 1)
+		f.confirmed = below
+		if told := f.finality.told; told != nil && *told > *below {
+			f.finality.told = below
+		}
+	}
+	return nil
+}
+
+func highest(a, b *uint64) *uint64 {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}
+
+// findFork takes published blocks, of which the node no longer has the last.
+func findFork(ctx context.Context, r *reader, published []source.Header) (fork, error) {
+	at := len(published) - 1
+	lowest := published[at]
 	for depth := 0; lowest.Number > 0 && depth < maxReorgDepth; depth++ {
-		parent, remembered := source.Header{Number: lowest.Number - 1, Height: max(lowest.Height, 1) - 1, Hash: lowest.Parent}, at > 0
+		parent := source.Header{Number: lowest.Number - 1, Height: max(lowest.Height, 1) - 1, Hash: lowest.Parent}
+		remembered := at > 0
 		if remembered {
 			at--
-			parent = f.published[at]
+			parent = published[at]
 		}
-		now, err := r.header(ctx, parent.Number)
+		now, err := r.Header(ctx, parent.Number)
 		switch {
 		case err == nil && now.Hash == parent.Hash:
-			return lowest, &now, nil
+			return fork{lowest, &now}, nil
 		case err != nil && !errors.Is(err, source.ErrNoBlock):
-			return lowest, nil, err
+			return fork{}, err
 		case !remembered:
 			// After a restart only the tip and its parent's hash are known, but the node may have kept the old branch.
 			old, err := r.byHash(ctx, parent.Hash)
 			if errors.Is(err, source.ErrNoBlock) {
-				return parent, nil, nil
+				return fork{lowest: parent}, nil
 			}
 			if err != nil {
-				return lowest, nil, err
+				return fork{}, err
 			}
 			parent = old
 		}
 		lowest = parent
 	}
-	return lowest, nil, nil
+	return fork{lowest: lowest}, nil
 }
 
 // safeNumber is a number below an unknown fork. Too low costs only time: the heads up to the fork change nothing.

@@ -25,7 +25,7 @@ func TestReorganisation(t *testing.T) {
 	}
 }
 
-// Chainbell stays on branch b until a5 arrives. The indexer must neither loop on that nor call b's blocks final.
+// Chainbell stays on branch b until a5 arrives. The indexer must not loop on that.
 func TestReplacedBranchReturns(t *testing.T) {
 	node, api := newNode(t, 4), newChainbell(t)
 	node.finalized = "a1"
@@ -35,11 +35,7 @@ func TestReplacedBranchReturns(t *testing.T) {
 	api.expect(t, "b3", "b4")
 
 	node.change(func() { node.chain, node.finalized = names("a", 0, 4), "a3" })
-	for _, head := range api.expect(t, "a3", "a4") {
-		if head.FinalizedHeight != nil {
-			t.Errorf("the repeated head %d has finalized height %d", head.BlockHeight, *head.FinalizedHeight)
-		}
-	}
+	api.expect(t, "a3", "a4")
 	node.mine("a", 5, 5)
 	if final := api.expect(t, "a5")[0].FinalizedHeight; final == nil || *final != 3 {
 		t.Errorf("the new head has finalized height %v", final)
@@ -62,19 +58,17 @@ func TestAnotherChainBehindTheURL(t *testing.T) {
 func TestResume(t *testing.T) {
 	// Chainbell's tip is a200, and the node is at 202.
 	for name, tc := range map[string]struct {
-		fork                          int // where branch b begins, if the chain reorganised meanwhile
-		forgot                        bool
-		missing, finalized, fromBlock *uint64
-		want                          []string
+		fork                 int // where branch b begins, if the chain reorganised meanwhile
+		forgot               bool
+		finalized, fromBlock *uint64
+		want                 []string
 	}{
 		"after the tip":              {want: names("a", 201, 202)},
-		"from a gap":                 {missing: from(198), want: names("a", 198, 202)},
 		"from --from-block":          {fromBlock: from(199), want: names("a", 199, 202)},
 		"from --from-block, above":   {fromBlock: from(202), want: names("a", 202, 202)},
 		"a replaced tip":             {fork: 200, forgot: true, want: names("b", 200, 202)},
 		"a fork the node remembers":  {fork: 195, want: names("b", 195, 202)},
 		"a fork below --from-block":  {fork: 195, fromBlock: from(199), want: names("b", 195, 202)},
-		"a gap below a fork":         {fork: 199, missing: from(197), want: slices.Concat(names("a", 197, 198), names("b", 199, 202))},
 		"a forgotten fork, finality": {fork: 195, forgot: true, finalized: from(192), want: slices.Concat(names("a", 193, 194), names("b", 195, 202))},
 		"a forgotten fork":           {fork: 195, forgot: true, want: slices.Concat(names("a", 199-blindDepth, 194), names("b", 195, 202))},
 	} {
@@ -82,7 +76,7 @@ func TestResume(t *testing.T) {
 			node, api := newNode(t, 202), newChainbell(t)
 			api.tip = &ingest.Tip{
 				BlockHeight: 200, BlockHash: hashOf("a200"), ParentHash: hashOf("a199"),
-				FinalizedHeight: tc.finalized, LowestMissingHeight: tc.missing,
+				FinalizedHeight: tc.finalized,
 			}
 			if tc.fork > 0 {
 				node.mine("b", tc.fork, 202)

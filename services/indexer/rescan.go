@@ -25,7 +25,6 @@ const (
 	rescanWindow = 2
 	// turnsToFail is how many turns in a row every node must lack something before the rescan fails.
 	turnsToFail = 3
-	linkBatch   = 100
 )
 
 var errAboveTip = errors.New("the chain has not reached this height")
@@ -40,7 +39,7 @@ type rescanner struct {
 func (ix *Indexer) runRescans(ctx context.Context) {
 	r := &rescanner{Indexer: ix, lacking: source.Recent[string, int]{Limit: 1000}}
 	for wait := time.Duration(0); rpc.Sleep(ctx, wait); {
-		wait = min(claimEvery, 2*ix.cfg.PollInterval)
+		wait = min(claimEvery, 2*ix.poll)
 		turn, err := ix.api.ClaimRescan(ctx, ix.chain.GID)
 		if err != nil {
 			// An older Chainbell has no such route, and an outage is the follower's to report.
@@ -79,7 +78,7 @@ func (r *rescanner) take(ctx context.Context, turn *ingest.RescanTurn) (progress
 		return unstarted, nil
 	}
 	var lack string
-	lasting := true
+	lasting := len(r.nodes.where(func(s *nodeState) bool { return s.isDown && !s.isElsewhere })) == 0
 	for _, n := range r.nodes.inOrder() {
 		progress = unstarted
 		err := r.read(ctx, n.beside, turn, &progress)
@@ -90,11 +89,9 @@ func (r *rescanner) take(ctx context.Context, turn *ingest.RescanTurn) (progress
 			r.lacking.Delete(turn.ID)
 			return progress, nil
 		}
-		if errors.Is(err, errOtherChain) {
-			continue
-		}
 		r.log.WarnContext(ctx, "a node can't serve a rescan", "rescan_id", turn.ID, "node", n.label, "error", err)
 		switch {
+		case isAny(err, errOtherChain, errOutvoted, source.ErrNoTraces): // it has no say
 		case errors.Is(err, source.ErrNoTransaction):
 			lack = "the indexer's node knows of no block that holds this transaction; if it is mined, rescan its block"
 		case errors.Is(err, errAboveTip):
@@ -122,7 +119,7 @@ func (r *rescanner) take(ctx context.Context, turn *ingest.RescanTurn) (progress
 
 // read does a turn with one node, and notes in progress how far it got.
 func (r *rescanner) read(ctx context.Context, from *reader, turn *ingest.RescanTurn, progress *ingest.RescanProgress) error {
-	latest, err := r.latest(ctx, from)
+	latest, err := r.open(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -145,10 +142,8 @@ func (r *rescanner) read(ctx context.Context, from *reader, turn *ingest.RescanT
 		return rpc.ErrNotYet
 	}
 	// Slots outnumber heights, so on Solana this may stop short, and the next turn goes on.
-	w := walk{
-		reader: from, window: rescanWindow, maxGap: r.family.MaxGap, next: first,
-		to: first + *turn.ToHeight - *turn.FromHeight, latest: latest.Number, until: time.Now().Add(turnFor),
-	}
+	w := r.newWalk(from, first, first+*turn.ToHeight-*turn.FromHeight, latest.Number, time.Now().Add(turnFor))
+	w.window = rescanWindow
 	err = w.run(ctx, func(block source.Block) error {
 		found, err := r.offer(ctx, from, turn.ID, block)
 		if err != nil {
@@ -160,18 +155,18 @@ func (r *rescanner) read(ctx context.Context, from *reader, turn *ingest.RescanT
 		}
 		return nil
 	})
-	if _, slotted := from.Source.(source.Slotted); err == nil && !slotted && w.next > w.to {
+	if err == nil && !from.isSlotted() && w.next > w.to {
 		progress.NextHeight = new(*turn.ToHeight + 1) // the last heights may have had no block
 	}
 	return err
 }
 
 func (r *rescanner) readTransaction(ctx context.Context, from *reader, turn *ingest.RescanTurn) (found int, _ error) {
-	number, err := ask(ctx, func(ctx context.Context) (uint64, error) { return from.Locate(ctx, turn.TxID) })
+	number, err := from.Locate(ctx, turn.TxID)
 	if err != nil {
 		return 0, err
 	}
-	block, err := from.block(ctx, number)
+	block, err := r.readBlock(ctx, from, number)
 	if errors.Is(err, source.ErrNoBlock) {
 		return 0, fmt.Errorf("block %d: %w: %w", number, errLacks, err)
 	}
@@ -196,14 +191,14 @@ func (r *rescanner) offer(ctx context.Context, from *reader, id string, block so
 	}
 	r.metrics.rescanned.Add(ctx, 1, r.onChain())
 	if found = int(total.Load()); found > 0 {
-		err = r.link(ctx, from, block)
+		err = r.linkTo(ctx, from, block)
 	}
 	return found, err
 }
 
-// link publishes the heads from Chainbell's lowest down to a block, since only linked heads confirm a recent one. Going
-// downwards never leaves a gap, which the follower would fill for every project.
-func (r *rescanner) link(ctx context.Context, from *reader, block source.Block) error {
+// linkTo publishes bare heads from Chainbell's lowest down to a block, since only linked heads confirm a recent one. They
+// say that nothing was read, so they neither open a gap nor close one.
+func (r *rescanner) linkTo(ctx context.Context, from *reader, block source.Block) error {
 	tip, err := r.api.Tip(ctx, r.chain.GID)
 	if err != nil && !errors.Is(err, ingest.ErrNotFound) {
 		return chainbellError{err}
@@ -216,7 +211,7 @@ func (r *rescanner) link(ctx context.Context, from *reader, block source.Block) 
 	if err != nil {
 		return err
 	}
-	child, err := from.header(ctx, number)
+	child, err := from.Header(ctx, number)
 	for err == nil && child.Number > block.Number {
 		var numbers []uint64
 		for ; number > block.Number && len(numbers) < linkBatch; number-- {
@@ -225,15 +220,15 @@ func (r *rescanner) link(ctx context.Context, from *reader, block source.Block) 
 		if len(numbers) == 0 {
 			return fmt.Errorf("link block %d: %w", block.Number, rpc.ErrNotYet)
 		}
-		child, err = r.linkBatch(ctx, from, child, numbers)
+		child, err = r.linkDown(ctx, from, child, numbers)
 	}
 	return err
 }
 
-// linkBatch publishes the heads with some falling numbers below child, and returns the lowest.
-func (r *rescanner) linkBatch(ctx context.Context, from *reader, child source.Header, numbers []uint64) (source.Header, error) {
+// linkDown publishes the heads with some falling numbers below child, and returns the lowest.
+func (r *rescanner) linkDown(ctx context.Context, from *reader, child source.Header, numbers []uint64) (source.Header, error) {
 	headers, err := source.Each(ctx, besideInFlight-1, numbers, func(ctx context.Context, number uint64) (source.Header, error) {
-		header, err := from.header(ctx, number)
+		header, err := from.Header(ctx, number)
 		if errors.Is(err, source.ErrNoBlock) {
 			return source.Header{}, nil
 		}
@@ -250,7 +245,7 @@ func (r *rescanner) linkBatch(ctx context.Context, from *reader, child source.He
 		if header.Hash != child.Parent {
 			return child, fmt.Errorf("the parent of block %d: %w", child.Number, rpc.ErrNotYet)
 		}
-		heads, child = append(heads, newHead(r.chain.GID, header)), header
+		heads, child = append(heads, r.bareHead(header, nil)), header
 	}
 	if err := r.api.Publish(ctx, heads...); err != nil {
 		return child, chainbellError{err}

@@ -4,183 +4,187 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-// maxProbes bounds the search for the first block from --from-block on.
-const maxProbes = 64
+const (
+	// maxProbes bounds the search for the first block from some number on.
+	maxProbes = 64
+	// newChainFor is how long after its genesis a chain may well have no other block.
+	newChainFor = 24 * time.Hour
+)
+
+// firstStart is what has been learnt while a chain has no head.
+type firstStart struct {
+	// number is where it starts, once that is known.
+	number *uint64
+	// sawGenesis says that the node had no other block at one time.
+	sawGenesis bool
+	// unanswered counts the times in a row that the node failed to say whether it is syncing.
+	unanswered int
+}
 
 // start finds the chain, registers it if need be, and decides which block comes next.
 func (ix *Indexer) start(ctx context.Context, n *node) (*follower, error) {
-	if ix.chain.GID == "" {
-		chain, err := ask(ctx, n.live.Chain)
-		if err != nil {
-			return nil, err
-		}
-		if err := ix.member.claim(chain.GID); err != nil {
-			return nil, err
-		}
-		ix.chain = chain
-		n.live.checked.Store(true)
+	if err := ix.nameChain(ctx, n); err != nil {
+		return nil, err
 	}
+	now := time.Now()
 	latest, err := ix.latest(ctx, n.live)
 	if err != nil {
 		return nil, err
 	}
-	f := &follower{Indexer: ix, progress: progress{out: ix.cfg.Progress}, next: latest.Number, mendAt: time.Now().Add(mendEvery)}
+	tip, err := ix.tip(ctx)
+	isNew := err != nil
+	if isNew {
+		// This comes first even if Chainbell is down, so that no block of the wait is missed.
+		unfit := ix.chooseFirst(ctx, n)
+		if !errors.Is(err, ingest.ErrNotFound) {
+			return nil, chainbellError{err}
+		}
+		if unfit != nil {
+			return nil, unfit
+		}
+	}
+
+	f := &follower{Indexer: ix, progress: progress{out: ix.cfg.Progress}, next: latest.Number}
 	if err := f.register(ctx, n); err != nil {
 		return nil, err
 	}
-
 	if ix.cfg.FromBlock != nil {
-		f.next = *ix.cfg.FromBlock
-	} else if ix.cfg.ToBlock != nil {
-		f.next = min(f.next, *ix.cfg.ToBlock)
+		f.next, f.staysInOrder = *ix.cfg.FromBlock, true
+	} else if isNew {
+		f.next = min(*ix.first.number, f.lastWanted())
 	}
-	switch tip, err := ask(ctx, func(ctx context.Context) (ingest.Tip, error) { return ix.api.Tip(ctx, ix.chain.GID) }); {
-	case err == nil:
-		if err := f.resume(ctx, n, tip, latest.Number); err != nil {
+	if !isNew {
+		if err := f.resume(ctx, n, tip, latest); err != nil {
 			return nil, fmt.Errorf("resume from Chainbell's tip, at height %d: %w", tip.BlockHeight, err)
 		}
-	case !errors.Is(err, ingest.ErrNotFound):
-		return nil, chainbellError{err}
 	}
+	ix.reached.Store(f.next)
+	f.schedule = ix.firstSchedule(ctx, n, latest)
+	f.schedule.look(now, latest)
 	ix.log.InfoContext(ctx, "indexing", "chain_gid", ix.chain.GID, "node", n.label, "from_block", f.next, "latest_block", latest.Number)
 	return f, nil
 }
 
-// register never overwrites: the registration holds the operator's confirmation policy, for every tenant.
-func (f *follower) register(ctx context.Context, n *node) error {
-	registration, err := ask(ctx, func(ctx context.Context) (ingest.Blockchain, error) { return f.api.Blockchain(ctx, f.chain.GID) })
-	if err == nil {
-		f.finality.needed = registration.Confirmation.Finalized
+func (ix *Indexer) nameChain(ctx context.Context, n *node) error {
+	if ix.chain.GID != "" {
 		return nil
 	}
-	if !errors.Is(err, ingest.ErrNotFound) {
-		return chainbellError{err}
+	chain, err := n.live.Chain(ctx)
+	if err != nil {
+		return err
 	}
-	registration = f.chain.Registration
+	if err := ix.member.claim(chain.GID); err != nil {
+		return err
+	}
+	ix.chain = chain
+	ix.blockTime.Store(int64(chain.BlockTime))
+	ix.nodes.identify(n, true)
+	n.live.checked.Store(true)
+	return nil
+}
+
+// chooseFirst takes a node's latest block as the chain's first, unless the node is not to be believed in that.
+func (ix *Indexer) chooseFirst(ctx context.Context, n *node) error {
+	// A node that keeps failing at this question, and at no other, has no way to say.
+	if err := n.live.checkSynced(ctx); err != nil {
+		ix.first.unanswered++
+		if isAny(err, source.ErrSyncing, rpc.ErrRateLimited) {
+			ix.first.unanswered = 0
+		}
+		if ix.first.unanswered < refusalsToBelieve {
+			return fmt.Errorf("a chain's first start waits for a synced node: %w", err)
+		}
+	}
+	// It may have finished syncing since it was last asked.
+	latest, err := ix.latest(ctx, n.live)
+	if err != nil {
+		return err
+	}
+	// A node that has found no peer yet doesn't know that it is behind. Development chains have no usual block time.
+	isPublic := ix.chain.BlockTime > 0 || ix.chain.PrefersFinality
+	if latest.Number == 0 && isPublic && time.Since(latest.Time) > newChainFor {
+		ix.first.sawGenesis = true
+		return fmt.Errorf("it has only the genesis block: %w", source.ErrSyncing)
+	}
+	if ix.first.number != nil {
+		return nil
+	}
+	if len(ix.nodes.all) > 1 && ix.cfg.FromBlock == nil {
+		header, err := n.live.Header(ctx, latest.Number)
+		if err != nil {
+			return err
+		}
+		if err := ix.vote(ctx, n, header, 1, ""); err != nil {
+			return fmt.Errorf("start at block %d: %w", latest.Number, err)
+		}
+	}
+	ix.first.number = &latest.Number
+	if ix.first.sawGenesis && latest.Number <= recentBlocks { // the chain was new after all
+		ix.first.number = new(uint64(0))
+	}
+	return nil
+}
+
+// firstSchedule learns the time between an unlisted chain's blocks from its last three, if they are fresh.
+func (ix *Indexer) firstSchedule(ctx context.Context, n *node, latest source.Header) schedule {
+	s := schedule{usual: ix.chain.BlockTime}
+	if s.usual > 0 || ix.cfg.PollInterval > 0 || latest.Number < 3 || time.Since(latest.Time) > slowChain {
+		return s
+	}
+	for later := latest; len(s.recent) < 2; {
+		earlier, err := n.live.Header(ctx, later.Number-1)
+		if err != nil || earlier.Time.IsZero() || !earlier.Time.Before(later.Time) {
+			return schedule{}
+		}
+		s.recent = append(s.recent, later.Time.Sub(earlier.Time))
+		later = earlier
+	}
+	if s.period() == 0 {
+		return schedule{}
+	}
+	return s
+}
+
+// register never overwrites: the registration holds the operator's confirmation policy, for every tenant.
+func (f *follower) register(ctx context.Context, n *node) error {
+	asking, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	registration, err := f.api.Blockchain(asking, f.chain.GID)
+	if errors.Is(err, ingest.ErrNotFound) {
+		registration, err = f.registerNew(ctx, n)
+	} else if err != nil {
+		err = chainbellError{err}
+	}
+	f.finality.isNeeded = registration.Confirmation.Finalized || family.ChainOf(f.chain.GID).AlsoNeedsFinality
+	return err
+}
+
+func (f *follower) registerNew(ctx context.Context, n *node) (ingest.Blockchain, error) {
+	registration := f.chain.Registration
 	if f.chain.PrefersFinality {
 		has, err := f.hasFinality(ctx, n)
 		if err != nil {
-			return fmt.Errorf("learn whether %s has finality, to register it (or register it yourself): %w", f.chain.GID, err)
+			return registration, fmt.Errorf("learn whether %s has finality, to register it (or register it yourself): %w", f.chain.GID, err)
 		}
 		if has {
 			registration.Confirmation = ingest.Confirmation{Finalized: true}
 		}
 	}
 	if err := f.api.PutBlockchain(ctx, f.chain.GID, registration); err != nil {
-		return chainbellError{err}
+		return registration, chainbellError{err}
 	}
-	f.finality.needed = registration.Confirmation.Finalized
 	policy := "finalized"
 	if blocks := registration.Confirmation.AfterBlocks; blocks != nil {
 		policy = fmt.Sprintf("after %d blocks", *blocks)
 	}
 	f.log.InfoContext(ctx, "registered the chain", "chain_gid", f.chain.GID, "name", registration.Name, "confirmation", policy)
-	return nil
-}
-
-func (f *follower) resume(ctx context.Context, n *node, tip ingest.Tip, latest uint64) (err error) {
-	from, done := f.cfg.FromBlock, false
-	if from != nil && !f.cfg.Reread {
-		if done, err = f.isDone(ctx, n.live, tip, latest); err != nil {
-			return err
-		}
-	}
-	top := source.Header{Height: tip.BlockHeight, Hash: oneForm(tip.BlockHash), Parent: oneForm(tip.ParentHash)}
-	if top.Number, err = n.live.numberAt(ctx, tip.BlockHeight); err != nil {
-		if from != nil && !done { // the way past a tip that the node has pruned or never had
-			f.log.WarnContext(ctx, "the node can't find Chainbell's tip; starting at --from-block", "tip", tip.BlockHeight, "error", err)
-			return nil
-		}
-		return err
-	}
-	switch {
-	case done:
-		f.next, f.mendFrom = top.Number+1, tip.LinkedFrom
-		f.log.InfoContext(ctx, "Chainbell has the blocks from --from-block to its tip, so resuming; --reread reads them again", "tip", tip.BlockHeight)
-	case from == nil:
-		f.next, f.mendFrom = top.Number+1, new(uint64(0))
-		if f.mended = tip.LowestMissingHeight; f.mended != nil {
-			gap, err := n.live.numberAt(ctx, *f.mended)
-			if err != nil {
-				return err
-			}
-			f.next = min(f.next, gap)
-		}
-	case *from > top.Number+1:
-		f.log.WarnContext(ctx, "--from-block leaves a gap above Chainbell's tip, and depth triggers wait across a gap", "tip", tip.BlockHeight, "from_block", *from)
-	}
-	f.published, f.finality.told = []source.Header{top}, tip.FinalizedHeight
-
-	if latest >= top.Number {
-		// If the node has no block there, the next block's parent will tell.
-		now, err := n.live.header(ctx, top.Number)
-		if err != nil && !errors.Is(err, source.ErrNoBlock) && !errors.Is(err, source.ErrPruned) {
-			return err
-		}
-		if err == nil && now.Hash != top.Hash {
-			found, err := f.rewind(ctx, n, 0)
-			if err == nil && !found && from != nil { // it may be a development chain that was reset
-				f.moveTo(min(f.next, *from))
-			}
-			return err
-		}
-		if err == nil {
-			f.published[0] = now
-		}
-	}
-	if f.moveTo(f.next); f.next > top.Number+1 {
-		f.published = nil
-	}
-	return nil
-}
-
-// isDone reports whether Chainbell has every block from --from-block to its tip.
-func (f *follower) isDone(ctx context.Context, r *reader, tip ingest.Tip, latest uint64) (bool, error) {
-	from := *f.cfg.FromBlock
-	_, slotted := r.Source.(source.Slotted)
-	switch {
-	case tip.LinkedFrom == nil || from > latest:
-		return false, nil
-	case latest < tip.BlockHeight/2: // no node trails so far: its chain was reset
-		return false, nil
-	case !slotted && *tip.LinkedFrom <= from:
-		return from <= tip.BlockHeight, nil
-	}
-	// The number may be a slot, or have no block.
-	for number := from; number <= min(latest, from+maxProbes); number++ {
-		first, err := r.header(ctx, number)
-		if err == nil {
-			return *tip.LinkedFrom <= first.Height && first.Height <= tip.BlockHeight, nil
-		}
-		if errors.Is(err, source.ErrPruned) {
-			break
-		}
-		if !errors.Is(err, source.ErrNoBlock) {
-			return false, err
-		}
-		if !slotted && number-from >= f.family.MaxGap {
-			break
-		}
-	}
-	if !slotted {
-		return false, nil
-	}
-	// A Solana node keeps days, so a flag that is left in place soon names a slot that it has forgotten.
-	f.log.WarnContext(ctx, "the node no longer has --from-block, so it can't tell whether Chainbell has that block", "from_block", from)
-	return true, nil
-}
-
-// oneForm lowers a hash in hex, which another indexer may have spelt in upper case. Base58 has no other spelling.
-func oneForm(hash string) string {
-	if lower := strings.ToLower(hash); strings.Trim(strings.TrimPrefix(lower, "0x"), "0123456789abcdef") == "" {
-		return lower
-	}
-	return hash
+	return registration, nil
 }

@@ -19,9 +19,12 @@ var (
 
 // walk reads a stretch of one node's chain, several blocks ahead, and hands them over in order, each the child of the last.
 type walk struct {
+	ix     *Indexer
 	reader *reader
 	window int
-	maxGap uint64
+	// isProbe has it read one block at a time until one has been read, where failure is likely.
+	isProbe bool
+	maxGap  uint64
 	// next is the first number that has not been handed over or proved to have no block.
 	next uint64
 	// last is the block before next, if it is known.
@@ -32,6 +35,10 @@ type walk struct {
 	until time.Time
 	// waiting, if set, is called around each wait for a block.
 	waiting func(number uint64) (done func())
+}
+
+func (ix *Indexer) newWalk(r *reader, next, to, latest uint64, until time.Time) *walk {
+	return &walk{ix: ix, reader: r, window: ix.family.Window, maxGap: ix.family.MaxGap, next: next, to: to, latest: latest, until: until}
 }
 
 type blockRead struct {
@@ -50,7 +57,7 @@ func (w *walk) run(ctx context.Context, each func(source.Block) error) error {
 		missing error // why the node gave no block at next
 	)
 	for number := w.next; ; number++ {
-		for len(ahead) < w.window {
+		for len(ahead) < w.window && (len(ahead) == 0 || !w.isProbe) {
 			wanted := number + uint64(len(ahead))
 			inGap := missing != nil && wanted-w.next <= w.maxGap
 			if wanted > w.latest || !inGap && (missing != nil || wanted > w.to || time.Now().After(w.until)) {
@@ -59,7 +66,7 @@ func (w *walk) run(ctx context.Context, each func(source.Block) error) error {
 			read := make(chan blockRead, 1)
 			ahead = append(ahead, read)
 			readers.Go(func() {
-				block, err := w.reader.block(reading, wanted)
+				block, err := w.ix.readBlock(reading, w.reader, wanted)
 				read <- blockRead{block, err}
 			})
 		}
@@ -94,6 +101,7 @@ func (w *walk) run(ctx context.Context, each func(source.Block) error) error {
 			return err
 		}
 		w.next, w.last, missing = number+1, new(read.block.Header), nil
+		w.isProbe = false
 	}
 }
 
@@ -118,14 +126,14 @@ func (w *walk) checkLink(ctx context.Context, block source.Header, missing error
 		}
 		return nil
 	case w.last != nil:
-		if now, err := w.reader.header(ctx, w.last.Number); err == nil && now.Hash != w.last.Hash {
+		if now, err := w.reader.Header(ctx, w.last.Number); err == nil && now.Hash != w.last.Hash {
 			return errForked
 		}
 	default:
 		if parent, err := w.reader.byHash(ctx, block.Parent); err == nil && parent.Number < w.next {
 			return nil
 		}
-		if before, err := w.reader.header(ctx, max(w.next, 1)-1); err == nil && before.Hash == block.Parent {
+		if before, err := w.reader.Header(ctx, max(w.next, 1)-1); err == nil && before.Hash == block.Parent {
 			return nil
 		}
 	}

@@ -56,6 +56,8 @@ func marked(hash, mark string) string { return hash[:len(hash)-8] + mark }
 
 func unmarked(text string) string { return strings.NewReplacer("~", "-", "^", "-").Replace(text) }
 
+var syncedAnswers = map[string]string{"eth_syncing": "false", "getblockchaininfo": `{"initialblockdownload":false}`, "getHealth": `"ok"`}
+
 // replay times `serve` from its node's first block until the pipeline has applied the last head, with some of the
 // blocks' addresses tracked and delivered.
 func replay(b *testing.B, family, gid string, blocks uint64, latency time.Duration, tracked []string, answer func(http.ResponseWriter, call, uint64)) {
@@ -64,6 +66,10 @@ func replay(b *testing.B, family, gid string, blocks uint64, latency time.Durati
 		select {
 		case <-open:
 			time.Sleep(latency)
+			if synced, isAsked := syncedAnswers[c.method]; isAsked {
+				fmt.Fprint(w, result(synced))
+				return
+			}
 			answer(w, c, firstBlock+blocks-1)
 		case <-r.Context().Done():
 		}

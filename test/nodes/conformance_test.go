@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,9 @@ import (
 )
 
 const twoDeep = `{"kind":"block","after_blocks":2}`
+
+// rarelySyncs spares the disk, which over a hundred chains would otherwise queue for.
+var rarelySyncs = []string{"--sync-interval", "1m"}
 
 // trial is one scenario's chain, on an installation that all of them share.
 type trial struct {
@@ -49,7 +53,7 @@ func (x *trial) from(place int) indexer.Config {
 
 // run starts an indexer. ended is closed when it has returned.
 func (x *trial) run(cfg indexer.Config, nodes ...*view) (ix *indexer.Indexer, stop func(), ended chan struct{}) {
-	cfg.Family, cfg.APIURL, cfg.IngestKey, cfg.PollInterval = x.family.name, x.in.URL, x.in.IngestKey, 30*time.Millisecond
+	cfg.Family, cfg.APIURL, cfg.IngestKey, cfg.PollInterval = x.family.name, x.in.URL, x.in.IngestKey, 100*time.Millisecond
 	cfg.Logger = slog.New(slog.NewTextHandler(&x.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	for _, node := range nodes {
 		cfg.RPCURLs = append(cfg.RPCURLs, node.url)
@@ -84,8 +88,21 @@ func (x *trial) awaitLog(text string) {
 // expectDeep waits until exactly the deposits of the chain's blocks from one place to another are two deep.
 func (x *trial) expectDeep(receiver *harness.Receiver, from, to int) {
 	x.Helper()
-	var got, want []string
+	x.expectDeposits(receiver, places(from, to))
+}
+
+func places(from, to int) (all []int) {
 	for place := from; place <= to; place++ {
+		all = append(all, place)
+	}
+	return all
+}
+
+// expectDeposits waits until a receiver has exactly the deposits of the blocks at some places.
+func (x *trial) expectDeposits(receiver *harness.Receiver, places []int) {
+	x.Helper()
+	var got, want []string
+	for _, place := range places {
 		want = append(want, x.txid(x.at(place).name)+" 5")
 	}
 	harness.Eventually(x, "the deposits", func() bool {
@@ -227,7 +244,6 @@ var scenarios = map[string]func(*trial){
 		x.mine("a", 9, 10)
 		x.expectDeep(x.receiver, 1, 8)
 	},
-	"a pruned block":                     stalls(faults{pruned: "a4"}),
 	"part of a block":                    stalls(faults{partial: "a4"}),
 	"a fallback for a node that is down": fallsBack(faults{down: true}),
 	"a fallback for one that hangs":      fallsBack(faults{hung: true}),
@@ -248,15 +264,22 @@ var scenarios = map[string]func(*trial){
 	},
 }
 
+func allScenarios() map[string]func(*trial) {
+	all := maps.Clone(scenarios)
+	maps.Copy(all, coverageScenarios)
+	maps.Copy(all, votingScenarios)
+	return all
+}
+
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	in, receiver := harness.Serve(t), harness.NewReceiver(t)
+	in, receiver := harness.Serve(t, rarelySyncs...), harness.NewReceiver(t)
 	in.API().Subscribe(in.API().Channel(receiver.URL), twoDeep)
 	// The scenarios mostly wait, so they all run at once, whatever -parallel allows.
 	var trials sync.WaitGroup
 	for _, family := range families {
 		in.API().Track("deposits", family.wallet)
-		for name, scenario := range scenarios {
+		for name, scenario := range allScenarios() {
 			trials.Go(func() {
 				t.Run(family.name+"/"+name, func(t *testing.T) {
 					x := &trial{T: t, chain: &chain{family: family, seed: t.Name()}, in: in, receiver: receiver}

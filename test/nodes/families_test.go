@@ -56,7 +56,9 @@ func refusal(code int, message string) string {
 	return fmt.Sprintf(`{"error":{"code":%d,"message":%q}}`, code, message)
 }
 
-func evmID(c *chain) uint64 { return 1e9 + must(strconv.ParseUint(c.hash(&block{})[2:10], 16, 64)) }
+func evmID(c *chain) uint64 {
+	return cmp.Or(c.evmID, 1e9+must(strconv.ParseUint(c.hash(&block{})[2:10], 16, 64)))
+}
 
 // transferBloom announces a Transfer and nothing else.
 var transferBloom = func() string {
@@ -76,22 +78,44 @@ func answerEVM(v *view, c call) string {
 		return result(fmt.Sprintf(`"%#x"`, evmID(v.chain)))
 	case c.method == "eth_call":
 		return refusal(3, "execution reverted")
-	case c.method == "debug_traceBlockByHash" && b != nil:
-		return result(fmt.Sprintf(`[{"txHash":%q,"result":{"type":"CALL","from":"0x%040x"}}]`, v.txid(b.name), 1))
-	case !strings.HasPrefix(c.method, "eth_get"):
+	case c.method == "eth_syncing" && v.syncing:
+		return result(`{"currentBlock":"0x0","highestBlock":"0x1000"}`)
+	case c.method == "eth_syncing":
+		return result("false")
+	case arg == "finalized" && v.latest().number == 0:
+		return refusal(-39001, "finalized block not found")
+	case !strings.HasPrefix(c.method, "eth_get") && (c.method != "debug_traceBlockByHash" || v.untraced):
 		return noSuchMethod
 	case b == nil || b.name == v.pruned:
 		return result("null")
+	case b.name == v.unprintable:
+		return refusal(-32603, "internal error")
+	case c.method == "debug_traceBlockByHash" && b.number < v.tracedFrom && b.name != v.traced:
+		return refusal(-32000, "required historical state unavailable (reexec=128)")
+	case c.method == "debug_traceBlockByHash":
+		payout := ""
+		if v.byContract {
+			payout = fmt.Sprintf(`{"type":"CALL","from":"0x%040x","to":%q,"value":"0x5"}`, 2, evmWallet)
+		}
+		return result(fmt.Sprintf(`[{"txHash":%q,"result":{"type":"CALL","from":"0x%040x","to":"0x%040x","value":"0x0","calls":[%s]}}]`, v.txid(b.name), 1, 2, payout))
 	case strings.HasPrefix(c.method, "eth_getBlockBy"):
-		return result(fmt.Sprintf(`{"number":"%#x","hash":%q,"parentHash":%q,"timestamp":"%#x","transactions":[{"hash":%q,"from":"0x%040x"}]}`,
-			b.number, v.hash(b), v.hash(b.parent), started, v.txid(b.name), 1))
+		seconds := started
+		if !b.minedAt.IsZero() {
+			seconds = b.minedAt.Unix()
+		}
+		return result(fmt.Sprintf(`{"number":"%#x","hash":%q,"parentHash":%q,"timestamp":"%#x","transactions":[{"hash":%q,"from":"0x%040x","to":"0x%040x","value":"0x0"}]}`,
+			b.number, v.hash(b), v.hash(b.parent), seconds, v.txid(b.name), 1, 2))
 	}
 	log := fmt.Sprintf(`{"address":"0x%040x","topics":[%q,"0x%064x","0x%064s"],"data":"0x%064x"}`, 2, transferTopic, 1, evmWallet[2:], 5)
-	if b.name == v.partial {
+	bloom := transferBloom
+	if v.byContract {
+		bloom = "0x"
+	}
+	if b.name == v.partial || v.byContract {
 		log = ""
 	}
 	receipt := fmt.Sprintf(`{"transactionHash":%q,"blockHash":%q,"blockNumber":"%#x","status":"0x1","logsBloom":%q,"logs":[%s]}`,
-		v.txid(b.name), v.hash(b), b.number, transferBloom, log)
+		v.txid(b.name), v.hash(b), b.number, bloom, log)
 	if c.method == "eth_getBlockReceipts" {
 		receipt = "[" + receipt + "]"
 	}
@@ -103,6 +127,9 @@ func answerBitcoin(v *view, c call) string {
 	switch b := v.hashed(arg.Str); c.method {
 	case "getblockcount":
 		return result(fmt.Sprint(v.latest().number))
+	case "getblockchaininfo":
+		headers := v.blocks[len(v.blocks)-1].number
+		return result(fmt.Sprintf(`{"initialblockdownload":%t,"blocks":%d,"headers":%d}`, v.syncing, v.latest().number, headers))
 	case "getblockhash":
 		if b = v.numbered(arg.Uint()); b == nil {
 			return refusal(-8, "Block height out of range")
@@ -115,6 +142,9 @@ func answerBitcoin(v *view, c call) string {
 	case "getblock", "getblockheader":
 		if b == nil {
 			break
+		}
+		if b.name == v.unprintable {
+			return refusal(-1, "Can't read block from disk")
 		}
 		if b.name == v.pruned && c.method == "getblock" {
 			return refusal(-1, "Block not available (pruned data)")
@@ -133,6 +163,11 @@ func answerSolana(v *view, c call) string {
 	switch c.method {
 	case "getGenesisHash":
 		return result(strconv.Quote(v.hash(v.blocks[0])))
+	case "getHealth":
+		if v.syncing {
+			return refusal(-32005, "Node is behind by 42 slots")
+		}
+		return result(`"ok"`)
 	case "getSlot":
 		return result(fmt.Sprint(map[string]*block{"confirmed": v.latest(), "finalized": v.finalized()}[arg.Get("commitment").Str].number))
 	case "getTransaction":
@@ -145,6 +180,8 @@ func answerSolana(v *view, c call) string {
 	switch {
 	case b == nil || b.name == v.pruned: // a node says the same of both
 		return refusal(-32007, "Slot was skipped, or missing due to ledger jump to recent snapshot")
+	case b.name == v.unprintable:
+		return refusal(-32603, "Internal error")
 	case c.params.Get("1.maxSupportedTransactionVersion").Int() < 1:
 		return refusal(-32015, "Transaction version (1) is not supported by the requesting client")
 	}
@@ -158,6 +195,9 @@ func answerSolana(v *view, c call) string {
 }
 
 func answerTron(v *view, c call) string {
+	if c.method == "/wallet/getnodeinfo" {
+		return fmt.Sprintf(`{"peerList":[{"needSyncFromPeer":%t}]}`, v.syncing)
+	}
 	value := c.params.Get("value").Str
 	b := map[string]*block{
 		"/wallet/getnowblock": v.latest(), "/walletsolidity/getnowblock": v.finalized(), "/wallet/getblockbyid": v.hashed(value), "/wallet/gettransactioninfobyid": v.holding(value),
@@ -167,6 +207,9 @@ func answerTron(v *view, c call) string {
 	}
 	if b == nil || b.name == v.pruned {
 		return "{}"
+	}
+	if b.name == v.unprintable {
+		return `{"Error":"class java.lang.NullPointerException : null"}`
 	}
 	info := fmt.Sprintf(`{"id":%q,"blockNumber":%d,"blockTimeStamp":%d000}`, v.txid(b.name), b.number, started)
 	switch {

@@ -84,7 +84,7 @@ indexers: {}
 #  ethereum:
 #    family: evm               # or bitcoin, solana or tron
 #    rpcURL: ethereum-rpc-url  # the key in the Secret that holds the node's URL, and after spaces any fallbacks
-#    settings: {mempool: true} # flags of `chainbell index`
+#    settings: {mempool: true} # flags of `chainbell index`, such as quorum: 2, rpc-rate: 10 or traces: "off"
 
 # The API's Service.
 service:

@@ -107,6 +107,9 @@ func (o *Ops) Fail(err error) {
 // SetReady says how /readyz decides.
 func (o *Ops) SetReady(check func() error) { o.ready.Store(&check) }
 
+// SetRemark says what /readyz adds to its answer while the process is ready.
+func (o *Ops) SetRemark(remark func() error) { o.remark.Store(&remark) }
+
 // Stop exports the last telemetry and closes the listener.
 func (o *Ops) Stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)

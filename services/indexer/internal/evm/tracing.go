@@ -12,14 +12,26 @@ import (
 
 var traceMethods = []string{"debug_traceBlockByHash", "debug_traceBlockByNumber", "trace_block"}
 
-// CheckTraces finds a node without traces even on a chain whose blocks are empty. Any other failure is the block's.
+// CheckTraces finds a node without traces even on a chain whose blocks are empty. It tries a second block, in case
+// the fault is the latest block's.
 func (s *node) CheckTraces(ctx context.Context, latest source.Header) error {
 	// Nothing is known of its transactions, so only whether the node answers matters.
 	_, err := s.traces(ctx, Block{Header: Header{Number: Uint(latest.Number), Hash: Hash(latest.Hash)}})
-	if errors.Is(err, source.ErrNoTraces) || errors.Is(err, rpc.ErrRateLimited) || ctx.Err() != nil {
-		return err
+	if isOfOneBlock(err) && latest.Number > 1 {
+		_, err = s.traces(ctx, Block{Header: Header{Number: Uint(latest.Number - 1), Hash: Hash(latest.Parent)}})
 	}
-	return nil
+	switch {
+	case errors.Is(err, rpc.ErrNotYet), isOfOneBlock(err) && latest.Number <= 1:
+		return nil
+	case isOfOneBlock(err):
+		return fmt.Errorf("%w: %w", source.ErrNoTraces, err)
+	}
+	return err
+}
+
+// isOfOneBlock reports whether a failure to trace may leave other blocks traceable.
+func isOfOneBlock(err error) bool {
+	return err != nil && !errors.Is(err, source.ErrNoTraces) && !errors.Is(err, rpc.ErrRateLimited)
 }
 
 // traces returns nil if they are not wanted. It tries each method, from the one that worked last.
@@ -36,7 +48,7 @@ func (s *node) traces(ctx context.Context, block Block) (map[Hash]*Trace, error)
 		case err == nil:
 			s.traceMethod.Store(int32(at))
 			return traces, nil
-		case ctx.Err() != nil || errors.Is(err, rpc.ErrRateLimited):
+		case ctx.Err() != nil || errors.Is(err, rpc.ErrRateLimited) || errors.Is(err, rpc.ErrHung):
 			return nil, err
 		case isPruned(err):
 			return nil, fmt.Errorf("its traces: %w: %w", source.ErrPruned, err)

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -21,13 +19,6 @@ import (
 const (
 	maxAnswerBytes = 1 << 30
 	maxErrorBytes  = 64 << 10
-	// callTimeout is a last resort: callers set their own, shorter limits.
-	callTimeout = 10 * time.Minute
-	maxPause    = 5 * time.Minute
-
-	// A block can take hundreds of calls. Retrying each one keeps a rate limit from undoing the others.
-	rateLimitedAttempts = 8
-	unavailableAttempts = 3
 
 	// tronGridKey is a header, which is given in the URL's query so that each node has its own.
 	tronGridKey = "TRON-PRO-API-KEY"
@@ -42,6 +33,8 @@ type Config struct {
 	// CookieFile holds user:password. It is read for each call, since a node writes a new one at each start.
 	CookieFile  string
 	MaxInFlight int
+	// Rate is the most calls a second, or zero for as many as the node takes.
+	Rate float64
 	// Backoff is the wait before a first retry.
 	Backoff time.Duration
 	// Observe is told how each request ended.
@@ -55,8 +48,15 @@ type Client struct {
 	header   http.Header
 	redactor *strings.Replacer
 	http     *http.Client
-	slots    chan struct{}
-	paused   *Pause // a rate limit holds back every call, not only the one that met it
+	// These two are shared with the clients beside it: a rate limit holds back every call to the node.
+	throttle *throttle
+	methods  *methods
+
+	slots chan struct{}
+	// turn lets one call at a time wait for the pace, so that the clients of one node take turns.
+	turn chan struct{}
+	// yields has its calls wait for the other clients' while the node is paced.
+	yields bool
 }
 
 // New makes no request.
@@ -67,9 +67,9 @@ func New(cfg Config) (*Client, error) {
 	}
 	c := &Client{
 		cfg: cfg, url: u, header: http.Header{"Content-Type": {"application/json"}}, redactor: newRedactor(u),
-		slots: make(chan struct{}, cfg.MaxInFlight), paused: new(Pause),
+		throttle: newThrottle(cfg.Rate, cfg.Backoff), methods: new(methods),
+		slots: make(chan struct{}, cfg.MaxInFlight), turn: make(chan struct{}, 1),
 		http: &http.Client{
-			Timeout: callTimeout,
 			Transport: &http.Transport{
 				Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 2 * cfg.MaxInFlight, IdleConnTimeout: time.Minute,
 				ForceAttemptHTTP2: true, ReadBufferSize: 64 << 10,
@@ -89,9 +89,19 @@ func New(cfg Config) (*Client, error) {
 // Beside returns a client of the same node whose calls take none of c's places.
 func (c *Client) Beside(maxInFlight int) *Client {
 	other := *c
-	other.slots = make(chan struct{}, maxInFlight)
+	other.slots, other.turn = make(chan struct{}, maxInFlight), make(chan struct{}, 1)
 	return &other
 }
+
+// Behind is like [Client.Beside], and where the node's rate is limited it makes only the calls that others leave.
+func (c *Client) Behind(maxInFlight int) *Client {
+	other := c.Beside(maxInFlight)
+	other.yields = true
+	return other
+}
+
+// IsSlowed reports whether the node's refusals have lowered the pace.
+func (c *Client) IsSlowed() bool { return c.throttle.limiter.Limit() < c.throttle.ceiling }
 
 // Label names the node for an operator.
 func (c *Client) Label() string { return label(c.url) }
@@ -114,7 +124,7 @@ func Call[T any](ctx context.Context, c *Client, method string, params ...any) (
 	err := c.do(ctx, method, c.url, request{"2.0", 1, method, params}, func(body io.Reader) (jsontext.Value, error) {
 		var envelope struct {
 			Result *T             `json:"result"`
-			Error  jsontext.Value `json:"error"`
+			Error  jsontext.Value `json:"error,case:ignore"`
 		}
 		err := json.UnmarshalRead(body, &envelope, lenient)
 		result = envelope.Result
@@ -142,11 +152,12 @@ func Post[T any](ctx context.Context, c *Client, path string, request any) (T, e
 		}
 		// The node refuses with status 200: in a short object, or, if it is a lite node, in plain text.
 		if answer = bytes.TrimSpace(answer); len(answer) < maxErrorBytes {
-			var refusal struct{ Error jsontext.Value }
+			var refusal errorMember
 			if json.Unmarshal(answer, &refusal, lenient) == nil && refusal.Error != nil {
 				return refusal.Error, nil
 			}
-			if bytes.HasPrefix(answer, []byte("this API is closed")) {
+			isText := !jsontext.Value(answer).IsValid(lenient)
+			if bytes.HasPrefix(answer, []byte("this API is closed")) || isText && Says(string(answer), rateLimitWords...) {
 				return jsontext.AppendQuote(nil, answer)
 			}
 		}
@@ -160,85 +171,4 @@ func Post[T any](ctx context.Context, c *Client, path string, request any) (T, e
 		err = fmt.Errorf("%s: %w", path, ErrNotYet)
 	}
 	return result, err
-}
-
-// reader decodes an answer with status 200, and returns its error member.
-type reader func(body io.Reader) (refusal jsontext.Value, err error)
-
-func (c *Client) do(ctx context.Context, method string, target *url.URL, request any, read reader) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return fmt.Errorf("%s: %w", method, err)
-	}
-	for attempt := 1; ; attempt++ {
-		if !Sleep(ctx, c.paused.Remaining()) {
-			return ctx.Err()
-		}
-		failure := c.attempt(ctx, target, body, read)
-		if ctx.Err() != nil {
-			return fmt.Errorf("%s: %w", method, context.Cause(ctx))
-		}
-		if failure == nil {
-			c.cfg.Observe(ctx, method, "ok")
-			return nil
-		}
-
-		c.cfg.Observe(ctx, method, string(failure.reason))
-		failure.text = fmt.Sprintf("%s: %.300s", method, c.redactor.Replace(failure.text))
-		wait := c.cfg.Backoff << (attempt - 1)
-		wait += rand.N(wait/2 + 1)
-		switch {
-		case failure.reason == rateLimited:
-			c.paused.Extend(min(max(wait, failure.retryAfter), maxPause))
-			if attempt >= rateLimitedAttempts {
-				return failure
-			}
-		case failure.reason != unavailable || attempt >= unavailableAttempts || !Sleep(ctx, wait):
-			return failure
-		}
-	}
-}
-
-// attempt makes one request. It keeps only the text of an error, so that nothing unredacted can be unwrapped.
-func (c *Client) attempt(ctx context.Context, target *url.URL, body []byte, read reader) *failure {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return transportFailure(ctx.Err())
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
-	if err != nil {
-		return transportFailure(err)
-	}
-	post.Header = c.header.Clone()
-	if c.cfg.CookieFile != "" && c.url.User == nil {
-		cookie, err := os.ReadFile(c.cfg.CookieFile)
-		if err != nil {
-			return &failure{reason: unavailable, text: "--rpc-cookie: " + err.Error()}
-		}
-		user, password, _ := strings.Cut(strings.TrimSpace(string(cookie)), ":")
-		post.SetBasicAuth(user, password)
-	}
-	response, err := c.http.Do(post)
-	if err != nil {
-		return transportFailure(err)
-	}
-	defer response.Body.Close()
-
-	if response.StatusCode != http.StatusOK {
-		var envelope struct {
-			Error jsontext.Value `json:"error"`
-		}
-		_ = json.UnmarshalRead(io.LimitReader(response.Body, maxErrorBytes), &envelope, lenient) // else the status says enough
-		return answerFailure(response, envelope.Error)
-	}
-	refusal, err := read(io.LimitReader(response.Body, maxAnswerBytes))
-	switch {
-	case refusal.Kind() == '{' || refusal.Kind() == '"':
-		return answerFailure(response, refusal)
-	case err != nil:
-		return &failure{reason: unavailable, text: "the node's answer can't be read: " + err.Error()}
-	}
-	return nil
 }

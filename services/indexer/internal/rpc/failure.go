@@ -3,8 +3,10 @@ package rpc
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +26,8 @@ var (
 	ErrRefused = errors.New("the node refused the call")
 	// ErrRateLimited is returned once waiting has not helped.
 	ErrRateLimited = errors.New("the node is limiting the rate")
+	// ErrHung is a call that was given up for want of an answer.
+	ErrHung = errors.New("the node gave no answer in time")
 )
 
 // reason doubles as a metric label.
@@ -34,22 +38,29 @@ const (
 	unavailable reason = "unavailable"
 	reverted    reason = "reverted"
 	refused     reason = "refused"
+	hung        reason = "hung"
 )
 
-// MethodNotFound is JSON-RPC's code for an unknown method.
-const MethodNotFound = -32601
+const (
+	// MethodNotFound is JSON-RPC's code for an unknown method.
+	MethodNotFound = -32601
+	// limitExceeded is EIP-1474's code.
+	limitExceeded = -32005
+)
 
 type failure struct {
 	reason     reason
 	code       int
 	text       string
 	retryAfter time.Duration
+	// isDoubtful marks a rate limit that is told only by a code which some nodes give for a method that is switched off.
+	isDoubtful bool
 }
 
 func (f *failure) Error() string { return f.text }
 
 func (f *failure) Unwrap() error {
-	return map[reason]error{rateLimited: ErrRateLimited, reverted: ErrReverted, refused: ErrRefused}[f.reason]
+	return map[reason]error{rateLimited: ErrRateLimited, reverted: ErrReverted, refused: ErrRefused, hung: ErrHung}[f.reason]
 }
 
 // Code returns the JSON-RPC code in an error, or zero.
@@ -70,15 +81,20 @@ func Says(text string, phrases ...string) bool {
 var (
 	executionCodes = []int{3, -32015} // geth's revert; Nethermind's and Parity's VM error
 	executionWords = []string{"revert", "invalid opcode", "invalid jump", "out of gas", "stack underflow", "stack limit", "evm error"}
-	rateLimitCodes = []int{429, -32005} // Alchemy; EIP-1474 and Infura
-	rateLimitWords = []string{"rate limit", "too many requests", "request limit", "credits limited", "frequency limit"}
+	rateLimitCodes = []int{http.StatusTooManyRequests, limitExceeded}
+	rateLimitWords = []string{
+		"rate limit", "rate-limit", "ratelimit", "rate exceeded", "too many requests", "request limit", "credits limited",
+		"frequency limit", "allowed_rps", "lack of computing resources", "work queue depth exceeded",
+	}
+	// suspension is how TronGrid says Retry-After.
+	suspension = regexp.MustCompile(`(?i)suspended for (\d{1,5}) ?s`)
 )
 
 func classify(status, code int, message string) reason {
 	switch {
 	case code == -32015 && Says(message, "transaction version"): // Solana has its own meanings for two of the codes
 		return refused
-	case code == -32005 && Says(message, "node is"):
+	case code == limitExceeded && Says(message, "node is"):
 		return unavailable
 	// This comes before rate limits because a contract chooses its revert message, and could otherwise pause the indexer.
 	case slices.Contains(executionCodes, code) || Says(message, executionWords...):
@@ -91,6 +107,23 @@ func classify(status, code int, message string) reason {
 		return unavailable
 	}
 	return refused
+}
+
+// errorMember is JSON-RPC's "error", or java-tron's "Error".
+type errorMember struct {
+	Error jsontext.Value `json:"error,case:ignore"`
+}
+
+// statusFailure reads an answer whose status is not 200.
+func statusFailure(response *http.Response) *failure {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // else the status says enough
+	var answer errorMember
+	_ = json.Unmarshal(body, &answer, lenient)
+	f := answerFailure(response, answer.Error)
+	if answer.Error == nil && Says(string(body), rateLimitWords...) {
+		f.reason = rateLimited
+	}
+	return f
 }
 
 // answerFailure takes the answer's error member: JSON-RPC's object, a string, or nothing.
@@ -111,10 +144,23 @@ func answerFailure(response *http.Response, member jsontext.Value) *failure {
 	default:
 		f.text = fmt.Sprintf("the node answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31); err == nil {
-		f.retryAfter = time.Duration(seconds) * time.Second
-	}
+	f.retryAfter = retryAfter(response.Header.Get("Retry-After"), e.Message, time.Now())
+	f.isDoubtful = f.reason == rateLimited && f.retryAfter == 0 && classify(response.StatusCode, 0, e.Message) != rateLimited &&
+		e.Code == limitExceeded
 	return f
+}
+
+func retryAfter(header, message string, now time.Time) time.Duration {
+	if match := suspension.FindStringSubmatch(message); match != nil && header == "" {
+		header = match[1]
+	}
+	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return max(at.Sub(now), 0)
+	}
+	return 0
 }
 
 func transportFailure(err error) *failure {
