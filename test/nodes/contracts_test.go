@@ -8,7 +8,7 @@ import (
 var opcodes = map[string]string{
 	"stop": "00", "add": "01", "sub": "03", "div": "04", "lt": "10", "eq": "14", "iszero": "15", "caller": "33", "calldataload": "35",
 	"calldatasize": "36", "calldatacopy": "37", "codecopy": "39", "mstore": "52", "sload": "54", "sstore": "55", "jumpi": "57", "gas": "5a",
-	"dup1": "80", "log3": "a3", "create": "f0", "call": "f1", "callcode": "f2", "return": "f3", "delegatecall": "f4", "revert": "fd", "selfdestruct": "ff",
+	"callvalue": "34", "dup1": "80", "log2": "a2", "log3": "a3", "create": "f0", "call": "f1", "callcode": "f2", "return": "f3", "delegatecall": "f4", "revert": "fd", "selfdestruct": "ff",
 }
 
 // assemble spares the tests a compiler. A word is an opcode, hex digits after # to push, a :label, or an @label to push.
