@@ -119,7 +119,8 @@ func checkChecksum(bare string) error {
 	lower := strings.ToLower(bare)
 	var name string
 	switch {
-	case family.HasSegwitPrefix(lower) && len(bare) >= 38, len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
+	case family.HasSegwitPrefix(lower) && len(bare) >= 38,
+		len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
 		name = "Bitcoin"
 	case nearly(len(bare), 34, 1) && bare[0] == 'T', len(bare) == 34 && bare[0] == 't' && bare == lower:
 		name = "Tron"

@@ -79,7 +79,8 @@ func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.To
 		case c.id == 100 || c.id == 10200 || w.Index == math.MaxUint64 || w.Address == "" || w.Gwei == nil:
 			out.Unclassified++
 		default:
-			tx := source.NewTransaction(c.GID, family.EVM, "withdrawal-"+strconv.FormatUint(uint64(w.Index), 10), &out.Header, uint64(block.Timestamp))
+			txid := "withdrawal-" + strconv.FormatUint(uint64(w.Index), 10)
+			tx := source.NewTransaction(c.GID, family.EVM, txid, &out.Header, uint64(block.Timestamp))
 			tx.In("withdrawal", c.native.GID, string(w.Address), new(big.Int).Mul(w.Gwei.Int(), big.NewInt(1e9)).String())
 			out.Transactions = append(out.Transactions, tx)
 		}

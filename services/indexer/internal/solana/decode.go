@@ -176,7 +176,9 @@ func (m *meta) tokenChanges(r *source.Transaction, keys []key, tokens map[string
 				net[h], order = new(big.Int), append(order, h)
 				// A balance gives a mint's decimals, but a name would take other programs' accounts.
 				listed, _ := family.TokenOf(h.asset)
-				tokens[h.asset] = ingest.Token{GID: h.asset, Symbol: listed.Symbol, Name: listed.Name, Decimals: int(b.Amount.Decimals)}
+				tokens[h.asset] = ingest.Token{
+					GID: h.asset, Symbol: listed.Symbol, Name: listed.Name, Decimals: int(b.Amount.Decimals),
+				}
 			}
 			apply(net[h], net[h], new(big.Int).SetUint64(*b.Amount.Base))
 		}

@@ -116,7 +116,8 @@ type address string
 func (a *address) UnmarshalText(text []byte) error {
 	raw, err := hex.AppendDecode(nil, text)
 	if err != nil {
-		if account, version, err := base58.CheckDecode(string(text)); err == nil && version == family.TronVersion && len(account) == addressBytes {
+		account, version, err := base58.CheckDecode(string(text))
+		if err == nil && version == family.TronVersion && len(account) == addressBytes {
 			*a = address(text)
 		}
 		return nil

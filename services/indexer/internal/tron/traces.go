@@ -101,12 +101,13 @@ func (s *node) callsIn(ctx context.Context, number uint64) (calls, error) {
 		return c, nil
 	}
 	infos, err := s.infos(ctx, number)
-	if errors.Is(err, rpc.ErrNotYet) || errors.Is(err, rpc.ErrRefused) {
-		// The block is empty, or the node doesn't have it or can't print it. It tells nothing either way.
-		return calls{}, nil
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+	case errors.Is(err, rpc.ErrRateLimited) || ctx.Err() != nil:
 		return calls{}, err
+	default:
+		// A block that the node lacks or can't print tells nothing, and must not hold up the ones above it.
+		return calls{}, nil
 	}
 	c = countCalls(infos)
 	s.mu.Lock()
