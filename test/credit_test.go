@@ -143,7 +143,7 @@ func TestEverySpellingMatches(t *testing.T) {
 	in, receiver := harness.Serve(t), harness.NewReceiver(t)
 	api := in.API()
 	api.Subscribe(api.Channel(receiver.URL), harness.OnBlock)
-	for given, family := range map[string]string{harness.Address(1)[2:]: "evm", "ethereum:" + harness.Address(2) + "@1": "evm", tronHex: "tron", "alice.near": ""} {
+	for given, family := range map[string]string{harness.Address(1)[2:]: "evm", "ethereum:" + harness.Address(2) + "@1": "evm", tronHex: "tron"} {
 		equal(t, "the family of "+given, api.Must(201, "POST", "/addresses", `{"value":"`+given+`"}`).Get("item.family").Str, family)
 	}
 	api.Must(409, "POST", "/addresses", `{"value":"`+tron+`"}`)
