@@ -215,6 +215,9 @@ func (c *Coverage) snapshot() *Coverage {
 func (c *heads) cover(h *head) {
 	h.isCovered = true
 	c.coverage = c.coverage.improve(h.height, h.height, h.read)
+	// Heads that only link may have come before the first block was read.
+	highest := c.chain[len(c.chain)-1].height
+	c.coverage = c.coverage.improve(highest, highest, ReadNone)
 	between := func(low, high uint64, read Read) {
 		if c.coverage != nil && low+1 < high && low >= c.coverage.From {
 			c.coverage.improve(low+1, high-1, read)
@@ -225,7 +228,7 @@ func (c *heads) cover(h *head) {
 	} else if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].Below == fingerprint(h.parent) {
 		between(c.coverage.Gaps[at].From-1, h.height, h.read)
 	}
-	if child := c.child(h); child != nil {
+	if child := c.child(h); child != nil && child.run == h.run {
 		between(h.height, child.height, min(child.read, h.read))
 	} else if at, ok := c.coverage.gapAt(h.height + 1); ok && c.coverage.Gaps[at].Above.Block == fingerprint(h.hash) {
 		between(h.height, c.coverage.Gaps[at].To+1, h.read)
@@ -245,6 +248,12 @@ func (c *heads) recount() {
 			from = min(from, parent.height+1)
 		}
 		c.coverage.unread(from, h.height)
+		// Heads that stay may lie among those heights, or span them.
+		low, _ := find(c.chain, from)
+		high, _ := find(c.chain, h.height)
+		for _, stays := range c.chain[low:min(high+1, len(c.chain))] {
+			stays.isCovered = false
+		}
 	}
 	for _, h := range c.chain {
 		if !h.isCovered {

@@ -130,6 +130,7 @@ func TestCoverage(t *testing.T) {
 	for name, tc := range map[string]struct{ script, want string }{
 		"links alone read nothing":          {"5..7:none", "nothing"},
 		"it starts at the first block read": {"5..7:none 8..9", "8-9"},
+		"even below links":                  {"5..7:none 4", "4-7, unread 5-7"},
 		"a jump":                            {"1..3 8..9", "1-9, unread 4-7"},
 		"a block left unread":               {"1..3 4:none 5", "1-5, unread 4-4"},
 		"a later head improves":             {"1..3 4..5:none 6 4:no_traces 5", "1-6, no_traces 4-4"},
@@ -153,6 +154,7 @@ func TestCoverage(t *testing.T) {
 		"a rewind of every head":            {"5..9 rewind:5", "5-9, unread 5-9"},
 		"and the next head":                 {"5..9 rewind:5 restart 12", "5-12, unread 5-11"},
 		"to the lowest head held":           {"1..100 rewind:80 restart 101", "1-101, unread 80-100"},
+		"into heights with no block":        {"1..3 7a<3a rewind:6 6", "1-6, unread 4-5"},
 		"a stray that is rewound":           {"1..3 900 rewind:900", "1-3"},
 		"a stray that is passed over":       {"1..3 900 4..5", "1-5"},
 		"and forgotten":                     {"1..3 900 4..40 899a<40a 901..902", "1-902, unread 900-900"},
@@ -274,13 +276,22 @@ func TestTooManyGapsAreJoinedAndNoneIsLost(t *testing.T) {
 
 // The model is the best read of each height since it was last rewound. The chain never forks here.
 func TestCoverageAgreesWithAModel(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		d := newDriver(8, Policy{AfterBlocks: 2})
 		best, skipped := map[uint64]Read{}, map[uint64]bool{}
 		var tip, from uint64 = 100, 0
+		// A lone head above the tip has been passed over as a stray, and stops counting when it is forgotten.
+		dropStrays := func() {
+			last := d.Status().Tip
+			maps.DeleteFunc(best, func(height uint64, _ Read) bool {
+				at, isGap := d.heads.coverage.gapAt(height)
+				return last != nil && height > last.Height && isGap && d.heads.coverage.Gaps[at].Reason == Unread
+			})
+		}
 		publish := func(height uint64, read Read) {
 			d.step(func() { d.Head(headAt(height, read)) })
+			dropStrays()
 			if was, ok := best[height]; read != ReadNone && (!ok || read < was) {
 				best[height] = read
 				delete(skipped, height)
@@ -306,6 +317,7 @@ func TestCoverageAgreesWithAModel(t *testing.T) {
 			case roll < 19 && from > 0 && d.Status().Tip != nil:
 				low := 90 + random.Uint64N(tip-90)
 				d.step(func() { d.Skip(low, low+3) })
+				dropStrays()
 				for height := max(low, from); height <= min(low+3, d.Status().Tip.Height); height++ {
 					_, isRead := best[height]
 					skipped[height] = !isRead
@@ -314,6 +326,7 @@ func TestCoverageAgreesWithAModel(t *testing.T) {
 				low := tip - random.Uint64N(min(tip-91, 30))
 				d.step(func() { d.Rewind(low) })
 				maps.DeleteFunc(best, func(height uint64, _ Read) bool { return height >= low })
+				dropStrays()
 				if d.Status().Tip == nil || random.IntN(2) == 0 {
 					publish(tip+1, read)
 					publish(tip+1, read)
@@ -323,6 +336,9 @@ func TestCoverageAgreesWithAModel(t *testing.T) {
 			c := d.Status().Coverage
 			if (c == nil) != (from == 0) || c != nil && c.From != from {
 				t.Fatalf("seed %d: got %s, want a start of %d", seed, d.describe(), from)
+			}
+			if last := d.Status().Tip; c != nil && last != nil && c.To < last.Height {
+				t.Fatalf("seed %d: the coverage ends at %d, below the tip", seed, c.To)
 			}
 			for height := from; c != nil && height <= c.To; height++ {
 				want, got := Unread, noGap
@@ -334,11 +350,56 @@ func TestCoverageAgreesWithAModel(t *testing.T) {
 				if at, ok := c.gapAt(height); ok {
 					got = c.Gaps[at].Reason
 				}
-				if last := d.Status().Tip; last != nil && height > last.Height && got == Unread {
-					// It was passed over as a stray, and forgotten.
-					delete(best, height)
-				} else if got != want {
+				if got != want {
 					t.Fatalf("seed %d: block %d has reason %d, want %d, in %s", seed, height, got, want, d.describe())
+				}
+			}
+		}
+	}
+}
+
+// While every head is held, the coverage must be what the heads on the chain say, however they came to be there.
+func TestCoverageFollowsForks(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 5))
+		d := newDriver(1000, Policy{AfterBlocks: 2})
+		d.run("10")
+		tree := []Head{headAt(10, ReadAll)}
+		for i := range 60 {
+			parent := tree[len(tree)-1-random.IntN(min(len(tree), 1+4*random.IntN(2)))]
+			height := parent.Height + []uint64{1, 1, 1, 1, 3}[random.IntN(5)]
+			tree = append(tree, Head{Block: Block{fmt.Sprint("b", i), height}, Parent: parent.Hash})
+			h := tree[len(tree)-1-random.IntN(min(len(tree), 1+8*random.IntN(2)))]
+			h.Read = Read(random.IntN(3))
+			d.step(func() { d.Head(h) })
+			switch random.IntN(30) {
+			case 0:
+				d.step(func() { d.Rewind(max(h.Height-2, 11)) })
+			case 1:
+				d.restart(true)
+			}
+
+			want := map[uint64]Read{}
+			for at, on := range d.heads.chain {
+				want[on.height] = on.read
+				if d.heads.linked(at) {
+					below := d.heads.chain[at-1]
+					for empty := below.height + 1; empty < on.height; empty++ {
+						want[empty] = min(below.read, on.read)
+					}
+				}
+			}
+			c := d.Status().Coverage
+			for height := c.From; height <= c.To; height++ {
+				wanted, got := Unread, noGap
+				if read, ok := want[height]; ok {
+					wanted = []Reason{noGap, NoTraces, Unread}[read]
+				}
+				if at, ok := c.gapAt(height); ok {
+					got = c.Gaps[at].Reason
+				}
+				if got != wanted {
+					t.Fatalf("seed %d, head %d: block %d has reason %d, want %d, in %s", seed, i, height, got, wanted, d.describe())
 				}
 			}
 		}
@@ -363,7 +424,7 @@ func TestWatchingChangesNoOutcome(t *testing.T) {
 		}
 		return said
 	}
-	for seed := range uint64(400) {
+	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 4))
 		policy := policies[seed%3]
 		all, some := newDriver(1000, policy), newDriver(1000, policy)

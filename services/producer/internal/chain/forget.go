@@ -62,6 +62,11 @@ func (c *heads) rewind(from uint64) {
 			c.chain[at-1].finalBelow = max(c.chain[at-1].finalBelow, h.finalBelow)
 		}
 	}
+	unreadFrom := from
+	if at < len(c.chain) && c.linked(at) {
+		// Only the forgotten head said that the heights below it have no block.
+		unreadFrom = c.chain[at-1].height + 1
+	}
 	c.chain = c.chain[:at]
 	c.arrived = slices.DeleteFunc(c.arrived, func(h *head) bool {
 		if h.height >= from {
@@ -72,7 +77,7 @@ func (c *heads) rewind(from uint64) {
 	if at == 0 || from <= c.floor {
 		c.floor = 0
 	}
-	c.coverage.unread(from, math.MaxUint64)
+	c.coverage.unread(unreadFrom, math.MaxUint64)
 	c.coverage.bound()
 	c.rewindEdges(from)
 	c.measure()
