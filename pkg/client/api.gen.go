@@ -2360,6 +2360,12 @@ func (c *Client) RemoveMember(ctx context.Context, id string, memberID string, o
 	return c.do(ctx, r, nil)
 }
 
+// GetMember calls GET /v1/workspaces/{id}/members/{member_id}. Get a member.
+func (c *Client) GetMember(ctx context.Context, id string, memberID string, opts ...CallOption) (*MemberItem, error) {
+	r := request{method: "GET", route: "/v1/workspaces/{id}/members/{member_id}", options: opts, path: []string{id, memberID}}
+	return fetch[MemberItem](ctx, c, r)
+}
+
 // UpdateMember calls PATCH /v1/workspaces/{id}/members/{member_id}. Change a member's role. Demoting the last admin who can sign in is 409.
 func (c *Client) UpdateMember(ctx context.Context, id string, memberID string, body MemberPatch, opts ...CallOption) (*MemberItem, error) {
 	r := request{method: "PATCH", route: "/v1/workspaces/{id}/members/{member_id}", options: opts, path: []string{id, memberID}, body: body}
@@ -2378,6 +2384,8 @@ type ListProjectsParams struct {
 	Limit int
 	// The next_cursor of the page before.
 	Cursor string
+	// Only those with this text in their name, in any case, or with this id.
+	Q string
 }
 
 // ListProjects calls GET /v1/workspaces/{id}/projects. List the projects.
@@ -2385,6 +2393,7 @@ func (c *Client) ListProjects(ctx context.Context, id string, params ListProject
 	r := request{method: "GET", route: "/v1/workspaces/{id}/projects", options: opts, path: []string{id}, query: url.Values{}}
 	setQuery(r.query, "limit", params.Limit)
 	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "q", params.Q)
 	return fetch[ProjectList](ctx, c, r)
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/reference"
 	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
@@ -165,6 +166,7 @@ func build(cfg Config) (*Service, error) {
 	} {
 		routes.Register(s.router)
 	}
+	reference.AddExamples(s.router.Document())
 	return s, nil
 }
 

@@ -40,6 +40,9 @@ func TestEverythingIsDescribed(t *testing.T) {
 		if reference.Example(op) == "" {
 			t.Errorf("%s has no example in internal/reference/examples.go", op.OperationID)
 		}
+		if op.RequestBody != nil && op.RequestBody.Content["application/json"].Example == nil {
+			t.Errorf("%s has no example of its body", op.OperationID)
+		}
 		for _, param := range op.Parameters {
 			if param.Description == "" {
 				t.Errorf("%s of %s has no description", param.Name, op.OperationID)

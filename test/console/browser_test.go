@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/domsnapshot"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
@@ -50,7 +49,9 @@ func openBrowser(t *testing.T, chromium string, origins ...string) *browser {
 		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(harness.Patience),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		// Chromium's own errands then reach nothing beyond this machine.
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		// The tests' own HTTPS servers have made-up certificates, and a frame in this process can be looked into.
+		chromedp.IgnoreCertErrors, chromedp.Flag("disable-site-isolation-trials", true),
 		// It refuses to start as root otherwise.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -114,14 +115,6 @@ func (b *browser) show() {
 		_, err := cdp.Call(ctx, target, page.BringToFront, cdp.Empty{})
 		return err
 	}))
-}
-
-// frameText is the text of the page and its frames, which a script may not read across origins.
-func (b *browser) frameText() string {
-	return get(b, "read the frames", func(ctx context.Context, target *chromedp.Target) (string, error) {
-		snapshot, err := cdp.Call(ctx, target, domsnapshot.CaptureSnapshot, domsnapshot.CaptureSnapshotParams{ComputedStyles: []string{}})
-		return strings.Join(snapshot.Strings, "\n"), err
-	})
 }
 
 func get[T any](b *browser, what string, action chromedp.Action[T]) T {

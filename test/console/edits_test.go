@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -126,7 +125,7 @@ func TestAPortalInAFrameShowsOneProject(t *testing.T) {
 
 	b := openBrowser(t, chromium, in.URL, origin)
 	b.open(origin)
-	harness.Eventually(t, "the frame to show the channel", func() bool { return strings.Contains(b.frameText(), "The customer's own") })
+	b.seeInFrame("The customer's own")
 
 	b.open(link)
 	b.see("has been used")

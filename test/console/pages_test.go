@@ -74,6 +74,17 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	}
 }
 
+// brokenWords lists the words in tables that stand on two lines, ids aside, and "the table" if one has to scroll.
+const brokenWords = `[...document.querySelectorAll("td, td :not(code, pre)")].flatMap((e) => [...e.childNodes])
+	.filter((node) => node.nodeType == Node.TEXT_NODE)
+	.flatMap((node) => [...node.data.matchAll(/\b[a-z]{2,16}\b/gi)].filter((word) => {
+		const range = new Range();
+		range.setStart(node, word.index);
+		range.setEnd(node, word.index + word[0].length);
+		return new Set([...range.getClientRects()].map((box) => box.top)).size > 1;
+	}).map((word) => word[0]))
+	.concat([...document.querySelectorAll(".card:has(> table)")].filter((e) => e.scrollWidth > e.clientWidth).map(() => "the table"))`
+
 // inspect looks at the page on a phone in the dark, and on a desktop in the light.
 func (b *browser) inspect(kind string) {
 	b.t.Helper()
@@ -96,6 +107,12 @@ func (b *browser) inspect(kind string) {
 			if err := os.WriteFile(filepath.Join(dir, kind+"-"+screen.scheme+".png"), picture, 0o600); err != nil {
 				b.t.Fatal(err)
 			}
+		}
+	}
+	for _, width := range []int64{900, 1000, 1150, 1280} {
+		b.do("change the screen", chromedp.EmulateViewport(width, 800))
+		if words := evaluate[[]string](b, brokenWords); len(words) > 0 {
+			b.t.Errorf("at %d pixels, %s breaks %q", width, kind, words)
 		}
 	}
 	if len(backgrounds) != 2 {

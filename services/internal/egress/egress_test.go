@@ -58,18 +58,6 @@ func TestCheckURL(t *testing.T) {
 	}
 }
 
-func TestMaskURL(t *testing.T) {
-	for text, want := range map[string]string{
-		"https://user:pass@example.com/a%2Fb?x=%2F": "https://****@example.com/a%2Fb?x=%2F",
-		"https://token@example.com":                 "https://****@example.com",
-		"https://example.com/me@work":               "https://example.com/me@work",
-	} {
-		if got := MaskURL(text); got != want {
-			t.Errorf("MaskURL(%s) = %s", text, got)
-		}
-	}
-}
-
 // The resolver and the dialer are the test's own, so nothing is contacted.
 func TestOnlyCheckedAddressesAreDialled(t *testing.T) {
 	names := map[string]string{"public.test": "8.8.8.8", "private.test": "10.0.0.1", "mapped.test": "::ffff:169.254.169.254", "mixed.test": "::1 8.8.4.4 10.0.0.1 2606:4700::1"}

@@ -108,19 +108,3 @@ func (g Guard) checkHost(host string) error {
 	}
 	return nil
 }
-
-// Mask stands for a hidden value wherever one is shown.
-const Mask = "****"
-
-// MaskURL hides a URL's credentials: the user too, since a token often stands there alone.
-func MaskURL(text string) string {
-	u, err := url.Parse(text)
-	if err != nil {
-		return Mask
-	}
-	if u.User == nil {
-		return text
-	}
-	u.User = nil
-	return strings.Replace(u.String(), "//", "//"+Mask+"@", 1)
-}

@@ -1216,25 +1216,29 @@ class Operations(Transport):
         """List the members."""
         return cast("Iterator[Member]", self._list("GET", "/v1/workspaces/{id}/members", {"id": id}, {"limit": limit}, {}))
 
-    def update_member(self, id: str, member_id: str, body: MemberPatch) -> MemberItem:
+    def get_member(self, id: str, member_id: str) -> MemberItem:
+        """Get a member."""
+        return cast("MemberItem", self._call("GET", "/v1/workspaces/{id}/members/{member_id}", {"id": id, "member_id": member_id}, {}, {}))
+
+    def update_member(self, id: str, member_id: str, body: MemberPatch, *, if_match: str | None = None) -> MemberItem:
         """Change a member's role. Demoting the last admin who can sign in is 409."""
-        return cast("MemberItem", self._call("PATCH", "/v1/workspaces/{id}/members/{member_id}", {"id": id, "member_id": member_id}, {}, {}, body))
+        return cast("MemberItem", self._call("PATCH", "/v1/workspaces/{id}/members/{member_id}", {"id": id, "member_id": member_id}, {}, {"If-Match": if_match}, body))
 
-    def remove_member(self, id: str, member_id: str) -> None:
+    def remove_member(self, id: str, member_id: str, *, if_match: str | None = None) -> None:
         """Remove a member. Removing the last admin who can sign in is 409."""
-        return cast("None", self._call("DELETE", "/v1/workspaces/{id}/members/{member_id}", {"id": id, "member_id": member_id}, {}, {}))
+        return cast("None", self._call("DELETE", "/v1/workspaces/{id}/members/{member_id}", {"id": id, "member_id": member_id}, {}, {"If-Match": if_match}))
 
-    def reset_member(self, id: str, member_id: str, *, idempotency_key: str | None = None) -> PasswordReset:
+    def reset_member(self, id: str, member_id: str, *, idempotency_key: str | None = None, if_match: str | None = None) -> PasswordReset:
         """Reset a member's password. It stops working, their sign-ins end, and the answer holds a link for setting another."""
-        return cast("PasswordReset", self._call("POST", "/v1/workspaces/{id}/members/{member_id}/actions/reset", {"id": id, "member_id": member_id}, {}, {"Idempotency-Key": idempotency_key}))
+        return cast("PasswordReset", self._call("POST", "/v1/workspaces/{id}/members/{member_id}/actions/reset", {"id": id, "member_id": member_id}, {}, {"Idempotency-Key": idempotency_key, "If-Match": if_match}))
 
     def create_project(self, id: str, body: NameInput, *, idempotency_key: str | None = None) -> ProjectItem:
         """Create a project."""
         return cast("ProjectItem", self._call("POST", "/v1/workspaces/{id}/projects", {"id": id}, {}, {"Idempotency-Key": idempotency_key}, body))
 
-    def list_projects(self, id: str, *, limit: int | None = None) -> Iterator[Project]:
+    def list_projects(self, id: str, *, limit: int | None = None, q: str | None = None) -> Iterator[Project]:
         """List the projects."""
-        return cast("Iterator[Project]", self._list("GET", "/v1/workspaces/{id}/projects", {"id": id}, {"limit": limit}, {}))
+        return cast("Iterator[Project]", self._list("GET", "/v1/workspaces/{id}/projects", {"id": id}, {"limit": limit, "q": q}, {}))
 
     def create_xpub(self, body: XpubInput, *, idempotency_key: str | None = None) -> XpubItem:
         """Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before."""

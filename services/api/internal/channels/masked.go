@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -12,28 +11,22 @@ import (
 	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
-// resolveURL checks a URL, and puts the stored credentials in the place of masked ones.
+// resolveURL checks a URL, and puts the stored credentials and query values in the place of masked ones.
 func resolveURL(guard egress.Guard, given, stored string) (string, error) {
 	given = strings.TrimSpace(given)
 	if stored != "" && given == egress.MaskURL(stored) {
 		// It isn't checked again, so a stricter guard doesn't stop a tenant from changing something else.
 		return stored, nil
 	}
-	u, err := guard.CheckURL(given)
-	if err != nil || u.User.Username() != egress.Mask {
-		return given, err
-	}
-	// Otherwise whoever may edit the channel could read the credentials, by sending them to a host of their own.
-	before, err := url.Parse(stored)
-	_, hasPassword := u.User.Password()
-	if err != nil || hasPassword || before.User == nil || before.Scheme != u.Scheme || !strings.EqualFold(before.Host, u.Host) {
-		return "", errors.New("has masked credentials, which stand only for those stored for the same scheme, host and port; write them out")
-	}
-	u.User = before.User
-	if _, err := guard.CheckURL(u.String()); err != nil {
+	if _, err := guard.CheckURL(given); err != nil {
 		return "", err
 	}
-	return u.String(), nil
+	resolved, err := egress.UnmaskURL(given, stored)
+	if err != nil {
+		return "", err
+	}
+	_, err = guard.CheckURL(resolved)
+	return resolved, err
 }
 
 // resolveHeaders checks headers, and puts the stored values in the place of masked ones.

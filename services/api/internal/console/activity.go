@@ -2,15 +2,31 @@ package console
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
+
+// maxDecimals is the most that a token's contract can declare.
+const maxDecimals = 255
 
 // movement is an activity entry of a payload, with its references looked up.
 type movement struct {
 	Address, Label, Direction, Amount, Symbol, Token string
+	// Unlisted is the contract, or else the id, of an asset whose symbol and name are only its own word.
+	Unlisted string
+}
+
+// publishedToken is what an indexer says of an asset.
+type publishedToken struct {
+	Symbol   string `json:"symbol"`
+	Name     string `json:"name"`
+	Decimals *int   `json:"decimals"`
 }
 
 // movements is empty for a payload that it can't read: the page shows the payload itself anyway.
@@ -25,26 +41,46 @@ func movements(payload []byte) (found []movement) {
 			} `json:"activity"`
 		} `json:"item"`
 		References struct {
-			Addresses map[string]string `json:"addresses"`
-			Tokens    map[string]struct {
-				Symbol string `json:"symbol"`
-				Name   string `json:"name"`
-			} `json:"tokens"`
+			Addresses map[string]string         `json:"addresses"`
+			Tokens    map[string]publishedToken `json:"tokens"`
 		} `json:"references"`
 	}
 	if json.Unmarshal(payload, &body, lenient) != nil {
 		return nil
 	}
 	for _, entry := range body.Item.Activity {
-		asset := body.References.Tokens[entry.AssetGID]
-		m := movement{
-			Address: entry.Address, Label: body.References.Addresses[entry.Address], Direction: entry.Direction,
-			Amount: entry.Delta.Formatted, Symbol: asset.Symbol, Token: cmp.Or(asset.Name, entry.AssetGID),
-		}
-		if m.Amount == "" {
-			m.Amount, m.Symbol = entry.Delta.Base, "base units"
-		}
+		m := describeAmount(entry.AssetGID, entry.Delta, body.References.Tokens[entry.AssetGID])
+		m.Address, m.Label, m.Direction = entry.Address, body.References.Addresses[entry.Address], entry.Direction
 		found = append(found, m)
 	}
 	return found
+}
+
+// describeAmount takes a listed asset's symbol and decimals from the registry, whatever was published.
+func describeAmount(assetGID string, delta model.Amount, token publishedToken) movement {
+	listed, isListed := family.TokenOf(address.Asset(assetGID))
+	if isListed {
+		token = publishedToken{listed.Symbol, listed.Name, &listed.Decimals}
+	}
+	m := movement{Amount: delta.Formatted, Symbol: token.Symbol, Token: cmp.Or(token.Name, assetGID)}
+	if !family.IsListedAsset(address.Asset(assetGID)) {
+		m.Unlisted = cmp.Or(asset{GID: assetGID}.Contract(), assetGID)
+	}
+	digits := strings.TrimPrefix(delta.Base, "-")
+	switch decimals := model.Or(token.Decimals, -1); {
+	case decimals >= 0 && decimals <= maxDecimals && onlyDigits.MatchString(digits):
+		sign := strings.TrimSuffix(delta.Base, digits)
+		m.Amount = sign + asset{Decimals: decimals}.inWholeUnits(digits)
+	case m.Amount == "":
+		m.Amount, m.Symbol = delta.Base, "base units"
+	}
+	return m
+}
+
+// matching keeps the movements that a search is about. One transaction may pay many customers.
+func matching(all []movement, searched, direction string) []movement {
+	spellings := address.Spellings(searched)
+	return slices.DeleteFunc(slices.Clone(all), func(m movement) bool {
+		return searched != "" && !slices.Contains(spellings, address.Form(m.Address)) || direction != "" && m.Direction != direction
+	})
 }

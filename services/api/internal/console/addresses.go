@@ -3,7 +3,6 @@ package console
 import (
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
@@ -14,7 +13,7 @@ func addressesPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render("addresses", "Addresses", page)
+	return v.renderList("addresses", "Addresses", page)
 }
 
 func createAddress(v *visit) error {
@@ -26,17 +25,6 @@ func createAddress(v *visit) error {
 		return err
 	}
 	return v.redirect(v.Base()+"/addresses", "The address is now tracked.")
-}
-
-// Listing is the query that leads back to the page of the list that a form was opened from.
-func (v *visit) Listing() string {
-	query := url.Values{}
-	for _, name := range []string{"q", "cursor"} {
-		if value := v.Query(name); value != "" {
-			query.Set(name, value)
-		}
-	}
-	return strings.TrimSuffix("?"+query.Encode(), "?")
 }
 
 func addressFormPage(v *visit) error {
@@ -59,5 +47,5 @@ func updateAddress(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.redirect(v.Base()+"/addresses"+v.Listing(), "The label was saved.")
+	return v.redirect(v.ListPath("/addresses"), "The label was saved.")
 }

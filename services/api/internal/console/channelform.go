@@ -2,6 +2,7 @@ package console
 
 import (
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -136,7 +137,11 @@ func updateChannel(v *visit) error {
 	if host := v.newHost(c); host != "" && v.text("follow") != host {
 		return problem.Invalid("follow", "the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them")
 	}
-	if err := patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID); err != nil {
+	err = patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID)
+	if hasStatus(err, http.StatusConflict) {
+		return onField("config.payload_version", err)
+	}
+	if err != nil {
 		return err
 	}
 	return v.redirect(v.channelPath(c.ID), "The channel was saved.")

@@ -40,7 +40,7 @@ func channelsPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render("channels", "Channels", struct {
+	return v.renderList("channels", "Channels", struct {
 		model.List[model.Channel]
 		Backlogs map[string]model.Backlog
 	}{channels, backlogs(currentStats(v))})

@@ -8,9 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -105,7 +107,12 @@ func all[Item any](v *visit, operation string, args ...string) (items []Item, er
 	if !v.May(operation) {
 		return nil, nil
 	}
-	for query := (url.Values{"limit": {"100"}}); ; {
+	query := url.Values{}
+	// A list that is always short has no pages.
+	if slices.ContainsFunc(v.operations[operation].Parameters, func(p *huma.Param) bool { return p.Name == "limit" }) {
+		query.Set("limit", "100")
+	}
+	for {
 		page, err := call[model.List[Item]](v, operation, query, args...)
 		if items = append(items, page.Items...); err != nil || page.Meta.NextCursor == nil {
 			return items, err

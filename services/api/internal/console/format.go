@@ -13,8 +13,6 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
 var formatFuncs = template.FuncMap{
@@ -27,8 +25,9 @@ var formatFuncs = template.FuncMap{
 	"join":     strings.Join,
 	"lower":    strings.ToLower,
 	"short":    short,
-	"masked":   masked,
+	"warning":  describeWarning,
 	"capital":  capital,
+	"sentence": sentence,
 	"plural":   plural,
 	"coloured": coloured,
 	"reply":    reply,
@@ -36,6 +35,7 @@ var formatFuncs = template.FuncMap{
 	"disabled": describeDisabled,
 	"assets":   assetLimits,
 	"unsent":   unsent,
+	"outbound": isOutbound,
 	"policy":   describePolicy,
 }
 
@@ -94,39 +94,12 @@ func short(id string) string {
 	return id
 }
 
-// masked hides the values in a URL's query, where many receivers want a token. Only the form that edits a URL shows them.
-func masked(link string) string {
-	base, query, found := strings.Cut(link, "?")
-	if !found {
-		return link
-	}
-	parameters := strings.Split(query, "&")
-	for i, parameter := range parameters {
-		parameters[i] = egress.Mask
-		// A token may stand alone, and end in the padding of base64.
-		if name, value, _ := strings.Cut(parameter, "="); strings.Trim(value, "=") != "" {
-			parameters[i] = name + "=" + egress.Mask
-		}
-	}
-	return base + "?" + strings.Join(parameters, "&")
-}
-
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
-}
-
-// sentence turns the API's "must be …" or "is not …" into something that stands alone under a field.
-func sentence(reason string) string {
-	for _, verb := range []string{"is ", "has ", "needs ", "holds "} {
-		if strings.HasPrefix(reason, verb) {
-			reason = "this " + reason
-		}
-	}
-	return capital(strings.TrimSuffix(reason, ".")) + "."
 }
 
 // reply names what came back from an attempt.

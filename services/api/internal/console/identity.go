@@ -18,8 +18,9 @@ type identity struct {
 	Principal *auth.Principal
 	// Project is zero for a management key, and in a workspace that has none.
 	Project model.Project
-	// Projects are those that a member can switch to.
-	Projects []model.Project
+	// Projects are those that a member's menu offers. A search finds any more.
+	Projects        []model.Project
+	HasMoreProjects bool
 
 	session *signin.Session
 	// browserID is the value of browserCookie, once that has been read or set.
@@ -73,18 +74,15 @@ func (v *visit) member(id string) *catalog.Member {
 }
 
 // chooseProject takes a member's from the path, or else the last one visited, or else the oldest.
-func (v *visit) chooseProject() (err error) {
+func (v *visit) chooseProject() error {
 	named := v.req.PathValue("project")
 	if v.Principal.Member != nil {
-		if v.Projects, err = all[model.Project](v, "listProjects", v.Principal.WorkspaceID); err != nil {
-			return err
-		}
-		slices.Reverse(v.Projects)
-		distinguishProjects(v.Projects)
-		if len(v.Projects) > 0 {
+		projects := v.workspaceProjects()
+		if len(projects) > 0 {
 			wanted := cmp.Or(named, v.cookie(projectCookie))
-			v.Project = v.Projects[max(0, slices.IndexFunc(v.Projects, func(p model.Project) bool { return p.ID == wanted }))]
+			v.Project = projects[max(0, slices.IndexFunc(projects, func(p model.Project) bool { return p.ID == wanted }))]
 		}
+		v.Projects, v.HasMoreProjects = fewProjects(projects, v.Project.ID)
 		v.Principal.ProjectID = v.Project.ID
 		if named != "" && named == v.Project.ID && named != v.cookie(projectCookie) {
 			v.setCookie(projectCookie, named, signin.SessionFor)

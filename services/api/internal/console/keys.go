@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -31,17 +32,32 @@ func keysPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	projects, err := all[model.Project](v, "listProjects", v.Principal.WorkspaceID)
-	if err != nil {
-		return err
+	view := keyList{List: keys, Ring: ring}
+	if v.May("listProjects") {
+		view.Projects, view.HasMoreProjects = fewProjects(v.workspaceProjects(), cmp.Or(ring.ProjectID, v.Project.ID))
 	}
-	slices.Reverse(projects)
-	distinguishProjects(projects)
-	return v.render("keys", "Keys", struct {
-		model.List[model.Key]
-		Ring     keyring
-		Projects []model.Project
-	}{keys, ring, projects})
+	return v.render("keys", "Keys", view)
+}
+
+type keyList struct {
+	model.List[model.Key]
+	Ring            keyring
+	Projects        []model.Project
+	HasMoreProjects bool
+}
+
+// LastWayIn warns of revoking the key, if nobody could then make another or sign in to manage the workspace.
+func (v *visit) LastWayIn(keyID string) string {
+	isWayIn := func(key *catalog.Key) bool {
+		return slices.Contains(key.Permissions, "mgt:key:write") && (key.ExpiresAt.IsZero() || v.cfg.Now().Before(key.ExpiresAt))
+	}
+	keys := slices.DeleteFunc(v.cfg.Catalog.Keys.Of(v.Principal.WorkspaceID), func(key *catalog.Key) bool { return !isWayIn(key) })
+	isAdmin := func(m *catalog.Member) bool { return m.Role == auth.RoleAdmin && m.HasJoined() }
+	if len(keys) != 1 || keys[0].ID != keyID || slices.ContainsFunc(v.cfg.Catalog.Members.Of(v.Principal.WorkspaceID), isAdmin) {
+		return ""
+	}
+	return "This is the last way into the workspace: no other key can make keys, and no admin has joined. " +
+		"Afterwards only the operator can let anyone back in, with “chainbell workspaces new-key”."
 }
 
 func keyFormPage(v *visit) error {
@@ -90,8 +106,13 @@ func createKey(v *visit) error {
 }
 
 func revokeKey(v *visit) error {
-	ring := keyringOf(v)
-	if err := v.do(ring.Revoke, nil, ring.owner, v.req.PathValue("key")); err != nil {
+	ring, id := keyringOf(v), v.req.PathValue("key")
+	warning := v.LastWayIn(id)
+	if warning != "" && v.Query("last") == "" {
+		path := ring.Path + "/" + url.PathEscape(id) + "/revoke?last=true"
+		return v.ask("Lock everyone out?", question{Warning: warning, Button: "Revoke", Path: path, Back: ring.Path})
+	}
+	if err := v.do(ring.Revoke, nil, ring.owner, id); err != nil {
 		return err
 	}
 	return v.redirect(ring.Path, "The key was revoked, and its sessions have ended.")

@@ -31,6 +31,21 @@ func inviteMember(v *visit) error {
 	})
 }
 
+// renewInvitation asks first if the member has joined since the page was loaded, since a new link takes their password.
+func renewInvitation(v *visit) error {
+	member, err := oneToChange[model.Member](v, "getMember", v.Principal.WorkspaceID, v.id())
+	if err != nil {
+		return err
+	}
+	if member.InvitationExpiresAt != nil {
+		return resetMember(v)
+	}
+	return v.ask("Reset the password of "+member.Email+"?", question{
+		Warning: "They have joined since your page was loaded. A new link signs them out, and their password stops working.",
+		Button:  "Reset password", Path: membersPath + "/" + member.ID + "/reset", Back: membersPath,
+	})
+}
+
 func resetMember(v *visit) error {
 	reset, err := call[model.PasswordReset](v, "resetMember", nil, v.Principal.WorkspaceID, v.id())
 	if err != nil {

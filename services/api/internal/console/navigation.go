@@ -25,18 +25,18 @@ type section struct {
 // entrance has a path under the project's, unless it is the workspace's.
 type entrance struct{ path, operation string }
 
-const projectGroup, workspaceGroup = "Project", "Workspace"
+const activityGroup, trackingGroup, deliveryGroup, workspaceGroup = "Activity", "Tracking", "Delivery", "Workspace"
 
 var sections = []section{
-	{projectGroup, "Overview", []entrance{{"", "getStats"}}},
-	{projectGroup, "Transactions", []entrance{{"/transactions", "listTransactions"}}},
-	{projectGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
-	{projectGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
-	{projectGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},
-	{projectGroup, "Addresses", []entrance{{"/addresses", "listAddresses"}, {"/addresses/import", "importAddresses"}}},
-	{projectGroup, "Extended keys", []entrance{{"/xpubs", "listXpubs"}, {"/xpubs/new", "createXpub"}}},
-	{projectGroup, "Rescans", []entrance{{"/rescans", "listRescans"}, {"/rescans/new", "createRescan"}}},
-	{projectGroup, "Outbound", []entrance{{"/outbound", "getOutbound"}}},
+	{activityGroup, "Overview", []entrance{{"", "getStats"}}},
+	{activityGroup, "Transactions", []entrance{{"/transactions", "listTransactions"}}},
+	{activityGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
+	{deliveryGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
+	{deliveryGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},
+	{deliveryGroup, "Outbound", []entrance{{"/outbound", "getOutbound"}}},
+	{trackingGroup, "Addresses", []entrance{{"/addresses", "listAddresses"}, {"/addresses/import", "importAddresses"}}},
+	{trackingGroup, "Extended keys", []entrance{{"/xpubs", "listXpubs"}, {"/xpubs/new", "createXpub"}}},
+	{trackingGroup, "Rescans", []entrance{{"/rescans", "listRescans"}, {"/rescans/new", "createRescan"}}},
 	{workspaceGroup, "Projects", []entrance{{"/workspace/projects", "listProjects"}}},
 	{workspaceGroup, "Keys", []entrance{{"/workspace/keys", "listWorkspaceKeys"}, {"/workspace/keys/new", "createWorkspaceKey"}}},
 	{workspaceGroup, "Members", []entrance{{"/workspace/members", "listMembers"}}},
@@ -92,8 +92,8 @@ func (v *visit) Navigation() (groups []linkGroup) {
 		}
 	}
 	if v.hasPassword() {
-		add("You", "Password", passwordPath)
+		add("More", "Password", passwordPath)
 	}
-	add("Help", "API reference", "/reference")
+	add("More", "API reference", "/reference")
 	return groups
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -52,15 +51,27 @@ func notificationsPage(v *visit) (err error) {
 	if data.Chains, err = chainNames(v); err != nil {
 		return err
 	}
-	return v.render("notifications", "Notifications", data)
+	return v.renderList("notifications", "Notifications", data)
+}
+
+// IsUnderOutbound reports whether the page is one of the outbound endpoint's, whose deliveries lead back there.
+func (v *visit) IsUnderOutbound() bool {
+	return strings.HasPrefix(v.req.URL.Path, v.Base()+"/outbound")
 }
 
 func (v *visit) notificationPath(id string) string {
+	if v.IsUnderOutbound() {
+		return v.Base() + "/outbound/deliveries/" + url.PathEscape(id)
+	}
 	return v.Base() + "/notifications/" + url.PathEscape(id)
 }
 
+// isOutbound tells an event for the outbound endpoint from one that a subscription sent to a channel.
+func isOutbound(n model.Notification) bool { return n.Kind == "event" && n.SubscriptionID == nil }
+
 type notificationView struct {
 	model.NotificationDetail
+	Path     string
 	Body     string
 	Activity []movement
 	// Channel is nil if it was deleted, or the principal may not read it.
@@ -81,6 +92,7 @@ func notificationPage(v *visit) error {
 		return err
 	}
 	view := notificationView{NotificationDetail: n, Body: string(n.Payload), Activity: movements(n.Payload), Waiting: v.awaitAttempt(len(n.Attempts))}
+	view.Path = v.notificationPath(n.ID)
 	view.ChannelGone = v.cfg.Catalog.Channels.Get(n.ChannelID).Gone() && n.ChannelID != ""
 	// What happened last matters most.
 	slices.Reverse(view.Attempts)
@@ -88,7 +100,7 @@ func notificationPage(v *visit) error {
 	if n.TraceID != "" && !v.IsPortal() {
 		view.TraceURL = strings.ReplaceAll(v.cfg.TraceURL, "{trace_id}", url.QueryEscape(n.TraceID))
 	}
-	if n.Kind != "event" && v.May("getChannel") {
+	if !isOutbound(n.Notification) && v.May("getChannel") {
 		if channel, err := one[model.Channel](v, "getChannel", n.ChannelID); err == nil {
 			view.Channel = &channel
 		} else if !hasStatus(err, http.StatusNotFound) {
@@ -128,13 +140,24 @@ func (v *visit) awaitAttempt(have int) bool {
 	if have >= expected || reloads < 0 || reloads >= maxReloads {
 		return false
 	}
-	v.w.Header().Set("Refresh", fmt.Sprintf("1; url=%s?await=%d&reloads=%d", v.notificationPath(v.id()), expected, reloads+1))
+	v.w.Header().Set("Refresh", "1; url="+v.awaitPath(v.id(), expected, reloads+1))
 	return true
 }
 
 // watch goes to the page of a notification that is about to get another attempt.
 func (v *visit) watch(id string, attempts int) error {
-	return v.redirect(fmt.Sprintf("%s?await=%d", v.notificationPath(id), attempts+1), "")
+	return v.redirect(v.awaitPath(id, attempts+1, 0), "")
+}
+
+func (v *visit) awaitPath(id string, attempts, reloads int) string {
+	query := url.Values{"await": {strconv.Itoa(attempts)}}
+	if reloads > 0 {
+		query.Set("reloads", strconv.Itoa(reloads))
+	}
+	if v.Query(listParameter) != "" {
+		query.Set(listParameter, v.Query(listParameter))
+	}
+	return v.notificationPath(id) + "?" + query.Encode()
 }
 
 // resend counts the attempts afresh, since the page with the button may be older than some of them.

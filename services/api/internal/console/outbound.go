@@ -38,7 +38,7 @@ func outboundPage(v *visit) (err error) {
 	if view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.text("q"), filters, "eventId", "entityId"); err != nil {
 		view.NoDeliveries = v.explain(err).Detail
 	}
-	return v.render("outbound", "Outbound endpoint", view)
+	return v.renderList("outbound", "Outbound endpoint", view)
 }
 
 func outboundFormPage(v *visit) error {

@@ -21,7 +21,7 @@ func rescansPage(v *visit) error {
 	if !v.posted && slices.ContainsFunc(page.Items, isMoving) {
 		v.w.Header().Set("Refresh", "5")
 	}
-	return v.render("rescans", "Rescans", struct {
+	return v.renderList("rescans", "Rescans", struct {
 		model.List[model.Rescan]
 		Chains names
 	}{page, chains})

@@ -96,6 +96,8 @@ func routes() []route {
 		post(p+"/rescans/{id}/cancel", "cancelRescan", remove("cancelRescan", "/rescans", "The rescan is over. What it found stays."), rescansPage),
 
 		get(p+"/outbound", "getOutbound", outboundPage),
+		get(p+"/outbound/deliveries/{id}", "getDelivery", notificationPage),
+		post(p+"/outbound/deliveries/{id}/retry", "retryDelivery", resend("retryDelivery"), notificationPage),
 		get(p+"/outbound/edit", "putOutbound", outboundFormPage),
 		post(p+"/outbound/edit", "putOutbound", putOutbound, outboundFormPage),
 		post(p+"/outbound/test", "testOutbound", testOutbound, outboundPage),
@@ -123,6 +125,7 @@ func routes() []route {
 		get(w+"/members", "listMembers", membersPage),
 		post(w+"/members", "inviteMember", inviteMember, membersPage),
 		post(w+"/members/{id}/make/{role}", "updateMember", changeRole, membersPage),
+		post(w+"/members/{id}/new-link", "resetMember", renewInvitation, membersPage),
 		post(w+"/members/{id}/reset", "resetMember", resetMember, membersPage),
 		post(w+"/members/{id}/remove", "removeMember", removeMember, membersPage),
 	}
@@ -134,6 +137,6 @@ func remove(operation, list, done string) func(*visit) error {
 		if err := v.do(operation, nil, v.id()); err != nil {
 			return err
 		}
-		return v.redirect(v.Base()+list+v.Listing(), done)
+		return v.redirect(v.ListPath(list), done)
 	}
 }

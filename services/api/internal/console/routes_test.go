@@ -26,7 +26,7 @@ func target(t *testing.T, r route, projectID string, of *tenant) (method, path s
 	path = strings.NewReplacer(
 		"{$}", "", "{project}", projectID, "{role}", auth.RoleAdmin, "{link}", "guess", "{invitation}", of.member+".guess",
 		"channels/{id}", "channels/"+of.channel, "subscriptions/{id}", "subscriptions/"+of.subscription, "addresses/{id}", "addresses/"+of.address,
-		"notifications/{id}/retry", "notifications/"+of.event+"/retry", "notifications/{id}", "notifications/"+of.notification,
+		"deliveries/{id}", "deliveries/"+of.event, "notifications/{id}/retry", "notifications/"+of.event+"/retry", "notifications/{id}", "notifications/"+of.notification,
 		"of/{id}/{key}", "of/"+of.ProjectID+"/"+of.projectKey, "of/{id}", "of/"+of.ProjectID, "keys/{key}", "keys/"+of.workspaceKey,
 		"{chain}/{id}", "eip155:1/"+of.name, "rescans/{id}", "rescans/"+of.rescan, "xpubs/{id}", "xpubs/"+of.xpub,
 		"projects/{id}", "projects/"+of.ProjectID, "members/{id}", "members/"+of.member,

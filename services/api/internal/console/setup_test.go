@@ -21,6 +21,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/reference"
 	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/api/internal/subscriptions"
@@ -102,6 +103,7 @@ func (in *installation) start(publicURL string) *replica {
 	(&rescans.API{Broker: b, Catalog: c, Ingest: &ingest.API{}}).Register(router)
 	(&xpubs.API{Catalog: c}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
+	reference.AddExamples(router.Document())
 	router.Mount("/", must(New(Config{
 		API: router, Broker: b, Catalog: c, Proxies: proxies, PublicURL: publicURL, TraceURL: "https://traces.example.com/{trace_id}", Now: now, Logger: log,
 	})))

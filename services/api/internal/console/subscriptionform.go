@@ -1,13 +1,16 @@
 package console
 
 import (
+	"errors"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
 )
@@ -97,13 +100,31 @@ func readSubscription(f *form) (model.SubscriptionInput, error) {
 
 func createSubscription(v *visit) error {
 	in, err := readSubscription(&v.form)
-	if err == nil {
-		err = v.do("createSubscription", in)
-	}
 	if err != nil {
 		return err
 	}
+	if err := v.do("createSubscription", in); err != nil {
+		return v.placeSubscriptionFaults(err, in)
+	}
 	return v.redirect(v.Base()+"/subscriptions", "The subscription was created.")
+}
+
+// placeSubscriptionFaults moves a refusal to the form's fields, where those are not the API's.
+func (v *visit) placeSubscriptionFaults(err error, in model.SubscriptionInput) error {
+	refusal, isRefusal := errors.AsType[*problem.Problem](err)
+	channel := v.cfg.Catalog.Channels.Get(in.ChannelID)
+	switch {
+	case !isRefusal:
+		return err
+	case refusal.Status == http.StatusNotFound && channel.Gone():
+		return onField("channel_id", err)
+	case refusal.Status == http.StatusConflict && strings.HasPrefix(refusal.Detail, "The channel sends v1"):
+		return onField("trigger.kind", problem.Conflict("The channel sends v1, which carries only “Confirmed”, and “In a block” with no blocks on top."))
+	}
+	for i, fault := range refusal.Fields {
+		refusal.Fields[i] = placeAssetFault(fault, in.Filter)
+	}
+	return err
 }
 
 func updateSubscription(v *visit) error {
@@ -124,10 +145,10 @@ func updateSubscription(v *visit) error {
 	}
 	before := model.SubscriptionInput{Name: s.Name, ChannelID: s.ChannelID, Trigger: s.Trigger, Filter: s.Filter, Enabled: &s.Enabled}
 	if err := patch(v, "updateSubscription", before, in, s.ID); err != nil {
-		return err
+		return v.placeSubscriptionFaults(err, in)
 	}
 	if s.Enabled && !*in.Enabled {
-		return v.redirect(v.Base()+"/subscriptions", pausedNotice)
+		return v.redirect(v.ListPath("/subscriptions"), pausedNotice)
 	}
-	return v.redirect(v.Base()+"/subscriptions", "The subscription was saved.")
+	return v.redirect(v.ListPath("/subscriptions"), "The subscription was saved.")
 }

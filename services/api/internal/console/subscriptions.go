@@ -43,7 +43,7 @@ func subscriptionsPage(v *visit) error {
 		}
 		warnings[s.ID] = answer.Warnings
 	}
-	return v.render("subscriptions", "Subscriptions", struct {
+	return v.renderList("subscriptions", "Subscriptions", struct {
 		model.List[model.Subscription]
 		Channels names
 		Warnings map[string][]string
@@ -55,6 +55,6 @@ func setSubscriptionEnabled(enabled bool, done string) func(*visit) error {
 		if err := patch(v, "updateSubscription", model.SubscriptionInput{}, model.SubscriptionInput{Enabled: &enabled}, v.id()); err != nil {
 			return err
 		}
-		return v.redirect(v.Base()+"/subscriptions", done)
+		return v.redirect(v.ListPath("/subscriptions"), done)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
@@ -47,7 +48,9 @@ func (a asset) Contract() string {
 	if strings.Contains(a.GID, "/slip44:") {
 		return ""
 	}
-	return a.GID[strings.LastIndexByte(a.GID, ':')+1:]
+	// An NFT's id has the token's number after its contract.
+	contract, _, _ := strings.Cut(a.GID[strings.LastIndexByte(a.GID, ':')+1:], "/")
+	return contract
 }
 
 // LeastField names the form's field for the asset's least amount.
@@ -168,4 +171,22 @@ func readAssets(f *form, filter *model.Filter) {
 	for _, limit := range limits {
 		filter.AssetGIDs, filter.MinAmount = append(filter.AssetGIDs, limit.GID), limit.Least
 	}
+}
+
+// placeAssetFault moves the API's fault about an asset to where the form has that asset: its box, or its line.
+func placeAssetFault(fault problem.Field, filter model.Filter) problem.Field {
+	gid, isAsset := strings.CutPrefix(fault.Name, "filter.min_amounts.")
+	for i, listed := range filter.AssetGIDs {
+		if fault.Name == fmt.Sprintf("filter.asset_gids[%d]", i) || fault.Name == "filter.min_amount" {
+			gid, isAsset = listed, true
+		}
+	}
+	known, isKnown := findAsset(gid)
+	switch {
+	case !isAsset:
+		return fault
+	case isKnown:
+		return problem.Field{Name: knownAssetsField, Reason: known.Symbol + " " + fault.Reason}
+	}
+	return problem.Field{Name: otherAssetsField, Reason: "“" + short(gid) + "” " + fault.Reason}
 }

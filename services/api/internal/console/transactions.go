@@ -28,8 +28,10 @@ type transactionFacts struct {
 type transactionView struct {
 	transactionFacts
 	// Chain is the zero value if the principal may not list chains.
-	Chain         model.Blockchain
-	Movements     []movement
+	Chain     model.Blockchain
+	Movements []movement
+	// Matching are the movements that a list's search is about.
+	Matching      []movement
 	Notifications []model.Notification
 }
 
@@ -92,6 +94,7 @@ func transactionsPage(v *visit) (err error) {
 		if err != nil {
 			return err
 		}
+		view.Matching = matching(view.Movements, data.Filters.Get("address"), data.Filters.Get("direction"))
 		data.Items = append(data.Items, view)
 	}
 	if len(data.Items) == 1 && data.Filters.Has("txid") {
@@ -107,7 +110,7 @@ func transactionsPage(v *visit) (err error) {
 		return err
 	}
 	data.Subscriptions = subscriptionNames(subscriptions)
-	return v.render("transactions", "Transactions", data)
+	return v.renderList("transactions", "Transactions", data)
 }
 
 func subscriptionNames(subscriptions []model.Subscription) names {

@@ -32,6 +32,7 @@ type visit struct {
 	req *http.Request
 	// answered holds the headers of the API's latest answer.
 	answered http.Header
+	isList   bool
 }
 
 func (c *Console) serve(r route) http.HandlerFunc {

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
+	"slices"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
@@ -25,12 +27,34 @@ func renameWorkspace(v *visit) error {
 }
 
 func projectsPage(v *visit) error {
-	projects, err := list[model.Project](v, "listProjects", nil, v.Principal.WorkspaceID)
+	projects, err := list[model.Project](v, "listProjects", url.Values{"q": {v.Query("q")}}, v.Principal.WorkspaceID)
 	if err != nil {
 		return err
 	}
 	distinguishProjects(projects.Items)
 	return v.render("projects", "Projects", projects)
+}
+
+// workspaceProjects lists them oldest first. Every page needs them, so they come from the catalog, and not page by page.
+func (v *visit) workspaceProjects() []model.Project {
+	var projects []model.Project
+	for _, project := range v.cfg.Catalog.Projects.Of(v.Principal.WorkspaceID) {
+		projects = append(projects, model.Project(*project))
+	}
+	slices.SortFunc(projects, func(a, b model.Project) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	distinguishProjects(projects)
+	return projects
+}
+
+// fewProjects chooses those that a menu shows: the oldest, and the current one. It reports whether it left any out.
+func fewProjects(all []model.Project, currentID string) (few []model.Project, hasMore bool) {
+	const most = 6
+	for i, project := range all {
+		if i < most || project.ID == currentID {
+			few = append(few, project)
+		}
+	}
+	return few, len(few) < len(all)
 }
 
 func createProject(v *visit) error {

@@ -22,6 +22,12 @@ type Project struct {
 	CreatedAt   time.Time `json:"created_at" doc:"When it was created."`
 }
 
+// ProjectQuery narrows a list of projects.
+type ProjectQuery struct {
+	Paging
+	Q string `query:"q" maxLength:"256" doc:"Only those with this text in their name, in any case, or with this id."`
+}
+
 // KeyInput asks for a key.
 type KeyInput struct {
 	Type         string    `json:"type,omitzero" enum:"api,management,rpc" doc:"api for a project, where it may be left out; management or rpc for a workspace."`

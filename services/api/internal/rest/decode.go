@@ -17,8 +17,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
-const unknownField = "is not a known field"
-
 // Decode checks JSON against the schema of a type that some route declares, and stores it there.
 func (c *Call) Decode(raw []byte, into any) error {
 	if len(raw) > record.MaxRecordBytes {
@@ -98,26 +96,6 @@ func object(body []byte, readOnly []string) ([]byte, error) {
 	return json.Marshal(members)
 }
 
-// rewording makes huma's messages read on from a field's name, as all the others do.
-var rewording = strings.NewReplacer(
-	"unexpected property", unknownField,
-	"expected value to be one of ", "must be one of: ",
-	"expected string to be RFC 3339 date-time", "must be an RFC 3339 time with a zone, such as 2026-01-31T12:00:00Z",
-	"expected string to be ", "must be ",
-	"expected number >= ", "must be at least ",
-	"expected number <= ", "must be at most ",
-	"expected length >= 1", "must not be empty",
-	"expected length <= ", "has more characters than the limit of ",
-	"expected array length <= ", "has more items than the limit of ",
-	"expected array items to be unique", "must not hold an item twice",
-	"expected string", "must be a string",
-	"expected integer", "must be a whole number",
-	"expected boolean", "must be true or false",
-	"expected array", "must be an array",
-	"expected object", "must be an object",
-	`"`, "",
-)
-
 func (s *schemas) validate(schema *huma.Schema, name string, value any, faults *problem.Fields) {
 	var result huma.ValidateResult
 	huma.Validate(s.registry, schema, huma.NewPathBuffer([]byte(name), len(name)), huma.ModeWriteToServer, value, &result)
@@ -127,9 +105,9 @@ func (s *schemas) validate(schema *huma.Schema, name string, value any, faults *
 		if !errors.As(err, &detail) {
 			continue
 		}
-		field := problem.Field{Name: fmt.Sprintf("%.200s", detail.Location), Reason: rewording.Replace(detail.Message)}
-		if rest, missing := strings.CutPrefix(detail.Message, "expected required property "); missing {
-			member, _, _ := strings.Cut(rest, " ")
+		field := problem.Field{Name: fmt.Sprintf("%.200s", detail.Location), Reason: detail.Message}
+		member, isMissing := strings.CutPrefix(detail.Message, missingMember)
+		if isMissing {
 			field = problem.Field{Name: strings.TrimPrefix(detail.Location+"."+member, "."), Reason: "is required"}
 		}
 		found = append(found, field)

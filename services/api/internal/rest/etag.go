@@ -35,7 +35,8 @@ func (r *Router) linkObjects() {
 				e.describeETag()
 			}
 			// The paths under a project or a workspace hold objects of their own.
-			isAction := strings.HasPrefix(e.path, reader.path+"/") && e.keyType == catalog.KeyAPI
+			isAction := strings.HasPrefix(e.path, reader.path+"/") && e.keyType == catalog.KeyAPI ||
+				strings.HasPrefix(e.path, reader.path+"/actions/")
 			if e.object == nil && e.method != http.MethodGet && (e.path == reader.path || isAction) {
 				e.object = reader
 				e.describeIfMatch()

@@ -85,7 +85,19 @@ func (r *Router) MountDocument(path string) error {
 	return err
 }
 
-func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) { r.mux.ServeHTTP(w, req) }
+func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	// The mux would redirect, which a program that doesn't follow takes for success, and one that does for another route.
+	if strings.Contains(req.URL.Path, "//") && hasEmptyPart(req.URL.EscapedPath()) {
+		requests.Add(req.Context(), 1, unmatched)
+		problem.Invalid("path", "has an empty part between two slashes: is a variable in it unset?").Write(w)
+		return
+	}
+	r.mux.ServeHTTP(w, req)
+}
+
+func hasEmptyPart(path string) bool {
+	return strings.HasPrefix(strings.TrimLeft(path, "/"), Prefix[1:]+"/") && strings.Contains(path, "//")
+}
 
 // NotFound answers for a path that has no route.
 func NotFound(w http.ResponseWriter, req *http.Request) {

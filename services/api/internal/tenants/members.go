@@ -75,7 +75,7 @@ func (a *API) resetPassword(ctx context.Context, call *rest.Call, _ rest.None) (
 	var path string
 	member, err = a.Catalog.Members.Update(ctx, member.ID, func(m *catalog.Member) error {
 		path = m.ResetPassword(call.Now)
-		return mayGiveRole(call, m.Role)
+		return cmp.Or(mayGiveRole(call, m.Role), call.CheckMatch())
 	})
 	if err != nil {
 		return answer, err
@@ -107,6 +107,14 @@ func (a *API) listMembers(_ context.Context, call *rest.Call, paging model.Pagin
 	}
 	place := func(m *catalog.Member) rest.Position { return rest.Position{CreatedAt: m.CreatedAt, ID: m.ID} }
 	return rest.Page(a.Catalog.Members.Of(workspace.ID), paging, place, rest.Sure(showMember))
+}
+
+func (a *API) getMember(_ context.Context, call *rest.Call, _ rest.None) (answer model.One[model.Member], err error) {
+	member, err := a.member(call)
+	if err != nil {
+		return answer, err
+	}
+	return model.One[model.Member]{Item: showMember(member)}, nil
 }
 
 func (a *API) patchMember(ctx context.Context, call *rest.Call, patch rest.Patch[model.MemberInput]) (answer model.One[model.Member], err error) {

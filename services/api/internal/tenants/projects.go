@@ -3,6 +3,8 @@ package tenants
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -69,13 +71,17 @@ func (a *API) createProject(ctx context.Context, call *rest.Call, in model.NameI
 	return model.One[model.Project]{Item: showProject(project)}, nil
 }
 
-func (a *API) listProjects(_ context.Context, call *rest.Call, paging model.Paging) (answer model.List[model.Project], err error) {
+func (a *API) listProjects(_ context.Context, call *rest.Call, q model.ProjectQuery) (answer model.List[model.Project], err error) {
 	workspace, err := a.workspace(call)
 	if err != nil {
 		return answer, err
 	}
 	place := func(p *catalog.Project) rest.Position { return rest.Position{CreatedAt: p.CreatedAt, ID: p.ID} }
-	return rest.Page(a.Catalog.Projects.Of(workspace.ID), paging, place, rest.Sure(showProject))
+	wanted := strings.ToLower(q.Q)
+	projects := slices.DeleteFunc(a.Catalog.Projects.Of(workspace.ID), func(p *catalog.Project) bool {
+		return !strings.Contains(strings.ToLower(p.Name), wanted) && p.ID != wanted
+	})
+	return rest.Page(projects, q.Paging, place, rest.Sure(showProject))
 }
 
 func (a *API) getProject(_ context.Context, call *rest.Call, _ rest.None) (answer model.One[model.Project], err error) {

@@ -65,6 +65,9 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Invite a member. Chainbell sends no email: pass the link on. An email that is there already is 409.",
 	}, a.invite, a.invitationIsCurrent)
 	rest.Handle(g, rest.Route{Pattern: "GET /workspaces/{id}/members", Permission: "mgt:member:read", ID: "listMembers", Doc: "List the members."}, a.listMembers)
+	rest.Handle(g, rest.Route{
+		Pattern: "GET /workspaces/{id}/members/{member_id}", Permission: "mgt:member:read", ID: "getMember", Doc: "Get a member.",
+	}, a.getMember)
 	rest.HandlePatch(g, rest.Route{
 		Pattern: "PATCH /workspaces/{id}/members/{member_id}", Permission: memberWrite, ID: "updateMember",
 		Doc: "Change a member's role. Demoting the last admin who can sign in is 409.",

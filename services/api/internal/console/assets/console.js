@@ -82,7 +82,7 @@ document.addEventListener("keydown", (event) => {
     open.open = false;
     open.querySelector("summary")?.focus();
   } else if (open && event.key === "Tab") {
-    const stops = [.../** @type {NodeListOf<HTMLElement>} */ (open.querySelectorAll("summary, a, button"))];
+    const stops = [.../** @type {NodeListOf<HTMLElement>} */ (open.querySelectorAll("summary, a, input:not([type=hidden]), button"))];
     const here = stops.findIndex((stop) => stop === document.activeElement);
     stops.at(event.shiftKey ? Math.max(here, 0) - 1 : (here + 1) % stops.length)?.focus();
     event.preventDefault();
