@@ -3,11 +3,14 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/chainbell/chainbell/test/harness"
 )
@@ -69,6 +72,12 @@ func TestAmountsAreTheCustomersOwnInWholeUnits(t *testing.T) {
 	b.followCSS("a.back")
 	b.see("To Cat")
 	b.miss("To Ann")
+	b.follow("Clear")
+	b.search("https://etherscan.io/tx/" + harness.Txid(1) + "#eventlog")
+	b.see("Txid\n" + harness.Txid(1))
+	b.follow("Transactions")
+	b.search(cat[:41])
+	b.seeMarked("Txid or address: This looks like a malformed address: it has 39 hex digits after 0x, and an EVM address has 40.")
 	for _, page := range []string{"/transactions/eip155:1/" + harness.Txid(2), "/notifications/" + notification} {
 		b.open(project + page)
 		b.see("1000 USDC Not listed", "Check its contract", contract)
@@ -170,4 +179,69 @@ func TestMessagesUseTheFormsWordsAndMarkTheField(t *testing.T) {
 	b.tick("In the mempool")
 	b.follow("Save")
 	b.seeMarked("Notify when: The channel sends v1, which carries only “Confirmed”, and “In a block” with no blocks on top.")
+}
+
+func TestAFilterThatCannotMatchIsNamed(t *testing.T) {
+	t.Parallel()
+	chromium, in := findChromium(t), harness.Serve(t)
+	in.API().Channel("http://127.0.0.1:9/")
+	b := openBrowser(t, chromium, in.URL)
+	b.signIn(in.APIKey)
+	b.follow("Addresses")
+	b.fill("Address", "https://etherscan.io/address/"+harness.Address(1)+"#tokentxns")
+	b.follow("Track")
+	holds(in.API(), "/addresses", "items.0.value", harness.Address(1))
+	for _, tc := range []struct {
+		ticks                    []string
+		direction, address, want string
+	}{
+		{[]string{"USDC on Ethereum", "Token transfers", "Fees"}, "in", harness.Address(1), "Active"},
+		{[]string{"USDC on Ethereum", "Coin transfers"}, "", "", "“Assets”: USDC moves by “Token transfers”, which “Kinds of movement” leaves out."},
+		{[]string{"Fees"}, "in", "", "“Kinds of movement”: fees are always outgoing"},
+		{[]string{"BTC on Bitcoin"}, "", harness.Address(1), "BTC needs an address of the bitcoin family, and there is none in “Addresses”."},
+		{[]string{"BTC on Bitcoin"}, "", "", "BTC needs an address of the bitcoin family, and there is none that the project tracks."},
+	} {
+		b.open(in.URL + "/p/" + in.ProjectID + "/subscriptions/new")
+		for _, box := range tc.ticks {
+			b.tick(box)
+		}
+		evaluate[string](b, fmt.Sprintf("[%s.value = %q, %s.value = %q].join()", field("Direction"), tc.direction, field("Addresses"), tc.address))
+		b.follow("Save")
+		row := evaluate[string](b, `document.querySelector("tbody tr").innerText`)
+		if !strings.Contains(row, tc.want) || strings.Contains(row, "Check the filter") == (tc.want == "Active") {
+			t.Errorf("%q shows %q, want %q", tc.ticks, row, tc.want)
+		}
+	}
+}
+
+func TestAnImportReadsWhatSpreadsheetsSaveAndNamesBadRows(t *testing.T) {
+	t.Parallel()
+	chromium, in := findChromium(t), harness.Serve(t)
+	b := openBrowser(t, chromium, in.URL)
+	b.signIn(in.APIKey)
+	preview := func(content string) {
+		path := filepath.Join(t.TempDir(), "wallets.csv")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b.open(in.URL + "/p/" + in.ProjectID + "/addresses/import")
+		b.do("choose the file", chromedp.SetUploadFiles(field("CSV file"), []string{path}))
+		b.follow("Preview")
+	}
+	sheet := "\"Address\",\"Customer\"\r\n" + harness.Address(1) + ",Zoë\r\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sheet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, content := range []string{utf16, "\ufeff" + sheet} {
+		preview(content)
+		b.see("Labels from\nCustomer", "1 new", harness.Address(1), "Zoë")
+	}
+	var rows strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&rows, "%s,Customer %d\n", harness.Address(i), i)
+	}
+	preview("Address,Customer\nno address yet,Bob\n" + rows.String() + "#N/A,\nTotal,\nOx" + harness.Address(1)[2:] + ",\nbob@example.com,\n")
+	b.see("Line 2 ", "Line 5003 ", "Line 5004 ", "Line 5005 the address starts with the letter O", "Line 5006 ")
+	holds(in.API(), "/addresses", "items.#", "0")
 }

@@ -60,8 +60,11 @@ func isInvisible(r rune) bool {
 	return r <= ' ' || r > '~' && unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// unwrap takes the address out of a payment link or an account id.
+// unwrap takes the address out of a payment link, an account id or a block explorer's link.
 func unwrap(text string) string {
+	if linked, _ := InLink(text); linked != "" {
+		return linked
+	}
 	path, query, _ := strings.Cut(text, "?")
 	scheme, _, _ := strings.Cut(path, ":")
 	target := strings.TrimPrefix(trim(path[strings.LastIndexByte(path, ':')+1:]), "//")

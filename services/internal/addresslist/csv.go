@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -36,8 +39,12 @@ func (t Table) Warning() string {
 
 // ReadCSV reads a table of at most limit addresses and their labels, as spreadsheets save it. Its error is Faults or a
 // *record.Error, and names lines. A blank label is no label, so it erases none. check judges each address.
-func ReadCSV(text string, limit int, check func(string) error) (Table, error) {
-	text = lineEnds.Replace(text)
+func ReadCSV(file []byte, limit int, check func(string) error) (Table, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
+		return Table{}, record.Invalid("", "is not in the encoding that its byte-order mark declares")
+	}
+	text := lineEnds.Replace(string(decoded))
 	delimiters := ",;\t|"
 	if match := separatorLine.FindStringSubmatch(text); match != nil {
 		// A blank line in its place keeps the numbering.

@@ -16,7 +16,7 @@ import (
 var expand = strings.NewReplacer("$A", "0xAe2Fc483527B8EF99EB5D9B44875F005ba1FaE13", "$B", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").Replace
 
 func readCSV(text string) ([]Entry, error) {
-	table, err := ReadCSV(text, record.MaxRecords, address.Admission{}.Check)
+	table, err := ReadCSV([]byte(text), record.MaxRecords, address.Admission{}.Check)
 	return table.Entries, err
 }
 
@@ -68,6 +68,9 @@ func TestReadCSV(t *testing.T) {
 		"loose headings":                 {"Email address;Value;ETH Address;Token name;User ID\na@example.com;1;$A;x;Hot\nb@example.com;2;$B;y;Cold\n", plain},
 		"one loose heading":              {"ETH Address\n$A\n$B\n", bare},
 		"amounts are no labels":          {"address,account balance\n$A,1\n$B,2\n", bare},
+		"a mark and a quoted first cell": {"\ufeff\"Address\",\"Label\"\n$A,Hot\n$B,Cold\n", plain},
+		"a title above a loose header":   {"Wallet addresses\nETH Address,Customer\n$A,Hot\n$B,Cold\n", plain},
+		"explorers' links":               {"https://etherscan.io/address/$A,Hot\nhttps://etherscan.io/address/$B#tokentxns,Cold\n", plain},
 		"only a header":                  {"value,label\n", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -86,6 +89,8 @@ func TestReadCSVNamesTheLine(t *testing.T) {
 		"a bad first row is no title":    {"0x12,Hot\n$B,Cold\n", "line 1"},
 		"a header that isn't understood": {"account,memo\n$A,Hot\n", "line 1"},
 		"two columns of addresses":       {"From address,To address\n$A,$B\n", "line 1"},
+		"a row that mentions an address": {"Address,Customer\nno address yet,Bob\n$A,Hot\n", "line 2"},
+		"the same under a loose header":  {"ETH Address,Customer\nno address yet,Bob\nwallet pending,Eve\n$A,Hot\n", "line 2, line 3"},
 		"a delimiter in a label":         {"value,label\n$A,Smith, John\n", "line 2"},
 		"three columns and no header":    {"$A,Hot,1\n", "line 1"},
 		"an unclosed quote":              {"value;label\n$A;\"Hot\n$B;Cold\n", "line 2"},

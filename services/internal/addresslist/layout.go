@@ -51,10 +51,9 @@ func findLayout(rows []row) (layout, []row, error) {
 	if i := slices.IndexFunc(rows, hasAddress); i >= 0 {
 		first, sample = i, rows[i]
 	}
-	// A title may be a heading's word alone, so the widest candidate is the header.
 	header := -1
 	for i, r := range rows[:first] {
-		if len(addressColumns(r, sample)) > 0 && (header < 0 || len(r.cells) >= len(rows[header].cells)) {
+		if len(addressColumns(r, sample)) > 0 && (header < 0 || isTitleAbove(rows[header], r, sample)) {
 			header = i
 		}
 	}
@@ -67,6 +66,15 @@ func findLayout(rows []row) (layout, []row, error) {
 		return layout{}, nil, record.Invalid(lineName(r.line), `has both %.40q and %.40q; head the one to track "address"`, r.cell(columns[0]), r.cell(columns[1]))
 	}
 	return layout{address: columns[0], label: labelColumn(r, columns[0]), width: len(r.cells), header: r.cells}, rows[header+1:], nil
+}
+
+// isTitleAbove decides between two rows that could each be the header. A title may be a heading's word alone, but a bad
+// row under the header may mention an address too, and must be named and not take its place.
+func isTitleAbove(upper, lower, sample row) bool {
+	if findHeading(lower, addressHeadings) >= 0 {
+		return len(lower.cells) >= len(upper.cells)
+	}
+	return len(upper.cells) < min(len(lower.cells), len(sample.cells))
 }
 
 // addressColumns returns the columns that a header could mean. A loose heading counts only above an address, which an

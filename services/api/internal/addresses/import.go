@@ -65,7 +65,7 @@ func isJSON(call *rest.Call) bool {
 }
 
 func readCSV(call *rest.Call, admission address.Admission) ([]addresslist.Entry, error) {
-	table, err := ReadCSV(string(call.Body), admission)
+	table, err := ReadCSV(call.Body, admission)
 	if warning := table.Warning(); warning != "" {
 		call.Warn(warning)
 	}
@@ -73,8 +73,8 @@ func readCSV(call *rest.Call, admission address.Admission) ([]addresslist.Entry,
 }
 
 // ReadCSV reads an import, and refuses a bad one as the API does.
-func ReadCSV(text string, admission address.Admission) (addresslist.Table, error) {
-	table, err := addresslist.ReadCSV(text, record.MaxRecords, admission.Check)
+func ReadCSV(file []byte, admission address.Admission) (addresslist.Table, error) {
+	table, err := addresslist.ReadCSV(file, record.MaxRecords, admission.Check)
 	bad, ok := errors.AsType[addresslist.Faults](err)
 	if !ok {
 		return table, err

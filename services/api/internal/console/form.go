@@ -56,6 +56,9 @@ func (f *form) refuse(p *problem.Problem) {
 	}
 }
 
+// IsRefused reports whether the form comes back with a fault, so that an empty list under it means nothing.
+func (f *form) IsRefused() bool { return f.refusal != nil }
+
 // Once is the Idempotency-Key of the page's forms. The API keeps keys apart by route.
 func (f *form) Once() string {
 	if f.once == "" {

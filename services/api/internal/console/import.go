@@ -46,7 +46,7 @@ func importAddresses(v *visit) error {
 }
 
 func previewImport(v *visit) error {
-	source, text, err := v.upload()
+	source, file, err := v.upload()
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func previewImport(v *visit) error {
 		return err
 	}
 	var preview importPreview
-	if preview.Table, err = addresses.ReadCSV(text, v.cfg.Catalog.Admission()); err != nil {
+	if preview.Table, err = addresses.ReadCSV(file, v.cfg.Catalog.Admission()); err != nil {
 		return onField(source, v.explain(err))
 	}
 	var in model.ImportInput
@@ -84,17 +84,17 @@ func previewImport(v *visit) error {
 }
 
 // upload returns the rows, and the name of the field that they came in.
-func (v *visit) upload() (field, text string, err error) {
+func (v *visit) upload() (field string, rows []byte, err error) {
 	file, _, err := v.req.FormFile("file")
 	if err != nil && v.text("rows") == "" {
-		return "", "", problem.Invalid("file", "choose a file, or paste rows below")
+		return "", nil, problem.Invalid("file", "choose a file, or paste rows below")
 	} else if err != nil {
-		return "rows", v.values.Get("rows"), nil
+		return "rows", []byte(v.values.Get("rows")), nil
 	}
 	defer file.Close()
 	if v.text("rows") != "" {
-		return "", "", problem.Invalid("rows", "must be empty when a file is chosen")
+		return "", nil, problem.Invalid("rows", "must be empty when a file is chosen")
 	}
-	data, err := io.ReadAll(file)
-	return "file", string(data), err
+	rows, err = io.ReadAll(file)
+	return "file", rows, err
 }

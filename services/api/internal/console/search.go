@@ -1,17 +1,47 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/address"
 )
 
 // A search box takes any of several kinds of id, and the API has a filter for each.
+
+// readSearch takes what was pasted for an address if it looks like one, and otherwise for an id such as a txid. Either
+// may come in a block explorer's link.
+func (v *visit) readSearch() (wallet, id string) {
+	text := address.Bare(v.text("q"))
+	_, isTracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, text)
+	if isTracked || address.Family(text) != "" {
+		return text, ""
+	}
+	_, txid := address.InLink(text)
+	return "", cmp.Or(txid, text)
+}
+
+// nameMalformedAddress is for a search that has found nothing. If its text is a mistyped address, the box says so.
+func (v *visit) nameMalformedAddress() {
+	wallet, id := v.readSearch()
+	if v.refusal != nil || wallet != "" || !addressLike.MatchString(id) {
+		return
+	}
+	if err := (address.Admission{}).Check(id); err != nil {
+		v.refuse(problem.Invalid("q", "looks like a malformed address: it %v", err))
+	}
+}
+
+// addressLike has an address's start and about its length, which is less than a txid's.
+var addressLike = regexp.MustCompile(`^(?:[0oO][xX]\w{30,50}|[13LMDTt][0-9A-Za-z]{24,35}|(?i:bc|tb|ltc)1\w{20,70})$`)
 
 // search lists by the first of the filters in which the text finds something.
 func search[Item any](v *visit, operation, text string, others url.Values, filters ...string) (page model.List[Item], err error) {

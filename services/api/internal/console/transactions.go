@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,19 +49,15 @@ type transactionList struct {
 	Filtered, Untracked bool
 }
 
-// transactionFilters reads the search form. What was pasted is an address if it looks like one, and otherwise a txid.
+// transactionFilters reads the search form.
 func transactionFilters(v *visit) url.Values {
 	v.fill(v.req.URL.Query())
 	filters := url.Values{}
-	search := v.text("q")
-	if link, err := url.Parse(search); err == nil && strings.HasPrefix(link.Scheme, "http") {
-		// A block explorer's link ends in one or the other.
-		search = path.Base(cmp.Or(strings.Trim(link.Path, "/"), link.Fragment))
-	}
-	if _, tracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, search); tracked || address.Family(search) != "" {
-		filters.Set("address", search)
-	} else if search != "" {
-		filters.Set("txid", address.Bare(search))
+	wallet, txid := v.readSearch()
+	if wallet != "" {
+		filters.Set("address", wallet)
+	} else if txid != "" {
+		filters.Set("txid", txid)
 	}
 	for _, name := range []string{"state", "direction", "chain_gid"} {
 		if v.text(name) != "" {
@@ -84,6 +78,9 @@ func transactionsPage(v *visit) (err error) {
 		v.refuse(v.explain(onField("q", err)))
 	} else if err != nil {
 		return err
+	}
+	if len(page.Items) == 0 {
+		v.nameMalformedAddress()
 	}
 	chains, err := all[model.Blockchain](v, "listBlockchains")
 	if err != nil {

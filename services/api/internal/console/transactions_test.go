@@ -37,8 +37,8 @@ func TestSupportFindsADepositAndWhyItWasNotNotified(t *testing.T) {
 		api[struct{}](n.replica, n.APIKey, "POST /subscriptions", `{"channel_id":"`+n.channel+`",`+members+`}`)
 	}
 	list := n.base + "/transactions"
-	b.get(list+"?q="+strings.ToUpper(n.address[2:])).want(200, "2 of 12 blocks on top", "7 base units", "None: see why", "Failed</span></div>")
-	for _, pasted := range []string{"ABC", "https://explorer.example.com/tx/0xabc"} {
+	b.get(list+"?q="+strings.ToUpper(n.address[2:])).want(200, "2 of 12 blocks on top", "0.000000000000000007 ETH", "None: see why", "Failed</span></div>")
+	for _, pasted := range []string{"ABC", "0xABC"} {
 		equal(t, pasted, b.get(list+"?q="+url.QueryEscape(pasted)).want(303).header.Get("Location"), list+"/eip155:1/0xabc")
 	}
 	b.get(list+"/eip155:1/0xabc").want(200, "1,234", "waits for confirmation: 2 of 12", "waits for 3 blocks on top", "It is paused", "created after the transaction",

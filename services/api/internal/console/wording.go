@@ -29,7 +29,7 @@ func inFormWords(text string) string {
 
 // sentence turns the API's "must be …" or "is not …" into something that stands alone under a field.
 func sentence(reason string) string {
-	for _, verb := range []string{"is ", "has ", "needs ", "holds ", "starts "} {
+	for _, verb := range []string{"is ", "has ", "needs ", "holds ", "starts ", "looks "} {
 		if strings.HasPrefix(reason, verb) {
 			reason = "this " + reason
 		}

@@ -110,6 +110,8 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 			doubt(field, "is an asset of %s, which is not a known chain", chain)
 		}
 	})
+	doubtKinds(f, doubt)
+	a.doubtFamilies(s, doubt)
 	for i, name := range f.EventTypes {
 		if !events.IsOwn(name) && events.Find(name) == nil && a.Catalog.EventTypes.Get(name) == nil {
 			doubt(fmt.Sprintf("filter.event_types[%d]", i), "is not in the event catalog, so nothing arrives until the platform adds it")

@@ -73,7 +73,7 @@ func importAddresses(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	table, err := addresslist.ReadCSV(string(data), math.MaxInt, c.addressCheck(ctx))
+	table, err := addresslist.ReadCSV(data, math.MaxInt, c.addressCheck(ctx))
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s:\n%w", file.name, err)
 	}
