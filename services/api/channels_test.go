@@ -85,17 +85,17 @@ func TestMaskedValuesLeaveTheOriginals(t *testing.T) {
 	r := setup(t)
 	const url = "https://user:hush@example.com/a?path=x%2Fy"
 	created := r.api("POST /channels", `{"config":{"url":"`+url+`","headers":{"X-Token":"hush","X-Old":"hush"}}}`).
-		want(201, `"https://****@example.com/a?path=x%2Fy"`, `"X-Token":"****"`).without("hush")
+		want(201, `"https://****@example.com/a?path=****"`, `"X-Token":"****"`).without("hush")
 	channel := itemOf[model.Channel](created)
 	path := "PATCH /channels/" + channel.ID
 
 	r.api(path, string(must(model.Encode(channel)))).want(200).without("hush")
 	equal(t, "the URL", r.destination(channel.ID).URL, url)
-	r.api(path, `{"config":{"url":"https://****@example.com/b?path=x%2Fy","headers":{"X-Old":null,"X-New":"new"}}}`).want(200)
+	r.api(path, `{"config":{"url":"https://****@example.com/b?path=****","headers":{"X-Old":null,"X-New":"new"}}}`).want(200)
 	equal(t, "the URL with another path", r.destination(channel.ID).URL, strings.Replace(url, "/a", "/b", 1))
 	equal(t, "the headers", fmt.Sprint(r.destination(channel.ID).Headers), "map[X-New:new X-Token:hush]")
 	r.api(path, `{"config":{"headers":{"x-token":"again"}}}`).wantInvalid("config.headers.x-token")
-	for _, elsewhere := range []string{"https://****@other.example.com/b", "https://****@example.com:8443/b"} {
+	for _, elsewhere := range []string{"https://****@other.example.com/b", "https://****@example.com:8443/b", "https://other.example.com/?path=****"} {
 		r.api(path, `{"config":{"url":"`+elsewhere+`"}}`).wantInvalid("config.url")
 	}
 }

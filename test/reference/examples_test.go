@@ -88,7 +88,7 @@ func (s *shell) paste(e example) gjson.Result {
 	output, err := s.try(e.command)
 	answer := gjson.ParseBytes(output)
 	// The one warning that is due says that the made-up chain has no indexer.
-	if err != nil || answer.Get("warnings.#").Int() > 0 && e.name != "createRescan" {
+	if err != nil || answer.Get("warnings.#").Int() > 0 && !strings.HasSuffix(e.name, "Rescan") {
 		s.t.Fatalf("%s: %v\n%s", e.name, err, output)
 	}
 	if kept := keep.FindStringSubmatch(e.command); kept != nil {

@@ -8,11 +8,14 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 var formatFuncs = template.FuncMap{
@@ -35,6 +38,7 @@ var formatFuncs = template.FuncMap{
 	"disabled": describeDisabled,
 	"assets":   assetLimits,
 	"unsent":   unsent,
+	"indexed":  func(name string) bool { return slices.Contains(family.Names(), name) },
 	"outbound": isOutbound,
 	"policy":   describePolicy,
 }

@@ -101,28 +101,22 @@ func choosePeriod(v *visit) (period, model.Stats, error) {
 	return periods[chosen], stats, err
 }
 
-// statsOf covers the whole period. The history counts by the minute, so it starts up to a minute earlier.
+// statsOf covers the whole period. Its steps start on the clock's own hours and days, so that each bar is what its label
+// says: the first may reach further back, and the last is under way.
 func statsOf(v *visit, p period) (model.Stats, error) {
 	thisMinute := v.cfg.Now().UTC().Truncate(time.Minute)
 	answer, err := call[model.One[model.Stats]](v, "getStats", url.Values{
-		"since": {thisMinute.Add(-p.length).Format(time.RFC3339)}, "until": {thisMinute.Add(time.Minute).Format(time.RFC3339)},
-		"step": {strconv.Itoa(int(p.step.Seconds()))},
+		"since": {thisMinute.Add(-p.length).Truncate(p.step).Format(time.RFC3339)},
+		"until": {thisMinute.Add(time.Minute).Format(time.RFC3339)},
+		"step":  {strconv.Itoa(int(p.step.Seconds()))},
 	})
-	stats := answer.Item
-	// The minute under way has a bucket of its own, which would look like a slump beside longer ones.
-	if last := len(stats.Buckets) - 1; last > 0 && p.step > time.Minute {
-		stats.Buckets = append(stats.Buckets[:last-1], sum(stats.Buckets[last-1:]))
-	}
-	return stats, err
+	return answer.Item, err
 }
 
-// sum makes one bucket of several. It leaves out the attempts' duration, which no chart shows.
+// sum adds the buckets up. It leaves out the attempts' duration, which no chart shows.
 func sum(buckets []model.StatsBucket) (total model.StatsBucket) {
 	var latency float64
-	for i, b := range buckets {
-		if i == 0 {
-			total.Start = b.Start
-		}
+	for _, b := range buckets {
 		total.Succeeded, total.Failed = total.Succeeded+b.Succeeded, total.Failed+b.Failed
 		total.Delivered += b.Delivered
 		latency += b.MeanLatencyMs * float64(b.Delivered)

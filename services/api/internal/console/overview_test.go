@@ -61,7 +61,7 @@ func TestTheHistorysPagesOnEachDatabase(t *testing.T) {
 			_, attempts, err := n.history.Notification(t.Context(), history.Scope{ProjectID: n.ProjectID}, n.event)
 			check(err)
 			search := "/outbound?q=" + attempts[0].DeliveryID
-			equal(t, "a search by an attempt", b.get(n.base+search).header.Get("Location"), n.base+"/notifications/"+n.event)
+			equal(t, "a search by an attempt", b.get(n.base+search).header.Get("Location"), n.base+"/outbound/deliveries/"+n.event)
 			stranger := n.tenant("other")
 			n.signedIn(stranger.APIKey).get(stranger.base+search).want(200, "There are none")
 			b.get(n.base+"/notifications?since=2030-01-02T00:00&until=2030-01-01T00:00").want(400, beside("until", "Must be later"))

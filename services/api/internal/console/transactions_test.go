@@ -61,5 +61,5 @@ func TestTheFormsOfRescansAndExtendedKeys(t *testing.T) {
 	b.post(n.base+"/xpubs/new", url.Values{"value": {private}}).want(400, "private key").without(private)
 	b.post(n.base+"/xpubs/new", url.Values{"value": {accountKey}}).want(400, "Must be given", accountKey)
 	b.post(n.base+"/xpubs/new", url.Values{"value": {accountKey}, "address_type": {"p2pkh"}}).want(303)
-	b.get(n.base+"/xpubs").want(200, "1LqBGSKuX5yYUonjxT5qGfpUsXKYYWeabA", "20 receiving, 20 change")
+	b.get(n.base+"/xpubs").want(200, "1LqBGSKuX5yYUonjxT5qGfpUsXKYYWeabA", "1,000 receiving, 1,000 change")
 }
