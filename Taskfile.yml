@@ -47,8 +47,10 @@ tasks:
     cmd: CHAINBELL_MODEL_HISTORIES=100000 CHAINBELL_MODEL_LIVE_HISTORIES=500 go test -count=1 -timeout 1h -run Model ./services/producer
 
   test:nodes:
-    desc: The indexers' balance proofs, against those of geth, anvil and litecoind that are on PATH
-    cmd: go test -count=1 -v -run Balances ./test/nodes
+    desc: The indexers' balance proofs, against those of geth, anvil and litecoind that are on PATH, and the tests that wait a real minute
+    env:
+      CHAINBELL_TEST_THOROUGH: 1
+    cmd: go test -count=1 -v -run 'Balances|DefaultFlags' ./test/nodes
 
   bench:indexers:
     desc: The indexers' speed on the recorded blocks in CHAINBELL_TEST_RECORDINGS

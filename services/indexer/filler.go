@@ -96,7 +96,7 @@ func (f *filler) look(ctx context.Context) error {
 		f.trailing = &height
 	}
 
-	spans := lacking(tip, span{min(f.owedFrom.Load(), last.Height), last.Height}, isSettled)
+	spans := lacking(tip, span{f.owedFrom.Load(), last.Height}, isSettled)
 	spans = slices.DeleteFunc(spans, func(s span) bool { return s.to < f.floor })
 	f.gaps = track(f.gaps, spans, time.Now())
 	f.report(ctx)
@@ -117,9 +117,12 @@ func (f *filler) work(ctx context.Context) bool {
 		g.rereads++
 	}
 
-	var problems error
+	var (
+		problems error
+		failed   []*turn
+	)
 	for _, n := range f.nodes.inOrder() {
-		t := &turn{Indexer: f.Indexer, gap: g, reader: n.behind, until: time.Now().Add(turnFor)}
+		t := &turn{Indexer: f.Indexer, gap: g, reader: n.behind}
 		err := t.take(ctx)
 		if _, isChainbells := errors.AsType[chainbellError](err); isChainbells || ctx.Err() != nil {
 			return false
@@ -132,6 +135,16 @@ func (f *filler) work(ctx context.Context) bool {
 			return true
 		}
 		problems = errors.Join(problems, fmt.Errorf("%s: %w", n.label, err))
+		if t.isOpen && isOfBlock(ctx, err) {
+			failed = append(failed, t)
+		}
+	}
+	for _, t := range failed {
+		t.salvage(ctx)
+		if t.published > 0 {
+			f.succeed(ctx, g, t.published)
+			return true
+		}
 	}
 	g.problem = problems
 	g.dueAt = time.Now().Add(min(f.poll<<min(g.failures, 8), longestGapPolls*f.poll))

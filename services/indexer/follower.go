@@ -45,22 +45,14 @@ func (f *follower) pass(ctx context.Context, n *node) (time.Duration, error) {
 	if f.next > f.lastWanted() {
 		return 0, errDone
 	}
-	now := time.Now()
-	latest, err := f.latest(ctx, n.live)
+	latest, err := f.look(ctx, n)
 	if err != nil {
-		return 0, fmt.Errorf("look for block %d: %w", f.next, err)
+		return 0, err
 	}
-	f.schedule.look(now, latest)
-	f.blockTime.Store(int64(f.schedule.blockTime()))
-	f.position(ctx, latest.Number)
-	if err := f.checkTraces(ctx, n.live, latest); err != nil {
-		f.stuck.note(f.next, n, err)
-		return 0, fmt.Errorf("read block %d: %w", f.next, err)
-	}
-
+	replaced := f.replacedBy(ctx, n, latest)
 	switch {
-	case f.hasLeftTrail(ctx, n, latest):
-		err = f.rewind(ctx, n, latest.Number, latest.Number)
+	case replaced != nil:
+		err = f.rewind(ctx, n, replaced, latest.Number)
 		return f.poll, err // a node that contradicts itself is not polled without pause
 	case latest.Number+1 < f.next:
 		return 0, behind(f.next, latest)
@@ -71,7 +63,7 @@ func (f *follower) pass(ctx context.Context, n *node) (time.Duration, error) {
 	}
 	switch {
 	case errors.Is(err, errForked):
-		err = f.rewind(ctx, n, f.next-1, latest.Number)
+		err = f.rewind(ctx, n, f.trail.upTo(f.next-1), latest.Number)
 		return f.poll, err
 	case err != nil || f.next <= latest.Number || f.next > f.lastWanted():
 		return 0, err
@@ -83,21 +75,27 @@ func (f *follower) pass(ctx context.Context, n *node) (time.Duration, error) {
 	return time.Until(f.schedule.next()), nil
 }
 
+// look returns a node's latest block, if the node is fit to be read.
+func (f *follower) look(ctx context.Context, n *node) (source.Header, error) {
+	defer f.step(ctx, n, "give", f.next)()
+	now := time.Now()
+	latest, err := f.latest(ctx, n.live)
+	if err != nil {
+		return latest, fmt.Errorf("look for block %d: %w", f.next, err)
+	}
+	f.schedule.look(now, latest)
+	f.blockTime.Store(int64(f.schedule.blockTime()))
+	f.position(ctx, latest.Number)
+	if err := f.checkTraces(ctx, n.live, latest); err != nil {
+		f.stuck.note(f.next, n, err)
+		return latest, fmt.Errorf("read block %d: %w", f.next, err)
+	}
+	return latest, nil
+}
+
 func behind(next uint64, latest source.Header) error {
 	return fmt.Errorf("%w: the next block is %d but the node is at %d; if its chain was reset, set --from-block and --reread",
 		errBehind, next, latest.Number)
-}
-
-// hasLeftTrail reports whether a node's latest block takes the place of one that was published.
-func (f *follower) hasLeftTrail(ctx context.Context, n *node, latest source.Header) bool {
-	published, held := f.trail.atOrBelow(latest.Number)
-	if !held || latest.Number >= f.next {
-		return false
-	}
-	if latest.Hash == "" && latest.Number+1 < f.next {
-		latest, _ = n.live.Header(ctx, latest.Number) // without it, the node is just behind
-	}
-	return latest.Hash != "" && latest.Hash != published.Hash
 }
 
 // advance publishes from the next block on, and goes past what would hold up the latest.

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/rpc"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
@@ -70,9 +72,10 @@ type Indexer struct {
 	// owedFrom is the lowest height that Chainbell should have.
 	owedFrom atomic.Uint64
 	// blockTime is a duration, or zero while it is not known.
-	blockTime    atomic.Int64
-	gapProblem   atomic.Pointer[error]
-	warnUntraced sync.Once
+	blockTime        atomic.Int64
+	gapProblem       atomic.Pointer[error]
+	warnUntraced     sync.Once
+	warnUnclassified rate.Sometimes
 }
 
 // New checks the configuration. It makes no request.
@@ -82,6 +85,7 @@ func New(cfg Config) (*Indexer, error) {
 		return nil, err
 	}
 	ix := &Indexer{cfg: cfg, family: sources[cfg.Family], log: cfg.Logger, poll: cmp.Or(cfg.PollInterval, defaultPoll)}
+	ix.warnUnclassified.Interval = time.Minute
 	ix.owedFrom.Store(math.MaxUint64)
 	ix.status.problem = errStarting
 	var err error
@@ -215,7 +219,8 @@ func (ix *Indexer) backOff(ctx context.Context, n *node, err error, failures int
 		wait = 0
 	}
 	if errors.Is(err, source.ErrNoTraces) {
-		err = fmt.Errorf("%w; use a node with traces, or set --traces off and miss what contracts pay out", err)
+		err = fmt.Errorf("%w; use a node with traces, or set --traces off (in serve, --%s-traces off) "+
+			"and miss what contracts pay out", err, ix.cfg.Family)
 	}
 	if !isLate(err) || failures > patience || switched {
 		ix.status.set(err, what)

@@ -43,6 +43,7 @@ type nodeState struct {
 	isHere, isElsewhere bool
 	// isDown says that it failed its survey or a vote, and isStray that the others have outvoted it.
 	isDown, isStray bool
+	outvotedAt      time.Time
 
 	latest source.Header
 	// trails says that latest was below what had been published.
@@ -148,12 +149,21 @@ func (ns *nodes) observe(n *node, latest source.Header, reached uint64) {
 	}
 }
 
-func (ns *nodes) hasStoodStill(s nodeState) bool {
-	limit := unknownStill
+// standstill is how long a node must have been behind, or silent, before another's word counts without it.
+func (ns *nodes) standstill() time.Duration {
 	if blockTime := time.Duration(ns.ix.blockTime.Load()); blockTime > 0 {
-		limit = max(stillBlocks*blockTime, minStill)
+		return max(stillBlocks*blockTime, minStill)
 	}
-	return !s.behindSince.IsZero() && time.Since(s.behindSince) >= limit
+	return unknownStill
+}
+
+func (ns *nodes) hasStoodStill(s nodeState) bool {
+	return !s.behindSince.IsZero() && time.Since(s.behindSince) >= ns.standstill()
+}
+
+// others returns the nodes that answer for this chain, but for one.
+func (ns *nodes) others(n *node) []*node {
+	return ns.where(func(s *nodeState) bool { return s.isHere && !s.isDown && s != &n.nodeState })
 }
 
 // choose returns the first node that is well, or else the one that failed longest ago.

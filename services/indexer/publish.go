@@ -45,6 +45,12 @@ func (ix *Indexer) publishBlock(ctx context.Context, block source.Block, finaliz
 	}
 	ix.numbers.put(block.Header)
 	ix.noteTraces(ctx, block)
+	if block.Unclassified > 0 {
+		ix.warnUnclassified.Do(func() {
+			ix.log.WarnContext(ctx, "a block shows movements of value that could not be read, and gave no entry",
+				"chain_gid", ix.chain.GID, "block_height", block.Height, "count", block.Unclassified)
+		})
+	}
 	ix.metrics.blocks.Add(ctx, 1, ix.onChain())
 	ix.metrics.transactions.Add(ctx, int64(len(block.Transactions)), ix.onChain(fromBlock))
 	ix.metrics.unclassified.Add(ctx, int64(block.Unclassified), ix.onChain())

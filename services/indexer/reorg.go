@@ -23,17 +23,46 @@ type fork struct {
 	kept   *source.Header
 }
 
-// rewind moves back to the fork, given a number at which the node no longer has what was published, and its latest.
+// replacedBy returns published blocks, of which a node's latest takes the place of the last. It is nil if that is no rival.
+func (f *follower) replacedBy(ctx context.Context, n *node, latest source.Header) []source.Header {
+	last := f.trail.last()
+	if last == nil || latest.Number > last.Number {
+		return nil
+	}
+	if latest.Hash == "" && latest.Number < last.Number {
+		latest, _ = n.live.Header(ctx, latest.Number) // without it, the node is just behind
+	}
+	if latest.Hash == "" {
+		return nil
+	}
+	if published, held := f.trail.atOrBelow(latest.Number); held {
+		if published.Hash == latest.Hash {
+			return nil
+		}
+		return f.trail.upTo(latest.Number)
+	}
+	// The trail is short after a restart or a gap, but a node that has its last block knows what lies below.
+	for _, other := range f.nodes.others(n) {
+		theirs, err := other.beside.Header(ctx, last.Number)
+		if err != nil || theirs.Hash != last.Hash {
+			continue
+		}
+		published, err := other.beside.Header(ctx, latest.Number)
+		if err == nil && published.Hash != latest.Hash {
+			return []source.Header{published}
+		}
+	}
+	return nil
+}
+
+// rewind moves back to the fork, given published blocks of which the node no longer has the last, and its latest number.
 // It works from what was published and not from Chainbell's tip, which stays on the other branch until a new head arrives.
-func (f *follower) rewind(ctx context.Context, n *node, replaced, latest uint64) error {
+func (f *follower) rewind(ctx context.Context, n *node, published []source.Header, latest uint64) error {
 	if err := f.checkChain(ctx, n.live); err != nil {
 		return err
 	}
-	published := f.trail.upTo(replaced)
-	if len(published) == 0 {
-		return nil
-	}
-	at, err := findFork(ctx, n.live, published)
+	replaced := published[len(published)-1].Number
+	at, err := f.findFork(ctx, n.live, published)
 	if err != nil {
 		return fmt.Errorf("walk back from block %d: %w", replaced, err)
 	}
@@ -106,7 +135,7 @@ func highest(a, b *uint64) *uint64 {
 }
 
 // findFork takes published blocks, of which the node no longer has the last.
-func findFork(ctx context.Context, r *reader, published []source.Header) (fork, error) {
+func (f *follower) findFork(ctx context.Context, r *reader, published []source.Header) (fork, error) {
 	at := len(published) - 1
 	lowest := published[at]
 	for depth := 0; lowest.Number > 0 && depth < maxReorgDepth; depth++ {
@@ -123,8 +152,8 @@ func findFork(ctx context.Context, r *reader, published []source.Header) (fork, 
 		case err != nil && !errors.Is(err, source.ErrNoBlock):
 			return fork{}, err
 		case !remembered:
-			// After a restart only the tip and its parent's hash are known, but the node may have kept the old branch.
-			old, err := r.byHash(ctx, parent.Hash)
+			// After a restart only the tip and its parent's hash are known, but some node may have kept the old branch.
+			old, err := f.findReplaced(ctx, r, parent.Hash)
 			if errors.Is(err, source.ErrNoBlock) {
 				return fork{lowest: parent}, nil
 			}
@@ -136,6 +165,20 @@ func findFork(ctx context.Context, r *reader, published []source.Header) (fork, 
 		lowest = parent
 	}
 	return fork{lowest: lowest}, nil
+}
+
+// findReplaced asks the other nodes too, since one that is outvoted may be the only one to have a block.
+func (f *follower) findReplaced(ctx context.Context, r *reader, hash string) (source.Header, error) {
+	header, err := r.byHash(ctx, hash)
+	if !errors.Is(err, source.ErrNoBlock) {
+		return header, err
+	}
+	for _, other := range f.nodes.others(r.node) {
+		if header, err := other.beside.byHash(ctx, hash); err == nil && header.Hash == hash {
+			return header, nil
+		}
+	}
+	return header, err
 }
 
 // safeNumber is a number below an unknown fork. Too low costs only time: the heads up to the fork change nothing.

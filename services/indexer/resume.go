@@ -19,13 +19,15 @@ func (f *follower) resume(ctx context.Context, n *node, tip ingest.Tip, latest s
 		}
 		if isCovered {
 			from, f.next, f.staysInOrder = nil, latest.Number, false
-			f.log.InfoContext(ctx, "Chainbell has been past --from-block, so resuming; --reread reads from there again", "tip", tip.BlockHeight)
+			f.log.InfoContext(ctx, "Chainbell has been past --from-block, so resuming; --reread reads from there again",
+				"tip", tip.BlockHeight)
 		}
 	}
 	top := source.Header{Height: tip.BlockHeight, Hash: oneForm(tip.BlockHash), Parent: oneForm(tip.ParentHash)}
 	top.Number, err = n.live.numberAt(ctx, tip.BlockHeight)
 	if err != nil && (from != nil || errors.Is(err, source.ErrPruned)) {
-		f.log.WarnContext(ctx, "the node can't find Chainbell's tip; what lies above it is left unread for now", "tip", tip.BlockHeight, "error", err)
+		f.log.WarnContext(ctx, "the node can't find Chainbell's tip; what lies above it is left unread for now",
+			"tip", tip.BlockHeight, "error", err)
 		return nil
 	}
 	if err != nil {
@@ -38,6 +40,11 @@ func (f *follower) resume(ctx context.Context, n *node, tip ingest.Tip, latest s
 		f.reached.Store(f.next)
 	}
 	if latest.Number < top.Number && from == nil {
+		f.trail.cut(0)
+		f.trail.add(top)
+		if replaced := f.replacedBy(ctx, n, latest); replaced != nil {
+			return f.rewind(ctx, n, replaced, latest.Number)
+		}
 		return behind(f.next, latest)
 	}
 	if latest.Number >= top.Number {
@@ -70,7 +77,7 @@ func (f *follower) checkTop(ctx context.Context, n *node, top, latest source.Hea
 	if !isReplaced {
 		return nil
 	}
-	if err := f.rewind(ctx, n, top.Number, latest.Number); err != nil {
+	if err := f.rewind(ctx, n, []source.Header{top}, latest.Number); err != nil {
 		return err
 	}
 	if from := f.cfg.FromBlock; from != nil && f.trail.last() == nil { // it may be a development chain that was reset
@@ -103,7 +110,8 @@ func (f *follower) isCovered(ctx context.Context, r *reader, tip ingest.Tip, lat
 		return false, nil
 	}
 	// A Solana node keeps days, so a flag that is left in place soon names a slot that it has forgotten.
-	f.log.WarnContext(ctx, "the node no longer has --from-block, so it can't tell whether Chainbell has that block", "from_block", from)
+	f.log.WarnContext(ctx, "the node no longer has --from-block, so it can't tell whether Chainbell has that block",
+		"from_block", from)
 	return true, nil
 }
 

@@ -69,7 +69,8 @@ func (ix *Indexer) start(ctx context.Context, n *node) (*follower, error) {
 	ix.reached.Store(f.next)
 	f.schedule = ix.firstSchedule(ctx, n, latest)
 	f.schedule.look(now, latest)
-	ix.log.InfoContext(ctx, "indexing", "chain_gid", ix.chain.GID, "node", n.label, "from_block", f.next, "latest_block", latest.Number)
+	ix.log.InfoContext(ctx, "indexing", "chain_gid", ix.chain.GID, "node", n.label,
+		"from_block", f.next, "latest_block", latest.Number)
 	return f, nil
 }
 
@@ -172,7 +173,8 @@ func (f *follower) registerNew(ctx context.Context, n *node) (ingest.Blockchain,
 	if f.chain.PrefersFinality {
 		has, err := f.hasFinality(ctx, n)
 		if err != nil {
-			return registration, fmt.Errorf("learn whether %s has finality, to register it (or register it yourself): %w", f.chain.GID, err)
+			return registration, fmt.Errorf("learn whether %s has finality, to register it (or register it yourself): %w",
+				f.chain.GID, err)
 		}
 		if has {
 			registration.Confirmation = ingest.Confirmation{Finalized: true}

@@ -94,16 +94,21 @@ func (ns *nodes) setDown(n *node, isDown bool) {
 	n.isDown = isDown
 }
 
-func (ns *nodes) setStray(ctx context.Context, n *node, isStray bool) {
+// setStray takes the outcome of an election. A node that was outvoted isn't believed the moment that the others fall silent.
+func (ns *nodes) setStray(ctx context.Context, n *node, hasLost bool) {
 	ns.mu.Lock()
-	was := n.isStray
-	n.isStray = isStray
-	strays := ns.filter(func(s *nodeState) bool { return s.isStray })
-	ns.ix.metrics.strays.Record(ctx, int64(len(strays)), ns.ix.onChain())
-	ns.mu.Unlock()
-	if isStray && !was {
+	defer ns.mu.Unlock()
+	if hasLost && !n.isStray {
 		ns.ix.log.WarnContext(ctx, "a node is on another branch, and is outvoted", "node", n.label)
 	}
+	isAnyMissing := len(ns.filter(func(s *nodeState) bool { return s.isHere && s.isDown })) > 0
+	if hasLost {
+		n.isStray, n.outvotedAt = true, time.Now()
+	} else if !isAnyMissing || time.Since(n.outvotedAt) >= ns.standstill() {
+		n.isStray = false
+	}
+	strays := ns.filter(func(s *nodeState) bool { return s.isStray })
+	ns.ix.metrics.strays.Record(ctx, int64(len(strays)), ns.ix.onChain())
 }
 
 // remarks names the nodes that answer but are not believed.

@@ -17,7 +17,8 @@ type trail struct {
 
 // above returns the place of the first block with a higher number.
 func (t *trail) above(number uint64) int {
-	at, found := slices.BinarySearchFunc(t.headers, number, func(h source.Header, number uint64) int { return cmp.Compare(h.Number, number) })
+	compare := func(h source.Header, number uint64) int { return cmp.Compare(h.Number, number) }
+	at, found := slices.BinarySearchFunc(t.headers, number, compare)
 	if found {
 		at++
 	}

@@ -1,6 +1,7 @@
 package indexer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,40 +23,39 @@ type turn struct {
 
 	latest    source.Header
 	finalized *source.Header
+	// span is the gap's numbers. If unplaced says why its start was not found, it covers only the upper part.
+	span     span
+	unplaced error
+	// isOpen says that the node is fit to be read, and the gap has been found on it.
+	isOpen    bool
 	published int
 }
 
-// take reads upwards, which is the order that deposits were made in. If the lowest block can't be read, it reads what it
-// can from above.
+// take reads upwards, which is the order that deposits were made in.
 func (t *turn) take(ctx context.Context) (err error) {
-	if t.latest, err = t.open(ctx, t.reader); err != nil {
+	t.latest, err = t.open(ctx, t.reader)
+	if err != nil {
 		return err
 	}
 	if finalized, err := t.reader.Finalized(ctx); err == nil {
 		t.finalized = &finalized
 	}
-	numbers, unplaced, err := t.place(ctx)
-	if err != nil {
+	t.span, t.unplaced, err = t.place(ctx)
+	t.isOpen = err == nil
+	if err := cmp.Or(err, t.unplaced); err != nil {
 		return err
 	}
-	failure := unplaced
-	if failure == nil {
-		failure = t.readUp(ctx, numbers)
-	}
-	if failure == nil || t.published > 0 || !isOfBlock(ctx, failure) {
-		return failure
-	}
-
-	if err := t.readDown(ctx, numbers); err != nil && !isOfBlock(ctx, err) {
-		return err
-	}
-	if unplaced == nil && t.published == 0 {
-		t.linkAcross(ctx, numbers)
-	}
-	return failure
+	return t.readUp(ctx, t.span)
 }
 
-// place returns the gap's numbers. If unplaced says why its start was not found, they cover only its upper part.
+// salvage does what it can for a gap whose lowest block no node has read.
+func (t *turn) salvage(ctx context.Context) {
+	err := t.readDown(ctx, t.span)
+	if t.published == 0 && t.unplaced == nil && (err == nil || isOfBlock(ctx, err)) {
+		t.linkAcross(ctx, t.span)
+	}
+}
+
 func (t *turn) place(ctx context.Context) (numbers span, unplaced, err error) {
 	heights := span{t.gap.next, t.gap.to}
 	if !t.reader.isSlotted() {
@@ -117,7 +117,6 @@ func (t *turn) readUp(ctx context.Context, numbers span) error {
 	if t.gap.failures%fullSearchEvery == 0 {
 		maxGap = t.family.MaxGap
 	}
-	// A node that took all of the turn to answer would otherwise be asked for nothing.
 	t.until = time.Now().Add(turnFor)
 	advance := func(block source.Header) { t.gap.next = block.Height + 1 }
 	next, err := t.read(ctx, numbers, maxGap, advance)

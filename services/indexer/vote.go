@@ -169,7 +169,15 @@ func (ix *Indexer) vote(ctx context.Context, from *node, block source.Header, en
 		lead := 2*len(backers) - len(voters)
 		return len(backers) >= enough && (lead > 0 || lead == 0 && slices.Contains(backers, voters[0]))
 	}
+	var quick, slowed []*node
 	for _, n := range voters {
+		if n.client.IsSlowed() {
+			slowed = append(slowed, n)
+		} else {
+			quick = append(quick, n)
+		}
+	}
+	for _, n := range append(quick, slowed...) {
 		if n != from && !isDecided() && e.hashAt(n, block.Number) == block.Hash {
 			backers = append(backers, n)
 		}
@@ -197,7 +205,8 @@ func (ix *Indexer) vote(ctx context.Context, from *node, block source.Header, en
 	case slices.Contains(losers, from):
 		return errOutvoted
 	case len(backers) < enough:
-		return fmt.Errorf("%w: %s takes %d nodes with the same block %d, and there are %d", errHeld, rule, enough, block.Number, len(backers))
+		return fmt.Errorf("%w: %s takes %d nodes with the same block %d, and there are %d",
+			errHeld, rule, enough, block.Number, len(backers))
 	}
 	for _, n := range answering[:slices.Index(answering, from)] {
 		state := ix.nodes.state(n)

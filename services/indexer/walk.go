@@ -38,7 +38,10 @@ type walk struct {
 }
 
 func (ix *Indexer) newWalk(r *reader, next, to, latest uint64, until time.Time) *walk {
-	return &walk{ix: ix, reader: r, window: ix.family.Window, maxGap: ix.family.MaxGap, next: next, to: to, latest: latest, until: until}
+	return &walk{
+		ix: ix, reader: r, window: ix.family.Window, maxGap: ix.family.MaxGap,
+		next: next, to: to, latest: latest, until: until,
+	}
 }
 
 type blockRead struct {

@@ -254,6 +254,7 @@ func TestTheBinaryWithDefaultFlags(t *testing.T) {
 // BenchmarkCalls follows a node that makes a block every 12 seconds, and counts the calls from its first block on.
 func BenchmarkCalls(b *testing.B) {
 	const blocks, blockTime = 10, 12 * time.Second
+	harness.Binary(b) // the chain would run on while it is built
 	for name, id := range map[string]uint64{"listed": ethereumID, "unlisted": 0} {
 		b.Run(name, func(b *testing.B) {
 			c := &chain{family: families[0], seed: b.Name(), evmID: id, byContract: true}

@@ -40,6 +40,17 @@ var votingScenarios = map[string]func(*trial){
 		x.mine("a", 10, 12)
 		x.expectDeep(x.receiver, 1, 10)
 	},
+	"a restart with the tip on a branch that is outvoted": func(x *trial) {
+		liar := &trial{T: x.T, chain: x.fork("x", 8, 9), in: x.in, gid: x.gid}
+		stray := liar.node(x.T, faults{})
+		_, stop, _ := x.run(x.from(1), stray)
+		liar.awaitTip(9)
+		stop()
+		x.run(indexer.Config{}, stray, x.node(x.T, faults{}), x.node(x.T, faults{}))
+		x.awaitTip(8)
+		x.mine("a", 9, 10)
+		x.expectDeep(x.receiver, 1, 8)
+	},
 	"a liar that is the only one to answer": func(x *trial) {
 		x.confirmAfter("2")
 		first, second := x.node(x.T, faults{}), x.node(x.T, faults{})

@@ -49,8 +49,10 @@ type pace struct {
 	refusedAt        time.Time
 	// lasting is the rate to fall to if the present refusals last, or zero once that is done.
 	lasting float64
+	// The rate is to hold until raiseAt, and has been used for inHold calls.
 	hold    time.Duration
 	raiseAt time.Time
+	inHold  int
 }
 
 func (p *pace) accept(sent, now time.Time) {
@@ -61,17 +63,22 @@ func (p *pace) accept(sent, now time.Time) {
 	p.sinceRefusal++
 	if p.refusals > 0 {
 		p.refusals = 0
-		p.raiseAt = now.Add(p.hold)
+		p.raiseAt, p.inHold = now.Add(p.hold), 0
 	}
+	p.inHold++
 	if p.rate == 0 || now.Before(p.raiseAt) {
 		return
 	}
-	p.hold = max(p.hold/2, time.Second)
-	p.raiseAt = now.Add(p.hold)
-	p.rate *= 1.25
+	// A pace that is enough is not worth another suspension.
+	isEnough := float64(p.inHold) < 0.8*p.rate*p.hold.Seconds()
+	if !isEnough || p.limits == 0 || now.Sub(p.refusedAt) > forgetAfter {
+		p.hold = max(p.hold/2, time.Second)
+		p.rate *= 1.25
+	}
 	if p.rate > freeRate {
 		p.rate = 0
 	}
+	p.raiseAt, p.inHold = now.Add(p.hold), 0
 }
 
 func (p *pace) lastSecond(now time.Time) []time.Time {

@@ -156,3 +156,25 @@ func TestAMethodThatIsSwitchedOffSlowsNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAPaceThatIsEnoughStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &limited{perSecond: 3, suspends: 5 * time.Second, status: 403, refusal: `{"Error":"exceeded the allowed_rps(3)"}`}
+		c := fakeNode(node.answer).client(t, 0)
+		// A block every three seconds takes five calls.
+		for due, end := time.Now(), time.Now().Add(20*time.Minute); due.Before(end); due = due.Add(3 * time.Second) {
+			time.Sleep(time.Until(due))
+			for range 5 {
+				if _, err := Call[int](t.Context(), c, "read"); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if late := time.Since(due); late > 20*time.Second {
+				t.Fatalf("a block is %s late", late)
+			}
+		}
+		if node.suspensions > 2 {
+			t.Errorf("%d suspensions", node.suspensions)
+		}
+	})
+}
