@@ -18,6 +18,8 @@ type mempool struct {
 	// changes and drops have been read, and not yet published.
 	changes *source.Changes
 	drops   []ingest.Record
+	// readAfter is the count of published blocks from before changes were read.
+	readAfter uint64
 	// gone have left the mempool. Those in no block up to goneBy, once that is known, were evicted.
 	gone   []string
 	goneBy *uint64
@@ -53,6 +55,7 @@ func (m *mempool) pass(ctx context.Context, n *node) (more bool, err error) {
 		if m.watched[n] == nil {
 			m.watched[n] = n.beside.Source.(source.Watcher).Watch() //nolint:forcetypeassert // Config.validate saw to it.
 		}
+		m.readAfter = m.pending.blocks.Load()
 		changes, err := m.watched[n].Poll(rpc.WithHangAfter(ctx, time.Minute))
 		if err != nil {
 			return false, err
@@ -70,7 +73,7 @@ func (m *mempool) pass(ctx context.Context, n *node) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	m.pending.seen(changes.Pending)
+	m.pending.seen(changes.Pending, m.readAfter)
 	m.metrics.transactions.Add(ctx, int64(len(txs)), m.onChain(fromMempool))
 	// A replacement may be among the transactions that are still unread.
 	if !changes.More {

@@ -3,6 +3,7 @@ package indexer
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
@@ -21,8 +22,17 @@ type pending struct {
 	reported source.Recent[string, struct{}]
 	// spender holds the reported transaction that uses an input or a nonce, by its hash, and spent the mined one. The
 	// latter is for a report that was read before a block and published after it.
-	spender, spent source.Recent[uint64, string]
-	drops          []ingest.Drop
+	spender source.Recent[uint64, string]
+	spent   source.Recent[uint64, minedBy]
+	drops   []ingest.Drop
+	// blocks counts those that have been published.
+	blocks atomic.Uint64
+}
+
+// minedBy is a mined transaction, and the count of published blocks with its own.
+type minedBy struct {
+	txid  string
+	block uint64
 }
 
 func newPending() *pending {
@@ -39,8 +49,9 @@ func (p *pending) drop(txid, replacedBy string) {
 	}
 }
 
-// seen takes transactions from the mempool, once those with activity have been published.
-func (p *pending) seen(txs []source.Transaction) {
+// seen takes transactions from the mempool, once those with activity have been published, and the count of blocks
+// from before they were read. One that was still pending after its rival's block tells of a reorganisation, not of a drop.
+func (p *pending) seen(txs []source.Transaction, blocks uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, tx := range txs {
@@ -51,10 +62,10 @@ func (p *pending) seen(txs []source.Transaction) {
 		for _, spend := range tx.Spends {
 			key := maphash.String(p.seed, spend)
 			switch winner, mined := p.spent.Get(key); {
-			case mined && winner == txid:
+			case mined && winner.txid == txid:
 				p.reported.Delete(txid)
-			case mined:
-				p.drop(txid, winner)
+			case mined && winner.block > blocks:
+				p.drop(txid, winner.txid)
 			default:
 				if rival, ok := p.spender.Get(key); ok && rival != txid {
 					p.drop(rival, txid)
@@ -69,6 +80,7 @@ func (p *pending) seen(txs []source.Transaction) {
 func (p *pending) mined(txs []source.Transaction) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	block := p.blocks.Add(1)
 	for _, tx := range txs {
 		p.reported.Delete(tx.Item.TxID)
 		for _, spend := range tx.Spends {
@@ -77,7 +89,7 @@ func (p *pending) mined(txs []source.Transaction) {
 				p.drop(rival, tx.Item.TxID)
 				p.spender.Delete(key)
 			}
-			p.spent.Put(key, tx.Item.TxID)
+			p.spent.Put(key, minedBy{tx.Item.TxID, block})
 		}
 	}
 }
@@ -86,7 +98,7 @@ func (p *pending) mined(txs []source.Transaction) {
 func (p *pending) reorganised() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.spent = source.Recent[uint64, string]{Limit: rememberedMined}
+	p.spent = source.Recent[uint64, minedBy]{Limit: rememberedMined}
 }
 
 // evict takes transactions that left the mempool before a block that has now been published.

@@ -17,11 +17,13 @@ func TestPendingFindsDrops(t *testing.T) {
 		"seen a 1 2; mined b 1; mined c 2; evict a": "a>b",
 		"seen a 1; evict a":                         "a>",
 		"mined b 1; seen a 1":                       "a>b",
+		"mined b 1; polls -; seen a 1":              "",
 		"mined a 1; seen a 1; evict a":              "",
 		"mined b 1; reorganised -; seen a 1":        "",
 		"seen a 1; cancels b 1; mined c 1":          "a>b",
 	} {
 		p := newPending()
+		var polledAfter uint64
 		for step := range strings.SplitSeq(steps, ";") {
 			words := strings.Fields(step)
 			tx := source.NewTransaction("", "", words[1], nil, 0)
@@ -31,7 +33,9 @@ func TestPendingFindsDrops(t *testing.T) {
 				tx.In("", "", "", "1")
 				fallthrough
 			case "cancels": // with no activity
-				p.seen([]source.Transaction{tx})
+				p.seen([]source.Transaction{tx}, polledAfter)
+			case "polls":
+				polledAfter = p.blocks.Load()
 			case "mined":
 				p.mined([]source.Transaction{tx})
 			case "evict":

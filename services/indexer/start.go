@@ -40,16 +40,15 @@ func (ix *Indexer) start(ctx context.Context, n *node) (*follower, error) {
 		return nil, err
 	}
 	tip, err := ix.tip(ctx)
-	isNew := err != nil
+	isNew := errors.Is(err, ingest.ErrNotFound)
 	if isNew {
-		// This comes first even if Chainbell is down, so that no block of the wait is missed.
-		unfit := ix.chooseFirst(ctx, n)
-		if !errors.Is(err, ingest.ErrNotFound) {
-			return nil, chainbellError{err}
-		}
-		if unfit != nil {
-			return nil, unfit
-		}
+		err = ix.chooseFirst(ctx, n)
+	} else if err != nil {
+		_ = ix.chooseFirst(ctx, n) // so that a new chain misses no block of the outage; it is done again after it
+		err = chainbellError{err}
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	f := &follower{Indexer: ix, progress: progress{out: ix.cfg.Progress}, next: latest.Number}

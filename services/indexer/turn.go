@@ -142,11 +142,12 @@ func (t *turn) readDown(ctx context.Context, numbers span) error {
 		}
 		if next > top {
 			top, size = from-1, 2*size
-		} else if err == nil || size == 1 || next > from {
-			break
-		} else {
-			size = 1
+			continue
 		}
+		if err == nil || size == 1 || next > from {
+			break
+		}
+		size = 1
 	}
 	if t.published > 0 || numbers.size() < 3 {
 		return nil

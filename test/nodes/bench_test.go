@@ -158,6 +158,8 @@ func BenchmarkBitcoin(b *testing.B) {
 			block.write(w, must(strconv.ParseUint(arg.Str[56:], 10, 64)))
 		case arg.Uint() == 0:
 			fmt.Fprint(w, result(`"`+genesis+`"`))
+		case arg.Uint() == forkHeight:
+			fmt.Fprint(w, result(`"`+bitcoinsBlock+`"`))
 		default:
 			fmt.Fprint(w, result(`"`+marked(genesis, arg.Raw)+`"`))
 		}
