@@ -109,7 +109,7 @@ func TestAPortalInAFrameOverHTTPS(t *testing.T) {
 	var link atomic.Value
 	platform := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
-		fmt.Fprintf(w, `<body style="margin:0"><iframe src=%q width="1200" height="700" style="display:block;border:0"></iframe><input id="pasted">`, link.Load())
+		fmt.Fprintf(w, `<body style="margin:0"><iframe src=%q width="1200" height="500" style="display:block;border:0"></iframe><input id="pasted">`, link.Load())
 	}))
 	defer platform.Close()
 	proxy := httptest.NewUnstartedServer(nil)

@@ -113,6 +113,11 @@ func TestAnEventOnAChannelIsResentThereAndListsKeepTheirPlace(t *testing.T) {
 	b.miss("Outbound endpoint", "t0ps3cret")
 	evaluate[bool](b, "(history.back(), true)")
 	b.see("← Newest")
+	if got := evaluate[string](b, "location.search"); got != list {
+		t.Errorf("Back leads to %s, want %s", got, list)
+	}
+	// The driver loses track of a page that comes out of the browser's cache.
+	b.open(project + "/notifications" + list)
 	b.followCSS("td.lead a")
 	endpoint.Answering(harness.Status(http.StatusOK))
 	b.follow("Resend")
@@ -205,7 +210,7 @@ func TestAFilterThatCannotMatchIsNamed(t *testing.T) {
 		for _, box := range tc.ticks {
 			b.tick(box)
 		}
-		evaluate[string](b, fmt.Sprintf("[%s.value = %q, %s.value = %q].join()", field("Direction"), tc.direction, field("Addresses"), tc.address))
+		evaluate[string](b, fmt.Sprintf("[(%s).value = %q, (%s).value = %q].join()", field("Direction"), tc.direction, field("Addresses"), tc.address))
 		b.follow("Save")
 		row := evaluate[string](b, `document.querySelector("tbody tr").innerText`)
 		if !strings.Contains(row, tc.want) || strings.Contains(row, "Check the filter") == (tc.want == "Active") {

@@ -19,28 +19,29 @@ import (
 )
 
 var formatFuncs = template.FuncMap{
-	"exact":    func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-	"iso":      func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
-	"number":   func(n int) string { return grouped(strconv.Itoa(n)) },
-	"height":   func(n uint64) string { return grouped(strconv.FormatUint(n, 10)) },
-	"took":     func(ms int64) string { return duration(float64(ms)) },
-	"segment":  url.PathEscape,
-	"join":     strings.Join,
-	"lower":    strings.ToLower,
-	"short":    short,
-	"warning":  describeWarning,
-	"capital":  capital,
-	"sentence": sentence,
-	"plural":   plural,
-	"coloured": coloured,
-	"reply":    reply,
-	"trigger":  describeTrigger,
-	"disabled": describeDisabled,
-	"assets":   assetLimits,
-	"unsent":   unsent,
-	"indexed":  func(name string) bool { return slices.Contains(family.Names(), name) },
-	"outbound": isOutbound,
-	"policy":   describePolicy,
+	"exact":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+	"iso":        func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"number":     func(n int) string { return grouped(strconv.Itoa(n)) },
+	"height":     func(n uint64) string { return grouped(strconv.FormatUint(n, 10)) },
+	"took":       func(ms int64) string { return duration(float64(ms)) },
+	"segment":    url.PathEscape,
+	"emailParts": emailParts,
+	"join":       strings.Join,
+	"lower":      strings.ToLower,
+	"short":      short,
+	"warning":    describeWarning,
+	"capital":    capital,
+	"sentence":   sentence,
+	"plural":     plural,
+	"coloured":   coloured,
+	"reply":      reply,
+	"trigger":    describeTrigger,
+	"disabled":   describeDisabled,
+	"assets":     assetLimits,
+	"unsent":     unsent,
+	"indexed":    func(name string) bool { return slices.Contains(family.Names(), name) },
+	"outbound":   isOutbound,
+	"policy":     describePolicy,
 }
 
 func relative(t, now time.Time) string {
@@ -96,6 +97,16 @@ func short(id string) string {
 		return string(runes[:8]) + "…" + string(runes[len(runes)-6:])
 	}
 	return id
+}
+
+var emailPart = regexp.MustCompile(`[^.@]*[.@]?`)
+
+func emailParts(email string) []string {
+	const fits = 32
+	if len(email) <= fits {
+		return []string{email}
+	}
+	return emailPart.FindAllString(email, -1)
 }
 
 func capital(text string) string {
