@@ -145,9 +145,8 @@ func TestDuplicatesOlderThanTheWindowAreFoundInTheHistory(t *testing.T) {
 	first := harness.Deposits(0, 300, wallet)
 	in.Ingest().Publish(first...)
 	in.Ingest().Heads(harness.Heads("", 100, 100)...)
-	in.Settle()
-	stored := in.Serve.Metric("chainbell_storage_used")
-	harness.Eventually(t, "the window to be trimmed", func() bool { return in.Serve.Metric("chainbell_storage_used") < stored*0.7 })
+	receiver.Await(300)
+	in.RestartAfterTrim()
 
 	in.Ingest().Publish(first[:100]...)
 	// These come again with a new time: in a block that replaces theirs, and in a later one.

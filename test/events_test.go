@@ -82,9 +82,12 @@ func TestAnEntitysEventsKeepTheirOrderThroughTheHistorysCheck(t *testing.T) {
 	fresh := func(entity, n int) string {
 		return strings.Replace(balanceEvent(in.ProjectID, entity, n), "2026-01-01T00:00:00Z", time.Now().Format(time.RFC3339Nano), 1)
 	}
-	in.Ingest().Must(202, "POST", "/ingest/events", fresh(9, 0)+fresh(9, 1)+fresh(9, 2))
-	// Once those have left the broker's window, an event with an old time has to be checked.
-	time.Sleep(7 * time.Second)
+	for n := range 3 {
+		in.Ingest().Must(202, "POST", "/ingest/events", fresh(9, n))
+		receiver.Await(n + 1)
+	}
+	// Once those have left the window, an event with an old time has to be checked.
+	in.RestartAfterTrim()
 	in.Ingest().Must(202, "POST", "/ingest/events", balanceEvent(in.ProjectID, 1, 3)+fresh(1, 4)+fresh(1, 5))
 	for n, r := range receiver.Expect(6) {
 		equal(t, "the place of an event", r.Get("data.n").Int(), int64(n))

@@ -109,3 +109,30 @@ func TestAWaitingOutboundRetryFollowsANewURL(t *testing.T) {
 	equal(t, "the retry's signature's error", webhook.VerifyOutbound(retry.Body, retry.Header.Get("X-Webhook-Signature"), newSecret), nil)
 	equal(t, "a new secret", newSecret != oldSecret, true)
 }
+
+func TestSeveralDispatchersKeepAnEntitysOrder(t *testing.T) {
+	t.Parallel()
+	const entities, each = 48, 5
+	_, url := harness.NATS(t)
+	in := harness.Separate(t, url, nil, append([]string{"dispatcher", "dispatcher"}, harness.AllServices...)...)
+	receiver := harness.NewReceiver(t).Answering(counting(new(atomic.Int64), func() time.Duration { return rand.N(20 * time.Millisecond) }))
+	setOutbound(in.API(), receiver.URL)
+	// Each is a request of its own, and so mostly a batch of its own.
+	for i := range entities * each {
+		in.Ingest().Must(202, "POST", "/ingest/events", balanceEvent(in.ProjectID, i/each, i%each))
+		if i == entities*each/2 {
+			// Whichever has the queue hands it on.
+			for _, dispatcher := range in.Services["dispatcher"] {
+				dispatcher.Restart()
+			}
+		}
+	}
+	next := map[string]int64{}
+	for _, r := range receiver.Expect(entities * each) {
+		entity := r.Get("entityId").Str
+		if got := r.Get("data.n").Int(); got != next[entity] {
+			t.Fatalf("%s got event %d in place of %d", entity, got, next[entity])
+		}
+		next[entity]++
+	}
+}

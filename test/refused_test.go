@@ -16,7 +16,7 @@ func TestARowThatTheDatabaseRefusesHoldsBackNoOther(t *testing.T) {
 	db, err := sql.Open("sqlite", filepath.Join(in.DataDir, "history.db")+"?_pragma=busy_timeout(30000)")
 	equal(t, "opening the history", err, nil)
 	defer db.Close()
-	_, err = db.ExecContext(t.Context(), `CREATE TRIGGER picky BEFORE INSERT ON reports WHEN new.txid = '`+harness.Txid(2)+`' BEGIN SELECT RAISE(ABORT, 'not this one'); END`)
+	_, err = db.ExecContext(t.Context(), `CREATE TRIGGER picky BEFORE INSERT ON transactions WHEN new.txid = '`+harness.Txid(2)+`' BEGIN SELECT RAISE(ABORT, 'not this one'); END`)
 	equal(t, "adding a trigger", err, nil)
 
 	in.API().Track("mine", harness.Address(1))

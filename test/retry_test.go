@@ -3,9 +3,13 @@ package test_test
 import (
 	"bytes"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/test/harness"
 )
@@ -207,19 +211,80 @@ func TestSIGTERMDrainsSends(t *testing.T) {
 	equal(t, "notifications", len(distinct(receiver.Expect(20))), 20)
 }
 
-func TestHeldOverflowMovesToTheHistoryAndBack(t *testing.T) {
+func TestHeldNotificationsWaitInTheHistory(t *testing.T) {
 	t.Parallel()
-	in := harness.Serve(t, "--held-limit", "50")
+	in := harness.Serve(t)
 	api, receiver := in.API(), harness.NewReceiver(t)
 	channel := api.Watch(wallet, receiver.URL)
 	api.Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
 	in.Ingest().Publish(harness.Deposits(0, 700, wallet)...)
 	in.Settle()
-	harness.Eventually(t, "the broker to hold only the limit", func() bool { return in.Serve.Metric("chainbell_lanes_held") == 50 })
+	harness.Eventually(t, "the history to hold them", func() bool { return in.Serve.Metric("chainbell_history_held") == 700 })
 	in.Serve.Restart()
 
 	api.Must(200, "POST", "/channels/"+channel.ID+"/actions/enable", "")
 	receiver.Await(700)
 	in.Settle()
 	equal(t, "notifications", len(distinct(receiver.Expect(700))), 700)
+}
+
+func TestEnablingAChannelSendsItsWaitingRetriesAtOnce(t *testing.T) {
+	t.Parallel()
+	in, receiver := harness.Serve(t, "--retry-schedule", "10h"), harness.NewReceiver(t).Answering(harness.Status(500))
+	api := in.API()
+	channel := api.Watch(wallet, receiver.URL)
+	in.Ingest().Publish(harness.Deposits(0, 30, wallet)...)
+	api.Await("/notifications?status=failed&limit=100", "items.#", "30")
+	api.Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
+	receiver.Answering(harness.Status(200))
+	api.Must(200, "POST", "/channels/"+channel.ID+"/actions/enable", "")
+	delivered := api.Await("/notifications?status=delivered&limit=100", "items.#", "30")
+	equal(t, "notifications with two attempts", len(delivered.Get("items.#(attempt_count==2)#").Array()), 30)
+	in.Settle()
+	equal(t, "retries left on the timer", in.Serve.Metric("chainbell_retries_waiting"), 0)
+	receiver.Expect(60)
+}
+
+func TestAReplayLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	const count = 1000
+	_, url := harness.NATS(t)
+	in := harness.Separate(t, url, []string{"CHAINBELL_OUTBOUND_MAX_ATTEMPTS=1"}, harness.AllServices...)
+	receiver := harness.NewReceiver(t).Answering(harness.Status(500))
+	setOutbound(in.API(), receiver.URL)
+	var events []string
+	for entity := range count {
+		events = append(events, balanceEvent(in.ProjectID, entity, 0))
+	}
+	in.Ingest().Must(202, "POST", "/ingest/events", strings.Join(events, "\n"))
+	in.API().Await("/stats", "item.backlog.dead", strconv.Itoa(count))
+	in.Settle()
+	before := storedMessages(t, url)
+
+	receiver.Answering(harness.Status(200))
+	in.API().Must(202, "POST", "/webhooks/deliveries/replay", "{}")
+	in.API().Await("/stats", "item.backlog.dead", "0")
+	in.Settle()
+	receiver.Expect(2 * count)
+	equal(t, "parked", in.Services["recorder"][0].Metric("chainbell_history_parked"), 0)
+	if grown := storedMessages(t, url) - before; grown > 20 {
+		t.Errorf("the broker holds %d more messages", grown)
+	}
+}
+
+// storedMessages counts those of every stream and bucket.
+func storedMessages(t *testing.T, url string) (count int) {
+	conn, err := nats.Connect(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for info := range js.ListStreams(t.Context()).Info() {
+		count += int(info.State.Msgs)
+	}
+	return count
 }

@@ -82,8 +82,8 @@ func TestAWideFanOutStoresItsBodyOnce(t *testing.T) {
 		t.Errorf("the data directory has %d MB", stored>>20)
 	}
 
-	// By now the body has left the broker, and the dispatcher has to ask for it.
-	time.Sleep(7 * time.Second)
+	// Once the record has left the broker, the dispatcher has to ask for it.
+	in.RestartAfterTrim()
 	in.API().Must(200, "POST", "/channels/"+channel.ID+"/actions/enable", "")
 	got := receiver.Expect(subscriptions)
 	equal(t, "ids", len(distinct(got)), subscriptions)
@@ -192,4 +192,42 @@ func TestAProjectsLimits(t *testing.T) {
 	api.Subscribe(api.Channel("http://127.0.0.1:1/"), harness.OnBlock)
 	_, neighbour := in.NewProject()
 	neighbour.Channel("http://127.0.0.1:1/")
+}
+
+func TestA407ForOneDestinationIsAnAttempt(t *testing.T) {
+	t.Parallel()
+	proxy := harness.NewReceiver(t).Answering(func(w http.ResponseWriter, r *http.Request, _ harness.Request) {
+		if strings.HasPrefix(r.Host, "refused.invalid") {
+			w.WriteHeader(http.StatusProxyAuthRequired)
+			return
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	// Only the proxy, which is this test's own server, hears of these names.
+	in := harness.Serve(t, "--egress-proxy", proxy.URL, "--egress-proxy-resolves")
+	in.API().Watch(wallet, "http://refused.invalid/", `"max_attempts":1`)
+	in.API().Watch(wallet, "https://refused.invalid/", `"max_attempts":1`)
+	in.Ingest().Publish(harness.Deposit(1, wallet))
+	causes := in.API().Await("/notifications?status=dead", "items.#", "2").Get("items.#.last_error").Raw
+	for _, cause := range []string{"the endpoint answered 407", "the egress proxy refuses this destination"} {
+		equal(t, "a notification failed with "+cause, strings.Contains(causes, cause), true)
+	}
+	equal(t, "our own faults", in.Serve.Metric("chainbell_own_faults_total"), 0)
+}
+
+func TestAFanOutPastItsShareArrivesThroughTheHistory(t *testing.T) {
+	t.Parallel()
+	const subscriptions, deposits = 100, 100
+	in, receiver := harness.Serve(t, "--log-level", "warn"), harness.NewReceiver(t)
+	in.API().Track("mine", wallet)
+	channel := in.API().Channel(receiver.URL)
+	for range subscriptions {
+		in.API().Subscribe(channel, harness.OnBlock)
+	}
+	for range 2 {
+		in.Ingest().Publish(harness.Deposits(0, deposits, wallet)...)
+	}
+	receiver.Await(subscriptions * deposits)
+	in.Settle()
+	equal(t, "ids", len(distinct(receiver.Expect(subscriptions*deposits))), subscriptions*deposits)
 }

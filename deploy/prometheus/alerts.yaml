@@ -20,14 +20,14 @@ groups:
           summary: A service cannot reach NATS.
 
       - alert: ChainbellStageStalled
-        expr: max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage!~"record|duplicate_check"}) > 120
+        expr: max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage!="record"}) > 120
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: The {{ $labels.stage }} stage is over 2 minutes behind.
 
       - alert: ChainbellHistoryBehind
-        expr: max by (namespace) (chainbell_backlog_oldest_age_seconds{stage=~"record|duplicate_check"}) > 300
+        expr: max by (namespace) (chainbell_backlog_oldest_age_seconds{stage="record"}) > 300
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -1318,6 +1318,21 @@ type RotatedSecret struct {
 	WebhookSecret string `json:"webhook_secret"`
 }
 
+// Skip defines model for Skip.
+type Skip struct {
+	// Detail The direction or the minimum that the filter asked for, or the asset or the kind that it left out.
+	Detail string `json:"detail,omitempty,omitzero"`
+
+	// Reason By its settings at that time: paused, no_activity, or the filter that the closest entry failed, such as min_amount.
+	Reason string `json:"reason"`
+
+	// SkippedAt When it last passed the transaction over.
+	SkippedAt time.Time `json:"skipped_at"`
+
+	// SubscriptionID The subscription, which may have been changed or deleted since.
+	SubscriptionID string `json:"subscription_id"`
+}
+
 // Stats defines model for Stats.
 type Stats struct {
 	// Backlog The notifications that are not delivered.
@@ -1577,6 +1592,9 @@ type TransactionView struct {
 
 	// References tokens, blockchains and addresses, as in a notification.
 	References json.RawMessage `json:"references"`
+
+	// Skips Why subscriptions whose trigger was met did not notify, newest first. At most 16 are recorded at a time, those that failed a filter first, and 64 are kept.
+	Skips []Skip `json:"skips"`
 }
 
 // Trigger defines model for Trigger.
@@ -2129,7 +2147,7 @@ type ListTransactionsParams struct {
 	Direction string
 	// Only those in this state now.
 	State string
-	// Only those whose created_at is at or after this time.
+	// Only those whose created_at is at or after this time. A time before what is kept is 410.
 	Since time.Time
 	// Only those whose created_at is before this time.
 	Until time.Time
@@ -2159,7 +2177,7 @@ type ListTransactionChangesParams struct {
 	Limit int
 }
 
-// ListTransactionChanges calls GET /v1/transactions/changes. Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor past the retention is 410.
+// ListTransactionChanges calls GET /v1/transactions/changes. Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor from before what is kept, or from before a restore, is 410.
 func (c *Client) ListTransactionChanges(ctx context.Context, params ListTransactionChangesParams, opts ...CallOption) (*TransactionChanges, error) {
 	r := request{method: "GET", route: "/v1/transactions/changes", options: opts, query: url.Values{}}
 	setQuery(r.query, "after", params.After)
@@ -2181,7 +2199,7 @@ type ExportTransactionsParams struct {
 	Direction string
 	// Only those in this state now.
 	State string
-	// Only those whose created_at is at or after this time.
+	// Only those whose created_at is at or after this time. A time before what is kept is 410.
 	Since time.Time
 	// Only those whose created_at is before this time.
 	Until time.Time

@@ -6,13 +6,17 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
 
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
@@ -39,8 +43,14 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	r.api("PUT /webhooks/outbound", `{"url":"`+hook+`"}`).want(200)
 	notification := r.recordNotification(channel, failedForGood)
 	delivery := r.recordEvent(failedForGood)
-	r.recordTransaction(transaction("0xabc1", alice), "0xb1", 1, r.ProjectID, 0)
+	r.recordTransaction(transaction("0xabc1", alice), 0, &pb.TransactionFact{State: pb.TransactionState_TRANSACTION_STATE_MEMPOOL, Entries: []uint32{0}})
 	r.journalTip(1)
+	// Reads of transactions wait for a recorder to take the tests that are sent.
+	var recorder sync.WaitGroup
+	t.Cleanup(recorder.Wait)
+	recorder.Go(func() {
+		r.broker.Consume(t.Context(), broker.QueueRecordBatches, 16, func(taken []jetstream.Msg) { broker.Ack(taken...) })
+	})
 	workspace, project := "/workspaces/"+r.WorkspaceID, "/projects/"+r.ProjectID
 	projectKey := as[model.CreatedKey](r.manage("POST "+project+"/keys", `{"permissions":["api:address:read"]}`).want(201)).Item.ID
 	workspaceKey := as[model.CreatedKey](r.manage("POST "+workspace+"/keys", `{"type":"rpc"}`).want(201)).Item.ID

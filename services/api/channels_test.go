@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
@@ -143,15 +144,14 @@ func TestTestDeliveries(t *testing.T) {
 	r.api(path+"test", `{"family":"cosmos"}`).wantInvalid("family")
 	for i, name := range family.Names() {
 		queued := as[model.QueuedNotification](r.api(path+"test", `{"family":"`+name+`"}`, "traceparent", traceparent).want(202))
-		delivery := messages[pb.Delivery](r, broker.StreamNotifications)[i].body
+		delivery := must(batch.Read(messages[pb.Batch](r, broker.StreamNotifications)[i].body))[0]
 		n := delivery.GetNotification()
-		check(broker.CheckDelivery(delivery))
 		equal(t, "the id", n.GetId(), queued.NotificationID)
 		equal(t, "the channel", n.GetChannelId(), id)
 		equal(t, "the v1 event", payload.Event(n, payload.V1), "transaction.detected")
 		equal(t, "the trace is continued", strings.Contains(n.GetTraceparent(), traceID), true)
 
-		body := payload.Render(n, payload.V2)
+		body := payload.Render(n, delivery.Body.Record.GetData(), payload.V2)
 		reply{t: t, body: string(body)}.want(0, `"subscription_id":null,"is_test":true`, `"family":"`+name+`"`, `"Test address"`)
 		sample := must(record.ParseTransaction(body))
 		equal(t, "the fault of the sample's address", address.Check(sample.Activity[0].Spelling), nil)

@@ -1,20 +1,22 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -33,43 +35,57 @@ func failedForGood(a *pb.Attempt) { a.Error, a.IsLast = "connection refused", tr
 func (r *replica) recordNotification(channelID string, outcomes ...outcome) string {
 	content := &pb.TransactionContent{
 		SubscriptionId: uuid.NewString(), ChainGid: "eip155:1", Txid: "0xabc1", V1Event: "transaction.detected",
-		Item: []byte("{" + spelled + "}"), References: []byte("{}"),
 	}
-	return r.record(&pb.Notification{ChannelId: channelID, Content: &pb.Notification_Transaction{Transaction: content}}, "v1", outcomes)
+	return r.record(&pb.Notification{ChannelId: channelID, Content: &pb.Notification_Transaction{Transaction: content}}, "{"+spelled+`},"references":{}`, "v1", outcomes)
 }
 
 func (r *replica) recordEvent(outcomes ...outcome) string {
-	content := must(must(events.Parse(r.catalog.EventTypes, []byte(event(r.ProjectID)))).Content())
-	return r.record(&pb.Notification{ChannelId: catalog.OutboundID(r.ProjectID), Content: &pb.Notification_Event{Event: content}}, "", outcomes)
+	content, body, err := must(events.Parse(r.catalog.EventTypes, []byte(event(r.ProjectID)))).Content()
+	check(err)
+	return r.record(&pb.Notification{ChannelId: catalog.OutboundID(r.ProjectID), Content: &pb.Notification_Event{Event: content}}, string(body), "", outcomes)
 }
 
-func (r *replica) record(n *pb.Notification, version string, outcomes []outcome) string {
+func (r *replica) record(n *pb.Notification, body, version string, outcomes []outcome) string {
 	n.Id, n.ProjectId, n.CreatedAt, n.Traceparent = uuid.NewString(), r.ProjectID, time.Now().UnixNano(), traceparent
-	batch := history.Batch{Notifications: []*pb.Notification{n}}
+	var attempts []*pb.Attempt
 	for i, fill := range outcomes {
 		attempt := &pb.Attempt{
 			DeliveryId: uuid.NewString(), NotificationId: n.Id, ProjectId: n.ProjectId, ChannelId: n.ChannelId, Attempt: uint32(i + 1),
 			Version: version, Url: hook, AttemptedAt: n.CreatedAt + int64(i+1)*1000, Duration: int64(25 * time.Millisecond),
 		}
 		fill(attempt)
-		batch.Attempts = append(batch.Attempts, attempt)
+		attempts = append(attempts, attempt)
 	}
+	var batch history.Batch
+	historytest.Notify(&batch, n, body, attempts...)
 	check(r.history.Write(r.t.Context(), batch))
 	return n.Id
 }
 
-func (r *replica) recordTransaction(raw, blockHash string, height uint64, projectID string, entries ...uint32) {
-	now := time.Now().UnixNano()
-	report := &pb.Report{Txid: must(record.ParseTransaction([]byte(raw))).Txid, Record: []byte(raw), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: projectID, Entries: entries}}}
-	check(r.history.Write(r.t.Context(), history.Batch{Reports: []history.SequencedReports{{
-		Sequence: uint64(now >> 20), Reports: &pb.Reports{ChainGid: "eip155:1", BlockHash: blockHash, BlockHeight: height, Reports: []*pb.Report{report}},
-	}}}))
+// recordTransaction stores a fact of the project's, which it gives its txid and revision.
+func (r *replica) recordTransaction(raw string, depth uint64, fact *pb.TransactionFact) {
+	fact.ProjectId, fact.Txid = cmp.Or(fact.ProjectId, r.ProjectID), must(record.ParseTransaction([]byte(raw))).Txid
+	fact.Revision, fact.JudgedBlocks = time.Now().UnixNano(), []string{fact.BlockHash}
+	check(r.history.Write(r.t.Context(), historytest.Fact("eip155:1", fact, raw, depth)))
 }
 
-// resent lists the notifications that wait for a resend.
+// resends claims what is parked, as a dispatcher would, and finishes it.
+func (r *replica) resends() (deliveries []*pb.Delivery) {
+	ctx, now := r.t.Context(), time.Now()
+	for _, id := range must(r.history.DueEndpoints(ctx, now, now)) {
+		claimed := must(r.history.Claim(ctx, []*pb.Want{{ChannelId: id, Count: 1000}}, now, now))
+		done := &pb.Outcomes{}
+		for _, d := range must(batch.Read(claimed.Batch)) {
+			deliveries, done.Finished = append(deliveries, d.Delivery), append(done.Finished, d.Parked())
+		}
+		check(r.history.Write(ctx, history.Batch{Outcomes: []*pb.Outcomes{done}}))
+	}
+	return deliveries
+}
+
 func (r *replica) resent() (ids []string) {
-	for _, m := range messages[pb.Delivery](r, broker.StreamRetries) {
-		ids = append(ids, m.body.GetNotification().GetId())
+	for _, d := range r.resends() {
+		ids = append(ids, d.GetNotification().GetId())
 	}
 	return ids
 }
@@ -127,16 +143,17 @@ func TestResend(t *testing.T) {
 		r.api("POST /notifications/"+done+"/actions/resend", "").want(202, done)
 	}
 	equal(t, "the channel is marked for a finished notification", !r.catalog.Channels.Get(channel).ResentAt.IsZero(), false)
+	equal(t, "what was resent", fmt.Sprint(r.resent()), fmt.Sprint([]string{done, done}))
 	r.api("POST /notifications/"+failed+"/actions/resend", "").want(202)
 	equal(t, "the channel is marked for an unfinished one", !r.catalog.Channels.Get(channel).ResentAt.IsZero(), true)
-	equal(t, "the frozen version", messages[pb.Delivery](r, broker.StreamRetries)[0].body.GetVersion(), "v1")
+	equal(t, "the frozen version", r.resends()[0].GetVersion(), "v1")
 
 	r.api("POST /channels/"+channel+"/actions/disable", "").want(200)
 	r.api("POST /notifications/"+done+"/actions/resend", "").want(409, "disabled")
 	r.api("POST /channels/"+channel+"/actions/replay", "").want(409, "disabled")
 	r.api("DELETE /channels/"+channel, "").want(204)
 	r.api("POST /notifications/"+done+"/actions/resend", "").want(409, "deleted")
-	equal(t, "what was resent", fmt.Sprint(r.resent()), fmt.Sprint([]string{done, done, failed}))
+	equal(t, "the resends that were refused", len(r.resent()), 0)
 }
 
 func TestReplay(t *testing.T) {
@@ -152,13 +169,8 @@ func TestReplay(t *testing.T) {
 	r.recordNotification(r.channel().Item.ID, failedForGood)
 
 	r.api(path, "").want(202, `{"accepted":70}`)
-	var parked []string
-	for _, row := range must(r.history.Due(t.Context(), channel, time.Now(), 100)) {
-		var d pb.Delivery
-		check(proto.Unmarshal(row.Data, &d))
-		parked = append(parked, d.GetNotification().GetId())
-	}
-	equal(t, "what waits to be resent, oldest first", fmt.Sprint(parked), fmt.Sprint(dead))
+	equal(t, "what waits to be resent, oldest first", fmt.Sprint(r.resent()), fmt.Sprint(dead))
+	equal(t, "what is left behind", len(must(r.history.CountParked(t.Context(), time.Now()))), 0)
 	r.api(path, `{"since":"`+between+`"}`).want(202, `{"accepted":0}`)
 	r.api(path, `{"since":"`+between+`","status":"delivered"}`).want(202, `{"accepted":1}`)
 	r.api(path, `{"since":"`+between+`","until":"2020-01-01T00:00:00Z"}`).wantInvalid("until")
@@ -169,27 +181,25 @@ func TestTransactionAsTheProjectSeesIt(t *testing.T) {
 	const path = "GET /transactions/eip155:1/0xABC1"
 	raw := strings.Replace(transaction("0xabc1", bob, alice), `"item":{`, `"item":{ "state":"theirs" , "de,pth":0,"depth":-1, `, 1)
 	r.api("POST /addresses", `{"value":"`+alice+`","label":"Treasury"}`).want(201)
-	r.recordTransaction(raw, "", 0, "another project", 0, 1)
+	const mempool = pb.TransactionState_TRANSACTION_STATE_MEMPOOL
+	r.recordTransaction(raw, 0, &pb.TransactionFact{ProjectId: "another project", State: mempool, Entries: []uint32{0, 1}})
 	r.api(path, "").want(404)
-	r.recordTransaction(raw, "", 0, r.ProjectID, 1)
-	view := r.api(path, "").want(200, spelled, `"de,pth":0`, `"state":"mempool","depth":null}`, `"addresses":{"`+alice+`":"Treasury"}`).without(bob, "theirs")
+	r.recordTransaction(raw, 0, &pb.TransactionFact{State: mempool, Entries: []uint32{1}})
+	view := r.api(path, "").want(200, spelled, `"de,pth":0`, `"state":"mempool","depth":null}`, `"addresses":{"`+alice+`":"Treasury"}`, `"skips":[]`).without(bob, "theirs")
 	equal(t, "the activity", len(as[model.TransactionView](view).Item.Activity), 1)
 
-	r.recordTransaction(raw, "0xb7", 7, r.ProjectID, 1)
-	r.api(path, "").want(200, `"state":"included","depth":0`)
-	for i, step := range []struct {
-		tip   uint64
-		state pb.BlockState
+	for _, step := range []struct {
+		depth uint64
+		state pb.TransactionState
 		want  string
 	}{
-		{6, pb.BlockState_BLOCK_STATE_INCLUDED, `"state":"included","depth":0`},
-		{19, pb.BlockState_BLOCK_STATE_CONFIRMED, `"state":"confirmed","depth":12`},
-		{20, pb.BlockState_BLOCK_STATE_ORPHANED, `"state":"orphaned","depth":null`},
+		{0, pb.TransactionState_TRANSACTION_STATE_INCLUDED, `"state":"included","depth":0`},
+		{12, pb.TransactionState_TRANSACTION_STATE_CONFIRMED, `"state":"confirmed","depth":12`},
+		{13, pb.TransactionState_TRANSACTION_STATE_ORPHANED, `"state":"orphaned","depth":null`},
 	} {
-		check(r.history.Write(t.Context(), history.Batch{Updates: []history.SequencedUpdate{{Sequence: uint64(time.Now().UnixNano()>>20) + uint64(i), ChainUpdate: &pb.ChainUpdate{
-			ChainGid: "eip155:1", Status: &pb.ChainStatus{Tip: &pb.Block{Hash: "0xt", Height: step.tip}}, Verdicts: []*pb.Verdict{{BlockHash: "0xb7", State: step.state}},
-		}}}}))
-		r.api(path, "").want(200, step.want)
+		skips := []*pb.Skip{{SubscriptionId: "s", Reason: "min_amount", Detail: "8"}}
+		r.recordTransaction(raw, step.depth, &pb.TransactionFact{State: step.state, BlockHash: "0xb7", BlockHeight: 7, Entries: []uint32{1}, Skips: skips})
+		r.api(path, "").want(200, step.want, `"skips":[{"subscription_id":"s","reason":"min_amount","detail":"8","skipped_at":"`)
 	}
 	r.api("GET /transactions/eip155:999/0xabc1", "").want(404)
 }
@@ -198,9 +208,23 @@ func TestTransactionIsNeverStale(t *testing.T) {
 	t.Parallel()
 	r := setup(t)
 	r.api("POST /addresses", `{"value":"`+alice+`"}`).want(201)
-	r.recordTransaction(transaction("0xabc1", alice), "0xb7", 7, r.ProjectID, 0)
-	must(r.broker.Append(t.Context(), broker.Message{Subject: broker.SubjectJournal("eip155:1"), Body: &pb.ChainUpdate{ChainGid: "eip155:1"}}))
+	r.recordTransaction(transaction("0xabc1", alice), 0, &pb.TransactionFact{State: pb.TransactionState_TRANSACTION_STATE_MEMPOOL, Entries: []uint32{0}})
+	check(r.broker.Publish(t.Context(), broker.BatchMessage(broker.PrefixFacts+"eip155:1", &pb.Batch{Facts: &pb.Facts{ChainGid: "eip155:1"}})))
 	r.api("GET /transactions/eip155:1/0xabc1", "").want(503).wantRetryAfter()
+}
+
+func TestASinceBeforeWhatIsKeptIsGone(t *testing.T) {
+	r := setup(t)
+	keptFrom := time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)
+	for _, path := range []string{"GET /transactions", "GET /transactions/export"} {
+		r.api(path+"?since=2001-01-01T00:00:00Z", "").want(200)
+	}
+	must(r.history.Expire(t.Context(), keptFrom, keptFrom, nil, nil))
+	for _, path := range []string{"GET /transactions", "GET /transactions/export"} {
+		r.api(path+"?since=2026-01-31T23:59:59Z", "").want(410, "2026-02-01T00:00:01Z", "--transaction-retention")
+		r.api(path+"?since=2026-02-01T00:00:00Z", "").want(200)
+		r.api(path, "").want(200)
+	}
 }
 
 func TestStats(t *testing.T) {

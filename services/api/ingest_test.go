@@ -194,13 +194,11 @@ func TestBlockchains(t *testing.T) {
 	r.api("GET /blockchains", "").want(200, "eip155:8453", "tron:mainnet", `{"finalized":true}`)
 }
 
-// journalTip does what the producer does for a head, and what the recorder does after it.
+// journalTip does what the producer does for a head.
 func (r *replica) journalTip(height uint64) {
 	ctx := r.t.Context()
 	update := &pb.ChainUpdate{ChainGid: "eip155:1", Status: &pb.ChainStatus{Tip: &pb.Block{Hash: fmt.Sprint("0xb", height), Height: height}, FinalizedHeight: new(uint64(0))}}
 	must(r.broker.Append(ctx, broker.Message{Subject: broker.SubjectJournal("eip155:1"), Body: update}))
-	queue := broker.QueueRecordChains
-	check(must(must(r.broker.JS.Consumer(ctx, queue.Stream, queue.Name)).Next()).DoubleAck(ctx))
 }
 
 func TestTipWaitsForTheProducer(t *testing.T) {

@@ -60,7 +60,7 @@ func TestOutboundTest(t *testing.T) {
 	r.api("POST /webhooks/outbound/test", "").want(409)
 	r.api("PUT /webhooks/outbound", `{"url":"`+hook+`","subscribedEventTypes":["wallet.created"]}`).want(200)
 	queued := as[model.QueuedDelivery](r.api("POST /webhooks/outbound/test", "").want(202))
-	n := messages[pb.Delivery](r, broker.StreamNotifications)[0].body.GetNotification()
+	n := messages[pb.Batch](r, broker.StreamNotifications)[0].body.GetDeliveries()[0].GetNotification()
 	equal(t, "the id", n.GetId(), queued.ID)
 	equal(t, "the channel", n.GetChannelId(), catalog.OutboundID(r.ProjectID))
 	equal(t, "the event", n.GetEvent().GetEventType()+" "+n.GetEvent().GetEntityId(), "webhook.test "+r.ProjectID)

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
@@ -39,9 +40,16 @@ func benchAsset(n int) string {
 }
 
 // benchBlock adds a block of 2 KB transactions, each with a delivered notification.
-func benchBlock(batch *history.Batch, height, tip int) {
+func benchBlock(all *history.Batch, height, tip int) {
 	hash := hashOf("block", height)
-	reports := &pb.Reports{ChainGid: "eip155:1", BlockHash: hash, BlockHeight: uint64(height)}
+	state := pb.TransactionState_TRANSACTION_STATE_CONFIRMED
+	if height == 1 {
+		state = pb.TransactionState_TRANSACTION_STATE_ORPHANED
+	} else if tip-height < 2 {
+		state = pb.TransactionState_TRANSACTION_STATE_INCLUDED
+	}
+	var b batch.Builder
+	outcomes := &pb.Outcomes{}
 	for n := 100 * height; n < 100*(height+1); n++ {
 		at, txid, sender, asset := benchStart.Add(time.Duration(n)*time.Second), hashOf("tx", n), hashOf("sender", n)[:42], benchAsset(n)
 		entry := func(address, direction, sign, kind string) string {
@@ -53,29 +61,24 @@ func benchBlock(batch *history.Batch, height, tip int) {
 			`"fee":{"base":"21000"},"block":{"block_hash":%q,"block_height":%d}}}`, txid, at.Format(time.RFC3339),
 			entry(sender, "out", "-", "fee"), entry(sender, "out", "-", "token_transfer"), entry(benchAddress(n), "in", "", "token_transfer"), event, hash, height)
 		references := fmt.Sprintf(`{"tokens":{%q:{"gid":%[1]q,"symbol":"TOK","name":"Token","decimals":9}}}`, asset)
-		reports.Reports = append(reports.Reports, &pb.Report{
-			Txid: txid, Record: []byte(`{"item":` + item + `,"references":` + references + `}`), ReportedAt: at.UnixNano(),
-			Owners: []*pb.Owner{{ProjectId: benchProject, Entries: []uint32{2}}},
-		})
+		record := &pb.Record{Data: []byte(`{"item":` + item + `,"references":` + references + `}`)}
+		b.AddTransaction(&pb.TransactionFact{
+			ProjectId: benchProject, Txid: txid, Revision: at.UnixNano(), State: state, BlockHash: hash, BlockHeight: uint64(height),
+			CreatedAt: at.UnixNano(), Entries: []uint32{2},
+		}, record)
 		id := uuid.NewString()
-		batch.Notifications = append(batch.Notifications, &pb.Notification{
+		b.Add(batch.First(&pb.Notification{
 			Id: id, ProjectId: benchProject, ChannelId: "channel", CreatedAt: at.UnixNano(),
-			Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{SubscriptionId: "all", Txid: txid, Item: []byte(item), References: []byte(references)}},
-		})
-		batch.Attempts = append(batch.Attempts, &pb.Attempt{
+			Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{SubscriptionId: "all", ChainGid: "eip155:1", Txid: txid}},
+		}, &batch.Body{Record: record, Cuts: []uint32{8, uint32(len(record.Data) - 1)}}))
+		outcomes.Attempts = append(outcomes.Attempts, &pb.Attempt{
 			DeliveryId: uuid.NewString(), NotificationId: id, ProjectId: benchProject, ChannelId: "channel", Attempt: 1, Url: hook, IsSuccess: true, AttemptedAt: at.UnixNano(),
 		})
 	}
-	verdict := &pb.Verdict{BlockHash: hash, State: pb.BlockState_BLOCK_STATE_CONFIRMED}
-	if height == 1 {
-		verdict.State = pb.BlockState_BLOCK_STATE_ORPHANED
-	} else if tip-height < 2 {
-		verdict.State = pb.BlockState_BLOCK_STATE_INCLUDED
-	}
-	batch.Reports = append(batch.Reports, history.SequencedReports{Sequence: uint64(2*height + 1), Reports: reports})
-	batch.Updates = append(batch.Updates, history.SequencedUpdate{Sequence: uint64(2*height + 2), ChainUpdate: &pb.ChainUpdate{
-		ChainGid: "eip155:1", Status: &pb.ChainStatus{Tip: &pb.Block{Height: uint64(height)}}, Verdicts: []*pb.Verdict{verdict},
-	}})
+	facts, rank := b.Facts(), int64(height)
+	facts.ChainGid, facts.Tip = "eip155:1", &pb.TipFact{Revision: rank + 1, Rank: rank}
+	facts.Blocks = []*pb.BlockFact{{Hash: hash, Revision: rank + 1, HeadsAbove: &pb.BlockFact_Rank{Rank: rank}}}
+	all.Batches, all.Outcomes = append(all.Batches, b.Take()), append(all.Outcomes, outcomes)
 }
 
 // BenchmarkTransactions times whole requests with CHAINBELL_BENCH_ROWS transactions in one project, and then retention.
@@ -119,7 +122,8 @@ func BenchmarkTransactions(b *testing.B) {
 		for b.Loop() {
 			oldest, _, err := store.Changes(b.Context(), benchProject, history.Page{Limit: 1}, time.Now())
 			check(err)
-			removed += must(store.Expire(b.Context(), oldest[0].CreatedAt.Add(50_000*time.Second), nil, nil))
+			before := oldest[0].CreatedAt.Add(50_000 * time.Second)
+			removed += must(store.Expire(b.Context(), before, before, nil, nil))
 		}
 		b.ReportMetric(float64(removed)/b.Elapsed().Seconds(), "transactions/s")
 	})

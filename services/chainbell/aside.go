@@ -12,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
 func asideCommand() *cobra.Command {
@@ -34,12 +35,18 @@ func asideCommand() *cobra.Command {
 			func(a broker.Aside) []string {
 				return []string{strconv.FormatUint(a.Sequence, 10), a.Time.Format(time.RFC3339), a.Subject, a.Reason}
 			}),
-		eachAsideCommand("requeue", "Publish messages on their own subjects again", "Requeued", (*broker.Broker).Requeue),
-		eachAsideCommand("discard", "Delete messages for good", "Discarded", (*broker.Broker).Discard),
+		eachAsideCommand("requeue", "Publish messages on their own subjects again", "Requeued",
+			func(ctx context.Context, store *node.Store, sequence uint64) error {
+				return migrate.Requeue(ctx, store.Broker, store.Catalog, sequence)
+			}),
+		eachAsideCommand("discard", "Delete messages for good", "Discarded",
+			func(ctx context.Context, store *node.Store, sequence uint64) error {
+				return store.Broker.Discard(ctx, sequence)
+			}),
 	)
 }
 
-func eachAsideCommand(name, short, done string, act func(*broker.Broker, context.Context, uint64) error) *cobra.Command {
+func eachAsideCommand(name, short, done string, act func(context.Context, *node.Store, uint64) error) *cobra.Command {
 	var all bool
 	cmd := operatorCommand(name+" [SEQUENCE...]", short, cobra.ArbitraryArgs, func(cmd *cobra.Command, args []string, store *node.Store) error {
 		if all == (len(args) > 0) {
@@ -64,7 +71,7 @@ func eachAsideCommand(name, short, done string, act func(*broker.Broker, context
 			}
 		}
 		for _, sequence := range sequences {
-			if err := act(store.Broker, cmd.Context(), sequence); err != nil {
+			if err := act(cmd.Context(), store, sequence); err != nil {
 				return err
 			}
 		}

@@ -166,7 +166,6 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 	if len(configs) == 0 {
 		return nil
 	}
-	node.Indexing.Store(true)
 	n.BesideProblem = func() error {
 		if group := b.running.Load(); group != nil {
 			return group.Problems()

@@ -40,13 +40,8 @@ func backupCommand() *cobra.Command {
 			if _, err := os.Lstat(args[0]); err == nil {
 				return fmt.Errorf("%s exists, and a backup replaces no other", args[0])
 			}
-			store, err := openStore(cmd, settings.Connection, log)
-			if err != nil {
-				return err
-			}
-			defer store.Close()
 			if args[0] == "-" {
-				return settings.Backup(cmd.Context(), store, cmd.OutOrStdout(), log)
+				return settings.Backup(cmd.Context(), cmd.OutOrStdout(), log)
 			}
 			// The file gets its name only when it is whole and on the disk.
 			file, err := os.CreateTemp(filepath.Dir(args[0]), filepath.Base(args[0])+".unfinished-*")
@@ -54,7 +49,7 @@ func backupCommand() *cobra.Command {
 				return err
 			}
 			defer os.Remove(file.Name())
-			if err := errors.Join(settings.Backup(cmd.Context(), store, file, log), file.Sync(), file.Close()); err != nil {
+			if err := errors.Join(settings.Backup(cmd.Context(), file, log), file.Sync(), file.Close()); err != nil {
 				return err
 			}
 			return os.Rename(file.Name(), args[0])

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -18,9 +17,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
-// connectTimeout is how long an operator's command waits for the broker, which may be starting beside it.
-const connectTimeout = time.Minute
-
 // operation is the work of an operator's command. These talk to the broker, not to the API: what they do affects every
 // tenant, so no key can.
 type operation func(cmd *cobra.Command, args []string, store *node.Store) error
@@ -32,7 +28,9 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log, flush := node.Logging{LogFormat: "text"}.Logger()
 			defer flush()
-			store, err := openStore(cmd, connection, log)
+			opening, cancel := context.WithTimeout(cmd.Context(), node.ConnectTimeout)
+			defer cancel()
+			store, err := connection.Open(opening, log)
 			if err != nil {
 				return err
 			}
@@ -42,12 +40,6 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 	}
 	connection.Flags(cmd.Flags())
 	return cmd
-}
-
-func openStore(cmd *cobra.Command, connection node.Connection, log *slog.Logger) (*node.Store, error) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
-	defer cancel()
-	return connection.Open(ctx, log)
 }
 
 // acceptServiceFlags lets one set of arguments go to a command and to every service. The help shows only those named.

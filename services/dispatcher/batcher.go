@@ -9,7 +9,7 @@ import (
 )
 
 // batcherRoom is how many jobs may wait for a batcher before the intake does.
-const batcherRoom = 4096
+const batcherRoom = 16 << 10
 
 // batcher hands jobs to one goroutine, in order and in batches. Adding never waits, since callers have the scheduler's lock.
 type batcher struct {
@@ -41,7 +41,8 @@ func newBatcher(linger time.Duration, store func([]*job)) *batcher {
 func (b *batcher) add(j *job) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.jobs = append(b.jobs, j); len(b.jobs) == 1 {
+	b.jobs = append(b.jobs, j)
+	if len(b.jobs) == 1 {
 		select {
 		case b.signal <- struct{}{}:
 		default:

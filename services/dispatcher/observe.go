@@ -29,6 +29,7 @@ var (
 	attempts        = telemetry.Counter("chainbell.attempts", "Attempts, by how they ended.", slices.Collect(maps.Values(outcomeLabels))...)
 	attemptDuration = telemetry.Seconds("chainbell.attempt.duration", "How long attempts took.")
 	deliveryLatency = telemetry.Seconds("chainbell.delivery.latency", "From the publishing of the record that made a notification due to the success of its first attempt.")
+	parked          = telemetry.Counter("chainbell.deliveries.parked", "Deliveries that had to wait in the history.")
 	retryLateness   = telemetry.Seconds("chainbell.retry.lateness", "How long after their time retries began.")
 
 	causeProxy, causePause, causeOther = telemetry.Labels("cause", "proxy"), telemetry.Labels("cause", "pause"), telemetry.Labels("cause", "other")

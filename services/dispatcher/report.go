@@ -4,38 +4,70 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-const (
-	// reportLinger lets outcomes share a message. It delays no delivery, and a crash within it repeats an attempt.
-	reportLinger = 20 * time.Millisecond
-	// attemptsPerMessage fits even with the longest URLs and replies.
-	attemptsPerMessage = 100
-)
+// reportLinger lets outcomes share a message. It delays no delivery, and a crash within it repeats an attempt.
+const reportLinger = 20 * time.Millisecond
 
-// storeOutcomes publishes what came of the jobs, and only then acknowledges them. A failure that may be retried goes
-// to the retry-scheduler, which records it together with what follows; everything else goes to the recorder.
-func (s *service) storeOutcomes(jobs []*job) {
-	var messages []broker.Message
-	var finished []*pb.Attempt
+// report stores what came of the jobs, and only then settles them.
+func (s *service) report(jobs []*job) {
+	err := s.Broker.Insist(s.work, slices.Concat(failureMessages(jobs), outcomeMessages(jobs))...)
+	if err != nil {
+		s.Logger.Warn("could not store outcomes; their attempts may be repeated", "attempts", len(jobs), "error", err)
+	}
+	s.acks.settle(jobs, err == nil)
+	s.decide(func(now time.Time) {
+		for _, j := range jobs {
+			s.scheduler.Parked(&j.Job, now)
+		}
+	})
+}
+
+// failureMessages are for the retry-scheduler, which records each attempt together with what follows it.
+func failureMessages(jobs []*job) (messages []broker.Message) {
+	var builder batch.Builder
+	var failures []*pb.Failure
+	finish := func() {
+		if len(failures) > 0 {
+			messages = append(messages, broker.FailuresMessage(&pb.Failures{Batch: builder.Take(), Failures: failures}))
+		}
+		failures = nil
+	}
 	for _, j := range jobs {
-		if j.failure != nil {
-			messages = append(messages, broker.Message{Subject: broker.SubjectFailure, Body: j.failure})
+		if j.failure == nil {
 			continue
 		}
-		if j.attempt.GetAttempt() == 0 && j.attempt.GetIsSuccess() {
-			messages = append(messages, broker.MarkResent(j.attempt.GetNotificationId()))
+		size := proto.Size(j.failure)
+		if !builder.AddWith(j.delivery, size) {
+			finish()
+			builder.AddWith(j.delivery, size)
 		}
-		finished = append(finished, j.attempt)
+		failures = append(failures, j.failure)
 	}
-	for chunk := range slices.Chunk(finished, attemptsPerMessage) {
-		messages = append(messages, broker.Message{Subject: broker.SubjectAttempts, Body: &pb.Attempts{Attempts: chunk}})
+	finish()
+	return messages
+}
+
+// outcomeMessages are for the recorder.
+func outcomeMessages(jobs []*job) []broker.Message {
+	var outcomes broker.Outcomes
+	for _, j := range jobs {
+		if j.attempt != nil && j.failure == nil {
+			outcomes.Attempted(j.attempt)
+		}
+		switch {
+		case j.isParked && j.IsClaimed:
+			outcomes.Released(j.delivery.Parked())
+		case j.isParked:
+			outcomes.Parked(j.delivery.Parked())
+		case j.IsClaimed:
+			outcomes.Finished(j.delivery.Parked())
+		}
 	}
-	err := s.Broker.Insist(s.work, messages...)
-	if err != nil {
-		s.Logger.Warn("could not store outcomes; their attempts will be repeated", "attempts", len(jobs), "error", err)
-	}
-	s.hand.settle(finishUnless(err), jobs...)
+	return outcomes.Messages()
 }

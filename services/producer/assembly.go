@@ -10,7 +10,6 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/parts"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -26,8 +25,6 @@ type assembly struct {
 	firstAt         int64
 	// applied is set once this applier has applied the whole.
 	applied bool
-	// needlessAt is where the chains' stream ended when nothing but the recorder needed the parts any more, or 0.
-	needlessAt uint64
 }
 
 func (s *assembly) isWhole() bool { return len(s.have) == int(s.of) }
@@ -41,13 +38,12 @@ func (a *chainApplier) notePart(subject string, part *record.Transaction, at int
 	if !s.have[part.Part.Number] {
 		s.have[part.Part.Number], s.bytes = true, s.bytes+len(part.Raw)
 	}
-	s.needlessAt = 0
 	return s
 }
 
 // assemble stores a part, and returns the whole transaction if that is now to be applied.
 func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, report *pb.Report) (*record.Transaction, error) {
-	subject := parts.Subject(a.gid, part.Block.Hash, report)
+	subject := partsSubject(a.gid, part.Block.Hash, report)
 	if s := a.assemblies[subject]; s == nil || !s.have[part.Part.Number] {
 		if s != nil && s.bytes+len(part.Raw) > record.MaxTransactionBytes {
 			return nil, record.Invalid("item.details.abridged", "takes the transaction past the limit of 16 MiB")
@@ -64,12 +60,15 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 		return nil, nil
 	}
 	s.applied = true
-	return a.reread(ctx, part.Block.Hash, report)
+	whole := newReported(withOwners(report, report.GetOwners()), part.Block)
+	whole.Record = nil
+	err := a.parse(ctx, whole)
+	return whole.tx, err
 }
 
 func (a *chainApplier) loadParts(ctx context.Context) error {
-	return a.Broker.Replay(ctx, broker.StreamChains, parts.Prefix(a.gid)+"*", func(msg *jetstream.RawStreamMsg) error {
-		if report, part, err := parts.Decode(msg); err == nil {
+	return a.Broker.Replay(ctx, broker.StreamChains, partsPrefix(a.gid)+"*", func(msg *jetstream.RawStreamMsg) error {
+		if report, part, err := decodePart(msg); err == nil {
 			a.notePart(msg.Subject, part, report.GetReportedAt())
 		}
 		return nil
@@ -79,7 +78,7 @@ func (a *chainApplier) loadParts(ctx context.Context) error {
 // incomplete counts the transactions whose parts have not all come, and says when the first of them began.
 func (a *chainApplier) incomplete() (count int, since int64) {
 	for _, s := range a.assemblies {
-		if !s.isWhole() && s.needlessAt == 0 && !a.state.IsOrphaned(s.blockHash) {
+		if !s.isWhole() && !a.state.IsOrphaned(s.blockHash) {
 			if count++; since == 0 || s.firstAt < since {
 				since = s.firstAt
 			}
@@ -89,30 +88,20 @@ func (a *chainApplier) incomplete() (count int, since int64) {
 }
 
 // tidyParts lists the parts that can go, and sets aside those that have waited too long for the rest.
-func (a *chainApplier) tidyParts(ctx context.Context, unrecorded uint64) (purges []purge, err error) {
-	if len(a.assemblies) == 0 {
-		return nil, nil
-	}
-	stream, err := a.Broker.Info(ctx, broker.StreamChains)
-	if err != nil {
-		return nil, err
-	}
+func (a *chainApplier) tidyParts(ctx context.Context) (subjects []string, err error) {
 	for subject, s := range a.assemblies {
-		if s.needlessAt == 0 && !a.needsParts(s) {
-			if !s.isWhole() && !a.state.IsOrphaned(s.blockHash) {
-				if err := a.setPartsAside(ctx, subject, s); err != nil {
-					return purges, err
-				}
+		if a.needsParts(s) || len(subjects) >= purgesPerRound/2 {
+			continue
+		}
+		if !s.isWhole() && !a.state.IsOrphaned(s.blockHash) {
+			if err := a.setPartsAside(ctx, subject, s); err != nil {
+				return subjects, err
 			}
-			s.needlessAt = stream.LastSeq
 		}
-		// The recorder reads the parts when it comes to the report, which is stored after them.
-		if s.needlessAt != 0 && s.needlessAt < unrecorded && len(purges) < purgesPerRound/2 {
-			delete(a.assemblies, subject)
-			purges = append(purges, purge{subject, unrecorded})
-		}
+		delete(a.assemblies, subject)
+		subjects = append(subjects, subject)
 	}
-	return purges, nil
+	return subjects, nil
 }
 
 func (a *chainApplier) needsParts(s *assembly) bool {
@@ -128,7 +117,7 @@ func (a *chainApplier) needsParts(s *assembly) bool {
 func (a *chainApplier) setPartsAside(ctx context.Context, subject string, s *assembly) error {
 	reason := fmt.Errorf("only %d of the %d parts of %s came within a day; publish them all again", len(s.have), s.of, s.txid)
 	return a.Broker.Scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
-		report, _, _ := parts.Decode(msg) // What can't be read is set aside as nothing.
+		report, _, _ := decodePart(msg) // What can't be read is set aside as nothing.
 		return a.setTransactionAside(ctx, report.GetRecord(), reason)
 	})
 }

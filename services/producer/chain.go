@@ -21,15 +21,15 @@ const stepInputs = 256
 // chainApplier applies one chain's records.
 //
 // It works in steps: a run of transactions, then a run of heads. A step stores its transactions, then its journal entry,
-// then its notifications, so that a reader is never behind a notification. After a crash only the last entry's
-// notifications can be missing; they are made again, and their ids drop the repeats.
+// then its batches of facts and notifications. After a crash only the last entry's batches can be missing; they are made
+// again, and the window drops the notifications that repeat.
 type chainApplier struct {
 	*service
 	gid   string
 	chain *catalog.Blockchain
 	state *chain.State
 	rules match.Projects
-	out   outbox
+	out   *outbox
 	// step is nil between steps.
 	step *step
 
@@ -41,7 +41,9 @@ type chainApplier struct {
 	// lastAt is the time of the last message applied.
 	lastAt int64
 
-	stored     storedBlocks
+	stored storedBlocks
+	// readBlocks holds the reports that reportsElsewhere has read, by block and txid.
+	readBlocks map[string]map[string][]*reported
 	sightings  sightings
 	assemblies map[string]*assembly
 	trackers   []catalog.Tracker
@@ -63,6 +65,7 @@ type step struct {
 func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 	a.chain = a.Catalog.Chain(a.gid)
 	a.rules.Refresh()
+	defer clear(a.readBlocks)
 	for _, in := range batch {
 		var message chainbellv1.ChainRecords
 		err := decode(in, &message, func() int { return len(message.GetRecords()) })
@@ -200,7 +203,8 @@ func (a *chainApplier) commit(ctx context.Context) error {
 	if open == nil {
 		return nil
 	}
-	if a.step = nil; open.heads > 0 {
+	a.step = nil
+	if open.heads > 0 {
 		a.state.CarryForward()
 		if depths, ok := a.rules.Depths(maps.Keys(a.stored.owners)); ok {
 			a.state.Watch(depths)
@@ -216,12 +220,7 @@ func (a *chainApplier) commit(ctx context.Context) error {
 		}
 		a.gauges.set(a)
 	}
-	for _, f := range open.firings {
-		if err := a.fire(ctx, f); err != nil {
-			return err
-		}
-	}
-	if err := a.follow(ctx, result); err != nil {
+	if err := a.follow(ctx, result, open.firings); err != nil {
 		return err
 	}
 	// Mempool sightings are stored last, because after a crash a record that they include counts as notified.

@@ -48,7 +48,6 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 	return update
 }
 
-// decodeEntry reads an entry of any format.
 func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 	s, policy := update.GetStatus(), update.GetPolicy()
 	e := chain.Entry{
@@ -62,25 +61,13 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 			Coverage: decodeCoverage(s.GetCoverage()), HasFinality: s.GetHasFinality(),
 		},
 	}
-	isFormatOne := s == nil || s.TipRank == nil
 	if tip := s.GetTip(); tip != nil {
 		e.Status.Tip = &chain.Head{Block: chain.Block{Hash: tip.GetHash(), Height: tip.GetHeight()}, Parent: s.GetTipParentHash()}
 		e.Status.Finalized, e.Status.LowestMissing = s.FinalizedHeight, s.LowestMissingHeight
-		if isFormatOne {
-			// Format 1 raised the floor with any head, even a mistaken one.
-			e.Status.TipRank, e.Status.Floor = int64(tip.GetHeight()), 0
-		}
 	}
 	for _, b := range update.GetBlocks() {
-		// Format 1 notified at once of what lay below its floor.
-		if !isFormatOne || b.GetHeight() >= s.GetFloor() {
-			key := chain.Key{Hash: b.GetHash(), Cohort: chain.Cohort(b.GetCohort())}
-			report := chain.Report{Key: key, Height: b.GetHeight(), CreatedAt: b.GetCreatedAt()}
-			if isFormatOne {
-				report.CreatedAt = e.At
-			}
-			e.Reports = append(e.Reports, report)
-		}
+		key := chain.Key{Hash: b.GetHash(), Cohort: chain.Cohort(b.GetCohort())}
+		e.Reports = append(e.Reports, chain.Report{Key: key, Height: b.GetHeight(), CreatedAt: b.GetCreatedAt()})
 	}
 	for _, h := range update.GetHeads() {
 		e.Heads = append(e.Heads, chain.Head{
@@ -91,10 +78,6 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 	for _, v := range update.GetVerdicts() {
 		_, deepens := v.GetHeadsAbove().(*pb.Verdict_Rank)
 		ruling := chain.Ruling{Standing: chain.Standing(max(slices.Index(blockStates, v.GetState()), 0)), Deepens: deepens, Count: cmp.Or(v.GetRank(), int64(v.GetDepth()))}
-		if v.GetHeadsAbove() == nil {
-			// No block has this ruling, so the next step gives readers one in today's terms.
-			ruling.Count = -1
-		}
 		e.Verdicts = append(e.Verdicts, chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Cohort: chain.Cohort(v.GetCohort())}, Ruling: ruling})
 	}
 	return e

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
@@ -20,10 +22,10 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
-// eventApplier turns the platform's events into notifications. It stores no state.
+// eventApplier turns the platform's events into notifications.
 type eventApplier struct {
 	*service
-	out outbox
+	out *outbox
 	// listeners is by project.
 	listeners map[string]listeners
 }
@@ -34,11 +36,8 @@ type listeners struct {
 	subscriptions []*catalog.Subscription
 }
 
-func (a *eventApplier) apply(ctx context.Context, batch []input) error {
-	if err := a.out.forgetChecked(ctx); err != nil {
-		return err
-	}
-	for _, in := range batch {
+func (a *eventApplier) apply(ctx context.Context, inputs []input) error {
+	for _, in := range inputs {
 		var message chainbellv1.Events
 		if err := decode(in, &message, func() int { return len(message.GetEvents()) }); err != nil {
 			if err := a.setAside(ctx, in, err); err != nil {
@@ -77,30 +76,42 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 	if err != nil {
 		return err
 	}
-	n := news{knownSince: min(at, nanos(event.Timestamp)), trace: span.Trace}
-	for _, s := range a.listenersOf(event.ProjectID) {
-		if events.Selects(s.Filter.EventTypes, event.Type) {
-			n.recipients = append(n.recipients, &pb.Recipient{NotificationId: match.ID(s.ID, identity), ChannelId: s.ChannelID, SubscriptionId: s.ID})
-		}
-	}
-	content, err := event.Content()
+	content, body, err := event.Content()
 	if err != nil {
 		return err
 	}
-	n.template = &pb.Notification{ProjectId: event.ProjectID, CreatedAt: at, Content: &pb.Notification_Event{Event: content}}
-	// The outbound endpoint's notification never waits in a fan-out, where a later event could pass it.
-	if _, endpoint := a.Catalog.Outbound(event.ProjectID); endpoint != nil && endpoint.Subscribes(event.Type) && event.Type != events.ChannelDisabled {
-		outbound := n
-		outbound.template = proto.CloneOf(n.template)
-		outbound.recipients = []*pb.Recipient{{NotificationId: match.ID(catalog.OutboundID(event.ProjectID), identity), ChannelId: endpoint.ID}}
-		if err := a.out.tell(ctx, outbound); err != nil {
-			return err
+	var channels, outbound []recipient
+	for _, s := range a.listenersOf(event.ProjectID) {
+		if events.Selects(s.Filter.EventTypes, event.Type) {
+			channels = append(channels, eventRecipient(match.ID(s.ID, identity), s.ChannelID, s.ID, content))
 		}
 	}
-	if len(n.recipients) == 0 {
+	_, endpoint := a.Catalog.Outbound(event.ProjectID)
+	if endpoint != nil && endpoint.Subscribes(event.Type) && !events.IsOwn(event.Type) {
+		outbound = append(outbound, eventRecipient(match.ID(catalog.OutboundID(event.ProjectID), identity), endpoint.ID, "", content))
+	}
+	if len(channels)+len(outbound) == 0 {
 		return nil
 	}
+	stored, err := a.out.newRecord(ctx, body)
+	if err != nil {
+		return err
+	}
+	n := news{
+		projectID: event.ProjectID, at: at, body: &batch.Body{Record: stored},
+		knownSince: min(at, nanos(event.Timestamp)), trace: span.Trace, recipients: channels,
+	}
+	if err := a.out.tell(ctx, n); err != nil {
+		return err
+	}
+	n.recipients, n.isOrdered = outbound, true
 	return a.out.tell(ctx, n)
+}
+
+func eventRecipient(id uuid.UUID, channelID, subscriptionID string, event *pb.EventContent) recipient {
+	content := proto.CloneOf(event)
+	content.SubscriptionId = subscriptionID
+	return recipient{id, &pb.Notification{ChannelId: channelID, Content: &pb.Notification_Event{Event: content}}}
 }
 
 func (a *eventApplier) listenersOf(projectID string) []*catalog.Subscription {
@@ -114,7 +125,7 @@ func (a *eventApplier) listenersOf(projectID string) []*catalog.Subscription {
 
 func (a *eventApplier) tidy(ctx context.Context) ([]purge, error) {
 	clear(a.listeners)
-	return nil, a.out.forgetChecked(ctx)
+	return nil, a.out.tidy(ctx)
 }
 
 // decode reads an ingest message. Many wrong bytes decode as a message with no records, so that is refused too.

@@ -14,10 +14,10 @@ type chainGauges struct{ chains sync.Map }
 type chainFigures struct {
 	gid string
 	// hasTip is false before the chain's first head.
-	hasTip                    bool
-	tipHeight                 uint64
-	tipAt, incompleteSince    int64
-	gaps, waiting, incomplete int
+	hasTip                            bool
+	tipHeight                         uint64
+	tipAt, incompleteSince            int64
+	gaps, waiting, incomplete, stored int
 }
 
 func (g *chainGauges) set(a *chainApplier) {
@@ -25,6 +25,7 @@ func (g *chainGauges) set(a *chainApplier) {
 	figures := chainFigures{gid: a.gid, hasTip: tip != nil, tipHeight: tip.GetHeight(), tipAt: a.status.GetTipAt()}
 	figures.gaps, figures.waiting = a.state.Gaps()
 	figures.incomplete, figures.incompleteSince = a.incomplete()
+	figures.stored = len(a.stored.blocks)
 	g.chains.Store(a, figures)
 }
 
@@ -52,6 +53,7 @@ func (g *chainGauges) register() (stop func()) {
 	gauge("chainbell.chain.tip.age", "s", "Time since the chain's tip was published.", func(f chainFigures) float64 { return secondsSince(f.tipAt) })
 	gauge("chainbell.chain.gaps", "", "Breaks in the chain's heads.", func(f chainFigures) float64 { return float64(f.gaps) })
 	gauge("chainbell.chain.gap.waiting_blocks", "", "Blocks with tracked transactions that wait for a gap to close.", func(f chainFigures) float64 { return float64(f.waiting) })
+	gauge("chainbell.chain.stored_blocks", "", "Blocks whose tracked transactions the broker holds.", func(f chainFigures) float64 { return float64(f.stored) })
 	gauge("chainbell.transactions.incomplete", "", "Large transactions whose parts have not all come.", func(f chainFigures) float64 { return float64(f.incomplete) })
 	gauge("chainbell.transactions.incomplete.age", "s", "Time since the first part of the oldest such transaction.", func(f chainFigures) float64 { return secondsSince(f.incompleteSince) })
 	return func() {

@@ -58,9 +58,14 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 	if err := s.Catalog.CatchUp(ctx); err != nil {
 		return nil, err
 	}
+	out, err := s.loadOutbox(ctx, gid)
+	if err != nil {
+		return nil, err
+	}
 	a := &chainApplier{
-		service: s, gid: gid, chain: s.Catalog.Blockchains.Get(gid), state: chain.New(catalog.MaxDepth), out: outbox{service: s},
-		rules: match.Projects{ChainGID: gid, Source: s.Catalog.Subscriptions}, assemblies: map[string]*assembly{},
+		service: s, gid: gid, chain: s.Catalog.Blockchains.Get(gid), state: chain.New(catalog.MaxDepth), out: out,
+		rules:      match.Projects{ChainGID: gid, Source: s.Catalog.Subscriptions},
+		readBlocks: map[string]map[string][]*reported{}, assemblies: map[string]*assembly{},
 	}
 	last, err := a.loadJournal(ctx)
 	if err != nil {
@@ -74,8 +79,7 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 	case errors.Is(err, jetstream.ErrMsgNotFound):
 		err = nil
 	case err == nil && oldest.Sequence <= a.resumed.GetIngestSequence() && a.chain != nil:
-		a.lastAt = last.At
-		err = a.follow(ctx, last)
+		err = a.followAgain(ctx, last)
 	}
 	if err == nil {
 		err = a.journalFirstCoverage(ctx, last.Entry)
@@ -86,17 +90,29 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 	return a, err
 }
 
+// followAgain publishes what follows from the journal's last step, of which the history may have heard nothing.
+func (a *chainApplier) followAgain(ctx context.Context, last chain.Step) error {
+	a.lastAt = last.At
+	for _, v := range last.Verdicts {
+		if block := a.stored.blocks[v.Hash]; block != nil {
+			delete(block.rulings, v.Cohort)
+		}
+	}
+	return a.follow(ctx, last, nil)
+}
+
 // loadJournal replays the journal, and returns its last step.
 func (a *chainApplier) loadJournal(ctx context.Context) (chain.Step, error) {
 	var last *chain.Entry
 	var ahead []*pb.Verdict
 	err := a.Broker.Replay(ctx, broker.StreamChains, broker.SubjectJournal(a.gid), func(msg *jetstream.RawStreamMsg) error {
-		a.journalled = msg.Sequence
 		update := new(pb.ChainUpdate)
-		if !a.readable(msg, update) {
+		if !a.readable(ctx, msg, update) {
 			return nil
 		}
-		if ahead = append(ahead, update.GetVerdicts()...); update.GetPolicy() == nil {
+		a.journalled = msg.Sequence
+		ahead = append(ahead, update.GetVerdicts()...)
+		if update.GetPolicy() == nil {
 			return nil
 		}
 		if last != nil {
@@ -117,11 +133,19 @@ func (a *chainApplier) loadJournal(ctx context.Context) (chain.Step, error) {
 	return a.state.Resume(*last), nil
 }
 
-// readable decodes stored state. The recorder reads the same stream, and sets aside what can't be decoded.
-func (a *chainApplier) readable(msg *jetstream.RawStreamMsg, into proto.Message) bool {
-	err := broker.Decode(msg.Header, msg.Data, into)
+// readable decodes stored state. What it can't may hold a deposit, and is set aside.
+func (a *chainApplier) readable(ctx context.Context, msg *jetstream.RawStreamMsg, into proto.Message) bool {
+	unreadable := broker.Decode(msg.Header, msg.Data, into)
+	if unreadable == nil {
+		return true
+	}
+	transactionsSetAside.Add(ctx, 1)
+	err := a.Broker.SetAside(ctx, msg.Subject, msg.Header, msg.Data, unreadable)
+	if err == nil {
+		err = a.Broker.Stream(broker.StreamChains).DeleteMsg(ctx, msg.Sequence)
+	}
 	if err != nil {
 		a.Logger.Error("skipped unreadable chain state", "chain", a.gid, "sequence", msg.Sequence, "error", err)
 	}
-	return err == nil
+	return false
 }

@@ -1,36 +1,32 @@
 package producer
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/secret"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
 func TestTheServiceAgreesWithTheModel(t *testing.T) {
-	b := brokertest.New(t)
-	box, err := secret.NewBox(secret.NewEncryptionKey())
-	must(t, err)
-	c, err := catalog.Open(t.Context(), catalog.Config{Broker: b, Box: box, WithAddresses: true, Logger: brokertest.Logger(t)})
-	must(t, err)
-	defer c.Close()
-
+	s := newService(t)
+	b, c := s.Broker, s.Catalog
 	for seed := range histories("CHAINBELL_MODEL_LIVE_HISTORIES", 25) {
-		l := &live{t: t, service: &service{Config: Config{Broker: b, Catalog: c, Logger: brokertest.Logger(t)}}, gid: fmt.Sprint("test:", seed), project: uuid.NewString(), stop: func() {}}
+		l := &live{t: t, service: &service{Config: s.Config}, gid: fmt.Sprint("test:", seed), project: uuid.NewString(), stop: func() {}}
+		l.states = map[string]pb.TransactionState{}
 		must(t, c.Addresses.Create(t.Context(), l.project, catalog.Address{Value: l.gid}))
 		state, err := b.Info(t.Context(), broker.StreamNotifications)
 		must(t, err)
@@ -52,6 +48,8 @@ type live struct {
 	stop          func()
 	read          uint64
 	all           []string
+	// states has the last fact of each transaction.
+	states map[string]pb.TransactionState
 }
 
 func must(t *testing.T, err error) {
@@ -129,14 +127,26 @@ func (l *live) fired() []string {
 			return l.all
 		}
 		must(l.t, err)
-		delivery, err := broker.DecodeDelivery(msg.Header, msg.Data)
+		b, deliveries, err := broker.DecodeBatch(msg.Header, msg.Data)
 		must(l.t, err)
-		content := delivery.GetNotification().GetTransaction()
-		tx, err := strconv.Atoi(content.GetTxid())
-		must(l.t, err)
-		if got, want := strings.Count(string(content.GetItem()), `"delta"`), partsOf(tx); got != want {
-			l.t.Fatalf("transaction %d was notified with %d of its %d parts", tx, got, want)
+		for _, fact := range b.GetFacts().GetTransactions() {
+			l.states[fact.GetTxid()] = fact.GetState()
 		}
-		l.all = append(l.all, key(slices.Index(l.subscriptions[:], content.GetSubscriptionId()), tx))
+		for _, d := range deliveries {
+			l.note(d)
+		}
 	}
+}
+
+func (l *live) note(d batch.Delivery) {
+	content := d.GetNotification().GetTransaction()
+	tx, err := strconv.Atoi(content.GetTxid())
+	must(l.t, err)
+	if got, want := bytes.Count(d.Body.Bytes(d.Body.Record.GetData()), []byte(`"delta"`)), partsOf(tx); got != want {
+		l.t.Fatalf("transaction %d was notified with %d of its %d parts", tx, got, want)
+	}
+	if l.states[content.GetTxid()] == pb.TransactionState_TRANSACTION_STATE_UNSPECIFIED {
+		l.t.Fatalf("transaction %d was notified before any fact of it", tx)
+	}
+	l.all = append(l.all, key(slices.Index(l.subscriptions[:], content.GetSubscriptionId()), tx))
 }

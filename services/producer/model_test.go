@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
@@ -179,7 +180,30 @@ func play(t *testing.T, seed uint64, steps int, s subject) {
 	for range steps {
 		actions[h.random.IntN(len(actions))]()
 	}
+	// An edited policy applies from the next record.
+	h.announce(h.recent(1))
 	h.check()
+	if l, ok := s.(*live); ok {
+		h.checkFacts(l.states)
+	}
+}
+
+// checkFacts holds each transaction's last fact to what its blocks have earned.
+func (h *history) checkFacts(states map[string]pb.TransactionState) {
+	isConfirmed, isOnChain := map[int]bool{}, map[int]bool{}
+	for _, n := range h.nodes {
+		for _, tx := range n.txs {
+			isConfirmed[tx] = isConfirmed[tx] || h.meets(n, catalog.Trigger{Kind: catalog.TriggerNetwork})
+			isOnChain[tx] = isOnChain[tx] || h.onChain(n)
+		}
+	}
+	for tx, want := range isConfirmed {
+		state := states[fmt.Sprint(tx)]
+		isOrphaned := state == pb.TransactionState_TRANSACTION_STATE_ORPHANED
+		if want != (state == pb.TransactionState_TRANSACTION_STATE_CONFIRMED) || isOrphaned && isOnChain[tx] {
+			h.t.Fatalf("transaction %d is %s after\n%s", tx, state, strings.Join(h.script, "\n"))
+		}
+	}
 }
 
 func (h *history) upset() {

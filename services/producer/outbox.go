@@ -1,113 +1,188 @@
 package producer
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/trace"
+
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
-const (
-	// outboxSize bounds memory when a block has thousands of notifications.
-	outboxSize = 1024
-	horizonTTL = 250 * time.Millisecond
-)
+// A fan-out is a transaction or event with more than fanOutAbove recipients in one project. Of a project's fan-outs in one
+// step, directRecipients go straight to the dispatchers. The rest are deferred, so that no other project's notification
+// stands behind them.
+const fanOutAbove, directRecipients = 16, 8192
 
 var produced = telemetry.Counter("chainbell.notifications.produced", "Notifications offered to the queue, duplicates included.")
 
-// outbox collects notifications and publishes them in order.
+// outbox packs a step's facts and notifications into batches, and publishes each as it fills.
 type outbox struct {
-	*service
-	messages []broker.Message
-	fanOuts  []parking.Delivery
-	// copies counts each project's extra notifications since the last flush: all but the first of a transaction or event.
-	copies map[string]int
-	// checking has the entities with an event in the queue of checks, and a sequence at or above that event's, or 0.
-	checking map[entity]uint64
-
-	horizon   int64
-	horizonAt time.Time
+	*batchLog
+	// builders are by the prefix of their kind. Facts go with the first attempts.
+	builders map[string]*batch.Builder
+	// blocks has the blocks whose fact is in the open batch.
+	blocks map[chain.Key]bool
+	// fannedOut counts the recipients of each project's fan-outs since the last flush.
+	fannedOut map[string]int
 }
 
-type entity struct{ endpointID, id string }
+func (s *service) loadOutbox(ctx context.Context, partition string) (*outbox, error) {
+	log, err := s.loadBatchLog(ctx, partition)
+	builders := map[string]*batch.Builder{broker.PrefixFirst: {}, broker.PrefixOrdered: {}, broker.PrefixDeferred: {}}
+	return &outbox{batchLog: log, builders: builders, blocks: map[chain.Key]bool{}, fannedOut: map[string]int{}}, err
+}
 
-// add queues a notification. One that may have been made before the broker's window is checked against the history, by
-// the recorder, so that its chain never waits for the database. The entity's later events follow it, to keep their order.
-func (o *outbox) add(n *pb.Notification, mayBeOld bool) {
-	message := broker.FirstAttempt(n, o.Catalog.Revision())
-	if event := n.GetEvent(); event != nil && o.checking != nil {
-		key := entity{n.GetChannelId(), event.GetEntityId()}
-		if _, isBehind := o.checking[key]; isBehind || mayBeOld {
-			o.checking[key], mayBeOld = 0, true
+// news is something to tell one project: a transaction as it sees it, or one of its events.
+type news struct {
+	projectID string
+	at        int64
+	body      *batch.Body
+	// knownSince is the earliest time at which the same notifications may have been made already.
+	knownSince int64
+	trace      telemetry.Trace
+	recipients []recipient
+	isOrdered  bool
+}
+
+// recipient is one notification of some news. It has its content and channel, and the news gives the rest.
+type recipient struct {
+	id uuid.UUID
+	*pb.Notification
+}
+
+// tell queues a notification for each recipient that the window doesn't know.
+func (o *outbox) tell(ctx context.Context, n news) error {
+	produced.Add(ctx, int64(len(n.recipients)))
+	mayRepeat := o.mayPredateWindow(n.knownSince)
+	for _, r := range n.recipients {
+		if !o.window.add(r.id) {
+			continue
 		}
-	}
-	if mayBeOld {
-		message = broker.Message{Subject: broker.SubjectCheck, Body: message.Body}
-	}
-	o.messages = append(o.messages, message)
-}
-
-// forgetChecked lets the entities whose events have all been checked go straight to the queue again.
-func (o *outbox) forgetChecked(ctx context.Context) error {
-	if len(o.checking) == 0 {
-		return nil
-	}
-	checks, err := o.Broker.Info(ctx, broker.StreamChecks)
-	if err != nil {
-		return err
-	}
-	for key, sequence := range o.checking {
-		if o.checking[key] = cmp.Or(sequence, checks.LastSeq); checks.Msgs == 0 || o.checking[key] < checks.FirstSeq {
-			delete(o.checking, key)
+		prefix := o.kindOf(n)
+		d := batch.First(o.complete(r, n, prefix), n.body)
+		d.MayRepeat = mayRepeat
+		for !o.builders[prefix].Add(d) {
+			if err := o.publish(ctx, prefix); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (o *outbox) flushIfFull(ctx context.Context) error {
-	if len(o.messages)+len(o.fanOuts) < outboxSize {
+// kindOf says where the news's next notification goes.
+func (o *outbox) kindOf(n news) (prefix string) {
+	if n.isOrdered {
+		return broker.PrefixOrdered
+	}
+	if len(n.recipients) > fanOutAbove {
+		o.fannedOut[n.projectID]++
+		if o.fannedOut[n.projectID] > directRecipients {
+			return broker.PrefixDeferred
+		}
+	}
+	return broker.PrefixFirst
+}
+
+func (o *outbox) complete(r recipient, n news, prefix string) *pb.Notification {
+	r.Id, r.ProjectId, r.CreatedAt = r.id.String(), n.projectID, n.at
+	span := n.trace.Start("notify", trace.SpanKindProducer, time.Now())
+	defer span.End()
+	if span.IsRecording() {
+		span.SetAttributes(telemetry.Messaging("send", prefix+o.partition)...)
+		span.SetAttributes(telemetry.Notification(r.Notification)...)
+	}
+	r.Traceparent, r.Tracestate = span.Trace.Parent, span.Trace.State
+	return r.Notification
+}
+
+// newRecord stores a large record apart, before any batch can name it.
+func (o *outbox) newRecord(ctx context.Context, data []byte) (*pb.Record, error) {
+	record, parts := batch.NewRecord(data)
+	if len(parts) == 0 {
+		return record, nil
+	}
+	return record, o.Broker.Insist(ctx, broker.PartMessages(parts)...)
+}
+
+// transaction queues a transaction's fact, with its block's if it is in one.
+func (o *outbox) transaction(ctx context.Context, fact *pb.TransactionFact, record *pb.Record, ruling chain.Ruling) error {
+	key := chain.Key{Hash: fact.GetBlockHash(), Cohort: chain.Cohort(fact.GetCohort())}
+	fact.Revision = o.nextRevision()
+	builder := o.builders[broker.PrefixFirst]
+	for !builder.AddTransaction(fact, record) {
+		if err := o.publish(ctx, broker.PrefixFirst); err != nil {
+			return err
+		}
+	}
+	if key.Hash != "" && !o.blocks[key] {
+		o.addBlock(key, ruling)
+	}
+	return nil
+}
+
+// block queues a block's fact. With statesAll, it speaks for the block's transactions too.
+func (o *outbox) block(ctx context.Context, v chain.Verdict, statesAll bool) error {
+	if o.builders[broker.PrefixFirst].IsFull() {
+		if err := o.publish(ctx, broker.PrefixFirst); err != nil {
+			return err
+		}
+	}
+	fact := o.addBlock(v.Key, v.Ruling)
+	if statesAll {
+		fact.State = statesInBlock[v.Standing]
+	}
+	return nil
+}
+
+func (o *outbox) addBlock(key chain.Key, ruling chain.Ruling) *pb.BlockFact {
+	fact := &pb.BlockFact{Hash: key.Hash, Cohort: pb.Cohort(key.Cohort), Revision: o.nextRevision()}
+	fact.HeadsAbove = &pb.BlockFact_Depth{Depth: uint64(max(ruling.Count, 0))}
+	if ruling.Deepens {
+		fact.HeadsAbove = &pb.BlockFact_Rank{Rank: ruling.Count}
+	}
+	o.builders[broker.PrefixFirst].AddBlock(fact)
+	o.blocks[key] = true
+	return fact
+}
+
+func (o *outbox) tip(rank int64) {
+	o.builders[broker.PrefixFirst].Facts().Tip = &pb.TipFact{Revision: o.nextRevision(), Rank: rank}
+}
+
+// flush publishes everything.
+func (o *outbox) flush(ctx context.Context) error {
+	clear(o.fannedOut)
+	if err := o.publish(ctx, broker.PrefixOrdered); err != nil {
+		return err
+	}
+	return o.publish(ctx, broker.PrefixDeferred)
+}
+
+// publish stores the open batch of a kind. The one with the facts always goes first, since a reader of the history must
+// never be behind a notification.
+func (o *outbox) publish(ctx context.Context, prefix string) error {
+	if prefix != broker.PrefixFirst {
+		if err := o.publish(ctx, broker.PrefixFirst); err != nil {
+			return err
+		}
+	}
+	b := o.builders[prefix].Take()
+	if b == nil {
 		return nil
 	}
-	return o.publish(ctx)
-}
-
-// flush publishes everything, and starts each project's count of copies again.
-func (o *outbox) flush(ctx context.Context) error {
-	clear(o.copies)
-	return o.publish(ctx)
-}
-
-func (o *outbox) publish(ctx context.Context) error {
-	err := o.Broker.Insist(ctx, o.messages...)
-	produced.Add(ctx, int64(len(o.messages)))
-	if err == nil && len(o.fanOuts) > 0 {
-		err = o.lot.Park(ctx, o.fanOuts...)
-		o.signalFanOut()
+	if b.GetFacts() != nil {
+		b.Facts.ChainGid = o.partition
+		clear(o.blocks)
 	}
-	clear(o.messages)
-	o.messages, o.fanOuts = o.messages[:0], nil
-	return err
-}
-
-func (o *outbox) mayPredateWindow(ctx context.Context, knownSince int64) (bool, error) {
-	if knownSince > time.Now().Add(-broker.MinWindow).UnixNano() {
-		return false, nil
+	if len(b.GetDeliveries()) == 0 {
+		prefix = broker.PrefixFacts
 	}
-	if time.Since(o.horizonAt) > horizonTTL {
-		horizon, err := o.Broker.Horizon(ctx)
-		if err != nil {
-			return false, err
-		}
-		o.horizon, o.horizonAt = nanos(horizon), time.Now()
-	}
-	return knownSince < o.horizon, nil
-}
-
-// nanos is UnixNano for any time: one before 1970 is 0, and one too late for an int64 is the latest that fits.
-func nanos(t time.Time) int64 {
-	return int64(max(t.Sub(time.Unix(0, 0)), 0))
+	return o.append(ctx, prefix, b)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/lease"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -43,21 +44,21 @@ type input struct {
 func (s *service) work(ctx context.Context, subject string) {
 	// Retry ends only with ctx.
 	_ = s.Broker.Retry(ctx, "apply "+subject, func() error {
-		lease, err := s.acquire(ctx, subject)
+		held, err := lease.Acquire(ctx, s.Broker, "partition."+broker.Token(subject))
 		if err != nil {
 			return err
 		}
 		work, cancel := broker.Grace(ctx, stopGrace)
 		var keeping sync.WaitGroup
-		keeping.Go(func() { lease.keep(work, cancel) })
+		keeping.Go(func() { held.Keep(work, cancel) })
 		defer keeping.Wait()
 		defer cancel()
-		return s.session(ctx, work, subject, lease)
+		return s.session(ctx, work, subject, held)
 	})
 }
 
 // session applies messages in order until ctx ends, or until the order is in doubt.
-func (s *service) session(ctx, work context.Context, subject string, lease *lease) error {
+func (s *service) session(ctx, work context.Context, subject string, held *lease.Lease) error {
 	consumer, err := s.freshConsumer(work, subject)
 	if err != nil {
 		return err
@@ -74,7 +75,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 	// The next session's consumer delivers whatever is left.
 	defer feed.Stop()
 
-	tidier := &tidier{service: s, subject: subject, logic: logic, lease: lease}
+	tidier := &tidier{service: s, subject: subject, logic: logic, lease: held}
 	defer tidier.purging.Wait()
 	tidyNow := func() {
 		tidier.begin(work)
@@ -90,7 +91,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 				return err
 			}
 			for _, in := range inputs {
-				// Its bytes may be written twice: as a stored transaction, and in a notification.
+				// Its bytes may be written twice: as a stored transaction, and in a batch.
 				s.spare.Take(2 * len(in.Data()))
 			}
 			// When storage is tight, each message waits for room, and frees its own before the next.
@@ -101,7 +102,7 @@ func (s *service) session(ctx, work context.Context, subject string, lease *leas
 						return err
 					}
 				}
-				if err := applyAndAck(work, lease, logic, part); err != nil {
+				if err := applyAndAck(work, held, logic, part); err != nil {
 					return err
 				}
 				inputs = inputs[len(part):]
@@ -134,9 +135,9 @@ func (s *service) applyUntil(round, work context.Context, feed *broker.Feed, app
 	}
 }
 
-func applyAndAck(ctx context.Context, lease *lease, logic applier, inputs []input) error {
-	if !lease.isValid() {
-		return errLeaseLost
+func applyAndAck(ctx context.Context, held *lease.Lease, logic applier, inputs []input) error {
+	if !held.IsValid() {
+		return errors.New("the partition's lease ran out")
 	}
 	if err := logic.apply(ctx, inputs); err != nil {
 		return err
@@ -191,7 +192,8 @@ func (s *service) freshConsumer(ctx context.Context, subject string) (jetstream.
 
 func (s *service) newApplier(ctx context.Context, subject string) (applier, error) {
 	if subject == broker.SubjectEvents {
-		return &eventApplier{service: s, out: outbox{service: s, checking: map[entity]uint64{}}, listeners: map[string]listeners{}}, nil
+		out, err := s.loadOutbox(ctx, broker.PartitionEvents)
+		return &eventApplier{service: s, out: out, listeners: map[string]listeners{}}, err
 	}
 	if gid, ok := strings.CutPrefix(subject, broker.PrefixIngestChain); ok && record.IsChainGID(gid) {
 		return s.loadChain(ctx, gid)

@@ -1,4 +1,4 @@
-// Package producer turns what is published into notifications. Each chain, and the outbound events, is a partition that
+// Package producer turns what is published into facts and notifications. Each chain, and the outbound events, is a partition that
 // one replica at a time applies in order.
 package producer
 
@@ -15,7 +15,6 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
 // balanceEvery is how soon a new chain, or a replica's coming or going, is noticed.
@@ -25,7 +24,11 @@ const balanceEvery = 500 * time.Millisecond
 type Config struct {
 	Broker  *broker.Broker
 	Catalog *catalog.Catalog
-	Logger  *slog.Logger
+	// Each partition recognises its notifications of the last Window, but at most the last WindowSize. Of older ones only
+	// the history can tell.
+	Window     time.Duration
+	WindowSize int
+	Logger     *slog.Logger
 }
 
 type service struct {
@@ -37,30 +40,13 @@ type service struct {
 	running sync.WaitGroup
 	// spare counts down the bytes that may be written before the broker's storage is tight.
 	spare broker.Room
-	lot   *parking.Lot
-	// fannedOut says that a project may have a new fan-out.
-	fannedOut chan struct{}
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.
 func Run(ctx context.Context, cfg Config) error {
-	s := &service{
-		Config: cfg, id: uuid.NewString(), working: map[string]context.CancelFunc{},
-		lot: parking.NewLot(cfg.Broker, cfg.Catalog), fannedOut: make(chan struct{}, 1),
-	}
+	s := &service{Config: cfg, id: uuid.NewString(), working: map[string]context.CancelFunc{}}
 	defer s.gauges.register()()
-	s.running.Go(func() { s.expandFanOuts(ctx) })
-	// Retry ends only with ctx.
-	_ = s.Broker.Retry(ctx, "share the chains out", func() error {
-		for {
-			if err := s.balance(ctx); err != nil {
-				return err
-			}
-			if !broker.Sleep(ctx, balanceEvery) {
-				return nil
-			}
-		}
-	})
+	s.Broker.Every(ctx, balanceEvery, "share the chains out", s.balance)
 	s.running.Wait()
 	s.leave(ctx)
 	return nil

@@ -129,8 +129,9 @@ func (p *pure) follow(step chain.Step) {
 
 func (p *pure) fire(moment match.Moment, txs ...int) {
 	for _, tx := range txs {
-		for _, s := range p.a.rules.Index("").Select(&record.Transaction{Activity: make([]record.Activity, 1)}, make([]record.Own, 1), moment) {
-			p.made[moment.EventID(s.ID, "", strconv.Itoa(tx))] = key(int(s.ID[0]), tx)
+		selected, _ := p.a.rules.Index("").Select(&record.Transaction{Activity: make([]record.Activity, 1)}, make([]record.Own, 1), moment)
+		for _, s := range selected {
+			p.made[moment.EventID(s.ID, "", strconv.Itoa(tx)).String()] = key(int(s.ID[0]), tx)
 		}
 	}
 }

@@ -41,15 +41,8 @@ type recentTransaction struct {
 	entries int
 }
 
-func (t tracked) entries() (count int) {
-	for _, own := range t {
-		count += len(own)
-	}
-	return count
-}
-
 // remember keeps a transaction until its block's head comes, if any project has an extended key for the chain.
-func (a *chainApplier) remember(in input, tx *record.Transaction, report *pb.Report, found tracked) {
+func (a *chainApplier) remember(in input, tx *record.Transaction, report *pb.Report, entries int) {
 	r := &a.recent
 	if r.askedFor != in.sequence {
 		r.hasXpubs, r.askedFor = a.Catalog.HasXpubs(a.chain.Family), in.sequence
@@ -66,7 +59,7 @@ func (a *chainApplier) remember(in input, tx *record.Transaction, report *pb.Rep
 		r.blocks = append(r.blocks, &recentBlock{hash: tx.Block.Hash})
 	}
 	block := r.blocks[at]
-	block.txs = append(block.txs, recentTransaction{in, tx, report.GetRecord(), report.GetParts(), found.entries()})
+	block.txs = append(block.txs, recentTransaction{in, tx, report.GetRecord(), report.GetParts(), entries})
 	block.bytes += len(tx.Raw)
 	r.bytes += len(tx.Raw)
 	for r.bytes > maxRecentBytes || len(r.blocks) > maxRecentBlocks {
@@ -98,13 +91,13 @@ func (a *chainApplier) matchAgain(ctx context.Context) error {
 }
 
 func (a *chainApplier) matchOneAgain(ctx context.Context, r *recentTransaction) error {
-	if a.track(r.tx, nil).entries() <= r.entries {
+	if countEntries(a.track(r.tx, nil)) <= r.entries {
 		return nil
 	}
 	// If it has not been notified yet, it goes out once, with all its entries.
 	a.step.firings = slices.DeleteFunc(a.step.firings, func(f firing) bool { return f.tx == r.tx })
 	report := &pb.Report{Txid: r.tx.Txid, Record: r.record, ReportedAt: r.in.at, Parts: r.parts}
-	found, err := a.applyWhole(ctx, r.in, r.tx, report)
-	r.entries = found.entries()
+	entries, err := a.applyWhole(ctx, r.in, r.tx, report)
+	r.entries = entries
 	return err
 }

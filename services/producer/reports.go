@@ -3,9 +3,6 @@ package producer
 import (
 	"context"
 	"errors"
-	"hash/maphash"
-	"math"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -13,9 +10,33 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/parts"
 	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
+
+// ownersBytes bounds the owners of one stored report. A transaction with more is stored as several.
+const ownersBytes = 128 << 10
+
+// reported is a report with its block, which is the zero value for the mempool.
+type reported struct {
+	*pb.Report
+	block record.Block
+	*content
+}
+
+// content is a report's record, in the forms that have been needed so far.
+type content struct {
+	tx     *record.Transaction
+	record *pb.Record
+}
+
+func newReported(report *pb.Report, block record.Block) *reported {
+	return &reported{report, block, &content{}}
+}
+
+func (r *reported) key() chain.Key {
+	return chain.Key{Hash: r.block.Hash, Cohort: chain.Cohort(r.GetCohort())}
+}
 
 // reportBatches packs a step's tracked transactions into a few messages, on a subject for each block. A subject for
 // each transaction would cost the broker memory, and a block's are always read together.
@@ -29,163 +50,150 @@ type reportBatch struct {
 	size int
 }
 
-func (r *reportBatches) add(gid string, block record.Block, report *pb.Report) {
-	size := proto.Size(report) + 8
-	batch := r.open[block.Hash]
+func (b *reportBatches) add(gid string, block record.Block, report *pb.Report) {
+	size, owners := proto.Size(report), report.GetOwners()
+	if size-len(report.GetRecord()) > ownersBytes && len(owners) > 1 {
+		b.add(gid, block, withOwners(report, owners[:len(owners)/2]))
+		b.add(gid, block, withOwners(report, owners[len(owners)/2:]))
+		return
+	}
+	const framing = 8
+	batch := b.open[block.Hash]
 	if batch == nil || batch.size+size > broker.BatchBytes {
-		if r.open == nil {
-			r.open = map[string]*reportBatch{}
+		if b.open == nil {
+			b.open = map[string]*reportBatch{}
 		}
 		batch = &reportBatch{Reports: &pb.Reports{ChainGid: gid, BlockHash: block.Hash, BlockHeight: block.Height}}
-		r.open[block.Hash] = batch
-		r.messages = append(r.messages, broker.Message{Subject: broker.SubjectReports(gid, block.Hash), Body: batch.Reports})
+		b.open[block.Hash] = batch
+		b.messages = append(b.messages, broker.Message{Subject: broker.SubjectReports(gid, block.Hash), Body: batch.Reports})
 	}
-	batch.Reports.Reports, batch.size = append(batch.Reports.Reports, report), batch.size+size
+	batch.Reports.Reports = append(batch.Reports.Reports, report)
+	batch.size += size + framing
 }
 
-// storedBlocks says what the broker holds for each block, so that a block is read only when that may notify someone.
-type storedBlocks struct {
-	blocks map[string]*storedBlock
-	// owners counts each project's blocks.
-	owners map[string]int
-	// byTxid has the block that each transaction was first reported in, and others the rest, which are rare.
-	byTxid map[txKey]*storedBlock
-	others map[txKey][]*storedBlock
-}
-
-// txKey stands for a txid in a tenth of the memory.
-type txKey uint64
-
-var txSeed = maphash.MakeSeed()
-
-func keyOf(txid string) txKey { return txKey(maphash.String(txSeed, txid)) }
-
-type storedBlock struct {
-	hash   string
-	owners map[string]bool
-	txs    []txKey
-	// knownSince is the earliest that any of its transactions can have been notified.
-	knownSince int64
-}
-
-func (s *storedBlocks) add(blockHash string, report *pb.Report) {
-	if s.blocks == nil {
-		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}}
-	}
-	block := s.blocks[blockHash]
-	if block == nil {
-		block = &storedBlock{hash: blockHash, owners: map[string]bool{}, knownSince: math.MaxInt64}
-		s.blocks[blockHash] = block
-	}
-	for _, owner := range report.GetOwners() {
-		if id := owner.GetProjectId(); !block.owners[id] {
-			block.owners[id] = true
-			s.owners[id]++
-		}
-	}
-	block.knownSince = min(block.knownSince, report.GetKnownSince())
-	switch key := keyOf(report.GetTxid()); {
-	case s.byTxid[key] == nil:
-		s.byTxid[key], block.txs = block, append(block.txs, key)
-	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
-		s.others[key], block.txs = append(s.others[key], block), append(block.txs, key)
-	}
-}
-
-// holding lists the blocks that a transaction was reported in.
-func (s *storedBlocks) holding(txid string) []*storedBlock {
-	key := keyOf(txid)
-	if first := s.byTxid[key]; first != nil {
-		return append([]*storedBlock{first}, s.others[key]...)
-	}
-	return nil
-}
-
-// knownSince is the earliest that a transaction can have been notified from a block other than this one.
-func (s *storedBlocks) knownSince(txid, blockHash string) int64 {
-	since := int64(math.MaxInt64)
-	for _, block := range s.holding(txid) {
-		if block.hash != blockHash {
-			since = min(since, block.knownSince)
-		}
-	}
-	return since
-}
-
-func (s *storedBlocks) keepOnly(needed map[string]bool) {
-	for hash, block := range s.blocks {
-		if needed[hash] {
-			continue
-		}
-		delete(s.blocks, hash)
-		for id := range block.owners {
-			if s.owners[id]--; s.owners[id] == 0 {
-				delete(s.owners, id)
-			}
-		}
-		for _, key := range block.txs {
-			left := slices.DeleteFunc(append(s.others[key], s.byTxid[key]), func(other *storedBlock) bool { return other == block })
-			delete(s.byTxid, key)
-			delete(s.others, key)
-			if len(left) > 0 {
-				s.byTxid[key] = left[0]
-			}
-			if len(left) > 1 {
-				s.others[key] = left[1:]
-			}
-		}
+// withOwners returns a copy of a report that shares its record.
+func withOwners(r *pb.Report, owners []*pb.Owner) *pb.Report {
+	return &pb.Report{
+		Txid: r.GetTxid(), Record: r.GetRecord(), ReportedAt: r.GetReportedAt(), KnownSince: r.GetKnownSince(),
+		Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Owners: owners, Cohort: r.GetCohort(),
+		Parts: r.GetParts(), IsRescan: r.GetIsRescan(), CreatedAt: r.CreatedAt, Failed: r.GetFailed(),
 	}
 }
 
 func (a *chainApplier) loadReports(ctx context.Context) error {
 	return a.Broker.Replay(ctx, broker.StreamChains, broker.PrefixReports(a.gid)+"*", func(msg *jetstream.RawStreamMsg) error {
 		var reports pb.Reports
-		if !a.readable(msg, &reports) || reports.GetBlockHash() == "" {
+		if !a.readable(ctx, msg, &reports) || reports.GetBlockHash() == "" {
 			return nil
 		}
 		for _, report := range reports.GetReports() {
-			// Format 1 named no owners.
-			if len(report.GetOwners()) == 0 {
-				if tx, err := record.ParseStored(report.GetRecord()); err == nil {
-					report.Owners = a.track(tx, nil).owners()
-				}
+			block := a.stored.add(reports.GetBlockHash(), report)
+			// What an earlier applier forgot of it is not known.
+			block.isPartial = true
+			key := chain.Key{Hash: block.hash, Cohort: chain.Cohort(report.GetCohort())}
+			if ruling, isFollowed := a.state.Ruling(key); isFollowed {
+				block.rulings[key.Cohort] = ruling
 			}
-			a.stored.add(reports.GetBlockHash(), report)
 		}
 		return nil
 	})
 }
 
-// eachReport reads a block's stored transactions, in the order reported.
-func (a *chainApplier) eachReport(ctx context.Context, blockHash string, each func(*pb.Report) error) error {
-	return a.Broker.Scan(ctx, broker.StreamChains, broker.SubjectReports(a.gid, blockHash), func(msg *jetstream.RawStreamMsg) error {
-		var reports pb.Reports
-		if !a.readable(msg, &reports) {
-			return nil
-		}
+// eachReport reads a block's transactions in the order reported, those of the open step included.
+func (a *chainApplier) eachReport(ctx context.Context, blockHash string, each func(*reported) error) error {
+	var last *reported
+	read := func(reports *pb.Reports) error {
 		for _, report := range reports.GetReports() {
-			if err := each(report); err != nil {
+			r := newReported(report, record.Block{Hash: blockHash, Height: reports.GetBlockHeight()})
+			// Joining a large transaction's parts is dear, and its owners may fill many reports.
+			if last != nil && last.GetTxid() == r.GetTxid() && last.GetReportedAt() == r.GetReportedAt() && r.GetParts() > 1 {
+				r.content = last.content
+			}
+			last = r
+			if err := each(r); err != nil {
 				return err
 			}
 		}
 		return nil
+	}
+	subject := broker.SubjectReports(a.gid, blockHash)
+	err := a.Broker.Scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
+		var reports pb.Reports
+		if !a.readable(ctx, msg, &reports) {
+			return nil
+		}
+		return read(&reports)
 	})
+	if err != nil || a.step == nil {
+		return err
+	}
+	for _, m := range a.step.reports.messages {
+		if m.Subject == subject {
+			err = errors.Join(err, read(m.Body.(*pb.Reports)))
+		}
+	}
+	return err
 }
 
-// reread returns a stored report's transaction, or nil if that is unreadable, and so has been set aside.
-func (a *chainApplier) reread(ctx context.Context, blockHash string, report *pb.Report) (*record.Transaction, error) {
-	raw, err := parts.Load(ctx, a.Broker, a.gid, blockHash, report)
-	if err != nil && !errors.Is(err, parts.ErrMissing) {
-		return nil, err
+// reportsElsewhere lists a transaction's reports in blocks other than one. A reorganisation asks that of a whole block's
+// transactions, so each block that it reads is kept until it changes or the batch ends.
+func (a *chainApplier) reportsElsewhere(ctx context.Context, txid, blockHash string) (reports []*reported, err error) {
+	for _, block := range a.stored.holding(txid) {
+		if block.hash == blockHash {
+			continue
+		}
+		if a.readBlocks[block.hash] == nil {
+			byTxid := map[string][]*reported{}
+			err := a.eachReport(ctx, block.hash, func(r *reported) error {
+				byTxid[r.GetTxid()] = append(byTxid[r.GetTxid()], r)
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+			a.readBlocks[block.hash] = byTxid
+		}
+		reports = append(reports, a.readBlocks[block.hash][txid]...)
+	}
+	return reports, nil
+}
+
+// parse reads a report's transaction. That stays nil if it is unreadable, and so has been set aside.
+func (a *chainApplier) parse(ctx context.Context, r *reported) error {
+	if r.tx != nil {
+		return nil
+	}
+	raw, err := a.joinParts(ctx, r)
+	if err != nil && !errors.Is(err, errPartMissing) {
+		return err
 	}
 	var tx *record.Transaction
 	if err == nil {
 		tx, err = record.ParseStored(raw)
 	}
 	if err != nil {
-		return nil, a.setTransactionAside(ctx, raw, err)
+		return a.setTransactionAside(ctx, raw, err)
 	}
-	return tx, nil
+	r.tx = tx
+	return nil
+}
+
+// recordOf returns a report's record for a batch, or nil if it is unreadable.
+func (a *chainApplier) recordOf(ctx context.Context, r *reported) (_ *pb.Record, err error) {
+	raw := r.GetRecord()
+	if len(raw) == 0 || r.CreatedAt == nil {
+		if err := a.parse(ctx, r); err != nil || r.tx == nil {
+			return nil, err
+		}
+		raw, r.CreatedAt, r.Failed = r.tx.Raw, new(nanos(r.tx.CreatedAt)), r.tx.Failed
+	}
+	if r.record == nil {
+		r.record, err = a.out.newRecord(ctx, raw)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.record, nil
 }
 
 // setTransactionAside keeps a record that Chainbell took and can't notify of, as a message that can be requeued.

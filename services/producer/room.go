@@ -32,10 +32,10 @@ func (s *service) awaitRoom(ctx context.Context, tidy func()) error {
 		if err != nil || !storage.Above(waitAbove) {
 			return err
 		}
-		// Tidying frees the stored transactions that the recorder has finished with.
+		// Tidying frees the stored transactions that no trigger waits for.
 		tidy()
 		needed := storage.Used
-		for _, stream := range []string{broker.StreamNotifications, broker.StreamLanes, broker.StreamOutcomes, broker.StreamRetries} {
+		for _, stream := range []string{broker.StreamNotifications, broker.StreamOutcomes, broker.StreamRetries} {
 			state, err := s.Broker.Info(ctx, stream)
 			if err != nil {
 				return err

@@ -3,11 +3,14 @@ package producer
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/lease"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
@@ -26,7 +29,7 @@ type tidier struct {
 	*service
 	subject string
 	logic   applier
-	lease   *lease
+	lease   *lease.Lease
 	purging sync.WaitGroup
 }
 
@@ -35,7 +38,7 @@ type tidier struct {
 func (t *tidier) begin(ctx context.Context) {
 	t.purging.Wait()
 	// Past the lease, the blocks that this replica doesn't know may be its successor's, and still be needed.
-	ctx, cancel := context.WithDeadline(ctx, *t.lease.until.Load())
+	ctx, cancel := context.WithDeadline(ctx, t.lease.Until())
 	purges, err := t.logic.tidy(ctx)
 	t.purging.Go(func() {
 		defer cancel()
@@ -51,7 +54,7 @@ func (t *tidier) begin(ctx context.Context) {
 	})
 }
 
-// tidy lists the chain's stored state that neither this producer nor the recorder needs any more.
+// tidy lists the chain's stored state that is no longer needed.
 func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 	a.rules.Refresh()
 	a.rules.Tidy()
@@ -61,7 +64,10 @@ func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 		a.sightings.storeAll()
 		return nil, err
 	}
-	recorder, err := a.Broker.QueueInfo(ctx, broker.QueueRecordChains)
+	if err := a.out.tidy(ctx); err != nil {
+		return nil, err
+	}
+	stream, err := a.Broker.Info(ctx, broker.StreamChains)
 	if err != nil {
 		return nil, err
 	}
@@ -74,31 +80,30 @@ func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 		return nil, err
 	}
 
-	unrecorded := recorder.AckFloor.Stream + 1
+	end := stream.LastSeq + 1
 	var purges []purge
 	if sightings > 0 {
-		purges = append(purges, purge{broker.SubjectSightings(a.gid), min(sightings, unrecorded)})
+		purges = append(purges, purge{broker.SubjectSightings(a.gid), sightings})
 	}
 	if a.journalled > 0 {
 		// The last entry stays: the next one's compare-and-set names it.
-		purges = append(purges, purge{broker.SubjectJournal(a.gid), min(a.state.OldestEntry(), a.journalled, unrecorded)})
+		purges = append(purges, purge{broker.SubjectJournal(a.gid), min(a.state.OldestEntry(), a.journalled)})
 	}
 	needed := a.neededBlocks()
 	a.stored.keepOnly(needed)
 	for hash := range needed {
 		delete(stored, broker.SubjectReports(a.gid, hash))
 	}
-	parts, err := a.tidyParts(ctx, unrecorded)
-	purges = append(purges, parts...)
-	for subject := range stored {
-		purges = append(purges, purge{subject, unrecorded})
+	parts, err := a.tidyParts(ctx)
+	for _, subject := range slices.AppendSeq(parts, maps.Keys(stored)) {
+		purges = append(purges, purge{subject, end})
 	}
 	a.gauges.set(a)
 	return purges[:min(len(purges), purgesPerRound)], err
 }
 
 // neededBlocks lists the blocks whose transactions a trigger may yet fire for. Unless storage is tight, that includes
-// the triggers of subscriptions still to be made.
+// the triggers of subscriptions still to be made, and the blocks whose state is still likely to change.
 func (a *chainApplier) neededBlocks() map[string]bool {
 	needed, tight := map[string]bool{}, a.spare.IsOut()
 	for key, progress := range a.state.Blocks() {

@@ -11,13 +11,10 @@ import (
 // trackAndMove is track for a transaction that has just come. It first moves the window of each extended key whose
 // addresses the transaction uses, so the next record is matched against the new ones. So is this one, since it may pay
 // both the last address in a window and one beyond.
-func (a *chainApplier) trackAndMove(ctx context.Context, tx *record.Transaction, owners []*pb.Owner) (tracked, error) {
+func (a *chainApplier) trackAndMove(ctx context.Context, tx *record.Transaction, owners []*pb.Owner) ([]*pb.Owner, error) {
 	for {
 		found, again := a.track(tx, owners), false
 		for _, used := range a.derived {
-			if found[used.ProjectID] == nil {
-				continue
-			}
 			err := a.Broker.Retry(ctx, "move an extended key's window", func() error {
 				moved, err := a.Catalog.UseXpubAddress(ctx, used.XpubID, used.Path)
 				again = again || moved

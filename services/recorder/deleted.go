@@ -13,11 +13,11 @@ import (
 const deletedFor = 10 * time.Minute
 
 // forgetDeleted removes the deleted channels of which the history has nothing that must read as cancelled.
-func (s service) forgetDeleted(ctx context.Context, ids []string) error {
+func (s *service) forgetDeleted(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	if err := s.Broker.Await(ctx, broker.QueueChecks, broker.QueueRecordNotifications); err != nil {
+	if err := s.Broker.Await(ctx, broker.QueueRecordBatches, broker.QueueRecordDeferred); err != nil {
 		return err
 	}
 	var needless []string
@@ -37,7 +37,7 @@ func (s service) forgetDeleted(ctx context.Context, ids []string) error {
 	return s.Catalog.Channels.Delete(ctx, needless...)
 }
 
-func (s service) leadsToOutbound(projectID, id string) bool {
+func (s *service) leadsToOutbound(projectID, id string) bool {
 	next, _ := s.Catalog.Outbound(projectID)
 	return s.Catalog.Projects.Get(projectID) != nil && (id == next || id == catalog.OutboundID(projectID))
 }

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,84 +12,124 @@ import (
 )
 
 const (
-	pullSize = 2048
+	pullSize = 512
 	// A write costs much the same for one row as for hundreds, so rows wait for company: for minLinger, or for longer
-	// when writes are slow, which is when batches should be large.
+	// when writes are slow, which is when they should be large.
 	minLinger = 20 * time.Millisecond
 	maxLinger = 1500 * time.Millisecond
 	// quietAfter ends the wait when no company is coming.
 	quietAfter = 100 * time.Millisecond
-	// A batch is cut at either of these.
-	batchMessages = 16 << 10
-	batchBytes    = 32 << 20
+	// A write is cut at either of these.
+	writeRows  = 64 << 10
+	writeBytes = 32 << 20
 )
 
-// record joins the three queues into one stream of batches, so that a notification and its attempt mostly share a write.
-func (s service) record(ctx, work context.Context) {
-	arrivals := make(chan []jetstream.Msg)
-	var pulling sync.WaitGroup
-	defer pulling.Wait()
-	for _, queue := range []broker.Queue{broker.QueueRecordNotifications, broker.QueueRecordAttempts, broker.QueueRecordChains} {
-		pulling.Go(func() {
-			s.Broker.Consume(ctx, queue, pullSize, func(batch []jetstream.Msg) {
-				select {
-				case arrivals <- batch:
-				case <-ctx.Done():
-					broker.Nak(batch...)
+// record joins the batches and the outcomes into one run of writes, so that a notification and its attempt mostly share one.
+func (s *service) record(ctx, work context.Context) {
+	arrivals := make(chan entry)
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, queue := range []broker.Queue{broker.QueueRecordBatches, broker.QueueRecordOutcomes} {
+		running.Go(func() {
+			s.Broker.Consume(ctx, queue, pullSize, func(messages []jetstream.Msg) {
+				for _, msg := range messages {
+					s.receive(ctx, work, msg, arrivals)
 				}
 			})
 		})
 	}
 
-	// One batch is gathered while the last is written.
-	batches := make(chan []jetstream.Msg)
+	// One write is gathered while the last is made.
+	writes := make(chan []entry)
 	linger := make(chan time.Duration, 1)
-	pulling.Go(func() {
-		for batch := range batches {
+	running.Go(func() {
+		for entries := range writes {
 			began := time.Now()
-			s.write(work, batch)
+			s.write(work, entries)
 			select {
 			case linger <- min(max(12*time.Since(began), minLinger), maxLinger):
 			default:
 			}
 		}
 	})
-	defer close(batches)
-	gather(ctx, arrivals, linger, batches)
+	defer close(writes)
+	gather(ctx, arrivals, linger, writes)
 }
 
-// gather offers a batch once it has lingered, is full or has stopped growing, and keeps adding to it until it is taken.
-func gather(ctx context.Context, arrivals <-chan []jetstream.Msg, lingers <-chan time.Duration, batches chan<- []jetstream.Msg) {
+func (s *service) receive(ctx, work context.Context, msg jetstream.Msg, arrivals chan<- entry) {
+	if strings.HasPrefix(msg.Subject(), broker.PrefixDeferred) {
+		// It has a queue of its own.
+		broker.Ack(msg)
+		return
+	}
+	e, err := decode(msg)
+	switch {
+	case err != nil:
+		s.Broker.Reject(work, msg, err)
+	case len(e.rows.Parts) > 0:
+		// Another recorder's write may be waiting for it.
+		s.write(work, []entry{e})
+	default:
+		select {
+		case arrivals <- e:
+		case <-ctx.Done():
+			broker.Nak(msg)
+		}
+	}
+}
+
+// recordDeferred writes the fan-outs that are past their projects' shares. It rests in between, so that however many
+// there are, the other writes and the processors have room.
+func (s *service) recordDeferred(ctx, work context.Context) {
+	s.Broker.Consume(ctx, broker.QueueRecordDeferred, 4, func(messages []jetstream.Msg) {
+		for _, msg := range messages {
+			e, err := decode(msg)
+			if err != nil {
+				s.Broker.Reject(work, msg, err)
+				continue
+			}
+			began := time.Now()
+			s.write(work, []entry{e})
+			broker.Sleep(ctx, min(time.Since(began), maxLinger))
+		}
+	})
+}
+
+// gather offers a write once it has lingered, is full or has stopped growing, and keeps adding to it until it is taken.
+func gather(ctx context.Context, arrivals <-chan entry, lingers <-chan time.Duration, writes chan<- []entry) {
 	var (
-		batch       []jetstream.Msg
-		size        int
+		entries     []entry
+		rows, bytes int
 		linger      = minLinger
 		ripe, quiet <-chan time.Time
-		offer       chan<- []jetstream.Msg
+		offer       chan<- []entry
 	)
 	for {
 		in := arrivals
-		if len(batch) >= batchMessages || size >= batchBytes {
-			in, offer = nil, batches
+		if rows >= writeRows || bytes >= writeBytes {
+			in, offer = nil, writes
 		}
 		select {
-		case more := <-in:
-			if batch == nil {
+		case e := <-in:
+			if entries == nil {
 				ripe = time.After(linger)
 			}
-			batch, quiet = append(batch, more...), time.After(quietAfter)
-			for _, msg := range more {
-				size += broker.Size(msg)
-			}
+			quiet = time.After(quietAfter)
+			entries = append(entries, e)
+			rows += e.count()
+			bytes += broker.Size(e.msg)
 		case linger = <-lingers:
 		case <-ripe:
-			offer = batches
+			offer = writes
 		case <-quiet:
-			offer = batches
-		case offer <- batch:
-			batch, size, ripe, quiet, offer = nil, 0, nil, nil, nil
+			offer = writes
+		case offer <- entries:
+			entries, rows, bytes = nil, 0, 0
+			ripe, quiet, offer = nil, nil, nil
 		case <-ctx.Done():
-			broker.Nak(batch...)
+			for _, e := range entries {
+				broker.Nak(e.msg)
+			}
 			return
 		}
 	}

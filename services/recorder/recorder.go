@@ -3,15 +3,16 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
-	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
 // Config is what the recorder needs.
@@ -21,23 +22,23 @@ type Config struct {
 	History *history.Store
 	// Retention is how long finished and held notifications are kept.
 	Retention time.Duration
-	// The broker itself recognises the notifications of the last Window, but at most the last WindowSize.
+	// TransactionRetention is how long transactions are, or 0 for good.
+	TransactionRetention time.Duration
+	// The broker keeps the batches of the last Window, and about WindowSize notifications' worth at most.
 	Window     time.Duration
 	WindowSize int
-	// HeldLimit is how many of a disabled channel's notifications stay in the broker. The rest move to the history.
-	HeldLimit int
-	Logger    *slog.Logger
+	Logger     *slog.Logger
 }
 
 type service struct {
 	Config
-	owners *ownerFinder
+	// All that the broker was given before recordedUntil, in Unix nanoseconds, is in the history.
+	recordedUntil atomic.Int64
 }
 
 // Run records until ctx ends.
 func Run(ctx context.Context, cfg Config) error {
-	s := service{cfg, &ownerFinder{Config: cfg}}
-	defer s.owners.release(0)
+	s := &service{Config: cfg}
 	if err := s.upgrade(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -51,37 +52,33 @@ func Run(ctx context.Context, cfg Config) error {
 
 	var running sync.WaitGroup
 	running.Go(func() { s.record(ctx, work) })
-	running.Go(func() { s.checkDuplicates(ctx) })
-	running.Go(func() { s.every(ctx, time.Second, "trim the duplicate window", trim) })
-	keeper := &parking.Keeper{Broker: s.Broker, Catalog: s.Catalog, History: s.History, HeldLimit: s.HeldLimit, HeldFor: min(24*time.Hour, s.Retention/2), Logger: s.Logger}
-	running.Go(func() {
-		// Retry ends only with ctx.
-		_ = s.Broker.Retry(ctx, "keep the parked deliveries", func() error { return keeper.Run(ctx) })
-	})
-	running.Go(func() {
-		s.every(ctx, min(max(cfg.Retention/10, time.Second), 10*time.Minute), "expire the history", s.expire)
-	})
+	running.Go(func() { s.recordDeferred(ctx, work) })
+	running.Go(func() { s.watchParked(ctx) })
+	// Each pass is safe to run in several replicas at once.
+	every := func(period time.Duration, what string, pass func(context.Context) error) {
+		running.Go(func() { s.Broker.Every(ctx, period, what, pass) })
+	}
+	every(0, "answer the other services", s.answer)
+	every(lookEvery, "see how far the history is", s.noteProgress)
+	every(lookEvery, "send the parked retries of enabled channels", s.newHastener())
+	every(time.Second, "trim the duplicate window", trim)
+	shortest := min(cfg.Retention, cmp.Or(cfg.TransactionRetention, cfg.Retention))
+	every(min(max(shortest/10, time.Second), 10*time.Minute), "expire the history", s.expire)
 	running.Wait()
 	return nil
 }
 
-// every repeats a pass. Each is safe to run in several replicas at once.
-func (s service) every(ctx context.Context, period time.Duration, what string, pass func(context.Context) error) {
-	for broker.Sleep(ctx, period) {
-		if err := s.Broker.Retry(ctx, what, func() error { return pass(ctx) }); err != nil && ctx.Err() == nil {
-			s.Logger.Error("upkeep failed", "to", what, "error", err)
-		}
-	}
-}
-
-func (s service) expire(ctx context.Context) error {
-	s.owners.release(time.Minute)
+func (s *service) expire(ctx context.Context) error {
 	// A channel that has just been enabled must not lose what it holds.
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
 	}
 	disabled, deleted := catalog.Inactive(s.Catalog.Channels.All())
-	if _, err := s.History.Expire(ctx, time.Now().Add(-s.Retention), disabled, deleted); err != nil {
+	var transactionsBefore time.Time
+	if s.TransactionRetention > 0 {
+		transactionsBefore = time.Now().Add(-s.TransactionRetention)
+	}
+	if _, err := s.History.Expire(ctx, time.Now().Add(-s.Retention), transactionsBefore, disabled, deleted); err != nil {
 		return err
 	}
 	return s.forgetDeleted(ctx, deleted)

@@ -3,14 +3,15 @@ package recorder
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/nats-io/nats.go/jetstream"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -21,7 +22,7 @@ import (
 
 // rig is a recorder's surroundings: a real broker, catalog and history, and one channel.
 type rig struct {
-	service
+	*service
 	t       *testing.T
 	channel *catalog.Channel
 }
@@ -35,12 +36,12 @@ func must[T any](value T, err error) T {
 
 func setup(t *testing.T) *rig {
 	t.Parallel()
-	cfg := Config{Broker: brokertest.New(t), Retention: time.Hour, Window: time.Hour, WindowSize: 1000, HeldLimit: 3, Logger: brokertest.Logger(t)}
+	cfg := Config{Broker: brokertest.New(t), Retention: time.Hour, Window: time.Hour, WindowSize: 1000, Logger: brokertest.Logger(t)}
 	cfg.Catalog = must(catalog.Open(t.Context(), catalog.Config{Broker: cfg.Broker, Box: must(secret.NewBox(secret.NewEncryptionKey())), Logger: cfg.Logger}))
 	t.Cleanup(cfg.Catalog.Close)
 	cfg.History = must(history.Open(t.Context(), historytest.SQLiteURL(t)))
 	t.Cleanup(func() { cfg.History.Close() })
-	r := &rig{service: service{Config: cfg}, t: t, channel: &catalog.Channel{ID: uuid.NewString(), ProjectID: uuid.NewString()}}
+	r := &rig{service: &service{Config: cfg}, t: t, channel: &catalog.Channel{ID: uuid.NewString(), ProjectID: uuid.NewString()}}
 	r.check(cfg.Catalog.Channels.Put(t.Context(), r.channel))
 	return r
 }
@@ -68,8 +69,32 @@ func (r *rig) start() {
 func (r *rig) notification() *pb.Notification {
 	return &pb.Notification{
 		Id: uuid.NewString(), ProjectId: r.channel.ProjectID, ChannelId: r.channel.ID, CreatedAt: time.Now().UnixNano(),
-		Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{Txid: "0x1", Item: []byte("{}"), References: []byte("{}")}},
+		Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{Txid: "0x1"}},
 	}
+}
+
+func batchOf(notifications ...*pb.Notification) *pb.Batch {
+	var deliveries []batch.Delivery
+	for _, n := range notifications {
+		deliveries = append(deliveries, batch.First(n, batch.Whole([]byte(`{},"references":{}`))))
+	}
+	return batch.Pack(deliveries)[0]
+}
+
+func firstAttempts(notifications ...*pb.Notification) broker.Message {
+	return broker.BatchMessage(broker.PrefixFirst+broker.PartitionEvents, batchOf(notifications...))
+}
+
+// claim asks as a dispatcher does, and returns the notifications' ids.
+func (r *rig) claim() (ids []string) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+	defer cancel()
+	var answer pb.Claimed
+	r.check(r.Broker.AskRecorder(ctx, broker.SubjectClaim, &pb.Claim{Wants: []*pb.Want{{ChannelId: r.channel.ID, Count: 10}}}, &answer))
+	for _, d := range must(batch.Read(answer.GetBatch())) {
+		ids = append(ids, d.GetNotification().GetId())
+	}
+	return ids
 }
 
 func (r *rig) publish(messages ...broker.Message) {
@@ -91,8 +116,6 @@ func (r *rig) stored(stream string) func() int {
 	return func() int { return int(must(r.Broker.Info(r.t.Context(), stream)).Msgs) }
 }
 
-func (r *rig) inLane() int { return int(must(r.Broker.Lanes(r.t.Context()))[r.channel.ID]) }
-
 func (r *rig) inHistory() int {
 	count := must(r.History.CountParked(r.t.Context(), time.Now()))[r.channel.ID]
 	return count.Due + count.Later
@@ -113,25 +136,23 @@ func (r *rig) change(change func(*catalog.Channel)) {
 
 func TestAnUnreadableMessageIsSetAsideAndTheRestAreRecorded(t *testing.T) {
 	r := setup(t)
-	r.publish(broker.FirstAttempt(r.notification(), 0), broker.Message{Subject: broker.PrefixNotification + "x", Data: []byte("\xff")},
-		broker.Message{Subject: broker.SubjectOverflow, Data: []byte("\xff")}, broker.FirstAttempt(r.notification(), 0))
+	r.publish(firstAttempts(r.notification()), broker.Message{Subject: broker.PrefixFirst + "x", Data: []byte("\xff")},
+		broker.Message{Subject: broker.SubjectAttempts, Data: []byte("\xff")}, firstAttempts(r.notification()))
 	r.start()
 	r.await("recorded", 2, r.recorded)
 	r.await("set aside", 2, r.stored(broker.StreamAside))
 }
 
-func TestACheckQueuesOnlyWhatTheHistoryLacks(t *testing.T) {
+func TestADeferredBatchParksOnlyWhatTheHistoryLacks(t *testing.T) {
 	r := setup(t)
 	known, fresh := r.notification(), r.notification()
-	r.check(r.History.Write(t.Context(), history.Batch{Notifications: []*pb.Notification{known}}))
-	for _, n := range []*pb.Notification{known, fresh, fresh} {
-		r.publish(broker.Message{Subject: broker.SubjectCheck, Body: broker.FirstAttempt(n, 0).Body})
-	}
+	r.check(r.History.Write(t.Context(), history.Batch{Batches: []*pb.Batch{batchOf(known)}}))
+	deferred := broker.BatchMessage(broker.PrefixDeferred+broker.PartitionEvents, batchOf(known, fresh))
+	r.publish(deferred, deferred)
 	r.start()
-	r.await("checks", 0, r.stored(broker.StreamChecks))
-	queued := must(r.Broker.Subjects(t.Context(), broker.StreamNotifications, broker.PrefixNotification+"*"))
-	if len(queued) != 1 || queued[broker.PrefixNotification+fresh.GetId()] != 1 {
-		t.Errorf("queued %v, want only %s", queued, fresh.GetId())
+	r.check(r.Broker.Await(t.Context(), broker.QueueRecordDeferred))
+	if got := r.claim(); !slices.Equal(got, []string{fresh.GetId()}) {
+		t.Errorf("claimed %v, want only %s", got, fresh.GetId())
 	}
 }
 
@@ -145,9 +166,9 @@ func (r *rig) finish(queue broker.Queue, count int) {
 func TestTrimmingStaysBehindTheDispatcher(t *testing.T) {
 	r := setup(t)
 	for range 10 {
-		r.publish(broker.FirstAttempt(r.notification(), 0))
+		r.publish(firstAttempts(r.notification()))
 	}
-	r.finish(broker.QueueRecordNotifications, 10)
+	r.finish(broker.QueueRecordBatches, 10)
 	r.finish(broker.QueueFirstAttempts, 4)
 	for _, step := range []struct {
 		after time.Duration
@@ -166,9 +187,9 @@ func TestAWindowPastItsSizeLosesAFifth(t *testing.T) {
 	// The newest message outside the window stays too.
 	for _, step := range []struct{ more, want int }{{20, 20}, {1, 17}, {3, 20}, {5, 17}} {
 		for range step.more {
-			r.publish(broker.FirstAttempt(r.notification(), 0))
+			r.publish(firstAttempts(r.notification()))
 		}
-		r.finish(broker.QueueRecordNotifications, step.more)
+		r.finish(broker.QueueRecordBatches, step.more)
 		r.finish(broker.QueueFirstAttempts, step.more)
 		r.check(r.trim(t.Context(), time.Hour, time.Now().Add(time.Minute)))
 		if got := r.stored(broker.StreamNotifications)(); got != step.want {
@@ -177,43 +198,24 @@ func TestAWindowPastItsSizeLosesAFifth(t *testing.T) {
 	}
 }
 
-func TestWhatOverflowsComesBackWhenItIsDue(t *testing.T) {
+func TestAParkedRetryIsDueOnceItsChannelIsEnabled(t *testing.T) {
 	r := setup(t)
 	first, second, later := r.notification(), r.notification(), r.notification()
-	r.publish(
-		broker.Message{Subject: broker.SubjectOverflow, Body: &pb.Delivery{Notification: second, Attempt: 2, Version: "v1", DueAt: 2}},
-		broker.Message{Subject: broker.SubjectOverflow, Body: &pb.Delivery{Notification: later, Attempt: 2, DueAt: time.Now().Add(time.Hour).UnixNano()}},
-		broker.Message{Subject: broker.SubjectOverflow, Body: &pb.Delivery{Notification: first, Attempt: 1, DueAt: 1}},
-	)
-	r.change(func(c *catalog.Channel) { c.Disable(catalog.DisabledByTenant, time.Now()) })
+	var outcomes broker.Outcomes
+	for n, dueAt := range map[*pb.Notification]int64{first: 1, second: 2, later: time.Now().Add(time.Hour).UnixNano()} {
+		outcomes.Parked(&pb.Parked{ChannelId: r.channel.ID, NotificationId: n.GetId(), Attempt: 2, DueAt: dueAt})
+	}
+	r.publish(append(outcomes.Messages(), firstAttempts(later, second, first))...)
 	r.start()
-	r.await("in the history", 3, r.inHistory)
+	r.check(r.Broker.Await(t.Context(), broker.QueueRecordBatches, broker.QueueRecordOutcomes))
+	if got := r.claim(); !slices.Equal(got, []string{first.GetId(), second.GetId()}) {
+		t.Errorf("claimed %v, want the first and then the second", got)
+	}
 	r.change(func(c *catalog.Channel) { c.Enable(time.Now()) })
-	r.await("in the lane", 2, r.inLane)
-	r.await("left in the history", 1, r.inHistory)
+	r.await("claimed after enabling", 1, func() int { return len(r.claim()) })
 
-	var got []string
-	r.check(r.Broker.Scan(t.Context(), broker.StreamLanes, broker.PrefixLane+r.channel.ID, func(msg *jetstream.RawStreamMsg) error {
-		d, err := broker.DecodeDelivery(msg.Header, msg.Data)
-		got = append(got, d.GetNotification().GetId()+d.GetVersion())
-		return err
-	}))
-	if got[0] != first.GetId() || got[1] != second.GetId()+"v1" {
-		t.Errorf("the lane has %v, want the first and then the second with its version", got)
-	}
-}
-
-func TestADisabledChannelsLaneIsBoundedAndADeletedOnesIsEmptied(t *testing.T) {
-	r := setup(t)
-	r.change(func(c *catalog.Channel) { c.Disable(catalog.DisabledByTenant, time.Now()) })
-	for range 10 {
-		r.publish(broker.Message{Subject: broker.PrefixLane + r.channel.ID, Body: broker.FirstAttempt(r.notification(), 0).Body})
-	}
-	r.start()
-	r.await("in the history", 10-r.HeldLimit, r.inHistory)
-	r.await("in the lane", r.HeldLimit, r.inLane)
 	r.check(r.Catalog.DeleteChannel(t.Context(), r.channel, time.Now()))
-	r.await("left anywhere", 0, func() int { return r.inLane() + r.inHistory() })
+	r.await("left of a deleted channel", 0, r.inHistory)
 }
 
 func TestADeletedChannelIsForgottenOnceNothingReadsAsCancelled(t *testing.T) {
@@ -221,7 +223,7 @@ func TestADeletedChannelIsForgottenOnceNothingReadsAsCancelled(t *testing.T) {
 	unused, recent := &catalog.Channel{ID: uuid.NewString(), ProjectID: r.channel.ProjectID}, &catalog.Channel{ID: uuid.NewString(), ProjectID: r.channel.ProjectID}
 	long := time.Now().Add(-2 * deletedFor)
 	r.check(errors.Join(
-		r.History.Write(t.Context(), history.Batch{Notifications: []*pb.Notification{r.notification()}}),
+		r.History.Write(t.Context(), history.Batch{Batches: []*pb.Batch{batchOf(r.notification())}}),
 		r.Catalog.DeleteChannel(t.Context(), r.channel, long), r.Catalog.DeleteChannel(t.Context(), unused, long), r.Catalog.DeleteChannel(t.Context(), recent, time.Now()),
 		r.forgetDeleted(t.Context(), []string{r.channel.ID, unused.ID, recent.ID}),
 	))

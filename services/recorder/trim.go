@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 const (
@@ -17,10 +18,14 @@ const (
 	trimAbove = 0.6
 	// trimStep bounds one purge, since the stream takes no writes meanwhile.
 	trimStep = 100_000
+	// notificationBytes is about what a notification takes in the stream, with its facts. The broker counts only batches.
+	notificationBytes = 2 << 10
 )
 
+var trims = telemetry.Counter("chainbell.window.trims", "Times that batches past the duplicate window were removed from the broker.")
+
 // newTrimmer returns the pass that keeps the notifications stream to its window.
-func (s service) newTrimmer() (pass func(context.Context) error, stop func(), err error) {
+func (s *service) newTrimmer() (pass func(context.Context) error, stop func(), err error) {
 	var full atomic.Bool
 	sub, err := s.Broker.OnFull(func() { full.Store(true) })
 	if err != nil {
@@ -41,23 +46,24 @@ func (s service) newTrimmer() (pass func(context.Context) error, stop func(), er
 
 // trim removes what is past the window, but only what both the dispatcher and the recorder have finished. An age limit
 // on the stream would drop unsent work after a long outage.
-func (s service) trim(ctx context.Context, window time.Duration, now time.Time) error {
+func (s *service) trim(ctx context.Context, window time.Duration, now time.Time) error {
 	state, err := s.Broker.Info(ctx, broker.StreamNotifications)
-	// After any purge the broker writes out every subject that is left, so each must take many messages.
-	tooMany, keep := state.Msgs > uint64(s.WindowSize), uint64(s.WindowSize-s.WindowSize/5)
-	if err != nil || state.Msgs < 2 || !tooMany && now.Sub(state.FirstTime) < window+window/100 {
+	if err != nil || state.Msgs < 2 {
 		return err
 	}
-	keepFrom := min(state.LastSeq, state.FirstSeq+trimStep)
-	for _, queue := range []broker.Queue{broker.QueueFirstAttempts, broker.QueueRecordNotifications} {
-		info, err := s.Broker.QueueInfo(ctx, queue)
-		if err != nil {
-			return err
-		}
-		keepFrom = min(keepFrom, info.AckFloor.Stream+1)
+	fitting := min(uint64(s.WindowSize), uint64(s.WindowSize)*notificationBytes/max(state.Bytes/state.Msgs, 1))
+	// A purge holds up the stream, so each takes a fifth of the window.
+	tooMany, keep := state.Msgs > fitting, fitting-fitting/5
+	if !tooMany && now.Sub(state.FirstTime) < window+window/100 {
+		return nil
 	}
+	firstUnfinished, err := s.Broker.FirstUnfinishedBatch(ctx)
+	if err != nil {
+		return err
+	}
+	keepFrom := min(state.LastSeq, state.FirstSeq+trimStep, firstUnfinished)
 
-	// The newest expired message stays, so that the stream's first time tells the producer how far back it reaches.
+	// The newest expired message stays, so that the stream's first time tells a producer how far back it reaches.
 	stream := s.Broker.Stream(broker.StreamNotifications)
 	expired := func(sequence uint64) (bool, error) {
 		msg, err := stream.GetMsg(ctx, sequence)
@@ -86,5 +92,6 @@ func (s service) trim(ctx context.Context, window time.Duration, now time.Time) 
 	if low <= state.FirstSeq {
 		return nil
 	}
+	trims.Add(ctx, 1)
 	return stream.Purge(ctx, jetstream.WithPurgeSequence(low))
 }

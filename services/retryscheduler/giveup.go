@@ -2,6 +2,8 @@ package retryscheduler
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	watermillnats "github.com/ThreeDotsLabs/watermill-nats/v2/pkg/nats"
@@ -23,21 +25,64 @@ import (
 
 var dead = telemetry.Counter("chainbell.notifications.dead", "Notifications that used up their attempts.")
 
-// giveUp ends a notification, disables its channel if the failure is the channel's own, and returns the events that say so.
-func (s service) giveUp(ctx context.Context, f *pb.Failure, reason string, disables bool) ([]broker.Message, error) {
-	n, attempt := f.GetDelivery().GetNotification(), f.GetAttempt()
-	if resent, err := s.Broker.WasResent(ctx, n.GetId()); resent || err != nil {
-		return nil, err
+// askTimeout bounds the question of whether a resend has delivered a notification.
+const askTimeout = 3 * time.Second
+
+// ending is a notification's last failure.
+type ending struct {
+	failed
+	channel *catalog.Channel
+	reason  string
+}
+
+// giveUp ends notifications, but for those that a resend has delivered meanwhile, and returns the events that say so.
+func (s service) giveUp(ctx context.Context, endings []ending) (messages []broker.Message, err error) {
+	delivered := s.deliveredByResend(ctx, endings)
+	for _, e := range endings {
+		id := e.GetAttempt().GetNotificationId()
+		if slices.Contains(delivered, id) {
+			continue
+		}
+		told, err := s.end(ctx, e)
+		if err != nil {
+			return nil, fmt.Errorf("give up on %s: %w", id, err)
+		}
+		messages = append(messages, told...)
 	}
+	return messages, nil
+}
+
+// deliveredByResend is a best effort. Without the history a channel may be disabled needlessly, which loses nothing.
+func (s service) deliveredByResend(ctx context.Context, endings []ending) []string {
+	var question, answer pb.Delivered
+	for _, e := range endings {
+		if n := e.delivery.GetNotification(); e.channel.MayHaveResent(n.GetCreatedAt()) {
+			question.NotificationIds = append(question.NotificationIds, n.GetId())
+		}
+	}
+	if len(question.GetNotificationIds()) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if err := s.Broker.AskRecorder(ctx, broker.SubjectDelivered, &question, &answer); err != nil {
+		s.Logger.Warn("could not learn whether a resend delivered a notification that has failed", "error", err)
+	}
+	return answer.GetNotificationIds()
+}
+
+// end makes a notification dead, and disables its channel if the failure is the channel's own.
+func (s service) end(ctx context.Context, e ending) ([]broker.Message, error) {
+	n, attempt, reason := e.delivery.GetNotification(), e.GetAttempt(), e.reason
 	attempt.IsLast = true
-	span := telemetry.Trace{Parent: f.GetTraceparent(), State: n.GetTracestate()}.Start("give up", trace.SpanKindConsumer, time.Now())
+	span := e.trace().Start("give up", trace.SpanKindConsumer, time.Now())
 	defer span.End()
 	span.SetAttributes(append(telemetry.Notification(n), attribute.String("chainbell.reason", reason))...)
 
 	types := []string{"notification.dead"}
 	var messages []broker.Message
-	if disables {
-		disabled, err := s.disable(ctx, f, reason)
+	if e.channel.Profile().Disables {
+		disabled, err := s.disable(ctx, e.Failure, reason)
 		if err != nil {
 			return nil, err
 		}

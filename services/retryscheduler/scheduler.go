@@ -5,7 +5,6 @@ package retryscheduler
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"log/slog"
 	"math"
@@ -14,24 +13,21 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 const (
-	concurrency = 256
-	// MaxStep bounds a schedule's step, so that no wait can overflow or outlive the mark of a resend.
+	// concurrency is how many batches of failures are handled at once.
+	concurrency = 16
+	// MaxStep bounds a schedule's step, so that no wait can overflow.
 	MaxStep = 7 * 24 * time.Hour
 )
-
-var scheduled = telemetry.Counter("chainbell.retries.scheduled", "Retries that were scheduled.")
 
 // Config is what the retry-scheduler needs. Each schedule has at least one step.
 type Config struct {
@@ -44,9 +40,16 @@ type Config struct {
 	Logger              *slog.Logger
 }
 
-type service struct {
-	Config
-	lot *parking.Lot
+type service struct{ Config }
+
+// failed is a failure with its delivery.
+type failed struct {
+	*pb.Failure
+	delivery batch.Delivery
+}
+
+func (f failed) trace() telemetry.Trace {
+	return telemetry.Trace{Parent: f.GetTraceparent(), State: f.delivery.GetNotification().GetTracestate()}
 }
 
 // Run handles failures until ctx ends.
@@ -64,8 +67,9 @@ func Run(ctx context.Context, cfg Config) error {
 	defer watching.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := service{cfg, parking.NewLot(cfg.Broker, cfg.Catalog)}
+	s := service{cfg}
 	watching.Go(func() { s.watchOverdue(ctx, &refused) })
+	watching.Go(func() { s.Broker.Every(ctx, enabledEvery, "send the retries of enabled channels", s.newHastener()) })
 	return cfg.Broker.Route(ctx, broker.QueueFailures, concurrency, s.handle)
 }
 
@@ -77,51 +81,85 @@ func (s service) policyOf(channel *catalog.Channel) policy {
 	return p
 }
 
-// handle may see a failure twice. It then decides the same, and each of its writes drops its own repeat.
-func (s service) handle(msg *message.Message) error {
-	var f pb.Failure
-	if err := errors.Join(proto.Unmarshal(msg.Payload, &f), broker.CheckDelivery(f.GetDelivery())); err != nil || f.GetAttempt().GetAttempt() == 0 {
-		return broker.Permanent(errors.New("the message is not the failure of a scheduled attempt"))
+func readFailures(payload []byte) ([]failed, error) {
+	var message pb.Failures
+	err := proto.Unmarshal(payload, &message)
+	deliveries, readErr := batch.Read(message.GetBatch())
+	unreadable := errors.New("the message is not the failures of scheduled attempts")
+	if err != nil || readErr != nil || len(deliveries) == 0 || len(deliveries) != len(message.GetFailures()) {
+		return nil, unreadable
 	}
-	ctx, attempt := msg.Context(), f.GetAttempt()
+	failures := make([]failed, len(deliveries))
+	for i, f := range message.GetFailures() {
+		if f.GetAttempt().GetAttempt() == 0 {
+			return nil, unreadable
+		}
+		failures[i] = failed{f, deliveries[i]}
+	}
+	return failures, nil
+}
+
+// handle may see a message twice. It then decides the same, and each of its writes drops its own repeat.
+func (s service) handle(msg *message.Message) error {
+	ctx := msg.Context()
+	failures, err := readFailures(msg.Payload)
+	if err != nil {
+		return broker.Permanent(err)
+	}
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
 	}
-	var messages []broker.Message
-	if channel := s.Catalog.Channels.Get(attempt.GetChannelId()); !channel.Gone() {
-		policy := s.policyOf(channel)
-		wait, giveUp := policy.next(failure{
-			attempt: int(attempt.GetAttempt()), status: int(attempt.GetStatusCode()), retryAfter: time.Duration(f.GetRetryAfter()),
-			roll: float64(crc32.ChecksumIEEE([]byte(attempt.GetDeliveryId()))) / (math.MaxUint32 + 1),
-		})
-		var err error
-		if giveUp == "" {
-			messages = make([]broker.Message, 1)
-			messages[0], err = s.lot.Retry(ctx, s.retry(ctx, &f, wait))
-		} else {
-			messages, err = s.giveUp(ctx, &f, giveUp, policy.disables)
-		}
-		if err != nil {
-			return fmt.Errorf("follow up on %s: %w", attempt.GetNotificationId(), err)
-		}
+	waiting, ended := s.decide(failures)
+	messages, err := s.giveUp(ctx, ended)
+	if err != nil {
+		return err
 	}
-	return s.Broker.Publish(ctx, append(messages, broker.Message{Subject: broker.SubjectAttempts, Body: &pb.Attempts{Attempts: []*pb.Attempt{attempt}}})...)
+	room, err := s.timerRoom(ctx)
+	if err != nil {
+		return err
+	}
+	var outcomes broker.Outcomes
+	for _, r := range waiting {
+		messages = append(messages, r.schedule(ctx, &room, &outcomes)...)
+	}
+	for _, f := range failures {
+		outcomes.Attempted(f.GetAttempt())
+	}
+	return s.Broker.Publish(ctx, append(messages, outcomes.Messages()...)...)
 }
 
-func (s service) retry(ctx context.Context, f *pb.Failure, wait time.Duration) *pb.Delivery {
-	n, attempt := f.GetDelivery().GetNotification(), f.GetAttempt()
-	failedAt := endOf(attempt)
-	due := failedAt.Add(wait)
-	attempt.NextAttemptAt = due.UnixNano()
-
-	// The span is written now, with its end in the future, so that a trace shows a wait that isn't over yet.
-	span := telemetry.Trace{Parent: f.GetTraceparent(), State: n.GetTracestate()}.Start("wait for retry", trace.SpanKindProducer, failedAt)
-	if span.IsRecording() {
-		span.SetAttributes(telemetry.Messaging("send", broker.SubjectDue)...)
-		span.SetAttributes(telemetry.Notification(n)...)
-		span.SetAttributes(telemetry.Attempt.Int(int(attempt.GetAttempt()+1)), attribute.Float64("chainbell.retry.wait", wait.Seconds()))
+// decide sorts failures into those that are retried, in groups that wait together, and those that end.
+func (s service) decide(failures []failed) (waiting []*retries, ended []ending) {
+	// A channel's failures in one message share their jitter, so that they can share a timer.
+	rolls := map[string]float64{}
+	groups := map[retryKey]*retries{}
+	for _, f := range failures {
+		attempt := f.GetAttempt()
+		channel := s.Catalog.Channels.Get(attempt.GetChannelId())
+		if channel.Gone() {
+			continue
+		}
+		if _, ok := rolls[channel.ID]; !ok {
+			rolls[channel.ID] = float64(crc32.ChecksumIEEE([]byte(attempt.GetDeliveryId()))) / (math.MaxUint32 + 1)
+		}
+		policy := s.policyOf(channel)
+		wait, reason := policy.next(failure{
+			attempt: int(attempt.GetAttempt()), status: int(attempt.GetStatusCode()),
+			retryAfter: time.Duration(f.GetRetryAfter()), roll: rolls[channel.ID],
+		})
+		if reason != "" {
+			ended = append(ended, ending{f, channel, reason})
+			continue
+		}
+		if f.GetChannelEpoch() < channel.EnabledEpoch {
+			wait = 0
+		}
+		key := retryKey{channel, f.GetChannelEpoch(), wait}
+		if groups[key] == nil {
+			groups[key] = &retries{retryKey: key}
+			waiting = append(waiting, groups[key])
+		}
+		groups[key].failures = append(groups[key].failures, f)
 	}
-	span.End(trace.WithTimestamp(due))
-	scheduled.Add(ctx, 1)
-	return &pb.Delivery{Notification: n, Attempt: attempt.GetAttempt() + 1, Version: attempt.GetVersion(), DueAt: due.UnixNano()}
+	return waiting, ended
 }

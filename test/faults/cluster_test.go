@@ -117,7 +117,7 @@ func (c *cluster) showBacklog() {
 	}
 }
 
-var stuckMetrics = regexp.MustCompile(`(?m)^chainbell_(backlog_messages|chain_tip|lanes|retries_waiting).*`)
+var stuckMetrics = regexp.MustCompile(`(?m)^chainbell_(backlog_messages|chain_tip|history_parked|retries_waiting).*`)
 
 // victim picks a replica that has something to lose: of the producers, the one that applies the chain.
 func (c *cluster) victim(service string) *harness.Process {

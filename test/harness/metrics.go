@@ -41,15 +41,23 @@ func (p *Process) Metric(prefix string) float64 {
 // something was not sent. Retries on their timer, and what a disabled channel holds, are not waited for.
 func (in *Installation) Settle() {
 	in.t.Helper()
-	p := in.Serve
+	p, recorder := in.Serve, in.Serve
 	if p == nil {
-		p = in.Services["api"][0]
+		p, recorder = in.Services["api"][0], in.Services["recorder"][0]
 	}
 	// A reading isn't one instant, and is reused for a moment, so work in transit can hide from one but not from three.
 	for range 3 {
 		Eventually(in.t, "the pipeline to be idle", func() bool {
 			time.Sleep(260 * time.Millisecond)
-			return p.Metric("chainbell_backlog_messages") == 0 && p.Metric("chainbell_lanes_parked") == 0
+			return p.Metric("chainbell_backlog_messages") == 0 && recorder.Metric(`chainbell_history_parked{due="true"`) == 0
 		})
 	}
+}
+
+// RestartAfterTrim waits for batches to leave the broker, which takes a short --duplicate-window. It then restarts
+// serve, whose producers so forget them too.
+func (in *Installation) RestartAfterTrim() {
+	in.t.Helper()
+	Eventually(in.t, "the duplicate window to be trimmed", func() bool { return in.Serve.Metric("chainbell_window_trims_total") > 0 })
+	in.Serve.Restart()
 }

@@ -67,7 +67,7 @@ func TestAnAPIServerAcceptsTheChart(t *testing.T) {
 }
 
 func upgradeReleasedChart(t *testing.T, server apiServer) {
-	released := harness.FormatOne.Source(t)
+	released := harness.LastRelease.Source(t)
 	config := tempFile(t, fmt.Sprintf(`{current-context: t, contexts: [{name: t, context: {cluster: t, user: t}}],
   clusters: [{name: t, cluster: {server: %q, certificate-authority: %q}}], users: [{name: t, user: {token: %q}}]}`, server.url, server.certificate, server.token))
 	for name, values := range map[string][]string{"defaults": nil, "everything": {"--values", filepath.Join(released, "test/sre/testdata/everything.yaml")}} {
@@ -87,7 +87,7 @@ func upgradeReleasedChart(t *testing.T, server apiServer) {
 		equal(t, "Deployments", len(deployments), len(harness.AllServices))
 		for _, d := range deployments {
 			deployment := d.Get("metadata.name").Str
-			equal(t, deployment+" is of this format", strings.HasSuffix(deployment, "-f2"), true)
+			equal(t, deployment+" is of this format", strings.HasSuffix(deployment, "-f3"), true)
 			// With no controllers here, the test makes each Deployment's pod.
 			server.create(t, "/api/v1/namespaces/"+name+"/pods",
 				fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":%s}`, deployment, d.Get("spec.template.spec").Raw))

@@ -97,7 +97,7 @@ func TestInternalQueuesSetAside(t *testing.T) {
 
 	want, total := map[string]int{}, 0
 	// The dispatcher and the recorder both read a notification.
-	for subject, readers := range map[string]int{"notification.x": 2, "retry.due": 1, "outcome.failure": 1, "check": 1} {
+	for subject, readers := range map[string]int{"notification.first.x": 2, "retry.due": 1, "outcome.failure": 1} {
 		// No bytes at all decode as any message, but not as a valid one.
 		for _, data := range []string{undecodable, ""} {
 			publish(t, js, "chainbell.v1."+subject, data)
@@ -110,6 +110,8 @@ func TestInternalQueuesSetAside(t *testing.T) {
 		want["chainbell.v1."+subject]++
 		total++
 	}
+	// A producer reads its chains' journals when it starts.
+	in.Services["producer"][0].Restart()
 	got := map[string]int{}
 	for _, subject := range awaitAside(t, in.Env, in.Services["api"][0], total).Get("#.subject").Array() {
 		got[subject.Str]++
@@ -118,8 +120,6 @@ func TestInternalQueuesSetAside(t *testing.T) {
 		t.Errorf("set aside %v, want %v", got, want)
 	}
 
-	// A producer reads its chains' journals when it starts.
-	in.Services["producer"][0].Restart()
 	in.Ingest().Publish(harness.Deposit(1, wallet))
 	id := receiver.Await(1)[0].EventID()
 	receiver.Answering(harness.Status(200))

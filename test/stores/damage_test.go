@@ -90,11 +90,11 @@ func TestDamageIsRefusedUntilAccepted(t *testing.T) {
 
 	r := seeded()
 	for how, original := range map[string]*site{"stopped": stopped, "killed": killed} {
-		for i, stream := range []string{catalog, "CHAINBELL_CHAINS", "CHAINBELL_LANES", "CHAINBELL_NOTIFICATIONS", "CHAINBELL_RETRIES", "KV_CHAINBELL_IDEMPOTENCY", "KV_CHAINBELL_SESSIONS"} {
+		for i, stream := range []string{catalog, "CHAINBELL_CHAINS", "CHAINBELL_NOTIFICATIONS", "CHAINBELL_RETRIES", "KV_CHAINBELL_IDEMPOTENCY", "KV_CHAINBELL_SESSIONS"} {
 			for damage := range damages {
 				// A kill leaves no sizes, so a cut shows only where it takes a message that is known to be acknowledged. A queue's
 				// file may end with notes of removals instead, and a bucket's last moments are not witnessed.
-				if how == "killed" && damage > 0 && (i > 3 || i == 2 && damage < 3) || !thorough && stream != catalog && damage != i%2 {
+				if how == "killed" && damage > 0 && i > 2 || !thorough && stream != catalog && damage != i%2 {
 					continue
 				}
 				t.Run(fmt.Sprint(how, "/", stream, "/", damages[damage].name), func(t *testing.T) {
@@ -128,7 +128,7 @@ func TestDamageIsRefusedUntilAccepted(t *testing.T) {
 			})
 		}
 	}
-	for _, name := range []string{"history.db", streamFile("nats", "CHAINBELL_NOTIFICATIONS", "obs", "dispatcher", "o.dat"), streamFile("nats", "CHAINBELL_CHAINS", "meta.inf")} {
+	for _, name := range []string{"history.db", streamFile("nats", "CHAINBELL_NOTIFICATIONS", "obs", "dispatcher-first", "o.dat"), streamFile("nats", "CHAINBELL_CHAINS", "meta.inf")} {
 		t.Run("stopped/flip "+filepath.Base(name), func(t *testing.T) {
 			s := stopped.copy(t)
 			spoil(t, filepath.Join(s.dir, name), 0, r)
@@ -150,7 +150,7 @@ func TestDamageIsRefusedUntilAccepted(t *testing.T) {
 		check(t, err)
 		check(t, os.WriteFile(path, append(data, data[:40]...), 0o600))
 		s.start().stop()
-		for _, stream := range []string{catalog, "CHAINBELL_RETRIES", "CHAINBELL_LANES"} {
+		for _, stream := range []string{catalog, "CHAINBELL_RETRIES", "CHAINBELL_NOTIFICATIONS"} {
 			spoil(t, streamFile(filepath.Join(s.dir, "nats"), stream, "msgs", "index.db"), 0, r)
 		}
 		h.goOn(s.start())
@@ -181,8 +181,7 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 	t.Parallel()
 	addr := harness.FreeAddr(t)
 	server, dir := harness.NATSServer(t, addr, "", "")
-	// Nothing leaves the lanes, so every byte of their file is a message that matters.
-	s := externalSite(t, "nats://"+addr, "CHAINBELL_HELD_LIMIT=1000").start()
+	s := externalSite(t, "nats://"+addr).start()
 	h := fill(s)
 	s.stop()
 	server.Signal(os.Interrupt)
@@ -196,7 +195,7 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 		change()
 		server.Start()
 	}
-	for _, stream := range []string{catalog, "CHAINBELL_CHAINS", "CHAINBELL_LANES"} {
+	for _, stream := range []string{catalog, "CHAINBELL_CHAINS", "CHAINBELL_NOTIFICATIONS"} {
 		for damage := range damages {
 			if thorough || damage == 0 || stream == catalog && damage == 2 {
 				t.Log(stream, damages[damage].name)

@@ -66,7 +66,9 @@ func newSite(t *testing.T, env ...string) *site {
 	s := &site{t: t, program: harness.Binary(t), dir: filepath.Join(t.TempDir(), "data"), listen: harness.FreeAddr(t), roles: []string{"serve"}}
 	s.env = append([]string{
 		"CHAINBELL_DATA_DIR=" + s.dir, "CHAINBELL_LISTEN=" + s.listen, "CHAINBELL_OPS_LISTEN=127.0.0.1:0",
-		"CHAINBELL_ALLOW_HTTP=true", "CHAINBELL_ALLOW_CIDR=127.0.0.0/8", "CHAINBELL_RETRY_SCHEDULE=3s,3s,3s,10s", "CHAINBELL_HELD_LIMIT=5",
+		"CHAINBELL_ALLOW_HTTP=true", "CHAINBELL_ALLOW_CIDR=127.0.0.0/8", "CHAINBELL_RETRY_SCHEDULE=3s,3s,3s,10s,10s,20s,30s,45s",
+		// It has the releases keep some held notifications in the history.
+		"CHAINBELL_HELD_LIMIT=5",
 	}, env...)
 	return s
 }

@@ -6,6 +6,6 @@ version: 0.2.0
 appVersion: 0.2.0
 annotations:
   # The format of what this version stores. templates/deployments.yaml says why the chart needs it.
-  format: "2"
+  format: "3"
 # The API's preStop hook is Kubernetes's own sleep, since the image has no shell.
 kubeVersion: ">=1.30.0-0"

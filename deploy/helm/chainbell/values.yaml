@@ -51,8 +51,8 @@ defaults:
     mode: none
     maxReplicas: 10
     cpuPercent: 70
-    # Waiting messages for each replica.
-    lag: 2000
+    # Waiting batches for each replica.
+    lag: 100
   # The disruption budget. 0 makes none.
   maxUnavailable: 1
   # A drain takes up to 20 seconds.

@@ -9,19 +9,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 var stages = map[string][]broker.Queue{
-	"dispatch":        {broker.QueueFirstAttempts},
-	"retry":           {broker.QueueDue},
-	"schedule":        {broker.QueueFailures},
-	"record":          {broker.QueueRecordNotifications, broker.QueueRecordAttempts, broker.QueueRecordChains, broker.QueueOverflow},
-	"duplicate_check": {broker.QueueChecks},
+	"dispatch": {broker.QueueFirstAttempts, broker.QueueOrdered},
+	"retry":    {broker.QueueDue},
+	"schedule": {broker.QueueFailures},
+	"record":   {broker.QueueRecordBatches, broker.QueueRecordDeferred, broker.QueueRecordOutcomes},
 }
 
 type stage struct {
@@ -30,9 +27,9 @@ type stage struct {
 }
 
 type snapshot struct {
-	stages                       map[string]stage
-	waiting, parked, held, aside uint64
-	storage                      broker.Storage
+	stages         map[string]stage
+	waiting, aside uint64
+	storage        broker.Storage
 }
 
 type reader struct {
@@ -59,7 +56,7 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 	single := func(name, unit, description string, value func(*snapshot) uint64) {
 		gauge(name, unit, description, func(s *snapshot, observe telemetry.Observe) { observe(float64(value(s))) })
 	}
-	gauge("chainbell.backlog.messages", "", "Messages that a stage has not finished.", func(s *snapshot, observe telemetry.Observe) {
+	gauge("chainbell.backlog.messages", "", "Work that a stage has not finished: about how many deliveries, or else messages.", func(s *snapshot, observe telemetry.Observe) {
 		for name, stage := range s.stages {
 			observe(float64(stage.messages), "stage", name)
 		}
@@ -70,8 +67,6 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 		}
 	})
 	single("chainbell.retries.waiting", "", "Retries on the broker's timer.", func(s *snapshot) uint64 { return s.waiting })
-	single("chainbell.lanes.parked", "", "Deliveries waiting in the lanes of active endpoints, and fan-outs.", func(s *snapshot) uint64 { return s.parked })
-	single("chainbell.lanes.held", "", "Deliveries that the broker holds for disabled channels.", func(s *snapshot) uint64 { return s.held })
 	single("chainbell.aside.messages", "", "Messages set aside that wait for the operator.", func(s *snapshot) uint64 { return s.aside })
 	single("chainbell.storage.used", "By", "Disk space used by one replica of the streams.", func(s *snapshot) uint64 { return s.storage.Used })
 	single("chainbell.storage.limit", "By", "Disk space that the streams may use; 0 if not known.", func(s *snapshot) uint64 { return s.storage.Limit })
@@ -122,58 +117,32 @@ func (r *reader) snapshot() *snapshot {
 
 func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	ingest, err1 := r.broker.Info(ctx, broker.StreamIngest)
-	retries, err2 := r.broker.Info(ctx, broker.StreamRetries)
+	timers, err2 := r.broker.Timers(ctx)
 	aside, err3 := r.broker.Info(ctx, broker.StreamAside)
-	lanes, err4 := r.broker.Lanes(ctx)
-	storage, err5 := r.broker.Storage(ctx)
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+	storage, err4 := r.broker.Storage(ctx)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, err
 	}
 	s := &snapshot{stages: map[string]stage{"ingest": {}}, aside: aside.Msgs, storage: storage}
 	if ingest.Msgs > 0 {
 		s.stages["ingest"] = stage{ingest.Msgs, time.Since(ingest.FirstTime)}
 	}
+	for _, timer := range timers {
+		s.waiting += timer.Retries
+	}
 	for name, queues := range stages {
 		var sum stage
 		for _, queue := range queues {
-			one, err := r.queue(ctx, queue)
+			backlog, err := r.broker.Backlog(ctx, queue)
 			if err != nil {
 				return nil, err
 			}
-			sum = stage{sum.messages + one.messages, max(sum.oldest, one.oldest)}
+			sum.messages += backlog.Deliveries
+			if !backlog.OldestAt.IsZero() {
+				sum.oldest = max(sum.oldest, time.Since(backlog.OldestAt))
+			}
 		}
 		s.stages[name] = sum
 	}
-	s.waiting = retries.Msgs - min(retries.Msgs, s.stages["retry"].messages)
-	for id, count := range lanes {
-		if r.catalog.Channels.Get(id).Active() || r.catalog.Projects.Get(id) != nil {
-			s.parked += count
-		} else {
-			s.held += count
-		}
-	}
 	return s, nil
-}
-
-func (r *reader) queue(ctx context.Context, queue broker.Queue) (stage, error) {
-	info, err := r.broker.QueueInfo(ctx, queue)
-	if err != nil {
-		return stage{}, err
-	}
-	s := stage{messages: info.NumPending + uint64(info.NumAckPending)}
-	if s.messages == 0 {
-		return s, nil
-	}
-	filter := queue.Filter
-	if filter == "" {
-		filter = ">"
-	}
-	oldest, err := r.broker.Stream(queue.Stream).GetMsg(ctx, info.AckFloor.Stream+1, jetstream.WithGetMsgSubject(filter))
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return s, nil
-	}
-	if err == nil {
-		s.oldest = time.Since(oldest.Time)
-	}
-	return s, err
 }

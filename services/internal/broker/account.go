@@ -105,7 +105,7 @@ func (a Account) check(others neighbours, budget int64) error {
 
 // shares divide the storage where each stream must reserve its size. A stream that is not listed has 1.
 var shares = map[string]int64{
-	StreamIngest: 12, StreamChains: 16, StreamNotifications: 20, StreamLanes: 12, StreamOutcomes: 10, StreamRetries: 14, StreamChecks: 4,
+	StreamIngest: 12, StreamChains: 16, StreamNotifications: 37, StreamOutcomes: 10, StreamRetries: 14,
 	streamCatalog: 8, BucketStream(BucketIdempotency): 4,
 }
 
@@ -117,9 +117,6 @@ func (a Account) fit(configs []jetstream.StreamConfig, budget int64) []jetstream
 	}
 	for i := range configs {
 		cfg := &configs[i]
-		if cfg.MaxConsumers > 0 {
-			cfg.MaxConsumers = lower(cfg.MaxConsumers, a.MaxConsumers)
-		}
 		if !a.MaxBytesRequired {
 			continue
 		}

@@ -30,8 +30,7 @@ type Aside struct {
 
 // SetAside keeps a message for the operator, so that those behind it flow. The caller then acknowledges it.
 func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Header, data []byte, reason error) error {
-	// The reason may quote what was published, and must stay one header.
-	text := strings.Join(strings.Fields(fmt.Sprintf("%.500s", reason)), " ")
+	text := oneLine(reason)
 	kept := portable(header)
 	kept.Set(asideSubjectHeader, subject)
 	kept.Set(asideReasonHeader, text)
@@ -54,6 +53,9 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 	return nil
 }
 
+// oneLine fits an error in a header, though it may quote what was published.
+func oneLine(err error) string { return strings.Join(strings.Fields(fmt.Sprintf("%.500s", err)), " ") }
+
 // Reject sets a consumed message aside and settles it.
 func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {
 	if err := b.SetAside(ctx, msg.Subject(), msg.Headers(), msg.Data(), reason); err != nil {
@@ -66,7 +68,7 @@ func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {
 // portable keeps the headers that still mean something when a message is stored again.
 func portable(header nats.Header) nats.Header {
 	kept := nats.Header{}
-	for _, name := range []string{"traceparent", "tracestate", encodingHeader} {
+	for _, name := range []string{"traceparent", "tracestate", encodingHeader, DeliveriesHeader} {
 		if value := Header(header, name); value != "" && len(value) <= 512 {
 			kept.Set(name, value)
 		}

@@ -40,8 +40,6 @@ type Config struct {
 	// Process says who connects. Its id and format are filled in.
 	Process Process
 	Logger  *slog.Logger
-
-	runs runs
 }
 
 // Broker is a connection to a JetStream that holds Chainbell's streams.
@@ -56,6 +54,8 @@ type Broker struct {
 
 	// replicas is what the streams have, which may be more than was asked for.
 	replicas, maxAckPending atomic.Int64
+	// format is that of the streams, which is an earlier one only after Attach.
+	format int
 	// divided is set where each stream has a size of its own.
 	divided bool
 }
@@ -83,7 +83,7 @@ func Dial(ctx context.Context, cfg Config) (*Broker, error) {
 	if cfg.Acknowledged == nil {
 		cfg.Acknowledged = func(string, uint64) {}
 	}
-	b := &Broker{cfg: cfg, log: cfg.Logger, buckets: map[string]jetstream.KeyValue{}}
+	b := &Broker{cfg: cfg, log: cfg.Logger, format: Format, buckets: map[string]jetstream.KeyValue{}}
 	b.replicas.Store(int64(cfg.Replicas))
 	b.maxAckPending.Store(wantedAckPending)
 	if err := b.Retry(ctx, "reach the broker", b.connect); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -170,50 +169,4 @@ func (b *Broker) Scan(ctx context.Context, stream, subject string, each func(*je
 		}
 		next = msg.Sequence + 1
 	}
-}
-
-// QueueInfo asks for a queue's progress.
-func (b *Broker) QueueInfo(ctx context.Context, queue Queue) (*jetstream.ConsumerInfo, error) {
-	consumer, err := b.JS.Consumer(ctx, queue.Stream, queue.Name)
-	if err != nil {
-		return nil, fmt.Errorf("read consumer %s of %s: %w", queue.Name, queue.Stream, err)
-	}
-	return consumer.CachedInfo(), nil
-}
-
-// Await returns once each queue, in turn, has finished everything that its stream held when its turn came.
-// It is how a reader of the history sees what was published before it asked.
-func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
-	for _, queue := range queues {
-		state, err := b.Info(ctx, queue.Stream)
-		if err != nil {
-			return err
-		}
-		for wait := 2 * time.Millisecond; ; wait = min(2*wait, 50*time.Millisecond) {
-			info, err := b.QueueInfo(ctx, queue)
-			if err != nil {
-				return err
-			}
-			idle := info.NumPending == 0 && info.NumAckPending == 0 && (queue.Filter != "" || info.Delivered.Stream >= state.LastSeq)
-			if idle || info.AckFloor.Stream >= state.LastSeq {
-				break
-			}
-			if !Sleep(ctx, wait) {
-				return fmt.Errorf("the %s is behind: %w", queue.Name, ctx.Err())
-			}
-		}
-	}
-	return nil
-}
-
-// Lanes counts the deliveries in each lane that has any, by the id of its endpoint or project.
-func (b *Broker) Lanes(ctx context.Context) (map[string]uint64, error) {
-	subjects, err := b.Subjects(ctx, StreamLanes, PrefixLane+"*")
-	lanes := make(map[string]uint64, len(subjects))
-	for subject, count := range subjects {
-		if id := strings.TrimPrefix(subject, PrefixLane); isID(id) {
-			lanes[id] = count
-		}
-	}
-	return lanes, err
 }

@@ -31,7 +31,6 @@ type EmbeddedConfig struct {
 type Embedded struct {
 	server     *server.Server
 	maxStorage int64
-	runs       runs
 	log        *slog.Logger
 }
 
@@ -44,7 +43,7 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 		DontListen: !cfg.Listen.IsValid(),
 		// Every service of the process shares one connection.
 		MaxPending: 256 << 20,
-		// Notifications, acknowledgements and replies each have a subject that never comes again.
+		// Acknowledgements and replies each have a subject that never comes again.
 		NoSublistCache: true,
 	}
 	if cfg.MaxStorage > 0 {
@@ -71,11 +70,7 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 			return nil, errors.New("start the embedded broker: " + *cause)
 		}
 	}
-	e := &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), runs: fastRuns, log: cfg.Logger}
-	if opts.SyncAlways {
-		e.runs = atomicRuns
-	}
-	return e, nil
+	return &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), log: cfg.Logger}, nil
 }
 
 // Config connects to the server without a socket.
@@ -84,7 +79,6 @@ func (e *Embedded) Config() Config {
 		Options:    []nats.Option{nats.InProcessServer(e.server)},
 		MaxStorage: e.maxStorage,
 		Logger:     e.log,
-		runs:       e.runs,
 	}
 }
 

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"sync"
@@ -33,8 +34,8 @@ var (
 
 type scratch struct{ plain, squeezed []byte }
 
-// pack returns a body's bytes, and their encoding or "". It may use the room given.
-func pack(body proto.Message, room []byte) (data []byte, encoding string, err error) {
+// pack returns a body's bytes, and their encoding or "".
+func pack(body proto.Message) (data []byte, encoding string, err error) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	if s.plain, err = (proto.MarshalOptions{}).MarshalAppend(s.plain[:0], body); err != nil {
@@ -46,9 +47,9 @@ func pack(body proto.Message, room []byte) (data []byte, encoding string, err er
 		return data, thorough, err
 	case len(s.plain) >= quickFrom:
 		s.squeezed = s2.Encode(s.squeezed[:cap(s.squeezed)], s.plain) //nolint:staticcheck // The server links S2 already; its successor would be one more module.
-		return append(room[:0], s.squeezed...), quick, nil
+		return bytes.Clone(s.squeezed), quick, nil
 	}
-	return append(room[:0], s.plain...), "", nil
+	return bytes.Clone(s.plain), "", nil
 }
 
 func packThoroughly(plain []byte) ([]byte, error) {

@@ -13,7 +13,7 @@ import (
 func TestBodiesOfEverySizeComeBackWhole(t *testing.T) {
 	for size, want := range map[int]string{0: "", quickFrom - 10: "", quickFrom: quick, thoroughAbove - 10: quick, thoroughAbove: thorough, 3 << 20: thorough} {
 		body := wrapperspb.Bytes(bytes.Repeat([]byte{7}, size))
-		msg, err := Message{Body: body}.encode(nil)
+		msg, err := Message{Body: body}.encode()
 		if err != nil || msg.Header.Get(encodingHeader) != want {
 			t.Fatalf("%d bytes are encoded as %q (%v), want %q", size, msg.Header.Get(encodingHeader), err, want)
 		}
@@ -22,7 +22,7 @@ func TestBodiesOfEverySizeComeBackWhole(t *testing.T) {
 			t.Fatal(err)
 		}
 		// The next message reuses the scratch space, which must not be what got points into.
-		if _, _, err := pack(wrapperspb.String(strings.Repeat("x", size)), nil); err != nil || !proto.Equal(&got, body) {
+		if _, _, err := pack(wrapperspb.String(strings.Repeat("x", size))); err != nil || !proto.Equal(&got, body) {
 			t.Errorf("%d bytes came back changed (%v)", size, err)
 		}
 	}

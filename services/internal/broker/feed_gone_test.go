@@ -14,7 +14,7 @@ import (
 
 func TestAFeedEndsWhenItsConsumerWasDeletedBetweenPulls(t *testing.T) {
 	t.Parallel()
-	b, queue := brokertest.New(t), broker.QueueChecks
+	b, queue := brokertest.New(t), broker.QueueFailures
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	consumer, err := b.JS.Consumer(ctx, queue.Stream, queue.Name)

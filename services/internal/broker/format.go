@@ -11,7 +11,7 @@ import (
 
 const (
 	// Format is the version of everything that Chainbell stores in the broker and the data directory.
-	Format = 2
+	Format = 3
 	// formatKey is where each stream's metadata holds it.
 	formatKey = "chainbell.format"
 )

@@ -23,9 +23,9 @@ func TestARepeatedRetryIsStoredOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := brokertest.New(t)
-			retry := &pb.Delivery{Notification: &pb.Notification{Id: uuid.NewString()}, Attempt: 2, DueAt: time.Now().Add(tc.wait).UnixNano()}
+			retry := &pb.Delivery{Notification: &pb.Notification{Id: uuid.NewString(), ChannelId: uuid.NewString()}, Attempt: 2, DueAt: time.Now().Add(tc.wait).UnixNano()}
 			for range 2 {
-				if err := b.Publish(t.Context(), broker.Retry(retry)); err != nil {
+				if err := b.Publish(t.Context(), broker.Retry(&pb.Batch{Deliveries: []*pb.Delivery{retry}}, 0)); err != nil {
 					t.Fatal(err)
 				}
 				awaitOnly(t, b, tc.at)

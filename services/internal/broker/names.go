@@ -6,16 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
-	"strings"
 )
 
 // The streams. Their names and subjects are part of the stored format.
 const (
 	StreamIngest        = "CHAINBELL_INGEST"
 	StreamChains        = "CHAINBELL_CHAINS"
-	StreamChecks        = "CHAINBELL_CHECKS"
 	StreamNotifications = "CHAINBELL_NOTIFICATIONS"
-	StreamLanes         = "CHAINBELL_LANES"
 	StreamOutcomes      = "CHAINBELL_OUTCOMES"
 	StreamRetries       = "CHAINBELL_RETRIES"
 	StreamAside         = "CHAINBELL_ASIDE"
@@ -28,7 +25,6 @@ const (
 	BucketIdempotency = "CHAINBELL_IDEMPOTENCY"
 	BucketLeases      = "CHAINBELL_LEASES"
 	BucketRates       = "CHAINBELL_RATES"
-	BucketResent      = "CHAINBELL_RESENT"
 	BucketSessions    = "CHAINBELL_SESSIONS"
 )
 
@@ -38,25 +34,44 @@ const (
 	PrefixIngestChain  = PrefixIngest + "chain."
 	SubjectEvents      = PrefixIngest + "events"
 	PrefixChain        = "chainbell.v1.chain."
-	SubjectCheck       = "chainbell.v1.check"
 	PrefixNotification = "chainbell.v1.notification."
-	PrefixLane         = "chainbell.v1.lane."
-	SubjectOverflow    = PrefixLane + "overflow"
 	SubjectAttempts    = "chainbell.v1.outcome.attempts"
 	SubjectFailure     = "chainbell.v1.outcome.failure"
 	PrefixRetryWait    = "chainbell.v1.retry.wait."
 	SubjectDue         = "chainbell.v1.retry.due"
 	SubjectAside       = "chainbell.v1.aside"
 	PrefixOps          = "chainbell.v1.ops."
+)
 
-	// These two are plain NATS: a signal that a lane has been refilled, and a request for a part of a body.
-	SubjectRefilled    = "chainbell.v1.signal.refilled"
-	SubjectBodyRequest = "chainbell.v1.request.body"
+// The kinds of message among the notifications. All but a part are batches, and the prefix takes their partition.
+const (
+	// PrefixFirst has first attempts for any dispatcher.
+	PrefixFirst = PrefixNotification + "first."
+	// PrefixOrdered has outbound endpoints' first attempts, which one dispatcher at a time takes, to keep their order.
+	PrefixOrdered = PrefixNotification + "ordered."
+	// PrefixFacts has no deliveries, so no dispatcher reads it.
+	PrefixFacts = PrefixNotification + "facts."
+	// PrefixDeferred has a fan-out past its project's share. The recorder parks it, and dispatchers claim it from there.
+	PrefixDeferred = PrefixNotification + "deferred."
+	// PrefixPart has the parts of large records, which are thus recorded and trimmed as batches are.
+	PrefixPart = PrefixNotification + "part."
+)
 
-	// prefixBody is among the notifications, so that a body is recorded and trimmed as they are.
-	prefixBody = PrefixNotification + "body-"
+// The partitions that are not a chain.
+const (
+	PartitionEvents = "events"
+	PartitionTests  = "tests"
+)
 
-	// subjectFull is a plain NATS signal, since a full broker can store nothing.
+// Plain NATS subjects, on which nothing is stored.
+const (
+	// A recorder answers these three from the history.
+	SubjectClaim     = "chainbell.v1.request.claim"
+	SubjectPart      = "chainbell.v1.request.part"
+	SubjectDelivered = "chainbell.v1.request.delivered"
+
+	subjectParked = "chainbell.v1.signal.parked"
+	// subjectFull can't be stored, since a full broker can store nothing.
 	subjectFull = "chainbell.v1.signal.full"
 )
 
@@ -67,15 +82,17 @@ type Queue struct {
 
 // The shared queues. They are made with the streams, so work waits for a service that has never run.
 var (
-	QueueFirstAttempts       = Queue{StreamNotifications, "dispatcher", ""}
-	QueueDue                 = Queue{StreamRetries, "dispatcher", SubjectDue}
-	QueueFailures            = Queue{StreamOutcomes, "retry-scheduler", SubjectFailure}
-	QueueRecordNotifications = Queue{StreamNotifications, "recorder", ""}
-	QueueRecordAttempts      = Queue{StreamOutcomes, "recorder", SubjectAttempts}
-	QueueRecordChains        = Queue{StreamChains, "recorder", ""}
-	QueueOverflow            = Queue{StreamLanes, "recorder", SubjectOverflow}
-	QueueChecks              = Queue{StreamChecks, "recorder", ""}
+	QueueFirstAttempts  = Queue{StreamNotifications, "dispatcher-first", PrefixFirst + "*"}
+	QueueOrdered        = Queue{StreamNotifications, "dispatcher-ordered", PrefixOrdered + "*"}
+	QueueDue            = Queue{StreamRetries, "dispatcher", SubjectDue}
+	QueueFailures       = Queue{StreamOutcomes, "retry-scheduler", SubjectFailure}
+	QueueRecordBatches  = Queue{StreamNotifications, "recorder-batches", ""}
+	QueueRecordDeferred = Queue{StreamNotifications, "recorder-deferred", PrefixDeferred + "*"}
+	QueueRecordOutcomes = Queue{StreamOutcomes, "recorder", SubjectAttempts}
 )
+
+// SubjectsOfPartition matches a partition's batches of every kind.
+func SubjectsOfPartition(partition string) string { return PrefixNotification + "*." + partition }
 
 // SubjectJournal holds a chain's updates. A CAIP-2 id is always a valid subject token.
 func SubjectJournal(chainGID string) string { return PrefixChain + chainGID + ".journal" }
@@ -86,18 +103,15 @@ func SubjectSightings(chainGID string) string { return PrefixChain + chainGID + 
 // PrefixReports starts the subjects that hold a chain's tracked transactions.
 func PrefixReports(chainGID string) string { return PrefixChain + chainGID + ".reports." }
 
-// SubjectReports holds the tracked transactions of one block, or of the mempool when the hash is empty.
+// SubjectReports holds the tracked transactions of one block.
 func SubjectReports(chainGID, blockHash string) string {
 	return PrefixReports(chainGID) + Token(blockHash)
 }
 
-// SubjectBody holds one part of a body that is stored apart from its notifications.
-func SubjectBody(key string, index uint32) string {
-	return prefixBody + key + "-" + strconv.FormatUint(uint64(index), 10)
+// SubjectRecordPart holds one part of a record that is stored apart from its batches.
+func SubjectRecordPart(key string, index uint32) string {
+	return PrefixPart + key + "-" + strconv.FormatUint(uint64(index), 10)
 }
-
-// IsBodySubject tells a part of a body from the notifications in its stream.
-func IsBodySubject(subject string) bool { return strings.HasPrefix(subject, prefixBody) }
 
 // Token turns any text into something safe in a subject, key or consumer name.
 func Token(text string) string {

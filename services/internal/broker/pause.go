@@ -23,35 +23,21 @@ const (
 // Pause returns once every service has stopped moving work. resume lets them go on, and fails if any might have done so
 // earlier. It may be called again.
 func (b *Broker) Pause(ctx context.Context) (resume func() error, err error) {
-	leases, id := b.buckets[BucketLeases], []byte(b.Self().ID)
-	renewed := time.Now()
-	revision, err := leases.Create(ctx, pauseKey, id)
+	// Format 1 doesn't pause, and nothing runs on a broker that has no leases.
+	if b.format == 1 || b.buckets[BucketLeases] == nil {
+		stopped := func() error { return b.checkStopped(ctx) }
+		return stopped, stopped()
+	}
+	release, err := b.hold(ctx, pauseKey)
 	if IsConflict(err) {
 		return nil, fmt.Errorf("another backup is running, or ended less than %s ago", LeaseTTL)
 	}
 	if err != nil {
 		return nil, err
 	}
-	holding, release := context.WithCancel(ctx)
-	ended, lapse := make(chan struct{}), error(nil)
-	go func() {
-		defer close(ended)
-		for lapse == nil && Sleep(holding, LeaseTTL/6) {
-			began := time.Now()
-			if revision, lapse = leases.Update(Patient(ctx), pauseKey, id, revision); lapse == nil {
-				renewed = began
-			}
-		}
-		if lapse == nil && time.Since(renewed) > LeaseTTL {
-			lapse = context.DeadlineExceeded
-		}
-		// If this fails, the lease expires.
-		_ = leases.Delete(context.WithoutCancel(Patient(ctx)), pauseKey, jetstream.LastRevision(revision))
-	}()
 	resume = func() error {
-		release()
-		if <-ended; lapse != nil {
-			return fmt.Errorf("the services did not stay paused, so run the backup again: %w", lapse)
+		if err := release(); err != nil {
+			return fmt.Errorf("the services did not stay paused, so run the backup again: %w", err)
 		}
 		return nil
 	}
@@ -59,6 +45,49 @@ func (b *Broker) Pause(ctx context.Context) (resume func() error, err error) {
 		return nil, errors.Join(err, resume())
 	}
 	return resume, nil
+}
+
+func (b *Broker) checkStopped(ctx context.Context) error {
+	processes, err := b.Processes(ctx)
+	if len(processes) > 0 {
+		return fmt.Errorf("%s is running, and can't pause for a backup: stop every service first", processes[0])
+	}
+	return err
+}
+
+// hold takes a lease and renews it. release fails if it may have lapsed meanwhile, and may be called again.
+func (b *Broker) hold(ctx context.Context, key string) (release func() error, err error) {
+	leases, id := b.buckets[BucketLeases], []byte(b.Self().ID)
+	renewed := time.Now()
+	revision, err := leases.Create(ctx, key, id)
+	if err != nil {
+		return nil, err
+	}
+	holding, stop := context.WithCancel(ctx)
+	ended := make(chan struct{})
+	var lapse error
+	go func() {
+		defer close(ended)
+		for lapse == nil && Sleep(holding, LeaseTTL/6) {
+			began := time.Now()
+			revision, lapse = leases.Update(Patient(ctx), key, id, revision)
+			if lapse == nil {
+				renewed = began
+			}
+		}
+		if lapse == nil && time.Since(renewed) > LeaseTTL {
+			lapse = context.DeadlineExceeded
+		}
+		if lapse == nil {
+			// If this fails, the lease expires.
+			_ = leases.Delete(context.WithoutCancel(Patient(ctx)), key, jetstream.LastRevision(revision))
+		}
+	}()
+	return func() error {
+		stop()
+		<-ended
+		return lapse
+	}, nil
 }
 
 func (b *Broker) awaitPaused(ctx context.Context) error {

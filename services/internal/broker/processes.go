@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -40,6 +41,9 @@ func (p Process) String() string {
 
 // Self is the process that has this connection.
 func (b *Broker) Self() Process { return b.cfg.Process }
+
+// Logger is the process's.
+func (b *Broker) Logger() *slog.Logger { return b.log }
 
 // FollowCatalog makes the consumer of a mirror, which starts at a sequence.
 func (b *Broker) FollowCatalog(ctx context.Context, from uint64) (jetstream.Consumer, error) {

@@ -49,7 +49,7 @@ func (b *Broker) Insist(ctx context.Context, messages ...Message) error {
 
 // Append stores one message and returns its sequence.
 func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.PublishOpt) (uint64, error) {
-	msg, err := m.encode(nil)
+	msg, err := m.encode()
 	if err != nil {
 		return 0, err
 	}
@@ -69,7 +69,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 	if err := b.spareTimers(ctx, messages...); err != nil {
 		return messages, b.refused(err)
 	}
-	for messages = b.publishRuns(ctx, messages); len(messages) > 0; {
+	for len(messages) > 0 {
 		futures, sendErr := b.send(messages)
 		var failed []Message
 		var firstErr error
@@ -101,7 +101,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 func (b *Broker) send(messages []Message) ([]jetstream.PubAckFuture, error) {
 	futures := make([]jetstream.PubAckFuture, 0, min(len(messages), windowMessages))
 	for size := 0; len(futures) < cap(futures) && size < windowBytes; {
-		msg, err := messages[len(futures)].encode(nil)
+		msg, err := messages[len(futures)].encode()
 		if err != nil {
 			return futures, err
 		}

@@ -34,7 +34,7 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 		return nil, err
 	}
 	// The catalog's mirror has read that one.
-	for _, name := range slices.DeleteFunc(Lasting(), func(name string) bool { return name == streamCatalog }) {
+	for _, name := range slices.DeleteFunc(Lasting(b.format), func(name string) bool { return name == streamCatalog }) {
 		stream, err := b.ledStream(ctx, name)
 		if err != nil {
 			return nil, err
@@ -69,6 +69,11 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 		err = b.WriteNote(ctx, unreadableKey, accepted, revision)
 	}
 	return findings, err
+}
+
+// ReadSmallStreams is the ReadBack of a start. Asking for messages is slow, so it leaves the rest to the doctor.
+func (b *Broker) ReadSmallStreams(ctx context.Context) ([]string, error) {
+	return b.ReadBack(ctx, 10_000, 32<<20)
 }
 
 // cutOff is how many bytes a single server has dropped from a stream since it started, unless those were only a write that

@@ -16,14 +16,14 @@ func TestReadingBackGivesUpOnAStreamThatChanges(t *testing.T) {
 	b := brokertest.New(t)
 	messages := make([]broker.Message, stored)
 	for i := range messages {
-		messages[i] = broker.Message{Subject: broker.SubjectCheck, Data: []byte("x")}
+		messages[i] = broker.Message{Subject: broker.SubjectFailure, Data: []byte("x")}
 	}
 	if err := b.Publish(t.Context(), messages...); err != nil {
 		t.Fatal(err)
 	}
 	var reads atomic.Int64
 	var once sync.Once
-	_, err := b.Conn.Subscribe("$JS.API.STREAM.MSG.GET."+broker.StreamChecks, func(*nats.Msg) {
+	_, err := b.Conn.Subscribe("$JS.API.STREAM.MSG.GET."+broker.StreamOutcomes, func(*nats.Msg) {
 		reads.Add(1)
 		once.Do(func() {
 			if err := b.Publish(t.Context(), messages[0]); err != nil {

@@ -11,6 +11,15 @@ import (
 
 // Replay is Scan for a subject with many messages. It pays for a consumer, and then for no round trip a message.
 func (b *Broker) Replay(ctx context.Context, stream, subject string, each func(*jetstream.RawStreamMsg) error) error {
+	return b.replay(ctx, stream, subject, false, each)
+}
+
+// ReplayHeaders is Replay without the messages' bodies.
+func (b *Broker) ReplayHeaders(ctx context.Context, stream, subject string, each func(*jetstream.RawStreamMsg) error) error {
+	return b.replay(ctx, stream, subject, true, each)
+}
+
+func (b *Broker) replay(ctx context.Context, stream, subject string, headersOnly bool, each func(*jetstream.RawStreamMsg) error) error {
 	// The leader says where the end is, since the consumer may sit on a replica that is behind.
 	last, err := b.Stream(stream).GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -21,6 +30,7 @@ func (b *Broker) Replay(ctx context.Context, stream, subject string, each func(*
 	}
 	consumer, err := b.JS.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{
 		FilterSubject: subject, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: 10 * time.Second,
+		HeadersOnly: headersOnly,
 	})
 	if err != nil {
 		return fmt.Errorf("read %s: %w", stream, err)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 type permanentError struct{ error }
@@ -17,9 +19,14 @@ func Permanent(err error) error { return permanentError{err} }
 // IsPermanent reports whether err was marked by Permanent.
 func IsPermanent(err error) bool { return errors.As(err, &permanentError{}) }
 
+// NewBackOff returns waits that start at first, and double up to longest.
+func NewBackOff(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}
+}
+
 // Retry calls try until it succeeds, fails permanently or ctx ends. A lasting fault is logged every few seconds.
 func (b *Broker) Retry(ctx context.Context, what string, try func() error) error {
-	wait := 10 * time.Millisecond
+	waits := NewBackOff(10*time.Millisecond, time.Second)
 	logged := time.Now().Add(-9 * time.Second)
 	for {
 		err := try()
@@ -30,10 +37,22 @@ func (b *Broker) Retry(ctx context.Context, what string, try func() error) error
 			logged = time.Now()
 			b.log.Warn("still trying", "to", what, "error", err)
 		}
-		if !Sleep(ctx, wait) {
+		if !Sleep(ctx, waits.NextBackOff()) {
 			return fmt.Errorf("%s: %w (%w)", what, err, ctx.Err())
 		}
-		wait = min(2*wait, time.Second)
+	}
+}
+
+// Every repeats a pass until ctx ends, and tries each again until it succeeds.
+func (b *Broker) Every(ctx context.Context, period time.Duration, what string, pass func(context.Context) error) {
+	for {
+		err := b.Retry(ctx, what, func() error { return pass(ctx) })
+		if err != nil && ctx.Err() == nil {
+			b.log.Error("upkeep failed", "to", what, "error", err)
+		}
+		if !Sleep(ctx, period) {
+			return
+		}
 	}
 }
 

@@ -21,8 +21,6 @@ const (
 	LeaseTTL = 6 * time.Second
 
 	streamCatalog = "KV_" + BucketCatalog
-	// streamReserve held filler in format 1.
-	streamReserve = "CHAINBELL_RESERVE"
 )
 
 // BucketStream names the stream behind a bucket.
@@ -35,9 +33,9 @@ func buckets() []jetstream.KeyValueConfig {
 	return append(bucketConfigs(), jetstream.KeyValueConfig{Bucket: BucketWitness})
 }
 
-// Streams names every stream, those behind the buckets included.
-func Streams() (names []string) {
-	for _, cfg := range layout() {
+// Streams names every stream of a format, those behind the buckets included.
+func Streams(format int) (names []string) {
+	for _, cfg := range layoutOf(format) {
 		names = append(names, cfg.Name)
 	}
 	return names
@@ -47,19 +45,24 @@ func Streams() (names []string) {
 func layout() []jetstream.StreamConfig {
 	configs := streamConfigs()
 	for _, bucket := range buckets() {
-		// Made by hand because the client's own buckets let any replica answer a read, possibly with an old value.
-		configs = append(configs, jetstream.StreamConfig{
-			Name: BucketStream(bucket.Bucket), Subjects: []string{BucketPrefix(bucket.Bucket) + ">"},
-			MaxMsgsPerSubject: 1, MaxAge: bucket.TTL, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
-		})
+		configs = append(configs, bucketStreamConfig(bucket))
 	}
-	i := slices.IndexFunc(configs, func(cfg jetstream.StreamConfig) bool { return cfg.Name == streamCatalog })
+	i := indexOf(configs, streamCatalog)
 	return slices.Concat(configs[:i], configs[i+1:], configs[i:i+1])
 }
 
-// Lasting names the streams whose loss would be a loss, with the catalog last. The others forget within a minute.
-func Lasting() (names []string) {
-	for _, cfg := range layout() {
+// bucketStreamConfig is made by hand because the client's own buckets let any replica answer a read, possibly with an
+// old value.
+func bucketStreamConfig(bucket jetstream.KeyValueConfig) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: BucketStream(bucket.Bucket), Subjects: []string{BucketPrefix(bucket.Bucket) + ">"},
+		MaxMsgsPerSubject: 1, MaxAge: bucket.TTL, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
+	}
+}
+
+// Lasting names a format's streams whose loss would be a loss, with the catalog last. The others forget within a minute.
+func Lasting(format int) (names []string) {
+	for _, cfg := range layoutOf(format) {
 		if cfg.MaxAge == 0 || cfg.MaxAge > time.Minute {
 			names = append(names, cfg.Name)
 		}
@@ -87,12 +90,13 @@ func (b *Broker) listStreams(ctx context.Context) (map[string]*jetstream.StreamI
 // Plan is the streams that Chainbell should have on this broker.
 type Plan struct {
 	Account Account
+	format  int
 	wanted  []jetstream.StreamConfig
 	stored  map[string]*jetstream.StreamInfo
 }
 
-// Plan fits the streams to the account, or names the limits that are too low. It changes nothing.
-func (b *Broker) Plan(ctx context.Context) (Plan, error) {
+// Plan fits a format's streams to the account, or names the limits that are too low. It changes nothing.
+func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
 	stored, others, err := b.listStreams(ctx)
 	if err != nil {
 		return Plan{}, err
@@ -127,12 +131,13 @@ func (b *Broker) Plan(ctx context.Context) (Plan, error) {
 	if catalog := stored[streamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
 		budget = leastDivided
 	}
-	return Plan{account, account.fit(layout(), budget), stored}, account.check(beside, budget)
+	return Plan{account, format, account.fitFormat(format, budget), stored}, account.check(beside, budget)
 }
 
-// SetUp creates what is missing, and brings what an earlier format made up to date. Replicas may run it together, and
-// it may be cut short anywhere: each step either acts or finds its work done.
+// SetUp creates what is missing, and ends an upgrade. Replicas may run it together, and it may be cut short anywhere:
+// each step either acts or finds its work done.
 func (b *Broker) SetUp(ctx context.Context) error {
+	b.format = Format
 	return b.Retry(ctx, "set the broker up", func() error { return b.setUp(Patient(ctx)) })
 }
 
@@ -142,17 +147,12 @@ func (b *Broker) setUp(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	plan, err := b.Plan(ctx)
+	plan, err := b.Plan(ctx, Format)
 	if err != nil {
 		return err
 	}
 	b.divided = plan.Account.MaxBytesRequired
 	b.maxAckPending.Store(int64(lower(wantedAckPending, plan.Account.MaxAckPending)))
-	if plan.stored[streamReserve] != nil {
-		if err := b.JS.DeleteStream(ctx, streamReserve); err != nil {
-			return fmt.Errorf("remove %s: %w", streamReserve, err)
-		}
-	}
 	// A new installation makes its catalog first, so that streams without one are never an ordinary sight.
 	order := plan.wanted
 	if plan.stored[streamCatalog] == nil {
@@ -199,17 +199,17 @@ func (b *Broker) checkComplete(ctx context.Context) error {
 	catalog, err := b.JS.Stream(ctx, streamCatalog)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		if !before[streamCatalog] && slices.ContainsFunc(Lasting(), func(name string) bool { return before[name] }) {
+		if !before[streamCatalog] && slices.ContainsFunc(Lasting(b.format), func(name string) bool { return before[name] }) {
 			missing = []string{streamCatalog}
 		}
 	case err != nil:
 		return err
-	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == Format:
+	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == b.format:
 		after, err := b.streamNames(ctx)
 		if err != nil {
 			return err
 		}
-		missing = slices.DeleteFunc(Lasting(), func(name string) bool { return after[name] })
+		missing = slices.DeleteFunc(Lasting(b.format), func(name string) bool { return after[name] })
 	}
 	if len(missing) > 0 {
 		return Loss(fmt.Sprintf("the broker has lost %s, or a restore did not finish", strings.Join(missing, ", ")))

@@ -64,9 +64,13 @@ func (b *Broker) ask(ctx context.Context, wait time.Duration, subject string, re
 
 // BackupOrder has the witness first, so that it claims nothing that the others lack, and the catalog last, so that it
 // knows of all that they hold.
-func BackupOrder() []string {
-	witness := BucketStream(BucketWitness)
-	return append([]string{witness}, slices.DeleteFunc(Lasting(), func(name string) bool { return name == witness })...)
+func BackupOrder(format int) []string {
+	names := Lasting(format)
+	at := slices.Index(names, BucketStream(BucketWitness))
+	if at < 0 {
+		return names
+	}
+	return slices.Concat(names[at:at+1], names[:at], names[at+1:])
 }
 
 // Snapshot copies a stream.
@@ -124,14 +128,28 @@ func (b *Broker) dueSince(ctx context.Context, copied json.RawMessage) (due []Du
 // Stored names the streams of Chainbell that the broker has.
 func (p Plan) Stored() []string { return slices.Sorted(maps.Keys(p.stored)) }
 
+// RestoreFleeting creates the streams that no backup has, since they forget within a minute.
+func (b *Broker) RestoreFleeting(ctx context.Context, plan Plan) error {
+	for _, cfg := range plan.wanted {
+		if slices.Contains(Lasting(plan.format), cfg.Name) {
+			continue
+		}
+		cfg.Replicas, cfg.Metadata = b.cfg.Replicas, map[string]string{formatKey: strconv.Itoa(plan.format)}
+		if _, err := b.JS.CreateStream(ctx, cfg); err != nil {
+			return fmt.Errorf("restore %s: %w", cfg.Name, b.explain(err))
+		}
+	}
+	return nil
+}
+
 // Restore creates a stream from its copy, with the replicas and the limits that suit this broker.
 func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io.Reader) error {
-	at := slices.IndexFunc(plan.wanted, func(cfg jetstream.StreamConfig) bool { return cfg.Name == snapshot.Stream })
+	at := indexOf(plan.wanted, snapshot.Stream)
 	if at < 0 {
-		return errors.New("this release has no such stream")
+		return errors.New("the backup's format has no such stream")
 	}
 	cfg := plan.wanted[at]
-	cfg.Replicas, cfg.Metadata = b.cfg.Replicas, map[string]string{formatKey: strconv.Itoa(Format)}
+	cfg.Replicas, cfg.Metadata = b.cfg.Replicas, map[string]string{formatKey: strconv.Itoa(plan.format)}
 	request, err := json.Marshal(struct {
 		Config jetstream.StreamConfig `json:"config"`
 		State  json.RawMessage        `json:"state"`

@@ -125,7 +125,7 @@ func (b *Broker) checkExtent(ctx context.Context) (now Extent, err error) {
 	if now.Era, err = b.ReadNote(ctx, shrinkingKey, &shrinking); err != nil {
 		return now, err
 	}
-	for _, name := range slices.DeleteFunc(Lasting(), func(name string) bool { return name == BucketStream(BucketWitness) }) {
+	for _, name := range slices.DeleteFunc(Lasting(b.format), func(name string) bool { return name == BucketStream(BucketWitness) }) {
 		state, err := b.Info(ctx, name)
 		if err != nil {
 			return now, err

@@ -80,8 +80,9 @@ type Channel struct {
 	DisabledAt     time.Time `json:"disabled_at,omitzero"`
 	// Epoch rises when the channel is enabled or given a new URL. A failure from an earlier epoch disables nothing.
 	Epoch uint64 `json:"epoch,omitzero"`
-	// ResentAt is when an unfinished notification was last resent. Only attempts for notifications older than that
-	// need to ask whether a resend has delivered them.
+	// EnabledEpoch is the epoch that it was last enabled with. Retries of earlier failures are then due at once.
+	EnabledEpoch uint64 `json:"enabled_epoch,omitzero"`
+	// ResentAt is when an unfinished notification was last resent.
 	ResentAt time.Time `json:"resent_at,omitzero"`
 	// ReplayedAt is when the latest replay began, and Replayed is how many notifications it took.
 	ReplayedAt time.Time `json:"replayed_at,omitzero"`
@@ -166,6 +167,13 @@ func (c *Channel) Gone() bool { return c == nil || c.Deleted }
 func (c *Channel) Enable(now time.Time) {
 	c.DisabledReason, c.DisabledAt, c.UpdatedAt = "", time.Time{}, now.UTC()
 	c.Epoch++
+	c.EnabledEpoch = c.Epoch
+}
+
+// MayHaveResent reports whether a resend may have delivered a notification that was made at a time, in Unix nanoseconds.
+func (c *Channel) MayHaveResent(createdAt int64) bool {
+	// The margin covers the difference between the API's clock and the broker's.
+	return !c.ResentAt.IsZero() && createdAt <= c.ResentAt.Add(time.Second).UnixNano()
 }
 
 // Disable stops the channel sending.

@@ -33,10 +33,8 @@ type Route struct {
 // ErrProxy marks a fault of the egress proxy.
 var ErrProxy = errors.New("--egress-proxy")
 
-// ProxyRefusal is the proxy's own refusal to carry anything.
-func ProxyRefusal(status int) error {
-	return fmt.Errorf("%w answered %d %s: check the credentials in its URL", ErrProxy, status, http.StatusText(status))
-}
+// ErrProxyRefused is the proxy's demand for credentials.
+var ErrProxyRefused = fmt.Errorf("%w answered 407 Proxy Authentication Required: check the credentials in its URL", ErrProxy)
 
 // OwnFault returns the fault on Chainbell's side that a request's error stands for, or nil if it is the endpoint's.
 func OwnFault(err error) error {
@@ -77,7 +75,7 @@ func (r Route) Transport() *http.Transport {
 		t.Proxy, t.DialContext = r.checkedProxy, r.dialProxy
 		t.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, res *http.Response) error {
 			if res.StatusCode == http.StatusProxyAuthRequired {
-				return ProxyRefusal(res.StatusCode)
+				return ErrProxyRefused
 			}
 			return nil
 		}

@@ -153,7 +153,7 @@ func (e *Event) Identity() (string, error) {
 }
 
 // Content renders the event, once: every attempt sends these bytes.
-func (e *Event) Content() (*pb.EventContent, error) {
+func (e *Event) Content() (_ *pb.EventContent, body []byte, err error) {
 	envelope, err := json.Marshal(struct {
 		EventType  string `json:"eventType"`
 		EntityType string `json:"entityType"`
@@ -161,9 +161,9 @@ func (e *Event) Content() (*pb.EventContent, error) {
 		Timestamp  string `json:"timestamp"`
 	}{e.Type, e.EntityType, e.EntityID, e.Timestamp.UTC().Format("2006-01-02T15:04:05.000Z")})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// An encoder would respell the strings in data.
-	body := slices.Concat(envelope[:len(envelope)-1], []byte(`,"data":`), e.Data, []byte("}"))
-	return &pb.EventContent{EventId: e.EventID, EventType: e.Type, EntityType: e.EntityType, EntityId: e.EntityID, Body: body}, nil
+	body = slices.Concat(envelope[:len(envelope)-1], []byte(`,"data":`), e.Data, []byte("}"))
+	return &pb.EventContent{EventId: e.EventID, EventType: e.Type, EntityType: e.EntityType, EntityId: e.EntityID}, body, nil
 }

@@ -29,11 +29,11 @@ func parse(t *testing.T, old, new string) *Event {
 }
 
 func TestTheBodyKeepsDataAsPublished(t *testing.T) {
-	content, err := parse(t, "", "").Content()
+	_, body, err := parse(t, "", "").Content()
 	_, data, _ := strings.Cut(sample, `"data"`)
 	want := `{"eventType":"wallet.created","entityType":"wallet","entityId":"w<1>","timestamp":"2026-01-01T00:00:00.123Z","data"` + data
-	if err != nil || string(content.GetBody()) != want {
-		t.Errorf("got %s, %v", content.GetBody(), err)
+	if err != nil || string(body) != want {
+		t.Errorf("got %s, %v", body, err)
 	}
 }
 
@@ -89,8 +89,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		content, err := event.Content()
-		if _, identityErr := event.Identity(); err != nil || identityErr != nil || !json.Valid(content.GetBody()) {
+		_, body, err := event.Content()
+		if _, identityErr := event.Identity(); err != nil || identityErr != nil || !json.Valid(body) {
 			t.Fatalf("accepted %q, then %v and %v", raw, err, identityErr)
 		}
 	})

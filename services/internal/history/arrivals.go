@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
@@ -18,39 +19,17 @@ type standing = queries.NotificationsByIDRow
 
 // arrival is all that one batch says about one notification.
 type arrival struct {
-	id           string
-	projectID    string
-	notification *pb.Notification
-	// message is the notification as it is stored.
-	message  []byte
-	attempts []*pb.Attempt
-}
+	id        string
+	projectID string
+	attempts  []*pb.Attempt
 
-func groupByNotification(b Batch) (arrivals []*arrival, err error) {
-	byID := make(map[string]*arrival, max(len(b.Notifications), len(b.Attempts)))
-	find := func(id, projectID string) *arrival {
-		if id = text(id); byID[id] == nil {
-			byID[id] = &arrival{id: id, projectID: text(projectID)}
-			arrivals = append(arrivals, byID[id])
-		}
-		return byID[id]
-	}
-	var c compressor
-	for _, n := range b.Notifications {
-		if a := find(n.GetId(), n.GetProjectId()); a.notification == nil {
-			a.notification = n
-			if a.message, err = c.message(n); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, attempt := range b.Attempts {
-		a := find(attempt.GetNotificationId(), attempt.GetProjectId())
-		a.attempts = append(a.attempts, attempt)
-	}
-	// Rows of one project then follow each other into the same pages of its indexes.
-	slices.SortStableFunc(arrivals, func(a, b *arrival) int { return cmp.Compare(a.projectID, b.projectID) })
-	return arrivals, nil
+	// The rest are nil if only attempts have come.
+	notification *pb.Notification
+	body         *body
+	// transaction is nil for an event or a test.
+	transaction *revision
+	// deferred is to be parked if the notification is new.
+	deferred *pb.Parked
 }
 
 // findStandings returns the rows that exist for these ids, by their text.
@@ -66,15 +45,19 @@ func findStandings(ctx context.Context, t *tx, ids []string) (map[string]standin
 // notificationChanges gathers the rows that a batch's arrivals add and alter.
 type notificationChanges struct {
 	added []queries.AddNotificationsParams
-	// filled are the placeholders that give way to their notification, and moved the rows whose status changes.
-	filled   []int64
+	// filled has the places in added of the rows that replace placeholders, by serial.
+	filled map[int64]int
+	// moved are the rows whose status changes.
 	moved    []standing
 	attempts []queries.AddAttemptsParams
-	routes   routeChanges
-	rollups  rollupChanges
+
+	records *recordChanges
+	parked  *parkedChanges
+	routes  routeChanges
+	rollups rollupChanges
 }
 
-func writeNotifications(ctx context.Context, t *tx, arrivals []*arrival) error {
+func (c *notificationChanges) write(ctx context.Context, t *tx, arrivals []*arrival) error {
 	if len(arrivals) == 0 {
 		return nil
 	}
@@ -92,10 +75,8 @@ func writeNotifications(ctx context.Context, t *tx, arrivals []*arrival) error {
 	if err != nil {
 		return err
 	}
-	c := notificationChanges{
-		added: make([]queries.AddNotificationsParams, 0, len(arrivals)), attempts: make([]queries.AddAttemptsParams, 0, len(arrivals)),
-		routes: routeChanges{}, rollups: rollupChanges{},
-	}
+	c.added = make([]queries.AddNotificationsParams, 0, len(arrivals))
+	c.filled = map[int64]int{}
 	for _, a := range arrivals {
 		before := stored[a.id]
 		if err := c.apply(ctx, t, a, before, earlier[before.Serial]); err != nil {
@@ -121,18 +102,39 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 	if arrives {
 		after.RouteID, after.CreatedAt = c.routes.register(a.notification), a.notification.GetCreatedAt()
 	}
-	if err := c.addAttempts(ctx, t, &after, a.attempts, earlier); err != nil {
+	attempts, err := c.newAttempts(&after, a.attempts, earlier)
+	if err != nil {
 		return err
 	}
+	if before.Serial == 0 && a.deferred != nil && len(attempts) == 0 {
+		c.parked.park(a.deferred)
+	}
 	switch {
-	case after == before:
-		return nil
-	case before.Serial == 0:
-		c.added = append(c.added, a.row(after))
-	case arrives:
-		c.filled, c.added = append(c.filled, after.Serial), append(c.added, a.row(after))
-	default:
+	case before.Serial == 0 || arrives:
+		row, err := c.row(ctx, t, a, after)
+		if err != nil {
+			return err
+		}
+		if before.Serial != 0 {
+			c.filled[before.Serial] = len(c.added)
+		} else if len(attempts) > 0 {
+			first := attempts[0]
+			row.ChannelKey, row.AttemptedAt, row.DeliveryID, row.Attempt = first.ChannelKey, first.AttemptedAt, first.DeliveryID, first.Attempt
+			attempts = attempts[1:]
+		}
+		c.added = append(c.added, row)
+	case after != before:
 		c.moved = append(c.moved, after)
+	}
+	for _, attempt := range attempts {
+		attempt.Serial, err = t.serial(ctx)
+		if err != nil {
+			return err
+		}
+		c.attempts = append(c.attempts, attempt)
+	}
+	if after == before {
+		return nil
 	}
 
 	// Taking the old row out of the sums and putting the new one in keeps them exact, whatever came first.
@@ -143,55 +145,81 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 	return nil
 }
 
-func (a *arrival) row(s standing) queries.AddNotificationsParams {
-	n := a.notification
-	row := queries.AddNotificationsParams{
-		Serial: s.Serial, ID: a.id, IDKey: key(a.id), Subject: text(cmp.Or(n.GetTransaction().GetTxid(), n.GetEvent().GetEntityId())),
-		BodyKey: text(n.GetBodyKey()), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt, DeliveredAt: s.DeliveredAt, Message: a.message,
+// subjectKey finds the notifications of an event's entity, or of a txid that had no row when they were written.
+func subjectKey(projectID, subject string) int64 { return key(text(projectID), text(subject)) }
+
+func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s standing) (row queries.AddNotificationsParams, err error) {
+	row = queries.AddNotificationsParams{
+		Serial: s.Serial, ID: a.id, IDKey: key(a.id), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt,
+		DeliveredAt: s.DeliveredAt, Body: []byte{}, Message: []byte{}, Attempt: []byte{},
 	}
-	row.SubjectKey = key(a.projectID, row.Subject)
+	n := a.notification
+	if n == nil {
+		return row, nil
+	}
+	if a.transaction != nil && a.transaction.serial != 0 {
+		row.SubjectKey = a.transaction.serial
+	} else {
+		row.SubjectKey = subjectKey(a.projectID, cmp.Or(n.GetTransaction().GetTxid(), n.GetEvent().GetEntityId()))
+	}
 	if eventID := n.GetEvent().GetEventId(); eventID != "" {
 		row.EventKey = key(a.projectID, eventID)
 	}
-	if n == nil {
-		row.Message = []byte{}
+	row.RecordSerial, row.BodySerial, err = a.body.keep(ctx, t, c.records, a.transaction)
+	if err != nil {
+		return row, err
 	}
-	return row
+	row.Body = a.body.inRow
+	row.Message, err = appendMessage(row.Message, n)
+	return row, err
 }
 
-// addAttempts stores the attempts that are new, and moves s on by them.
-func (c *notificationChanges) addAttempts(ctx context.Context, t *tx, s *standing, attempts []*pb.Attempt, stored []stamp) error {
+// newAttempts returns the rows of the attempts that are new, and moves s on by them.
+func (c *notificationChanges) newAttempts(s *standing, attempts []*pb.Attempt, stored []stamp) (rows []queries.AddAttemptsParams, err error) {
 	for _, a := range attempts {
 		deliveryID := text(a.GetDeliveryId())
-		if slices.ContainsFunc(stored, func(s stamp) bool { return s.DeliveryID == deliveryID }) {
+		if slices.ContainsFunc(stored, func(s stamp) bool { return s.DeliveryID == deliveryID }) ||
+			slices.ContainsFunc(rows, func(r queries.AddAttemptsParams) bool { return r.DeliveryID == deliveryID }) {
 			continue
 		}
 		message, err := appendMessage([]byte{}, a)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		serial, err := t.serial(ctx)
-		if err != nil {
-			return err
-		}
-		c.attempts = append(c.attempts, queries.AddAttemptsParams{
-			NotificationSerial: s.Serial, Serial: serial, DeliveryID: deliveryID, ChannelKey: key(a.GetProjectId(), a.GetChannelId()),
-			AttemptedAt: a.GetAttemptedAt(), IsSuccess: a.GetIsSuccess(), Message: message,
+		rows = append(rows, queries.AddAttemptsParams{
+			NotificationSerial: s.Serial, DeliveryID: deliveryID, ChannelKey: key(a.GetProjectId(), a.GetChannelId()),
+			AttemptedAt: a.GetAttemptedAt(), Attempt: message,
 		})
 		c.rollups.countAttempt(a)
-		stored = append(stored, stamp{DeliveryID: deliveryID})
 
-		if ended := a.GetAttemptedAt() + a.GetDuration(); a.GetIsSuccess() && (Status(s.Status) != StatusDelivered || ended < s.DeliveredAt) {
+		ended := a.GetAttemptedAt() + a.GetDuration()
+		if a.GetIsSuccess() && (Status(s.Status) != StatusDelivered || ended < s.DeliveredAt) {
 			s.DeliveredAt = ended
 		}
 		s.Status = string(storedStatuses[max(stage(Status(s.Status)), stage(statusAfter(a)))])
 	}
-	return nil
+	return rows, nil
+}
+
+// dropPlaceholders makes way for the rows that replace them, which take over their attempts.
+func (c *notificationChanges) dropPlaceholders(ctx context.Context, t *tx) error {
+	serials := slices.Collect(maps.Keys(c.filled))
+	attempts, err := t.InnerAttempts(ctx, serials)
+	if err != nil {
+		return err
+	}
+	for _, a := range attempts {
+		row := &c.added[c.filled[a.Serial]]
+		row.ChannelKey, row.AttemptedAt, row.DeliveryID = a.ChannelKey, a.AttemptedAt, a.DeliveryID
+		row.Attempt = append(row.Attempt, a.Attempt...)
+	}
+	_, err = t.DeleteNotifications(ctx, serials)
+	return err
 }
 
 func (c *notificationChanges) store(ctx context.Context, t *tx) error {
 	if len(c.filled) > 0 {
-		if _, err := t.DeleteNotifications(ctx, c.filled); err != nil {
+		if err := c.dropPlaceholders(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -208,8 +236,5 @@ func (c *notificationChanges) store(ctx context.Context, t *tx) error {
 	if err := add(ctx, t.AddAttempts, c.attempts); err != nil {
 		return err
 	}
-	if err := c.routes.store(ctx, t); err != nil {
-		return err
-	}
-	return c.rollups.store(ctx, t)
+	return c.routes.store(ctx, t)
 }

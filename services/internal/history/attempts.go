@@ -41,7 +41,7 @@ func loadAttempts(ctx context.Context, t *tx, serials []int64) (map[int64][]*pb.
 	bySerial := map[int64][]*pb.Attempt{}
 	for _, row := range rows {
 		attempt := &pb.Attempt{}
-		if err := decode(row.Message, attempt); err != nil {
+		if err := decode(row.Attempt, attempt); err != nil {
 			return nil, err
 		}
 		bySerial[row.NotificationSerial] = append(bySerial[row.NotificationSerial], attempt)
@@ -59,18 +59,18 @@ func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, pa
 		return nil, "", err
 	}
 	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.NewestAttempts(ctx, queries.NewestAttemptsParams{
+		rows, err := newestAttempts(ctx, t, queries.NewestAttemptsParams{
 			ChannelKey: key(projectID, channelID), BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: int64(page.size() + 1),
 		})
 		if err != nil {
 			return err
 		}
-		rows, cursor = cut(rows, page.size(), func(a queries.NewestAttemptsRow) position { return position{a.AttemptedAt, a.Serial} })
+		rows, cursor = cut(rows, page.size(), attemptPosition)
 		stamps, err := loadStamps(ctx, t, pluck(rows, func(a queries.NewestAttemptsRow) int64 { return a.NotificationSerial }))
 		logs = make([]Attempt, 0, len(rows))
 		for _, row := range rows {
 			var attempt pb.Attempt
-			if err := decode(row.Message, &attempt); err != nil {
+			if err := decode(row.Attempt, &attempt); err != nil {
 				return err
 			}
 			if attempt.GetProjectId() == validText(projectID) {
@@ -81,6 +81,22 @@ func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, pa
 		return err
 	})
 	return logs, cursor, err
+}
+
+func attemptPosition(a queries.NewestAttemptsRow) position { return position{a.AttemptedAt, a.Serial} }
+
+// newestAttempts merges the attempts that have rows of their own with those inside their notifications'.
+func newestAttempts(ctx context.Context, t *tx, p queries.NewestAttemptsParams) ([]queries.NewestAttemptsRow, error) {
+	rows, err := t.NewestAttempts(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := t.NewestInnerAttempts(ctx, queries.NewestInnerAttemptsParams(p))
+	for _, row := range inner {
+		rows = append(rows, queries.NewestAttemptsRow(row))
+	}
+	slices.SortFunc(rows, func(a, b queries.NewestAttemptsRow) int { return newestFirst(attemptPosition(a), attemptPosition(b)) })
+	return rows, err
 }
 
 // CountRepeats counts, up to most, a channel's attempts from since on at notifications that had been tried before it.
@@ -98,15 +114,15 @@ const searchedAttempts = 100_000
 
 // NotificationOfAttempt returns the id of the notification that one of a channel's newest attempts carried.
 func (s *Store) NotificationOfAttempt(ctx context.Context, projectID, channelID, deliveryID string) (string, error) {
-	var attempt pb.Attempt
-	err := s.read(ctx, func(ctx context.Context, t *tx) error {
-		messages, err := t.RecentAttempt(ctx, key(projectID, channelID), searchedAttempts, text(deliveryID))
-		if err != nil || len(messages) == 0 {
-			return cmp.Or(err, ErrNotFound)
-		}
-		return decode(messages[0], &attempt)
+	var ids []string
+	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+		ids, err = t.NotificationOfRecentAttempt(ctx, key(projectID, channelID), searchedAttempts, text(deliveryID))
+		return err
 	})
-	return attempt.GetNotificationId(), err
+	if err != nil || len(ids) == 0 {
+		return "", cmp.Or(err, ErrNotFound)
+	}
+	return ids[0], nil
 }
 
 func describeAttempt(a *pb.Attempt, number int) Attempt {

@@ -1,51 +1,131 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"time"
+	"fmt"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/batch"
 )
 
-// bodyGrace keeps a body for the notifications that name it and are still on their way to the history.
-const bodyGrace = 2 * time.Hour
+// maxBodyInRow is the largest Body that each notification's row repeats. A larger one is stored once, as a record.
+const maxBodyInRow = 1024
 
-func writeBodies(ctx context.Context, t *tx, parts []*pb.BodyPart) error {
-	type name struct {
-		key   string
-		index uint32
-	}
-	// PostgreSQL refuses to change a row twice in a statement.
-	seen := map[name]bool{}
-	p := queries.AddBodyPartsParams{StoredAt: time.Now().UnixNano()}
-	for _, part := range parts {
-		if n := (name{text(part.GetKey()), part.GetIndex()}); !seen[n] && n.index < part.GetCount() {
-			seen[n] = true
-			p.BodyKey, p.Part = append(p.BodyKey, n.key), append(p.Part, int64(n.index))
-			p.Parts, p.Data = append(p.Parts, int64(part.GetCount())), append(p.Data, notNull(part.GetData()))
-		}
-	}
-	if len(seen) == 0 {
-		return nil
-	}
-	return t.AddBodyParts(ctx, p)
+// body is a Body as a batch brings it, for all the notifications that share it.
+type body struct {
+	cut    *pb.Body
+	record *source
+	// Once it is encoded it has one of these.
+	inRow []byte
+	own   *source
 }
 
-// Body returns a body's parts in order, or ErrNotFound unless all of them are there.
-func (s *Store) Body(ctx context.Context, bodyKey string) (parts []*pb.BodyPart, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.BodyParts(ctx, text(bodyKey))
+// storedBody is the columns that give a notification its body.
+type storedBody struct {
+	recordSerial, bodySerial int64
+	inRow                    string
+}
+
+// keep stores what the body needs, for one more notification, and returns that row's columns. transaction may be nil.
+func (b *body) keep(ctx context.Context, t *tx, records *recordChanges, transaction *revision) (recordSerial, bodySerial int64, err error) {
+	if transaction != nil {
+		recordSerial, err = records.keepOnce(ctx, t, transaction.txidKey, b.record)
+	} else {
+		recordSerial, err = records.keep(ctx, t, b.record)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	if b.inRow == nil {
+		b.inRow, err = appendMessage([]byte{}, &pb.Body{Cuts: b.cut.GetCuts(), Text: b.cut.GetText()})
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
-		if len(rows) == 0 || int64(len(rows)) != rows[0].Parts {
-			return ErrNotFound
+		if len(b.inRow) > maxBodyInRow {
+			b.own = &source{Record: &pb.Record{Data: b.inRow}}
+			b.inRow = []byte{}
 		}
-		for _, r := range rows {
-			parts = append(parts, &pb.BodyPart{Key: bodyKey, Index: uint32(r.Part), Count: uint32(r.Parts), Data: r.Data})
+	}
+	if b.own != nil {
+		bodySerial, err = records.keep(ctx, t, b.own)
+	}
+	records.use(recordSerial, +1)
+	records.use(bodySerial, +1)
+	return recordSerial, bodySerial, err
+}
+
+// bodyLoader reads notifications' bodies. Those that share a body or a record in the history get the same pointers.
+type bodyLoader struct {
+	records map[int64]*pb.Record
+	bodies  map[storedBody]*batch.Body
+}
+
+func newBodyLoader() *bodyLoader {
+	return &bodyLoader{map[int64]*pb.Record{}, map[storedBody]*batch.Body{}}
+}
+
+// load returns bodies by their notifications' serials.
+func (l *bodyLoader) load(ctx context.Context, t *tx, serials []int64) (map[int64]*batch.Body, error) {
+	rows, err := t.Bodies(ctx, serials)
+	if err != nil {
+		return nil, err
+	}
+	var wanted []int64
+	for _, row := range rows {
+		for _, serial := range []int64{row.RecordSerial, row.BodySerial} {
+			if serial != 0 && l.records[serial] == nil {
+				wanted = append(wanted, serial)
+			}
 		}
-		return nil
+	}
+	records, err := loadRecords(ctx, t, wanted)
+	if err != nil {
+		return nil, err
+	}
+	for serial, record := range records {
+		l.records[serial] = record
+	}
+	found := make(map[int64]*batch.Body, len(rows))
+	for _, row := range rows {
+		stored := storedBody{row.RecordSerial, row.BodySerial, string(row.Body)}
+		if l.bodies[stored] == nil {
+			l.bodies[stored], err = l.decode(stored)
+			if err != nil {
+				return nil, err
+			}
+		}
+		found[row.Serial] = l.bodies[stored]
+	}
+	return found, nil
+}
+
+func (l *bodyLoader) decode(stored storedBody) (*batch.Body, error) {
+	record, own := l.records[stored.recordSerial], l.records[stored.bodySerial]
+	if record == nil || stored.bodySerial != 0 && own == nil {
+		return nil, fmt.Errorf("%w: a notification's record is missing", errDamaged)
+	}
+	encoded := []byte(stored.inRow)
+	if own != nil {
+		encoded = own.GetData()
+	}
+	var cut pb.Body
+	err := decode(encoded, &cut)
+	return &batch.Body{Record: record, Cuts: cut.GetCuts(), Text: cut.GetText()}, err
+}
+
+// Body returns the bulk of a notification that the history has given, as payload.Render takes it.
+func (s *Store) Body(ctx context.Context, n Notification) (whole []byte, err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		bodies, err := newBodyLoader().load(ctx, t, []int64{n.Serial})
+		if err != nil || len(bodies) == 0 {
+			return cmp.Or(err, ErrNotFound)
+		}
+		record, err := recordBytes(ctx, t, bodies[n.Serial].Record)
+		if err == nil {
+			whole = bodies[n.Serial].Bytes(record)
+		}
+		return err
 	})
-	return parts, err
+	return whole, err
 }

@@ -7,23 +7,18 @@ import (
 	"github.com/klauspost/compress/s2"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 )
 
 var errDamaged = errors.New("the history holds a damaged row")
 
 // compressor reuses its memory from one value to the next.
-type compressor struct{ plain, squeezed []byte }
+type compressor struct{ squeezed []byte }
 
 func (c *compressor) bytes(plain []byte) []byte {
 	c.squeezed = s2.Encode(c.squeezed[:cap(c.squeezed)], plain) //nolint:staticcheck // The broker links S2 already; its successor would be one more module.
 	return append([]byte{}, c.squeezed...)
-}
-
-func (c *compressor) message(message proto.Message) (data []byte, err error) {
-	if c.plain, err = appendMessage(c.plain[:0], message); err != nil {
-		return nil, err
-	}
-	return c.bytes(c.plain), nil
 }
 
 func decompress(data []byte) ([]byte, error) {
@@ -32,6 +27,17 @@ func decompress(data []byte) ([]byte, error) {
 }
 
 func decode(data []byte, into proto.Message) error { return damaged(proto.Unmarshal(data, into)) }
+
+func decodeFacts(data []byte) (*hpb.Transaction, error) {
+	facts := &hpb.Transaction{}
+	if err := decode(data, facts); err != nil {
+		return nil, err
+	}
+	if int(facts.GetShown()) >= len(facts.GetVersions()) {
+		return nil, fmt.Errorf("%w: a transaction has no facts", errDamaged)
+	}
+	return facts, nil
+}
 
 func damaged(err error) error {
 	if err == nil {

@@ -13,59 +13,56 @@ import (
 // rewrites, so a longer step is cheaper, and holds up the recorder for longer.
 var stepSize = 16_000
 
-var (
-	everyProject = locksFrom(projectLock, chainLock)
-	everyChain   = locksFrom(chainLock, bodyLock)
-	everyLock    = locksFrom(projectLock, parkedLock+1)
-)
-
-// Expire removes what was created before a time and is no longer live, and returns how many notifications that was.
-// disabled and deleted are channel ids, of all projects.
+// Expire removes what is no longer live, and returns how many notifications that was. disabled and deleted are channel
+// ids, of all projects.
 //
-// Delivered, dead, held and cancelled notifications go, with their attempts, and so do those channels' parked
-// deliveries. A transaction's reports go once none is recent, it waits for no head, and no notification names it.
-func (s *Store) Expire(ctx context.Context, before time.Time, disabled, deleted []string) (removed int, err error) {
+// Delivered, dead, held and cancelled notifications from before the first time go, with their attempts, and so do those
+// channels' parked deliveries. A transaction goes once its last fact is from before the second, it waits for no head, and
+// no notification names it. With a zero second time, none goes.
+func (s *Store) Expire(ctx context.Context, before, transactionsBefore time.Time, disabled, deleted []string) (removed int, err error) {
 	states, cutoff := statesOf(disabled, deleted), nanos(before)
 	err = s.changeParked(ctx, func(ctx context.Context, t *tx) error {
-		if err := t.NoteExpiry(ctx, cutoff); err != nil {
-			return err
-		}
 		return t.ExpireReplays(ctx, time.Now().Add(-replayMemory).UnixNano())
 	})
 	if err != nil {
 		return 0, err
 	}
-	if removed, err = s.expireNotifications(ctx, cutoff, states); err != nil {
+	removed, err = s.expireNotifications(ctx, cutoff, states)
+	if err != nil {
 		return removed, err
 	}
-	waiting, err := s.DueEndpoints(ctx, before)
+	waiting, err := s.DueEndpoints(ctx, before, time.Now())
 	for _, id := range waiting {
 		// An enabled channel's parked deliveries are queued work.
 		if err == nil && states[id] != "" {
 			err = s.dropDue(ctx, id, cutoff-1)
 		}
 	}
-	if err == nil {
-		err = s.expireReports(ctx, cutoff)
+	if err == nil && !transactionsBefore.IsZero() {
+		err = s.expireTransactions(ctx, nanos(transactionsBefore))
 	}
-	for _, rest := range []struct {
-		locks  []lock
-		delete func(q *queries.Queries, ctx context.Context, before, most int64) (int64, error)
-		before int64
-	}{
-		{everyChain, (*queries.Queries).ExpireVerdicts, cutoff},
-		{everyProject, (*queries.Queries).ExpireRollups, cutoff / minuteNanos},
-		{[]lock{bodyLock}, (*queries.Queries).ExpireBodies, nanos(before.Add(-bodyGrace))},
+	for _, change := range []func(context.Context, *tx, int64) (int64, error){
+		func(ctx context.Context, t *tx, most int64) (int64, error) {
+			return t.ExpireRollups(ctx, cutoff/minuteNanos, most)
+		},
+		func(ctx context.Context, t *tx, most int64) (int64, error) { return t.ExpireRecords(ctx, most) },
+		func(ctx context.Context, t *tx, most int64) (int64, error) {
+			return t.ExpireRecordParts(ctx, nanos(before.Add(-partsGrace)), most)
+		},
 	} {
-		if err != nil {
-			break
+		if err == nil {
+			err = s.untilNone(ctx, everyLock, change)
 		}
-		err = s.inSteps(ctx, rest.locks, func(ctx context.Context, t *tx) (bool, error) {
-			deleted, err := rest.delete(t.Queries, ctx, rest.before, int64(stepSize))
-			return deleted >= int64(stepSize), err
-		})
 	}
 	return removed, err
+}
+
+// untilNone repeats a change of up to so many rows, in steps, until it finds fewer.
+func (s *Store) untilNone(ctx context.Context, locks []lock, change func(ctx context.Context, t *tx, most int64) (int64, error)) error {
+	return s.inSteps(ctx, locks, func(ctx context.Context, t *tx) (bool, error) {
+		changed, err := change(ctx, t, int64(stepSize))
+		return changed >= int64(stepSize), err
+	})
 }
 
 // inSteps runs step in one transaction after another while it reports that there is more to do. It rests in between,
@@ -94,7 +91,7 @@ func (s *Store) inSteps(ctx context.Context, locks []lock, step func(context.Con
 func (s *Store) expireNotifications(ctx context.Context, before int64, states channelStates) (removed int, err error) {
 	var after int64
 	routes := map[int64]queries.Route{}
-	err = s.inSteps(ctx, everyProject, func(ctx context.Context, t *tx) (bool, error) {
+	err = s.inSteps(ctx, everyLock, func(ctx context.Context, t *tx) (bool, error) {
 		window, err := t.OldNotifications(ctx, after, int64(stepSize))
 		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldNotificationsRow) bool { return r.CreatedAt >= before })
 		if err != nil || len(old) == 0 {
@@ -132,10 +129,15 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 	if err != nil {
 		return 0, err
 	}
-	routes := routeChanges{}
+	routes, records := routeChanges{}, newRecordChanges(len(gone))
 	for _, r := range gone {
+		records.use(r.RecordSerial, -1)
+		records.use(r.BodySerial, -1)
 		routes.resize(r.RouteID, r.Status, -1)
 		count += int(flag(r.RouteID != noRoute))
+	}
+	if err := records.store(ctx, t); err != nil {
+		return 0, err
 	}
 	if err := routes.store(ctx, t); err != nil {
 		return 0, err
@@ -143,30 +145,75 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 	return count, t.DeleteEmptyRoutes(ctx, slices.Collect(maps.Keys(routes)))
 }
 
-// expireReports walks the rows as expireNotifications does.
-func (s *Store) expireReports(ctx context.Context, before int64) error {
+// expireTransactions walks the rows as expireNotifications does.
+func (s *Store) expireTransactions(ctx context.Context, before int64) error {
 	var after int64
-	return s.inSteps(ctx, everyChain, func(ctx context.Context, t *tx) (bool, error) {
-		window, err := t.OldReports(ctx, after, int64(stepSize))
-		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldReportsRow) bool { return r.TouchedAt >= before })
+	err := s.inSteps(ctx, everyLock, func(ctx context.Context, t *tx) (bool, error) {
+		if err := t.NoteExpiry(ctx, before); err != nil {
+			return false, err
+		}
+		window, err := t.OldTransactions(ctx, after, int64(stepSize))
+		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldTransactionsRow) bool { return r.Revision >= before })
 		if err != nil || len(old) == 0 {
 			return false, err
 		}
-		gone, err := t.ExpireReports(ctx, pluck(old, func(r queries.OldReportsRow) int64 { return r.Serial }), before)
+		after = window[len(window)-1].Serial
+		serials, err := unnotified(ctx, t, old)
 		if err != nil {
 			return false, err
 		}
-		var reports, records []int64
-		lastChanges := map[string]int64{}
-		for _, r := range gone {
-			reports, records = append(reports, r.Serial), append(records, r.RecordSerial)
-			lastChanges[r.ProjectID] = max(lastChanges[r.ProjectID], r.Change)
-		}
-		if err := deleteBelongings(ctx, t, reports, records); err != nil {
-			return false, err
-		}
-		after = window[len(window)-1].Serial
-		projects := slices.Sorted(maps.Keys(lastChanges))
-		return len(window) == stepSize, t.NoteExpiredChanges(ctx, projects, pluck(projects, func(id string) int64 { return lastChanges[id] }))
+		return len(window) == stepSize, deleteTransactions(ctx, t, serials)
 	})
+	if err != nil {
+		return err
+	}
+	return s.untilNone(ctx, everyLock, func(ctx context.Context, t *tx, most int64) (int64, error) {
+		return t.ExpireBlocks(ctx, before, most)
+	})
+}
+
+// unnotified returns the serials of the transactions that no notification names.
+func unnotified(ctx context.Context, t *tx, rows []queries.OldTransactionsRow) (serials []int64, err error) {
+	var keys []int64
+	for _, r := range rows {
+		keys = append(keys, r.Serial, subjectKey(r.ProjectID, r.Txid))
+	}
+	notified, err := t.NotifiedSubjects(ctx, keys)
+	slices.Sort(notified)
+	for i, r := range rows {
+		_, bySerial := slices.BinarySearch(notified, keys[2*i])
+		_, byTxid := slices.BinarySearch(notified, keys[2*i+1])
+		if !bySerial && !byTxid {
+			serials = append(serials, r.Serial)
+		}
+	}
+	return serials, err
+}
+
+func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
+	gone, err := t.ExpireTransactions(ctx, serials)
+	if err != nil || len(gone) == 0 {
+		return err
+	}
+	var activity activityChanges
+	records, lastChanges := newRecordChanges(len(gone)), map[string]int64{}
+	for _, r := range gone {
+		facts, err := decodeFacts(r.Facts)
+		if err != nil {
+			return err
+		}
+		for _, v := range facts.GetVersions() {
+			records.use(v.GetRecordSerial(), -1)
+		}
+		activity.move(r.Serial, r.CreatedAt, facts.GetEntries().GetKeys(), 0, nil)
+		lastChanges[r.ProjectID] = max(lastChanges[r.ProjectID], r.Change)
+	}
+	if err := activity.store(ctx, t); err != nil {
+		return err
+	}
+	if err := records.store(ctx, t); err != nil {
+		return err
+	}
+	projects := slices.Sorted(maps.Keys(lastChanges))
+	return t.NoteExpiredChanges(ctx, projects, pluck(projects, func(id string) int64 { return lastChanges[id] }))
 }

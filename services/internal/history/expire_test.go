@@ -25,14 +25,15 @@ func connect(t *testing.T, url string) *sql.DB {
 	return db
 }
 
-func parkedSequences(t *testing.T, store *history.Store, endpoint string) (sequences []uint64) {
+func countRows(t *testing.T, url string, tables ...string) (counts []int) {
 	t.Helper()
-	due, err := store.Due(t.Context(), endpoint, at(1000), 10)
-	check(t, err)
-	for _, p := range due {
-		sequences = append(sequences, p.Sequence)
+	db := connect(t, url)
+	for _, table := range tables {
+		var rows int
+		check(t, db.QueryRowContext(t.Context(), fmt.Sprint("SELECT COUNT(*) FROM ", table)).Scan(&rows))
+		counts = append(counts, rows)
 	}
-	return sequences
+	return counts
 }
 
 func TestExpireKeepsWhatIsLive(t *testing.T) {
@@ -45,26 +46,37 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		}
 		n[5].IsTest = true
 		record(t, store, n, failure(n[1], 1, 7), lastFailure(n[2], 1, 7), success(n[3], 1, 7), success(n[7], 1, 101))
-		check(t, store.Write(ctx, merge(
-			report(1, "tx-pending", "a"), report(2, "tx-delivered", "a"), verdict(3, "a", confirmed),
-			report(4, "seen again", "b"), report(200, "seen again", ""))))
+		write(t, store, fact(1, "tx-pending", confirmed, "a"), fact(2, "tx-delivered", confirmed, "a"),
+			fact(4, "seen again", included, "b"), fact(200, "seen again", mempool, ""))
 		for _, channel := range []string{"live", "off"} {
-			check(t, store.Park(ctx, []history.Parked{{EndpointID: channel, Sequence: 1, DueAt: at(1)}, {EndpointID: channel, Sequence: 2, DueAt: at(100)}}))
+			write(t, store, parked(row(channel, channel+" old", 1, 1), row(channel, channel+" new", 1, 100)))
 		}
 
-		removed, err := store.Expire(ctx, at(100), []string{"off"}, []string{"gone"})
+		removed, err := store.Expire(ctx, at(100), time.Time{}, []string{"off"}, []string{"gone"})
 		check(t, err)
 		equal(t, "removed", removed, 4)
 		equal(t, "left", listIDs(t, store, scope, history.Filter{}), []string{"recent", "test", "failed", "pending"})
 		equal(t, "attempts", len(allLogs(t, store, project, "live")), 2)
-		known, err := store.Known(ctx, []string{"dead", "failed", "recent"})
-		check(t, err)
-		equal(t, "known", known, map[string]bool{"failed": true, "recent": true})
 		backlog, err := store.Backlog(ctx, scope)
 		check(t, err)
 		equal(t, "backlog", backlog.Counts, history.Counts{Pending: 2, Failed: 1})
-		equal(t, "held of the enabled channel", parkedSequences(t, store, "live"), []uint64{1, 2})
-		equal(t, "held of the disabled channel", parkedSequences(t, store, "off"), []uint64{2})
+		counts, err := store.CountParked(ctx, at(100))
+		check(t, err)
+		equal(t, "parked", counts, map[string]history.ParkedCount{"live": {Due: 2}, "off": {Due: 1}})
+
+		list := func(since time.Time) (int, error) {
+			found, _, err := store.Transactions(ctx, history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, history.Page{})
+			return len(found), err
+		}
+		kept, err := list(at(-1000))
+		check(t, err)
+		equal(t, "transactions, kept for good", kept, 3)
+		_, err = store.Expire(ctx, at(100), at(100), nil, nil)
+		check(t, err)
+		_, err = list(at(99))
+		equal[error](t, "since before what is kept", err, &history.ExpiredError{KeptFrom: at(100)})
+		_, err = list(at(100))
+		check(t, err)
 
 		for txid, want := range map[string]history.State{"tx-pending": "confirmed", "seen again": "included"} {
 			got, err := store.Transaction(ctx, project, chain, txid)
@@ -72,7 +84,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 			equal(t, txid, got.State, want)
 		}
 		if _, err := store.Transaction(ctx, project, chain, "tx-delivered"); !errors.Is(err, history.ErrNotFound) {
-			t.Errorf("a report that nothing names: %v", err)
+			t.Errorf("a transaction that nothing names: %v", err)
 		}
 	})
 }
@@ -87,25 +99,22 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 		for range 3 {
 			check(t, store.Write(t.Context(), source.next(count/3)))
 		}
-		check(t, store.Write(t.Context(), verdict(1, nthTxid(-1), confirmed)))
+		check(t, store.Write(t.Context(), fact(1, nthTxid(0), confirmed, "another record", "bob eur 1")))
 		record(t, store, nil, failure(notification("never arrives", "a", 0), 1, 1))
-		held := make([]history.Parked, count)
+		held := make([]*pb.Parked, count)
 		for i := range held {
-			held[i] = history.Parked{EndpointID: "off", Sequence: uint64(i)}
+			held[i] = row("off", fmt.Sprint(i), 1, 0)
 		}
-		check(t, store.Park(t.Context(), held))
+		write(t, store, parked(held...))
 
 		for _, step := range []struct{ before, removed int }{{111, 111}, {2 * count, count - 111}} {
-			removed, err := store.Expire(t.Context(), at(step.before), []string{"off"}, nil)
+			removed, err := store.Expire(t.Context(), at(step.before), at(step.before), []string{"off"}, nil)
 			check(t, err)
 			equal(t, "removed", removed, step.removed)
 			equal(t, "left", len(listAll(t, store, scope, history.Filter{}, 1000)), max(0, count-step.before))
 		}
-		db := connect(t, url)
-		for _, table := range strings.Fields("routes notifications attempts rollups records reports activity verdicts parked") {
-			var rows int
-			check(t, db.QueryRowContext(t.Context(), fmt.Sprint("SELECT COUNT(*) FROM ", table)).Scan(&rows))
-			equal(t, table, rows, 0)
+		for _, table := range strings.Fields("routes notifications attempts rollups records transactions activity blocks parked") {
+			equal(t, table, countRows(t, url, table), []int{0})
 		}
 	})
 }

@@ -22,9 +22,11 @@ type Condition struct {
 
 // Inspect looks at a database without creating or migrating anything.
 func Inspect(ctx context.Context, url string) (c Condition, err error) {
-	if c.Latest, _, err = schema(ctx); err != nil {
+	scripts, err := migrationScripts(sqliteMigrations)
+	if err != nil {
 		return c, err
 	}
+	c.Latest = int64(len(scripts))
 	s, err := connect(ctx, url)
 	if err != nil {
 		return c, err
@@ -39,24 +41,16 @@ func Inspect(ctx context.Context, url string) (c Condition, err error) {
 		return c, err
 	}
 	err = s.transact(ctx, nil, func(ctx context.Context, t *tx) error {
-		exists := `SELECT count(*) > 0 FROM sqlite_schema WHERE name = $1`
 		if s.Replicated() {
-			exists = `SELECT to_regclass($1) IS NOT NULL`
 			if err := inspectServer(ctx, t, &c); err != nil {
 				return err
 			}
 		}
-		var found bool
-		if err := t.session.QueryRow(ctx, exists, "goose_db_version").Scan(&found); err != nil || !found {
+		c.Schema, err = s.schemaVersion(ctx, t.session)
+		if err != nil || c.Schema == 0 {
 			return err
 		}
-		if err := t.session.QueryRow(ctx, `SELECT COALESCE(MAX(version_id), 0) FROM goose_db_version`).Scan(&c.Schema); err != nil {
-			return err
-		}
-		if err := t.session.QueryRow(ctx, exists, "stamp").Scan(&found); err != nil || !found {
-			return err
-		}
-		c.Stamp, err = readStamp(ctx, t)
+		c.Stamp, err = s.findStamp(ctx, t)
 		return err
 	})
 	if c.Schema > c.Latest {

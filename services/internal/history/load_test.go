@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
 
@@ -50,43 +51,63 @@ func randomHex(random *rand.Rand, digits int) string {
 
 func nthTxid(n int) string { return randomHex(rand.New(rand.NewPCG(1, uint64(n))), 64) }
 
-// next returns count deliveries: each a 2.5 KB notification, a successful attempt and a 2 KB report, 100 to a block.
-func (g *traffic) next(count int) (batch history.Batch) {
+// next returns count deliveries: each a 2 KB transaction's fact, its notification and a successful attempt, 100 to a block.
+func (g *traffic) next(count int) history.Batch {
+	outcomes := &pb.Outcomes{}
+	all := history.Batch{Outcomes: []*pb.Outcomes{outcomes}}
+	var b batch.Builder
 	for i := range count {
 		n := g.made
 		g.made++
-		random, txid, now := rand.New(rand.NewPCG(2, uint64(n))), nthTxid(n), epoch.Add(time.Duration(n)*g.gap).UnixNano()
-		item := transactionJSON(random, txid, n/100)
-		subscription := g.subscription(n)
-		project := project
-		if g.projects > 0 {
-			project = nthID("project", n%g.projects)
+		random, now := rand.New(rand.NewPCG(3, uint64(n))), g.timeOf(n)
+		f, record := g.fact(n, included, now)
+		b.AddTransaction(f, record)
+		if g.projects > 0 && n >= 1200 {
+			b.AddTransaction(g.fact(n-1200, confirmed, now))
 		}
+		subscription := g.subscription(n)
 		made := &pb.Notification{
-			Id: nthID("notification", n), ProjectId: project, ChannelId: nthID("channel", subscription/2), CreatedAt: now,
+			Id: nthID("notification", n), ProjectId: f.GetProjectId(), ChannelId: nthID("channel", subscription/2), CreatedAt: now,
 			Traceparent: fmt.Sprintf("00-%s-%s-01", randomHex(random, 32)[2:], randomHex(random, 16)[2:]),
 			Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
-				SubscriptionId: nthID("subscription", subscription), ChainGid: chain, Txid: txid, V1Event: "transaction.detected", Item: item,
-				References: fmt.Appendf(nil, `{"tokens":{"eip155:1/slip44:60":{"gid":"eip155:1/slip44:60","symbol":"ETH","name":"Ether",`+
-					`"decimals":18}},"blockchains":{"eip155:1":{"gid":"eip155:1","name":"ethereum","short_name":"eth"}},"addresses":{%q:"customer %d"}}`,
-					randomHex(random, 40), random.Uint32()),
+				SubscriptionId: nthID("subscription", subscription), ChainGid: chain, Txid: f.GetTxid(), V1Event: "transaction.detected",
 			}},
 		}
+		text := fmt.Appendf(nil, `,"references":{"tokens":{},"blockchains":{"eip155:1":{"gid":"eip155:1","name":"ethereum","short_name":"eth"}},`+
+			`"addresses":{%q:"customer %d"}}`, randomHex(random, 40), random.Uint32())
+		size := uint32(len(record.GetData()))
+		b.Add(batch.First(made, &batch.Body{Record: record, Cuts: []uint32{8, 150, 500, 850, 1200, size - 1, size, size + uint32(len(text))}, Text: text}))
+
 		sent := success(made, 1, 0)
 		sent.DeliveryId, sent.AttemptedAt, sent.ResponseBody = nthID("delivery", n), now+int64(time.Millisecond), []byte(`{"ok":true}`)
-		batch.Notifications, batch.Attempts = append(batch.Notifications, made), append(batch.Attempts, sent)
+		outcomes.Attempts = append(outcomes.Attempts, sent)
 
-		if i == 0 || n%100 == 0 {
-			block := &pb.Reports{ChainGid: chain, BlockHash: nthTxid(-1 - n/100), BlockHeight: uint64(n / 100)}
-			batch.Reports = append(batch.Reports, history.SequencedReports{Sequence: uint64(n + 1), Reports: block})
+		if i == count-1 || n%100 == 99 {
+			facts, height := b.Facts(), int64(n/100)
+			facts.ChainGid, facts.Tip = chain, &pb.TipFact{Revision: now, Rank: height}
+			facts.Blocks = []*pb.BlockFact{{Hash: f.GetBlockHash(), Revision: now}}
 			if g.projects > 0 {
-				batch = merge(batch, verdict(uint64(n+2), block.GetBlockHash(), included), verdict(uint64(n+3), nthTxid(11-n/100), confirmed))
+				facts.Blocks[0].HeadsAbove = &pb.BlockFact_Rank{Rank: height}
 			}
+			all.Batches = append(all.Batches, b.Take())
 		}
-		block := batch.Reports[len(batch.Reports)-1].Reports
-		block.Reports = append(block.Reports, &pb.Report{Txid: txid, Record: fmt.Appendf(nil, `{"item":%s}`, item), ReportedAt: now, Owners: []*pb.Owner{{ProjectId: project, Entries: []uint32{1}, Activity: []*pb.Entry{{Address: randomHex(random, 40), AssetGid: "eip155:1/slip44:60", Direction: "in", Amount: "1"}}}}, CreatedAt: &now})
 	}
-	return batch
+	return all
+}
+
+func (g *traffic) timeOf(n int) int64 { return epoch.Add(time.Duration(n) * g.gap).UnixNano() }
+
+func (g *traffic) fact(n int, state pb.TransactionState, now int64) (*pb.TransactionFact, *pb.Record) {
+	random, block := rand.New(rand.NewPCG(2, uint64(n))), nthTxid(-1-n/100)
+	f := &pb.TransactionFact{
+		ProjectId: project, Txid: nthTxid(n), Revision: now, State: state, BlockHash: block, BlockHeight: uint64(n / 100),
+		JudgedBlocks: []string{block}, CreatedAt: g.timeOf(n), Entries: []uint32{1},
+		Activity: []*pb.Entry{{Address: randomHex(random, 40), AssetGid: "eip155:1/slip44:60", Direction: "in", Amount: "1"}},
+	}
+	if g.projects > 0 {
+		f.ProjectId = nthID("project", n%g.projects)
+	}
+	return f, &pb.Record{Data: fmt.Appendf(nil, `{"item":%s}`, transactionJSON(random, f.GetTxid(), n/100))}
 }
 
 func transactionJSON(random *rand.Rand, txid string, height int) []byte {

@@ -16,10 +16,22 @@ var migrations embed.FS
 
 var errNewerSchema = errors.New("the history's schema is newer than this version of Chainbell")
 
+func (s *Store) migrator() (*goose.Provider, error) {
+	name, directory, db := s.db.migrations()
+	files, err := fs.Sub(migrations, directory)
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(name, db, files, goose.WithDisableGlobalRegistry(true))
+}
+
 // migrate brings the schema up to date, unless an earlier call has.
 func (s *Store) migrate(ctx context.Context) error {
 	if s.migrated.Load() {
 		return nil
+	}
+	if s.isAsIs {
+		return errors.New("the history was opened only to be copied or replaced")
 	}
 	select {
 	case s.migrating <- struct{}{}:
@@ -40,12 +52,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	defer unlock()
 
-	name, directory, db := s.db.migrations()
-	files, err := fs.Sub(migrations, directory)
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(name, db, files, goose.WithDisableGlobalRegistry(true))
+	provider, err := s.migrator()
 	if err != nil {
 		return err
 	}
@@ -54,7 +61,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return fmt.Errorf("read the schema's version: %w", err)
 	}
 	if current > latest {
-		return fmt.Errorf("%w: it is at version %d and this binary knows %d, so upgrade Chainbell", errNewerSchema, current, latest)
+		return newerSchema(current, latest)
 	}
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)

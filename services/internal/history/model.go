@@ -1,4 +1,4 @@
-// Package history keeps notifications, their attempts and the reported transactions in SQLite or PostgreSQL.
+// Package history keeps notifications, their attempts and each project's transactions in SQLite or PostgreSQL.
 //
 // Writing is idempotent and tolerates any order, so a recorder may repeat a batch and several may write at once.
 package history
@@ -63,8 +63,6 @@ type Filter struct {
 	EventID, EventType, EntityID string
 	// Since is inclusive and Until exclusive. Both apply to the time of creation.
 	Since, Until time.Time
-	// WithContent also loads each notification's Content.
-	WithContent bool
 }
 
 // Page selects a part of a list.
@@ -109,7 +107,7 @@ type Notification struct {
 	// Version is the frozen payload version: that of the earliest attempt, or empty before one is recorded.
 	Version string
 
-	// Content is nil in a list unless Filter.WithContent is set.
+	// Content is the message itself. Store.Body gives its bulk.
 	Content *pb.Notification
 }
 
@@ -132,28 +130,6 @@ type Attempt struct {
 	AttemptedAt  time.Time
 	Duration     time.Duration
 	IsSuccess    bool
-}
-
-// Batch is what one call to Write records.
-type Batch struct {
-	Notifications []*pb.Notification
-	Attempts      []*pb.Attempt
-	Reports       []SequencedReports
-	Updates       []SequencedUpdate
-	BodyParts     []*pb.BodyPart
-}
-
-// SequencedReports is a Reports message with its place in the stream that it shares with chain updates. Each report must
-// name its owners and hold its whole record.
-type SequencedReports struct {
-	Sequence uint64
-	*pb.Reports
-}
-
-// SequencedUpdate is a ChainUpdate message with its place in the stream that it shares with reports.
-type SequencedUpdate struct {
-	Sequence uint64
-	*pb.ChainUpdate
 }
 
 // Bucket sums up a project's attempts over one step of time.

@@ -32,7 +32,7 @@ func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, p
 		}
 		slices.SortFunc(found, newestFirst)
 		found, cursor = cut(found, page.size(), func(p position) position { return p })
-		rows, err := load(ctx, t, scope, pluck(found, func(p position) int64 { return p.Serial }), filter.WithContent)
+		rows, err := load(ctx, t, scope, pluck(found, func(p position) int64 { return p.Serial }))
 		list = pluck(rows, func(n loaded) Notification { return n.Notification })
 		return err
 	})
@@ -73,20 +73,7 @@ func findInRoutes(ctx context.Context, t *tx, since int64, routes map[Status][]i
 }
 
 func findBySubject(ctx context.Context, t *tx, projectID string, f Filter, routes map[Status][]int64, from position) (found []position, err error) {
-	var rows []queries.NotificationsBySubjectRow
-	if f.EventID != "" {
-		var ofEvent []queries.NotificationsByEventRow
-		ofEvent, err = t.NotificationsByEvent(ctx, key(text(projectID), f.EventID), text(f.EntityID))
-		rows = pluck(ofEvent, func(r queries.NotificationsByEventRow) queries.NotificationsBySubjectRow {
-			return queries.NotificationsBySubjectRow(r)
-		})
-	} else {
-		subjects := []string{f.EntityID}
-		if f.Txid != "" {
-			subjects = hexSpellings(f.Txid)
-		}
-		rows, err = t.NotificationsBySubject(ctx, subjectKeys(projectID, subjects))
-	}
+	rows, err := notificationsAbout(ctx, t, projectID, f)
 	for _, ids := range routes {
 		slices.Sort(ids)
 	}
@@ -99,11 +86,32 @@ func findBySubject(ctx context.Context, t *tx, projectID string, f Filter, route
 	return found, err
 }
 
-func subjectKeys(projectID string, subjects []string) []int64 {
-	return pluck(subjects, func(subject string) int64 { return key(text(projectID), text(subject)) })
+func notificationsAbout(ctx context.Context, t *tx, projectID string, f Filter) (rows []queries.NotificationsBySubjectRow, err error) {
+	entity := subjectKey(projectID, f.EntityID)
+	if f.EventID != "" {
+		ofEvent, err := t.NotificationsByEvent(ctx, key(text(projectID), f.EventID))
+		for _, r := range ofEvent {
+			if f.EntityID == "" || r.SubjectKey == entity {
+				rows = append(rows, queries.NotificationsBySubjectRow(r))
+			}
+		}
+		return rows, err
+	}
+	if f.Txid == "" {
+		return t.NotificationsBySubject(ctx, []int64{entity})
+	}
+	transactions, err := findByTxid(ctx, t, projectID, f.Txid)
+	if err != nil {
+		return nil, err
+	}
+	keys := pluck(transactions, func(p position) int64 { return p.Serial })
+	for _, txid := range hexSpellings(f.Txid) {
+		keys = append(keys, subjectKey(projectID, txid))
+	}
+	return t.NotificationsBySubject(ctx, keys)
 }
 
-// Notification returns one notification with its Content, and its attempts, earliest first.
+// Notification returns one notification and its attempts, earliest first.
 func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notification, []Attempt, error) {
 	found, err := s.loadByID(ctx, scope, []string{id})
 	if err != nil || len(found) == 0 {
@@ -114,16 +122,6 @@ func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notif
 		attempts[i] = describeAttempt(a, i+1)
 	}
 	return found[0].Notification, attempts, nil
-}
-
-// Contents returns a project's notifications by id. Those that the history lacks are left out.
-func (s *Store) Contents(ctx context.Context, projectID string, ids []string) (map[string]*pb.Notification, error) {
-	found, err := s.loadByID(ctx, Scope{ProjectID: projectID}, ids)
-	contents := make(map[string]*pb.Notification, len(found))
-	for _, n := range found {
-		contents[n.ID] = n.Content
-	}
-	return contents, err
 }
 
 func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found []loaded, err error) {
@@ -138,25 +136,43 @@ func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found 
 				serials = append(serials, r.Serial)
 			}
 		}
-		found, err = load(ctx, t, scope, serials, true)
+		found, err = load(ctx, t, scope, serials)
 		return err
 	})
 	return found, err
 }
 
-// Known reports which of these notification ids the history holds; the others are absent from the map. An id is known
-// as soon as an attempt names it, since that proves that it was notified.
-func (s *Store) Known(ctx context.Context, ids []string) (map[string]bool, error) {
-	known := map[string]bool{}
-	return known, s.read(ctx, func(ctx context.Context, t *tx) error {
+// Delivered returns those of these notification ids that an attempt has delivered.
+func (s *Store) Delivered(ctx context.Context, ids []string) (delivered []string, err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
 		found, err := findStandings(ctx, t, ids)
 		for _, id := range ids {
-			if _, ok := found[text(id)]; ok {
-				known[id] = true
+			if Status(found[text(id)].Status) == StatusDelivered {
+				delivered = append(delivered, id)
 			}
 		}
 		return err
 	})
+	return delivered, err
+}
+
+// content is a notification's row, with its message decoded.
+type content struct {
+	*pb.Notification
+	row queries.NotificationsRow
+}
+
+func loadContents(ctx context.Context, t *tx, serials []int64) (map[int64]content, error) {
+	rows, err := t.Notifications(ctx, serials)
+	contents := make(map[int64]content, len(rows))
+	for _, row := range rows {
+		n := &pb.Notification{}
+		if err := decode(row.Message, n); err != nil {
+			return nil, err
+		}
+		contents[row.Serial] = content{n, row}
+	}
+	return contents, err
 }
 
 type loaded struct {
@@ -165,7 +181,7 @@ type loaded struct {
 }
 
 // load returns those of the notifications that are the project's, in the order given.
-func load(ctx context.Context, t *tx, scope Scope, serials []int64, withContent bool) (found []loaded, err error) {
+func load(ctx context.Context, t *tx, scope Scope, serials []int64) (found []loaded, err error) {
 	if len(serials) == 0 {
 		return nil, nil
 	}
@@ -173,25 +189,12 @@ func load(ctx context.Context, t *tx, scope Scope, serials []int64, withContent 
 	if err != nil {
 		return nil, err
 	}
-	rows, err := t.Notifications(ctx, serials)
-	states, bySerial := statesOf(scope.Disabled, scope.Deleted), make(map[int64]Notification, len(rows))
-	for _, row := range rows {
-		message, err := decompress(row.Message)
-		content := &pb.Notification{}
-		if err := cmp.Or(err, decode(message, content)); err != nil {
-			return nil, err
-		}
-		if content.GetProjectId() == validText(scope.ProjectID) {
-			n := describe(row, content, attempts[row.Serial], states)
-			if withContent {
-				n.Content = content
-			}
-			bySerial[row.Serial] = n
-		}
-	}
+	contents, err := loadContents(ctx, t, serials)
+	states := statesOf(scope.Disabled, scope.Deleted)
 	for _, serial := range serials {
-		if n, ok := bySerial[serial]; ok {
-			found = append(found, loaded{n, attempts[serial]})
+		c, ok := contents[serial]
+		if ok && c.GetProjectId() == validText(scope.ProjectID) {
+			found = append(found, loaded{describe(c.row, c.Notification, attempts[serial], states), attempts[serial]})
 		}
 	}
 	return found, err
@@ -217,12 +220,13 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 		Status:         states.status(Status(r.Status), content.GetChannelId(), content.GetIsTest()),
 		AttemptCount:   len(attempts),
 		DeliveredAt:    instant(r.DeliveredAt),
+		Content:        content,
 	}
 	if len(attempts) == 0 {
 		return n
 	}
 	last := attempts[len(attempts)-1]
-	n.Version, n.LastAttemptAt, n.LastError = attempts[0].GetVersion(), instant(last.GetAttemptedAt()), last.GetError()
+	n.Version, n.LastAttemptAt, n.LastError = frozenVersion(attempts), instant(last.GetAttemptedAt()), last.GetError()
 	if n.Status == StatusFailed {
 		furthest := attempts[0]
 		for _, a := range attempts {

@@ -77,6 +77,12 @@ func TestNotificationInFull(t *testing.T) {
 			NextAttemptAt: at(102), LastAttemptAt: at(5), LastError: "failed at 5", Version: "v1",
 		}
 		equal(t, "notification", got, want)
+		equal(t, "body", bodyOf(t, store, scope, "n"), "body of n")
+		for _, a := range attempts {
+			id, err := store.NotificationOfAttempt(t.Context(), project, "a", a.DeliveryID)
+			check(t, err)
+			equal(t, "found by an attempt", id, "n")
+		}
 		equal(t, "list", listAll(t, store, scope, history.Filter{}, 5), []history.Notification{want})
 		equal(t, "first attempt", attempts[0], history.Attempt{
 			DeliveryID: first.GetDeliveryId(), NotificationID: "n", ChannelID: "a", Number: 1, Version: "v1", URL: first.GetUrl(),
@@ -136,7 +142,8 @@ func TestFiltersAndBacklog(t *testing.T) {
 			equal(t, fmt.Sprintf("%+v", tc.filter), fmt.Sprint(listIDs(t, store, scope, tc.filter)), tc.want)
 		}
 
-		held := listAll(t, store, scope, history.Filter{Status: "held", WithContent: true}, 5)[0]
+		held, _, err := store.Notification(t.Context(), scope, "5")
+		check(t, err)
 		if held.Status != "held" || !held.NextAttemptAt.IsZero() || !proto.Equal(held.Content, n[5]) {
 			t.Errorf("held = %+v", held)
 		}
@@ -157,12 +164,13 @@ func TestFiltersAndBacklog(t *testing.T) {
 func TestPagesThroughEqualTimes(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		const count = 1100
-		var batch history.Batch
+		var notifications []*pb.Notification
+		var attempts []*pb.Attempt
 		for i := range count {
 			n := notification(fmt.Sprint(i), fmt.Sprint("channel", i%23), i/500)
-			batch.Notifications, batch.Attempts = append(batch.Notifications, n), append(batch.Attempts, success(n, 1, 5))
+			notifications, attempts = append(notifications, n), append(attempts, success(n, 1, 5))
 		}
-		check(t, store.Write(t.Context(), batch))
+		record(t, store, notifications, attempts...)
 		for _, limit := range []int{17, 1000} {
 			list := listAll(t, store, scope, history.Filter{}, limit)
 			equal(t, "length", len(list), count)
@@ -197,12 +205,9 @@ func TestOddBytes(t *testing.T) {
 		e.GetEvent().EntityId = odd
 		a := failure(n, 1, 3)
 		a.Error, a.ResponseBody = odd, []byte("\x1f\x8b\x00\xff")
-		batch := report(1, "tx", odd)
-		batch.Reports[0].GetReports()[0].Txid = odd
-		batch.Notifications, batch.Attempts = []*pb.Notification{n, e, {}}, []*pb.Attempt{a, {}}
-		batch.Reports, batch.Updates = append(batch.Reports, history.SequencedReports{}), []history.SequencedUpdate{{}}
+		f := with(fact(1, "tx", included, "a"), func(_ *pb.Facts, f *pb.TransactionFact) { f.Txid, f.BlockHash = odd, odd })
 		for range 2 {
-			check(t, store.Write(t.Context(), batch))
+			write(t, store, f, batchOf([]*pb.Notification{n, e, {}}, a, &pb.Attempt{}), history.Batch{Batches: []*pb.Batch{{}}})
 		}
 
 		got, attempts, err := store.Notification(t.Context(), scope, odd)

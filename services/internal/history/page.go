@@ -37,11 +37,13 @@ func encodeCursor(numbers ...int64) string {
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
 }
 
+// decodeCursor leaves 0 in the numbers that a cursor lacks, so that a kind of cursor can gain some.
 func decodeCursor(cursor string, into ...*int64) error {
 	raw, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || len(raw) < 8*len(into) {
+	if err != nil || len(raw) < 16 {
 		return ErrBadCursor
 	}
+	into = into[:min(len(into), len(raw)/8)]
 	for i, n := range into {
 		*n = int64(binary.BigEndian.Uint64(raw[8*i:]))
 	}

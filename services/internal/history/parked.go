@@ -6,101 +6,138 @@ import (
 	"slices"
 	"time"
 
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
 // replayMemory is how long a replay's progress is kept, which outlasts its idempotency key.
 const replayMemory = 31 * 24 * time.Hour
 
-// Parked is a delivery that waits in the history.
-type Parked struct {
-	// EndpointID is a channel's or an outbound endpoint's, or for a fan-out its project's.
-	EndpointID string
-	// Sequence is any number that no other delivery of the endpoint has.
-	Sequence uint64
-	DueAt    time.Time
-	Data     []byte
-}
-
 // ParkedCount counts an endpoint's parked deliveries.
 type ParkedCount struct{ Due, Later int }
 
-// Replay is how far a replay has come.
+// Replay is how far a request for resends has come.
 type Replay struct {
 	ID, Cursor string
 	Accepted   int
 	Done       bool
 }
 
+type parkedName struct {
+	notificationID     string
+	attempt, resendKey int64
+}
+
+func nameOf(p *pb.Parked) parkedName {
+	return parkedName{text(p.GetNotificationId()), int64(p.GetAttempt()), p.GetResendKey()}
+}
+
+// parkedChanges gathers what outcomes do to the parked table, with the same result as one after another.
+type parkedChanges struct {
+	finished, released []parkedName
+	// added has nil in the place of a row that was finished since.
+	added  []*pb.Parked
+	places map[parkedName]int
+}
+
+func (c *parkedChanges) isEmpty() bool { return len(c.finished)+len(c.released)+len(c.added) == 0 }
+
+// add finishes before it parks, so that one message can put a claimed row off.
+func (c *parkedChanges) add(outcomes *pb.Outcomes) {
+	for _, p := range outcomes.GetFinished() {
+		name := nameOf(p)
+		c.finished = append(c.finished, name)
+		if place, ok := c.places[name]; ok {
+			c.added[place] = nil
+			delete(c.places, name)
+		}
+	}
+	c.released = append(c.released, pluck(outcomes.GetReleased(), nameOf)...)
+	for _, p := range outcomes.GetParked() {
+		c.park(p)
+	}
+}
+
+func (c *parkedChanges) park(p *pb.Parked) {
+	if c.places == nil {
+		c.places = map[parkedName]int{}
+	}
+	if _, ok := c.places[nameOf(p)]; !ok {
+		c.places[nameOf(p)] = len(c.added)
+		c.added = append(c.added, p)
+	}
+}
+
+func (c *parkedChanges) store(ctx context.Context, t *tx) error {
+	if err := changeByName(ctx, t.FinishParked, c.finished); err != nil {
+		return err
+	}
+	if err := changeByName(ctx, t.ReleaseParked, c.released); err != nil {
+		return err
+	}
+	return park(ctx, t, slices.DeleteFunc(c.added, func(p *pb.Parked) bool { return p == nil }))
+}
+
+func changeByName(ctx context.Context, change func(context.Context, []string, []int64, []int64) error, names []parkedName) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return change(ctx, pluck(names, func(n parkedName) string { return n.notificationID }),
+		pluck(names, func(n parkedName) int64 { return n.attempt }), pluck(names, func(n parkedName) int64 { return n.resendKey }))
+}
+
+// park adds the rows that the table lacks.
+func park(ctx context.Context, t *tx, rows []*pb.Parked) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	p := queries.ParkParams{ParkedAt: time.Now().UnixNano()}
+	for _, row := range rows {
+		serial, err := t.serial(ctx)
+		if err != nil {
+			return err
+		}
+		p.Serial = append(p.Serial, serial)
+		p.ChannelID = append(p.ChannelID, text(row.GetChannelId()))
+		p.NotificationID = append(p.NotificationID, text(row.GetNotificationId()))
+		p.Attempt = append(p.Attempt, int64(row.GetAttempt()))
+		p.ResendKey = append(p.ResendKey, row.GetResendKey())
+		p.Version = append(p.Version, text(row.GetVersion()))
+		p.DueAt = append(p.DueAt, row.GetDueAt())
+		p.ChannelEpoch = append(p.ChannelEpoch, int64(row.GetChannelEpoch()))
+	}
+	return t.Park(ctx, p)
+}
+
 func (s *Store) changeParked(ctx context.Context, change func(context.Context, *tx) error) error {
 	return s.write(ctx, []lock{parkedLock}, change)
 }
 
-// Park keeps deliveries, of any endpoints. Parking one again changes nothing.
-func (s *Store) Park(ctx context.Context, rows []Parked) error {
-	return s.changeParked(ctx, func(ctx context.Context, t *tx) error { return park(ctx, t, rows) })
-}
-
-func park(ctx context.Context, t *tx, rows []Parked) error {
-	return t.Park(ctx, queries.ParkParams{
-		EndpointID: pluck(rows, func(p Parked) string { return text(p.EndpointID) }),
-		Sequence:   pluck(rows, sequenceOf),
-		DueAt:      pluck(rows, func(p Parked) int64 { return nanos(p.DueAt) }),
-		Data:       pluck(rows, func(p Parked) []byte { return notNull(p.Data) }),
-	})
-}
-
-func sequenceOf(p Parked) int64 { return int64(p.Sequence) }
-
-// notNull keeps no bytes from being stored as NULL.
-func notNull(data []byte) []byte {
-	if data == nil {
-		return []byte{}
-	}
-	return data
-}
-
-// DueEndpoints returns the endpoints that have a delivery due by now, sorted.
-func (s *Store) DueEndpoints(ctx context.Context, now time.Time) (ids []string, err error) {
+// DueEndpoints returns the endpoints for which Claim may find a delivery, sorted.
+func (s *Store) DueEndpoints(ctx context.Context, now, recordedUntil time.Time) (ids []string, err error) {
 	err = s.read(ctx, func(ctx context.Context, t *tx) (err error) {
-		ids, err = t.DueEndpoints(ctx, nanos(now))
+		ids, err = t.DueEndpoints(ctx, nanos(now), lapsedBefore(recordedUntil))
 		return err
 	})
 	slices.Sort(ids)
 	return ids, err
 }
 
-// Due returns up to limit of an endpoint's deliveries that are due by now: by DueAt, then by Sequence as an int64.
-func (s *Store) Due(ctx context.Context, endpointID string, now time.Time, limit int) (due []Parked, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.Due(ctx, text(endpointID), nanos(now), int64(max(0, limit)))
-		for _, r := range rows {
-			due = append(due, Parked{endpointID, uint64(r.Sequence), time.Unix(0, r.DueAt).UTC(), r.Data})
-		}
-		return err
-	})
-	return due, err
-}
-
-// Unpark forgets deliveries that are back in the broker.
-func (s *Store) Unpark(ctx context.Context, endpointID string, rows []Parked) error {
-	return s.changeParked(ctx, func(ctx context.Context, t *tx) error {
-		return t.Unpark(ctx, text(endpointID), pluck(rows, sequenceOf))
+// Hasten makes due now those of a channel's deliveries that are due later and were parked under an earlier epoch.
+func (s *Store) Hasten(ctx context.Context, channelID string, epoch uint64, now time.Time) error {
+	return s.untilNone(ctx, []lock{parkedLock}, func(ctx context.Context, t *tx, most int64) (int64, error) {
+		return t.Hasten(ctx, queries.HastenParams{ChannelID: text(channelID), Epoch: int64(epoch), Now: nanos(now), Most: most})
 	})
 }
 
-// DropParked forgets all of an endpoint's deliveries, in steps, so that other writers get their turn.
-func (s *Store) DropParked(ctx context.Context, endpointID string) error {
-	return s.dropDue(ctx, text(endpointID), math.MaxInt64)
+// DropParked forgets all of an endpoint's deliveries.
+func (s *Store) DropParked(ctx context.Context, channelID string) error {
+	return s.dropDue(ctx, text(channelID), math.MaxInt64)
 }
 
-func (s *Store) dropDue(ctx context.Context, endpointID string, by int64) error {
-	return s.inSteps(ctx, []lock{parkedLock}, func(ctx context.Context, t *tx) (bool, error) {
-		old, err := t.DueSequences(ctx, endpointID, by, int64(stepSize))
-		if err != nil {
-			return false, err
-		}
-		return len(old) == stepSize, t.Unpark(ctx, endpointID, old)
+func (s *Store) dropDue(ctx context.Context, channelID string, by int64) error {
+	return s.untilNone(ctx, []lock{parkedLock}, func(ctx context.Context, t *tx, most int64) (int64, error) {
+		return t.DropDue(ctx, channelID, by, most)
 	})
 }
 
@@ -110,13 +147,13 @@ func (s *Store) CountParked(ctx context.Context, now time.Time) (map[string]Park
 	return counts, s.read(ctx, func(ctx context.Context, t *tx) error {
 		rows, err := t.CountParked(ctx, nanos(now))
 		for _, r := range rows {
-			counts[r.EndpointID] = ParkedCount{Due: int(r.Due), Later: int(r.Total - r.Due)}
+			counts[r.ChannelID] = ParkedCount{Due: int(r.Due), Later: int(r.Total - r.Due)}
 		}
 		return err
 	})
 }
 
-// Replay returns a replay's progress, which is the zero value for one that is unknown.
+// Replay returns a request's progress, which is the zero value for one that is unknown.
 func (s *Store) Replay(ctx context.Context, id string) (replay Replay, err error) {
 	err = s.read(ctx, func(ctx context.Context, t *tx) error {
 		rows, err := t.Replay(ctx, text(id))
@@ -128,8 +165,9 @@ func (s *Store) Replay(ctx context.Context, id string) (replay Replay, err error
 	return replay, err
 }
 
-// ParkReplay parks a replay's next deliveries and notes its progress, both or neither.
-func (s *Store) ParkReplay(ctx context.Context, r Replay, rows []Parked) error {
+// ParkReplay parks a request's next resends and notes its progress, both or neither. So a request that is repeated asks
+// for nothing twice, even if the first resends have been made and have left the table.
+func (s *Store) ParkReplay(ctx context.Context, r Replay, rows []*pb.Parked) error {
 	return s.changeParked(ctx, func(ctx context.Context, t *tx) error {
 		if err := park(ctx, t, rows); err != nil {
 			return err

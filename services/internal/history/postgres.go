@@ -151,7 +151,6 @@ func (*postgres) refused(err error) bool {
 	return false
 }
 
-func (*postgres) isConcurrent() bool      { return true }
 func (*postgres) nextSerialBlock() string { return "SELECT nextval('serial_blocks')" }
 
 func (p *postgres) begin(ctx context.Context, locks []lock) (session, error) {

@@ -19,21 +19,14 @@ ORDER BY created_at DESC, serial DESC LIMIT $6::bigint;
 
 -- name: NewestTransactions :many
 SELECT page.* FROM unnest($1::bigint[]) keys (value), LATERAL (
-    SELECT created_at, serial FROM reports
-    WHERE list_key = keys.value AND change > 0 AND created_at >= $2::bigint AND (created_at, serial) < ($3::bigint, $4::bigint)
+    SELECT created_at, serial FROM transactions
+    WHERE list_key = keys.value AND created_at >= $2::bigint AND (created_at, serial) < ($3::bigint, $4::bigint)
     ORDER BY created_at DESC, serial DESC LIMIT $5::bigint) page
 ORDER BY created_at DESC, serial DESC LIMIT $5::bigint;
 
--- name: NewestOfAddress :many
+-- name: NewestOfActivity :many
 SELECT page.* FROM unnest($1::bigint[]) keys (value), LATERAL (
-    SELECT created_at, report_serial AS serial FROM activity
-    WHERE address_key = keys.value AND created_at >= $2::bigint AND (created_at, report_serial) < ($3::bigint, $4::bigint)
-    ORDER BY created_at DESC, report_serial DESC LIMIT $5::bigint) page
-ORDER BY created_at DESC, serial DESC LIMIT $5::bigint;
-
--- name: NewestOfAsset :many
-SELECT page.* FROM unnest($1::bigint[]) keys (value), LATERAL (
-    SELECT created_at, report_serial AS serial FROM activity
-    WHERE asset_key = keys.value AND created_at >= $2::bigint AND (created_at, report_serial) < ($3::bigint, $4::bigint)
-    ORDER BY created_at DESC, report_serial DESC LIMIT $5::bigint) page
+    SELECT created_at, transaction_serial AS serial FROM activity
+    WHERE activity_key = keys.value AND created_at >= $2::bigint AND (created_at, transaction_serial) < ($3::bigint, $4::bigint)
+    ORDER BY created_at DESC, transaction_serial DESC LIMIT $5::bigint) page
 ORDER BY created_at DESC, serial DESC LIMIT $5::bigint;

@@ -49,7 +49,7 @@ func TestADemotedPrimaryIsLeft(t *testing.T) {
 
 	// This reaches the open connections and leaves them open, as a managed switchover does.
 	execute(t, first.URL, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
-	after := history.Batch{Notifications: []*pb.Notification{notification("after", "a", 1)}}
+	after := batchOf([]*pb.Notification{notification("after", "a", 1)})
 	for tries := 0; listIDs(t, promoted, scope, history.Filter{}) == nil; tries++ {
 		if err := store.Write(t.Context(), after); err != nil && !errors.Is(err, history.ErrUnavailable) || tries == 200 {
 			t.Fatalf("write %d: %v", tries, err)
@@ -81,7 +81,7 @@ func TestAPoolerInTransactionMode(t *testing.T) {
 	}
 	replicas.Wait()
 	store := open(t, url)
-	_, err := store.Expire(t.Context(), at(10), nil, nil)
+	_, err := store.Expire(t.Context(), at(10), at(10), nil, nil)
 	check(t, err)
 	equal(t, "what is left", [2]int{len(listAll(t, store, scope, history.Filter{}, 7)), len(follow(t, store, new(string)))}, [2]int{40, 40})
 }
@@ -89,11 +89,11 @@ func TestAPoolerInTransactionMode(t *testing.T) {
 func TestARefusedRowIsNoOutage(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
 		store := open(t, url)
-		execute(t, url, "CREATE UNIQUE INDEX one_a_subject ON notifications (subject)")
+		execute(t, url, "CREATE UNIQUE INDEX one_a_subject ON notifications (subject_key)")
 		first, second := notification("first", "a", 0), notification("second", "a", 1)
 		second.GetTransaction().Txid = first.GetTransaction().GetTxid()
 		record(t, store, []*pb.Notification{first})
-		if err := store.Write(t.Context(), history.Batch{Notifications: []*pb.Notification{second}}); err == nil || errors.Is(err, history.ErrUnavailable) {
+		if err := store.Write(t.Context(), batchOf([]*pb.Notification{second})); err == nil || errors.Is(err, history.ErrUnavailable) {
 			t.Errorf("Write() = %v", err)
 		}
 		equal(t, "ids", listIDs(t, store, scope, history.Filter{}), []string{"first"})

@@ -37,8 +37,8 @@ func fill(b *testing.B, store *history.Store, rows int) {
 	for source.made < rows {
 		first := source.made
 		batch := source.next(min(5000, rows-first))
-		attempts := batch.Attempts[:0]
-		for i, a := range batch.Attempts {
+		attempts := batch.Outcomes[0].Attempts[:0]
+		for i, a := range batch.Outcomes[0].Attempts {
 			switch n := first + i; {
 			case subscription(n) == onDisabled, subscription(n) == onDeleted, n%10_007 == 5:
 				continue
@@ -49,7 +49,7 @@ func fill(b *testing.B, store *history.Store, rows int) {
 			}
 			attempts = append(attempts, a)
 		}
-		batch.Attempts = attempts
+		batch.Outcomes[0].Attempts = attempts
 		check(b, store.Write(b.Context(), batch))
 	}
 }
@@ -70,7 +70,8 @@ func BenchmarkRead(b *testing.B) {
 			benchmarkLookups(b, store, scope, rows)
 			// Last, since each call removes another hour of the history.
 			measure(b, "expire-an-hour", func(i int) error {
-				_, err := store.Expire(b.Context(), epoch.Add(time.Duration(i+1)*time.Hour), scope.Disabled, scope.Deleted)
+				before := epoch.Add(time.Duration(i+1) * time.Hour)
+				_, err := store.Expire(b.Context(), before, before, scope.Disabled, scope.Deleted)
 				return err
 			})
 		})
@@ -98,7 +99,6 @@ func benchmarkLists(b *testing.B, store *history.Store, scope history.Scope, row
 	busyChannel, rareChannel := nthID("channel", busy/2), nthID("channel", rare/2)
 	cases := []listCase{
 		{"all", history.Filter{}},
-		{"content", history.Filter{WithContent: true}},
 		{"kind-absent", history.Filter{Kind: history.KindOutbound}},
 		{"channel-busy", history.Filter{ChannelID: busyChannel}},
 		{"channel-ordinary", history.Filter{ChannelID: nthID("channel", firstOrdinary/2+1)}},
@@ -146,12 +146,12 @@ func benchmarkLookups(b *testing.B, store *history.Store, scope history.Scope, r
 		_, err := store.Transaction(ctx, project, chain, nthTxid(scattered(i)))
 		return err
 	})
-	measure(b, "known-500", func(i int) error {
+	measure(b, "delivered-500", func(i int) error {
 		ids := make([]string, 500)
 		for j := range ids {
 			ids[j] = nthID("notification", scattered(i*len(ids)+j))
 		}
-		_, err := store.Known(ctx, ids)
+		_, err := store.Delivered(ctx, ids)
 		return err
 	})
 	measure(b, "overview-30-days", func(int) error {

@@ -5,18 +5,22 @@ import (
 	"context"
 	"slices"
 
+	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
-// match is a current report that passes a filter.
+// match is a transaction that passes a filter.
 type match struct {
 	queries.TransactionsRow
+	facts    *hpb.Transaction
 	activity []Entry
 }
 
+func (m match) shown() *hpb.Version { return m.facts.GetVersions()[m.facts.GetShown()] }
+
 func (m match) position() position { return position{m.CreatedAt, m.Serial} }
 
-// index lists, newest first, the positions of all the reports that may pass one part of a filter.
+// index lists, newest first, the positions of all the transactions that may pass one part of a filter.
 type index func(context.Context, *tx, queries.NewestTransactionsParams) ([]position, error)
 
 // search walks down a project's transactions. Its indexes are in the same order and take turns, each going on from
@@ -31,8 +35,8 @@ type search struct {
 }
 
 func newSearch(f TransactionFilter, from position, withActivity bool) *search {
-	f.ProjectID, f.Address, f.AssetGID = text(f.ProjectID), text(f.Address), text(f.AssetGID)
-	s := &search{filter: f, from: from, withActivity: withActivity || f.Address != "" || f.AssetGID != "" || f.Direction != ""}
+	f.ProjectID, f.Addresses, f.AssetGID = text(f.ProjectID), pluck(f.Addresses, text), text(f.AssetGID)
+	s := &search{filter: f, from: from, withActivity: withActivity || len(f.Addresses) > 0 || f.AssetGID != "" || f.Direction != ""}
 	use := func(keys []int64, query index) {
 		s.indexes = append(s.indexes, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
 			p.Keys = keys
@@ -40,20 +44,22 @@ func newSearch(f TransactionFilter, from position, withActivity bool) *search {
 		})
 	}
 	if f.Txid != "" {
-		use(subjectKeys(f.ProjectID, hexSpellings(f.Txid)), func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
-			return positions(t.NewestOfTxid(ctx, queries.NewestOfTxidParams(p)))
+		use(nil, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
+			found, err := findByTxid(ctx, t, f.ProjectID, f.Txid)
+			return slices.DeleteFunc(found, func(at position) bool {
+				return at.CreatedAt < p.Since || newestFirst(position{p.BeforeAt, p.BeforeSerial}, at) >= 0
+			}), err
 		})
 		return s
 	}
-	if f.Address != "" {
-		use(f.entryKeys(f.Address), func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
-			return positions(t.NewestOfAddress(ctx, queries.NewestOfAddressParams(p)))
-		})
+	ofActivity := func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
+		return positions(t.NewestOfActivity(ctx, queries.NewestOfActivityParams(p)))
+	}
+	if len(f.Addresses) > 0 {
+		use(f.entryKeys(f.Addresses...), ofActivity)
 	}
 	if f.AssetGID != "" {
-		use(f.entryKeys(f.AssetGID), func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
-			return positions(t.NewestOfAsset(ctx, queries.NewestOfAssetParams(p)))
-		})
+		use(f.entryKeys(f.AssetGID), ofActivity)
 	}
 	use(f.listKeys(), func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
 		return positions(t.NewestTransactions(ctx, p))
@@ -61,10 +67,25 @@ func newSearch(f TransactionFilter, from position, withActivity bool) *search {
 	return s
 }
 
-func (f TransactionFilter) entryKeys(value string) (keys []int64) {
-	for direction := range directionBits {
-		if f.Direction == "" || f.Direction == direction {
-			keys = append(keys, key(f.ProjectID, value, direction))
+// findByTxid returns a project's transactions of a txid, with or without its 0x, on any chain, newest first.
+func findByTxid(ctx context.Context, t *tx, projectID, txid string) (found []position, err error) {
+	spellings := hexSpellings(text(txid))
+	rows, err := t.TransactionsOfProject(ctx, pluck(spellings, func(txid string) int64 { return key(txid) }), text(projectID))
+	for _, row := range rows {
+		if slices.Contains(spellings, row.Txid) {
+			found = append(found, position{row.CreatedAt, row.Serial})
+		}
+	}
+	slices.SortFunc(found, newestFirst)
+	return found, err
+}
+
+func (f TransactionFilter) entryKeys(values ...string) (keys []int64) {
+	for _, value := range values {
+		for direction := range directionBits {
+			if f.Direction == "" || f.Direction == direction {
+				keys = append(keys, activityKey(f.ProjectID, value, direction))
+			}
 		}
 	}
 	return keys
@@ -85,7 +106,8 @@ func (f TransactionFilter) listKeys() (keys []int64) {
 }
 
 func (f TransactionFilter) passes(e Entry) bool {
-	return cmp.Or(f.Address, e.Address) == e.Address && cmp.Or(f.AssetGID, e.AssetGID) == e.AssetGID && cmp.Or(f.Direction, e.Direction) == e.Direction
+	return (len(f.Addresses) == 0 || slices.Contains(f.Addresses, e.Address)) &&
+		cmp.Or(f.AssetGID, e.AssetGID) == e.AssetGID && cmp.Or(f.Direction, e.Direction) == e.Direction
 }
 
 // next returns at least so many matches, unless there are no more.
@@ -105,46 +127,80 @@ func (s *search) step(ctx context.Context, t *tx, most int) ([]match, error) {
 	candidates, err := s.indexes[s.turns%len(s.indexes)](ctx, t, queries.NewestTransactionsParams{
 		Since: nanos(s.filter.Since), BeforeAt: s.from.CreatedAt, BeforeSerial: s.from.Serial, Most: int64(most),
 	})
-	if s.isOver = len(candidates) < most; err != nil || len(candidates) == 0 {
+	s.isOver = len(candidates) < most
+	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
-	s.from, s.turns = candidates[len(candidates)-1], s.turns+1
+	s.turns++
+	candidates = slices.Compact(candidates)
+	found, read, err := loadMatches(ctx, t, s.filter.ProjectID, pluck(candidates, func(p position) int64 { return p.Serial }))
+	if err != nil {
+		return nil, err
+	}
+	s.from = candidates[read-1]
+	s.isOver = s.isOver && read == len(candidates)
 
 	f := s.filter
-	found, err := loadMatches(ctx, t, f.ProjectID, slices.Compact(pluck(candidates, func(p position) int64 { return p.Serial })))
 	found = slices.DeleteFunc(found, func(m match) bool {
 		return !slices.Contains(f.ChainGIDs, m.ChainGID) || f.State != "" && f.State != State(m.State)
 	})
-	if err != nil || !s.withActivity || len(found) == 0 {
-		return found, err
-	}
-
-	rows, err := t.Activity(ctx, pluck(found, func(m match) int64 { return m.Serial }))
-	slices.SortStableFunc(rows, func(a, b queries.ActivityRow) int { return cmp.Compare(a.Entry, b.Entry) })
-	passing := make(map[int64][]Entry, len(found))
-	for _, r := range rows {
-		if e := (Entry{r.Address, r.AssetGID, r.Direction, r.EntryKind, r.Amount}); f.passes(e) {
-			passing[r.ReportSerial] = append(passing[r.ReportSerial], e)
-		}
+	if !s.withActivity {
+		return found, nil
 	}
 	for i := range found {
-		found[i].activity = passing[found[i].Serial]
+		if err := found[i].selectActivity(ctx, t, f); err != nil {
+			return nil, err
+		}
 	}
-	return slices.DeleteFunc(found, func(m match) bool { return m.activity == nil }), err
+	return slices.DeleteFunc(found, func(m match) bool { return m.activity == nil }), nil
 }
 
-// loadMatches returns those of the reports that are current and the project's, in the order given.
-func loadMatches(ctx context.Context, t *tx, projectID string, serials []int64) ([]match, error) {
+// selectActivity finds the entries that pass a filter.
+func (m *match) selectActivity(ctx context.Context, t *tx, f TransactionFilter) error {
+	entries := m.facts.GetEntries()
+	activity := entries.GetActivity()
+	if len(activity) < len(entries.GetPlaces()) {
+		all, err := new(parser).activity(ctx, t, m.Txid, m.shown(), nil)
+		if err != nil {
+			return err
+		}
+		activity, err = entriesAt(all, entries.GetPlaces())
+		if err != nil {
+			return err
+		}
+	}
+	for _, a := range activity {
+		e := Entry{a.GetAddress(), a.GetAssetGid(), a.GetDirection(), a.GetKind(), cmp.Or(a.GetAmount(), "0")}
+		if f.passes(e) {
+			m.activity = append(m.activity, e)
+		}
+	}
+	return nil
+}
+
+// loadMatches returns those of the transactions that are the project's, in the order given, and how many of the serials
+// it has read. It stops early once their entries would take much memory.
+func loadMatches(ctx context.Context, t *tx, projectID string, serials []int64) (found []match, read int, err error) {
 	rows, err := t.Transactions(ctx, serials, projectID)
+	if err != nil {
+		return nil, 0, err
+	}
 	places := make(map[int64]int, len(rows))
 	for i, row := range rows {
 		places[row.Serial] = i
 	}
-	found := make([]match, 0, len(rows))
-	for _, serial := range serials {
-		if i, ok := places[serial]; ok {
-			found = append(found, match{TransactionsRow: rows[i]})
+	found = make([]match, 0, len(rows))
+	for entries := 0; read < len(serials) && entries < maxParsedEntries; read++ {
+		place, ok := places[serials[read]]
+		if !ok {
+			continue
 		}
+		facts, err := decodeFacts(rows[place].Facts)
+		if err != nil {
+			return nil, 0, err
+		}
+		found = append(found, match{TransactionsRow: rows[place], facts: facts})
+		entries += len(facts.GetEntries().GetPlaces())
 	}
-	return found, err
+	return found, read, nil
 }

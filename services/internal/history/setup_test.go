@@ -9,6 +9,7 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 )
@@ -78,7 +79,7 @@ func notification(id, channel string, second int) *pb.Notification {
 		Id: id, ProjectId: project, ChannelId: channel, CreatedAt: at(second).UnixNano(),
 		Traceparent: "00-" + traceID + "-00f067aa0ba902b7-01",
 		Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
-			SubscriptionId: "sub-" + channel, ChainGid: chain, Txid: "tx-" + id, Item: []byte(`{"of":"` + id + `"}`),
+			SubscriptionId: "sub-" + channel, ChainGid: chain, Txid: "tx-" + id,
 		}},
 	}
 }
@@ -119,10 +120,25 @@ func lastFailure(n *pb.Notification, number uint32, second int) *pb.Attempt {
 	return a
 }
 
+// batchOf gives each notification a body that names it.
+func batchOf(notifications []*pb.Notification, attempts ...*pb.Attempt) history.Batch {
+	var deliveries []batch.Delivery
+	for _, n := range notifications {
+		deliveries = append(deliveries, batch.First(n, batch.Whole([]byte("body of "+n.GetId()))))
+	}
+	return history.Batch{Batches: batch.Pack(deliveries), Outcomes: []*pb.Outcomes{{Attempts: attempts}}}
+}
+
 // record writes notifications and attempts as one batch.
 func record(t tester, store *history.Store, notifications []*pb.Notification, attempts ...*pb.Attempt) {
 	t.Helper()
-	check(t, store.Write(t.Context(), history.Batch{Notifications: notifications, Attempts: attempts}))
+	write(t, store, batchOf(notifications, attempts...))
+}
+
+// write makes one Write of batches.
+func write(t tester, store *history.Store, batches ...history.Batch) {
+	t.Helper()
+	check(t, store.Write(t.Context(), merge(batches...)))
 }
 
 // listAll follows the cursors to the end. It leaves out the serials, which depend on the order of writing.
@@ -139,7 +155,7 @@ func listAll(t tester, store *history.Store, scope history.Scope, filter history
 			if serials[n.Serial] {
 				t.Fatalf("%s lacks a serial of its own", n.ID)
 			}
-			serials[n.Serial], n.Serial = true, 0
+			serials[n.Serial], n.Serial, n.Content = true, 0, nil
 			all = append(all, n)
 		}
 		if page.Cursor = cursor; cursor == "" {
@@ -168,7 +184,7 @@ func allLogs(t tester, store *history.Store, projectID, channel string) (all []h
 	}
 }
 
-// published is a record with an entry for each "address asset delta". Its note tells one report's from another's.
+// published is a record with an entry for each "address asset delta". Its note tells one record from another.
 func published(txid, note string, second int, entries ...string) []byte {
 	var activity []string
 	for _, entry := range entries {
@@ -182,45 +198,86 @@ func published(txid, note string, second int, entries ...string) []byte {
 		note, strings.ReplaceAll(txid, " ", "-"), at(second).Format(time.RFC3339), strings.Join(activity, ","))
 }
 
-// report is of a transaction in a block, or with an empty block in the mempool. Its time is its sequence in seconds.
-// All of its entries, by default one, are the project's.
-func report(sequence uint64, txid, block string, entries ...string) history.Batch {
+const (
+	mempool   = pb.TransactionState_TRANSACTION_STATE_MEMPOOL
+	included  = pb.TransactionState_TRANSACTION_STATE_INCLUDED
+	confirmed = pb.TransactionState_TRANSACTION_STATE_CONFIRMED
+	orphaned  = pb.TransactionState_TRANSACTION_STATE_ORPHANED
+	dropped   = pb.TransactionState_TRANSACTION_STATE_DROPPED
+)
+
+// fact is decided at a second, and judged in its own block, whose hash is its record's note and whose height is the length
+// of that. Its entries, by default one, are the project's unless they start with a space. It lacks their activity.
+func fact(second int, txid string, state pb.TransactionState, block string, entries ...string) history.Batch {
 	if entries == nil {
 		entries = []string{"alice usd 1"}
 	}
-	owner := &pb.Owner{ProjectId: project}
-	for i := range entries {
-		owner.Entries = append(owner.Entries, uint32(i))
+	f := &pb.TransactionFact{
+		ProjectId: project, Txid: txid, Revision: at(second).UnixNano(), State: state, BlockHash: block, BlockHeight: uint64(len(block)),
+		CreatedAt: at(0).UnixNano(),
 	}
-	reports := &pb.Reports{ChainGid: chain, BlockHash: block, BlockHeight: uint64(len(block)), Reports: []*pb.Report{{
-		Txid: txid, Record: published(txid, fmt.Sprint(sequence), int(sequence), entries...), ReportedAt: at(int(sequence)).UnixNano(), Owners: []*pb.Owner{owner},
-	}}}
-	return history.Batch{Reports: []history.SequencedReports{{Sequence: sequence, Reports: reports}}}
+	if block != "" {
+		f.JudgedBlocks = []string{block}
+	}
+	if state == dropped {
+		f.ReplacedBy = "rival"
+	}
+	for i, entry := range entries {
+		if !strings.HasPrefix(entry, " ") {
+			f.Entries = append(f.Entries, uint32(i))
+		}
+	}
+	r, parts := batch.NewRecord(published(txid, block, 0, entries...))
+	facts := &pb.Facts{ChainGid: chain, Transactions: []*pb.TransactionFact{f}}
+	return history.Batch{Batches: []*pb.Batch{{Records: []*pb.Record{r}, Facts: facts}}, Parts: parts}
 }
 
-func drop(sequence uint64, txid string) history.Batch {
-	batch := report(sequence, txid, "")
-	r := batch.Reports[0].GetReports()[0]
-	r.Record, r.Drop, r.Owners[0].Entries = nil, &pb.Drop{ReplacedBy: "rival"}, nil
-	return batch
+// with changes the facts of a batch that fact has made.
+func with(b history.Batch, change func(*pb.Facts, *pb.TransactionFact)) history.Batch {
+	facts := b.Batches[0].GetFacts()
+	change(facts, facts.GetTransactions()[0])
+	return b
 }
 
-func verdict(sequence uint64, block string, state pb.BlockState) history.Batch {
-	update := &pb.ChainUpdate{ChainGid: chain, ReportedAt: at(int(sequence)).UnixNano(), Verdicts: []*pb.Verdict{{BlockHash: block, State: state}}}
-	return history.Batch{Updates: []history.SequencedUpdate{{Sequence: sequence, ChainUpdate: update}}}
+func judgedIn(b history.Batch, blocks ...string) history.Batch {
+	return with(b, func(_ *pb.Facts, f *pb.TransactionFact) { f.JudgedBlocks = blocks })
+}
+
+func blockFact(second int, b *pb.BlockFact) history.Batch {
+	b.Revision = at(second).UnixNano()
+	return history.Batch{Batches: []*pb.Batch{{Facts: &pb.Facts{ChainGid: chain, Blocks: []*pb.BlockFact{b}}}}}
+}
+
+func ranked(hash string, rank int64) *pb.BlockFact {
+	return &pb.BlockFact{Hash: hash, HeadsAbove: &pb.BlockFact_Rank{Rank: rank}}
+}
+
+func tip(second int, rank int64) history.Batch {
+	return history.Batch{Batches: []*pb.Batch{{Facts: &pb.Facts{ChainGid: chain, Tip: &pb.TipFact{Revision: at(second).UnixNano(), Rank: rank}}}}}
 }
 
 func merge(batches ...history.Batch) (all history.Batch) {
 	for _, b := range batches {
-		all.Notifications = append(all.Notifications, b.Notifications...)
-		all.Attempts = append(all.Attempts, b.Attempts...)
-		all.Reports = append(all.Reports, b.Reports...)
-		all.Updates = append(all.Updates, b.Updates...)
+		all.Batches = append(all.Batches, b.Batches...)
+		all.Deferred = append(all.Deferred, b.Deferred...)
+		all.Outcomes = append(all.Outcomes, b.Outcomes...)
+		all.Parts = append(all.Parts, b.Parts...)
 	}
 	return all
 }
 
-func tip(sequence, height uint64) history.Batch {
-	update := &pb.ChainUpdate{ChainGid: chain, Status: &pb.ChainStatus{Tip: &pb.Block{Height: height}}}
-	return history.Batch{Updates: []history.SequencedUpdate{{Sequence: sequence, ChainUpdate: update}}}
+func get(t tester, store *history.Store, txid string) history.Transaction {
+	t.Helper()
+	got, err := store.Transaction(t.Context(), project, chain, txid)
+	check(t, err)
+	return got
+}
+
+func bodyOf(t tester, store *history.Store, scope history.Scope, id string) string {
+	t.Helper()
+	n, _, err := store.Notification(t.Context(), scope, id)
+	check(t, err)
+	body, err := store.Body(t.Context(), n)
+	check(t, err)
+	return string(body)
 }

@@ -18,7 +18,10 @@ import (
 	codes "modernc.org/sqlite/lib"
 )
 
-const sqliteReaders = 4
+const (
+	sqliteReaders    = 4
+	sqliteMigrations = "migrations/sqlite"
+)
 
 // Each cache takes its memory in one piece, of up to 64 MiB. Page by page, the driver's allocator would round each up to
 // twice its size. SQLite takes this setting only before its first use, and works without it.
@@ -83,7 +86,7 @@ func sqlitePool(path string, size int, options url.Values) (*sql.DB, error) {
 func (d *sqlite) close() error { return errors.Join(d.readers.Close(), d.writers.Close()) }
 
 func (d *sqlite) migrations() (goose.Dialect, string, *sql.DB) {
-	return goose.DialectSQLite3, "migrations/sqlite", d.writers
+	return goose.DialectSQLite3, sqliteMigrations, d.writers
 }
 
 // lockSchema also covers the switch of a new file to WAL, which fails rather than wait for another process.
@@ -116,8 +119,6 @@ func (*sqlite) refused(err error) bool {
 	}
 	return false
 }
-
-func (*sqlite) isConcurrent() bool { return false }
 
 func (*sqlite) nextSerialBlock() string {
 	return "UPDATE serial_blocks SET last = last + 1 RETURNING last"

@@ -21,7 +21,7 @@ import (
 
 // rowsPerInsert is for tables WITHOUT ROWID. In others, a statement of several rows makes SQLite copy each page that it
 // changes, which costs more than it saves.
-var rowsPerInsert = map[string]int{"attempts": 8, "reports": 8, "activity": 8}
+var rowsPerInsert = map[string]int{"attempts": 8, "activity": 8}
 
 // The queries are PostgreSQL's, and these are all of its syntax that they use and SQLite lacks.
 var (
@@ -51,7 +51,9 @@ func translate(query string) translation {
 			number, _ := strconv.Atoi(match[1]) // It is digits.
 			found = append(found, number-1)
 		}
-		return found
+		// A query may use an argument twice.
+		slices.Sort(found)
+		return slices.Compact(found)
 	}
 	text := anyOfArray.ReplaceAllString(query, "IN (SELECT value FROM json_each(?$1))")
 	text = cast.ReplaceAllString(unnestArray.ReplaceAllString(text, "?$1"), "")

@@ -20,14 +20,25 @@ const stampLock = lock(-1)
 
 // Stamp reads the stamp. Unlike the rest of the history, it can be read and written during an upgrade.
 func (s *Store) Stamp(ctx context.Context) (stamp Stamp, err error) {
-	if err := s.migrate(ctx); err != nil {
-		return stamp, unavailable(ctx, err)
+	if !s.isAsIs {
+		if err := s.migrate(ctx); err != nil {
+			return stamp, unavailable(ctx, err)
+		}
 	}
 	err = s.transact(ctx, nil, func(ctx context.Context, t *tx) error {
-		stamp, err = readStamp(ctx, t)
+		stamp, err = s.findStamp(ctx, t)
 		return err
 	})
 	return stamp, err
+}
+
+// findStamp allows for a schema that has no stamp.
+func (s *Store) findStamp(ctx context.Context, t *tx) (Stamp, error) {
+	found, err := s.hasTable(ctx, t.session, "stamp")
+	if err != nil || !found {
+		return Stamp{}, err
+	}
+	return readStamp(ctx, t)
 }
 
 func readStamp(ctx context.Context, t *tx) (Stamp, error) {

@@ -15,14 +15,18 @@ const reachTimeout = 2 * time.Second
 // Store is the history. It is safe for concurrent use, and several processes may share its database.
 type Store struct {
 	db database
+	// isAsIs keeps it from being migrated.
+	isAsIs bool
 
-	// migrated is set once the schema is up to date, and upgraded once no rows of format 1 are left.
+	// migrated is set once the schema is up to date, and upgraded once no rows of an earlier format are left.
 	migrated, upgraded atomic.Bool
 	migrating          chan struct{}
+	// writer is nil while a Write has it, and after one has failed.
+	writer atomic.Pointer[writer]
 }
 
 // Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date. If it
-// holds rows of format 1, calls fail with ErrUnavailable until some process has run Upgrade.
+// holds rows of an earlier format, calls fail with ErrUnavailable until some process has run Upgrade.
 //
 // A PostgreSQL server that can't be reached is no error here: the first call that reaches it migrates it, and calls
 // fail with ErrUnavailable until then.
@@ -34,6 +38,17 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err := s.migrate(ctx); err != nil && (errors.Is(err, errNewerSchema) || !s.db.mayPass(err)) {
 		return nil, errors.Join(fmt.Errorf("open the history: %w", err), s.Close())
 	}
+	return s, nil
+}
+
+// OpenAsIs opens a history of any format for Stamp, Dump and Load, and never migrates it. Only a service that starts may
+// do that, since no earlier release can open the result.
+func OpenAsIs(ctx context.Context, url string) (*Store, error) {
+	s, err := connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	s.isAsIs = true
 	return s, nil
 }
 

@@ -83,8 +83,8 @@ func TestPostgresOutage(t *testing.T) {
 	store := open(t, strings.Replace(server.URL, "@", ":hunter2@", 1))
 	down := func() {
 		t.Helper()
-		_, knownErr := store.Known(t.Context(), []string{"n"})
-		for _, err := range []error{store.Ping(t.Context()), store.Write(t.Context(), history.Batch{}), knownErr} {
+		_, readErr := store.Delivered(t.Context(), []string{"n"})
+		for _, err := range []error{store.Ping(t.Context()), store.Write(t.Context(), history.Batch{}), readErr} {
 			if !errors.Is(err, history.ErrUnavailable) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("with the server down: %v", err)
 			}

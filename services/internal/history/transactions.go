@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chainbell/chainbell/services/internal/history/queries"
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 )
 
 // pageBytes cuts a page of transactions short once their records are this large.
@@ -27,13 +27,26 @@ const (
 	StateDropped   State = "dropped"
 )
 
-var states = []State{StateMempool, StateIncluded, StateConfirmed, StateOrphaned, StateDropped}
+var states = map[pb.TransactionState]State{
+	pb.TransactionState_TRANSACTION_STATE_MEMPOOL:   StateMempool,
+	pb.TransactionState_TRANSACTION_STATE_INCLUDED:  StateIncluded,
+	pb.TransactionState_TRANSACTION_STATE_CONFIRMED: StateConfirmed,
+	pb.TransactionState_TRANSACTION_STATE_ORPHANED:  StateOrphaned,
+	pb.TransactionState_TRANSACTION_STATE_DROPPED:   StateDropped,
+}
 
-// Transaction is a transaction as one project sees it, by the report that best describes it now.
+// ExpiredError means that a filter's Since reaches back past the transactions that are kept.
+type ExpiredError struct{ KeptFrom time.Time }
+
+func (e *ExpiredError) Error() string {
+	return "transactions are kept from " + e.KeptFrom.Format(time.RFC3339)
+}
+
+// Transaction is a transaction as one project sees it.
 type Transaction struct {
 	ChainGID, Txid string
 	State          State
-	// BlockHash is empty, and BlockHeight 0, for a report from the mempool.
+	// BlockHash is empty, and BlockHeight 0, for a record from the mempool.
 	BlockHash   string
 	BlockHeight uint64
 	// Depth is nil unless the transaction is included or confirmed.
@@ -49,6 +62,15 @@ type Transaction struct {
 	Record   []byte
 	Entries  []int
 	Activity []Entry
+
+	// Skips are the latest reasons for which subscriptions passed it over, newest first.
+	Skips []Skip
+}
+
+// Skip says why a subscription passed over a transaction. See the message of that name for its reasons.
+type Skip struct {
+	SubscriptionID, Reason, Detail string
+	At                             time.Time
 }
 
 // Entry is one change of a balance. Its address and asset are in their one form.
@@ -66,8 +88,9 @@ type TransactionFilter struct {
 	// Txid may have or lack its 0x.
 	Txid  string
 	State State
-	// One entry must pass all of these.
-	Address, AssetGID, Direction string
+	// One entry must pass all of these. Addresses are the spellings of one address.
+	Addresses           []string
+	AssetGID, Direction string
 	// Since is inclusive and Until exclusive. Both apply to CreatedAt.
 	Since, Until time.Time
 }
@@ -88,6 +111,9 @@ func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page
 		return nil, "", err
 	}
 	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		if err := checkKept(ctx, t, filter.Since); err != nil {
+			return err
+		}
 		found, err := newSearch(filter, from, false).next(ctx, t, page.size()+1)
 		if err != nil {
 			return err
@@ -106,6 +132,9 @@ func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func(
 	for search := newSearch(filter, from, true); !search.isOver; {
 		var run []Transaction
 		err := s.read(ctx, func(ctx context.Context, t *tx) error {
+			if err := checkKept(ctx, t, filter.Since); err != nil {
+				return err
+			}
 			found, err := search.step(ctx, t, exportRun)
 			if err == nil {
 				run, err = describeTransactions(ctx, t, found)
@@ -122,11 +151,24 @@ func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func(
 	return nil
 }
 
+// checkKept refuses a time from which the answer may have gaps. The zero time asks for whatever is kept.
+func checkKept(ctx context.Context, t *tx, since time.Time) error {
+	if since.IsZero() {
+		return nil
+	}
+	upkeep, err := t.Upkeep(ctx)
+	if err == nil && upkeep.ExpiredBefore != 0 && nanos(since) < upkeep.ExpiredBefore {
+		return &ExpiredError{instant(upkeep.ExpiredBefore)}
+	}
+	return err
+}
+
 // fitting is how many of the matches fit in a page: at least one.
 func fitting(found []match) int {
 	var size int64
 	for i, m := range found {
-		if size += m.RecordSize; size > pageBytes && i > 0 {
+		size += m.shown().GetRecordSize()
+		if size > pageBytes && i > 0 {
 			return i
 		}
 	}
@@ -137,37 +179,29 @@ func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transact
 	if len(found) == 0 {
 		return nil, nil
 	}
-	verdicts, err := loadVerdicts(ctx, t, slices.Compact(pluck(found, func(m match) int64 { return m.BlockKey })))
+	blocks, err := loadBlocks(ctx, t, pluck(found, func(m match) int64 { return m.BlockKey }))
 	if err != nil {
 		return nil, err
 	}
 	tips, err := t.Tips(ctx)
-	byChain := make(map[int64]queries.Tip, len(tips))
-	for _, tip := range tips {
-		byChain[tip.ChainKey] = tip
-	}
 	return pluck(found, func(m match) Transaction {
+		v := m.shown()
 		tx := Transaction{
-			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: m.BlockHash, BlockHeight: uint64(m.BlockHeight),
-			ReplacedBy: m.ReplacedBy, IsSuccess: m.IsSuccess, CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity,
+			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
+			IsSuccess: !v.GetFailed(), CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity,
 		}
-		if tx.State == StateIncluded || tx.State == StateConfirmed {
-			tx.Depth = new(uint64(max(0, depth(verdicts[m.BlockKey], m.BlockHeight, byChain[key(m.ChainGID)]))))
+		switch tx.State {
+		case StateIncluded, StateConfirmed:
+			tx.Depth = new(depth(blocks[m.BlockKey], tips, key(m.ChainGID)))
+		case StateDropped:
+			tx.ReplacedBy = v.GetReplacedBy()
+		}
+		for _, s := range m.facts.GetSkips() {
+			skip := s.GetSkip()
+			tx.Skips = append(tx.Skips, Skip{skip.GetSubscriptionId(), skip.GetReason(), skip.GetDetail(), instant(s.GetRevision())})
 		}
 		return tx
 	}), err
-}
-
-func depth(v queries.Verdict, height int64, tip queries.Tip) int64 {
-	switch {
-	case v.Sequence == 0 && tip.IsHeight == 0:
-		return 0
-	case v.Depth != nil:
-		return *v.Depth
-	case v.Rank != nil:
-		return tip.Rank - *v.Rank
-	}
-	return tip.Rank - height
 }
 
 func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transaction, error) {
@@ -175,17 +209,15 @@ func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transacti
 	if err != nil || len(list) == 0 {
 		return nil, err
 	}
-	rows, err := t.Records(ctx, pluck(found, func(m match) int64 { return m.RecordSerial }))
+	records, err := loadRecords(ctx, t, pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
-	records := make(map[int64][]byte, len(rows))
-	for _, r := range rows {
-		records[r.Serial] = r.Data
-	}
 	for i, m := range found {
-		list[i].Entries, list[i].Activity = splitEntries(m.Entries), nil
-		if list[i].Record, err = decompress(records[m.RecordSerial]); err != nil {
+		list[i].Activity = nil
+		list[i].Entries = pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
+		list[i].Record, err = recordBytes(ctx, t, records[m.shown().GetRecordSerial()])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -4,66 +4,65 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
 
-const (
-	included  = pb.BlockState_BLOCK_STATE_INCLUDED
-	confirmed = pb.BlockState_BLOCK_STATE_CONFIRMED
-	orphaned  = pb.BlockState_BLOCK_STATE_ORPHANED
-)
-
 func TestTransactionState(t *testing.T) {
-	// A step with no verdict is a report. The nth has sequence n.
+	// The nth step has the revision n. One with no judged blocks is the fact of its block.
 	type step struct {
-		block   string
-		verdict pb.BlockState
+		state  pb.TransactionState
+		block  string
+		judged string
 	}
-	mempool, gone, a, b := step{}, step{block: "drop"}, step{block: "a"}, step{block: "b"}
+	waiting, gone := step{mempool, "", "-"}, step{dropped, "", "-"}
+	inA, finalA, lostA := step{included, "a", "a"}, step{confirmed, "a", "a"}, step{orphaned, "a", "a"}
 	cases := map[string]struct {
-		steps  []step
-		state  history.State
-		record int
+		steps []step
+		state history.State
+		block string
 	}{
-		"the latest mempool report":          {[]step{mempool, mempool}, "mempool", 2},
-		"the mempool never undoes a block":   {[]step{mempool, a, mempool}, "included", 2},
-		"the latest report for a block":      {[]step{a, a}, "included", 2},
-		"the latest inclusion":               {[]step{a, b}, "included", 2},
-		"confirmed beats a later inclusion":  {[]step{a, {"a", confirmed}, b}, "confirmed", 1},
-		"a verdict before the report":        {[]step{{"a", confirmed}, a}, "confirmed", 2},
-		"included beats a later orphan":      {[]step{a, b, {"b", orphaned}}, "included", 1},
-		"a branch returns":                   {[]step{a, {"a", orphaned}, {"a", included}}, "included", 1},
-		"the mempool before the orphaning":   {[]step{a, mempool, {"a", orphaned}}, "orphaned", 1},
-		"the mempool after the orphaning":    {[]step{a, {"a", orphaned}, mempool}, "mempool", 3},
-		"an orphan reported after all that":  {[]step{{"a", orphaned}, mempool, a}, "orphaned", 3},
-		"the mempool between two orphanings": {[]step{a, b, {"b", orphaned}, mempool, {"a", orphaned}}, "orphaned", 2},
-		"a drop":                             {[]step{mempool, gone}, "dropped", 1},
-		"the mempool after a drop":           {[]step{mempool, gone, mempool}, "mempool", 3},
-		"a block after a drop":               {[]step{mempool, gone, a}, "included", 3},
-		"a drop never undoes a block":        {[]step{mempool, a, gone}, "included", 2},
-		"a drop of an orphan":                {[]step{a, {"a", orphaned}, gone}, "dropped", 1},
-		"an orphan that was once dropped":    {[]step{mempool, gone, a, {"a", orphaned}}, "orphaned", 3},
+		"from the mempool to confirmed":             {[]step{waiting, inA, finalA}, "confirmed", "a"},
+		"a drop":                                    {[]step{waiting, gone}, "dropped", ""},
+		"the mempool after a drop":                  {[]step{waiting, gone, waiting}, "mempool", ""},
+		"a confirmation is taken back":              {[]step{finalA, lostA}, "orphaned", "a"},
+		"a confirmation is lowered in its block":    {[]step{finalA, inA}, "included", "a"},
+		"a branch returns":                          {[]step{inA, lostA, inA}, "included", "a"},
+		"the mempool after an orphaning":            {[]step{inA, lostA, waiting}, "mempool", ""},
+		"the mempool, judged in the block":          {[]step{inA, {mempool, "", "a"}}, "mempool", ""},
+		"the mempool leaves a forgotten block":      {[]step{finalA, waiting}, "confirmed", "a"},
+		"a drop leaves a forgotten block":           {[]step{inA, gone}, "included", "a"},
+		"an orphan leaves a forgotten block":        {[]step{finalA, {orphaned, "b", "b"}}, "confirmed", "a"},
+		"an inclusion leaves a confirmation":        {[]step{finalA, {included, "b", "b"}}, "confirmed", "a"},
+		"as firm a fact needs no judging":           {[]step{finalA, {confirmed, "b", "b"}}, "confirmed", "b"},
+		"what waited behind a block takes over":     {[]step{finalA, {included, "b", "b"}, lostA}, "included", "b"},
+		"a block's fact orphans":                    {[]step{finalA, {orphaned, "a", ""}}, "orphaned", "a"},
+		"a block's fact confirms":                   {[]step{inA, {confirmed, "a", ""}}, "confirmed", "a"},
+		"a block's fact leaves later facts":         {[]step{{orphaned, "a", ""}, inA}, "included", "a"},
+		"a block's fact leaves other blocks":        {[]step{inA, {included, "b", "a b"}, {orphaned, "a", ""}}, "included", "b"},
+		"mined again after a deep reorganisation":   {[]step{finalA, {orphaned, "a", ""}, {included, "b", "b"}}, "included", "b"},
+		"waiting again after a deep reorganisation": {[]step{finalA, {orphaned, "a", ""}, waiting}, "mempool", ""},
 	}
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		for name, tc := range cases {
-			// The sequence must decide, and not the order or the batches of writing.
+			// The revision must decide, and not the order or the batches of writing.
 			for _, order := range []string{"forwards", "backwards", "together"} {
 				txid := name + order
+				hash := func(block string) string { return strings.Repeat(txid, len(block)) + block }
 				var batches []history.Batch
 				for i, s := range tc.steps {
-					switch sequence := uint64(i + 1); {
-					case s == gone:
-						batches = append(batches, drop(sequence, txid))
-					case s == mempool:
-						batches = append(batches, report(sequence, txid, ""))
-					case s.verdict != 0:
-						batches = append(batches, verdict(sequence, txid+s.block, s.verdict))
-					default:
-						batches = append(batches, report(sequence, txid, txid+s.block))
+					if s.judged == "" {
+						batches = append(batches, blockFact(i, &pb.BlockFact{Hash: hash(s.block), State: s.state}))
+						continue
 					}
+					var judged []string
+					for block := range strings.FieldsSeq(s.judged) {
+						judged = append(judged, hash(block))
+					}
+					batches = append(batches, judgedIn(fact(i, txid, s.state, hash(s.block)), judged...))
 				}
 				switch order {
 				case "backwards":
@@ -72,37 +71,87 @@ func TestTransactionState(t *testing.T) {
 					batches = []history.Batch{merge(batches...)}
 				}
 				for _, batch := range slices.Concat(batches, batches) {
-					check(t, store.Write(t.Context(), batch))
+					write(t, store, batch)
 				}
-				got, err := store.Transaction(t.Context(), project, chain, txid)
-				check(t, err)
-				equal(t, txid, [3]any{got.State, string(got.Record), got.ReplacedBy != ""},
-					[3]any{tc.state, string(published(txid, fmt.Sprint(tc.record), tc.record, "alice usd 1")), tc.state == "dropped"})
+				got := get(t, store, txid)
+				equal(t, txid, [4]any{got.State, got.BlockHash, string(got.Record), got.ReplacedBy != ""},
+					[4]any{tc.state, hash(tc.block), string(published(txid, hash(tc.block), 0, "alice usd 1")), tc.state == "dropped"})
 			}
 		}
 	})
 }
 
+func TestEntriesOnlyGrow(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		for i, step := range []struct {
+			what  string
+			batch history.Batch
+			want  []int
+		}{
+			{"in the mempool", fact(1, "tx", mempool, "", " d usd 1", "c usd 1"), []int{1}},
+			{"mined with none of it", fact(2, "tx", included, "a", " d usd 1"), []int{}},
+			{"mined again, with c removed", fact(3, "tx", included, "b", " c usd 1", " e usd 1", " d usd 1", " c eur 1"), []int{0, 3}},
+			{"d is added and rescanned", fact(4, "tx", confirmed, "b", " c usd 1", " e usd 1", "d usd 1", " c eur 1"), []int{0, 2, 3}},
+			{"a late fact names e", fact(0, "tx", mempool, "", "e usd 1"), []int{0, 1, 2, 3}},
+		} {
+			write(t, store, step.batch)
+			equal(t, fmt.Sprint(i, step.what), get(t, store, "tx").Entries, step.want)
+		}
+	})
+}
+
+func TestARescanAfterRetentionIsConfirmed(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		write(t, store, fact(1, "first", confirmed, "a"), blockFact(1, ranked("a", 10)), tip(1, 30))
+		_, err := store.Expire(t.Context(), at(100), at(100), nil, nil)
+		check(t, err)
+		write(t, store, fact(200, "second", confirmed, "a"), blockFact(200, ranked("a", 10)))
+		got := get(t, store, "second")
+		equal(t, "state and depth", [2]any{got.State, *got.Depth}, [2]any{history.StateConfirmed, uint64(20)})
+	})
+}
+
+func TestSkips(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		skip := func(second int, subscriptions ...string) history.Batch {
+			return with(fact(second, "tx", included, "a"), func(_ *pb.Facts, f *pb.TransactionFact) {
+				for _, id := range subscriptions {
+					f.Skips = append(f.Skips, &pb.Skip{SubscriptionId: id, Reason: "min_amount", Detail: fmt.Sprint(second)})
+				}
+			})
+		}
+		for _, b := range []history.Batch{skip(2, "a"), skip(1, "a", "b"), skip(3)} {
+			write(t, store, b)
+		}
+		equal(t, "skips", get(t, store, "tx").Skips, []history.Skip{
+			{SubscriptionID: "a", Reason: "min_amount", Detail: "2", At: at(2)}, {SubscriptionID: "b", Reason: "min_amount", Detail: "1", At: at(1)},
+		})
+		var many history.Batch
+		for i := range 100 {
+			many = merge(many, skip(10+i, fmt.Sprint(i)))
+		}
+		write(t, store, many)
+		skips := get(t, store, "tx").Skips
+		equal(t, "the latest of many", [3]any{len(skips), skips[0].SubscriptionID, skips[len(skips)-1].SubscriptionID}, [3]any{64, "99", "36"})
+	})
+}
+
 func TestDepth(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
-		check(t, store.Write(t.Context(), report(1, "tx", "seven.."))) // at height 7
 		for i, step := range []struct {
-			status  *pb.ChainStatus
-			verdict *pb.Verdict
-			want    uint64
+			batch history.Batch
+			want  uint64
 		}{
-			{&pb.ChainStatus{Tip: &pb.Block{Height: 90}}, &pb.Verdict{BlockHash: "of format 1"}, 83},
-			{&pb.ChainStatus{TipRank: new(int64(90))}, &pb.Verdict{BlockHash: "other"}, 0},
-			{nil, &pb.Verdict{BlockHash: "seven.."}, 83},
-			{&pb.ChainStatus{TipRank: new(int64(20))}, &pb.Verdict{BlockHash: "seven..", HeadsAbove: &pb.Verdict_Rank{Rank: -2}}, 22},
-			{nil, &pb.Verdict{BlockHash: "seven..", Cohort: pb.Cohort_COHORT_COINBASE, State: orphaned}, 22},
-			{nil, &pb.Verdict{BlockHash: "seven..", HeadsAbove: &pb.Verdict_Depth{Depth: 3}}, 3},
+			{fact(1, "tx", included, "a"), 0},
+			{blockFact(2, ranked("a", -2)), 0},
+			{tip(4, 20), 22},
+			{merge(tip(3, 90), blockFact(1, ranked("a", 5))), 22},
+			{blockFact(5, &pb.BlockFact{Hash: "a", Cohort: pb.Cohort_COHORT_COINBASE, State: orphaned}), 22},
+			{blockFact(6, &pb.BlockFact{Hash: "a", HeadsAbove: &pb.BlockFact_Depth{Depth: 3}}), 3},
+			{blockFact(7, &pb.BlockFact{Hash: "a"}), 0},
 		} {
-			update := &pb.ChainUpdate{ChainGid: chain, Status: step.status, Verdicts: []*pb.Verdict{step.verdict}}
-			check(t, store.Write(t.Context(), history.Batch{Updates: []history.SequencedUpdate{{Sequence: uint64(i + 2), ChainUpdate: update}}}))
-			got, err := store.Transaction(t.Context(), project, chain, "tx")
-			check(t, err)
-			equal(t, fmt.Sprint("step ", i), got.Depth, &step.want)
+			write(t, store, step.batch)
+			equal(t, fmt.Sprint("step ", i), get(t, store, "tx").Depth, &step.want)
 		}
 		for _, name := range [][3]string{{"another", chain, "tx"}, {project, "eip155:10", "tx"}, {project, chain, "other"}, {project, chain, ""}} {
 			if _, err := store.Transaction(t.Context(), name[0], name[1], name[2]); !errors.Is(err, history.ErrNotFound) {

@@ -31,8 +31,6 @@ type database interface {
 
 	// begin starts a snapshot if there are no locks, and otherwise a writer that holds them.
 	begin(ctx context.Context, locks []lock) (session, error)
-	// isConcurrent reports whether writers with different locks run side by side.
-	isConcurrent() bool
 	// nextSerialBlock is a query for a number that it has not given before.
 	nextSerialBlock() string
 	close() error
@@ -50,16 +48,17 @@ type session interface {
 // keeps the counts exact. Locks are taken in rising order, so writers can't deadlock.
 type lock int
 
-// Projects' notifications and chains' reports each fall into stripes, with a lock for each.
+// Projects fall into stripes, with a lock for the notifications, transactions and feeds of each.
 const (
 	stripes     = 8
 	projectLock = lock(0)
-	chainLock   = projectLock + stripes
-	bodyLock    = chainLock + stripes
-	parkedLock  = bodyLock + 1
+	partsLock   = projectLock + stripes
+	parkedLock  = partsLock + 1
 )
 
-func stripe(first lock, name string) lock { return first + lock(uint64(key(name))%stripes) }
+var everyLock = locksFrom(projectLock, parkedLock+1)
+
+func stripe(projectID string) lock { return projectLock + lock(uint64(key(projectID))%stripes) }
 
 func locksFrom(first, stop lock) (locks []lock) {
 	for l := first; l < stop; l++ {
@@ -101,13 +100,19 @@ func (s *Store) transact(ctx context.Context, locks []lock, fn func(context.Cont
 	if err = fn(ctx, &tx{Queries: queries.New(open), session: open, db: s.db}); err == nil {
 		err = open.commit(ctx)
 	}
-	if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrExpiredCursor) || errors.Is(err, errDamaged) {
+	if err == nil || isAnswer(err) {
 		return err
 	}
 	if s.db.refused(err) {
 		return fmt.Errorf("the history database refuses a row: %w", err)
 	}
 	return unavailable(ctx, err)
+}
+
+// isAnswer reports whether an error comes of what the database holds, and not of reaching it.
+func isAnswer(err error) bool {
+	_, isExpired := errors.AsType[*ExpiredError](err)
+	return isExpired || errors.Is(err, ErrNotFound) || errors.Is(err, ErrExpiredCursor) || errors.Is(err, errDamaged)
 }
 
 func unavailable(ctx context.Context, err error) error {

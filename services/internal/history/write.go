@@ -3,92 +3,185 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 )
 
-// writersAtOnce leaves half of PostgreSQL's connections to readers.
-const writersAtOnce = postgresConnections / 2
+// Batch is what one call to Write records. Each of its batches has passed batch.Read.
+type Batch struct {
+	// Batches bring notifications, their bodies and records, and facts.
+	Batches []*pb.Batch
+	// Deferred are the same, and each delivery is parked too, unless the history had its notification already.
+	Deferred []*pb.Batch
+	Outcomes []*pb.Outcomes
+	Parts    []*pb.RecordPart
+}
 
 // Write records a batch. Batches may come in any order and any number of times. The first notification stored under an
-// id wins, as does the first attempt under a delivery id. After an error, part of the batch may have been stored. An
-// error other than ErrUnavailable means that some row will never be taken.
+// id wins, as does the first attempt under a delivery id. After an error, the parts may have been stored, and nothing
+// else has. An error other than ErrUnavailable means that some row will never be taken.
 //
 // A notification costs least when its attempt is in the same batch.
 func (s *Store) Write(ctx context.Context, b Batch) error {
-	whole, err := prepare(b)
+	w, err := prepare(b)
 	if err != nil {
 		return err
 	}
-	if !s.db.isConcurrent() {
-		return s.write(ctx, everyLock, whole.write)
-	}
-	shares := whole.divide()
-	if len(shares) == 0 {
-		return s.Ping(ctx)
-	}
-	var writers errgroup.Group
-	writers.SetLimit(writersAtOnce)
-	// A map's order is random, so two recorders seldom want the same lock at once.
-	for l, share := range shares {
-		writers.Go(func() error { return s.write(ctx, []lock{l}, share.write) })
-	}
-	return writers.Wait()
-}
-
-// work is a batch, or a share of one, with all done that needs no lock.
-type work struct {
-	arrivals []*arrival
-	reports  []*incoming
-	updates  []SequencedUpdate
-	bodies   []*pb.BodyPart
-}
-
-func prepare(b Batch) (w work, err error) {
-	if w.arrivals, err = groupByNotification(b); err != nil {
-		return w, err
-	}
-	w.updates = slices.SortedFunc(slices.Values(b.Updates), func(a, b SequencedUpdate) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	w.bodies = b.BodyParts
-	w.reports, err = readReports(b.Reports)
-	return w, err
-}
-
-func (w work) divide() map[lock]*work {
-	shares := map[lock]*work{}
-	share := func(l lock) *work {
-		if shares[l] == nil {
-			shares[l] = &work{}
+	// These commit first, since another recorder may be waiting for them while this one waits for its parts.
+	if len(b.Parts) > 0 {
+		err := s.write(ctx, []lock{partsLock}, func(ctx context.Context, t *tx) error { return writeParts(ctx, t, b.Parts) })
+		if err != nil {
+			return err
 		}
-		return shares[l]
+	}
+	// Two writes at once are two writers.
+	feeds := &feedChanges{writer: s.writer.Swap(nil)}
+	err = s.write(ctx, w.locks(), func(ctx context.Context, t *tx) error {
+		rollups, err := w.write(ctx, t, feeds.number)
+		if err != nil {
+			return err
+		}
+		if err := rollups.store(ctx, t); err != nil {
+			return err
+		}
+		return feeds.store(ctx, t)
+	})
+	if err == nil {
+		s.writer.Store(feeds.writer)
+	}
+	return err
+}
+
+// work is a batch, with all done that needs no lock. It can be written once.
+type work struct {
+	chains chainFacts
+	// revisions has one for each transaction that a fact or a notification names.
+	revisions []*revision
+	byID      map[transactionID]*revision
+	arrivals  []*arrival
+	arrivalOf map[string]*arrival
+	parked    parkedChanges
+	hasParked bool
+}
+
+func prepare(b Batch) (*work, error) {
+	var size int
+	for _, one := range b.Batches {
+		size += max(len(one.GetDeliveries()), len(one.GetFacts().GetTransactions()))
+	}
+	w := &work{chains: newChainFacts(), byID: make(map[transactionID]*revision, size), arrivalOf: make(map[string]*arrival, size)}
+	for i, one := range slices.Concat(b.Batches, b.Deferred) {
+		if err := w.addBatch(one, i >= len(b.Batches)); err != nil {
+			return nil, err
+		}
+	}
+	for _, outcomes := range b.Outcomes {
+		for _, attempt := range outcomes.GetAttempts() {
+			a := w.arrival(attempt.GetNotificationId(), attempt.GetProjectId())
+			a.attempts = append(a.attempts, attempt)
+		}
+		w.parked.add(outcomes)
+	}
+	w.hasParked = len(b.Deferred) > 0 || !w.parked.isEmpty()
+	return w, nil
+}
+
+func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
+	records := pluck(b.GetRecords(), newSource)
+	w.chains.add(b.GetFacts())
+	for _, f := range b.GetFacts().GetTransactions() {
+		record := records[f.GetRecord()]
+		if states[f.GetState()] == "" || batch.RecordSize(record.Record) == 0 {
+			return fmt.Errorf("the fact of %s lacks a state or a record", f.GetTxid())
+		}
+		r := w.revision(transactionID{text(f.GetProjectId()), text(b.GetFacts().GetChainGid()), text(f.GetTxid())})
+		r.facts = append(r.facts, fact{TransactionFact: f, record: record})
+	}
+	bodies := pluck(b.GetBodies(), func(cut *pb.Body) *body { return &body{cut: cut, record: records[cut.GetRecord()]} })
+	for _, d := range b.GetDeliveries() {
+		n := d.GetNotification()
+		a := w.arrival(n.GetId(), n.GetProjectId())
+		if a.notification != nil {
+			continue
+		}
+		a.notification, a.body = n, bodies[d.GetBody()]
+		if isDeferred {
+			a.deferred = batch.Delivery{Delivery: d}.Parked()
+		}
+		if content := n.GetTransaction(); content != nil && !n.GetIsTest() {
+			a.transaction = w.revision(transactionID{a.projectID, text(content.GetChainGid()), text(content.GetTxid())})
+		}
+	}
+	return nil
+}
+
+func (w *work) revision(id transactionID) *revision {
+	r := w.byID[id]
+	if r == nil {
+		r = &revision{transactionID: id, txidKey: key(id.txid)}
+		w.byID[id] = r
+		w.revisions = append(w.revisions, r)
+	}
+	return r
+}
+
+func (w *work) arrival(id, projectID string) *arrival {
+	id = text(id)
+	a := w.arrivalOf[id]
+	if a == nil {
+		a = &arrival{id: id, projectID: text(projectID)}
+		w.arrivalOf[id] = a
+		w.arrivals = append(w.arrivals, a)
+	}
+	return a
+}
+
+func (w *work) locks() []lock {
+	if len(w.chains.states) > 0 {
+		return everyLock // The block's transactions may be any project's.
+	}
+	locks := map[lock]bool{}
+	for _, r := range w.revisions {
+		locks[stripe(r.projectID)] = true
 	}
 	for _, a := range w.arrivals {
-		s := share(stripe(projectLock, a.projectID))
-		s.arrivals = append(s.arrivals, a)
+		locks[stripe(a.projectID)] = true
 	}
-	for _, r := range w.reports {
-		s := share(stripe(chainLock, r.row.ChainGID))
-		s.reports = append(s.reports, r)
+	if w.hasParked {
+		locks[parkedLock] = true
 	}
-	for _, u := range w.updates {
-		s := share(stripe(chainLock, text(u.GetChainGid())))
-		s.updates = append(s.updates, u)
+	if len(locks) == 0 {
+		return []lock{projectLock} // Blocks and tips need none, but only a writer may change them.
 	}
-	if len(w.bodies) > 0 {
-		share(bodyLock).bodies = w.bodies
-	}
-	return shares
+	return slices.Sorted(maps.Keys(locks))
 }
 
-func (w work) write(ctx context.Context, t *tx) error {
-	if err := writeBodies(ctx, t, w.bodies); err != nil {
-		return err
+// write returns what the work adds to the roll-ups. number is a factWriter's.
+func (w *work) write(ctx context.Context, t *tx, number func(context.Context, *tx, []*revision) error) (rollupChanges, error) {
+	moved, err := w.chains.store(ctx, t)
+	if err != nil {
+		return nil, err
 	}
-	if err := writeNotifications(ctx, t, w.arrivals); err != nil {
-		return err
+	for _, id := range moved {
+		w.revision(id)
 	}
-	return writeChains(ctx, t, w.reports, w.updates)
+	records := newRecordChanges(len(w.revisions))
+	facts := factWriter{records: records, number: number}
+	if err := facts.write(ctx, t, w.revisions); err != nil {
+		return nil, err
+	}
+	// Rows of one project then follow each other into the same pages of its indexes.
+	slices.SortStableFunc(w.arrivals, func(a, b *arrival) int { return cmp.Compare(a.projectID, b.projectID) })
+	notifications := notificationChanges{records: records, parked: &w.parked, routes: routeChanges{}, rollups: rollupChanges{}}
+	if err := notifications.write(ctx, t, w.arrivals); err != nil {
+		return nil, err
+	}
+	if err := records.store(ctx, t); err != nil {
+		return nil, err
+	}
+	return notifications.rollups, w.parked.store(ctx, t)
 }

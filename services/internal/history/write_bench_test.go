@@ -5,9 +5,12 @@ package history_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/chainbell/chainbell/services/internal/history"
 )
@@ -37,7 +40,7 @@ func BenchmarkWrite(b *testing.B) {
 						for source.made < rows {
 							batch := source.next(size)
 							if attempts == "apart" {
-								batch.Attempts, late.Attempts = late.Attempts, batch.Attempts
+								batch.Outcomes, late.Outcomes = late.Outcomes, batch.Outcomes
 							}
 							// Collecting the generator's garbage is not the history's work.
 							runtime.GC()
@@ -52,5 +55,41 @@ func BenchmarkWrite(b *testing.B) {
 				})
 			}
 		}
+	}
+}
+
+// BenchmarkSharedRecords writes large records that 200 projects share, and reports all the memory that this allocates.
+// Run it with -benchtime=1x.
+func BenchmarkSharedRecords(b *testing.B) {
+	const projects = 200
+	for name, tc := range map[string]struct{ records, entries, addresses int }{
+		"one-address": {records: 5, entries: 2200, addresses: 1},
+		"airdrop":     {records: 1, entries: 125_000, addresses: projects * 25},
+	} {
+		var all history.Batch
+		for r := range tc.records {
+			entries := make([]string, tc.entries)
+			for i := range entries {
+				entries[i] = fmt.Sprint("holder", i%tc.addresses, " usd 1")
+			}
+			whole := fact(1, fmt.Sprint("tx", r), included, "a", entries...)
+			all.Parts = append(all.Parts, whole.Parts...)
+			for p := range projects {
+				own := proto.CloneOf(whole.Batches[0])
+				f := own.GetFacts().GetTransactions()[0]
+				f.ProjectId = fmt.Sprint(p)
+				f.Entries = slices.DeleteFunc(f.Entries, func(place uint32) bool { return tc.addresses > 1 && int(place)%projects != p })
+				f.Entries = slices.Clone(f.Entries)
+				all.Batches = append(all.Batches, own)
+			}
+		}
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			start := cpuTime(b)
+			for b.Loop() {
+				write(b, open(b, databases[0].url(b)), all)
+			}
+			b.ReportMetric((cpuTime(b)-start).Seconds()*1000/float64(b.N), "cpu-ms")
+		})
 	}
 }

@@ -5,13 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
 
@@ -37,27 +40,47 @@ func drawStory(t *rapid.T, name string) story {
 	for i := range rapid.IntRange(1, 4).Draw(t, "notifications") {
 		n := notification(fmt.Sprint(name, "/", i), channels.Draw(t, "channel"), i)
 		n.ProjectId = name
-		s.ids, s.batches = append(s.ids, n.GetId()), append(s.batches, history.Batch{Notifications: []*pb.Notification{n}})
+		s.ids, s.batches = append(s.ids, n.GetId()), append(s.batches, batchOf([]*pb.Notification{n}))
 		for j := range rapid.IntRange(0, 4).Draw(t, "attempts") {
 			outcome := map[string]func(*pb.Notification, uint32, int) *pb.Attempt{"success": success, "failure": failure, "last": lastFailure}
 			// Times tie within a notification, but not across two, whose order in a log is then that of arrival.
 			a := outcome[outcomes.Draw(t, "outcome")](n, rapid.Uint32Range(0, 3).Draw(t, "number"), 40*rapid.IntRange(1, 4).Draw(t, "time")+i)
 			a.DeliveryId, a.Version = fmt.Sprint(n.GetId(), "/", j), fmt.Sprint("v", j)
-			s.batches = append(s.batches, history.Batch{Attempts: []*pb.Attempt{a}})
+			s.batches = append(s.batches, batchOf(nil, a))
 		}
 	}
-	blocks, states := rapid.SampledFrom([]string{"", "a", "bb"}), rapid.SampledFrom([]pb.BlockState{included, confirmed, orphaned})
-	for i := range rapid.Uint64Range(0, 8).Draw(t, "chain messages") {
-		batch := []history.Batch{
-			report(i+1, name, blocks.Draw(t, "block")), verdict(i+1, blocks.Draw(t, "judged"), states.Draw(t, "state")), tip(i+1, 100-i), drop(i+1, name),
-		}[rapid.IntRange(0, 3).Draw(t, "kind")]
-		for _, r := range batch.Reports {
-			r.ChainGid = name
+	blocks, states := rapid.SampledFrom([]string{"a", "bb"}), rapid.SampledFrom([]pb.TransactionState{included, confirmed, orphaned})
+	// Each block's record has its own order of entries.
+	records := map[string][]string{"": {"alice", "bob"}, "a": {"carol", "bob", "alice"}, "bb": {"bob", "carol", "bob"}}
+	for i := range rapid.IntRange(0, 9).Draw(t, "facts") {
+		state, block := states.Draw(t, "state"), blocks.Draw(t, "block")
+		var one history.Batch
+		switch kind := rapid.IntRange(0, 7).Draw(t, "kind"); kind {
+		case 0:
+			one = tip(i, int64(100-i))
+		case 1:
+			one = blockFact(i, ranked(block, int64(i)))
+		case 2:
+			one = blockFact(i, &pb.BlockFact{Hash: block, State: state})
+		case 3:
+			state, block = rapid.SampledFrom([]pb.TransactionState{mempool, dropped}).Draw(t, "outside"), ""
+			fallthrough
+		default:
+			tracked := rapid.SampledFrom([]string{"alice", "bob", "carol"}).Draw(t, "tracked")
+			var entries []string
+			for _, address := range records[block] {
+				if address != tracked {
+					address = " " + address
+				}
+				entries = append(entries, address+" usd 1")
+			}
+			one = with(fact(i, name, state, block, entries...), func(_ *pb.Facts, f *pb.TransactionFact) {
+				f.JudgedBlocks = rapid.SliceOfN(blocks, 0, 2).Draw(t, "judged")
+				f.Skips = []*pb.Skip{{SubscriptionId: tracked, Reason: fmt.Sprint(i)}}
+			})
 		}
-		for _, u := range batch.Updates {
-			u.ChainGid = name
-		}
-		s.batches = append(s.batches, batch)
+		one.Batches[0].Facts.ChainGid = name
+		s.batches = append(s.batches, one)
 	}
 	return s
 }
@@ -81,6 +104,10 @@ func readAll(t *rapid.T, store *history.Store, s story) (reads []any) {
 	buckets, statsErr := store.Stats(t.Context(), scope, at(0), at(300), time.Minute)
 	backlog, backlogErr := store.Backlog(t.Context(), scope)
 	check(t, errors.Join(statsErr, backlogErr))
+	for _, address := range []string{"alice", "bob", "carol"} {
+		list, _, err := store.Transactions(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{s.name}, Addresses: []string{address}}, history.Page{})
+		reads = append(reads, list, err)
+	}
 	transaction, err := store.Transaction(t.Context(), project, s.name, s.name)
 	return append(reads, buckets, backlog, transaction, err)
 }
@@ -145,29 +172,61 @@ func TestReplicasStartAndWriteTogether(t *testing.T) {
 	})
 }
 
-// On SQLite this takes the index's hand more than twice round, with another Store reading and taking turns to write.
-func TestEveryIDStaysKnown(t *testing.T) {
+func TestARecordIsStoredOnce(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
-		stores := []*history.Store{open(t, url), open(t, url)}
-		var ids []string
-		want := map[string]bool{}
-		for write := range 150 {
-			var batch history.Batch
-			for i := range 4 {
-				n := notification(fmt.Sprint(write, "/", i), "a", write)
-				ids, want[n.GetId()] = append(ids, n.GetId()), true
-				if i == 0 {
-					batch.Attempts = append(batch.Attempts, success(n, 1, write))
-				} else {
-					batch.Notifications = append(batch.Notifications, n)
-				}
-			}
-			check(t, stores[write%2].Write(t.Context(), batch))
-			known, err := stores[write/3%2].Known(t.Context(), append(ids, "unknown", "tx-"+ids[1]))
-			check(t, err)
-			if equal(t, "known", known, want); t.Failed() {
-				return
-			}
+		store := open(t, url)
+		of := func(projectID string, second int, state pb.TransactionState) history.Batch {
+			return with(fact(second, "tx-n", state, "a"), func(_ *pb.Facts, f *pb.TransactionFact) { f.ProjectId = projectID })
 		}
+		notify := func(id string, text string) history.Batch {
+			n, r := notification(id, "a", 1), fact(0, "tx-n", included, "a").Batches[0].GetRecords()[0]
+			n.GetTransaction().Txid = "tx-n"
+			size := uint32(len(r.GetData()))
+			body := &batch.Body{Record: r, Cuts: []uint32{1, 7, size, size + uint32(len(text))}, Text: []byte(text)}
+			return history.Batch{Batches: batch.Pack([]batch.Delivery{batch.First(n, body)}), Outcomes: batchOf(nil, success(n, 1, 2)).Outcomes}
+		}
+		write(t, store, of(project, 1, included), of("second", 1, included), notify("with the fact", "!"))
+		write(t, store, of("third", 1, included))
+		write(t, store, of(project, 2, confirmed))
+		write(t, store, notify("later", "?"))
+		equal(t, "rows", countRows(t, url, "records", "transactions", "notifications", "attempts"), []int{1, 3, 2, 0})
+		equal(t, "bodies", bodyOf(t, store, scope, "with the fact")+bodyOf(t, store, scope, "later"), `"note"!"note"?`)
+		equal(t, "by txid", len(listIDs(t, store, scope, history.Filter{Txid: "tx-n"})), 2)
+
+		long := strings.Repeat("x", 5000)
+		write(t, store, notify("long", long))
+		equal(t, "a long body", bodyOf(t, store, scope, "long"), `"note"`+long)
+	})
+}
+
+func TestManyEntriesOnOneAddressMakeFewRows(t *testing.T) {
+	onEachURL(t, func(t *testing.T, url string) {
+		store := open(t, url)
+		const projects, entries = 40, 2200
+		whole := fact(1, "airdrop", included, "a", slices.Repeat([]string{"alice usd 1"}, entries)...)
+		var all history.Batch
+		for i := range projects {
+			b := proto.CloneOf(whole.Batches[0])
+			if i > 0 {
+				b.Facts.Transactions[0].ProjectId = fmt.Sprint(i)
+			}
+			all.Batches = append(all.Batches, b)
+		}
+		err := store.Write(t.Context(), all)
+		if missing, ok := errors.AsType[*history.MissingPartsError](err); !ok || missing.Key != whole.Parts[0].GetKey() || !errors.Is(err, history.ErrUnavailable) {
+			t.Fatalf("before the record's parts, Write() = %v", err)
+		}
+		write(t, store, all, history.Batch{Parts: whole.Parts})
+		equal(t, "rows", countRows(t, url, "records", "transactions", "activity"), []int{1, projects, 2 * projects})
+		got := get(t, store, "airdrop")
+		equal(t, "entries, and the record", [2]int{len(got.Entries), len(got.Record)}, [2]int{entries, batch.RecordSize(whole.Batches[0].GetRecords()[0])})
+		var exported int
+		check(t, store.Export(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Addresses: []string{"her other spelling", "alice"}}, func(run []history.Transaction) error {
+			for _, tx := range run {
+				exported += len(tx.Activity)
+			}
+			return nil
+		}))
+		equal(t, "exported", exported, entries)
 	})
 }

@@ -1,60 +1,138 @@
-// Package migrate opens what an earlier release stored, and keeps two formats from running together: a replica rewrites
-// what it reads, so an older one would drop the fields that it doesn't know.
+// Package migrate opens what an earlier release stored in the broker, and keeps two formats from running together: a
+// replica rewrites what it reads, so an older one would drop the fields that it doesn't know.
 //
-// Format 2 reads format 1's messages and catalog entries as they are. The step between them is therefore the streams'
-// settings and stamps, which broker.SetUp brings up to date, and the history's schema, which migrates when it is opened.
-// Callers open the history only after Open has returned.
+// Only a starting service upgrades, and it needs no database for that. The history's schema migrates when it is opened,
+// which callers do only after Open has returned.
 package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log/slog"
-	"strings"
-	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
-// lookEvery is how often a process that waits for older ones looks again.
-const lookEvery = 250 * time.Millisecond
+// Config is how a service reaches the broker.
+type Config struct {
+	Broker broker.Config
+	Box    *secret.Box
+	// IsAlone says that no other process can reach the broker, so that there is nobody to wait for.
+	IsAlone bool
+	// Waiting, if set, hears why the broker can't be used yet.
+	Waiting func(reason error)
+	// BeforeUpgrade, if set, is called once the checks have passed, before the first change.
+	BeforeUpgrade func() error
+}
 
-// Open connects, waits until no process of an older format is running, and brings the broker to this format.
-// It calls waiting, if that is set, with whom it waits for.
-func Open(ctx context.Context, cfg broker.Config, waiting func(reason error)) (_ *broker.Broker, err error) {
+func (c Config) say(reason error) {
+	c.Broker.Logger.Warn(reason.Error())
+	if c.Waiting != nil {
+		c.Waiting(reason)
+	}
+}
+
+// Open connects a service, waits until no process of an older format is running, and brings the broker to this format.
+func Open(ctx context.Context, cfg Config) (*broker.Broker, error) {
+	return open(ctx, cfg.Broker, func(ctx context.Context, b *broker.Broker, found broker.Found) error {
+		// Nothing is changed while they run, so the upgrade can still be called off.
+		if err := awaitOlder(ctx, cfg, b, found.Format < broker.Format); err != nil || found.Format == broker.Format {
+			return err
+		}
+		return upgradeInTurn(ctx, cfg, b)
+	})
+}
+
+// OpenCurrent connects an operator's command. It returns an OlderFormatError where Open would upgrade.
+func OpenCurrent(ctx context.Context, cfg broker.Config) (*broker.Broker, error) {
+	return open(ctx, cfg, func(_ context.Context, _ *broker.Broker, found broker.Found) error {
+		if found.Format < broker.Format {
+			return OlderFormatError{found}
+		}
+		return nil
+	})
+}
+
+// OlderFormatError is the refusal of a command to work on what an earlier release stored.
+type OlderFormatError struct{ broker.Found }
+
+func (e OlderFormatError) Error() string {
+	if e.IsUpgrading {
+		return fmt.Sprintf("the upgrade from format %d is under way or was cut short: let a service of this release finish it", e.Format)
+	}
+	return fmt.Sprintf("the installation has format %d, and this command works on format %d: "+
+		"use the earlier release's command, or back up and start this release's services, which upgrade it", e.Format, broker.Format)
+}
+
+// open calls prepare if there is an installation, before it sets the broker up.
+func open(ctx context.Context, cfg broker.Config, prepare func(context.Context, *broker.Broker, broker.Found) error) (*broker.Broker, error) {
 	b, err := broker.Dial(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			b.Close()
-		}
-	}()
 	ctx = broker.Patient(ctx)
-	var stored int
+	var found broker.Found
 	err = b.Retry(ctx, "read the stored format", func() (err error) {
-		stored, err = b.StoredFormat(ctx)
+		found.Format, err = b.StoredFormat(ctx)
+		if err == nil && 0 < found.Format && found.Format < broker.Format {
+			found, err = b.Attach(ctx)
+		}
 		return err
 	})
+	if err == nil && found.Format > 0 {
+		err = prepare(ctx, b, found)
+	}
+	if err == nil {
+		err = b.SetUp(ctx)
+	}
 	if err != nil {
+		b.Close()
 		return nil, err
 	}
-	if stored == 0 {
-		return b, b.SetUp(ctx)
-	}
+	return b, nil
+}
 
-	w := waiter{broker: b, log: cfg.Logger, waiting: waiting, upgrading: stored < broker.Format}
-	// Nothing is changed while they run, so the upgrade can still be called off.
-	if err := w.awaitOlder(ctx); err != nil {
-		return nil, err
+// upgradeInTurn returns once this process or another has upgraded the broker.
+func upgradeInTurn(ctx context.Context, cfg Config, b *broker.Broker) error {
+	for hasSaid := false; ; hasSaid = true {
+		var isOthersTurn bool
+		err := b.Retry(ctx, "upgrade the broker", func() error {
+			err := tryUpgrade(ctx, cfg, b)
+			isOthersTurn = errors.Is(err, broker.ErrNotMyTurn)
+			if isOthersTurn {
+				return nil
+			}
+			if err != nil && cfg.Waiting != nil {
+				cfg.Waiting(fmt.Errorf("upgrading the broker: %w", err))
+			}
+			return err
+		})
+		if err != nil || !isOthersTurn {
+			return err
+		}
+		if !hasSaid {
+			cfg.say(broker.ErrNotMyTurn)
+		}
+		if !broker.Sleep(ctx, lookEvery) {
+			return ctx.Err()
+		}
 	}
-	if err := b.SetUp(ctx); err != nil || !w.upgrading {
-		return b, err
+}
+
+func tryUpgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
+	format, err := b.StoredFormat(ctx)
+	if err != nil || format == broker.Format {
+		return err
 	}
-	cfg.Logger.Info("upgraded the broker", "from_format", stored, "to_format", broker.Format)
-	// An older process refuses to start from the first new stamp on, but one may have started just before.
-	return b, w.awaitOlder(ctx)
+	if !cfg.IsAlone {
+		release, err := b.TakeUpgradeTurn(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return upgrade(ctx, cfg, b)
 }
 
 // Check returns a permanent error if this process must stop because another format is in use. An older process can be
@@ -68,57 +146,4 @@ func Check(ctx context.Context, b *broker.Broker) error {
 		err = broker.Permanent(fmt.Errorf("%s is running, and formats never run together: stop it", older[0]))
 	}
 	return err
-}
-
-type waiter struct {
-	broker    *broker.Broker
-	log       *slog.Logger
-	waiting   func(error)
-	upgrading bool
-}
-
-func (w waiter) awaitOlder(ctx context.Context) error {
-	var said string
-	for {
-		var older []string
-		err := w.broker.Retry(ctx, "look for older replicas", func() (err error) {
-			older, err = w.older(ctx)
-			return err
-		})
-		if err != nil || len(older) == 0 {
-			return err
-		}
-		reason := fmt.Errorf("waiting to run format %d until these have stopped: %s", broker.Format, strings.Join(older, ", "))
-		if reason.Error() != said {
-			said = reason.Error()
-			w.log.Warn(said)
-			if w.waiting != nil {
-				w.waiting(reason)
-			}
-		}
-		if !broker.Sleep(ctx, lookEvery) {
-			return fmt.Errorf("%w (%w)", reason, ctx.Err())
-		}
-	}
-}
-
-// older asks for connections first: they have addresses, and include a process that is starting or paused. An account
-// may forbid that question, and mirrors tell without it.
-func (w waiter) older(ctx context.Context) ([]string, error) {
-	if w.upgrading {
-		if connections, err := formatOneConnections(ctx, w.broker); err != nil || len(connections) > 0 {
-			return connections, err
-		}
-	}
-	return olderProcesses(ctx, w.broker)
-}
-
-func olderProcesses(ctx context.Context, b *broker.Broker) (older []string, err error) {
-	processes, err := b.Processes(ctx)
-	for _, p := range processes {
-		if p.Format < broker.Format {
-			older = append(older, p.String())
-		}
-	}
-	return older, err
 }

@@ -1,4 +1,4 @@
-// Package payload renders a notification's body. The same notification and version always give the same bytes.
+// Package payload renders what is sent. The same notification, body and version always give the same bytes.
 package payload
 
 import (
@@ -47,27 +47,41 @@ func Event(n *pb.Notification, version string) string {
 	}
 }
 
-// Render returns the body.
-func Render(n *pb.Notification, version string) []byte { return bytes.Join(Pieces(n, version), nil) }
+// Render returns the payload.
+func Render(n *pb.Notification, body []byte, version string) []byte {
+	return bytes.Join(Pieces(n, [][]byte{body}, version), nil)
+}
 
-// Pieces returns the body without copying the content, which may be megabytes that thousands of attempts share.
-func Pieces(n *pb.Notification, version string) [][]byte {
-	tx, event := n.GetTransaction(), n.GetEvent()
+// Pieces returns the payload without copying the body, which may be megabytes that thousands of attempts share.
+func Pieces(n *pb.Notification, body [][]byte, version string) [][]byte {
 	if isOutbound(n) {
-		return [][]byte{event.GetBody()}
+		return body
 	}
-	// Ids are UUIDs, which need no escaping.
-	isTest, references := strconv.FormatBool(n.GetIsTest()), []byte(`,"references":`)
+	end := "}"
 	if version == V1 {
-		return [][]byte{[]byte(`{"event_id":"` + n.GetId() + `","item":`), tx.GetItem(), references, tx.GetReferences(), []byte(`,"is_test_message":` + isTest + `}`)}
+		end = `,"is_test_message":` + strconv.FormatBool(n.GetIsTest()) + "}"
 	}
+	pieces := make([][]byte, 0, len(body)+2)
+	pieces = append(pieces, opening(n, version))
+	pieces = append(pieces, body...)
+	return append(pieces, []byte(end))
+}
+
+// opening is all that comes before the body. Ids are UUIDs, which need no escaping.
+func opening(n *pb.Notification, version string) []byte {
+	if version == V1 {
+		return []byte(`{"event_id":"` + n.GetId() + `","item":`)
+	}
+	tx, event := n.GetTransaction(), n.GetEvent()
 	subscription := "null"
 	if id := cmp.Or(tx.GetSubscriptionId(), event.GetSubscriptionId()); id != "" {
 		subscription = `"` + id + `"`
 	}
-	start := append(make([]byte, 0, 192), `{"version":"v2","event_id":"`+n.GetId()+`","subscription_id":`+subscription+`,"is_test":`+isTest...)
+	start := make([]byte, 0, 192)
+	start = append(start, `{"version":"v2","event_id":"`+n.GetId()+`","subscription_id":`+subscription...)
+	start = strconv.AppendBool(append(start, `,"is_test":`...), n.GetIsTest())
 	if event != nil {
-		return [][]byte{append(start, `,"event":`...), event.GetBody(), []byte("}")}
+		return append(start, `,"event":`...)
 	}
 	if tx.GetIsRescan() {
 		start = append(start, `,"is_rescan":true`...)
@@ -75,7 +89,7 @@ func Pieces(n *pb.Notification, version string) [][]byte {
 	start = appendText(start, "state", tx.GetState())
 	start = appendText(start, "reason", tx.GetReason())
 	start = appendText(start, "replaced_by", tx.GetReplacedBy())
-	return [][]byte{append(start, `,"item":`...), tx.GetItem(), references, tx.GetReferences(), []byte("}")}
+	return append(start, `,"item":`...)
 }
 
 // appendText adds a member to an object, unless its value is empty.

@@ -8,11 +8,10 @@ import (
 
 func TestRender(t *testing.T) {
 	transaction := func(tx *pb.TransactionContent) *pb.Notification {
-		tx.Item, tx.References = []byte(`{"n":1.10}`), []byte(`{}`)
 		return &pb.Notification{Id: "e", Content: &pb.Notification_Transaction{Transaction: tx}}
 	}
 	event := func(subscription string) *pb.Notification {
-		content := &pb.EventContent{EventType: "wallet.created", SubscriptionId: subscription, Body: []byte(`{"data":{}}`)}
+		content := &pb.EventContent{EventType: "wallet.created", SubscriptionId: subscription}
 		return &pb.Notification{Id: "e", Content: &pb.Notification_Event{Event: content}}
 	}
 	const start, end = `{"version":"v2","event_id":"e","subscription_id":"s","is_test":false`, `,"item":{"n":1.10},"references":{}}`
@@ -34,7 +33,11 @@ func TestRender(t *testing.T) {
 		"an event for an endpoint": {event(""), "", "wallet.created", `{"data":{}}`},
 	} {
 		version := Version(tc.n, "", tc.channels)
-		if event, body := Event(tc.n, version), string(Render(tc.n, version)); event != tc.event || body != tc.body {
+		bulk := `{"n":1.10},"references":{}`
+		if tc.n.GetEvent() != nil {
+			bulk = `{"data":{}}`
+		}
+		if event, body := Event(tc.n, version), string(Render(tc.n, []byte(bulk), version)); event != tc.event || body != tc.body {
 			t.Errorf("%s: got %s %s, want %s %s", name, event, body, tc.event, tc.body)
 		}
 	}

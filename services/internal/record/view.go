@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainbell/chainbell/services/internal/batch"
 )
 
 // Blockchain is a chain as a payload's references show it.
@@ -22,54 +24,101 @@ type Own struct {
 // View returns the item and references that one project may see: its own activity, given in order, and its own labels.
 // Both are cut from the published bytes, not encoded again, and the references are keyed as the item spells things.
 func (tx *Transaction) View(own []Own, chain Blockchain) (item, references []byte) {
-	return tx.narrow(own), tx.references(own, chain)
+	ofItem, ofReferences := tx.newCutter(), tx.newCutter()
+	ofItem.item(own)
+	ofReferences.references(own, chain)
+	return ofItem.Bytes(tx.Raw), ofReferences.Bytes(tx.Raw)
 }
 
-func (tx *Transaction) narrow(own []Own) []byte {
+// Body is View as a notification carries it, without copying the record. The caller sets its Record.
+func (tx *Transaction) Body(own []Own, chain Blockchain) *batch.Body {
+	c := tx.newCutter()
+	c.item(own)
+	c.write(`,"references":`)
+	c.references(own, chain)
+	return c.Body
+}
+
+// cutter makes a body from ranges of a transaction's record and from new text.
+type cutter struct {
+	*batch.Body
+	tx *Transaction
+}
+
+func (tx *Transaction) newCutter() cutter {
+	return cutter{&batch.Body{Cuts: make([]uint32, 0, 16), Text: make([]byte, 0, 256)}, tx}
+}
+
+func (c cutter) item(own []Own) {
+	tx := c.tx
 	if len(own) == len(tx.Activity) {
-		return tx.cut(tx.item)
+		c.copy(tx.item)
+		return
 	}
-	size := tx.item.End - tx.item.Start - len(tx.cut(tx.activity)) + len("[]")
-	for _, o := range own {
-		size += len(tx.cut(tx.Activity[o.Index].span)) + len(",")
-	}
-	item := make([]byte, 0, size)
-	item = append(item, tx.Raw[tx.item.Start:tx.activity.Start+1]...)
+	c.copy(Span{tx.item.Start, tx.activity.Start + 1})
 	for i, o := range own {
-		if i > 0 {
-			item = append(item, ',')
+		entry := tx.Activity[o.Index].span
+		switch {
+		case i == 0:
+		case tx.Raw[entry.Start-1] == ',':
+			// With the record's own comma, neighbours become one range.
+			entry.Start--
+		default:
+			c.write(",")
 		}
-		item = append(item, tx.cut(tx.Activity[o.Index].span)...)
+		c.copy(entry)
 	}
-	return append(item, tx.Raw[tx.activity.End-1:tx.item.End]...)
+	c.copy(Span{tx.activity.End - 1, tx.item.End})
 }
 
-func (tx *Transaction) references(own []Own, chain Blockchain) []byte {
-	tokens := tx.cut(tx.tokens)
-	if len(tokens) == 0 {
-		tokens = []byte("{}")
+func (c cutter) references(own []Own, chain Blockchain) {
+	tx := c.tx
+	c.write(`{"tokens":`)
+	if len(tx.cut(tx.tokens)) == 0 {
+		c.write("{}")
+	} else {
+		c.copy(tx.tokens)
 	}
-	out := make([]byte, 0, len(tokens)+256)
-	out = append(append(out, `{"tokens":`...), tokens...)
-	out = appendText(out, `,"blockchains":{`, tx.ChainGID)
-	out = appendText(out, `:{"gid":`, chain.GID)
-	out = appendText(out, `,"name":`, chain.Name)
-	out = appendText(out, `,"short_name":`, chain.ShortName)
-	out = appendText(out, `,"image_url":`, chain.ImageURL)
-	out = append(out, `}},"addresses":{`...)
+	c.quote(`,"blockchains":{`, tx.ChainGID)
+	c.quote(`:{"gid":`, chain.GID)
+	c.quote(`,"name":`, chain.Name)
+	c.quote(`,"short_name":`, chain.ShortName)
+	c.quote(`,"image_url":`, chain.ImageURL)
+	c.write(`}},"addresses":{`)
 	separator, listed := "", map[string]bool{}
 	for _, o := range own {
 		if spelling := tx.Activity[o.Index].Spelling; !listed[spelling] {
 			listed[spelling] = true
-			out = appendText(appendText(out, separator, spelling), ":", o.Label)
+			c.quote(separator, spelling)
+			c.quote(":", o.Label)
 			separator = ","
 		}
 	}
-	out = append(out, '}')
+	c.write("}")
 	for _, member := range tx.otherReferences {
-		out = append(append(out, ','), tx.cut(member)...)
+		c.write(",")
+		c.copy(member)
 	}
-	return append(out, '}')
+	c.write("}")
+}
+
+// copy adds a range of the record followed by the text. It lengthens the last cut if that ends where the range starts.
+func (c cutter) copy(s Span) {
+	last := len(c.Cuts) - 1
+	if last > 0 && int(c.Cuts[last]) == s.Start && s.Start != len(c.tx.Raw) {
+		c.Cuts[last] = uint32(s.End)
+		return
+	}
+	c.Cuts = append(c.Cuts, uint32(s.Start), uint32(s.End))
+}
+
+func (c cutter) write(text string) { c.grow(append(c.Text, text...)) }
+
+func (c cutter) quote(before, text string) { c.grow(appendText(c.Text, before, text)) }
+
+func (c cutter) grow(longer []byte) {
+	c.copy(Span{len(c.tx.Raw) + len(c.Text), len(c.tx.Raw) + len(longer)})
+	c.Text = longer
 }
 
 func (tx *Transaction) cut(s Span) []byte { return tx.Raw[s.Start:s.End:s.End] }

@@ -1,8 +1,8 @@
-{{- /* The streams on which each service has a consumer of its own name. */}}
-{{- $streams := dict
-  "dispatcher" (list "NOTIFICATIONS" "RETRIES")
-  "retry-scheduler" (list "OUTCOMES")
-  "recorder" (list "NOTIFICATIONS" "OUTCOMES" "CHAINS" "CHECKS") }}
+{{- /* Each service's queues, as stream/consumer. */}}
+{{- $queues := dict
+  "dispatcher" (list "NOTIFICATIONS/dispatcher-first" "RETRIES/dispatcher")
+  "retry-scheduler" (list "OUTCOMES/retry-scheduler")
+  "recorder" (list "NOTIFICATIONS/recorder-batches" "OUTCOMES/recorder") }}
 {{- range $name, $service := include "chainbell.services" . | fromYaml }}
 {{- $deployment := include "chainbell.deployment" (dict "root" $ "name" $name) }}
 {{- if eq $service.autoscaling.mode "cpu" }}
@@ -36,14 +36,14 @@ spec:
   minReplicaCount: {{ max 1 $service.replicas }}
   maxReplicaCount: {{ $service.autoscaling.maxReplicas }}
   triggers:
-    {{- range get $streams $name }}
+    {{- range get $queues $name }}
     - type: nats-jetstream
       metadata:
         natsServerMonitoringEndpoint: {{ $.Values.keda.natsMonitoring | replace "{namespace}" $.Release.Namespace | quote }}
         useHttps: {{ quote $.Values.keda.useHTTPS }}
         account: {{ quote $.Values.keda.account }}
-        stream: CHAINBELL_{{ . }}
-        consumer: {{ $name }}
+        stream: CHAINBELL_{{ dir . }}
+        consumer: {{ base . }}
         lagThreshold: {{ int $service.autoscaling.lag | quote }}
     {{- end }}
 {{- end }}

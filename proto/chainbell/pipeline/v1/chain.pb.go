@@ -229,7 +229,7 @@ func (BlockState) EnumDescriptor() ([]byte, []int) {
 	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{3}
 }
 
-// Reports holds tracked transactions that were reported in one block, or in the mempool.
+// Reports holds tracked transactions that were reported in one block, or a part of a large one.
 type Reports struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	ChainGid string                 `protobuf:"bytes,1,opt,name=chain_gid,json=chainGid,proto3" json:"chain_gid,omitempty"`
@@ -304,7 +304,7 @@ type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Normalised.
 	Txid string `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
-	// The JSON, as published. Empty in a drop, and in a transaction that came in parts.
+	// The JSON, as published. Empty in a transaction that came in parts.
 	Record []byte `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
 	// By the broker's clock.
 	ReportedAt int64 `protobuf:"varint,3,opt,name=reported_at,json=reportedAt,proto3" json:"reported_at,omitempty"`
@@ -312,7 +312,7 @@ type Report struct {
 	KnownSince  int64  `protobuf:"varint,4,opt,name=known_since,json=knownSince,proto3" json:"known_since,omitempty"`
 	Traceparent string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	Tracestate  string `protobuf:"bytes,6,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
-	// The projects that tracked one of its addresses when it was reported. No other hears of it. Empty in format 1.
+	// The projects that tracked one of its addresses when it was reported. No other hears of it.
 	Owners []*Owner `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
 	// Which of the block's verdicts applies to it.
 	Cohort Cohort `protobuf:"varint,8,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
@@ -320,9 +320,7 @@ type Report struct {
 	Parts uint32 `protobuf:"varint,9,opt,name=parts,proto3" json:"parts,omitempty"`
 	// Set when a rescan found it for its one owner.
 	IsRescan bool `protobuf:"varint,10,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
-	// Set when the transaction has left the mempool with no block. Its owners then have no entries.
-	Drop *Drop `protobuf:"bytes,11,opt,name=drop,proto3" json:"drop,omitempty"`
-	// The record's created_at, and whether it failed. They are set when the owners have their activity.
+	// The record's created_at, and whether it failed. Without them the record must be read.
 	CreatedAt     *int64 `protobuf:"varint,12,opt,name=created_at,json=createdAt,proto3,oneof" json:"created_at,omitempty"`
 	Failed        bool   `protobuf:"varint,13,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -429,13 +427,6 @@ func (x *Report) GetIsRescan() bool {
 	return false
 }
 
-func (x *Report) GetDrop() *Drop {
-	if x != nil {
-		return x.Drop
-	}
-	return nil
-}
-
 func (x *Report) GetCreatedAt() int64 {
 	if x != nil && x.CreatedAt != nil {
 		return *x.CreatedAt
@@ -456,8 +447,10 @@ type Owner struct {
 	ProjectId string                 `protobuf:"bytes,1,opt,name=project_id,json=projectId,proto3" json:"project_id,omitempty"`
 	// Places in the transaction's activity. None if it was mined with none of the activity that the mempool showed.
 	Entries []uint32 `protobuf:"varint,2,rep,packed,name=entries,proto3" json:"entries,omitempty"`
-	// What those entries say, unless the transaction has very many. It spares the recorder reading the record.
-	Activity      []*Entry `protobuf:"bytes,3,rep,name=activity,proto3" json:"activity,omitempty"`
+	// What those entries say, unless the transaction has very many. It spares reading the record.
+	Activity []*Entry `protobuf:"bytes,3,rep,name=activity,proto3" json:"activity,omitempty"`
+	// Their addresses' labels, unless there are very many. They serve once an address has been removed.
+	Labels        []string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -509,6 +502,13 @@ func (x *Owner) GetEntries() []uint32 {
 func (x *Owner) GetActivity() []*Entry {
 	if x != nil {
 		return x.Activity
+	}
+	return nil
+}
+
+func (x *Owner) GetLabels() []string {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -591,52 +591,6 @@ func (x *Entry) GetAmount() string {
 	return ""
 }
 
-// Drop says how a transaction left the mempool.
-type Drop struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The normalised txid that replaced it; empty if it was evicted.
-	ReplacedBy    string `protobuf:"bytes,1,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Drop) Reset() {
-	*x = Drop{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Drop) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Drop) ProtoMessage() {}
-
-func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Drop.ProtoReflect.Descriptor instead.
-func (*Drop) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Drop) GetReplacedBy() string {
-	if x != nil {
-		return x.ReplacedBy
-	}
-	return ""
-}
-
 // ChainUpdate is one entry of a chain's journal. Replaying the entries rebuilds the chain's state.
 type ChainUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -659,7 +613,7 @@ type ChainUpdate struct {
 
 func (x *ChainUpdate) Reset() {
 	*x = ChainUpdate{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +625,7 @@ func (x *ChainUpdate) String() string {
 func (*ChainUpdate) ProtoMessage() {}
 
 func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +638,7 @@ func (x *ChainUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainUpdate.ProtoReflect.Descriptor instead.
 func (*ChainUpdate) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChainUpdate) GetChainGid() string {
@@ -765,7 +719,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +731,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +744,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Policy) GetAfterBlocks() uint64 {
@@ -835,7 +789,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +801,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +814,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Block) GetHash() string {
@@ -910,7 +864,7 @@ type Head struct {
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +876,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +889,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Head) GetHash() string {
@@ -994,11 +948,11 @@ type ChainStatus struct {
 	Tip                 *Block  `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
 	FinalizedHeight     *uint64 `protobuf:"varint,2,opt,name=finalized_height,json=finalizedHeight,proto3,oneof" json:"finalized_height,omitempty"`
 	LowestMissingHeight *uint64 `protobuf:"varint,3,opt,name=lowest_missing_height,json=lowestMissingHeight,proto3,oneof" json:"lowest_missing_height,omitempty"`
-	// Heads below this height have been forgotten. In format 1 it followed the tip's height, and blocks below it were final.
+	// Heads below this height have been forgotten.
 	Floor uint64 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
 	// The hash of the tip's parent.
 	TipParentHash string `protobuf:"bytes,5,opt,name=tip_parent_hash,json=tipParentHash,proto3" json:"tip_parent_hash,omitempty"`
-	// What a verdict's rank is taken from. Absent in format 1, where heights stand for ranks.
+	// What a verdict's rank is taken from.
 	TipRank *int64 `protobuf:"varint,6,opt,name=tip_rank,json=tipRank,proto3,oneof" json:"tip_rank,omitempty"`
 	// The lowest height from which heads have been published, linked, up to the tip.
 	LinkedFrom uint64 `protobuf:"varint,7,opt,name=linked_from,json=linkedFrom,proto3" json:"linked_from,omitempty"`
@@ -1022,7 +976,7 @@ type ChainStatus struct {
 
 func (x *ChainStatus) Reset() {
 	*x = ChainStatus{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +988,7 @@ func (x *ChainStatus) String() string {
 func (*ChainStatus) ProtoMessage() {}
 
 func (x *ChainStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1001,7 @@ func (x *ChainStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainStatus.ProtoReflect.Descriptor instead.
 func (*ChainStatus) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChainStatus) GetTip() *Block {
@@ -1160,7 +1114,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1126,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1139,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Coverage) GetFromHeight() uint64 {
@@ -1227,7 +1181,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1193,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1206,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Gap) GetFromHeight() uint64 {
@@ -1305,7 +1259,7 @@ func (x *Gap) GetIsFinal() bool {
 }
 
 // Verdict is a change in the state of one cohort of a block's tracked transactions. Without one they are included, at
-// depth 0. In format 1 neither rank nor depth is set, and the block's height stands for its rank.
+// depth 0.
 type Verdict struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	BlockHash string                 `protobuf:"bytes,1,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
@@ -1324,7 +1278,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1290,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1303,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{12}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Verdict) GetBlockHash() string {
@@ -1426,7 +1380,7 @@ type Sightings struct {
 
 func (x *Sightings) Reset() {
 	*x = Sightings{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1392,7 @@ func (x *Sightings) String() string {
 func (*Sightings) ProtoMessage() {}
 
 func (x *Sightings) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1405,7 @@ func (x *Sightings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sightings.ProtoReflect.Descriptor instead.
 func (*Sightings) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{13}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Sightings) GetSightings() []*Sighting {
@@ -1479,7 +1433,7 @@ type Sighting struct {
 
 func (x *Sighting) Reset() {
 	*x = Sighting{}
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[14]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1445,7 @@ func (x *Sighting) String() string {
 func (*Sighting) ProtoMessage() {}
 
 func (x *Sighting) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[14]
+	mi := &file_chainbell_pipeline_v1_chain_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1458,7 @@ func (x *Sighting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
 func (*Sighting) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{14}
+	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Sighting) GetTxid() string {
@@ -1559,7 +1513,7 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x127\n" +
-	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xd4\x03\n" +
+	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xa9\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -1575,26 +1529,23 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\x06cohort\x18\b \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x14\n" +
 	"\x05parts\x18\t \x01(\rR\x05parts\x12\x1b\n" +
 	"\tis_rescan\x18\n" +
-	" \x01(\bR\bisRescan\x12/\n" +
-	"\x04drop\x18\v \x01(\v2\x1b.chainbell.pipeline.v1.DropR\x04drop\x12\"\n" +
+	" \x01(\bR\bisRescan\x12\"\n" +
 	"\n" +
 	"created_at\x18\f \x01(\x03H\x00R\tcreatedAt\x88\x01\x01\x12\x16\n" +
 	"\x06failed\x18\r \x01(\bR\x06failedB\r\n" +
-	"\v_created_at\"z\n" +
+	"\v_created_atJ\x04\b\v\x10\f\"\x92\x01\n" +
 	"\x05Owner\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x18\n" +
 	"\aentries\x18\x02 \x03(\rR\aentries\x128\n" +
-	"\bactivity\x18\x03 \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bactivity\"\x88\x01\n" +
+	"\bactivity\x18\x03 \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bactivity\x12\x16\n" +
+	"\x06labels\x18\x04 \x03(\tR\x06labels\"\x88\x01\n" +
 	"\x05Entry\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1b\n" +
 	"\tasset_gid\x18\x02 \x01(\tR\bassetGid\x12\x1c\n" +
 	"\tdirection\x18\x03 \x01(\tR\tdirection\x12\x12\n" +
 	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06amount\x18\x05 \x01(\tR\x06amount\"'\n" +
-	"\x04Drop\x12\x1f\n" +
-	"\vreplaced_by\x18\x01 \x01(\tR\n" +
-	"replacedBy\"\xc2\x03\n" +
+	"\x06amount\x18\x05 \x01(\tR\x06amount\"\xc2\x03\n" +
 	"\vChainUpdate\x12\x1b\n" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12'\n" +
 	"\x0fingest_sequence\x18\x02 \x01(\x04R\x0eingestSequence\x12\x1f\n" +
@@ -1717,7 +1668,7 @@ func file_chainbell_pipeline_v1_chain_proto_rawDescGZIP() []byte {
 }
 
 var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
 	(Cohort)(0),         // 0: chainbell.pipeline.v1.Cohort
 	(Read)(0),           // 1: chainbell.pipeline.v1.Read
@@ -1727,44 +1678,42 @@ var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
 	(*Report)(nil),      // 5: chainbell.pipeline.v1.Report
 	(*Owner)(nil),       // 6: chainbell.pipeline.v1.Owner
 	(*Entry)(nil),       // 7: chainbell.pipeline.v1.Entry
-	(*Drop)(nil),        // 8: chainbell.pipeline.v1.Drop
-	(*ChainUpdate)(nil), // 9: chainbell.pipeline.v1.ChainUpdate
-	(*Policy)(nil),      // 10: chainbell.pipeline.v1.Policy
-	(*Block)(nil),       // 11: chainbell.pipeline.v1.Block
-	(*Head)(nil),        // 12: chainbell.pipeline.v1.Head
-	(*ChainStatus)(nil), // 13: chainbell.pipeline.v1.ChainStatus
-	(*Coverage)(nil),    // 14: chainbell.pipeline.v1.Coverage
-	(*Gap)(nil),         // 15: chainbell.pipeline.v1.Gap
-	(*Verdict)(nil),     // 16: chainbell.pipeline.v1.Verdict
-	(*Sightings)(nil),   // 17: chainbell.pipeline.v1.Sightings
-	(*Sighting)(nil),    // 18: chainbell.pipeline.v1.Sighting
+	(*ChainUpdate)(nil), // 8: chainbell.pipeline.v1.ChainUpdate
+	(*Policy)(nil),      // 9: chainbell.pipeline.v1.Policy
+	(*Block)(nil),       // 10: chainbell.pipeline.v1.Block
+	(*Head)(nil),        // 11: chainbell.pipeline.v1.Head
+	(*ChainStatus)(nil), // 12: chainbell.pipeline.v1.ChainStatus
+	(*Coverage)(nil),    // 13: chainbell.pipeline.v1.Coverage
+	(*Gap)(nil),         // 14: chainbell.pipeline.v1.Gap
+	(*Verdict)(nil),     // 15: chainbell.pipeline.v1.Verdict
+	(*Sightings)(nil),   // 16: chainbell.pipeline.v1.Sightings
+	(*Sighting)(nil),    // 17: chainbell.pipeline.v1.Sighting
 }
 var file_chainbell_pipeline_v1_chain_proto_depIdxs = []int32{
 	5,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
 	6,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
 	0,  // 2: chainbell.pipeline.v1.Report.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	8,  // 3: chainbell.pipeline.v1.Report.drop:type_name -> chainbell.pipeline.v1.Drop
-	7,  // 4: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
-	10, // 5: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
-	11, // 6: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
-	12, // 7: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
-	13, // 8: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
-	16, // 9: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
-	0,  // 10: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	1,  // 11: chainbell.pipeline.v1.Head.read:type_name -> chainbell.pipeline.v1.Read
-	11, // 12: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
-	14, // 13: chainbell.pipeline.v1.ChainStatus.coverage:type_name -> chainbell.pipeline.v1.Coverage
-	15, // 14: chainbell.pipeline.v1.Coverage.gaps:type_name -> chainbell.pipeline.v1.Gap
-	2,  // 15: chainbell.pipeline.v1.Gap.reason:type_name -> chainbell.pipeline.v1.GapReason
-	3,  // 16: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
-	0,  // 17: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	18, // 18: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
-	5,  // 19: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	7,  // 3: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
+	9,  // 4: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
+	10, // 5: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
+	11, // 6: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
+	12, // 7: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
+	15, // 8: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
+	0,  // 9: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	1,  // 10: chainbell.pipeline.v1.Head.read:type_name -> chainbell.pipeline.v1.Read
+	10, // 11: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
+	13, // 12: chainbell.pipeline.v1.ChainStatus.coverage:type_name -> chainbell.pipeline.v1.Coverage
+	14, // 13: chainbell.pipeline.v1.Coverage.gaps:type_name -> chainbell.pipeline.v1.Gap
+	2,  // 14: chainbell.pipeline.v1.Gap.reason:type_name -> chainbell.pipeline.v1.GapReason
+	3,  // 15: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
+	0,  // 16: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	17, // 17: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
+	5,  // 18: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_chain_proto_init() }
@@ -1773,10 +1722,10 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 		return
 	}
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[1].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[5].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[4].OneofWrappers = []any{}
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[7].OneofWrappers = []any{}
 	file_chainbell_pipeline_v1_chain_proto_msgTypes[8].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[9].OneofWrappers = []any{}
-	file_chainbell_pipeline_v1_chain_proto_msgTypes[12].OneofWrappers = []any{
+	file_chainbell_pipeline_v1_chain_proto_msgTypes[11].OneofWrappers = []any{
 		(*Verdict_Rank)(nil),
 		(*Verdict_Depth)(nil),
 	}
@@ -1786,7 +1735,7 @@ func file_chainbell_pipeline_v1_chain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_chain_proto_rawDesc), len(file_chainbell_pipeline_v1_chain_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   15,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

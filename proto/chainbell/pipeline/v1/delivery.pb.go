@@ -24,7 +24,285 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Notification is one thing to tell one endpoint. It never changes, so every attempt renders the same bytes.
+// Batch is the unit of work: what one step of a producer decided, retries that are due together, or the answer to a
+// claim. It holds each record and each body once, and the rest names them by their places in these lists.
+type Batch struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Records    []*Record              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	Bodies     []*Body                `protobuf:"bytes,2,rep,name=bodies,proto3" json:"bodies,omitempty"`
+	Deliveries []*Delivery            `protobuf:"bytes,3,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	// A catalog revision that is new enough for these deliveries; 0 when the dispatcher must ask for the latest.
+	CatalogRevision uint64 `protobuf:"varint,4,opt,name=catalog_revision,json=catalogRevision,proto3" json:"catalog_revision,omitempty"`
+	// Set by a chain's producer. A notification's facts are in its own batch or an earlier one.
+	Facts         *Facts `protobuf:"bytes,5,opt,name=facts,proto3" json:"facts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Batch) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *Batch) GetBodies() []*Body {
+	if x != nil {
+		return x.Bodies
+	}
+	return nil
+}
+
+func (x *Batch) GetDeliveries() []*Delivery {
+	if x != nil {
+		return x.Deliveries
+	}
+	return nil
+}
+
+func (x *Batch) GetCatalogRevision() uint64 {
+	if x != nil {
+		return x.CatalogRevision
+	}
+	return 0
+}
+
+func (x *Batch) GetFacts() *Facts {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+// Record is the bytes that bodies are cut from: a transaction as it was published, or an event.
+type Record struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if the record is too large for a batch, and so is stored apart as RecordParts.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// For a record stored apart: a hash of its bytes, and their number.
+	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Size          uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Record) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Record) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Record) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// RecordPart is a piece of a large record, small enough for a broker's message.
+type RecordPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Counts from 0.
+	Index uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// How many parts the record has. 0 says that it is lost.
+	Count         uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordPart) Reset() {
+	*x = RecordPart{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordPart) ProtoMessage() {}
+
+func (x *RecordPart) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordPart.ProtoReflect.Descriptor instead.
+func (*RecordPart) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RecordPart) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *RecordPart) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *RecordPart) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *RecordPart) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Body is the bulk of a notification, as one project sees a record. For a transaction it is the JSON of `item`, then
+// `,"references":` and their JSON. For an event it is what the outbound endpoint gets.
+type Body struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Record uint32                 `protobuf:"varint,1,opt,name=record,proto3" json:"record,omitempty"`
+	// Pairs of a start and an end, in the record followed by text. Joining those ranges gives the body. With none, the
+	// body is the whole record.
+	Cuts          []uint32 `protobuf:"varint,2,rep,packed,name=cuts,proto3" json:"cuts,omitempty"`
+	Text          []byte   `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Body) Reset() {
+	*x = Body{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Body) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Body) ProtoMessage() {}
+
+func (x *Body) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Body.ProtoReflect.Descriptor instead.
+func (*Body) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Body) GetRecord() uint32 {
+	if x != nil {
+		return x.Record
+	}
+	return 0
+}
+
+func (x *Body) GetCuts() []uint32 {
+	if x != nil {
+		return x.Cuts
+	}
+	return nil
+}
+
+func (x *Body) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+// Notification is one thing to tell one endpoint. Neither it nor its body changes, so every attempt sends the same bytes.
 type Notification struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -39,18 +317,14 @@ type Notification struct {
 	//
 	//	*Notification_Transaction
 	//	*Notification_Event
-	Content isNotification_Content `protobuf_oneof:"content"`
-	// Set when the content's Body is stored apart, once for all the notifications that share it.
-	BodyKey string `protobuf:"bytes,10,opt,name=body_key,json=bodyKey,proto3" json:"body_key,omitempty"`
-	// That Body's size in bytes.
-	BodySize      uint32 `protobuf:"varint,11,opt,name=body_size,json=bodySize,proto3" json:"body_size,omitempty"`
+	Content       isNotification_Content `protobuf_oneof:"content"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Notification) Reset() {
 	*x = Notification{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[0]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -62,7 +336,7 @@ func (x *Notification) String() string {
 func (*Notification) ProtoMessage() {}
 
 func (x *Notification) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[0]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -75,7 +349,7 @@ func (x *Notification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notification.ProtoReflect.Descriptor instead.
 func (*Notification) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{0}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Notification) GetId() string {
@@ -152,20 +426,6 @@ func (x *Notification) GetEvent() *EventContent {
 	return nil
 }
 
-func (x *Notification) GetBodyKey() string {
-	if x != nil {
-		return x.BodyKey
-	}
-	return ""
-}
-
-func (x *Notification) GetBodySize() uint32 {
-	if x != nil {
-		return x.BodySize
-	}
-	return 0
-}
-
 type isNotification_Content interface {
 	isNotification_Content()
 }
@@ -182,141 +442,7 @@ func (*Notification_Transaction) isNotification_Content() {}
 
 func (*Notification_Event) isNotification_Content() {}
 
-// Body is the bulk of a notification's content.
-type Body struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// As in TransactionContent.
-	Item       []byte `protobuf:"bytes,1,opt,name=item,proto3" json:"item,omitempty"`
-	References []byte `protobuf:"bytes,2,opt,name=references,proto3" json:"references,omitempty"`
-	// The body of EventContent.
-	Event         []byte `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Body) Reset() {
-	*x = Body{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Body) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Body) ProtoMessage() {}
-
-func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Body.ProtoReflect.Descriptor instead.
-func (*Body) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *Body) GetItem() []byte {
-	if x != nil {
-		return x.Item
-	}
-	return nil
-}
-
-func (x *Body) GetReferences() []byte {
-	if x != nil {
-		return x.References
-	}
-	return nil
-}
-
-func (x *Body) GetEvent() []byte {
-	if x != nil {
-		return x.Event
-	}
-	return nil
-}
-
-// BodyPart is a piece of an encoded Body, small enough for a broker's message.
-type BodyPart struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// Counts from 0.
-	Index uint32 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	// How many parts the body has. 0 says that it is lost.
-	Count         uint32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BodyPart) Reset() {
-	*x = BodyPart{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BodyPart) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BodyPart) ProtoMessage() {}
-
-func (x *BodyPart) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BodyPart.ProtoReflect.Descriptor instead.
-func (*BodyPart) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *BodyPart) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-func (x *BodyPart) GetIndex() uint32 {
-	if x != nil {
-		return x.Index
-	}
-	return 0
-}
-
-func (x *BodyPart) GetCount() uint32 {
-	if x != nil {
-		return x.Count
-	}
-	return 0
-}
-
-func (x *BodyPart) GetData() []byte {
-	if x != nil {
-		return x.Data
-	}
-	return nil
-}
-
-// TransactionContent is what a channel's v1 and v2 bodies are made from.
+// TransactionContent says which transaction a notification is about.
 type TransactionContent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty in a test.
@@ -325,11 +451,8 @@ type TransactionContent struct {
 	// Normalised.
 	Txid string `protobuf:"bytes,3,opt,name=txid,proto3" json:"txid,omitempty"`
 	// The event's name in v1; empty when v1 can't carry the trigger.
-	V1Event string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
-	// JSON, narrowed to the project.
-	Item       []byte `protobuf:"bytes,5,opt,name=item,proto3" json:"item,omitempty"`
-	References []byte `protobuf:"bytes,6,opt,name=references,proto3" json:"references,omitempty"`
-	IsRescan   bool   `protobuf:"varint,7,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
+	V1Event  string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
+	IsRescan bool   `protobuf:"varint,7,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
 	// The trigger's kind if this is a notice, which also has the three fields below.
 	Notice        string `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
 	State         string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
@@ -341,7 +464,7 @@ type TransactionContent struct {
 
 func (x *TransactionContent) Reset() {
 	*x = TransactionContent{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +476,7 @@ func (x *TransactionContent) String() string {
 func (*TransactionContent) ProtoMessage() {}
 
 func (x *TransactionContent) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +489,7 @@ func (x *TransactionContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransactionContent.ProtoReflect.Descriptor instead.
 func (*TransactionContent) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TransactionContent) GetSubscriptionId() string {
@@ -395,20 +518,6 @@ func (x *TransactionContent) GetV1Event() string {
 		return x.V1Event
 	}
 	return ""
-}
-
-func (x *TransactionContent) GetItem() []byte {
-	if x != nil {
-		return x.Item
-	}
-	return nil
-}
-
-func (x *TransactionContent) GetReferences() []byte {
-	if x != nil {
-		return x.References
-	}
-	return nil
 }
 
 func (x *TransactionContent) GetIsRescan() bool {
@@ -446,14 +555,12 @@ func (x *TransactionContent) GetReplacedBy() string {
 	return ""
 }
 
-// EventContent is one of a project's events.
+// EventContent says which event a notification is about.
 type EventContent struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	EventType  string                 `protobuf:"bytes,1,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
 	EntityType string                 `protobuf:"bytes,2,opt,name=entity_type,json=entityType,proto3" json:"entity_type,omitempty"`
 	EntityId   string                 `protobuf:"bytes,3,opt,name=entity_id,json=entityId,proto3" json:"entity_id,omitempty"`
-	// The whole body that the outbound endpoint gets. A channel gets it wrapped.
-	Body []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
 	// Empty for the outbound endpoint.
 	SubscriptionId string `protobuf:"bytes,5,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
 	// The publisher's own, if it gave one.
@@ -464,7 +571,7 @@ type EventContent struct {
 
 func (x *EventContent) Reset() {
 	*x = EventContent{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +583,7 @@ func (x *EventContent) String() string {
 func (*EventContent) ProtoMessage() {}
 
 func (x *EventContent) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +596,7 @@ func (x *EventContent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventContent.ProtoReflect.Descriptor instead.
 func (*EventContent) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EventContent) GetEventType() string {
@@ -513,13 +620,6 @@ func (x *EventContent) GetEntityId() string {
 	return ""
 }
 
-func (x *EventContent) GetBody() []byte {
-	if x != nil {
-		return x.Body
-	}
-	return nil
-}
-
 func (x *EventContent) GetSubscriptionId() string {
 	if x != nil {
 		return x.SubscriptionId
@@ -534,7 +634,7 @@ func (x *EventContent) GetEventId() string {
 	return ""
 }
 
-// Delivery asks a dispatcher for one attempt. It carries the notification, since random reads of a stream are slow.
+// Delivery asks a dispatcher for one attempt.
 type Delivery struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Notification *Notification          `protobuf:"bytes,1,opt,name=notification,proto3" json:"notification,omitempty"`
@@ -543,21 +643,20 @@ type Delivery struct {
 	// The frozen payload version; empty until an attempt has been made.
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// When the attempt should start.
-	DueAt int64 `protobuf:"varint,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
-	// A catalog revision that is new enough for this attempt; 0 when the dispatcher must ask for the latest.
-	CatalogRevision uint64 `protobuf:"varint,5,opt,name=catalog_revision,json=catalogRevision,proto3" json:"catalog_revision,omitempty"`
-	// Makes this a fan-out: no attempt, but a copy of the notification for each recipient. The notification's channel_id
-	// is then its project's id.
-	Recipients []*Recipient `protobuf:"bytes,6,rep,name=recipients,proto3" json:"recipients,omitempty"`
-	// For a fan-out, the earliest that its notifications can have been made before.
-	KnownSince    int64 `protobuf:"varint,7,opt,name=known_since,json=knownSince,proto3" json:"known_since,omitempty"`
+	DueAt int64  `protobuf:"varint,4,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
+	Body  uint32 `protobuf:"varint,5,opt,name=body,proto3" json:"body,omitempty"`
+	// Set when the same notification may have been made before the duplicate window. The dispatcher parks it, since only
+	// the history can tell.
+	MayRepeat bool `protobuf:"varint,6,opt,name=may_repeat,json=mayRepeat,proto3" json:"may_repeat,omitempty"`
+	// Tells one resend of a notification from another.
+	ResendKey     int64 `protobuf:"varint,7,opt,name=resend_key,json=resendKey,proto3" json:"resend_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +668,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[5]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +681,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Delivery) GetNotification() *Notification {
@@ -613,95 +712,25 @@ func (x *Delivery) GetDueAt() int64 {
 	return 0
 }
 
-func (x *Delivery) GetCatalogRevision() uint64 {
+func (x *Delivery) GetBody() uint32 {
 	if x != nil {
-		return x.CatalogRevision
+		return x.Body
 	}
 	return 0
 }
 
-func (x *Delivery) GetRecipients() []*Recipient {
+func (x *Delivery) GetMayRepeat() bool {
 	if x != nil {
-		return x.Recipients
+		return x.MayRepeat
 	}
-	return nil
+	return false
 }
 
-func (x *Delivery) GetKnownSince() int64 {
+func (x *Delivery) GetResendKey() int64 {
 	if x != nil {
-		return x.KnownSince
+		return x.ResendKey
 	}
 	return 0
-}
-
-// Recipient is what differs between the notifications of a fan-out.
-type Recipient struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	NotificationId string                 `protobuf:"bytes,1,opt,name=notification_id,json=notificationId,proto3" json:"notification_id,omitempty"`
-	ChannelId      string                 `protobuf:"bytes,2,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
-	SubscriptionId string                 `protobuf:"bytes,3,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
-	// As in TransactionContent.
-	V1Event       string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Recipient) Reset() {
-	*x = Recipient{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Recipient) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Recipient) ProtoMessage() {}
-
-func (x *Recipient) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Recipient.ProtoReflect.Descriptor instead.
-func (*Recipient) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *Recipient) GetNotificationId() string {
-	if x != nil {
-		return x.NotificationId
-	}
-	return ""
-}
-
-func (x *Recipient) GetChannelId() string {
-	if x != nil {
-		return x.ChannelId
-	}
-	return ""
-}
-
-func (x *Recipient) GetSubscriptionId() string {
-	if x != nil {
-		return x.SubscriptionId
-	}
-	return ""
-}
-
-func (x *Recipient) GetV1Event() string {
-	if x != nil {
-		return x.V1Event
-	}
-	return ""
 }
 
 // Attempt is one request and what came of it.
@@ -737,7 +766,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +778,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[7]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +791,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{7}
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetDeliveryId() string {
@@ -877,29 +906,35 @@ func (x *Attempt) GetIsLast() bool {
 	return false
 }
 
-// Attempts is a batch for the history.
-type Attempts struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempts      []*Attempt             `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+// Outcomes tells the recorder what came of deliveries.
+type Outcomes struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attempts []*Attempt             `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// These are to wait in the history's table. One that is there already stays as it is.
+	Parked []*Parked `protobuf:"bytes,2,rep,name=parked,proto3" json:"parked,omitempty"`
+	// These were claimed, and are to leave the table.
+	Finished []*Parked `protobuf:"bytes,3,rep,name=finished,proto3" json:"finished,omitempty"`
+	// These were claimed and not attempted, and may be claimed again.
+	Released      []*Parked `protobuf:"bytes,4,rep,name=released,proto3" json:"released,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Attempts) Reset() {
-	*x = Attempts{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
+func (x *Outcomes) Reset() {
+	*x = Outcomes{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Attempts) String() string {
+func (x *Outcomes) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Attempts) ProtoMessage() {}
+func (*Outcomes) ProtoMessage() {}
 
-func (x *Attempts) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[8]
+func (x *Outcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,36 +945,204 @@ func (x *Attempts) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Attempts.ProtoReflect.Descriptor instead.
-func (*Attempts) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{8}
+// Deprecated: Use Outcomes.ProtoReflect.Descriptor instead.
+func (*Outcomes) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Attempts) GetAttempts() []*Attempt {
+func (x *Outcomes) GetAttempts() []*Attempt {
 	if x != nil {
 		return x.Attempts
 	}
 	return nil
 }
 
-// Failure asks the retry-scheduler what follows a scheduled attempt that failed.
+func (x *Outcomes) GetParked() []*Parked {
+	if x != nil {
+		return x.Parked
+	}
+	return nil
+}
+
+func (x *Outcomes) GetFinished() []*Parked {
+	if x != nil {
+		return x.Finished
+	}
+	return nil
+}
+
+func (x *Outcomes) GetReleased() []*Parked {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+// Parked is a delivery that waits in the history, which has its notification and body. The first four fields name it.
+type Parked struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	ChannelId      string                 `protobuf:"bytes,1,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	NotificationId string                 `protobuf:"bytes,2,opt,name=notification_id,json=notificationId,proto3" json:"notification_id,omitempty"`
+	// These four are as in Delivery.
+	Attempt   uint32 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	ResendKey int64  `protobuf:"varint,4,opt,name=resend_key,json=resendKey,proto3" json:"resend_key,omitempty"`
+	Version   string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	DueAt     int64  `protobuf:"varint,6,opt,name=due_at,json=dueAt,proto3" json:"due_at,omitempty"`
+	// For a retry that is not due yet, the channel's epoch at the failure. Enabling the channel after that makes it due.
+	ChannelEpoch  uint64 `protobuf:"varint,7,opt,name=channel_epoch,json=channelEpoch,proto3" json:"channel_epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parked) Reset() {
+	*x = Parked{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parked) ProtoMessage() {}
+
+func (x *Parked) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parked.ProtoReflect.Descriptor instead.
+func (*Parked) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Parked) GetChannelId() string {
+	if x != nil {
+		return x.ChannelId
+	}
+	return ""
+}
+
+func (x *Parked) GetNotificationId() string {
+	if x != nil {
+		return x.NotificationId
+	}
+	return ""
+}
+
+func (x *Parked) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Parked) GetResendKey() int64 {
+	if x != nil {
+		return x.ResendKey
+	}
+	return 0
+}
+
+func (x *Parked) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Parked) GetDueAt() int64 {
+	if x != nil {
+		return x.DueAt
+	}
+	return 0
+}
+
+func (x *Parked) GetChannelEpoch() uint64 {
+	if x != nil {
+		return x.ChannelEpoch
+	}
+	return 0
+}
+
+// Failures asks the retry-scheduler what follows scheduled attempts that failed.
+type Failures struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Batch *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// One for each of the batch's deliveries.
+	Failures      []*Failure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Failures) Reset() {
+	*x = Failures{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Failures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Failures) ProtoMessage() {}
+
+func (x *Failures) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Failures.ProtoReflect.Descriptor instead.
+func (*Failures) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Failures) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Failures) GetFailures() []*Failure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
 type Failure struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Delivery *Delivery              `protobuf:"bytes,1,opt,name=delivery,proto3" json:"delivery,omitempty"`
-	Attempt  *Attempt               `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Nanoseconds, from the reply's Retry-After.
-	RetryAfter int64 `protobuf:"varint,3,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	RetryAfter int64 `protobuf:"varint,2,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// The channel's epoch when the attempt began.
-	ChannelEpoch uint64 `protobuf:"varint,4,opt,name=channel_epoch,json=channelEpoch,proto3" json:"channel_epoch,omitempty"`
+	ChannelEpoch uint64 `protobuf:"varint,3,opt,name=channel_epoch,json=channelEpoch,proto3" json:"channel_epoch,omitempty"`
 	// The failed attempt's span, which the wait hangs from.
-	Traceparent   string `protobuf:"bytes,5,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent   string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1154,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[9]
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,14 +1167,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *Failure) GetDelivery() *Delivery {
-	if x != nil {
-		return x.Delivery
-	}
-	return nil
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetAttempt() *Attempt {
@@ -1002,11 +1198,301 @@ func (x *Failure) GetTraceparent() string {
 	return ""
 }
 
+// Claim asks a recorder for parked deliveries. Those that it gets are kept from other dispatchers for a while.
+type Claim struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Wants []*Want                `protobuf:"bytes,1,rep,name=wants,proto3" json:"wants,omitempty"`
+	// Asks for the endpoints that have a delivery due, too.
+	ListsDue      bool `protobuf:"varint,2,opt,name=lists_due,json=listsDue,proto3" json:"lists_due,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Claim) GetWants() []*Want {
+	if x != nil {
+		return x.Wants
+	}
+	return nil
+}
+
+func (x *Claim) GetListsDue() bool {
+	if x != nil {
+		return x.ListsDue
+	}
+	return false
+}
+
+type Want struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ChannelId     string                 `protobuf:"bytes,1,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	Count         uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Want) Reset() {
+	*x = Want{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Want) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Want) ProtoMessage() {}
+
+func (x *Want) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Want.ProtoReflect.Descriptor instead.
+func (*Want) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Want) GetChannelId() string {
+	if x != nil {
+		return x.ChannelId
+	}
+	return ""
+}
+
+func (x *Want) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// Claimed answers a Claim.
+type Claimed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each endpoint's deliveries are in the order in which they fell due.
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The wanted endpoints that have no more due.
+	Drained []string `protobuf:"bytes,2,rep,name=drained,proto3" json:"drained,omitempty"`
+	Due     []string `protobuf:"bytes,3,rep,name=due,proto3" json:"due,omitempty"`
+	// Nanoseconds. What was parked longer ago than this is in the table.
+	Lag           int64 `protobuf:"varint,4,opt,name=lag,proto3" json:"lag,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claimed) Reset() {
+	*x = Claimed{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claimed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claimed) ProtoMessage() {}
+
+func (x *Claimed) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claimed.ProtoReflect.Descriptor instead.
+func (*Claimed) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Claimed) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Claimed) GetDrained() []string {
+	if x != nil {
+		return x.Drained
+	}
+	return nil
+}
+
+func (x *Claimed) GetDue() []string {
+	if x != nil {
+		return x.Due
+	}
+	return nil
+}
+
+func (x *Claimed) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+// Endpoints signals that these have newly parked deliveries.
+type Endpoints struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ChannelIds    []string               `protobuf:"bytes,1,rep,name=channel_ids,json=channelIds,proto3" json:"channel_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Endpoints) Reset() {
+	*x = Endpoints{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Endpoints) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Endpoints) ProtoMessage() {}
+
+func (x *Endpoints) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Endpoints.ProtoReflect.Descriptor instead.
+func (*Endpoints) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Endpoints) GetChannelIds() []string {
+	if x != nil {
+		return x.ChannelIds
+	}
+	return nil
+}
+
+// Delivered asks a recorder which of these notifications have been delivered, and is its answer.
+type Delivered struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	NotificationIds []string               `protobuf:"bytes,1,rep,name=notification_ids,json=notificationIds,proto3" json:"notification_ids,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Delivered) Reset() {
+	*x = Delivered{}
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delivered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delivered) ProtoMessage() {}
+
+func (x *Delivered) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_delivery_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delivered.ProtoReflect.Descriptor instead.
+func (*Delivered) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Delivered) GetNotificationIds() []string {
+	if x != nil {
+		return x.NotificationIds
+	}
+	return nil
+}
+
 var File_chainbell_pipeline_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"$chainbell/pipeline/v1/delivery.proto\x12\x15chainbell.pipeline.v1\"\xa5\x03\n" +
+	"$chainbell/pipeline/v1/delivery.proto\x12\x15chainbell.pipeline.v1\x1a chainbell/pipeline/v1/fact.proto\"\x95\x02\n" +
+	"\x05Batch\x127\n" +
+	"\arecords\x18\x01 \x03(\v2\x1d.chainbell.pipeline.v1.RecordR\arecords\x123\n" +
+	"\x06bodies\x18\x02 \x03(\v2\x1b.chainbell.pipeline.v1.BodyR\x06bodies\x12?\n" +
+	"\n" +
+	"deliveries\x18\x03 \x03(\v2\x1f.chainbell.pipeline.v1.DeliveryR\n" +
+	"deliveries\x12)\n" +
+	"\x10catalog_revision\x18\x04 \x01(\x04R\x0fcatalogRevision\x122\n" +
+	"\x05facts\x18\x05 \x01(\v2\x1c.chainbell.pipeline.v1.FactsR\x05facts\"B\n" +
+	"\x06Record\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\"^\n" +
+	"\n" +
+	"RecordPart\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"F\n" +
+	"\x04Body\x12\x16\n" +
+	"\x06record\x18\x01 \x01(\rR\x06record\x12\x12\n" +
+	"\x04cuts\x18\x02 \x03(\rR\x04cuts\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xf9\x02\n" +
 	"\fNotification\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1021,64 +1507,39 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"tracestate\x18\a \x01(\tR\n" +
 	"tracestate\x12M\n" +
 	"\vtransaction\x18\b \x01(\v2).chainbell.pipeline.v1.TransactionContentH\x00R\vtransaction\x12;\n" +
-	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05event\x12\x19\n" +
-	"\bbody_key\x18\n" +
-	" \x01(\tR\abodyKey\x12\x1b\n" +
-	"\tbody_size\x18\v \x01(\rR\bbodySizeB\t\n" +
-	"\acontent\"P\n" +
-	"\x04Body\x12\x12\n" +
-	"\x04item\x18\x01 \x01(\fR\x04item\x12\x1e\n" +
-	"\n" +
-	"references\x18\x02 \x01(\fR\n" +
-	"references\x12\x14\n" +
-	"\x05event\x18\x03 \x01(\fR\x05event\"\\\n" +
-	"\bBodyPart\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05index\x18\x02 \x01(\rR\x05index\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\rR\x05count\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"\xc1\x02\n" +
+	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05eventB\t\n" +
+	"\acontentJ\x04\b\n" +
+	"\x10\vJ\x04\b\v\x10\f\"\x99\x02\n" +
 	"\x12TransactionContent\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1b\n" +
 	"\tchain_gid\x18\x02 \x01(\tR\bchainGid\x12\x12\n" +
 	"\x04txid\x18\x03 \x01(\tR\x04txid\x12\x19\n" +
-	"\bv1_event\x18\x04 \x01(\tR\av1Event\x12\x12\n" +
-	"\x04item\x18\x05 \x01(\fR\x04item\x12\x1e\n" +
-	"\n" +
-	"references\x18\x06 \x01(\fR\n" +
-	"references\x12\x1b\n" +
+	"\bv1_event\x18\x04 \x01(\tR\av1Event\x12\x1b\n" +
 	"\tis_rescan\x18\a \x01(\bR\bisRescan\x12\x16\n" +
 	"\x06notice\x18\b \x01(\tR\x06notice\x12\x14\n" +
 	"\x05state\x18\t \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x1f\n" +
 	"\vreplaced_by\x18\v \x01(\tR\n" +
-	"replacedBy\"\xc3\x01\n" +
+	"replacedByJ\x04\b\x05\x10\x06J\x04\b\x06\x10\a\"\xb5\x01\n" +
 	"\fEventContent\x12\x1d\n" +
 	"\n" +
 	"event_type\x18\x01 \x01(\tR\teventType\x12\x1f\n" +
 	"\ventity_type\x18\x02 \x01(\tR\n" +
 	"entityType\x12\x1b\n" +
-	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12\x12\n" +
-	"\x04body\x18\x04 \x01(\fR\x04body\x12'\n" +
+	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12'\n" +
 	"\x0fsubscription_id\x18\x05 \x01(\tR\x0esubscriptionId\x12\x19\n" +
-	"\bevent_id\x18\x06 \x01(\tR\aeventId\"\xac\x02\n" +
+	"\bevent_id\x18\x06 \x01(\tR\aeventIdJ\x04\b\x04\x10\x05\"\xf0\x01\n" +
 	"\bDelivery\x12G\n" +
 	"\fnotification\x18\x01 \x01(\v2#.chainbell.pipeline.v1.NotificationR\fnotification\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x15\n" +
-	"\x06due_at\x18\x04 \x01(\x03R\x05dueAt\x12)\n" +
-	"\x10catalog_revision\x18\x05 \x01(\x04R\x0fcatalogRevision\x12@\n" +
+	"\x06due_at\x18\x04 \x01(\x03R\x05dueAt\x12\x12\n" +
+	"\x04body\x18\x05 \x01(\rR\x04body\x12\x1d\n" +
 	"\n" +
-	"recipients\x18\x06 \x03(\v2 .chainbell.pipeline.v1.RecipientR\n" +
-	"recipients\x12\x1f\n" +
-	"\vknown_since\x18\a \x01(\x03R\n" +
-	"knownSince\"\x97\x01\n" +
-	"\tRecipient\x12'\n" +
-	"\x0fnotification_id\x18\x01 \x01(\tR\x0enotificationId\x12\x1d\n" +
+	"may_repeat\x18\x06 \x01(\bR\tmayRepeat\x12\x1d\n" +
 	"\n" +
-	"channel_id\x18\x02 \x01(\tR\tchannelId\x12'\n" +
-	"\x0fsubscription_id\x18\x03 \x01(\tR\x0esubscriptionId\x12\x19\n" +
-	"\bv1_event\x18\x04 \x01(\tR\av1Event\"\xeb\x03\n" +
+	"resend_key\x18\a \x01(\x03R\tresendKey\"\xeb\x03\n" +
 	"\aAttempt\x12\x1f\n" +
 	"\vdelivery_id\x18\x01 \x01(\tR\n" +
 	"deliveryId\x12'\n" +
@@ -1101,16 +1562,48 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\n" +
 	"is_success\x18\x0e \x01(\bR\tisSuccess\x12&\n" +
 	"\x0fnext_attempt_at\x18\x0f \x01(\x03R\rnextAttemptAt\x12\x17\n" +
-	"\ais_last\x18\x10 \x01(\bR\x06isLast\"F\n" +
-	"\bAttempts\x12:\n" +
-	"\battempts\x18\x01 \x03(\v2\x1e.chainbell.pipeline.v1.AttemptR\battempts\"\xe8\x01\n" +
-	"\aFailure\x12;\n" +
-	"\bdelivery\x18\x01 \x01(\v2\x1f.chainbell.pipeline.v1.DeliveryR\bdelivery\x128\n" +
-	"\aattempt\x18\x02 \x01(\v2\x1e.chainbell.pipeline.v1.AttemptR\aattempt\x12\x1f\n" +
-	"\vretry_after\x18\x03 \x01(\x03R\n" +
+	"\ais_last\x18\x10 \x01(\bR\x06isLast\"\xf3\x01\n" +
+	"\bOutcomes\x12:\n" +
+	"\battempts\x18\x01 \x03(\v2\x1e.chainbell.pipeline.v1.AttemptR\battempts\x125\n" +
+	"\x06parked\x18\x02 \x03(\v2\x1d.chainbell.pipeline.v1.ParkedR\x06parked\x129\n" +
+	"\bfinished\x18\x03 \x03(\v2\x1d.chainbell.pipeline.v1.ParkedR\bfinished\x129\n" +
+	"\breleased\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ParkedR\breleased\"\xdf\x01\n" +
+	"\x06Parked\x12\x1d\n" +
+	"\n" +
+	"channel_id\x18\x01 \x01(\tR\tchannelId\x12'\n" +
+	"\x0fnotification_id\x18\x02 \x01(\tR\x0enotificationId\x12\x18\n" +
+	"\aattempt\x18\x03 \x01(\rR\aattempt\x12\x1d\n" +
+	"\n" +
+	"resend_key\x18\x04 \x01(\x03R\tresendKey\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\tR\aversion\x12\x15\n" +
+	"\x06due_at\x18\x06 \x01(\x03R\x05dueAt\x12#\n" +
+	"\rchannel_epoch\x18\a \x01(\x04R\fchannelEpoch\"z\n" +
+	"\bFailures\x122\n" +
+	"\x05batch\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BatchR\x05batch\x12:\n" +
+	"\bfailures\x18\x02 \x03(\v2\x1e.chainbell.pipeline.v1.FailureR\bfailures\"\xab\x01\n" +
+	"\aFailure\x128\n" +
+	"\aattempt\x18\x01 \x01(\v2\x1e.chainbell.pipeline.v1.AttemptR\aattempt\x12\x1f\n" +
+	"\vretry_after\x18\x02 \x01(\x03R\n" +
 	"retryAfter\x12#\n" +
-	"\rchannel_epoch\x18\x04 \x01(\x04R\fchannelEpoch\x12 \n" +
-	"\vtraceparent\x18\x05 \x01(\tR\vtraceparentBGZEgithub.com/chainbell/chainbell/proto/chainbell/pipeline/v1;pipelinev1b\x06proto3"
+	"\rchannel_epoch\x18\x03 \x01(\x04R\fchannelEpoch\x12 \n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"W\n" +
+	"\x05Claim\x121\n" +
+	"\x05wants\x18\x01 \x03(\v2\x1b.chainbell.pipeline.v1.WantR\x05wants\x12\x1b\n" +
+	"\tlists_due\x18\x02 \x01(\bR\blistsDue\";\n" +
+	"\x04Want\x12\x1d\n" +
+	"\n" +
+	"channel_id\x18\x01 \x01(\tR\tchannelId\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"{\n" +
+	"\aClaimed\x122\n" +
+	"\x05batch\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BatchR\x05batch\x12\x18\n" +
+	"\adrained\x18\x02 \x03(\tR\adrained\x12\x10\n" +
+	"\x03due\x18\x03 \x03(\tR\x03due\x12\x10\n" +
+	"\x03lag\x18\x04 \x01(\x03R\x03lag\",\n" +
+	"\tEndpoints\x12\x1f\n" +
+	"\vchannel_ids\x18\x01 \x03(\tR\n" +
+	"channelIds\"6\n" +
+	"\tDelivered\x12)\n" +
+	"\x10notification_ids\x18\x01 \x03(\tR\x0fnotificationIdsBGZEgithub.com/chainbell/chainbell/proto/chainbell/pipeline/v1;pipelinev1b\x06proto3"
 
 var (
 	file_chainbell_pipeline_v1_delivery_proto_rawDescOnce sync.Once
@@ -1124,32 +1617,50 @@ func file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_chainbell_pipeline_v1_delivery_proto_rawDescData
 }
 
-var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_chainbell_pipeline_v1_delivery_proto_goTypes = []any{
-	(*Notification)(nil),       // 0: chainbell.pipeline.v1.Notification
-	(*Body)(nil),               // 1: chainbell.pipeline.v1.Body
-	(*BodyPart)(nil),           // 2: chainbell.pipeline.v1.BodyPart
-	(*TransactionContent)(nil), // 3: chainbell.pipeline.v1.TransactionContent
-	(*EventContent)(nil),       // 4: chainbell.pipeline.v1.EventContent
-	(*Delivery)(nil),           // 5: chainbell.pipeline.v1.Delivery
-	(*Recipient)(nil),          // 6: chainbell.pipeline.v1.Recipient
-	(*Attempt)(nil),            // 7: chainbell.pipeline.v1.Attempt
-	(*Attempts)(nil),           // 8: chainbell.pipeline.v1.Attempts
-	(*Failure)(nil),            // 9: chainbell.pipeline.v1.Failure
+	(*Batch)(nil),              // 0: chainbell.pipeline.v1.Batch
+	(*Record)(nil),             // 1: chainbell.pipeline.v1.Record
+	(*RecordPart)(nil),         // 2: chainbell.pipeline.v1.RecordPart
+	(*Body)(nil),               // 3: chainbell.pipeline.v1.Body
+	(*Notification)(nil),       // 4: chainbell.pipeline.v1.Notification
+	(*TransactionContent)(nil), // 5: chainbell.pipeline.v1.TransactionContent
+	(*EventContent)(nil),       // 6: chainbell.pipeline.v1.EventContent
+	(*Delivery)(nil),           // 7: chainbell.pipeline.v1.Delivery
+	(*Attempt)(nil),            // 8: chainbell.pipeline.v1.Attempt
+	(*Outcomes)(nil),           // 9: chainbell.pipeline.v1.Outcomes
+	(*Parked)(nil),             // 10: chainbell.pipeline.v1.Parked
+	(*Failures)(nil),           // 11: chainbell.pipeline.v1.Failures
+	(*Failure)(nil),            // 12: chainbell.pipeline.v1.Failure
+	(*Claim)(nil),              // 13: chainbell.pipeline.v1.Claim
+	(*Want)(nil),               // 14: chainbell.pipeline.v1.Want
+	(*Claimed)(nil),            // 15: chainbell.pipeline.v1.Claimed
+	(*Endpoints)(nil),          // 16: chainbell.pipeline.v1.Endpoints
+	(*Delivered)(nil),          // 17: chainbell.pipeline.v1.Delivered
+	(*Facts)(nil),              // 18: chainbell.pipeline.v1.Facts
 }
 var file_chainbell_pipeline_v1_delivery_proto_depIdxs = []int32{
-	3, // 0: chainbell.pipeline.v1.Notification.transaction:type_name -> chainbell.pipeline.v1.TransactionContent
-	4, // 1: chainbell.pipeline.v1.Notification.event:type_name -> chainbell.pipeline.v1.EventContent
-	0, // 2: chainbell.pipeline.v1.Delivery.notification:type_name -> chainbell.pipeline.v1.Notification
-	6, // 3: chainbell.pipeline.v1.Delivery.recipients:type_name -> chainbell.pipeline.v1.Recipient
-	7, // 4: chainbell.pipeline.v1.Attempts.attempts:type_name -> chainbell.pipeline.v1.Attempt
-	5, // 5: chainbell.pipeline.v1.Failure.delivery:type_name -> chainbell.pipeline.v1.Delivery
-	7, // 6: chainbell.pipeline.v1.Failure.attempt:type_name -> chainbell.pipeline.v1.Attempt
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	1,  // 0: chainbell.pipeline.v1.Batch.records:type_name -> chainbell.pipeline.v1.Record
+	3,  // 1: chainbell.pipeline.v1.Batch.bodies:type_name -> chainbell.pipeline.v1.Body
+	7,  // 2: chainbell.pipeline.v1.Batch.deliveries:type_name -> chainbell.pipeline.v1.Delivery
+	18, // 3: chainbell.pipeline.v1.Batch.facts:type_name -> chainbell.pipeline.v1.Facts
+	5,  // 4: chainbell.pipeline.v1.Notification.transaction:type_name -> chainbell.pipeline.v1.TransactionContent
+	6,  // 5: chainbell.pipeline.v1.Notification.event:type_name -> chainbell.pipeline.v1.EventContent
+	4,  // 6: chainbell.pipeline.v1.Delivery.notification:type_name -> chainbell.pipeline.v1.Notification
+	8,  // 7: chainbell.pipeline.v1.Outcomes.attempts:type_name -> chainbell.pipeline.v1.Attempt
+	10, // 8: chainbell.pipeline.v1.Outcomes.parked:type_name -> chainbell.pipeline.v1.Parked
+	10, // 9: chainbell.pipeline.v1.Outcomes.finished:type_name -> chainbell.pipeline.v1.Parked
+	10, // 10: chainbell.pipeline.v1.Outcomes.released:type_name -> chainbell.pipeline.v1.Parked
+	0,  // 11: chainbell.pipeline.v1.Failures.batch:type_name -> chainbell.pipeline.v1.Batch
+	12, // 12: chainbell.pipeline.v1.Failures.failures:type_name -> chainbell.pipeline.v1.Failure
+	8,  // 13: chainbell.pipeline.v1.Failure.attempt:type_name -> chainbell.pipeline.v1.Attempt
+	14, // 14: chainbell.pipeline.v1.Claim.wants:type_name -> chainbell.pipeline.v1.Want
+	0,  // 15: chainbell.pipeline.v1.Claimed.batch:type_name -> chainbell.pipeline.v1.Batch
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_delivery_proto_init() }
@@ -1157,7 +1668,8 @@ func file_chainbell_pipeline_v1_delivery_proto_init() {
 	if File_chainbell_pipeline_v1_delivery_proto != nil {
 		return
 	}
-	file_chainbell_pipeline_v1_delivery_proto_msgTypes[0].OneofWrappers = []any{
+	file_chainbell_pipeline_v1_fact_proto_init()
+	file_chainbell_pipeline_v1_delivery_proto_msgTypes[4].OneofWrappers = []any{
 		(*Notification_Transaction)(nil),
 		(*Notification_Event)(nil),
 	}
@@ -1167,7 +1679,7 @@ func file_chainbell_pipeline_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_delivery_proto_rawDesc), len(file_chainbell_pipeline_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -701,6 +701,13 @@ class RotatedSecret(TypedDict):
     webhook_secret: "str"
 
 
+class Skip(TypedDict):
+    detail: NotRequired["str"]
+    reason: "str"
+    skipped_at: "str"
+    subscription_id: "str"
+
+
 class Stats(TypedDict):
     backlog: "Backlog"
     buckets: "list[StatsBucket]"
@@ -833,6 +840,7 @@ class TransactionState(TypedDict):
 class TransactionView(TypedDict):
     item: "TransactionState"
     references: "Any"
+    skips: "list[Skip]"
 
 
 class Trigger(TypedDict):
@@ -1137,7 +1145,7 @@ class Operations(Transport):
         return cast("Iterator[TransactionState]", self._list("GET", "/v1/transactions", {}, {"limit": limit, "chain_gid": chain_gid, "txid": txid, "address": address, "asset_gid": asset_gid, "direction": direction, "state": state, "since": since, "until": until}, {}))
 
     def list_transaction_changes(self, *, after: str | None = None, limit: int | None = None) -> TransactionChanges:
-        """Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor past the retention is 410."""
+        """Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor from before what is kept, or from before a restore, is 410."""
         return cast("TransactionChanges", self._call("GET", "/v1/transactions/changes", {}, {"after": after, "limit": limit}, {}))
 
     def export_transactions(self, *, chain_gid: str | None = None, txid: str | None = None, address: str | None = None, asset_gid: str | None = None, direction: Literal['in', 'out'] | None = None, state: Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped'] | None = None, since: str | None = None, until: str | None = None) -> Iterator[bytes]:

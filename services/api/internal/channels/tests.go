@@ -13,6 +13,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
@@ -31,12 +32,12 @@ func (a *API) test(ctx context.Context, call *rest.Call, in model.TestInput) (an
 	if err != nil {
 		return answer, err
 	}
-	content, err := a.sample(cmp.Or(in.Family, family.EVM), call.Now)
+	content, body, err := a.sample(cmp.Or(in.Family, family.EVM), call.Now)
 	if err != nil {
 		return answer, err
 	}
 	n := &pb.Notification{Content: &pb.Notification_Transaction{Transaction: content}}
-	return model.QueuedNotification{NotificationID: call.Operation.ID}, a.sendTest(ctx, call, channel, n)
+	return model.QueuedNotification{NotificationID: call.Operation.ID}, a.sendTest(ctx, call, channel, n, body)
 }
 
 func (a *API) testOutbound(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedDelivery, err error) {
@@ -44,37 +45,41 @@ func (a *API) testOutbound(ctx context.Context, call *rest.Call, _ rest.None) (a
 	if err != nil {
 		return answer, err
 	}
-	content, err := events.Test(call.ProjectID, call.Now).Content()
+	content, body, err := events.Test(call.ProjectID, call.Now).Content()
 	if err != nil {
 		return answer, err
 	}
 	n := &pb.Notification{Content: &pb.Notification_Event{Event: content}}
-	return model.QueuedDelivery{ID: call.Operation.ID}, a.sendTest(ctx, call, endpoint, n)
+	return model.QueuedDelivery{ID: call.Operation.ID}, a.sendTest(ctx, call, endpoint, n, body)
 }
 
 // sendTest queues a notification that has only its content. Its id is the operation's, so a repeat queues no second one.
-func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Channel, n *pb.Notification) error {
+func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Channel, n *pb.Notification, body []byte) error {
 	req := call.Request
 	span := telemetry.Extract(req.Header.Get("Traceparent"), req.Header.Get("Tracestate")).Start(req.Method+" "+req.Pattern, trace.SpanKindServer, call.Now)
 	defer span.End()
 	n.Id, n.ProjectId, n.ChannelId, n.IsTest = call.Operation.ID, call.ProjectID, channel.ID, true
 	n.CreatedAt, n.Traceparent, n.Tracestate = call.Now.UnixNano(), span.Trace.Parent, span.Trace.State
 	span.SetAttributes(telemetry.Project.String(n.ProjectId), telemetry.Channel.String(n.ChannelId), telemetry.EventID.String(n.Id))
-	return a.Broker.Publish(ctx, broker.FirstAttempt(n, a.Catalog.Revision()))
+	test := batch.Pack([]batch.Delivery{batch.First(n, batch.Whole(body))})[0]
+	test.CatalogRevision = a.Catalog.Revision()
+	message := broker.BatchMessage(broker.PrefixFirst+broker.PartitionTests, test)
+	message.ID = n.GetId()
+	return a.Broker.Publish(ctx, message)
 }
 
 // sample shows a family's sample as the project of its recipient would see it.
-func (a *API) sample(name string, now time.Time) (*pb.TransactionContent, error) {
+func (a *API) sample(name string, now time.Time) (_ *pb.TransactionContent, body []byte, err error) {
 	text, err := samples.ReadFile("samples/" + name + ".json")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	tx, err := record.ParseTransaction([]byte(strings.ReplaceAll(string(text), "$NOW", now.Format(time.RFC3339))))
 	if err != nil {
-		return nil, fmt.Errorf("read the %s sample: %w", name, err)
+		return nil, nil, fmt.Errorf("read the %s sample: %w", name, err)
 	}
-	item, references := tx.View([]record.Own{{Index: 0, Label: "Test address"}}, a.Catalog.Blockchains.Get(tx.ChainGID).Reference())
-	return &pb.TransactionContent{
-		ChainGid: tx.ChainGID, Txid: tx.Txid, V1Event: catalog.Trigger{Kind: catalog.TriggerBlock}.V1Event(), Item: item, References: references,
-	}, nil
+	own := []record.Own{{Index: 0, Label: "Test address"}}
+	body = tx.Body(own, a.Catalog.Blockchains.Get(tx.ChainGID).Reference()).Bytes(tx.Raw)
+	v1Event := catalog.Trigger{Kind: catalog.TriggerBlock}.V1Event()
+	return &pb.TransactionContent{ChainGid: tx.ChainGID, Txid: tx.Txid, V1Event: v1Event}, body, nil
 }

@@ -18,15 +18,14 @@ import (
 
 // attempt records one at a notification, which it also records.
 func (n *tenant) attempt(id string, created, at time.Time, succeeds bool) {
-	check(n.history.Write(n.t.Context(), history.Batch{
-		Notifications: []*pb.Notification{{
-			Id: id, ProjectId: n.ProjectID, ChannelId: n.channel, CreatedAt: created.UnixNano(),
-			Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{ChainGid: "eip155:1", Txid: id, Item: []byte(`{}`)}},
-		}},
-		Attempts: []*pb.Attempt{{
-			DeliveryId: uuid.NewString(), NotificationId: id, ProjectId: n.ProjectID, ChannelId: n.channel, Attempt: 1, AttemptedAt: at.UnixNano(), IsSuccess: succeeds,
-		}},
-	}))
+	var batch history.Batch
+	historytest.Notify(&batch, &pb.Notification{
+		Id: id, ProjectId: n.ProjectID, ChannelId: n.channel, CreatedAt: created.UnixNano(),
+		Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{ChainGid: "eip155:1", Txid: id}},
+	}, `{},"references":{}`, &pb.Attempt{
+		DeliveryId: uuid.NewString(), NotificationId: id, ProjectId: n.ProjectID, ChannelId: n.channel, Attempt: 1, AttemptedAt: at.UnixNano(), IsSuccess: succeeds,
+	})
+	check(n.history.Write(n.t.Context(), batch))
 }
 
 func TestTheHistorysPagesOnEachDatabase(t *testing.T) {

@@ -39,19 +39,19 @@ func fill(n *tenant, rows int) {
 			`"delta":{"base":"%d"},"created_at":"2026-01-01T00:00:00Z","entry_kind":"native_transfer"}`, txid, benchTxid(-i)[:42], at)
 		made := &pb.Notification{Id: uuid.NewString(), ProjectId: n.ProjectID, ChannelId: ids[i%2*(i/2%benchChannels)], CreatedAt: at}
 		made.Content = &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
-			SubscriptionId: "of-" + made.ChannelId, ChainGid: "eip155:1", Txid: txid, References: []byte(`{}`),
-			Item: []byte(`{"activity":[` + strings.Repeat(entry+",", 7) + entry + `]}`),
+			SubscriptionId: "of-" + made.ChannelId, ChainGid: "eip155:1", Txid: txid,
 		}}
+		body := `{"activity":[` + strings.Repeat(entry+",", 7) + entry + `]},"references":{}`
 		if i%10 == 9 {
 			made.ChannelId = catalog.OutboundID(n.ProjectID)
-			made.Content = &pb.Notification_Event{Event: &pb.EventContent{EventType: "wallet.created", EntityType: "wallet", EntityId: txid, Body: []byte(entry)}}
+			made.Content = &pb.Notification_Event{Event: &pb.EventContent{EventType: "wallet.created", EntityType: "wallet", EntityId: txid}}
+			body = entry
 		}
-		batch.Notifications = append(batch.Notifications, made)
-		batch.Attempts = append(batch.Attempts, &pb.Attempt{
+		historytest.Notify(&batch, made, body, &pb.Attempt{
 			DeliveryId: uuid.NewString(), NotificationId: made.Id, ProjectId: n.ProjectID, ChannelId: made.ChannelId, Attempt: 1, Url: hook,
 			AttemptedAt: at, Duration: int64(40 * time.Millisecond), IsSuccess: i%101 != 0, IsLast: i%202 == 0,
 		})
-		if len(batch.Notifications) == 5000 || i == rows-1 {
+		if len(batch.Batches) == 5000 || i == rows-1 {
 			check(n.history.Write(n.t.Context(), batch))
 			batch = history.Batch{}
 		}

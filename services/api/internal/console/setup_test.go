@@ -161,17 +161,19 @@ func (r *replica) tenant(name string) *tenant {
 
 	now := time.Now().UnixNano()
 	n.notification, n.event = uuid.NewString(), uuid.NewString()
-	batch := history.Batch{Notifications: []*pb.Notification{
+	var batch history.Batch
+	bodies := []string{`{"gas":1.50E+3},"references":{}`, `{}`}
+	notifications := []*pb.Notification{
 		{Id: n.notification, ChannelId: n.channel, Content: &pb.Notification_Transaction{Transaction: &pb.TransactionContent{
-			SubscriptionId: n.subscription, ChainGid: "eip155:1", Txid: name, Item: []byte(`{"gas":1.50E+3}`), References: []byte(`{}`),
+			SubscriptionId: n.subscription, ChainGid: "eip155:1", Txid: name,
 		}}},
 		{Id: n.event, ChannelId: catalog.OutboundID(n.ProjectID), Content: &pb.Notification_Event{Event: &pb.EventContent{
-			EventType: "wallet.created", EntityType: "wallet", EntityId: name, Body: []byte(`{}`),
+			EventType: "wallet.created", EntityType: "wallet", EntityId: name,
 		}}},
-	}}
-	for _, made := range batch.Notifications {
+	}
+	for i, made := range notifications {
 		made.ProjectId, made.CreatedAt, made.Traceparent = n.ProjectID, now, "00-"+traceID+"-00f067aa0ba902b7-01"
-		batch.Attempts = append(batch.Attempts, &pb.Attempt{
+		historytest.Notify(&batch, made, bodies[i], &pb.Attempt{
 			DeliveryId: uuid.NewString(), NotificationId: made.Id, ProjectId: n.ProjectID, ChannelId: made.ChannelId, Attempt: 1, Url: hook,
 			StatusCode: 503, ResponseBody: []byte(name + " is down"), AttemptedAt: now, NextAttemptAt: now + int64(time.Hour),
 		})

@@ -195,6 +195,7 @@ func transactionPage(v *visit) error {
 	answer, err := call[struct {
 		Item       jsontext.Value `json:"item"`
 		References jsontext.Value `json:"references"`
+		Skips      []model.Skip   `json:"skips"`
 	}](v, "getTransaction", nil, v.req.PathValue("chain"), v.id())
 	if err != nil {
 		return err
@@ -213,7 +214,7 @@ func transactionPage(v *visit) error {
 	}
 	var silent []silence
 	if v.May("listNotifications") {
-		silent = silences(subscriptions, view)
+		silent = silences(subscriptions, view, answer.Skips)
 	}
 	return v.render("transaction", "Transaction", struct {
 		transactionView

@@ -91,8 +91,11 @@ func (a *API) pressure(ctx context.Context) (string, error) {
 	if err != nil || waiting.Bytes > maxIngestBytes {
 		return producerBehind, err
 	}
-	queue, err := a.Broker.QueueInfo(ctx, broker.QueueFirstAttempts)
-	if err != nil || a.MaxBacklog > 0 && queue.NumPending > uint64(a.MaxBacklog) {
+	if a.MaxBacklog == 0 {
+		return "", nil
+	}
+	isPast, err := a.Broker.HasMoreFirstAttempts(ctx, uint64(a.MaxBacklog))
+	if err != nil || isPast {
 		return backlogged, err
 	}
 	return "", nil

@@ -20,7 +20,7 @@ type TransactionFilter struct {
 	AssetGID  string    `query:"asset_gid" doc:"Only those with an entry in this asset."`
 	Direction string    `query:"direction" enum:"in,out" doc:"Only those with an entry in this direction."`
 	State     string    `query:"state" enum:"mempool,included,confirmed,orphaned,dropped" doc:"Only those in this state now."`
-	Since     time.Time `query:"since" doc:"Only those whose created_at is at or after this time."`
+	Since     time.Time `query:"since" doc:"Only those whose created_at is at or after this time. A time before what is kept is 410."`
 	Until     time.Time `query:"until" doc:"Only those whose created_at is before this time."`
 }
 
@@ -43,6 +43,15 @@ func (q ChangesQuery) Size() int { return cmp.Or(q.Limit, 20) }
 type TransactionView struct {
 	Item       TransactionState `json:"item" doc:"The transaction as published, with only the project's own activity."`
 	References jsontext.Value   `json:"references" doc:"tokens, blockchains and addresses, as in a notification."`
+	Skips      []Skip           `json:"skips" doc:"Why subscriptions whose trigger was met did not notify, newest first. At most 16 are recorded at a time, those that failed a filter first, and 64 are kept."`
+}
+
+// Skip says why a subscription passed over a transaction.
+type Skip struct {
+	SubscriptionID string    `json:"subscription_id" doc:"The subscription, which may have been changed or deleted since."`
+	Reason         string    `json:"reason" doc:"By its settings at that time: paused, no_activity, or the filter that the closest entry failed, such as min_amount."`
+	Detail         string    `json:"detail,omitzero" doc:"The direction or the minimum that the filter asked for, or the asset or the kind that it left out."`
+	SkippedAt      time.Time `json:"skipped_at" doc:"When it last passed the transaction over."`
 }
 
 // TransactionState is a published transaction and where it stands.
@@ -59,7 +68,11 @@ type TransactionState struct {
 // Verbatim returns the JSON.
 func (v TransactionView) Verbatim() ([]byte, error) {
 	item, err := v.Item.appendTo([]byte(`{"item":`))
-	return slices.Concat(item, []byte(`,"references":`), v.References, []byte("}")), err
+	if err != nil {
+		return nil, err
+	}
+	skips, err := Encode(v.Skips)
+	return slices.Concat(item, []byte(`,"references":`), v.References, []byte(`,"skips":`), skips, []byte("}")), err
 }
 
 func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {

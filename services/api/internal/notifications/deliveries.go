@@ -37,12 +37,12 @@ func (a *API) listByAttempt(ctx context.Context, call *rest.Call, attemptID stri
 }
 
 func (a *API) getDelivery(ctx context.Context, call *rest.Call, _ rest.None) (model.DeliveryDetail, error) {
-	n, attempts, err := a.findSoon(ctx, call, history.KindOutbound)
+	n, err := a.findSoon(ctx, call, history.KindOutbound)
 	if err != nil {
 		return model.DeliveryDetail{}, err
 	}
 	return model.DeliveryDetail{
-		Delivery: showDelivery(n), Payload: string(n.Content.GetEvent().GetBody()), Attempts: showAll(attempts, showDeliveryAttempt),
+		Delivery: showDelivery(n.Notification), Payload: string(n.body), Attempts: showAll(n.attempts, showDeliveryAttempt),
 	}, nil
 }
 

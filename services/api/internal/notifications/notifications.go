@@ -14,7 +14,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
-	"github.com/chainbell/chainbell/services/internal/parking"
 	"github.com/chainbell/chainbell/services/internal/payload"
 )
 
@@ -43,7 +42,7 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (model.Noti
 	if call.Can(readEvents) {
 		kind = history.KindAny
 	}
-	n, attempts, err := a.findSoon(ctx, call, kind)
+	n, err := a.findSoon(ctx, call, kind)
 	if err != nil {
 		return model.NotificationItem{}, err
 	}
@@ -52,8 +51,8 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (model.Noti
 		version = channel.PayloadVersion
 	}
 	return model.NotificationItem{Item: model.NotificationDetail{
-		Notification: show(n), Attempts: showAll(attempts, showAttempt),
-		Payload: payload.Render(n.Content, payload.Version(n.Content, n.Version, version)),
+		Notification: show(n.Notification), Attempts: showAll(n.attempts, showAttempt),
+		Payload: payload.Render(n.Content, n.body, payload.Version(n.Content, n.Version, version)),
 	}}, nil
 }
 
@@ -75,27 +74,34 @@ func (a *API) find(ctx context.Context, call *rest.Call, kind history.Kind) (his
 	return n, attempts, err
 }
 
+// detail is a notification with all that the history has of it.
+type detail struct {
+	history.Notification
+	attempts []history.Attempt
+	body     []byte
+}
+
 // findSoon is find that allows for a notification made a moment ago, and gives it its body.
-func (a *API) findSoon(ctx context.Context, call *rest.Call, kind history.Kind) (history.Notification, []history.Attempt, error) {
-	n, attempts, err := a.find(ctx, call, kind)
+func (a *API) findSoon(ctx context.Context, call *rest.Call, kind history.Kind) (n detail, err error) {
+	n.Notification, n.attempts, err = a.find(ctx, call, kind)
 	if errors.Is(err, history.ErrNotFound) {
 		a.awaitRecorder(ctx)
-		n, attempts, err = a.find(ctx, call, kind)
+		n.Notification, n.attempts, err = a.find(ctx, call, kind)
 	}
 	if err == nil {
-		n.Content, err = parking.FillFromHistory(ctx, a.History, n.Content)
+		n.body, err = a.History.Body(ctx, n.Notification)
 	}
 	if errors.Is(err, history.ErrNotFound) {
 		err = problem.NotFound("notification or delivery")
 	}
-	return n, attempts, err
+	return n, err
 }
 
 // awaitRecorder is a best effort: with a recorder that is far behind, an old answer is better than none.
 func (a *API) awaitRecorder(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, recorderWait)
 	defer cancel()
-	_ = a.Broker.Await(ctx, broker.QueueRecordNotifications, broker.QueueRecordAttempts)
+	_ = a.Broker.Await(ctx, broker.QueueRecordBatches, broker.QueueRecordOutcomes)
 }
 
 func (a *API) scope(call *rest.Call) history.Scope {

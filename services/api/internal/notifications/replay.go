@@ -12,7 +12,6 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
-	"github.com/chainbell/chainbell/services/internal/parking"
 )
 
 const replayPage = 200
@@ -33,7 +32,7 @@ func (a *API) replayDeliveries(ctx context.Context, call *rest.Call, in model.De
 	return a.replayAll(ctx, call, history.Filter{ChannelID: endpoint.ID, Status: history.StatusDead, Since: in.Since, Until: in.Until})
 }
 
-// replayAll parks the resends in the history, from which they reach the broker as the endpoint takes them. Each page is
+// replayAll parks the resends in the history, from which dispatchers claim them as the endpoint takes them. Each page is
 // stored together with the place of the next, so a repeat after a crash goes on from there.
 func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Filter) (model.Accepted, error) {
 	if !filter.Until.IsZero() && filter.Until.Before(filter.Since) {
@@ -58,12 +57,8 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 		}
 		// A replay makes up for what an endpoint missed, which a failed test is not.
 		rows = slices.DeleteFunc(rows, func(n history.Notification) bool { return n.IsTest })
-		parked, err := parking.ForReplay(progress.ID, rows)
-		if err = cmp.Or(err, r.prepare(ctx, rows...)); err != nil {
-			return model.Accepted{}, err
-		}
 		progress.Cursor, progress.Accepted, progress.Done = next, progress.Accepted+len(rows), next == ""
-		if err := a.History.ParkReplay(ctx, progress, parked); err != nil {
+		if err := r.park(ctx, progress, rows); err != nil {
 			return model.Accepted{}, err
 		}
 		if !progress.Done {

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
@@ -36,7 +38,7 @@ func (a *API) retry(ctx context.Context, call *rest.Call, _ rest.None) (answer m
 	return model.QueuedDelivery{ID: n.ID}, err
 }
 
-// findLatest reads a notification with the attempts made so far, which decide its status and its frozen version.
+// findLatest reads a notification with the attempts made so far, which decide its status.
 func (a *API) findLatest(ctx context.Context, call *rest.Call, kind history.Kind) (history.Notification, error) {
 	if err := a.History.Ping(ctx); err != nil {
 		return history.Notification{}, err
@@ -72,10 +74,29 @@ func (r *resender) checkChannel() error {
 }
 
 func (r *resender) send(ctx context.Context, n history.Notification) error {
-	if err := r.prepare(ctx, n); err != nil {
+	progress, err := r.History.Replay(ctx, r.call.Operation.ID)
+	if err != nil || progress.Done {
 		return err
 	}
-	return r.Broker.Publish(ctx, broker.Resend(n.Content, n.Version, r.call.Operation.ID))
+	done := history.Replay{ID: r.call.Operation.ID, Accepted: 1, Done: true}
+	return r.park(ctx, done, []history.Notification{n})
+}
+
+// park asks for one more attempt at each notification, and notes the request's progress. Each has been due since it was
+// made, so the oldest goes first, and ahead of any backlog.
+func (r *resender) park(ctx context.Context, progress history.Replay, rows []history.Notification) error {
+	if err := r.prepare(ctx, rows...); err != nil {
+		return err
+	}
+	resendKey := int64(xxhash.Sum64String(progress.ID))
+	parked := showAll(rows, func(n history.Notification) *pb.Parked {
+		return &pb.Parked{ChannelId: r.channelID, NotificationId: n.ID, ResendKey: resendKey, DueAt: n.CreatedAt.UnixNano()}
+	})
+	if err := r.History.ParkReplay(ctx, progress, parked); err != nil {
+		return err
+	}
+	r.Broker.SignalParked(r.channelID)
+	return nil
 }
 
 // prepare comes before notifications are resent.

@@ -48,7 +48,7 @@ func (a *API) export(ctx context.Context, call *rest.Call, q model.TransactionFi
 		return nil
 	})
 	if err := working.Wait(); err != nil {
-		return rest.None{}, err
+		return rest.None{}, explainExpiry(err)
 	}
 	out.Flush()
 	return rest.None{}, out.Error()
@@ -69,7 +69,7 @@ func (a *API) writeRows(out *csv.Writer, projectID string, run []history.Transac
 			if e.Direction == "out" && amount != "0" {
 				amount = "-" + amount
 			}
-			tracked, _ := a.Catalog.Addresses.Get(projectID, e.Address) // One deleted since has no label.
+			tracked, _ := a.Catalog.Addresses.Matching(projectID, e.Address) // One deleted since has no label.
 			// A spreadsheet keeps 15 digits of a number, so the amount comes a second time, as text.
 			row = append(row[:0], inert(tx.ChainGID+"/"+tx.Txid+"/"+e.Address+"/"+e.AssetGID), inert(tx.ChainGID), inert(tx.Txid), string(tx.State),
 				depth, height, inert(tx.BlockHash), tx.CreatedAt.Format(time.RFC3339Nano), strconv.FormatBool(tx.IsSuccess),

@@ -41,7 +41,7 @@ func (a *API) Register(router *rest.Router) {
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /transactions/changes", Permission: read, ID: "listTransactionChanges",
 		Doc: "Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that " +
-			"follows next_cursor misses nothing. A cursor past the retention is 410.",
+			"follows next_cursor misses nothing. A cursor from before what is kept, or from before a restore, is 410.",
 	}, a.changes)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", Status: http.StatusOK, Streams: "text/csv",
@@ -71,7 +71,11 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	if err != nil {
 		return answer, err
 	}
-	return a.view(call.ProjectID, stored)
+	answer, err = a.view(call.ProjectID, stored)
+	for _, s := range stored.Skips {
+		answer.Skips = append(answer.Skips, model.Skip{SubscriptionID: s.SubscriptionID, Reason: s.Reason, Detail: s.Detail, SkippedAt: s.At})
+	}
+	return answer, err
 }
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuery) (answer model.TransactionList, err error) {
@@ -84,7 +88,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuer
 	}
 	rows, next, err := a.History.Transactions(ctx, filter, history.Page{Limit: q.Size(), Cursor: q.Cursor})
 	if err != nil {
-		return answer, err
+		return answer, explainExpiry(err)
 	}
 	answer.Meta.NextCursor = model.OrNull(next)
 	answer.TransactionPage, err = a.page(call.ProjectID, rows)
@@ -102,7 +106,7 @@ func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery
 	case errors.Is(err, history.ErrBadCursor):
 		return answer, problem.Invalid("after", "must be a next_cursor of this project's feed")
 	case errors.Is(err, history.ErrExpiredCursor):
-		return answer, problem.New(http.StatusGone, "The cursor is older than the history's retention, or the history was restored from a backup. "+
+		return answer, problem.New(http.StatusGone, "The cursor is older than the transactions that are kept, or the history was restored from a backup. "+
 			"Start again without after, and rescan the blocks that the history no longer holds.")
 	case err != nil:
 		return answer, err
@@ -112,6 +116,18 @@ func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery
 	return answer, err
 }
 
+// explainExpiry refuses a period that is not all kept, since a short list would pass for proof that nothing else came.
+func explainExpiry(err error) error {
+	expired, ok := errors.AsType[*history.ExpiredError](err)
+	if !ok {
+		return err
+	}
+	// Rounded up, so that the time can be used as it is given.
+	from := expired.KeptFrom.Add(time.Second).Format(time.RFC3339)
+	return problem.New(http.StatusGone, "Transactions from before %s may have been removed by --transaction-retention. "+
+		"Ask with a later since, or with none for all that is kept.", from)
+}
+
 // awaitRecorder waits for the history to hold all that any notification so far was made from.
 func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -119,7 +135,7 @@ func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
 	if err := a.History.Ping(ctx); err != nil {
 		return err
 	}
-	return a.Broker.Await(ctx, broker.QueueRecordChains)
+	return a.Broker.Await(ctx, broker.QueueRecordBatches)
 }
 
 // filter refuses what can never match, since an empty list would pass for proof that nothing was missed.
@@ -142,7 +158,7 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 		if _, tracked := a.Catalog.Addresses.Get(projectID, q.Address); !tracked {
 			faults.Check("address", address.Check(q.Address))
 		}
-		f.Address = address.Form(q.Address)
+		f.Addresses = address.Spellings(q.Address)
 	}
 	if q.AssetGID != "" {
 		if f.AssetGID = address.Asset(q.AssetGID); !record.IsAssetGID(q.AssetGID) {
@@ -182,7 +198,10 @@ func (a *API) view(projectID string, stored history.Transaction) (view model.Tra
 	}
 	own := make([]record.Own, len(stored.Entries))
 	for i, place := range stored.Entries {
-		tracked, _ := a.Catalog.Addresses.Get(projectID, tx.Activity[place].Address) // One deleted since has no label.
+		if place >= len(tx.Activity) {
+			return view, fmt.Errorf("the recorded transaction %s lacks its entry %d", stored.Txid, place)
+		}
+		tracked, _ := a.Catalog.Addresses.Matching(projectID, tx.Activity[place].Address) // One deleted since has no label.
 		own[i] = record.Own{Index: place, Label: tracked.Label}
 	}
 	reference := record.Blockchain{GID: stored.ChainGID}

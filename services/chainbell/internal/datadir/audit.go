@@ -66,7 +66,7 @@ func (d Dir) Audit() (*Audit, error) {
 	if err := a.compareFiles(); err != nil {
 		return nil, err
 	}
-	for _, stream := range broker.Streams() {
+	for _, stream := range a.streams() {
 		if a.said.Starting {
 			a.finishSettings(stream)
 		}
@@ -77,10 +77,22 @@ func (d Dir) Audit() (*Audit, error) {
 	return a, nil
 }
 
+// streams names those to check. One that an upgrade retires counts until the upgrade may have deleted it.
+func (a *Audit) streams() []string {
+	format, _ := a.dir.Format() // The caller has checked it.
+	names := broker.Streams(broker.Format)
+	for _, name := range broker.Retired() {
+		if 0 < format && format < broker.Format || a.dir.has(path.Join(streamsPath, name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // lose notes a finding about a stream, or about the history.
 func (a *Audit) lose(store, format string, args ...any) {
 	finding := store + ": " + fmt.Sprintf(format, args...)
-	if store == "the history" || slices.Contains(broker.Lasting(), store) {
+	if store == "the history" || slices.Contains(broker.Lasting(broker.Format), store) || slices.Contains(broker.Retired(), store) {
 		a.Losses = append(a.Losses, finding)
 	} else {
 		a.Harmless = append(a.Harmless, finding)

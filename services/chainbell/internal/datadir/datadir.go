@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -88,12 +89,41 @@ func (d Dir) Format() (int, error) {
 	return strconv.Atoi(text)
 }
 
-// Stamp gives the directory this release's format, so that earlier ones refuse it. It comes before any other change.
-func (d Dir) Stamp() error {
-	if format, err := d.Format(); err != nil || format == broker.Format {
+// Stamp gives the directory a format, so that the releases before it refuse it. It comes before any other change.
+func (d Dir) Stamp(format int) error {
+	found, err := d.Format()
+	if err != nil || found == format {
 		return err
 	}
-	return d.write("format", []byte(strconv.Itoa(broker.Format)+"\n"))
+	return d.write("format", []byte(strconv.Itoa(format)+"\n"))
+}
+
+// CopyTo copies the directory's files into one that is empty.
+func (d Dir) CopyTo(other Dir) error {
+	files := os.DirFS(string(d))
+	if err := os.CopyFS(other.Broker(), os.DirFS(d.Broker())); err != nil {
+		return err
+	}
+	for _, name := range []string{"format", keyName, runningName, historyName, historyName + "-wal", witnessName, acksName} {
+		if err := other.copyFile(files, name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d Dir) copyFile(from fs.FS, name string) error {
+	source, err := from.Open(name)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(d.path(name), os.O_CREATE|os.O_WRONLY|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
 }
 
 // EncryptionKey reads the key, or makes one for a directory that has no secrets yet.

@@ -40,19 +40,28 @@ func (s *Settings) historyURL() string {
 	return datadir.Dir(s.DataDir).DatabaseURL()
 }
 
-// Backup writes the broker and the history as they were at one moment. Deliveries wait while the streams are copied;
-// ingest and the rest of the API go on.
-func (s *Settings) Backup(ctx context.Context, store *Store, w io.Writer, log *slog.Logger) error {
-	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
-		return fmt.Errorf("--database-url is required: %s holds no history", s.DataDir)
+// Backup writes the broker and the history as they were at one moment, in the format that they have. Deliveries wait
+// while the streams are copied; ingest and the rest of the API go on.
+func (s *Settings) Backup(ctx context.Context, w io.Writer, log *slog.Logger) error {
+	source, err := s.openSource(ctx, log)
+	if err != nil {
+		return err
 	}
-	past, err := history.Open(ctx, s.historyURL())
+	defer source.Close()
+	return source.write(ctx, w, log)
+}
+
+func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error {
+	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
+		return fmt.Errorf("--database-url is required: %s holds no history", s.shownDir)
+	}
+	past, err := history.OpenAsIs(ctx, s.historyURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}
 	defer past.Close()
 	var noted history.Stamp
-	if _, err := store.Broker.ReadNote(ctx, stampKey, &noted); err != nil {
+	if _, err := s.Broker.ReadNote(ctx, stampKey, &noted); err != nil {
 		return err
 	}
 	if found, err := past.Stamp(ctx); err != nil {
@@ -62,15 +71,16 @@ func (s *Settings) Backup(ctx context.Context, store *Store, w io.Writer, log *s
 	}
 
 	began := time.Now()
-	resume, err := store.Broker.Pause(ctx)
+	resume, err := s.Broker.Pause(ctx)
 	if err != nil {
 		return err
 	}
 	// Only the call before the history's copy matters.
 	defer func() { _ = resume() }()
-	archive, contents := zip.NewWriter(w), manifest{Format: broker.Format, Version: Version(), CreatedAt: time.Now().UTC(), Key: store.Catalog.Box.Fingerprints()[0]}
-	for _, stream := range broker.BackupOrder() {
-		copied, err := copyStream(ctx, store.Broker, stream, archive)
+	archive := zip.NewWriter(w)
+	contents := manifest{Format: s.format, Version: Version(), CreatedAt: time.Now().UTC(), Key: s.key}
+	for _, stream := range broker.BackupOrder(s.format) {
+		copied, err := copyStream(ctx, s.Broker, stream, archive)
 		if err != nil {
 			return fmt.Errorf("copy %s: %w", stream, err)
 		}
@@ -82,7 +92,12 @@ func (s *Settings) Backup(ctx context.Context, store *Store, w io.Writer, log *s
 	}
 	err = past.Dump(ctx, file, func() error {
 		log.Info("the streams are copied, and deliveries go on", "paused", time.Since(began).Round(time.Millisecond))
-		return resume()
+		// A newer service may have been waiting for the older ones to stop.
+		found, err := s.Broker.Attach(ctx)
+		if err == nil && found != (broker.Found{Format: s.format}) {
+			err = errors.New("an upgrade began during the backup")
+		}
+		return errors.Join(err, resume())
 	})
 	if err != nil {
 		return fmt.Errorf("copy the history: %w", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/dispatcher"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
+	"github.com/chainbell/chainbell/services/producer"
 	"github.com/chainbell/chainbell/services/recorder"
 	"github.com/chainbell/chainbell/services/retryscheduler"
 )
@@ -20,7 +21,7 @@ type Delivery struct {
 	Retention                     time.Duration
 	DuplicateWindow               time.Duration
 	DuplicateWindowSize           int
-	HeldLimit                     int
+	TransactionRetention          time.Duration
 	MaxChannels, MaxSubscriptions int
 
 	AllowCIDRs    []netip.Prefix
@@ -39,9 +40,9 @@ type Delivery struct {
 // Flags declares the flags, and sets the defaults.
 func (s *Delivery) Flags(f *pflag.FlagSet) {
 	f.Var(parsed(&s.Retention, "720h", parseDuration), "retention", "`time` for which finished and held notifications are kept and duplicates recognised")
-	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which the broker recognises duplicates without asking the history")
-	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in the duplicate window")
-	f.IntVar(&s.HeldLimit, "held-limit", 10_000, "notifications of a disabled channel that stay in the broker; the rest move to the history")
+	f.Var(parsed(&s.TransactionRetention, "", parseRetention), "transaction-retention", "`time` for which transactions are kept; for good if not given")
+	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which a producer recognises duplicates without asking the history")
+	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in each chain's duplicate window")
 	f.IntVar(&s.MaxChannels, "max-channels", catalog.DefaultMaxPerProject, "the most channels that a project may have")
 	f.IntVar(&s.MaxSubscriptions, "max-subscriptions", catalog.DefaultMaxPerProject, "the most subscriptions that a project may have")
 
@@ -61,7 +62,6 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 	refuse(len(s.OutboundRetrySchedule) == 0, "--outbound-retry-schedule needs at least one wait")
 	refuse(s.OutboundMaxAttempts < 1, "--outbound-max-attempts must be at least 1")
 	refuse(s.DuplicateWindowSize < 1, "--duplicate-window-size must be at least 1")
-	refuse(s.HeldLimit < 1, "--held-limit must be at least 1")
 	refuse(s.MaxChannels < 1, "--max-channels must be at least 1")
 	refuse(s.MaxSubscriptions < 1, "--max-subscriptions must be at least 1")
 	refuse(s.ProxyResolves && s.EgressProxy == "", "--egress-proxy-resolves needs --egress-proxy")
@@ -73,6 +73,23 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 
 func (s *Delivery) guard() egress.Guard {
 	return egress.Guard{AllowHTTP: s.AllowHTTP, Allow: s.AllowCIDRs}
+}
+
+func (s *Delivery) duplicateWindow() time.Duration { return min(s.DuplicateWindow, s.Retention) }
+
+// parseRetention gives 0 for no limit.
+func parseRetention(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	return parseDuration(text)
+}
+
+func (n *Node) runProducer(ctx context.Context) error {
+	return producer.Run(ctx, producer.Config{
+		Broker: n.store.Broker, Catalog: n.store.Catalog, Window: n.duplicateWindow(), WindowSize: n.DuplicateWindowSize,
+		Logger: n.Logger.With("service", Producer),
+	})
 }
 
 func (n *Node) runDispatcher(ctx context.Context) error {
@@ -92,7 +109,7 @@ func (n *Node) runRetryScheduler(ctx context.Context) error {
 func (n *Node) runRecorder(ctx context.Context) error {
 	return recorder.Run(ctx, recorder.Config{
 		Broker: n.store.Broker, Catalog: n.store.Catalog, History: n.history, Retention: n.Retention,
-		Window: min(n.DuplicateWindow, n.Retention), WindowSize: n.DuplicateWindowSize, HeldLimit: n.HeldLimit,
+		TransactionRetention: n.TransactionRetention, Window: n.duplicateWindow(), WindowSize: n.DuplicateWindowSize,
 		Logger: n.Logger.With("service", Recorder),
 	})
 }

@@ -126,6 +126,10 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 	default:
 		d.say("data", OK, "the broker's files are whole")
 	}
+	format, _ := dir.Format() // reachBroker has checked it.
+	if 0 < format && format < broker.Format {
+		d.sayOlder(string(dir), format)
+	}
 	if dir.HasBroker() {
 		_, err = d.box()
 		d.failed("key", err)
@@ -135,22 +139,27 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 
 // checkBroker reports whether there is an installation of this format to check further.
 func (d *doctor) checkBroker(ctx context.Context) bool {
-	if plan, err := d.broker.Plan(ctx); !d.failed("broker", err) {
+	if plan, err := d.broker.Plan(ctx, broker.Format); !d.failed("broker", err) {
 		d.say("broker", OK, "nats-server %s, and the account's limits suffice", d.broker.Conn.ConnectedServerVersion())
 	} else if len(plan.Stored()) == 0 {
 		return false
 	}
-	format, err := d.broker.StoredFormat(ctx)
+	found, err := d.broker.Attach(ctx)
 	switch {
-	case d.failed("data", err) || d.failed("data", d.broker.CheckComplete(ctx)):
+	case d.failed("data", err):
 		return false
-	case format == 0:
+	case found.IsUpgrading:
+		d.say("data", Warning, "an upgrade from format %d is under way or was cut short: any service of this release finishes it", found.Format)
+	case d.failed("data", d.broker.CheckComplete(ctx)):
+		return false
+	case found.Format == 0:
 		d.say("data", OK, "the broker holds no installation yet; the first service creates it")
-	case format < broker.Format:
-		d.say("data", Warning, "the broker has format %d: back it up, since this release's first start makes it %d", format, broker.Format)
+	case found.Format < broker.Format:
+		d.sayOlder("the broker", found.Format)
 		d.checkKey(ctx)
+		d.checkStreams(ctx)
 	}
-	if format != broker.Format {
+	if found.Format != broker.Format {
 		return false
 	}
 
@@ -174,6 +183,11 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 		d.say("storage", verdict, "the streams use %s%s", humanize.IBytes(storage.Used), advice)
 	}
 	return true
+}
+
+func (d *doctor) sayOlder(what string, format int) {
+	d.say("data", Warning, "%s has format %d, so its services and chains are not checked: back it up, since this release's first start makes it %d",
+		what, format, broker.Format)
 }
 
 func (d *doctor) checkClock(skew time.Duration) {

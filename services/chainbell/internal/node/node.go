@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/backlog"
+	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
@@ -147,7 +148,7 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 		return started, err
 	}
 	if n.Role == Serve {
-		if err := datadir.Dir(n.DataDir).Stamp(); err != nil {
+		if err := datadir.Dir(n.DataDir).Stamp(broker.Format); err != nil {
 			return started, err
 		}
 	}

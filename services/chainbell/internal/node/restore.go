@@ -37,11 +37,15 @@ func readBackup(archive *zip.Reader) (contents manifest, err error) {
 	if err != nil {
 		return contents, fmt.Errorf("this is not a file that `chainbell backup` wrote: %w", err)
 	}
+	if contents.Format < 1 {
+		return contents, errors.New("this is not a file that `chainbell backup` wrote: it names no format")
+	}
 	return contents, broker.CheckFormat("the backup", strconv.Itoa(contents.Format))
 }
 
 // Restore fills a data directory, or an external broker and database, from a backup, and returns when that was made.
-// The catalog comes last, so a service refuses what a restore left unfinished.
+// The stores get the backup's own format, which the first service upgrades. The catalog comes last, so a
+// service refuses what a restore left unfinished.
 func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite bool, log *slog.Logger) (time.Time, error) {
 	contents, err := readBackup(archive)
 	if err != nil {
@@ -69,7 +73,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	store := &Store{}
 	defer store.Close()
 	if s.NATSURL == "" {
-		if err := s.clearDirectory(store, given == "", overwrite); err != nil {
+		if err := s.clearDirectory(store, contents.Format, given == "", overwrite); err != nil {
 			return time.Time{}, err
 		}
 	} else if given == "" {
@@ -79,7 +83,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	if err != nil {
 		return time.Time{}, err
 	}
-	reach, cancel := context.WithTimeout(ctx, time.Minute)
+	reach, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
 	b, err := broker.Dial(reach, cfg)
 	if err != nil {
@@ -87,7 +91,11 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	}
 	defer b.Close()
 	var plan broker.Plan
-	if err := b.Retry(reach, "read the broker's limits", func() (err error) { plan, err = b.Plan(broker.Patient(reach)); return err }); err != nil {
+	err = b.Retry(reach, "read the broker's limits", func() (err error) {
+		plan, err = b.Plan(broker.Patient(reach), contents.Format)
+		return err
+	})
+	if err != nil {
 		return time.Time{}, err
 	}
 	if stored := plan.Stored(); len(stored) > 0 && !overwrite {
@@ -95,12 +103,10 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	} else if running, _ := b.Processes(ctx); len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
 	}
-	if err := s.restoreHistory(ctx, archive, overwrite, func() (err error) {
-		for _, name := range plan.Stored() {
-			err = errors.Join(err, b.JS.DeleteStream(ctx, name))
-		}
-		return err
-	}); err != nil {
+	if err := s.restoreHistory(ctx, archive, overwrite, func() error { return b.DeleteStreams(ctx, plan.Stored()...) }); err != nil {
+		return time.Time{}, err
+	}
+	if err := b.RestoreFleeting(ctx, plan); err != nil {
 		return time.Time{}, err
 	}
 	for _, copied := range contents.Streams {
@@ -117,7 +123,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 
 const overwriteHint = "restore somewhere empty, or give --overwrite to delete what is there"
 
-func (s *Settings) clearDirectory(store *Store, saveKey, overwrite bool) error {
+func (s *Settings) clearDirectory(store *Store, format int, saveKey, overwrite bool) error {
 	dir := datadir.Dir(s.DataDir)
 	unlock, err := dir.Lock()
 	if err != nil {
@@ -127,7 +133,7 @@ func (s *Settings) clearDirectory(store *Store, saveKey, overwrite bool) error {
 	if (dir.HasBroker() || dir.HasHistory()) && !overwrite {
 		return fmt.Errorf("%s already holds an installation: %s", dir, overwriteHint)
 	}
-	if err := errors.Join(dir.Clear(), dir.Stamp()); err != nil || !saveKey {
+	if err := errors.Join(dir.Clear(), dir.Stamp(format)); err != nil || !saveKey {
 		return err
 	}
 	return dir.SaveEncryptionKey(s.EncryptionKey)
@@ -140,7 +146,7 @@ func (s *Settings) restoreHistory(ctx context.Context, archive *zip.Reader, over
 	} else if found.Schema > 0 && !overwrite {
 		return fmt.Errorf("the database already holds a history: %s", overwriteHint)
 	}
-	past, err := history.Open(ctx, s.historyURL())
+	past, err := history.OpenAsIs(ctx, s.historyURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}

@@ -6,13 +6,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/api"
-	"github.com/chainbell/chainbell/services/producer"
 )
 
 // services returns the Run function of each service of the role. They share only the connection and its mirror.
 func (n *Node) services() ([]func(context.Context) error, error) {
 	broker, catalog := n.store.Broker, n.store.Catalog
-	services := []func(context.Context) error{paceCollector, n.watchStore, n.keepWitness, n.leaveMinority, n.watchChains}
+	services := []func(context.Context) error{limitMemory, n.watchStore, n.keepWitness, n.leaveMinority, n.watchChains}
 	// The stages move work from store to store, and stand still during a backup.
 	var stages []func(context.Context) error
 	add := func(role Role, run func(context.Context) error) {
@@ -34,9 +33,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 		}
 		services = append(services, service.Run)
 	}
-	add(Producer, func(ctx context.Context) error {
-		return producer.Run(ctx, producer.Config{Broker: broker, Catalog: catalog, Logger: n.Logger.With("service", Producer)})
-	})
+	add(Producer, n.runProducer)
 	add(Dispatcher, n.runDispatcher)
 	add(RetryScheduler, n.runRetryScheduler)
 	add(Recorder, n.runRecorder)

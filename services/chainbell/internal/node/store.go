@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -19,6 +19,9 @@ import (
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
+// ConnectTimeout is how long an operator's command waits for the broker, which may be starting beside it.
+const ConnectTimeout = time.Minute
+
 // Store is a connection to an installation's broker, with the catalog.
 type Store struct {
 	Broker  *broker.Broker
@@ -26,6 +29,10 @@ type Store struct {
 
 	// embedded is set when the broker runs in this process.
 	embedded *broker.Embedded
+	// stamp, which is set with it, gives its directory this release's format.
+	stamp func() error
+	// isAlone is set when no other service can reach it.
+	isAlone bool
 	// witness is set with it, and reached is how far the last run's witness saw the streams get.
 	witness *datadir.Witness
 	reached broker.Sequences
@@ -46,7 +53,7 @@ func (s *Store) Close() {
 }
 
 // Open connects an operator's command to the installation: to --nats-url, or else through the `serve` that has the data
-// directory, or else to the directory itself.
+// directory, or else to the directory itself. It refuses an earlier format, since only a service upgrades.
 func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err error) {
 	if err := c.Check(); err != nil {
 		return nil, err
@@ -64,6 +71,11 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	if !dir.HasBroker() {
 		return nil, fmt.Errorf("%s holds no installation: give its --data-dir, or --nats-url", dir)
 	}
+	if format, err := dir.Format(); err != nil {
+		return nil, fmt.Errorf("--data-dir: %w", err)
+	} else if 0 < format && format < broker.Format {
+		return nil, migrate.OlderFormatError{Found: broker.Found{Format: format}}
+	}
 	unlock, err := dir.Lock()
 	if err == nil {
 		store.onClose(unlock)
@@ -72,9 +84,6 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	running, readErr := dir.Running()
 	if !errors.Is(err, datadir.ErrInUse) || readErr != nil || running.BrokerSocket == "" {
 		return nil, err
-	}
-	if format, err := dir.Format(); err != nil || format != broker.Format {
-		return nil, cmp.Or(err, fmt.Errorf("the serve that has %s is of an earlier release: use that release's command, or upgrade it first", dir))
 	}
 	box, err := c.box()
 	if err != nil {
@@ -127,6 +136,7 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 		cfg.Acknowledged, catalogCfg.Revoked = s.witness.Acknowledged, s.witness.Revoke
 	}
 	cfg.AcceptLoss = settings.AcceptDataLoss
+	s.isAlone = s.embedded != nil && !settings.NATSListen.IsValid()
 	if err := s.connect(ctx, cfg, catalogCfg); err != nil || s.witness == nil {
 		return err
 	}
@@ -157,7 +167,14 @@ func (s *Store) startBroker(settings *Settings, log *slog.Logger) (_ broker.Conf
 func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {
 	host, _ := os.Hostname() // It only helps people to find the process.
 	brokerCfg.Process = broker.Process{Role: string(s.role), Host: host, Keys: catalogCfg.Box.Fingerprints()}
-	if s.Broker, err = migrate.Open(ctx, brokerCfg, s.waiting); err != nil {
+	if s.role == "" {
+		s.Broker, err = migrate.OpenCurrent(ctx, brokerCfg)
+	} else {
+		s.Broker, err = migrate.Open(ctx, migrate.Config{
+			Broker: brokerCfg, Box: catalogCfg.Box, IsAlone: s.isAlone, Waiting: s.waiting, BeforeUpgrade: s.stamp,
+		})
+	}
+	if err != nil {
 		return err
 	}
 	s.onClose(s.Broker.Close)

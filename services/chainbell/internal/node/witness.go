@@ -31,8 +31,9 @@ func (s *Store) auditDirectory(settings *Settings, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
+	format, _ := dir.Format() // Lock has checked it.
 	// Format 1 kept no stamp that would show this.
-	if format, _ := dir.Format(); format == 1 && s.role == Serve && settings.DatabaseURL == "" && dir.HasBroker() && !dir.HasHistory() {
+	if format == 1 && s.role == Serve && settings.DatabaseURL == "" && dir.HasBroker() && !dir.HasHistory() {
 		audit.Losses = append(audit.Losses, "the history: "+strings.TrimPrefix(dir.DatabaseURL(), "sqlite:")+" is missing")
 	}
 	if len(audit.Losses) > 0 && !settings.AcceptDataLoss {
@@ -44,7 +45,14 @@ func (s *Store) auditDirectory(settings *Settings, log *slog.Logger) error {
 	for _, finding := range audit.Harmless {
 		log.Warn(finding)
 	}
-	if err := errors.Join(dir.Stamp(), audit.Repair()); err != nil {
+	s.stamp = func() error { return dir.Stamp(broker.Format) }
+	// A later format can go on until its upgrade begins, but format 1 would not keep the witness true.
+	if format <= 1 {
+		if err := s.stamp(); err != nil {
+			return err
+		}
+	}
+	if err := audit.Repair(); err != nil {
 		return err
 	}
 	if s.witness, err = audit.Witness(); err != nil {
@@ -60,10 +68,9 @@ func (s *Store) auditDirectory(settings *Settings, log *slog.Logger) error {
 }
 
 func (s *Store) verifyStreams(ctx context.Context) error {
-	// The embedded broker's files have been read already. An external one's can only be asked for, which is far slower,
-	// so a start reads the small streams and leaves the rest to the doctor.
+	// The embedded broker's files have been read already.
 	if s.embedded == nil && s.role != "" {
-		findings, err := s.Broker.ReadBack(ctx, 10_000, 32<<20)
+		findings, err := s.Broker.ReadSmallStreams(ctx)
 		if err = cmp.Or(err, s.Broker.Accept(findings...)); err != nil {
 			return err
 		}

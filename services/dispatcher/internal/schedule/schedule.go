@@ -1,9 +1,8 @@
-// Package schedule decides which delivery goes next. Arrivals, answers and the clock go in, and actions come out.
-// It does no I/O and takes no lock.
+// Package schedule decides which delivery goes next, and which must wait in the history. Arrivals, answers and the clock
+// go in, and actions come out. It does no I/O and takes no lock.
 package schedule
 
 import (
-	"slices"
 	"time"
 )
 
@@ -11,8 +10,10 @@ import (
 type Settings struct {
 	State                  State
 	MaxInFlight, RateLimit int
-	// Ordered keeps new work behind what is parked, and sends the jobs of one entity one at a time.
+	// Ordered sends the jobs of one entity one at a time, and parks them behind any of the entity's that are parked.
 	Ordered bool
+	// ClaimedElsewhere says that another dispatcher claims the endpoint's parked jobs.
+	ClaimedElsewhere bool
 }
 
 // State says whether an endpoint takes deliveries.
@@ -27,12 +28,16 @@ const (
 
 // Job is a delivery, from its arrival until an action other than Send, or the call of Done.
 type Job struct {
-	ProjectID, EndpointID, Entity string
-	// A test goes first, to a disabled endpoint too, and is never parked.
+	ProjectID, EndpointID string
+	// Entity is set for a job whose order matters.
+	Entity string
+	// A test goes first, to a disabled endpoint too, and is parked only by a stop.
 	IsTest bool
-	// FromLane is set for a job that was parked before.
-	FromLane bool
-	Bytes    int
+	// IsClaimed is set for a job that comes from the history.
+	IsClaimed bool
+	// MayRepeat is set for a job that may have been sent before. It is parked, since only the history can tell.
+	MayRepeat bool
+	Bytes     int
 	// Delivery is the caller's own.
 	Delivery any
 
@@ -40,6 +45,8 @@ type Job struct {
 	arrived  time.Time
 	// slice is the slice of time in which it was sent.
 	slice int64
+	// parkedUnder is set while it is on its way to the history, if later jobs must follow it.
+	parkedUnder []*mark
 }
 
 // Actions is what the scheduler asks for. None may block, or call the scheduler.
@@ -47,22 +54,22 @@ type Actions interface {
 	// Send starts an attempt, which ends with Done. With a rate, it first waits for its place, and then calls Paced.
 	// demand is how many of the endpoint's jobs are ready, this one included.
 	Send(j *Job, rate, demand int)
-	// Park moves a job to its endpoint's lane, and then calls Parked.
+	// Park puts a job in the history, or leaves it there if it was claimed, and then calls Parked.
 	Park(j *Job)
-	// Return hands a job back to the queue or lane that it came from.
-	Return(j *Job)
 	// Discard ends a job whose endpoint is gone.
 	Discard(j *Job)
 	// Refuse fails a test that has too many ahead of it.
 	Refuse(j *Job)
-	// Read says that an endpoint's lane may hold jobs, and that Want may have changed.
-	Read(projectID, endpointID string)
+	// Claim says that Wants has something to give.
+	Claim()
 }
 
-// Answer is how an attempt ended. The zero value says that none was made.
+// Answer is how a job's time in flight ended. With the zero value no attempt was made, and the job is parked.
 type Answer struct {
 	Attempted, TimedOut bool
 	Took                time.Duration
+	// OwnFault says that a fault of ours prevented the attempt. The endpoint then rests.
+	OwnFault bool
 }
 
 // Scheduler holds the jobs of one dispatcher.
@@ -76,13 +83,18 @@ type Scheduler struct {
 	endpoints map[string]*endpoint
 	projects  map[string]*project
 	total     usage
-	// busy counts the projects with an attempt in flight, and queued holds those whose endpoints wait for a turn.
+	// busy counts the projects with an attempt in flight, and queued holds those whose endpoints wait to start.
 	busy   int
 	queued map[*project]bool
 	// latest is the project of the latest arrival, and otherAt when another project last had one.
 	latest  *project
 	otherAt time.Time
 	sweptAt time.Time
+
+	// wanting holds the projects with endpoints that can take parked jobs, in the order of their turns.
+	wanting []*project
+	// All that was parked before recordedUntil is in the history.
+	recordedUntil time.Time
 }
 
 // New returns a scheduler with no jobs. It reads an endpoint's settings whenever it needs them.
@@ -101,6 +113,9 @@ func (s *Scheduler) Arrive(j *Job, now time.Time) {
 	s.now = now
 	e, settings := s.endpoint(j.ProjectID, j.EndpointID), s.settings(j.EndpointID)
 	j.endpoint, j.arrived, e.usedAt = e, now, now
+	if !settings.Ordered || j.IsTest {
+		j.Entity = ""
+	}
 	if s.latest != e.project {
 		if s.latest != nil {
 			s.otherAt = now
@@ -111,20 +126,15 @@ func (s *Scheduler) Arrive(j *Job, now time.Time) {
 	case settings.State == Gone:
 		s.do.Discard(j)
 		return
-	case s.stopped:
-		s.do.Return(j)
-		return
-	case j.IsTest && len(e.tests) >= s.limits.Tests:
-		s.do.Refuse(j)
-		return
-	case j.IsTest:
-		e.tests = append(e.tests, j)
-	case j.FromLane || settings.State == Active && s.mayWait(e, settings):
-		e.queue = append(e.queue, j)
-	default:
-		// The queue goes first, so that the lane is in order.
-		s.parkQueue(e)
+	case s.stopped || !j.IsTest && !s.mayQueue(j, settings):
 		s.park(j)
+		return
+	case !j.IsTest:
+		e.queue = append(e.queue, j)
+	case len(e.tests) < s.limits.Tests:
+		e.tests = append(e.tests, j)
+	default:
+		s.do.Refuse(j)
 		return
 	}
 	s.count(j, +1)
@@ -141,34 +151,29 @@ func (s *Scheduler) Paced(j *Job, now time.Time) {
 func (s *Scheduler) Done(j *Job, answer Answer, now time.Time) {
 	s.now = now
 	e, p, settings := j.endpoint, j.endpoint.project, s.settings(j.EndpointID)
-	if answer.Attempted {
-		e.learn(answer, settings.MaxInFlight)
+	e.learn(answer, settings.MaxInFlight, now)
+	switch {
+	case answer.Attempted:
+	case settings.State == Gone:
+		s.do.Discard(j)
+	case j.Entity != "":
+		s.evict(e, j)
+	default:
+		s.park(j)
 	}
-	if !j.IsTest {
-		delete(e.entities, j.Entity)
-	}
+	delete(e.sending, j.Entity)
 	e.inFlight--
 	s.total.inFlight--
-	if p.inFlight--; p.inFlight == 0 {
+	p.inFlight--
+	if p.inFlight == 0 {
 		s.busy--
 	}
 	if j.slice == p.slice {
 		p.starting--
 	}
 	s.takeTurns(p)
-	if s.start(e, settings); e.hasLane {
-		s.do.Read(p.id, e.id)
-	}
-}
-
-// Postpone is Done for a job that found its endpoint disabled, and has to wait.
-func (s *Scheduler) Postpone(j *Job, now time.Time) {
-	if j.FromLane {
-		s.do.Return(j)
-	} else {
-		s.park(j)
-	}
-	s.Done(j, Answer{}, now)
+	s.start(e, settings)
+	s.noteWant(e, settings)
 }
 
 // Tick is called at least once in each Slice.
@@ -179,48 +184,42 @@ func (s *Scheduler) Tick(now time.Time) {
 	}
 	if now.Sub(s.sweptAt) >= sweepEvery {
 		s.sweptAt = now
-		s.sweep()
+		for _, e := range s.endpoints {
+			s.sweep(e)
+		}
 	}
 }
 
-// Stop returns the jobs that haven't begun, and any that arrive later.
+// Stop parks the jobs that haven't begun, and any that arrive later.
 func (s *Scheduler) Stop() {
 	s.stopped = true
 	for _, e := range s.endpoints {
-		s.remove(&e.tests, func(*Job) bool { return true }, s.do.Return)
-		s.remove(&e.queue, func(*Job) bool { return true }, s.do.Return)
+		s.empty(&e.tests, s.park)
+		s.evict(e)
 	}
 }
 
-// sweep moves out the jobs that can't start soon, and forgets idle endpoints.
-func (s *Scheduler) sweep() {
-	for id, e := range s.endpoints {
-		if len(e.queue)+len(e.tests) == 0 {
-			if e.inFlight+e.parking == 0 && !e.inTurn && s.now.Sub(e.usedAt) > forgetAfter {
-				delete(s.endpoints, id)
-				if e.project.endpoints--; e.project.endpoints == 0 {
-					delete(s.projects, e.project.id)
-				}
-			}
-			continue
+// sweep parks an endpoint's jobs if they can't start soon, and forgets the endpoint if it is idle.
+func (s *Scheduler) sweep(e *endpoint) {
+	if e.isIdle() {
+		if s.now.Sub(e.usedAt) > forgetAfter {
+			s.forget(e)
 		}
-		settings := s.settings(id)
-		s.start(e, settings)
-		first := slices.IndexFunc(e.queue, func(j *Job) bool { return !j.FromLane })
-		if first >= 0 && (settings.State != Active || s.now.Sub(e.queue[first].arrived) > s.limits.Patience) {
-			s.parkQueue(e)
-		}
-		if settings.State != Active {
-			s.remove(&e.queue, func(*Job) bool { return true }, s.do.Return)
-		}
+		return
 	}
+	settings := s.settings(e.id)
+	s.start(e, settings)
+	if len(e.queue) > 0 && (settings.State != Active || s.now.Sub(e.queue[0].arrived) > s.limits.LongestWait) {
+		s.evict(e)
+	}
+	s.noteWant(e, settings)
 }
 
 // start sends as many of an endpoint's jobs as the budgets allow.
 func (s *Scheduler) start(e *endpoint, settings Settings) {
 	if settings.State == Gone {
-		s.remove(&e.tests, func(*Job) bool { return true }, s.do.Discard)
-		s.remove(&e.queue, func(*Job) bool { return true }, s.do.Discard)
+		s.empty(&e.tests, s.do.Discard)
+		s.empty(&e.queue, s.do.Discard)
 	}
 	for !e.inTurn && s.startOne(e, settings) {
 	}
@@ -231,7 +230,7 @@ func (s *Scheduler) startOne(e *endpoint, settings Settings) bool {
 	if e.pacing || e.inFlight >= s.allowance(e, settings) {
 		return false
 	}
-	from, at := e.next(settings)
+	from, at := e.next(settings, s.now)
 	if at < 0 {
 		return false
 	}
@@ -241,18 +240,18 @@ func (s *Scheduler) startOne(e *endpoint, settings Settings) bool {
 		return false
 	}
 	j := (*from)[at]
-	if at == 0 {
-		(*from)[0], *from = nil, (*from)[1:]
-	} else {
-		*from = slices.Delete(*from, at, at+1)
-	}
-	if settings.Ordered && j.Entity != "" && !j.IsTest {
-		e.entities[j.Entity] = true
+	// Moving the jobs before it, which are few, leaves the rest of a long queue alone.
+	copy((*from)[1:at+1], (*from)[:at])
+	(*from)[0] = nil
+	*from = (*from)[1:]
+	if j.Entity != "" {
+		e.sending[j.Entity] = true
 	}
 	s.count(j, -1)
 	e.inFlight++
 	s.total.inFlight++
-	if p.inFlight++; p.inFlight == 1 {
+	p.inFlight++
+	if p.inFlight == 1 {
 		s.busy++
 	}
 	p.starting++
@@ -261,14 +260,12 @@ func (s *Scheduler) startOne(e *endpoint, settings Settings) bool {
 	return true
 }
 
-// remove takes waiting jobs out of a list, and hands each to an action.
-func (s *Scheduler) remove(jobs *[]*Job, which func(*Job) bool, action func(*Job)) {
-	*jobs = slices.DeleteFunc(*jobs, func(j *Job) bool {
-		if !which(j) {
-			return false
-		}
+// empty hands each job of a list to an action.
+func (s *Scheduler) empty(list *[]*Job, action func(*Job)) {
+	jobs := *list
+	*list = nil
+	for _, j := range jobs {
 		s.count(j, -1)
 		action(j)
-		return true
-	})
+	}
 }

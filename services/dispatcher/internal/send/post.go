@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -13,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/payload"
 )
@@ -38,43 +38,38 @@ func newTransports(route egress.Route, config *tls.Config) transports {
 	return t
 }
 
+// errClosedIdle says that a connection that had been idle was closed before any of the reply came.
+var errClosedIdle = errors.New("the endpoint closed an idle connection")
+
 // post sends the request. If a connection that was idle proves closed, it does so once more on a new one.
 func (t *target) post(ctx context.Context, r Request, token string) (*http.Response, error) {
-	body, size := payload.Pieces(r.Notification, r.Version), 0
-	for _, piece := range body {
-		size += len(piece)
-	}
-	header := append(append(make([]direct.Field, 0, 12), t.header...),
-		direct.Field{Name: "X-Webhook-Event-Id", Value: r.Notification.GetId()},
-		direct.Field{Name: "X-Webhook-Delivery-Id", Value: r.DeliveryID},
-		direct.Field{Name: "Traceparent", Value: r.Trace.Parent})
+	body := payload.Pieces(r.Notification, r.Body, r.Version)
+	header := make(http.Header, len(t.header)+8)
+	maps.Copy(header, t.header)
+	header["X-Webhook-Event-Id"] = []string{r.Notification.GetId()}
+	header["X-Webhook-Delivery-Id"] = []string{r.DeliveryID}
+	header["Traceparent"] = []string{r.Trace.Parent}
 	if r.Trace.State != "" {
-		header = append(header, direct.Field{Name: "Tracestate", Value: r.Trace.State})
+		header.Set("Tracestate", r.Trace.State)
 	}
 	if token != "" {
-		header = append(header, direct.Field{Name: "Authorization", Value: "Bearer " + token})
+		header.Set("Authorization", "Bearer "+token)
 	}
-	header = t.sign(header, r, body)
+	t.sign(header, r, body)
 
-	var res *http.Response
-	var err error
-	if t.direct.Takes(header, size) {
-		res, err = t.direct.Post(ctx, header, body)
-	} else {
-		res, err = t.roundTrip(ctx, t.transports.pooled, header, body, size)
-	}
-	if errors.Is(err, direct.ErrClosedIdle) {
-		return t.roundTrip(ctx, t.transports.fresh, header, body, size)
+	res, err := t.roundTrip(ctx, t.transports.pooled, header, body)
+	if errors.Is(err, errClosedIdle) {
+		return t.roundTrip(ctx, t.transports.fresh, header, body)
 	}
 	return res, err
 }
 
-// roundTrip sends any request, and tells of a closed idle connection as package direct does.
-func (t *target) roundTrip(ctx context.Context, transport *http.Transport, header []direct.Field, body [][]byte, size int) (*http.Response, error) {
-	req := &http.Request{Method: http.MethodPost, URL: t.url, Host: t.url.Host, Header: make(http.Header, len(header)), ContentLength: int64(size)}
-	for _, f := range header {
-		req.Header[f.Name] = []string{f.Value}
+func (t *target) roundTrip(ctx context.Context, transport *http.Transport, header http.Header, body [][]byte) (*http.Response, error) {
+	size := 0
+	for _, piece := range body {
+		size += len(piece)
 	}
+	req := &http.Request{Method: http.MethodPost, URL: t.url, Host: t.url.Host, Header: header, ContentLength: int64(size)}
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
 	if size < joinBelow {
 		joined := bytes.Join(body, nil)
@@ -89,7 +84,7 @@ func (t *target) roundTrip(ctx context.Context, transport *http.Transport, heade
 		GotFirstResponseByte: func() { silentReuse.Store(false) },
 	})))
 	if err != nil && silentReuse.Load() && ctx.Err() == nil {
-		return nil, direct.ErrClosedIdle
+		return nil, errClosedIdle
 	}
 	return res, err
 }

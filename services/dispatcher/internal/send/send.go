@@ -10,7 +10,6 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -25,7 +24,9 @@ const (
 
 // Request is one attempt at a notification.
 type Request struct {
-	Notification        *pb.Notification
+	Notification *pb.Notification
+	// Body is the notification's, in pieces.
+	Body                [][]byte
 	Version, DeliveryID string
 	Trace               telemetry.Trace
 	At                  time.Time
@@ -38,7 +39,7 @@ type Sender struct {
 	userAgent string
 	// shared carries the endpoints that have no TLS settings of their own.
 	shared transports
-	idle   direct.Pool
+	proxy  *proxyCheck
 	// targets holds a *target for each endpoint id.
 	targets sync.Map
 	pauses  *pauses
@@ -48,6 +49,7 @@ type Sender struct {
 // New returns a Sender, which must be closed.
 func New(route egress.Route, box *secret.Box, userAgent string) *Sender {
 	s := &Sender{route: route, box: box, userAgent: userAgent, shared: newTransports(route, nil), pauses: newPauses()}
+	s.proxy = newProxyCheck(route)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { s.keepUp(ctx) })
@@ -63,7 +65,6 @@ func (s *Sender) Close() {
 	s.stop()
 	s.forget(0)
 	s.shared.pooled.CloseIdleConnections()
-	s.idle.CloseIdle(0)
 }
 
 func (s *Sender) keepUp(ctx context.Context) {
@@ -76,7 +77,6 @@ func (s *Sender) keepUp(ctx context.Context) {
 			s.pauses.total()
 		case <-tidy.C:
 			s.forget(forgetAfter)
-			s.idle.CloseIdle(s.shared.pooled.IdleConnTimeout - tidyEvery)
 		case <-ctx.Done():
 			return
 		}
@@ -105,12 +105,15 @@ func (s *Sender) exchange(ctx context.Context, t *target, r Request) (Reply, err
 	defer cancel()
 	res, token, err := t.authorised(attempt, r)
 	switch {
-	case err == nil && res.StatusCode == http.StatusProxyAuthRequired && s.route.Proxy != nil && t.url.Scheme == "http":
-		// Only a plain request is answered by the proxy itself.
-		res.Body.Close()
-		return Reply{}, egress.ProxyRefusal(res.StatusCode)
 	case err == nil:
-		return t.read(res, token, r.At, cancel), nil
+		reply := t.read(res, token, r.At, cancel)
+		// A plain request's 407 may be the proxy's or the endpoint's own.
+		if reply.Status == http.StatusProxyAuthRequired && t.url.Scheme == "http" && s.proxy.refusesOthers(ctx, "http") {
+			return Reply{}, egress.ErrProxyRefused
+		}
+		return reply, nil
+	case errors.Is(err, egress.ErrProxyRefused) && !s.proxy.refusesOthers(ctx, "https"):
+		return Reply{Outcome: Blocked, Cause: "not sent: the egress proxy refuses this destination"}, nil
 	case egress.OwnFault(err) != nil:
 		return Reply{}, egress.OwnFault(err)
 	case ctx.Err() != nil:

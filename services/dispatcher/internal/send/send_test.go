@@ -2,6 +2,7 @@ package send
 
 import (
 	"math/rand/v2"
+	"net/http"
 	"testing"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 var channelProfile, outboundProfile = catalog.Channel{}, catalog.Channel{Outbound: true}
 
 func signed(endpoint *catalog.Channel, d catalog.Destination, at time.Time, body []byte) string {
-	return (&target{channel: endpoint, Destination: d}).sign(nil, Request{Notification: &pb.Notification{}, At: at}, [][]byte{body[:1], body[1:]})[0].Value
+	header := http.Header{}
+	(&target{channel: endpoint, Destination: d}).sign(header, Request{Notification: &pb.Notification{}, At: at}, [][]byte{body[:1], body[1:]})
+	return header.Get("X-Webhook-Signature")
 }
 
 // The digests were computed with Python's hmac module.

@@ -6,19 +6,20 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
 // sign adds the headers of the endpoint's contract. The body comes in pieces.
-func (t *target) sign(header []direct.Field, r Request, body [][]byte) []direct.Field {
+func (t *target) sign(header http.Header, r Request, body [][]byte) {
 	if !t.channel.Profile().SignsTime {
-		return append(header, direct.Field{Name: "X-Webhook-Signature", Value: hex.EncodeToString(mac(t.Secret.Value, "", body))})
+		header.Set("X-Webhook-Signature", hex.EncodeToString(mac(t.Secret.Value, "", body)))
+		return
 	}
 	secrets := []string{t.Secret.Value}
 	if previous := t.Overlapping(r.At); previous != nil {
@@ -32,10 +33,9 @@ func (t *target) sign(header []direct.Field, r Request, body [][]byte) []direct.
 	if t.ed25519Key != nil {
 		signature += ",v2=" + hex.EncodeToString(ed25519.Sign(t.ed25519Key, slices.Concat(append([][]byte{[]byte(timestamp + ".")}, body...)...)))
 	}
-	header = append(header,
-		direct.Field{Name: "X-Webhook-Signature", Value: signature},
-		direct.Field{Name: "X-Webhook-Event", Value: payload.Event(r.Notification, r.Version)},
-		direct.Field{Name: "X-Webhook-Version", Value: r.Version})
+	header.Set("X-Webhook-Signature", signature)
+	header.Set("X-Webhook-Event", payload.Event(r.Notification, r.Version))
+	header.Set("X-Webhook-Version", r.Version)
 
 	if t.standard {
 		id := r.Notification.GetId()
@@ -43,12 +43,10 @@ func (t *target) sign(header []direct.Field, r Request, body [][]byte) []direct.
 		for _, key := range secrets {
 			entries = append(entries, "v1,"+base64.StdEncoding.EncodeToString(mac(secret.StandardKey(key), id+"."+timestamp+".", body)))
 		}
-		header = append(header,
-			direct.Field{Name: "Webhook-Id", Value: id},
-			direct.Field{Name: "Webhook-Timestamp", Value: timestamp},
-			direct.Field{Name: "Webhook-Signature", Value: strings.Join(entries, " ")})
+		header.Set("Webhook-Id", id)
+		header.Set("Webhook-Timestamp", timestamp)
+		header.Set("Webhook-Signature", strings.Join(entries, " "))
 	}
-	return header
 }
 
 func mac(key, prefix string, body [][]byte) []byte {

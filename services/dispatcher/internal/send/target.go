@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chainbell/chainbell/services/dispatcher/internal/direct"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -31,10 +29,8 @@ type target struct {
 	where Where
 	// refusal says why nothing can be sent, as when the operator has tightened the rule since the URL was set.
 	refusal    error
-	header     []direct.Field
+	header     http.Header
 	transports transports
-	// direct is nil if every request needs a transport.
-	direct *direct.Destination
 	// tokens is nil for an endpoint without OAuth, and ed25519Key for one that doesn't ask for that signature.
 	tokens     *tokens
 	ed25519Key ed25519.PrivateKey
@@ -118,9 +114,7 @@ func (t *target) prepareCredentials(userAgent string) {
 	if t.tokens != nil {
 		header.Del("Authorization")
 	}
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		t.header = append(t.header, direct.Field{Name: name, Value: header.Get(name)})
-	}
+	t.header = header
 	for _, signing := range []*catalog.SigningSecret{&t.Secret, t.Previous} {
 		if signing != nil {
 			t.hide(signing.Value, secret.StandardForm(signing.Value))
@@ -144,7 +138,6 @@ func (t *target) connect(s *Sender) (err error) {
 	} else {
 		return fmt.Errorf("the TLS settings are not usable: %w", err)
 	}
-	t.direct = s.idle.To(t.url, t.where.Port, t.transports.pooled)
 	if t.OAuth2 != nil {
 		if _, err := s.route.Guard.CheckURL(t.OAuth2.TokenURL); err != nil {
 			return fmt.Errorf("the token_url %w", err)

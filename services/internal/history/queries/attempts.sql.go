@@ -10,15 +10,16 @@ import (
 type AddAttemptsParams struct {
 	NotificationSerial int64
 	Serial             int64
-	DeliveryID         string
 	ChannelKey         int64
 	AttemptedAt        int64
-	IsSuccess          bool
-	Message            []byte
+	DeliveryID         string
+	Attempt            []byte
 }
 
 const attemptStamps = `-- name: AttemptStamps :many
-SELECT notification_serial, delivery_id, attempted_at FROM attempts WHERE notification_serial = ANY($1::bigint[])
+SELECT a.notification_serial, a.delivery_id, a.attempted_at FROM attempts a WHERE a.notification_serial = ANY($1::bigint[])
+UNION ALL
+SELECT n.serial, n.delivery_id, n.attempted_at FROM notifications n WHERE n.serial = ANY($1::bigint[]) AND n.channel_key + 0 <> 0
 `
 
 type AttemptStampsRow struct {
@@ -48,12 +49,14 @@ func (q *Queries) AttemptStamps(ctx context.Context, serials []int64) ([]Attempt
 }
 
 const attempts = `-- name: Attempts :many
-SELECT notification_serial, message FROM attempts WHERE notification_serial = ANY($1::bigint[])
+SELECT a.notification_serial, a.attempt FROM attempts a WHERE a.notification_serial = ANY($1::bigint[])
+UNION ALL
+SELECT n.serial, n.attempt FROM notifications n WHERE n.serial = ANY($1::bigint[]) AND n.channel_key + 0 <> 0
 `
 
 type AttemptsRow struct {
 	NotificationSerial int64
-	Message            []byte
+	Attempt            []byte
 }
 
 func (q *Queries) Attempts(ctx context.Context, serials []int64) ([]AttemptsRow, error) {
@@ -65,7 +68,7 @@ func (q *Queries) Attempts(ctx context.Context, serials []int64) ([]AttemptsRow,
 	var items []AttemptsRow
 	for rows.Next() {
 		var i AttemptsRow
-		if err := rows.Scan(&i.NotificationSerial, &i.Message); err != nil {
+		if err := rows.Scan(&i.NotificationSerial, &i.Attempt); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -79,8 +82,10 @@ func (q *Queries) Attempts(ctx context.Context, serials []int64) ([]AttemptsRow,
 const countRepeats = `-- name: CountRepeats :one
 SELECT count(*) FROM (
     SELECT 1 FROM attempts a
-    WHERE a.channel_key = $1 AND a.attempted_at >= $2::bigint AND EXISTS (
-        SELECT 1 FROM attempts b WHERE b.notification_serial = a.notification_serial AND b.attempted_at < $2::bigint)
+    WHERE a.channel_key = $1 AND a.attempted_at >= $2::bigint AND (
+        EXISTS (SELECT 1 FROM notifications n
+            WHERE n.serial = a.notification_serial AND n.channel_key + 0 <> 0 AND n.attempted_at < $2::bigint)
+        OR EXISTS (SELECT 1 FROM attempts b WHERE b.notification_serial = a.notification_serial AND b.attempted_at < $2::bigint))
     LIMIT $3::bigint
 ) AS repeats
 `
@@ -92,8 +97,46 @@ func (q *Queries) CountRepeats(ctx context.Context, channelKey int64, since int6
 	return count, err
 }
 
+const innerAttempts = `-- name: InnerAttempts :many
+SELECT serial, channel_key, attempted_at, delivery_id, attempt FROM notifications WHERE serial = ANY($1::bigint[])
+`
+
+type InnerAttemptsRow struct {
+	Serial      int64
+	ChannelKey  int64
+	AttemptedAt int64
+	DeliveryID  string
+	Attempt     []byte
+}
+
+func (q *Queries) InnerAttempts(ctx context.Context, serials []int64) ([]InnerAttemptsRow, error) {
+	rows, err := q.db.Query(ctx, innerAttempts, serials)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []InnerAttemptsRow
+	for rows.Next() {
+		var i InnerAttemptsRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ChannelKey,
+			&i.AttemptedAt,
+			&i.DeliveryID,
+			&i.Attempt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const newestAttempts = `-- name: NewestAttempts :many
-SELECT notification_serial, serial, delivery_id, attempted_at, message FROM attempts
+SELECT notification_serial, serial, attempted_at, attempt FROM attempts
 WHERE channel_key = $1 AND (attempted_at, serial) < ($2::bigint, $3::bigint)
 ORDER BY attempted_at DESC, serial DESC LIMIT $4::bigint
 `
@@ -108,9 +151,8 @@ type NewestAttemptsParams struct {
 type NewestAttemptsRow struct {
 	NotificationSerial int64
 	Serial             int64
-	DeliveryID         string
 	AttemptedAt        int64
-	Message            []byte
+	Attempt            []byte
 }
 
 func (q *Queries) NewestAttempts(ctx context.Context, arg NewestAttemptsParams) ([]NewestAttemptsRow, error) {
@@ -130,9 +172,8 @@ func (q *Queries) NewestAttempts(ctx context.Context, arg NewestAttemptsParams) 
 		if err := rows.Scan(
 			&i.NotificationSerial,
 			&i.Serial,
-			&i.DeliveryID,
 			&i.AttemptedAt,
-			&i.Message,
+			&i.Attempt,
 		); err != nil {
 			return nil, err
 		}
@@ -144,27 +185,82 @@ func (q *Queries) NewestAttempts(ctx context.Context, arg NewestAttemptsParams) 
 	return items, nil
 }
 
-const recentAttempt = `-- name: RecentAttempt :many
-SELECT message FROM attempts WHERE (notification_serial, serial) IN (
-    SELECT recent.notification_serial, recent.serial FROM (
-        SELECT a.notification_serial, a.serial, a.delivery_id FROM attempts a
-        WHERE a.channel_key = $1 ORDER BY a.attempted_at DESC LIMIT $2::bigint
-    ) AS recent WHERE recent.delivery_id = $3::text)
+const newestInnerAttempts = `-- name: NewestInnerAttempts :many
+SELECT serial AS notification_serial, serial, attempted_at, attempt FROM notifications
+WHERE channel_key = $1 AND channel_key <> 0 AND (attempted_at, serial) < ($2::bigint, $3::bigint)
+ORDER BY attempted_at DESC, serial DESC LIMIT $4::bigint
 `
 
-func (q *Queries) RecentAttempt(ctx context.Context, channelKey int64, among int64, deliveryID string) ([][]byte, error) {
-	rows, err := q.db.Query(ctx, recentAttempt, channelKey, among, deliveryID)
+type NewestInnerAttemptsParams struct {
+	ChannelKey   int64
+	BeforeAt     int64
+	BeforeSerial int64
+	Most         int64
+}
+
+type NewestInnerAttemptsRow struct {
+	NotificationSerial int64
+	Serial             int64
+	AttemptedAt        int64
+	Attempt            []byte
+}
+
+func (q *Queries) NewestInnerAttempts(ctx context.Context, arg NewestInnerAttemptsParams) ([]NewestInnerAttemptsRow, error) {
+	rows, err := q.db.Query(ctx, newestInnerAttempts,
+		arg.ChannelKey,
+		arg.BeforeAt,
+		arg.BeforeSerial,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items [][]byte
+	var items []NewestInnerAttemptsRow
 	for rows.Next() {
-		var message []byte
-		if err := rows.Scan(&message); err != nil {
+		var i NewestInnerAttemptsRow
+		if err := rows.Scan(
+			&i.NotificationSerial,
+			&i.Serial,
+			&i.AttemptedAt,
+			&i.Attempt,
+		); err != nil {
 			return nil, err
 		}
-		items = append(items, message)
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const notificationOfRecentAttempt = `-- name: NotificationOfRecentAttempt :many
+SELECT id FROM notifications WHERE serial IN (
+    SELECT later.notification_serial FROM (
+        SELECT a.notification_serial, a.delivery_id FROM attempts a
+        WHERE a.channel_key = $1::bigint ORDER BY a.attempted_at DESC LIMIT $2::bigint
+    ) AS later WHERE later.delivery_id = $3::text
+    UNION ALL
+    SELECT inside.serial FROM (
+        SELECT n.serial, n.delivery_id FROM notifications n
+        WHERE n.channel_key = $1::bigint AND n.channel_key <> 0 ORDER BY n.attempted_at DESC LIMIT $2::bigint
+    ) AS inside WHERE inside.delivery_id = $3::text)
+`
+
+func (q *Queries) NotificationOfRecentAttempt(ctx context.Context, channelKey int64, among int64, deliveryID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, notificationOfRecentAttempt, channelKey, among, deliveryID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -27,16 +27,9 @@ func (r *iteratorForAddActivity) Next() bool {
 
 func (r iteratorForAddActivity) Values() ([]interface{}, error) {
 	return []interface{}{
-		r.rows[0].ReportSerial,
-		r.rows[0].Entry,
-		r.rows[0].Address,
-		r.rows[0].AddressKey,
-		r.rows[0].AssetGID,
-		r.rows[0].AssetKey,
-		r.rows[0].Direction,
-		r.rows[0].Amount,
-		r.rows[0].EntryKind,
+		r.rows[0].ActivityKey,
 		r.rows[0].CreatedAt,
+		r.rows[0].TransactionSerial,
 	}, nil
 }
 
@@ -45,7 +38,7 @@ func (r iteratorForAddActivity) Err() error {
 }
 
 func (q *Queries) AddActivity(ctx context.Context, arg []AddActivityParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"activity"}, []string{"report_serial", "entry", "address", "address_key", "asset_gid", "asset_key", "direction", "amount", "entry_kind", "created_at"}, &iteratorForAddActivity{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"activity"}, []string{"activity_key", "created_at", "transaction_serial"}, &iteratorForAddActivity{rows: arg})
 }
 
 // iteratorForAddAttempts implements pgx.CopyFromSource.
@@ -70,11 +63,10 @@ func (r iteratorForAddAttempts) Values() ([]interface{}, error) {
 	return []interface{}{
 		r.rows[0].NotificationSerial,
 		r.rows[0].Serial,
-		r.rows[0].DeliveryID,
 		r.rows[0].ChannelKey,
 		r.rows[0].AttemptedAt,
-		r.rows[0].IsSuccess,
-		r.rows[0].Message,
+		r.rows[0].DeliveryID,
+		r.rows[0].Attempt,
 	}, nil
 }
 
@@ -83,7 +75,7 @@ func (r iteratorForAddAttempts) Err() error {
 }
 
 func (q *Queries) AddAttempts(ctx context.Context, arg []AddAttemptsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"notification_serial", "serial", "delivery_id", "channel_key", "attempted_at", "is_success", "message"}, &iteratorForAddAttempts{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"notification_serial", "serial", "channel_key", "attempted_at", "delivery_id", "attempt"}, &iteratorForAddAttempts{rows: arg})
 }
 
 // iteratorForAddNotifications implements pgx.CopyFromSource.
@@ -109,15 +101,20 @@ func (r iteratorForAddNotifications) Values() ([]interface{}, error) {
 		r.rows[0].Serial,
 		r.rows[0].ID,
 		r.rows[0].IDKey,
-		r.rows[0].Subject,
 		r.rows[0].SubjectKey,
 		r.rows[0].EventKey,
-		r.rows[0].BodyKey,
 		r.rows[0].RouteID,
 		r.rows[0].Status,
 		r.rows[0].CreatedAt,
 		r.rows[0].DeliveredAt,
+		r.rows[0].RecordSerial,
+		r.rows[0].BodySerial,
+		r.rows[0].Body,
 		r.rows[0].Message,
+		r.rows[0].ChannelKey,
+		r.rows[0].AttemptedAt,
+		r.rows[0].DeliveryID,
+		r.rows[0].Attempt,
 	}, nil
 }
 
@@ -126,7 +123,7 @@ func (r iteratorForAddNotifications) Err() error {
 }
 
 func (q *Queries) AddNotifications(ctx context.Context, arg []AddNotificationsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"notifications"}, []string{"serial", "id", "id_key", "subject", "subject_key", "event_key", "body_key", "route_id", "status", "created_at", "delivered_at", "message"}, &iteratorForAddNotifications{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"notifications"}, []string{"serial", "id", "id_key", "subject_key", "event_key", "route_id", "status", "created_at", "delivered_at", "record_serial", "body_serial", "body", "message", "channel_key", "attempted_at", "delivery_id", "attempt"}, &iteratorForAddNotifications{rows: arg})
 }
 
 // iteratorForAddRecords implements pgx.CopyFromSource.
@@ -150,7 +147,9 @@ func (r *iteratorForAddRecords) Next() bool {
 func (r iteratorForAddRecords) Values() ([]interface{}, error) {
 	return []interface{}{
 		r.rows[0].Serial,
-		r.rows[0].Reports,
+		r.rows[0].Uses,
+		r.rows[0].PartsKey,
+		r.rows[0].Size,
 		r.rows[0].Data,
 	}, nil
 }
@@ -160,16 +159,16 @@ func (r iteratorForAddRecords) Err() error {
 }
 
 func (q *Queries) AddRecords(ctx context.Context, arg []AddRecordsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"records"}, []string{"serial", "reports", "data"}, &iteratorForAddRecords{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"records"}, []string{"serial", "uses", "parts_key", "size", "data"}, &iteratorForAddRecords{rows: arg})
 }
 
-// iteratorForAddReports implements pgx.CopyFromSource.
-type iteratorForAddReports struct {
-	rows                 []AddReportsParams
+// iteratorForAddTransactions implements pgx.CopyFromSource.
+type iteratorForAddTransactions struct {
+	rows                 []AddTransactionsParams
 	skippedFirstNextCall bool
 }
 
-func (r *iteratorForAddReports) Next() bool {
+func (r *iteratorForAddTransactions) Next() bool {
 	if len(r.rows) == 0 {
 		return false
 	}
@@ -181,37 +180,30 @@ func (r *iteratorForAddReports) Next() bool {
 	return len(r.rows) > 0
 }
 
-func (r iteratorForAddReports) Values() ([]interface{}, error) {
+func (r iteratorForAddTransactions) Values() ([]interface{}, error) {
 	return []interface{}{
 		r.rows[0].Serial,
 		r.rows[0].ProjectID,
 		r.rows[0].ChainGID,
 		r.rows[0].Txid,
 		r.rows[0].TxidKey,
-		r.rows[0].BlockHash,
-		r.rows[0].BlockHeight,
-		r.rows[0].BlockKey,
-		r.rows[0].Place,
 		r.rows[0].RecordSerial,
-		r.rows[0].RecordSize,
 		r.rows[0].RecordDigest,
-		r.rows[0].Entries,
-		r.rows[0].ActivityDigest,
-		r.rows[0].Directions,
-		r.rows[0].IsSuccess,
-		r.rows[0].ReplacedBy,
+		r.rows[0].BlockKey,
+		r.rows[0].CreatedAt,
+		r.rows[0].Revision,
 		r.rows[0].State,
+		r.rows[0].FeedKey,
 		r.rows[0].Change,
 		r.rows[0].ListKey,
-		r.rows[0].CreatedAt,
-		r.rows[0].TouchedAt,
+		r.rows[0].Facts,
 	}, nil
 }
 
-func (r iteratorForAddReports) Err() error {
+func (r iteratorForAddTransactions) Err() error {
 	return nil
 }
 
-func (q *Queries) AddReports(ctx context.Context, arg []AddReportsParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"reports"}, []string{"serial", "project_id", "chain_gid", "txid", "txid_key", "block_hash", "block_height", "block_key", "place", "record_serial", "record_size", "record_digest", "entries", "activity_digest", "directions", "is_success", "replaced_by", "state", "change", "list_key", "created_at", "touched_at"}, &iteratorForAddReports{rows: arg})
+func (q *Queries) AddTransactions(ctx context.Context, arg []AddTransactionsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"transactions"}, []string{"serial", "project_id", "chain_gid", "txid", "txid_key", "record_serial", "record_digest", "block_key", "created_at", "revision", "state", "feed_key", "change", "list_key", "facts"}, &iteratorForAddTransactions{rows: arg})
 }

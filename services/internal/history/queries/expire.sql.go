@@ -26,12 +26,14 @@ func (q *Queries) DeleteEmptyRoutes(ctx context.Context, ids []int64) error {
 }
 
 const deleteNotifications = `-- name: DeleteNotifications :many
-DELETE FROM notifications WHERE serial = ANY($1::bigint[]) RETURNING route_id, status
+DELETE FROM notifications WHERE serial = ANY($1::bigint[]) RETURNING route_id, status, record_serial, body_serial
 `
 
 type DeleteNotificationsRow struct {
-	RouteID int64
-	Status  string
+	RouteID      int64
+	Status       string
+	RecordSerial int64
+	BodySerial   int64
 }
 
 func (q *Queries) DeleteNotifications(ctx context.Context, serials []int64) ([]DeleteNotificationsRow, error) {
@@ -43,7 +45,12 @@ func (q *Queries) DeleteNotifications(ctx context.Context, serials []int64) ([]D
 	var items []DeleteNotificationsRow
 	for rows.Next() {
 		var i DeleteNotificationsRow
-		if err := rows.Scan(&i.RouteID, &i.Status); err != nil {
+		if err := rows.Scan(
+			&i.RouteID,
+			&i.Status,
+			&i.RecordSerial,
+			&i.BodySerial,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -54,15 +61,42 @@ func (q *Queries) DeleteNotifications(ctx context.Context, serials []int64) ([]D
 	return items, nil
 }
 
-const expireBodies = `-- name: ExpireBodies :execrows
-DELETE FROM body_parts WHERE body_key IN (
-    SELECT b.body_key FROM body_parts b WHERE b.stored_at < $1::bigint
-        AND NOT EXISTS (SELECT 1 FROM notifications n WHERE n.body_key = b.body_key AND n.body_key <> '')
+const expireBlocks = `-- name: ExpireBlocks :execrows
+DELETE FROM blocks WHERE block_key IN (
+    SELECT b.block_key FROM blocks b WHERE b.revision < $1::bigint
+        AND NOT EXISTS (SELECT 1 FROM transactions t WHERE t.block_key = b.block_key AND t.block_key <> 0)
     LIMIT $2::bigint)
 `
 
-func (q *Queries) ExpireBodies(ctx context.Context, before int64, most int64) (int64, error) {
-	result, err := q.db.Exec(ctx, expireBodies, before, most)
+func (q *Queries) ExpireBlocks(ctx context.Context, before int64, most int64) (int64, error) {
+	result, err := q.db.Exec(ctx, expireBlocks, before, most)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const expireRecordParts = `-- name: ExpireRecordParts :execrows
+DELETE FROM record_parts WHERE parts_key IN (
+    SELECT p.parts_key FROM record_parts p WHERE p.stored_at < $1::bigint
+        AND NOT EXISTS (SELECT 1 FROM records r WHERE r.parts_key = p.parts_key AND r.parts_key <> '')
+    LIMIT $2::bigint)
+`
+
+func (q *Queries) ExpireRecordParts(ctx context.Context, before int64, most int64) (int64, error) {
+	result, err := q.db.Exec(ctx, expireRecordParts, before, most)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const expireRecords = `-- name: ExpireRecords :execrows
+DELETE FROM records WHERE serial IN (SELECT r.serial FROM records r WHERE r.uses <= 0 LIMIT $1::bigint)
+`
+
+func (q *Queries) ExpireRecords(ctx context.Context, most int64) (int64, error) {
+	result, err := q.db.Exec(ctx, expireRecords, most)
 	if err != nil {
 		return 0, err
 	}
@@ -78,48 +112,6 @@ func (q *Queries) ExpireReplays(ctx context.Context, before int64) error {
 	return err
 }
 
-const expireReports = `-- name: ExpireReports :many
-DELETE FROM reports WHERE reports.serial = ANY($1::bigint[])
-    AND NOT EXISTS (SELECT 1 FROM notifications n WHERE n.subject_key = reports.txid_key)
-    AND NOT EXISTS (SELECT 1 FROM reports o WHERE o.txid_key = reports.txid_key AND (o.touched_at >= $2::bigint
-        OR o.state = 'included' AND EXISTS (SELECT 1 FROM verdicts v WHERE v.block_key = o.block_key)))
-RETURNING serial, record_serial, project_id, change
-`
-
-type ExpireReportsRow struct {
-	Serial       int64
-	RecordSerial int64
-	ProjectID    string
-	Change       int64
-}
-
-// A transaction's old reports stay beside a live one: alone, a late mempool report would undo the inclusion. One that
-// waits for its chain's heads is live, or the feed would never tell of its confirmation.
-func (q *Queries) ExpireReports(ctx context.Context, serials []int64, before int64) ([]ExpireReportsRow, error) {
-	rows, err := q.db.Query(ctx, expireReports, serials, before)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ExpireReportsRow
-	for rows.Next() {
-		var i ExpireReportsRow
-		if err := rows.Scan(
-			&i.Serial,
-			&i.RecordSerial,
-			&i.ProjectID,
-			&i.Change,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const expireRollups = `-- name: ExpireRollups :execrows
 DELETE FROM rollups WHERE (project_id, minute) IN (
     SELECT o.project_id, o.minute FROM rollups o WHERE o.minute < $1::bigint LIMIT $2::bigint)
@@ -133,19 +125,45 @@ func (q *Queries) ExpireRollups(ctx context.Context, before int64, most int64) (
 	return result.RowsAffected(), nil
 }
 
-const expireVerdicts = `-- name: ExpireVerdicts :execrows
-DELETE FROM verdicts WHERE block_key IN (
-    SELECT v.block_key FROM verdicts v WHERE v.reported_at < $1::bigint
-        AND NOT EXISTS (SELECT 1 FROM reports r WHERE r.block_key = v.block_key AND r.block_key <> 0)
-    LIMIT $2::bigint)
+const expireTransactions = `-- name: ExpireTransactions :many
+DELETE FROM transactions WHERE serial = ANY($1::bigint[])
+    AND NOT (transactions.state = 'included' AND EXISTS (SELECT 1 FROM blocks b WHERE b.block_key = transactions.block_key AND b.has_rank))
+RETURNING serial, project_id, change, created_at, facts
 `
 
-func (q *Queries) ExpireVerdicts(ctx context.Context, before int64, most int64) (int64, error) {
-	result, err := q.db.Exec(ctx, expireVerdicts, before, most)
+type ExpireTransactionsRow struct {
+	Serial    int64
+	ProjectID string
+	Change    int64
+	CreatedAt int64
+	Facts     []byte
+}
+
+// One that deepens with its chain stays, since a block's fact alone may yet confirm it.
+func (q *Queries) ExpireTransactions(ctx context.Context, serials []int64) ([]ExpireTransactionsRow, error) {
+	rows, err := q.db.Query(ctx, expireTransactions, serials)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected(), nil
+	defer rows.Close()
+	var items []ExpireTransactionsRow
+	for rows.Next() {
+		var i ExpireTransactionsRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ProjectID,
+			&i.Change,
+			&i.CreatedAt,
+			&i.Facts,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const noteExpiredChanges = `-- name: NoteExpiredChanges :exec
@@ -160,12 +178,36 @@ func (q *Queries) NoteExpiredChanges(ctx context.Context, projectID []string, ch
 }
 
 const noteExpiry = `-- name: NoteExpiry :exec
-UPDATE upkeep SET expired_before = $1
+UPDATE upkeep SET expired_before = $1 WHERE expired_before < $1
 `
 
 func (q *Queries) NoteExpiry(ctx context.Context, before int64) error {
 	_, err := q.db.Exec(ctx, noteExpiry, before)
 	return err
+}
+
+const notifiedSubjects = `-- name: NotifiedSubjects :many
+SELECT DISTINCT subject_key FROM notifications WHERE subject_key = ANY($1::bigint[])
+`
+
+func (q *Queries) NotifiedSubjects(ctx context.Context, subjectKeys []int64) ([]int64, error) {
+	rows, err := q.db.Query(ctx, notifiedSubjects, subjectKeys)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []int64
+	for rows.Next() {
+		var subject_key int64
+		if err := rows.Scan(&subject_key); err != nil {
+			return nil, err
+		}
+		items = append(items, subject_key)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const oldNotifications = `-- name: OldNotifications :many
@@ -204,25 +246,32 @@ func (q *Queries) OldNotifications(ctx context.Context, after int64, most int64)
 	return items, nil
 }
 
-const oldReports = `-- name: OldReports :many
-SELECT serial, touched_at FROM reports WHERE serial > $1 ORDER BY serial LIMIT $2::bigint
+const oldTransactions = `-- name: OldTransactions :many
+SELECT serial, project_id, txid, revision FROM transactions WHERE serial > $1 ORDER BY serial LIMIT $2::bigint
 `
 
-type OldReportsRow struct {
+type OldTransactionsRow struct {
 	Serial    int64
-	TouchedAt int64
+	ProjectID string
+	Txid      string
+	Revision  int64
 }
 
-func (q *Queries) OldReports(ctx context.Context, after int64, most int64) ([]OldReportsRow, error) {
-	rows, err := q.db.Query(ctx, oldReports, after, most)
+func (q *Queries) OldTransactions(ctx context.Context, after int64, most int64) ([]OldTransactionsRow, error) {
+	rows, err := q.db.Query(ctx, oldTransactions, after, most)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []OldReportsRow
+	var items []OldTransactionsRow
 	for rows.Next() {
-		var i OldReportsRow
-		if err := rows.Scan(&i.Serial, &i.TouchedAt); err != nil {
+		var i OldTransactionsRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ProjectID,
+			&i.Txid,
+			&i.Revision,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -234,7 +283,7 @@ func (q *Queries) OldReports(ctx context.Context, after int64, most int64) ([]Ol
 }
 
 const upkeep = `-- name: Upkeep :one
-SELECT needs_upgrade, notification_serial, report_sequence, report_txid_key, expired_before FROM upkeep
+SELECT needs_upgrade, upgrade_stage, upgrade_serial, expired_before FROM upkeep
 `
 
 func (q *Queries) Upkeep(ctx context.Context) (Upkeep, error) {
@@ -242,9 +291,8 @@ func (q *Queries) Upkeep(ctx context.Context) (Upkeep, error) {
 	var i Upkeep
 	err := row.Scan(
 		&i.NeedsUpgrade,
-		&i.NotificationSerial,
-		&i.ReportSequence,
-		&i.ReportTxidKey,
+		&i.UpgradeStage,
+		&i.UpgradeSerial,
 		&i.ExpiredBefore,
 	)
 	return i, err

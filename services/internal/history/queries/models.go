@@ -2,13 +2,40 @@
 
 package queries
 
+type Block struct {
+	BlockKey      int64
+	Revision      int64
+	HasRank       bool
+	Rank          int64
+	Depth         int64
+	State         int64
+	StateRevision int64
+}
+
 type Feed struct {
 	ProjectID     string
 	LastChange    int64
 	ExpiredChange int64
+	WriterID      int64
+	WriterWrites  int64
 }
 
-type Report struct {
+type Format2BodyPart struct {
+	BodyKey  string
+	Part     int64
+	Parts    int64
+	StoredAt int64
+	Data     []byte
+}
+
+type Format2Parked struct {
+	EndpointID string
+	Sequence   int64
+	DueAt      int64
+	Data       []byte
+}
+
+type Format2Report struct {
 	Serial         int64
 	ProjectID      string
 	ChainGID       string
@@ -33,6 +60,30 @@ type Report struct {
 	TouchedAt      int64
 }
 
+type Format2Tip struct {
+	ChainKey int64
+	Sequence int64
+	IsHeight int64
+	Rank     int64
+}
+
+type Format2Upkeep struct {
+	NeedsUpgrade       bool
+	NotificationSerial int64
+	ReportSequence     int64
+	ReportTxidKey      int64
+	ExpiredBefore      int64
+}
+
+type Format2Verdict struct {
+	BlockKey   int64
+	Sequence   int64
+	State      int64
+	ReportedAt int64
+	Rank       *int64
+	Depth      *int64
+}
+
 type Route struct {
 	ID             int64
 	ProjectID      string
@@ -49,24 +100,13 @@ type Route struct {
 
 type Tip struct {
 	ChainKey int64
-	Sequence int64
-	IsHeight int64
+	Revision int64
 	Rank     int64
 }
 
 type Upkeep struct {
-	NeedsUpgrade       bool
-	NotificationSerial int64
-	ReportSequence     int64
-	ReportTxidKey      int64
-	ExpiredBefore      int64
-}
-
-type Verdict struct {
-	BlockKey   int64
-	Sequence   int64
-	State      int64
-	ReportedAt int64
-	Rank       *int64
-	Depth      *int64
+	NeedsUpgrade  bool
+	UpgradeStage  int64
+	UpgradeSerial int64
+	ExpiredBefore int64
 }

@@ -1,6 +1,7 @@
 -- name: AddNotifications :copyfrom
-INSERT INTO notifications (serial, id, id_key, subject, subject_key, event_key, body_key, route_id, status, created_at, delivered_at, message)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12);
+INSERT INTO notifications (serial, id, id_key, subject_key, event_key, route_id, status, created_at, delivered_at,
+    record_serial, body_serial, body, message, channel_key, attempted_at, delivery_id, attempt)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17);
 
 -- name: SetStatuses :exec
 UPDATE notifications SET status = u.new_status, delivered_at = u.new_delivered_at
@@ -11,11 +12,10 @@ WHERE notifications.serial = u.serial;
 SELECT serial, id, route_id, status, created_at, delivered_at FROM notifications WHERE id_key = ANY(@id_keys::bigint[]);
 
 -- name: NotificationsBySubject :many
-SELECT serial, route_id, status, created_at FROM notifications WHERE subject_key = ANY(@subject_keys::bigint[]);
+SELECT serial, subject_key, route_id, status, created_at FROM notifications WHERE subject_key = ANY(@subject_keys::bigint[]);
 
 -- name: NotificationsByEvent :many
-SELECT serial, route_id, status, created_at FROM notifications
-WHERE event_key = @event_key AND event_key <> 0 AND (@subject::text = '' OR subject = @subject::text);
+SELECT serial, subject_key, route_id, status, created_at FROM notifications WHERE event_key = @event_key AND event_key <> 0;
 
 -- name: NewestNotifications :many
 SELECT created_at, serial FROM notifications
@@ -25,6 +25,9 @@ ORDER BY created_at DESC, serial DESC LIMIT @most::bigint;
 
 -- name: Notifications :many
 SELECT serial, status, delivered_at, message FROM notifications WHERE serial = ANY(@serials::bigint[]);
+
+-- name: Bodies :many
+SELECT serial, record_serial, body_serial, body FROM notifications WHERE serial = ANY(@serials::bigint[]);
 
 -- name: RoutesOfProject :many
 SELECT * FROM routes WHERE project_id = @project_id;

@@ -8,18 +8,23 @@ import (
 )
 
 type AddNotificationsParams struct {
-	Serial      int64
-	ID          string
-	IDKey       int64
-	Subject     string
-	SubjectKey  int64
-	EventKey    int64
-	BodyKey     string
-	RouteID     int64
-	Status      string
-	CreatedAt   int64
-	DeliveredAt int64
-	Message     []byte
+	Serial       int64
+	ID           string
+	IDKey        int64
+	SubjectKey   int64
+	EventKey     int64
+	RouteID      int64
+	Status       string
+	CreatedAt    int64
+	DeliveredAt  int64
+	RecordSerial int64
+	BodySerial   int64
+	Body         []byte
+	Message      []byte
+	ChannelKey   int64
+	AttemptedAt  int64
+	DeliveryID   string
+	Attempt      []byte
 }
 
 const addToRollups = `-- name: AddToRollups :exec
@@ -52,6 +57,42 @@ func (q *Queries) AddToRollups(ctx context.Context, arg AddToRollupsParams) erro
 		arg.Latency,
 	)
 	return err
+}
+
+const bodies = `-- name: Bodies :many
+SELECT serial, record_serial, body_serial, body FROM notifications WHERE serial = ANY($1::bigint[])
+`
+
+type BodiesRow struct {
+	Serial       int64
+	RecordSerial int64
+	BodySerial   int64
+	Body         []byte
+}
+
+func (q *Queries) Bodies(ctx context.Context, serials []int64) ([]BodiesRow, error) {
+	rows, err := q.db.Query(ctx, bodies, serials)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []BodiesRow
+	for rows.Next() {
+		var i BodiesRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.RecordSerial,
+			&i.BodySerial,
+			&i.Body,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const countInRoutes = `-- name: CountInRoutes :exec
@@ -179,19 +220,19 @@ func (q *Queries) Notifications(ctx context.Context, serials []int64) ([]Notific
 }
 
 const notificationsByEvent = `-- name: NotificationsByEvent :many
-SELECT serial, route_id, status, created_at FROM notifications
-WHERE event_key = $1 AND event_key <> 0 AND ($2::text = '' OR subject = $2::text)
+SELECT serial, subject_key, route_id, status, created_at FROM notifications WHERE event_key = $1 AND event_key <> 0
 `
 
 type NotificationsByEventRow struct {
-	Serial    int64
-	RouteID   int64
-	Status    string
-	CreatedAt int64
+	Serial     int64
+	SubjectKey int64
+	RouteID    int64
+	Status     string
+	CreatedAt  int64
 }
 
-func (q *Queries) NotificationsByEvent(ctx context.Context, eventKey int64, subject string) ([]NotificationsByEventRow, error) {
-	rows, err := q.db.Query(ctx, notificationsByEvent, eventKey, subject)
+func (q *Queries) NotificationsByEvent(ctx context.Context, eventKey int64) ([]NotificationsByEventRow, error) {
+	rows, err := q.db.Query(ctx, notificationsByEvent, eventKey)
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +242,7 @@ func (q *Queries) NotificationsByEvent(ctx context.Context, eventKey int64, subj
 		var i NotificationsByEventRow
 		if err := rows.Scan(
 			&i.Serial,
+			&i.SubjectKey,
 			&i.RouteID,
 			&i.Status,
 			&i.CreatedAt,
@@ -256,14 +298,15 @@ func (q *Queries) NotificationsByID(ctx context.Context, idKeys []int64) ([]Noti
 }
 
 const notificationsBySubject = `-- name: NotificationsBySubject :many
-SELECT serial, route_id, status, created_at FROM notifications WHERE subject_key = ANY($1::bigint[])
+SELECT serial, subject_key, route_id, status, created_at FROM notifications WHERE subject_key = ANY($1::bigint[])
 `
 
 type NotificationsBySubjectRow struct {
-	Serial    int64
-	RouteID   int64
-	Status    string
-	CreatedAt int64
+	Serial     int64
+	SubjectKey int64
+	RouteID    int64
+	Status     string
+	CreatedAt  int64
 }
 
 func (q *Queries) NotificationsBySubject(ctx context.Context, subjectKeys []int64) ([]NotificationsBySubjectRow, error) {
@@ -277,6 +320,7 @@ func (q *Queries) NotificationsBySubject(ctx context.Context, subjectKeys []int6
 		var i NotificationsBySubjectRow
 		if err := rows.Scan(
 			&i.Serial,
+			&i.SubjectKey,
 			&i.RouteID,
 			&i.Status,
 			&i.CreatedAt,

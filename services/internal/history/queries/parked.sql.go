@@ -7,70 +7,24 @@ import (
 	"context"
 )
 
-const addBodyParts = `-- name: AddBodyParts :exec
-INSERT INTO body_parts (body_key, part, parts, stored_at, data)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), $4::bigint, unnest($5::bytea[]) WHERE true
-ON CONFLICT (body_key, part) DO UPDATE SET stored_at = excluded.stored_at
+const claimParked = `-- name: ClaimParked :exec
+UPDATE parked SET claimed_until = $1 WHERE serial = ANY($2::bigint[])
 `
 
-type AddBodyPartsParams struct {
-	BodyKey  []string
-	Part     []int64
-	Parts    []int64
-	StoredAt int64
-	Data     [][]byte
-}
-
-func (q *Queries) AddBodyParts(ctx context.Context, arg AddBodyPartsParams) error {
-	_, err := q.db.Exec(ctx, addBodyParts,
-		arg.BodyKey,
-		arg.Part,
-		arg.Parts,
-		arg.StoredAt,
-		arg.Data,
-	)
+func (q *Queries) ClaimParked(ctx context.Context, claimedUntil int64, serials []int64) error {
+	_, err := q.db.Exec(ctx, claimParked, claimedUntil, serials)
 	return err
 }
 
-const bodyParts = `-- name: BodyParts :many
-SELECT part, parts, data FROM body_parts WHERE body_key = $1 ORDER BY part
-`
-
-type BodyPartsRow struct {
-	Part  int64
-	Parts int64
-	Data  []byte
-}
-
-func (q *Queries) BodyParts(ctx context.Context, bodyKey string) ([]BodyPartsRow, error) {
-	rows, err := q.db.Query(ctx, bodyParts, bodyKey)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []BodyPartsRow
-	for rows.Next() {
-		var i BodyPartsRow
-		if err := rows.Scan(&i.Part, &i.Parts, &i.Data); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const countParked = `-- name: CountParked :many
-SELECT endpoint_id, COUNT(*) AS total, SUM(CASE WHEN due_at <= $1::bigint THEN 1 ELSE 0 END)::bigint AS due
-FROM parked GROUP BY endpoint_id
+SELECT channel_id, COUNT(*) AS total, SUM(CASE WHEN due_at <= $1::bigint THEN 1 ELSE 0 END)::bigint AS due
+FROM parked GROUP BY channel_id
 `
 
 type CountParkedRow struct {
-	EndpointID string
-	Total      int64
-	Due        int64
+	ChannelID string
+	Total     int64
+	Due       int64
 }
 
 func (q *Queries) CountParked(ctx context.Context, now int64) ([]CountParkedRow, error) {
@@ -82,7 +36,7 @@ func (q *Queries) CountParked(ctx context.Context, now int64) ([]CountParkedRow,
 	var items []CountParkedRow
 	for rows.Next() {
 		var i CountParkedRow
-		if err := rows.Scan(&i.EndpointID, &i.Total, &i.Due); err != nil {
+		if err := rows.Scan(&i.ChannelID, &i.Total, &i.Due); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -93,19 +47,63 @@ func (q *Queries) CountParked(ctx context.Context, now int64) ([]CountParkedRow,
 	return items, nil
 }
 
-const due = `-- name: Due :many
-SELECT sequence, due_at, data FROM parked WHERE endpoint_id = $1 AND due_at <= $2
-ORDER BY due_at, sequence LIMIT $3::bigint
+const deleteParked = `-- name: DeleteParked :exec
+DELETE FROM parked WHERE serial = ANY($1::bigint[])
 `
 
-type DueRow struct {
-	Sequence int64
-	DueAt    int64
-	Data     []byte
+func (q *Queries) DeleteParked(ctx context.Context, serials []int64) error {
+	_, err := q.db.Exec(ctx, deleteParked, serials)
+	return err
 }
 
-func (q *Queries) Due(ctx context.Context, endpointID string, now int64, most int64) ([]DueRow, error) {
-	rows, err := q.db.Query(ctx, due, endpointID, now, most)
+const dropDue = `-- name: DropDue :execrows
+DELETE FROM parked WHERE serial IN (
+    SELECT p.serial FROM parked p WHERE p.channel_id = $1 AND p.due_at <= $2::bigint ORDER BY p.due_at LIMIT $3::bigint)
+`
+
+func (q *Queries) DropDue(ctx context.Context, channelID string, dueBy int64, most int64) (int64, error) {
+	result, err := q.db.Exec(ctx, dropDue, channelID, dueBy, most)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
+const due = `-- name: Due :many
+SELECT serial, notification_id, attempt, resend_key, version, due_at, parked_at FROM parked
+WHERE channel_id = $1 AND due_at <= $2::bigint AND claimed_until < $3::bigint
+    AND (due_at, serial) > ($4::bigint, $5::bigint)
+ORDER BY due_at, serial LIMIT $6::bigint
+`
+
+type DueParams struct {
+	ChannelID    string
+	Now          int64
+	LapsedBefore int64
+	AfterAt      int64
+	AfterSerial  int64
+	Most         int64
+}
+
+type DueRow struct {
+	Serial         int64
+	NotificationID string
+	Attempt        int64
+	ResendKey      int64
+	Version        string
+	DueAt          int64
+	ParkedAt       int64
+}
+
+func (q *Queries) Due(ctx context.Context, arg DueParams) ([]DueRow, error) {
+	rows, err := q.db.Query(ctx, due,
+		arg.ChannelID,
+		arg.Now,
+		arg.LapsedBefore,
+		arg.AfterAt,
+		arg.AfterSerial,
+		arg.Most,
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +111,15 @@ func (q *Queries) Due(ctx context.Context, endpointID string, now int64, most in
 	var items []DueRow
 	for rows.Next() {
 		var i DueRow
-		if err := rows.Scan(&i.Sequence, &i.DueAt, &i.Data); err != nil {
+		if err := rows.Scan(
+			&i.Serial,
+			&i.NotificationID,
+			&i.Attempt,
+			&i.ResendKey,
+			&i.Version,
+			&i.DueAt,
+			&i.ParkedAt,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -126,27 +132,29 @@ func (q *Queries) Due(ctx context.Context, endpointID string, now int64, most in
 
 const dueEndpoints = `-- name: DueEndpoints :many
 WITH RECURSIVE endpoints AS (
-    SELECT MIN(endpoint_id) AS id FROM parked
+    SELECT MIN(channel_id) AS id FROM parked
     UNION ALL
-    SELECT (SELECT MIN(p.endpoint_id) FROM parked p WHERE p.endpoint_id > endpoints.id) FROM endpoints WHERE endpoints.id IS NOT NULL)
-SELECT id::text AS endpoint_id FROM endpoints
-WHERE (SELECT MIN(p.due_at) FROM parked p WHERE p.endpoint_id = endpoints.id) <= $1::bigint
+    SELECT (SELECT MIN(p.channel_id) FROM parked p WHERE p.channel_id > endpoints.id) FROM endpoints WHERE endpoints.id IS NOT NULL)
+SELECT id::text AS channel_id FROM endpoints
+WHERE (SELECT p.due_at FROM parked p
+    WHERE p.channel_id = endpoints.id AND p.due_at <= $1::bigint AND p.claimed_until < $2::bigint
+    ORDER BY p.due_at LIMIT 1) IS NOT NULL
 `
 
 // Hops from one endpoint to the next in the index, where DISTINCT would read every row.
-func (q *Queries) DueEndpoints(ctx context.Context, now int64) ([]string, error) {
-	rows, err := q.db.Query(ctx, dueEndpoints, now)
+func (q *Queries) DueEndpoints(ctx context.Context, now int64, lapsedBefore int64) ([]string, error) {
+	rows, err := q.db.Query(ctx, dueEndpoints, now, lapsedBefore)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	var items []string
 	for rows.Next() {
-		var endpoint_id string
-		if err := rows.Scan(&endpoint_id); err != nil {
+		var channel_id string
+		if err := rows.Scan(&channel_id); err != nil {
 			return nil, err
 		}
-		items = append(items, endpoint_id)
+		items = append(items, channel_id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -154,50 +162,84 @@ func (q *Queries) DueEndpoints(ctx context.Context, now int64) ([]string, error)
 	return items, nil
 }
 
-const dueSequences = `-- name: DueSequences :many
-SELECT sequence FROM parked WHERE endpoint_id = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3::bigint
+const finishParked = `-- name: FinishParked :exec
+DELETE FROM parked WHERE (notification_id, attempt, resend_key) IN (
+    SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]))
 `
 
-func (q *Queries) DueSequences(ctx context.Context, endpointID string, now int64, most int64) ([]int64, error) {
-	rows, err := q.db.Query(ctx, dueSequences, endpointID, now, most)
+func (q *Queries) FinishParked(ctx context.Context, notificationID []string, attempt []int64, resendKey []int64) error {
+	_, err := q.db.Exec(ctx, finishParked, notificationID, attempt, resendKey)
+	return err
+}
+
+const hasten = `-- name: Hasten :execrows
+UPDATE parked SET due_at = $1::bigint WHERE serial IN (
+    SELECT p.serial FROM parked p WHERE p.channel_id = $2 AND p.due_at > $1::bigint AND p.channel_epoch < $3::bigint
+    ORDER BY p.due_at LIMIT $4::bigint)
+`
+
+type HastenParams struct {
+	Now       int64
+	ChannelID string
+	Epoch     int64
+	Most      int64
+}
+
+func (q *Queries) Hasten(ctx context.Context, arg HastenParams) (int64, error) {
+	result, err := q.db.Exec(ctx, hasten,
+		arg.Now,
+		arg.ChannelID,
+		arg.Epoch,
+		arg.Most,
+	)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	defer rows.Close()
-	var items []int64
-	for rows.Next() {
-		var sequence int64
-		if err := rows.Scan(&sequence); err != nil {
-			return nil, err
-		}
-		items = append(items, sequence)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+	return result.RowsAffected(), nil
 }
 
 const park = `-- name: Park :exec
-INSERT INTO parked (endpoint_id, sequence, due_at, data)
-SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bytea[]) WHERE true
+INSERT INTO parked (serial, channel_id, notification_id, attempt, resend_key, version, due_at, channel_epoch, parked_at, claimed_until)
+SELECT unnest($1::bigint[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
+    unnest($5::bigint[]), unnest($6::text[]), unnest($7::bigint[]), unnest($8::bigint[]),
+    $9::bigint, 0 WHERE true
 ON CONFLICT DO NOTHING
 `
 
 type ParkParams struct {
-	EndpointID []string
-	Sequence   []int64
-	DueAt      []int64
-	Data       [][]byte
+	Serial         []int64
+	ChannelID      []string
+	NotificationID []string
+	Attempt        []int64
+	ResendKey      []int64
+	Version        []string
+	DueAt          []int64
+	ChannelEpoch   []int64
+	ParkedAt       int64
 }
 
 func (q *Queries) Park(ctx context.Context, arg ParkParams) error {
 	_, err := q.db.Exec(ctx, park,
-		arg.EndpointID,
-		arg.Sequence,
+		arg.Serial,
+		arg.ChannelID,
+		arg.NotificationID,
+		arg.Attempt,
+		arg.ResendKey,
+		arg.Version,
 		arg.DueAt,
-		arg.Data,
+		arg.ChannelEpoch,
+		arg.ParkedAt,
 	)
+	return err
+}
+
+const releaseParked = `-- name: ReleaseParked :exec
+UPDATE parked SET claimed_until = 0 WHERE (notification_id, attempt, resend_key) IN (
+    SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]))
+`
+
+func (q *Queries) ReleaseParked(ctx context.Context, notificationID []string, attempt []int64, resendKey []int64) error {
+	_, err := q.db.Exec(ctx, releaseParked, notificationID, attempt, resendKey)
 	return err
 }
 
@@ -253,14 +295,5 @@ func (q *Queries) SetReplay(ctx context.Context, arg SetReplayParams) error {
 		arg.IsDone,
 		arg.ChangedAt,
 	)
-	return err
-}
-
-const unpark = `-- name: Unpark :exec
-DELETE FROM parked WHERE endpoint_id = $1 AND sequence = ANY($2::bigint[])
-`
-
-func (q *Queries) Unpark(ctx context.Context, endpointID string, sequences []int64) error {
-	_, err := q.db.Exec(ctx, unpark, endpointID, sequences)
 	return err
 }

@@ -7,87 +7,14 @@ import (
 	"context"
 )
 
-const activity = `-- name: Activity :many
-SELECT report_serial, entry, address, asset_gid, direction, amount, entry_kind FROM activity
-WHERE report_serial = ANY($1::bigint[])
+const newestOfActivity = `-- name: NewestOfActivity :many
+SELECT created_at, transaction_serial AS serial FROM activity
+WHERE activity_key = ANY($1::bigint[]) AND created_at >= $2::bigint
+    AND (created_at, transaction_serial) < ($3::bigint, $4::bigint)
+ORDER BY created_at DESC, transaction_serial DESC LIMIT $5::bigint
 `
 
-type ActivityRow struct {
-	ReportSerial int64
-	Entry        int64
-	Address      string
-	AssetGID     string
-	Direction    string
-	Amount       string
-	EntryKind    string
-}
-
-func (q *Queries) Activity(ctx context.Context, serials []int64) ([]ActivityRow, error) {
-	rows, err := q.db.Query(ctx, activity, serials)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ActivityRow
-	for rows.Next() {
-		var i ActivityRow
-		if err := rows.Scan(
-			&i.ReportSerial,
-			&i.Entry,
-			&i.Address,
-			&i.AssetGID,
-			&i.Direction,
-			&i.Amount,
-			&i.EntryKind,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const changes = `-- name: Changes :many
-SELECT change, serial FROM reports WHERE project_id = $1::text AND change > $2::bigint AND change > 0
-ORDER BY change LIMIT $3::bigint
-`
-
-type ChangesRow struct {
-	Change int64
-	Serial int64
-}
-
-func (q *Queries) Changes(ctx context.Context, projectID string, after int64, most int64) ([]ChangesRow, error) {
-	rows, err := q.db.Query(ctx, changes, projectID, after, most)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ChangesRow
-	for rows.Next() {
-		var i ChangesRow
-		if err := rows.Scan(&i.Change, &i.Serial); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const newestOfAddress = `-- name: NewestOfAddress :many
-SELECT created_at, report_serial AS serial FROM activity
-WHERE address_key = ANY($1::bigint[]) AND created_at >= $2::bigint
-    AND (created_at, report_serial) < ($3::bigint, $4::bigint)
-ORDER BY created_at DESC, report_serial DESC LIMIT $5::bigint
-`
-
-type NewestOfAddressParams struct {
+type NewestOfActivityParams struct {
 	Keys         []int64
 	Since        int64
 	BeforeAt     int64
@@ -95,13 +22,13 @@ type NewestOfAddressParams struct {
 	Most         int64
 }
 
-type NewestOfAddressRow struct {
+type NewestOfActivityRow struct {
 	CreatedAt int64
 	Serial    int64
 }
 
-func (q *Queries) NewestOfAddress(ctx context.Context, arg NewestOfAddressParams) ([]NewestOfAddressRow, error) {
-	rows, err := q.db.Query(ctx, newestOfAddress,
+func (q *Queries) NewestOfActivity(ctx context.Context, arg NewestOfActivityParams) ([]NewestOfActivityRow, error) {
+	rows, err := q.db.Query(ctx, newestOfActivity,
 		arg.Keys,
 		arg.Since,
 		arg.BeforeAt,
@@ -112,101 +39,9 @@ func (q *Queries) NewestOfAddress(ctx context.Context, arg NewestOfAddressParams
 		return nil, err
 	}
 	defer rows.Close()
-	var items []NewestOfAddressRow
+	var items []NewestOfActivityRow
 	for rows.Next() {
-		var i NewestOfAddressRow
-		if err := rows.Scan(&i.CreatedAt, &i.Serial); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const newestOfAsset = `-- name: NewestOfAsset :many
-SELECT created_at, report_serial AS serial FROM activity
-WHERE asset_key = ANY($1::bigint[]) AND created_at >= $2::bigint
-    AND (created_at, report_serial) < ($3::bigint, $4::bigint)
-ORDER BY created_at DESC, report_serial DESC LIMIT $5::bigint
-`
-
-type NewestOfAssetParams struct {
-	Keys         []int64
-	Since        int64
-	BeforeAt     int64
-	BeforeSerial int64
-	Most         int64
-}
-
-type NewestOfAssetRow struct {
-	CreatedAt int64
-	Serial    int64
-}
-
-func (q *Queries) NewestOfAsset(ctx context.Context, arg NewestOfAssetParams) ([]NewestOfAssetRow, error) {
-	rows, err := q.db.Query(ctx, newestOfAsset,
-		arg.Keys,
-		arg.Since,
-		arg.BeforeAt,
-		arg.BeforeSerial,
-		arg.Most,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []NewestOfAssetRow
-	for rows.Next() {
-		var i NewestOfAssetRow
-		if err := rows.Scan(&i.CreatedAt, &i.Serial); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const newestOfTxid = `-- name: NewestOfTxid :many
-SELECT created_at, serial FROM reports
-WHERE txid_key = ANY($1::bigint[]) AND created_at >= $2::bigint
-    AND (created_at, serial) < ($3::bigint, $4::bigint)
-ORDER BY created_at DESC, serial DESC LIMIT $5::bigint
-`
-
-type NewestOfTxidParams struct {
-	Keys         []int64
-	Since        int64
-	BeforeAt     int64
-	BeforeSerial int64
-	Most         int64
-}
-
-type NewestOfTxidRow struct {
-	CreatedAt int64
-	Serial    int64
-}
-
-func (q *Queries) NewestOfTxid(ctx context.Context, arg NewestOfTxidParams) ([]NewestOfTxidRow, error) {
-	rows, err := q.db.Query(ctx, newestOfTxid,
-		arg.Keys,
-		arg.Since,
-		arg.BeforeAt,
-		arg.BeforeSerial,
-		arg.Most,
-	)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []NewestOfTxidRow
-	for rows.Next() {
-		var i NewestOfTxidRow
+		var i NewestOfActivityRow
 		if err := rows.Scan(&i.CreatedAt, &i.Serial); err != nil {
 			return nil, err
 		}
@@ -219,8 +54,8 @@ func (q *Queries) NewestOfTxid(ctx context.Context, arg NewestOfTxidParams) ([]N
 }
 
 const newestTransactions = `-- name: NewestTransactions :many
-SELECT created_at, serial FROM reports
-WHERE list_key = ANY($1::bigint[]) AND change > 0 AND created_at >= $2::bigint
+SELECT created_at, serial FROM transactions
+WHERE list_key = ANY($1::bigint[]) AND created_at >= $2::bigint
     AND (created_at, serial) < ($3::bigint, $4::bigint)
 ORDER BY created_at DESC, serial DESC LIMIT $5::bigint
 `
@@ -264,57 +99,22 @@ func (q *Queries) NewestTransactions(ctx context.Context, arg NewestTransactions
 	return items, nil
 }
 
-const records = `-- name: Records :many
-SELECT serial, data FROM records WHERE serial = ANY($1::bigint[])
-`
-
-type RecordsRow struct {
-	Serial int64
-	Data   []byte
-}
-
-func (q *Queries) Records(ctx context.Context, serials []int64) ([]RecordsRow, error) {
-	rows, err := q.db.Query(ctx, records, serials)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []RecordsRow
-	for rows.Next() {
-		var i RecordsRow
-		if err := rows.Scan(&i.Serial, &i.Data); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const transactions = `-- name: Transactions :many
-SELECT serial, chain_gid, txid, block_hash, block_height, block_key, record_serial, record_size, entries, is_success, replaced_by, state, created_at
-FROM reports WHERE serial = ANY($1::bigint[]) AND project_id || '' = $2::text AND change + 0 > 0
+SELECT serial, chain_gid, txid, block_key, created_at, state, change, facts FROM transactions
+WHERE serial = ANY($1::bigint[]) AND project_id = $2
 `
 
 type TransactionsRow struct {
-	Serial       int64
-	ChainGID     string
-	Txid         string
-	BlockHash    string
-	BlockHeight  int64
-	BlockKey     int64
-	RecordSerial int64
-	RecordSize   int64
-	Entries      string
-	IsSuccess    bool
-	ReplacedBy   string
-	State        string
-	CreatedAt    int64
+	Serial    int64
+	ChainGID  string
+	Txid      string
+	BlockKey  int64
+	CreatedAt int64
+	State     string
+	Change    int64
+	Facts     []byte
 }
 
-// Joining an empty string or adding 0 to a column keeps either database from choosing that column's index.
 func (q *Queries) Transactions(ctx context.Context, serials []int64, projectID string) ([]TransactionsRow, error) {
 	rows, err := q.db.Query(ctx, transactions, serials, projectID)
 	if err != nil {
@@ -328,17 +128,42 @@ func (q *Queries) Transactions(ctx context.Context, serials []int64, projectID s
 			&i.Serial,
 			&i.ChainGID,
 			&i.Txid,
-			&i.BlockHash,
-			&i.BlockHeight,
 			&i.BlockKey,
-			&i.RecordSerial,
-			&i.RecordSize,
-			&i.Entries,
-			&i.IsSuccess,
-			&i.ReplacedBy,
-			&i.State,
 			&i.CreatedAt,
+			&i.State,
+			&i.Change,
+			&i.Facts,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const transactionsOfProject = `-- name: TransactionsOfProject :many
+SELECT created_at, serial, txid FROM transactions WHERE txid_key = ANY($1::bigint[]) AND project_id = $2
+`
+
+type TransactionsOfProjectRow struct {
+	CreatedAt int64
+	Serial    int64
+	Txid      string
+}
+
+func (q *Queries) TransactionsOfProject(ctx context.Context, txidKeys []int64, projectID string) ([]TransactionsOfProjectRow, error) {
+	rows, err := q.db.Query(ctx, transactionsOfProject, txidKeys, projectID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []TransactionsOfProjectRow
+	for rows.Next() {
+		var i TransactionsOfProjectRow
+		if err := rows.Scan(&i.CreatedAt, &i.Serial, &i.Txid); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -128,3 +128,11 @@ func (s *State) IsOrphaned(hash string) bool {
 	h := s.heads.known[hash]
 	return h != nil && h.run == nil
 }
+
+// Ruling is what the last verdict on a block said. It gives false for a block that is not followed.
+func (s *State) Ruling(key Key) (Ruling, bool) {
+	if b := s.byKey[key]; b != nil {
+		return b.told, true
+	}
+	return Ruling{}, false
+}

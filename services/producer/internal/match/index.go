@@ -15,11 +15,16 @@ import (
 // NoticeDepth is how deep a block is followed for a project that has an orphaned trigger.
 const NoticeDepth = 1024
 
+// maxSkips bounds the skips of one moment, so that a project's other subscriptions cost a transaction little.
+const maxSkips = 16
+
 // Index holds one project's subscriptions for one chain. Those that name other addresses, or wait for another moment,
 // cost a transaction nothing.
 type Index struct {
 	all, anyAddress triggers
 	byAddress       map[string]*triggers
+	// sampled has some of the project's subscriptions, paused or not and whatever they name, to say why they skip.
+	sampled triggers
 	// waits sums up the triggers, those of disabled subscriptions included, which may be enabled in time.
 	waits catalog.Former
 	// depths lists, once each, what the block triggers wait for.
@@ -39,8 +44,13 @@ type triggers struct {
 func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited func(*catalog.Subscription) bool) *Index {
 	x := &Index{byAddress: map[string]*triggers{}}
 	slices.SortFunc(subscriptions, func(a, b *catalog.Subscription) int { return cmp.Compare(a.Trigger.AfterBlocks, b.Trigger.AfterBlocks) })
-	for _, s := range subscriptions {
-		if s.Trigger.Kind == catalog.TriggerEvent || !takesChain(&s.Filter, chainGID) {
+	subscriptions = slices.DeleteFunc(subscriptions, func(s *catalog.Subscription) bool { return s.Trigger.Kind == catalog.TriggerEvent })
+	for i, s := range subscriptions {
+		r := newRule(s, chainGID)
+		if i < 4*maxSkips {
+			x.sampled.add(r, false)
+		}
+		if !r.takesChain {
 			continue
 		}
 		edited := isEdited(s)
@@ -57,13 +67,12 @@ func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited f
 		if s.Trigger.Kind == catalog.TriggerBlock {
 			x.depths = append(x.depths, int64(s.Trigger.AfterBlocks))
 		}
-		r := newRule(s)
 		x.all.add(r, edited)
 		if len(s.Filter.Addresses) == 0 {
 			x.anyAddress.add(r, edited)
 		}
 		for _, given := range s.Filter.Addresses {
-			form := address.Form(given)
+			form := address.FormOn(chainGID, given)
 			if x.byAddress[form] == nil {
 				x.byAddress[form] = &triggers{}
 			}
@@ -129,8 +138,13 @@ func (t *triggers) firing(m Moment) iter.Seq[*rule] {
 }
 
 // Wants reports whether a moment may notify of some transaction, which is cheaper to ask than reading them.
-func (x *Index) Wants(m Moment) bool {
-	for range x.all.firing(m) {
+func (x *Index) Wants(m Moment) bool { return x.all.fires(m) }
+
+// Concerns is also true of a moment at which a subscription can only skip.
+func (x *Index) Concerns(m Moment) bool { return x.all.fires(m) || x.sampled.fires(m) }
+
+func (t *triggers) fires(m Moment) bool {
+	for range t.firing(m) {
 		return true
 	}
 	return false
@@ -140,9 +154,11 @@ func (x *Index) Wants(m Moment) bool {
 func (x *Index) Awaits(p chain.Progress) bool { return awaited(p, x.waits) }
 
 // Select returns, once each, the subscriptions that fire at the moment and that one of the project's own entries passes.
-func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) []*catalog.Subscription {
-	var selected []*catalog.Subscription
+// It also says why some of the others that fire don't notify: first those that came closest. Unless the index Wants the
+// moment, it needs neither the transaction nor its entries.
+func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) (selected []*catalog.Subscription, skips []Skip) {
 	taken := map[*rule]bool{}
+	var misses nearMisses
 	for _, o := range own {
 		entry := &tx.Activity[o.Index]
 		for _, t := range []*triggers{&x.anyAddress, x.byAddress[entry.Address]} {
@@ -150,12 +166,58 @@ func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) []*ca
 				continue
 			}
 			for r := range t.firing(m) {
-				if !taken[r] && r.passes(tx, entry) {
-					taken[r] = true
-					selected = append(selected, r.Subscription)
+				if taken[r] {
+					continue
 				}
+				if reason, detail := r.check(tx, entry); reason != "" {
+					misses.note(Skip{r.ID, reason, detail})
+					continue
+				}
+				taken[r] = true
+				selected = append(selected, r.Subscription)
+				misses.forget(r.ID)
 			}
 		}
 	}
-	return selected
+	for r := range x.sampled.firing(m) {
+		if !taken[r] && misses.find(r.ID) < 0 {
+			misses.note(Skip{SubscriptionID: r.ID, Reason: r.whyUnmatched(len(own))})
+		}
+	}
+	return selected, misses
+}
+
+// whyUnmatched explains a rule that none of a project's entries was checked against.
+func (r *rule) whyUnmatched(entries int) string {
+	switch {
+	case !r.takesChain:
+		return "chain_gids"
+	case !r.Enabled:
+		return reasonPaused
+	case entries == 0:
+		return reasonNoActivity
+	}
+	return "addresses"
+}
+
+// nearMisses holds, for each of a few subscriptions, why the entry that came closest failed.
+type nearMisses []Skip
+
+func (n nearMisses) find(subscriptionID string) int {
+	return slices.IndexFunc(n, func(s Skip) bool { return s.SubscriptionID == subscriptionID })
+}
+
+func (n *nearMisses) note(skip Skip) {
+	switch i := n.find(skip.SubscriptionID); {
+	case i < 0 && len(*n) < maxSkips:
+		*n = append(*n, skip)
+	case i >= 0 && slices.Index(filters, skip.Reason) > slices.Index(filters, (*n)[i].Reason):
+		(*n)[i] = skip
+	}
+}
+
+func (n *nearMisses) forget(subscriptionID string) {
+	if i := n.find(subscriptionID); i >= 0 {
+		*n = slices.Delete(*n, i, i+1)
+	}
 }

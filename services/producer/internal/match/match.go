@@ -66,16 +66,16 @@ func awaited(p chain.Progress, f catalog.Former) bool {
 var namespace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("chainbell:notification"))
 
 // ID makes a notification's id from what makes it distinct. No part but the last may hold a line break.
-func ID(parts ...string) string {
+func ID(parts ...string) uuid.UUID {
 	name := make([]byte, 0, 192)
 	for _, part := range parts {
 		name = append(append(name, part...), '\n')
 	}
-	return uuid.NewSHA1(namespace, name).String()
+	return uuid.NewSHA1(namespace, name)
 }
 
 // EventID is the id of a subscription's notification of a transaction.
-func (m Moment) EventID(subscriptionID, chainGID, txid string) string {
+func (m Moment) EventID(subscriptionID, chainGID, txid string) uuid.UUID {
 	switch {
 	case m.Notice.Kind != "":
 		return ID(subscriptionID, chainGID, txid, m.Notice.State, m.Notice.occasion)

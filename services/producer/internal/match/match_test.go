@@ -3,6 +3,7 @@ package match
 import (
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,8 @@ const (
 func selects(tx *record.Transaction, own []record.Own, filter catalog.Filter) int {
 	s := &catalog.Subscription{Enabled: true, Trigger: catalog.Trigger{Kind: catalog.TriggerBlock}, Filter: filter}
 	off := &catalog.Subscription{Trigger: s.Trigger}
-	return len(NewIndex("eip155:1", []*catalog.Subscription{s, off}, unedited).Select(tx, own, Reported(chain.Progress{})))
+	selected, _ := NewIndex("eip155:1", []*catalog.Subscription{s, off}, unedited).Select(tx, own, Reported(chain.Progress{}))
+	return len(selected)
 }
 
 func unedited(*catalog.Subscription) bool { return false }
@@ -75,7 +77,7 @@ func TestEventIDsAreFixed(t *testing.T) {
 		{To: chain.Progress{Confirmed: true}}: "649e96be-7cab-54db-a96b-dc937a988784",
 		{Episode: 7}:                          "3c697529-d9c0-5fde-b550-c08d4dc425e0",
 	} {
-		if got := moment.EventID("s", "eip155:1", "0xab"); got != want {
+		if got := moment.EventID("s", "eip155:1", "0xab").String(); got != want {
 			t.Errorf("%+v: id %s, want %s", moment, got, want)
 		}
 	}
@@ -99,5 +101,37 @@ func TestAnIndexWantsOnlyItsOwnMomentsAndChain(t *testing.T) {
 	}
 	if !x.Awaits(at(199)) || x.Awaits(at(200)) {
 		t.Error("want a block kept for the disabled subscription, and no longer")
+	}
+}
+
+func TestASkipNamesTheFilterThatTheClosestEntryFailed(t *testing.T) {
+	tx := &record.Transaction{Failed: true, Activity: []record.Activity{
+		{Address: mine, AssetGID: ether, Direction: "out", Amount: []byte("21000"), EntryKind: "fee"},
+		{Address: alsoMine, AssetGID: token, Direction: "in", Amount: []byte("500"), EntryKind: "token_transfer"},
+	}}
+	both := []record.Own{{Index: 0}, {Index: 1}}
+	for name, tc := range map[string]struct {
+		filter catalog.Filter
+		own    []record.Own
+		paused bool
+		want   []Skip
+	}{
+		"one entry passes":    {filter: catalog.Filter{Direction: "in"}, own: both},
+		"the direction":       {filter: catalog.Filter{Direction: "in"}, own: both[:1], want: []Skip{{"s", "direction", "in"}}},
+		"the closer entry":    {filter: catalog.Filter{Direction: "in", MinAmounts: map[string]string{token: "501"}}, own: both, want: []Skip{{"s", "min_amount", "501"}}},
+		"the asset":           {filter: catalog.Filter{AssetGIDs: []string{ether}}, own: both[1:], want: []Skip{{"s", "asset_gids", token}}},
+		"the kind":            {filter: catalog.Filter{EntryKinds: []string{"x"}}, own: both[:1], want: []Skip{{"s", "entry_kinds", "fee"}}},
+		"the failure":         {filter: catalog.Filter{OnlySuccessful: true}, own: both, want: []Skip{{"s", "only_successful", ""}}},
+		"another address":     {filter: catalog.Filter{Addresses: []string{theirs}}, own: both, want: []Skip{{"s", "addresses", ""}}},
+		"another chain":       {filter: catalog.Filter{ChainGIDs: []string{"eip155:10"}}, want: []Skip{{"s", "chain_gids", ""}}},
+		"paused":              {paused: true, want: []Skip{{"s", "paused", ""}}},
+		"none of its entries": {want: []Skip{{"s", "no_activity", ""}}},
+	} {
+		s := &catalog.Subscription{ID: "s", Enabled: !tc.paused, Trigger: catalog.Trigger{Kind: catalog.TriggerBlock}, Filter: tc.filter}
+		waiting := &catalog.Subscription{ID: "waiting", Trigger: catalog.Trigger{Kind: catalog.TriggerNetwork}}
+		selected, skips := NewIndex("eip155:1", []*catalog.Subscription{s, waiting}, unedited).Select(tx, tc.own, Reported(chain.Progress{}))
+		if !slices.Equal(skips, tc.want) || len(selected)+len(skips) != 1 {
+			t.Errorf("%s: selected %d and skipped %v, want the skips %v", name, len(selected), skips, tc.want)
+		}
 	}
 }

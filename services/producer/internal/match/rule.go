@@ -13,6 +13,7 @@ import (
 // rule is a subscription with its assets in their one form. Its chains and addresses are applied by the index.
 type rule struct {
 	*catalog.Subscription
+	takesChain bool
 	assets     map[string]bool
 	minAmount  amount
 	minAmounts map[string]amount
@@ -27,8 +28,8 @@ func (a amount) atLeast(least amount) bool {
 	return cmp.Or(cmp.Compare(len(a), len(least)), bytes.Compare(a, least)) >= 0
 }
 
-func newRule(s *catalog.Subscription) *rule {
-	r := &rule{Subscription: s, minAmount: amountOf(s.Filter.MinAmount)}
+func newRule(s *catalog.Subscription, chainGID string) *rule {
+	r := &rule{Subscription: s, takesChain: takesChain(&s.Filter, chainGID), minAmount: amountOf(s.Filter.MinAmount)}
 	if len(s.Filter.AssetGIDs) > 0 {
 		r.assets = map[string]bool{}
 	}
@@ -44,15 +45,37 @@ func newRule(s *catalog.Subscription) *rule {
 	return r
 }
 
-func (r *rule) passes(tx *record.Transaction, a *record.Activity) bool {
+// Skip says why a subscription passed over a transaction. Reason names the filter, and Detail what that turned on.
+type Skip struct{ SubscriptionID, Reason, Detail string }
+
+// The reasons for a skip that are no part of a filter.
+const (
+	reasonPaused     = "paused"
+	reasonNoActivity = "no_activity"
+)
+
+// filters are in the order tested, so the later that an entry fails, the closer it came.
+var filters = []string{"direction", "asset_gids", "entry_kinds", "min_amount", "only_successful"}
+
+// check returns the filter that an entry fails, or "".
+func (r *rule) check(tx *record.Transaction, a *record.Activity) (reason, detail string) {
 	f := &r.Filter
 	least, listed := r.minAmounts[a.AssetGID]
-	return (r.assets == nil || r.assets[a.AssetGID]) &&
-		(f.Direction == "" || f.Direction == a.Direction) &&
-		amount(a.Amount).atLeast(r.minAmount) &&
-		(r.minAmounts == nil || listed && amount(a.Amount).atLeast(least)) &&
-		(len(f.EntryKinds) == 0 || slices.Contains(f.EntryKinds, a.EntryKind)) &&
-		(!f.OnlySuccessful || !tx.Failed)
+	switch {
+	case f.Direction != "" && f.Direction != a.Direction:
+		return "direction", f.Direction
+	case r.assets != nil && !r.assets[a.AssetGID], r.minAmounts != nil && !listed:
+		return "asset_gids", a.AssetGID
+	case len(f.EntryKinds) > 0 && !slices.Contains(f.EntryKinds, a.EntryKind):
+		return "entry_kinds", a.EntryKind
+	case !amount(a.Amount).atLeast(least):
+		return "min_amount", string(least)
+	case !amount(a.Amount).atLeast(r.minAmount):
+		return "min_amount", string(r.minAmount)
+	case f.OnlySuccessful && tx.Failed:
+		return "only_successful", ""
+	}
+	return "", ""
 }
 
 func takesChain(f *catalog.Filter, chainGID string) bool {

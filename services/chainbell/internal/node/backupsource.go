@@ -1,0 +1,123 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/migrate"
+)
+
+// source is an installation that is open for a backup. The settings' data directory may be a copy of shownDir.
+type source struct {
+	Settings
+	*Store
+	shownDir string
+	format   int
+	// key is the fingerprint of the key that seals.
+	key string
+}
+
+// openSource opens an installation of any format, and changes nothing that its own release would notice.
+func (s *Settings) openSource(ctx context.Context, log *slog.Logger) (*source, error) {
+	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
+	defer cancel()
+	src := &source{Settings: *s, shownDir: s.DataDir, format: broker.Format}
+	store, err := s.Open(ctx, log)
+	if err == nil {
+		src.Store, src.key = store, store.Catalog.Box.Fingerprints()[0]
+		return src, nil
+	}
+	older, isOlder := errors.AsType[migrate.OlderFormatError](err)
+	if !isOlder || older.IsUpgrading {
+		return nil, err
+	}
+	src.Store = &Store{}
+	if err := src.attach(ctx, log); err != nil {
+		src.Close()
+		return nil, err
+	}
+	return src, nil
+}
+
+// attach reaches a broker of an earlier format, and checks it as a start would.
+func (s *source) attach(ctx context.Context, log *slog.Logger) error {
+	box, err := s.box()
+	if err != nil {
+		return err
+	}
+	s.key = box.Fingerprints()[0]
+	cfg, err := s.reach(log)
+	if err != nil {
+		return err
+	}
+	// Copying a directory may have used up the time for connecting.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ConnectTimeout)
+	defer cancel()
+	s.Broker, err = broker.Dial(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	s.onClose(s.Broker.Close)
+	found, err := s.Broker.Attach(ctx)
+	if err != nil || found.Format == 0 {
+		return cmp.Or(err, errors.New("the broker holds no installation"))
+	}
+	s.format = found.Format
+	if _, err := catalog.CheckKeys(ctx, s.Broker.Bucket(broker.BucketCatalog), box); err != nil {
+		return err
+	}
+	return s.Broker.CheckWhole(ctx)
+}
+
+// reach finds the external broker, or that of a running serve. A stopped one is started on a copy of its directory,
+// since starting changes files.
+func (s *source) reach(log *slog.Logger) (broker.Config, error) {
+	if s.NATSURL != "" {
+		return s.brokerConfig(log)
+	}
+	dir := datadir.Dir(s.DataDir)
+	unlock, err := dir.Lock()
+	if err != nil {
+		running, _ := dir.Running() // Without it the lock's error stands.
+		if !errors.Is(err, datadir.ErrInUse) || running.BrokerSocket == "" {
+			return broker.Config{}, err
+		}
+		return socket(running.BrokerSocket).config(log), nil
+	}
+	s.onClose(unlock)
+	audit, err := dir.Audit()
+	if err != nil {
+		return broker.Config{}, fmt.Errorf("--data-dir: %w", err)
+	}
+	if len(audit.Losses) > 0 {
+		return broker.Config{}, broker.Loss(audit.Losses...)
+	}
+	if err := s.moveToCopy(); err != nil {
+		return broker.Config{}, fmt.Errorf("copy %s, for which TMPDIR may name a place with room: %w", dir, err)
+	}
+	return s.startBroker(&s.Settings, log)
+}
+
+func (s *source) moveToCopy() error {
+	path, err := os.MkdirTemp("", "chainbell-backup-")
+	if err != nil {
+		return err
+	}
+	s.onClose(func() { _ = os.RemoveAll(path) })
+	if err := datadir.Dir(s.DataDir).CopyTo(datadir.Dir(path)); err != nil {
+		return err
+	}
+	s.DataDir = path
+	audit, err := datadir.Dir(path).Audit()
+	if err != nil {
+		return err
+	}
+	return audit.Repair()
+}

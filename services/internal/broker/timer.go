@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+)
+
+// farOff is well past the two minutes for which the broker remembers a message's ID.
+const farOff = 5 * time.Minute
+
+// Retry has the broker's timer hold a batch of one channel's retries until the first is due. epoch is the channel's at
+// their failure. A repeat replaces the timer, or is dropped.
+func Retry(b *pb.Batch, epoch uint64) Message {
+	first := b.GetDeliveries()[0]
+	n := first.GetNotification()
+	name := fmt.Sprintf("%s.%d.%d.%s.%d", n.GetChannelId(), epoch, len(b.GetDeliveries()), n.GetId(), first.GetAttempt())
+	due := time.Unix(0, first.GetDueAt())
+	m := BatchMessage(PrefixRetryWait+name, b)
+	// The client's own option would cut the time to whole seconds.
+	m.Header.Set("Nats-Schedule", "@at "+due.UTC().Format(time.RFC3339Nano))
+	m.Header.Set("Nats-Schedule-Target", SubjectDue)
+	// An ID costs the broker memory, and matters only if the retry can fire while the ID is still remembered.
+	if time.Until(due) < farOff {
+		m.ID = name
+	}
+	return m
+}
+
+// Timer is what a timer's subject says, which spares reading its batch.
+type Timer struct {
+	Subject, ChannelID string
+	Epoch, Retries     uint64
+}
+
+// Timers lists the timers that have not fired.
+func (b *Broker) Timers(ctx context.Context) ([]Timer, error) {
+	subjects, err := b.Subjects(ctx, StreamRetries, PrefixRetryWait+">")
+	timers := make([]Timer, 0, len(subjects))
+	for subject := range subjects {
+		t := Timer{Subject: subject}
+		// Another program's subject reads as a timer of no channel.
+		_, _ = fmt.Sscanf(strings.TrimPrefix(subject, PrefixRetryWait), "%36s.%d.%d", &t.ChannelID, &t.Epoch, &t.Retries)
+		timers = append(timers, t)
+	}
+	return timers, err
+}

@@ -1,0 +1,138 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// An upgrade stamps the ingest stream first, which is the first that every release looks at, and the catalog last.
+// Package migrate converts the messages between the two.
+
+const upgradeKey = "upgrade"
+
+// Found is the state of an installation's format.
+type Found struct {
+	// Format is 0 if there is no installation.
+	Format int
+	// IsUpgrading is set once an upgrade from that format has begun, after which its release refuses the broker.
+	IsUpgrading bool
+}
+
+// Attach is SetUp that changes nothing: it takes the streams as it finds them, in any format up to this one.
+func (b *Broker) Attach(ctx context.Context) (found Found, err error) {
+	found.Format, err = b.StoredFormat(ctx)
+	if err != nil || found.Format == 0 {
+		return found, err
+	}
+	stored, _, err := b.listStreams(ctx)
+	if err != nil {
+		return found, err
+	}
+	for name := range stored {
+		stream, err := b.JS.Stream(ctx, name)
+		if err != nil {
+			return found, fmt.Errorf("read the settings of %s: %w", name, err)
+		}
+		b.streams.Store(name, stream)
+	}
+	for _, cfg := range buckets() {
+		if stored[BucketStream(cfg.Bucket)] == nil {
+			continue
+		}
+		b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
+		if err != nil {
+			return found, fmt.Errorf("read the settings of %s: %w", cfg.Bucket, err)
+		}
+	}
+	if ingest := stored[StreamIngest]; ingest != nil {
+		if err := CheckFormat("the broker", ingest.Config.Metadata[formatKey]); err != nil {
+			return found, err
+		}
+		found.IsUpgrading = formatOf(ingest.Config) > found.Format
+	}
+	b.format = found.Format
+	return found, nil
+}
+
+// BeginUpgrade gives every stream but the catalog this format's settings, after Attach. Sizes stay as they are, since
+// the retired streams still have theirs.
+func (b *Broker) BeginUpgrade(ctx context.Context) error {
+	plan, err := b.Plan(ctx, Format)
+	if err != nil {
+		return err
+	}
+	if err := b.DeleteStreams(ctx, streamReserve); err != nil {
+		return err
+	}
+	for _, cfg := range plan.wanted[:len(plan.wanted)-1] {
+		stored := plan.stored[cfg.Name]
+		if stored != nil {
+			cfg.MaxBytes = stored.Config.MaxBytes
+		}
+		if err := b.ensureStream(ctx, cfg); err != nil {
+			return fmt.Errorf("upgrade %s: %w", cfg.Name, b.explain(err))
+		}
+	}
+	_, err = b.Attach(ctx)
+	return err
+}
+
+// DeleteStreams deletes those of the streams that exist.
+func (b *Broker) DeleteStreams(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		if err := b.JS.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("remove %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// ErrNotMyTurn means that another process is upgrading.
+var ErrNotMyTurn = errors.New("another process is upgrading the broker")
+
+// TakeUpgradeTurn keeps other processes from upgrading until release is called. That only saves work, so where the
+// broker is full, or has lost its leases, the caller goes on without.
+func (b *Broker) TakeUpgradeTurn(ctx context.Context) (release func(), err error) {
+	if b.buckets[BucketLeases] == nil {
+		return func() {}, nil
+	}
+	end, err := b.hold(ctx, upgradeKey)
+	switch {
+	case IsConflict(err):
+		return nil, ErrNotMyTurn
+	case hasCode(err, codeAccountFull, codeServerFull, codeStorageFull):
+		return func() {}, nil
+	}
+	return func() { _ = end() }, err
+}
+
+// CheckWhole is the check of a start, for an installation that Attach found and whose upgrade has not begun. The
+// upgrade's own messages would hide a loss.
+func (b *Broker) CheckWhole(ctx context.Context) error {
+	if err := b.CheckComplete(ctx); IsPermanent(err) && b.cfg.AcceptLoss {
+		b.log.Error("going on without what is lost", "loss", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	extent, err := b.CheckExtent(ctx)
+	if err != nil {
+		return err
+	}
+	var unreadable []string
+	// An embedded broker's files have been read already.
+	if b.cfg.URL != "" && !b.cfg.AcceptLoss {
+		unreadable, err = b.ReadSmallStreams(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return b.Accept(slices.Concat(extent.Losses, unreadable)...)
+}
+
+// AsideSubject is the subject that a message had before it was set aside.
+func AsideSubject(msg *jetstream.RawStreamMsg) string { return msg.Header.Get(asideSubjectHeader) }

@@ -1,0 +1,122 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+)
+
+// noBlock is the block key of a transaction that is in none.
+const noBlock = 0
+
+// blockKey names one cohort of a block's transactions.
+func blockKey(chainGID, blockHash string, cohort pb.Cohort) int64 {
+	switch {
+	case blockHash == "":
+		return noBlock
+	case cohort == pb.Cohort_COHORT_UNSPECIFIED:
+		return key(chainGID, blockHash)
+	}
+	return key(chainGID, blockHash, strconv.Itoa(int(cohort)))
+}
+
+// chainFacts holds the latest of a batch's facts about each block and each chain's tip, by their keys.
+type chainFacts struct {
+	depths, states map[int64]*pb.BlockFact
+	tips           map[int64]*pb.TipFact
+}
+
+func newChainFacts() chainFacts {
+	return chainFacts{map[int64]*pb.BlockFact{}, map[int64]*pb.BlockFact{}, map[int64]*pb.TipFact{}}
+}
+
+func (c chainFacts) add(facts *pb.Facts) {
+	for _, b := range facts.GetBlocks() {
+		block := blockKey(facts.GetChainGid(), b.GetHash(), b.GetCohort())
+		if block == noBlock {
+			continue
+		}
+		keepLatest(c.depths, block, b)
+		if b.GetState() != pb.TransactionState_TRANSACTION_STATE_UNSPECIFIED {
+			keepLatest(c.states, block, b)
+		}
+	}
+	if facts.GetTip() != nil {
+		keepLatest(c.tips, key(facts.GetChainGid()), facts.GetTip())
+	}
+}
+
+func keepLatest[F interface{ GetRevision() int64 }](facts map[int64]F, name int64, fact F) {
+	kept, ok := facts[name]
+	if !ok || fact.GetRevision() > kept.GetRevision() {
+		facts[name] = fact
+	}
+}
+
+// store returns the transactions whose block has a new state. It goes in the order of the keys, so that two writers lock
+// rows in the same order.
+func (c chainFacts) store(ctx context.Context, t *tx) (moved []transactionID, err error) {
+	var p queries.SetBlockDepthsParams
+	for _, block := range slices.Sorted(maps.Keys(c.depths)) {
+		b := c.depths[block]
+		_, hasRank := b.GetHeadsAbove().(*pb.BlockFact_Rank)
+		p.BlockKey = append(p.BlockKey, block)
+		p.Revision = append(p.Revision, b.GetRevision())
+		p.HasRank = append(p.HasRank, hasRank)
+		p.Rank = append(p.Rank, b.GetRank())
+		p.Depth = append(p.Depth, int64(b.GetDepth()))
+	}
+	if len(p.BlockKey) > 0 {
+		if err := t.SetBlockDepths(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	for _, chain := range slices.Sorted(maps.Keys(c.tips)) {
+		if err := t.SetTip(ctx, chain, c.tips[chain].GetRevision(), c.tips[chain].GetRank()); err != nil {
+			return nil, err
+		}
+	}
+	for _, block := range slices.Sorted(maps.Keys(c.states)) {
+		changed, err := t.SetBlockState(ctx, int64(c.states[block].GetState()), c.states[block].GetRevision(), block)
+		if err != nil {
+			return nil, err
+		}
+		if changed == 0 {
+			continue
+		}
+		rows, err := t.TransactionsInBlock(ctx, block)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			moved = append(moved, transactionID{r.ProjectID, r.ChainGID, r.Txid})
+		}
+	}
+	return moved, nil
+}
+
+func loadBlocks(ctx context.Context, t *tx, keys []int64) (map[int64]queries.Block, error) {
+	slices.Sort(keys)
+	rows, err := t.Blocks(ctx, slices.Compact(keys))
+	blocks := make(map[int64]queries.Block, len(rows))
+	for _, b := range rows {
+		blocks[b.BlockKey] = b
+	}
+	return blocks, err
+}
+
+// depth is how many heads stand on a block.
+func depth(b queries.Block, tips []queries.Tip, chainKey int64) uint64 {
+	if !b.HasRank {
+		return uint64(b.Depth)
+	}
+	place := slices.IndexFunc(tips, func(tip queries.Tip) bool { return tip.ChainKey == chainKey })
+	if place < 0 {
+		return 0
+	}
+	return uint64(max(0, tips[place].Rank-b.Rank))
+}

@@ -1,0 +1,129 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+const (
+	// maxKeptActivity is the most entries whose content a transaction's row repeats, to spare an export reading records.
+	maxKeptActivity = 16
+	// maxParsedEntries bounds the memory of a parser.
+	maxParsedEntries = 100_000
+)
+
+// directionBits are those of Entries.directions.
+var directionBits = map[string]int64{"in": 1, "out": 2}
+
+func activityKey(projectID, addressOrAsset, direction string) int64 {
+	return key(projectID, addressOrAsset, direction)
+}
+
+// describeEntries sums up a project's entries. activity holds what is at each of the places.
+func describeEntries(projectID string, places []uint32, activity []*pb.Entry) *hpb.Entries {
+	e := &hpb.Entries{Places: places}
+	if len(activity) <= maxKeptActivity {
+		e.Activity = activity
+	}
+	var digest xxhash.Digest
+	digest.Reset()
+	last := &pb.Entry{}
+	for _, a := range activity {
+		for _, part := range [...]string{a.GetAddress(), a.GetAssetGid(), a.GetDirection(), a.GetAmount(), a.GetKind()} {
+			_, _ = digest.WriteString(part)
+			_, _ = digest.WriteString("\xff")
+		}
+		// Long runs of entries share an address or an asset.
+		turns := a.GetDirection() != last.GetDirection()
+		if turns || a.GetAddress() != last.GetAddress() {
+			e.Keys = append(e.Keys, activityKey(projectID, a.GetAddress(), a.GetDirection()))
+		}
+		if turns || a.GetAssetGid() != last.GetAssetGid() {
+			e.Keys = append(e.Keys, activityKey(projectID, a.GetAssetGid(), a.GetDirection()))
+		}
+		e.Directions |= directionBits[a.GetDirection()]
+		last = a
+	}
+	slices.Sort(e.Keys)
+	e.Keys = slices.Compact(e.Keys)
+	e.Digest = int64(digest.Sum64())
+	return e
+}
+
+// addressesOf returns the entries' addresses, sorted and distinct.
+func addressesOf(activity []*pb.Entry) []string {
+	addresses := slices.Compact(pluck(activity, (*pb.Entry).GetAddress))
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// entriesOn selects from all of a record's activity the entries on some addresses, which are sorted.
+func entriesOn(all []*pb.Entry, addresses []string) (places []uint32, activity []*pb.Entry) {
+	for place, entry := range all {
+		if _, found := slices.BinarySearch(addresses, entry.GetAddress()); found {
+			places = append(places, uint32(place))
+			activity = append(activity, entry)
+		}
+	}
+	return places, activity
+}
+
+// entriesAt selects from all of a record's activity the entries at some places.
+func entriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
+	activity := make([]*pb.Entry, len(places))
+	for i, place := range places {
+		if int(place) >= len(all) {
+			return nil, fmt.Errorf("%w: a record lacks the activity entry %d", errDamaged, place)
+		}
+		activity[i] = all[place]
+	}
+	return activity, nil
+}
+
+// parser reads records' activity, once for all the projects that ask in turn. The zero value is ready.
+type parser struct {
+	parsed  map[recordName][]*pb.Entry
+	entries int
+}
+
+// activity returns all of a record's entries. given may be nil for a record that is stored.
+func (p *parser) activity(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
+	name := recordName{key(txid), v.GetRecordDigest()}
+	if all, ok := p.parsed[name]; ok {
+		return all, nil
+	}
+	if given == nil {
+		stored, err := loadRecords(ctx, t, []int64{v.GetRecordSerial()})
+		if err != nil {
+			return nil, err
+		}
+		given = stored[v.GetRecordSerial()]
+	}
+	raw, err := recordBytes(ctx, t, given)
+	if err != nil {
+		return nil, err
+	}
+	transaction, err := record.ParseStored(raw)
+	if err != nil {
+		// Not wrapped, or the API would tell it as its caller's mistake.
+		return nil, fmt.Errorf("%w: the record of %s is unreadable: %s", errDamaged, txid, err.Error())
+	}
+	places := make([]uint32, len(transaction.Activity))
+	for i := range places {
+		places[i] = uint32(i)
+	}
+	all, _ := transaction.Entries(places) // They are its own places.
+	if p.parsed == nil || p.entries+len(all) > maxParsedEntries {
+		*p = parser{parsed: map[recordName][]*pb.Entry{}}
+	}
+	p.parsed[name] = all
+	p.entries += len(all)
+	return all, nil
+}

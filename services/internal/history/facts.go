@@ -1,0 +1,322 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+)
+
+// groupWeight bounds the transactions that are in memory at once. Each weighs 1, and 1 for each entry of its facts.
+const groupWeight = 32_000
+
+type transactionID struct{ projectID, chainGID, txid string }
+
+// fact is a TransactionFact with its record.
+type fact struct {
+	*pb.TransactionFact
+	record *source
+	// activity is what its entries say, and addresses is the number of their addresses. Both are set by merge.
+	activity  []*pb.Entry
+	addresses int
+}
+
+// revision is what one write does to one project's transaction: its facts are merged into its row, and then it is
+// settled, which works out what readers are given. Whatever follows from a transaction's change can start from here.
+type revision struct {
+	transactionID
+	txidKey int64
+	facts   []fact
+
+	// These three are set as soon as the row is known, and outlast the rest.
+	serial int64
+	change int64
+	state  State
+
+	// The row as it was. With none, they are zero.
+	wasStored  []byte
+	wasState   State
+	wasShown   *hpb.Version
+	wasEntries *hpb.Entries
+
+	merged        *hpb.Transaction
+	hasNewAddress bool
+}
+
+func (r *revision) shown() *hpb.Version { return r.merged.GetVersions()[r.merged.GetShown()] }
+
+// isNews reports whether a reader of the feed must see the transaction again.
+func (r *revision) isNews() bool {
+	return r.state != r.wasState || r.shown().GetBlockHash() != r.wasShown.GetBlockHash() ||
+		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest()
+}
+
+func listKey(projectID, chainGID string, state State, directions int64) int64 {
+	return key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
+}
+
+// factWriter stores facts within one SQL transaction.
+type factWriter struct {
+	records *recordChanges
+	// number gives a transaction that is news its place in the feed.
+	number func(context.Context, *tx, []*revision) error
+	parser parser
+}
+
+func (w *factWriter) write(ctx context.Context, t *tx, revisions []*revision) error {
+	for len(revisions) > 0 {
+		size := 0
+		for weight := 0; size < len(revisions) && weight < groupWeight; size++ {
+			weight++
+			for _, f := range revisions[size].facts {
+				weight += len(f.GetEntries())
+			}
+		}
+		if err := w.writeGroup(ctx, t, revisions[:size]); err != nil {
+			return err
+		}
+		for _, r := range revisions[:size] {
+			*r = revision{transactionID: r.transactionID, txidKey: r.txidKey, serial: r.serial, change: r.change, state: r.state}
+		}
+		revisions = revisions[size:]
+	}
+	return nil
+}
+
+func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) error {
+	if err := w.load(ctx, t, group); err != nil {
+		return err
+	}
+	blockKeys := map[int64]bool{}
+	for _, r := range group {
+		for i := range r.facts {
+			if err := w.merge(ctx, t, r, &r.facts[i]); err != nil {
+				return err
+			}
+		}
+		for _, v := range r.merged.GetVersions() {
+			blockKeys[blockKey(r.chainGID, v.GetBlockHash(), v.GetCohort())] = true
+		}
+	}
+	blocks, err := loadBlocks(ctx, t, slices.Collect(maps.Keys(blockKeys)))
+	if err != nil {
+		return err
+	}
+	var settled, news []*revision
+	for _, r := range group {
+		if r.merged == nil {
+			continue
+		}
+		if err := w.settle(ctx, t, r, blocks); err != nil {
+			return err
+		}
+		settled = append(settled, r)
+		if r.isNews() {
+			news = append(news, r)
+		}
+	}
+	if err := w.number(ctx, t, news); err != nil {
+		return err
+	}
+	// Rows of one project then follow each other into the same pages of its indexes.
+	slices.SortStableFunc(settled, func(a, b *revision) int { return strings.Compare(a.projectID, b.projectID) })
+	return storeRevisions(ctx, t, settled)
+}
+
+// load finds the transactions' rows, and the records that any project has of them.
+func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
+	byID := make(map[transactionID]*revision, len(group))
+	feeds := map[string]bool{}
+	for _, r := range group {
+		byID[r.transactionID] = r
+		feeds[r.projectID] = true
+	}
+	feedKeys := pluck(slices.Collect(maps.Keys(feeds)), feedKey)
+	rows, err := t.TransactionsOfTxids(ctx, feedKeys, pluck(group, func(r *revision) int64 { return r.txidKey }))
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		w.records.known[recordName{key(row.Txid), row.RecordDigest}] = row.RecordSerial
+		r := byID[transactionID{row.ProjectID, row.ChainGID, row.Txid}]
+		if r == nil {
+			continue
+		}
+		r.merged, err = decodeFacts(row.Facts)
+		if err != nil {
+			return err
+		}
+		r.serial, r.change = row.Serial, row.Change
+		r.wasStored, r.wasState = row.Facts, State(row.State)
+		r.wasShown, r.wasEntries = r.shown(), r.merged.GetEntries()
+		for _, v := range r.merged.GetVersions() {
+			w.records.known[recordName{r.txidKey, v.GetRecordDigest()}] = v.GetRecordSerial()
+			w.records.use(v.GetRecordSerial(), -1)
+		}
+	}
+	return nil
+}
+
+func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) error {
+	if r.merged == nil {
+		r.merged = &hpb.Transaction{}
+	}
+	v := &hpb.Version{
+		Revision: f.GetRevision(), State: f.GetState(), BlockHash: f.GetBlockHash(), BlockHeight: f.GetBlockHeight(),
+		Cohort: f.GetCohort(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
+		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
+	}
+	mergeVersion(r.merged, v, f.GetJudgedBlocks())
+	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())
+
+	// As when a transaction is confirmed, most facts name the entries that the row has.
+	if r.wasShown != nil && v.RecordDigest == r.wasShown.GetRecordDigest() && slices.Equal(f.GetEntries(), r.wasEntries.GetPlaces()) {
+		f.addresses = -1
+		return nil
+	}
+	f.activity = f.GetActivity()
+	if len(f.activity) != len(f.GetEntries()) {
+		all, err := w.parser.activity(ctx, t, r.txid, v, f.record.Record)
+		if err != nil {
+			return err
+		}
+		f.activity, err = entriesAt(all, f.GetEntries())
+		if err != nil {
+			return err
+		}
+	}
+	named := addressesOf(f.activity)
+	f.addresses = len(named)
+	if mergeAddresses(r.merged, named) {
+		r.hasNewAddress = true
+	}
+	return nil
+}
+
+// recordOf returns a version's record if one of the facts brought it, or else nil.
+func (r *revision) recordOf(v *hpb.Version) *source {
+	for _, f := range r.facts {
+		if f.record.digest == v.GetRecordDigest() {
+			return f.record
+		}
+	}
+	return nil
+}
+
+func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[int64]queries.Block) (err error) {
+	for _, v := range r.merged.GetVersions() {
+		if v.GetRecordSerial() == 0 {
+			v.RecordSerial, err = w.records.keepOnce(ctx, t, r.txidKey, r.recordOf(v))
+			if err != nil {
+				return err
+			}
+		}
+		w.records.use(v.GetRecordSerial(), +1)
+	}
+	place, state := show(r.merged, func(v *hpb.Version) blockState {
+		b := blocks[blockKey(r.chainGID, v.GetBlockHash(), v.GetCohort())]
+		return blockState{pb.TransactionState(b.State), b.StateRevision}
+	})
+	r.merged.Shown = uint32(place)
+	r.state = states[state]
+	r.merged.Entries, err = w.entries(ctx, t, r)
+	return err
+}
+
+// entries finds the shown record's entries on the transaction's addresses. It reads the record only if neither the row
+// nor a fact has them.
+func (w *factWriter) entries(ctx context.Context, t *tx, r *revision) (*hpb.Entries, error) {
+	shown := r.shown()
+	if r.wasShown != nil && !r.hasNewAddress && shown.GetRecordDigest() == r.wasShown.GetRecordDigest() {
+		return r.wasEntries, nil
+	}
+	for _, f := range r.facts {
+		if f.record.digest == shown.GetRecordDigest() && f.addresses == len(r.merged.GetAddresses()) {
+			return describeEntries(r.projectID, f.GetEntries(), f.activity), nil
+		}
+	}
+	var given *pb.Record
+	if brought := r.recordOf(shown); brought != nil {
+		given = brought.Record
+	}
+	all, err := w.parser.activity(ctx, t, r.txid, shown, given)
+	if err != nil {
+		return nil, err
+	}
+	places, activity := entriesOn(all, r.merged.GetAddresses())
+	return describeEntries(r.projectID, places, activity), nil
+}
+
+func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
+	var (
+		replaced []int64
+		added    []queries.AddTransactionsParams
+		revised  queries.ReviseTransactionsParams
+		activity activityChanges
+	)
+	for _, r := range revisions {
+		facts, err := appendMessage(nil, r.merged)
+		if err != nil {
+			return err
+		}
+		if bytes.Equal(facts, r.wasStored) && r.state == r.wasState {
+			continue
+		}
+		was, now := r.wasShown, r.shown()
+		if was == nil {
+			r.serial, err = t.serial(ctx)
+			if err != nil {
+				return err
+			}
+		}
+		entries := r.merged.GetEntries()
+		activity.move(r.serial, was.GetCreatedAt(), r.wasEntries.GetKeys(), now.GetCreatedAt(), entries.GetKeys())
+		list := listKey(r.projectID, r.chainGID, r.state, entries.GetDirections())
+		// The usual change leaves most indexes alone.
+		if was != nil && isSameSighting(was, now) {
+			revised.Serial = append(revised.Serial, r.serial)
+			revised.Revision = append(revised.Revision, r.merged.GetRevision())
+			revised.State = append(revised.State, string(r.state))
+			revised.Change = append(revised.Change, r.change)
+			revised.ListKey = append(revised.ListKey, list)
+			revised.Facts = append(revised.Facts, facts)
+			continue
+		}
+		if was != nil {
+			replaced = append(replaced, r.serial)
+		}
+		added = append(added, queries.AddTransactionsParams{
+			Serial: r.serial, ProjectID: r.projectID, ChainGID: r.chainGID, Txid: r.txid, TxidKey: r.txidKey,
+			RecordSerial: now.GetRecordSerial(), RecordDigest: now.GetRecordDigest(), CreatedAt: now.GetCreatedAt(),
+			BlockKey: blockKey(r.chainGID, now.GetBlockHash(), now.GetCohort()), Revision: r.merged.GetRevision(),
+			State: string(r.state), FeedKey: feedKey(r.projectID), Change: r.change, ListKey: list, Facts: facts,
+		})
+	}
+	if len(replaced) > 0 {
+		if err := t.DeleteTransactions(ctx, replaced); err != nil {
+			return err
+		}
+	}
+	if len(revised.Serial) > 0 {
+		if err := t.ReviseTransactions(ctx, revised); err != nil {
+			return err
+		}
+	}
+	if err := add(ctx, t.AddTransactions, added); err != nil {
+		return err
+	}
+	return activity.store(ctx, t)
+}
+
+// isSameSighting reports whether two versions have the same record in the same block.
+func isSameSighting(a, b *hpb.Version) bool {
+	return a.GetRecordSerial() == b.GetRecordSerial() && a.GetCreatedAt() == b.GetCreatedAt() &&
+		a.GetBlockHash() == b.GetBlockHash() && a.GetCohort() == b.GetCohort()
+}

@@ -1,0 +1,193 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+)
+
+// partsGrace keeps a record's parts for the facts and notifications that name it and are still on their way.
+const partsGrace = 2 * time.Hour
+
+// MissingPartsError means that the parts of a record that is stored apart have not all been written. It is an
+// ErrUnavailable, since they may yet come.
+type MissingPartsError struct{ Key string }
+
+func (e *MissingPartsError) Error() string { return "the history lacks parts of the record " + e.Key }
+func (*MissingPartsError) Unwrap() error   { return ErrUnavailable }
+
+// source is a record as a batch brings it.
+type source struct {
+	*pb.Record
+	// digest tells it from the other records of its transaction.
+	digest int64
+	// serial is 0 until it is known to be stored.
+	serial int64
+}
+
+func newSource(r *pb.Record) *source {
+	if batch.IsApart(r) {
+		return &source{Record: r, digest: key(r.GetKey())}
+	}
+	return &source{Record: r, digest: int64(xxhash.Sum64(r.GetData()))}
+}
+
+// recordName names one of a transaction's records.
+type recordName struct{ txidKey, digest int64 }
+
+// recordChanges gathers the records that one SQL transaction adds, and how the uses of the others change. Only retention
+// deletes one, under every lock, so a writer may use any that it has found.
+type recordChanges struct {
+	// known has the serials of transactions' records. There is no index of them: they are found through the transactions.
+	known map[recordName]int64
+	added []queries.AddRecordsParams
+	uses  map[int64]int64
+	compressor
+}
+
+func newRecordChanges(size int) *recordChanges {
+	return &recordChanges{known: make(map[recordName]int64, size), uses: make(map[int64]int64, size)}
+}
+
+// keep returns a record's serial, and sees to it that the record is stored.
+func (c *recordChanges) keep(ctx context.Context, t *tx, s *source) (int64, error) {
+	if s.serial != 0 {
+		return s.serial, nil
+	}
+	serial, err := t.serial(ctx)
+	if err != nil {
+		return 0, err
+	}
+	s.serial = serial
+	c.added = append(c.added, queries.AddRecordsParams{
+		Serial: serial, PartsKey: text(s.GetKey()), Size: int64(batch.RecordSize(s.Record)), Data: c.bytes(s.GetData()),
+	})
+	return serial, nil
+}
+
+// keepOnce is keep for a transaction's record, which may be stored already.
+func (c *recordChanges) keepOnce(ctx context.Context, t *tx, txidKey int64, s *source) (int64, error) {
+	name := recordName{txidKey, s.digest}
+	s.serial = cmp.Or(s.serial, c.known[name])
+	serial, err := c.keep(ctx, t, s)
+	c.known[name] = serial
+	return serial, err
+}
+
+// use counts more or fewer rows that point at a record. A serial of 0 is none.
+func (c *recordChanges) use(serial, by int64) {
+	if serial != 0 {
+		c.uses[serial] += by
+	}
+}
+
+func (c *recordChanges) store(ctx context.Context, t *tx) error {
+	for i, row := range c.added {
+		c.added[i].Uses = c.uses[row.Serial]
+		delete(c.uses, row.Serial)
+	}
+	if err := add(ctx, t.AddRecords, c.added); err != nil {
+		return err
+	}
+	byChange := map[int64][]int64{}
+	for serial, by := range c.uses {
+		if by != 0 {
+			byChange[by] = append(byChange[by], serial)
+		}
+	}
+	for _, by := range slices.Sorted(maps.Keys(byChange)) {
+		if err := t.CountRecordUses(ctx, by, byChange[by]); err != nil {
+			return err
+		}
+	}
+	c.added = c.added[:0]
+	clear(c.uses)
+	return nil
+}
+
+// loadRecords returns records by serial. Those that are stored apart have only their key and size.
+func loadRecords(ctx context.Context, t *tx, serials []int64) (map[int64]*pb.Record, error) {
+	rows, err := t.Records(ctx, serials)
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[int64]*pb.Record, len(rows))
+	for _, row := range rows {
+		if row.PartsKey != "" {
+			records[row.Serial] = &pb.Record{Key: row.PartsKey, Size: uint32(row.Size)}
+			continue
+		}
+		data, err := decompress(row.Data)
+		if err != nil {
+			return nil, err
+		}
+		records[row.Serial] = &pb.Record{Data: data}
+	}
+	return records, nil
+}
+
+// recordBytes returns a record's bytes, wherever they are stored.
+func recordBytes(ctx context.Context, t *tx, r *pb.Record) ([]byte, error) {
+	if r == nil {
+		return nil, fmt.Errorf("%w: a record is missing", errDamaged)
+	}
+	if !batch.IsApart(r) {
+		return r.GetData(), nil
+	}
+	rows, err := t.RecordParts(ctx, text(r.GetKey()))
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 || int64(len(rows)) != rows[0].Parts {
+		return nil, &MissingPartsError{r.GetKey()}
+	}
+	whole := make([]byte, 0, min(batch.RecordSize(r), len(rows)*batch.MaxBytes))
+	for _, row := range rows {
+		data, err := decompress(row.Data)
+		if err != nil {
+			return nil, err
+		}
+		whole = append(whole, data...)
+	}
+	return whole, nil
+}
+
+func writeParts(ctx context.Context, t *tx, parts []*pb.RecordPart) error {
+	var c compressor
+	for _, part := range parts {
+		if part.GetIndex() >= part.GetCount() {
+			continue
+		}
+		err := t.AddRecordPart(ctx, queries.AddRecordPartParams{
+			PartsKey: text(part.GetKey()), Part: int64(part.GetIndex()), Parts: int64(part.GetCount()),
+			StoredAt: time.Now().UnixNano(), Data: c.bytes(part.GetData()),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RecordPart returns a part of a record that is stored apart, or ErrNotFound.
+func (s *Store) RecordPart(ctx context.Context, key string, index uint32) (part *pb.RecordPart, err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		rows, err := t.RecordPart(ctx, text(key), int64(index))
+		if err != nil || len(rows) == 0 {
+			return cmp.Or(err, ErrNotFound)
+		}
+		data, err := decompress(rows[0].Data)
+		part = &pb.RecordPart{Key: key, Index: index, Count: uint32(rows[0].Parts), Data: data}
+		return err
+	})
+	return part, err
+}

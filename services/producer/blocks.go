@@ -1,0 +1,125 @@
+package producer
+
+import (
+	"hash/maphash"
+	"math"
+	"slices"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/producer/internal/chain"
+)
+
+// storedBlocks says what the broker holds for each block, so that a block is read only when something follows from that.
+type storedBlocks struct {
+	blocks map[string]*storedBlock
+	// owners counts each project's blocks.
+	owners map[string]int
+	// byTxid has the block that each transaction was first reported in, and others the rest, which are rare.
+	byTxid map[txKey]*storedBlock
+	others map[txKey][]*storedBlock
+}
+
+// txKey stands for a txid in a tenth of the memory.
+type txKey uint64
+
+var txSeed = maphash.MakeSeed()
+
+func keyOf(txid string) txKey { return txKey(maphash.String(txSeed, txid)) }
+
+type storedBlock struct {
+	hash   string
+	owners map[string]bool
+	txs    []txKey
+	// knownSince is the earliest that any of its transactions can have been notified.
+	knownSince int64
+	// rulings are the last that the history was told of each cohort.
+	rulings map[chain.Cohort]chain.Ruling
+	// isPartial says that some of the block's transactions may have been forgotten.
+	isPartial bool
+}
+
+func (s *storedBlocks) isJudged(key chain.Key) bool {
+	block := s.blocks[key.Hash]
+	if block == nil {
+		return false
+	}
+	_, isJudged := block.rulings[key.Cohort]
+	return isJudged
+}
+
+func (s *storedBlocks) ruling(key chain.Key) chain.Ruling {
+	if block := s.blocks[key.Hash]; block != nil {
+		return block.rulings[key.Cohort]
+	}
+	return chain.Ruling{}
+}
+
+func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
+	if s.blocks == nil {
+		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}}
+	}
+	block := s.blocks[blockHash]
+	if block == nil {
+		block = &storedBlock{hash: blockHash, owners: map[string]bool{}, knownSince: math.MaxInt64, rulings: map[chain.Cohort]chain.Ruling{}}
+		s.blocks[blockHash] = block
+	}
+	for _, owner := range report.GetOwners() {
+		if id := owner.GetProjectId(); !block.owners[id] {
+			block.owners[id] = true
+			s.owners[id]++
+		}
+	}
+	block.knownSince = min(block.knownSince, report.GetKnownSince())
+	switch key := keyOf(report.GetTxid()); {
+	case s.byTxid[key] == nil:
+		s.byTxid[key], block.txs = block, append(block.txs, key)
+	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
+		s.others[key], block.txs = append(s.others[key], block), append(block.txs, key)
+	}
+	return block
+}
+
+// holding lists the blocks that a transaction was reported in.
+func (s *storedBlocks) holding(txid string) []*storedBlock {
+	key := keyOf(txid)
+	if first := s.byTxid[key]; first != nil {
+		return append([]*storedBlock{first}, s.others[key]...)
+	}
+	return nil
+}
+
+// knownSince is the earliest that a transaction can have been notified from a block other than this one.
+func (s *storedBlocks) knownSince(txid, blockHash string) int64 {
+	since := int64(math.MaxInt64)
+	for _, block := range s.holding(txid) {
+		if block.hash != blockHash {
+			since = min(since, block.knownSince)
+		}
+	}
+	return since
+}
+
+func (s *storedBlocks) keepOnly(needed map[string]bool) {
+	for hash, block := range s.blocks {
+		if needed[hash] {
+			continue
+		}
+		delete(s.blocks, hash)
+		for id := range block.owners {
+			if s.owners[id]--; s.owners[id] == 0 {
+				delete(s.owners, id)
+			}
+		}
+		for _, key := range block.txs {
+			left := slices.DeleteFunc(append(s.others[key], s.byTxid[key]), func(other *storedBlock) bool { return other == block })
+			delete(s.byTxid, key)
+			delete(s.others, key)
+			if len(left) > 0 {
+				s.byTxid[key] = left[0]
+			}
+			if len(left) > 1 {
+				s.others[key] = left[1:]
+			}
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package recorder
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+const (
+	lookEvery  = 250 * time.Millisecond
+	countEvery = 10 * time.Second
+	// longestRetryWait is past twice the longest step of a retry schedule.
+	longestRetryWait = 15 * 24 * time.Hour
+)
+
+// noteProgress finds how far the recorders together have come. A claim needs that, since a row's notification or its
+// outcome may still be in the broker.
+func (s *service) noteProgress(ctx context.Context) error {
+	began := time.Now()
+	err := s.Broker.Await(ctx, broker.QueueRecordBatches, broker.QueueRecordOutcomes)
+	if err == nil {
+		s.recordedUntil.Store(began.UnixNano())
+	}
+	return err
+}
+
+// newHastener returns the pass that makes a channel's parked retries due once it has been enabled.
+func (s *service) newHastener() func(context.Context) error {
+	var seen uint64
+	hastened := map[string]uint64{}
+	return func(ctx context.Context) error {
+		changes := s.Catalog.Channels.Changes()
+		if changes == seen {
+			return nil
+		}
+		// Its retries may be on their way to the table.
+		if err := s.Broker.Await(ctx, broker.QueueRecordOutcomes); err != nil {
+			return err
+		}
+		for _, c := range s.Catalog.Channels.All() {
+			if c.EnabledEpoch == hastened[c.ID] || !c.Active() || time.Since(c.UpdatedAt) > longestRetryWait {
+				continue
+			}
+			if err := s.History.Hasten(ctx, c.ID, c.EnabledEpoch, time.Now()); err != nil {
+				return err
+			}
+			hastened[c.ID] = c.EnabledEpoch
+			s.Broker.SignalParked(c.ID)
+		}
+		seen = changes
+		return nil
+	}
+}
+
+// parkedCounts are the whole installation's.
+type parkedCounts struct{ due, later, held int }
+
+// watchParked counts the parked deliveries, and drops those of deleted endpoints, until ctx ends.
+func (s *service) watchParked(ctx context.Context) {
+	var latest atomic.Pointer[parkedCounts]
+	defer telemetry.Gauge("chainbell.history.parked", "", "Deliveries of active endpoints that wait in the history, by whether they are due.", func(observe telemetry.Observe) {
+		if c := latest.Load(); c != nil {
+			observe(float64(c.due), "due", "true")
+			observe(float64(c.later), "due", "false")
+		}
+	})()
+	defer telemetry.Gauge("chainbell.history.held", "", "Deliveries of disabled channels that wait in the history.", func(observe telemetry.Observe) {
+		if c := latest.Load(); c != nil {
+			observe(float64(c.held))
+		}
+	})()
+	for ctx.Err() == nil {
+		began := time.Now()
+		// Retry ends only with ctx.
+		_ = s.Broker.Retry(ctx, "count the parked deliveries", func() error {
+			counts, err := s.countParked(ctx)
+			if err == nil {
+				latest.Store(&counts)
+			}
+			return err
+		})
+		// Counting reads every row, so a long table is counted less often.
+		broker.Sleep(ctx, min(max(100*time.Since(began), lookEvery), countEvery))
+	}
+}
+
+func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error) {
+	counts, err := s.History.CountParked(ctx, time.Now())
+	if err != nil || len(counts) == 0 {
+		return sum, err
+	}
+	// An endpoint may be too new for this process's copy of the catalog.
+	if err := s.Catalog.Sync(ctx); err != nil {
+		return sum, err
+	}
+	for id, c := range counts {
+		switch channel := s.Catalog.Channels.Get(id); {
+		case channel.Gone():
+			if err := s.History.DropParked(ctx, id); err != nil {
+				return sum, err
+			}
+		case channel.Active():
+			sum.due += c.Due
+			sum.later += c.Later
+		default:
+			sum.held += c.Due + c.Later
+		}
+	}
+	return sum, nil
+}
