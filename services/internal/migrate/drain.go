@@ -40,18 +40,50 @@ func (c *converter) drain(ctx context.Context, s span, convert conversion) error
 	if err != nil {
 		return err
 	}
+	storage, err := c.broker.Storage(ctx)
+	if err != nil {
+		return err
+	}
 	r := reader{stream: stream, span: s, next: max(s.from, 1), width: 1}
 	for {
-		var out output
-		last, err := c.convertStep(ctx, &r, &out, convert)
-		if err != nil || last == 0 {
+		last, err := c.convertRun(ctx, &r, runBytes(storage), convert)
+		if last == 0 {
 			return err
+		}
+		// After an error this may free the room that was lacking.
+		purgeErr := stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject), jetstream.WithPurgeSequence(last+1))
+		if err != nil || purgeErr != nil {
+			return errors.Join(err, purgeErr)
+		}
+	}
+}
+
+// runBytes is how much is stored between two purges: a small part of the room, but as much as may be, since after each
+// purge the broker writes out every subject that is left.
+func runBytes(storage broker.Storage) int {
+	if storage.Limit == 0 {
+		return 16 * stepBytes
+	}
+	room := storage.Limit - min(storage.Used, storage.Limit)
+	return int(min(room/32, 64*stepBytes))
+}
+
+// convertRun converts at least one step. It returns the last sequence whose conversion is stored, even with an error.
+func (c *converter) convertRun(ctx context.Context, r *reader, size int, convert conversion) (stored uint64, _ error) {
+	for {
+		var out output
+		last, err := c.convertStep(ctx, r, &out, convert)
+		if err != nil || last == 0 {
+			return stored, err
 		}
 		if err := out.publish(ctx, c.broker); err != nil {
-			return err
+			return stored, err
 		}
-		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject), jetstream.WithPurgeSequence(last+1)); err != nil {
-			return err
+		stored = last
+		// A step of rows alone stores less than this.
+		size -= max(out.bytes, stepBytes/4)
+		if size <= 0 {
+			return stored, nil
 		}
 	}
 }
