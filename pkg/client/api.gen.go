@@ -157,6 +157,75 @@ type AttemptList struct {
 	Meta Meta `json:"meta"`
 }
 
+// AttemptedEntry defines model for AttemptedEntry.
+type AttemptedEntry struct {
+	// Address The project's address, in its one form.
+	Address string `json:"address"`
+
+	// AssetGID The asset.
+	AssetGID string `json:"asset_gid"`
+
+	// AttemptedAmount In base units.
+	AttemptedAmount string `json:"attempted_amount"`
+
+	// Direction The way that it would have gone.
+	Direction string `json:"direction"`
+
+	// Label That address's label.
+	Label string `json:"label"`
+}
+
+// AuditActor defines model for AuditActor.
+type AuditActor struct {
+	// ID The id of the key, the member or the portal link; empty for the operator.
+	ID string `json:"id"`
+
+	// Name The key's name or the member's email at the time, or the operator's account.
+	Name string `json:"name"`
+
+	// Type How they got in.
+	Type string `json:"type"`
+}
+
+// AuditEntry defines model for AuditEntry.
+type AuditEntry struct {
+	// Action What was done, such as channel.update.
+	Action string `json:"action"`
+
+	// Actor Who did it.
+	Actor AuditActor `json:"actor"`
+
+	// After The object as it became, or what an action did; null if it is gone.
+	After json.RawMessage `json:"after"`
+
+	// At When it was done.
+	At time.Time `json:"at"`
+
+	// Before The object as it was, with its secrets masked; null if it is new.
+	Before json.RawMessage `json:"before"`
+
+	// ID The entry's id.
+	ID string `json:"id"`
+
+	// IP Where the request came from; null for the operator's commands.
+	IP *string `json:"ip"`
+
+	// ObjectID What it was done to; null for an import and the outbound endpoint.
+	ObjectID *string `json:"object_id"`
+
+	// ProjectID The object's project; null for the workspace's own.
+	ProjectID *string `json:"project_id"`
+}
+
+// AuditEntryList defines model for AuditEntryList.
+type AuditEntryList struct {
+	// Items The page, newest first.
+	Items []AuditEntry `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
 // Backlog defines model for Backlog.
 type Backlog struct {
 	// Dead Out of attempts.
@@ -1563,6 +1632,9 @@ type TransactionState struct {
 	// Activity The changes of balance.
 	Activity []Activity `json:"activity"`
 
+	// Attempted Entries that it had in the mempool and was mined without, as when it reverts. They moved nothing: never credit them.
+	Attempted []AttemptedEntry `json:"attempted,omitempty,omitzero"`
+
 	// ChainGID A CAIP-2 chain id.
 	ChainGID string `json:"chain_gid"`
 
@@ -2320,6 +2392,37 @@ func (c *Client) GetWorkspace(ctx context.Context, id string, opts ...CallOption
 func (c *Client) UpdateWorkspace(ctx context.Context, id string, body NamePatch, opts ...CallOption) (*WorkspaceItem, error) {
 	r := request{method: "PATCH", route: "/v1/workspaces/{id}", options: opts, path: []string{id}, body: body}
 	return fetch[WorkspaceItem](ctx, c, r)
+}
+
+// ListAuditLogParams is the query of [Client.ListAuditLog]. Zero values are left out.
+type ListAuditLogParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only those at or after this time.
+	Since time.Time
+	// Only those before this time.
+	Until time.Time
+	// Only this action, such as channel.update.
+	Action string
+	// Only what this key, member or portal link did.
+	ActorID string
+	// Only what was done to this object. An address matches in any spelling.
+	ObjectID string
+}
+
+// ListAuditLog calls GET /v1/workspaces/{id}/audit-log. List the workspace's entries. With Accept: text/csv, the answer is all that match, not one page. It is 503 while the database is down.
+func (c *Client) ListAuditLog(ctx context.Context, id string, params ListAuditLogParams, into io.Writer, opts ...CallOption) (*AuditEntryList, error) {
+	r := request{method: "GET", route: "/v1/workspaces/{id}/audit-log", options: opts, path: []string{id}, query: url.Values{}, into: into}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "since", params.Since)
+	setQuery(r.query, "until", params.Until)
+	setQuery(r.query, "action", params.Action)
+	setQuery(r.query, "actor_id", params.ActorID)
+	setQuery(r.query, "object_id", params.ObjectID)
+	return fetch[AuditEntryList](ctx, c, r)
 }
 
 // ListWorkspaceKeysParams is the query of [Client.ListWorkspaceKeys]. Zero values are left out.

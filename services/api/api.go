@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
+	"github.com/chainbell/chainbell/services/api/internal/auditlog"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/console"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
@@ -32,6 +33,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/tenants"
 	"github.com/chainbell/chainbell/services/api/internal/transactions"
 	"github.com/chainbell/chainbell/services/api/internal/xpubs"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
@@ -162,6 +164,7 @@ func build(cfg Config) (*Service, error) {
 		&rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest},
 		s.ingest,
 		&tenants.API{Broker: cfg.Broker, Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
+		&auditlog.API{Reader: audit.Reader{Broker: cfg.Broker, History: cfg.History}},
 		s.gateway,
 	} {
 		routes.Register(s.router)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -44,8 +45,9 @@ type installation struct {
 	box     *secret.Box
 	history *history.Store
 	// skew is added to the API's clock.
-	skew atomic.Int64
-	logs lockedBuffer
+	skew          atomic.Int64
+	logs          lockedBuffer
+	stopRecording func()
 	catalog.Credentials
 }
 
@@ -67,8 +69,21 @@ func setup(t testing.TB, options ...func(*Config)) *replica {
 	in.history = must(history.Open(t.Context(), historytest.SQLiteURL(t)))
 	t.Cleanup(func() { _ = in.history.Close() })
 	r := in.start(options...)
+	r.recordAudit()
 	in.Credentials = must(r.catalog.Install(t.Context(), func(catalog.Credentials) error { return nil }))
 	return r
+}
+
+// recordAudit moves audit entries to the history, as a recorder would, until stopRecording.
+func (r *replica) recordAudit() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { audit.Log{Broker: r.broker, Logger: slog.New(slog.DiscardHandler)}.Record(ctx, r.history) })
+	r.stopRecording = func() {
+		cancel()
+		running.Wait()
+	}
+	r.t.Cleanup(r.stopRecording)
 }
 
 // start adds a replica.

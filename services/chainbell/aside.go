@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
@@ -70,10 +71,21 @@ func eachAsideCommand(name, short, done string, act func(context.Context, *node.
 				return err
 			}
 		}
+		var err error
+		var handled []uint64
 		for _, sequence := range sequences {
-			if err := act(cmd.Context(), store, sequence); err != nil {
-				return err
+			err = act(cmd.Context(), store, sequence)
+			if err != nil {
+				break
 			}
+			handled = append(handled, sequence)
+		}
+		if handled != nil {
+			entry := audit.Entry{Action: "aside." + name, After: audit.JSON(map[string][]uint64{"sequences": handled})}
+			err = errors.Join(err, store.Audit(cmd.Context(), entry))
+		}
+		if err != nil {
+			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %d.\n", done, len(sequences))
 		return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -30,14 +31,25 @@ func show(k *catalog.Key) shownKey {
 	return shownKey{k.ID, k.Name, k.Mask, k.Permissions, k.AllowedCIDRs, k.ExpiresAt, k.CreatedAt}
 }
 
-func issueKey(cmd *cobra.Command, store *node.Store, key *catalog.Key, text string) error {
+func issueKey(cmd *cobra.Command, store *node.Store, action string, key *catalog.Key, text string) error {
 	if err := store.Catalog.Keys.Create(cmd.Context(), key); err != nil {
+		return err
+	}
+	entry := audit.Entry{Action: action, ObjectID: key.ID, WorkspaceID: key.WorkspaceID, After: audit.JSON(show(key))}
+	if err := store.Audit(cmd.Context(), entry); err != nil {
 		return err
 	}
 	return cli.PrintJSON(cmd.OutOrStdout(), struct {
 		Item shownKey `json:"item"`
 		Key  string   `json:"key"`
 	}{show(key), text})
+}
+
+func revokeIngestKey(cmd *cobra.Command, store *node.Store, key *catalog.Key) error {
+	if err := store.Catalog.Keys.Delete(cmd.Context(), key.Hash); err != nil {
+		return err
+	}
+	return store.Audit(cmd.Context(), audit.Entry{Action: "ingest_key.revoke", ObjectID: key.ID, Before: audit.JSON(show(key))})
 }
 
 func ingestKeysCommand() *cobra.Command {
@@ -61,7 +73,7 @@ func ingestKeysCommand() *cobra.Command {
 		operatorCommand("revoke ID", "Revoke an ingest key", cobra.ExactArgs(1), func(cmd *cobra.Command, args []string, store *node.Store) error {
 			for _, key := range store.Catalog.Keys.Of("") {
 				if strings.EqualFold(key.ID, args[0]) {
-					return store.Catalog.Keys.Delete(cmd.Context(), key.Hash)
+					return revokeIngestKey(cmd, store, key)
 				}
 			}
 			// The argument isn't quoted: it may be the key itself.
@@ -89,7 +101,7 @@ func createIngestKeyCommand() *cobra.Command {
 		if key.Permissions, key.AllowedCIDRs = permissions, ranges; lifetime > 0 {
 			key.ExpiresAt = key.CreatedAt.Add(lifetime)
 		}
-		return issueKey(cmd, store, key, text)
+		return issueKey(cmd, store, "ingest_key.create", key, text)
 	})
 	cmd.Flags().StringSliceVar(&permissions, "permissions", all, "`permissions` of the key")
 	cmd.Flags().Var(node.Ranges(&ranges), "allowed-cidrs", "`ranges` that the key may be used from")

@@ -52,7 +52,7 @@ func rootCommand() *cobra.Command {
 	group("Run", serveCommand(), demo.Command(), indexCommand())
 	group("Use", cli.Commands()...)
 	group("Run one service", serviceCommands()...)
-	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), asideCommand(),
+	group("Operate", initCommand(), workspacesCommand(), ingestKeysCommand(), auditLogCommand(), asideCommand(),
 		doctorCommand(), backupCommand(), restoreCommand(), resealCommand(), bench.Command())
 	return root
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/audit"
 )
 
 func resealCommand() *cobra.Command {
@@ -22,6 +23,10 @@ func resealCommand() *cobra.Command {
 			moved, err := store.Catalog.Reseal(cmd.Context())
 			if err != nil {
 				return fmt.Errorf("%w\nKeep every key listed, and run this again", err)
+			}
+			entry := audit.Entry{Action: "installation.reseal", After: audit.JSON(map[string]int64{"resealed": moved})}
+			if err := store.Audit(cmd.Context(), entry); err != nil {
+				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Resealed %d values. Everything is on the first key, so the others can leave --encryption-key.\n", moved)
 			return err

@@ -78,7 +78,8 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cli.PrintJSON(cmd.OutOrStdout(), credentials)
+			// They can't be made again, so they are printed whatever becomes of the entry.
+			return errors.Join(store.AuditWorkspace(cmd.Context(), credentials), cli.PrintJSON(cmd.OutOrStdout(), credentials))
 		})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flag("nats-url").Value.String() == "" {
@@ -102,6 +103,9 @@ func workspacesCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				if err := store.AuditWorkspace(cmd.Context(), credentials); err != nil {
+					return err
+				}
 				return cli.PrintJSON(cmd.OutOrStdout(), credentials)
 			}),
 		listCommand("List the workspaces", []string{"ID", "NAME", "CREATED"},
@@ -117,7 +121,7 @@ func workspacesCommand() *cobra.Command {
 					return fmt.Errorf("no workspace has the id %q; see `chainbell workspaces list`", args[0])
 				}
 				key, text := catalog.NewKey(catalog.KeyManagement, "Made by the operator", args[0], "", time.Now())
-				return issueKey(cmd, store, key, text)
+				return issueKey(cmd, store, "key.create", key, text)
 			}),
 		resetPasswordCommand(),
 	)

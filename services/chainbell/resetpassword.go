@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -32,6 +33,12 @@ func resetPasswordCommand() *cobra.Command {
 				path = m.ResetPassword(time.Now())
 				return nil
 			})
+			if err == nil {
+				err = store.Audit(cmd.Context(), audit.Entry{
+					Action: "member.reset", ObjectID: members[0].ID, WorkspaceID: members[0].WorkspaceID,
+					After: audit.JSON(map[string]string{"email": members[0].Email}),
+				})
+			}
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimRight(publicURL, "/")+path)
 			}

@@ -4,6 +4,8 @@ package console_test
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -240,4 +242,37 @@ func (b *browser) secret() string {
 	b.t.Helper()
 	b.see("it is not shown again")
 	return get(b, "read the secret", chromedp.Text(chromedp.CSS(".secret code")))
+}
+
+func (b *browser) cookies(url string) []*http.Cookie {
+	b.t.Helper()
+	return get(b, "read the cookies", func(ctx context.Context, target *chromedp.Target) (cookies []*http.Cookie, _ error) {
+		found, err := cdp.Call(ctx, target, network.GetCookies, network.GetCookiesParams{URLs: []string{url}})
+		for _, cookie := range found.Cookies {
+			cookies = append(cookies, &http.Cookie{Name: cookie.Name, Value: cookie.Value})
+		}
+		return cookies, err
+	})
+}
+
+// download returns the file that a link would save.
+func (b *browser) download(url string) string {
+	b.t.Helper()
+	req, err := http.NewRequestWithContext(b.t.Context(), http.MethodGet, url, nil)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	for _, cookie := range b.cookies(url) {
+		req.AddCookie(cookie)
+	}
+	answer, err := http.DefaultClient.Do(req)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	defer answer.Body.Close()
+	file, err := io.ReadAll(answer.Body)
+	if err != nil || answer.StatusCode != http.StatusOK {
+		b.t.Fatalf("download %s: %d %s, %v", url, answer.StatusCode, file, err)
+	}
+	return string(file)
 }

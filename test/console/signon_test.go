@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"context"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
@@ -56,15 +54,12 @@ func (b *browser) signOn(email, button string) {
 // signOnCookie is that of the sign-in which the browser has under way.
 func (b *browser) signOnCookie(origin string) *http.Cookie {
 	b.t.Helper()
-	cookies := get(b, "read the cookies", func(ctx context.Context, target *chromedp.Target) ([]*network.Cookie, error) {
-		found, err := cdp.Call(ctx, target, network.GetCookies, network.GetCookiesParams{URLs: []string{origin}})
-		return found.Cookies, err
-	})
-	i := slices.IndexFunc(cookies, func(c *network.Cookie) bool { return strings.HasPrefix(c.Name, "chainbell_sso_") })
+	cookies := b.cookies(origin)
+	i := slices.IndexFunc(cookies, func(c *http.Cookie) bool { return strings.HasPrefix(c.Name, "chainbell_sso_") })
 	if i < 0 {
 		b.t.Fatal("the browser has no sign-in under way")
 	}
-	return &http.Cookie{Name: cookies[i].Name, Value: cookies[i].Value}
+	return cookies[i]
 }
 
 func TestSingleSignOn(t *testing.T) {
@@ -92,6 +87,7 @@ func TestSingleSignOn(t *testing.T) {
 	b.miss("Password")
 	holds(s.Management(), s.members(), `items.#(role=="admin").status`, "active")
 	s.Management().Must(409, "DELETE", s.members()+"/"+kate.Get("item.id").Str, "")
+	holds(s.Management(), "/workspaces/"+s.WorkspaceID+"/audit-log", "items.0.[action,actor.name,after.method]", `["console.sign_in","Kate@example.com","single_sign_on"]`)
 	b.open(kate.Get("invitation_url").Str)
 	b.see("This link has been used")
 

@@ -1,10 +1,12 @@
 package console_test
 
 import (
+	"encoding/csv"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +48,7 @@ func TestAmountsAreTheCustomersOwnInWholeUnits(t *testing.T) {
 	chromium, in := findChromium(t), harness.Serve(t)
 	api, project := in.API(), in.URL+"/p/"+in.ProjectID
 	ann, ben, cat := harness.Address(1), harness.Address(2), harness.Address(3)
-	api.Watch(ann, harness.NewReceiver(t).URL)
+	api.Subscribe(api.Channel(harness.NewReceiver(t).URL), harness.OnBlock)
 	for label, address := range map[string]string{"Ann": ann, "Ben": ben, "Cat": cat} {
 		api.Track(label, address)
 	}
@@ -57,6 +59,7 @@ func TestAmountsAreTheCustomersOwnInWholeUnits(t *testing.T) {
 		paying(2, fmt.Sprintf(`{%q:{"gid":%[1]q,"symbol":"USDC","name":"USD Coin","decimals":6}}`, fake), payment{ann, fake, "1000000000"}),
 		paying(3, `{}`, payment{ben, "eip155:1/erc20:" + harness.Address(9), "77"}))
 	api.Await("/transactions", "items.#", "3")
+	api.Await("/notifications", "items.#", "3")
 	notification := api.Await("/notifications?txid="+harness.Txid(2), "items.#", "1").Get("items.0.id").Str
 	b := openBrowser(t, chromium, in.URL)
 	b.signIn(in.APIKey)
@@ -78,6 +81,17 @@ func TestAmountsAreTheCustomersOwnInWholeUnits(t *testing.T) {
 	b.follow("Transactions")
 	b.search(cat[:41])
 	b.seeMarked("Txid or address: This looks like a malformed address: it has 39 hex digits after 0x, and an EVM address has 40.")
+	for text, rows := range map[string]int{
+		ann: 2, strings.ToUpper(cat[2:]): 1, "https://etherscan.io/address/" + ben: 2, "https://etherscan.io/tx/" + harness.Txid(3): 1,
+	} {
+		b.open(project + "/notifications")
+		if b.search(text); b.rows() != rows {
+			t.Errorf("a search for %s finds %d notifications, want %d", text, b.rows(), rows)
+		}
+	}
+	b.follow("Clear")
+	b.search("Ox" + cat[2:])
+	b.seeMarked("Txid, address, event or entity id: This looks like a malformed address: it starts with the letter O where 0x has a zero.")
 	for _, page := range []string{"/transactions/eip155:1/" + harness.Txid(2), "/notifications/" + notification} {
 		b.open(project + page)
 		b.see("1000 USDC Not listed", "Check its contract", contract)
@@ -249,4 +263,64 @@ func TestAnImportReadsWhatSpreadsheetsSaveAndNamesBadRows(t *testing.T) {
 	preview("Address,Customer\nno address yet,Bob\n" + rows.String() + "#N/A,\nTotal,\nOx" + harness.Address(1)[2:] + ",\nbob@example.com,\n")
 	b.see("Line 2 ", "Line 5003 ", "Line 5004 ", "Line 5005 the address starts with the letter O", "Line 5006 ")
 	holds(in.API(), "/addresses", "items.#", "0")
+}
+
+func TestADepositThatRevertsIsFoundByItsAddress(t *testing.T) {
+	t.Parallel()
+	chromium, in := findChromium(t), harness.Serve(t)
+	api, ann := in.API(), harness.Address(1)
+	api.Track("Ann", ann)
+	api.Subscribe(api.Channel(harness.NewReceiver(t).URL), harness.OnBlock, `"filter":{"asset_gids":["`+usdc+`"],"min_amount":"2500000"}`)
+	block := fmt.Sprintf(`,"block":{"block_hash":%q,"block_height":100}`, harness.Block{Height: 100}.Hash())
+	in.Ingest().Publish(strings.Replace(paying(1, `{}`, payment{ann, usdc, "7500000"}), block, "", 1))
+	api.Await("/transactions", "items.0.state", "mempool")
+	reverted := strings.Replace(paying(1, `{}`, payment{harness.Address(8), ether, "21000"}), `"is_success":true`, `"is_success":false`, 1)
+	in.Ingest().Publish(reverted, paying(2, `{}`, payment{ann, usdc, "1000000"}))
+	api.Await("/transactions?state=included", "items.#", "2")
+	holds(api, "/transactions?direction=in", "items.#", "1")
+	b := openBrowser(t, chromium, in.URL)
+	b.signIn(in.APIKey)
+
+	b.follow("Transactions")
+	b.search(ann)
+	b.see("7.5 USDC Tried, not moved\nTo Ann", "Failed", "1 USDC")
+	rows, err := csv.NewReader(strings.NewReader(b.download(evaluate[string](b, `document.querySelector("a[download]").href`)))).ReadAll()
+	if err != nil || len(rows) != 1+b.rows() {
+		t.Fatalf("the list has %d rows, and the export is %q, %v", b.rows(), rows, err)
+	}
+	tried := rows[slices.IndexFunc(rows, func(row []string) bool { return row[2] == harness.Txid(1) })]
+	if got, want := fmt.Sprintf("%q %s", tried[0], tried[8:]), `"" [false `+ann+" Ann "+usdc+" in token_transfer 0 '0 '7500000]"; got != want {
+		t.Errorf("the export has %s, want %s", got, want)
+	}
+	b.open(in.URL + "/p/" + in.ProjectID + "/transactions/eip155:1/" + harness.Txid(2))
+	b.see("below its minimum of 2.5 USDC.")
+}
+
+func TestAReplayOfPendingNotificationsRepeatsNone(t *testing.T) {
+	t.Parallel()
+	chromium, in := findChromium(t), harness.Serve(t)
+	api, release := in.API(), make(chan struct{})
+	endpoint := harness.NewReceiver(t).Answering(func(_ http.ResponseWriter, r *http.Request, _ harness.Request) {
+		select {
+		case <-release:
+		case <-r.Context().Done():
+		}
+	})
+	channel := "/channels/" + api.Watch(harness.Address(1), endpoint.URL, `"max_in_flight":1`).ID
+	b := openBrowser(t, chromium, in.URL)
+	b.signIn(in.APIKey)
+	b.open(in.URL + "/p/" + in.ProjectID + channel + "/replay")
+	if offered := evaluate[string](b, fmt.Sprintf("[...(%s).options].map((o) => o.value).join()", field("Status"))); offered != "dead,failed,delivered" {
+		t.Errorf("the form offers %s", offered)
+	}
+	in.Ingest().Publish(harness.Deposits(0, 10, harness.Address(1))...)
+	api.Await("/notifications?status=pending", "items.#", "10")
+	answer := api.Must(202, "POST", channel+"/actions/replay", `{"status":"pending"}`)
+	if answer.Get("accepted").Int() != 0 || answer.Get("warnings.#").Int() != 1 {
+		t.Errorf("the replay was answered with %s", answer.Raw)
+	}
+	close(release)
+	api.Await("/notifications?status=delivered", "items.#", "10")
+	in.Settle()
+	endpoint.Expect(10)
 }

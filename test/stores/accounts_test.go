@@ -23,7 +23,7 @@ func accountSite(t *testing.T, serverLimits, accountLimits string) *site {
 
 func TestItFitsAManagedAccount(t *testing.T) {
 	t.Parallel()
-	s := accountSite(t, "limits { max_ack_pending: 1000 }", "max_file: 256MB, max_bytes_required: true, max_streams: 13, max_consumers: 16").start()
+	s := accountSite(t, "limits { max_ack_pending: 1000 }", "max_file: 256MB, max_bytes_required: true, max_streams: 14, max_consumers: 16").start()
 	h, file := fill(s), filepath.Join(t.TempDir(), "backup.zip")
 	if thorough {
 		s.must("backup", file)
@@ -38,7 +38,7 @@ func TestALimitThatIsTooLowIsNamed(t *testing.T) {
 	t.Parallel()
 	s := accountSite(t, "", "max_file: 16MB, max_bytes_required: true, max_streams: 10, max_consumers: 5, max_ack_pending: 100")
 	for _, command := range []string{"serve", "doctor"} {
-		s.refuses(command, "max_streams is 10, and Chainbell needs at least 13", "max_consumers is 5, and Chainbell needs at least 16",
+		s.refuses(command, "max_streams is 10, and Chainbell needs at least 14", "max_consumers is 5, and Chainbell needs at least 16",
 			"max_ack_pending is 100, and Chainbell needs at least 1000", "needs at least 128 MiB")
 	}
 	accountSite(t, "", "max_bytes_required: true").refuses("serve", "give --max-storage")

@@ -18,7 +18,7 @@ var stages = map[string][]broker.Queue{
 	"dispatch": {broker.QueueFirstAttempts, broker.QueueOrdered},
 	"retry":    {broker.QueueDue},
 	"schedule": {broker.QueueFailures},
-	"record":   {broker.QueueRecordBatches, broker.QueueRecordDeferred, broker.QueueRecordOutcomes},
+	"record":   {broker.QueueRecordBatches, broker.QueueRecordDeferred, broker.QueueRecordOutcomes, broker.QueueRecordAudit},
 }
 
 type stage struct {

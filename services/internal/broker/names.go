@@ -16,6 +16,7 @@ const (
 	StreamOutcomes      = "CHAINBELL_OUTCOMES"
 	StreamRetries       = "CHAINBELL_RETRIES"
 	StreamAside         = "CHAINBELL_ASIDE"
+	StreamAudit         = "CHAINBELL_AUDIT"
 	StreamOps           = "CHAINBELL_OPS"
 )
 
@@ -40,6 +41,7 @@ const (
 	PrefixRetryWait    = "chainbell.v1.retry.wait."
 	SubjectDue         = "chainbell.v1.retry.due"
 	SubjectAside       = "chainbell.v1.aside"
+	PrefixAudit        = "chainbell.v1.audit."
 	PrefixOps          = "chainbell.v1.ops."
 )
 
@@ -88,6 +90,7 @@ var (
 	QueueFailures       = Queue{StreamOutcomes, "retry-scheduler", SubjectFailure}
 	QueueRecordBatches  = Queue{StreamNotifications, "recorder-batches", ""}
 	QueueRecordDeferred = Queue{StreamNotifications, "recorder-deferred", PrefixDeferred + "*"}
+	QueueRecordAudit    = Queue{StreamAudit, "recorder", PrefixAudit + ">"}
 	QueueRecordOutcomes = Queue{StreamOutcomes, "recorder", SubjectAttempts}
 )
 

@@ -17,6 +17,7 @@ func streamConfigs() []jetstream.StreamConfig {
 		{Name: StreamNotifications, Subjects: []string{PrefixNotification + ">"}},
 		{Name: StreamOutcomes, Subjects: []string{SubjectAttempts, SubjectFailure}, Retention: queue},
 		{Name: StreamRetries, Subjects: []string{PrefixRetryWait + ">", SubjectDue}, Retention: queue, AllowMsgSchedules: true, AllowRollup: true},
+		{Name: StreamAudit, Subjects: []string{PrefixAudit + ">"}, Retention: queue},
 		{Name: StreamAside, Subjects: []string{SubjectAside}},
 		{Name: StreamOps, Subjects: []string{PrefixOps + ">"}, MaxAge: 7 * day, MaxMsgs: 1_000_000},
 	}
@@ -36,5 +37,6 @@ func bucketConfigs() []jetstream.KeyValueConfig {
 func Queues() []Queue {
 	return []Queue{
 		QueueFirstAttempts, QueueOrdered, QueueDue, QueueFailures, QueueRecordBatches, QueueRecordDeferred, QueueRecordOutcomes,
+		QueueRecordAudit,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
@@ -134,7 +135,7 @@ func describeAttempt(a *pb.Attempt, number int) Attempt {
 		Number:         number,
 		IsResend:       a.GetAttempt() == 0,
 		Version:        a.GetVersion(),
-		URL:            a.GetUrl(),
+		URL:            egress.MaskURL(a.GetUrl()), // One that format 2 left in the broker has its query in the clear.
 		StatusCode:     int(a.GetStatusCode()),
 		ResponseBody:   a.GetResponseBody(),
 		Error:          a.GetError(),

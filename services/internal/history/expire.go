@@ -205,7 +205,7 @@ func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
 		for _, v := range facts.GetVersions() {
 			records.use(v.GetRecordSerial(), -1)
 		}
-		activity.move(r.Serial, r.CreatedAt, facts.GetEntries().GetKeys(), 0, nil)
+		activity.move(r.Serial, r.CreatedAt, activityKeys(r.ProjectID, facts), 0, nil)
 		lastChanges[r.ProjectID] = max(lastChanges[r.ProjectID], r.Change)
 	}
 	if err := activity.store(ctx, t); err != nil {

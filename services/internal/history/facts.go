@@ -45,6 +45,7 @@ type revision struct {
 	wasState   State
 	wasShown   *hpb.Version
 	wasEntries *hpb.Entries
+	wasKeys    []int64
 
 	merged        *hpb.Transaction
 	hasNewAddress bool
@@ -156,6 +157,7 @@ func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
 		r.serial, r.change = row.Serial, row.Change
 		r.wasStored, r.wasState = row.Facts, State(row.State)
 		r.wasShown, r.wasEntries = r.shown(), r.merged.GetEntries()
+		r.wasKeys = activityKeys(r.projectID, r.merged)
 		for _, v := range r.merged.GetVersions() {
 			w.records.known[recordName{r.txidKey, v.GetRecordDigest()}] = v.GetRecordSerial()
 			w.records.use(v.GetRecordSerial(), -1)
@@ -174,6 +176,7 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
+	mergeExpected(r.merged, f.TransactionFact)
 	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())
 
 	// As when a transaction is confirmed, most facts name the entries that the row has.
@@ -277,7 +280,7 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 			}
 		}
 		entries := r.merged.GetEntries()
-		activity.move(r.serial, was.GetCreatedAt(), r.wasEntries.GetKeys(), now.GetCreatedAt(), entries.GetKeys())
+		activity.move(r.serial, was.GetCreatedAt(), r.wasKeys, now.GetCreatedAt(), activityKeys(r.projectID, r.merged))
 		list := listKey(r.projectID, r.chainGID, r.state, entries.GetDirections())
 		// The usual change leaves most indexes alone.
 		if was != nil && isSameSighting(was, now) {

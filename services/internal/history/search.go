@@ -6,14 +6,16 @@ import (
 	"slices"
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
 // match is a transaction that passes a filter.
 type match struct {
 	queries.TransactionsRow
-	facts    *hpb.Transaction
-	activity []Entry
+	facts     *hpb.Transaction
+	activity  []Entry
+	attempted []Entry
 }
 
 func (m match) shown() *hpb.Version { return m.facts.GetVersions()[m.facts.GetShown()] }
@@ -36,7 +38,7 @@ type search struct {
 
 func newSearch(f TransactionFilter, from position, withActivity bool) *search {
 	f.ProjectID, f.Addresses, f.AssetGID = text(f.ProjectID), pluck(f.Addresses, text), text(f.AssetGID)
-	s := &search{filter: f, from: from, withActivity: withActivity || len(f.Addresses) > 0 || f.AssetGID != "" || f.Direction != ""}
+	s := &search{filter: f, from: from, withActivity: withActivity || f.asksForAnEntry()}
 	use := func(keys []int64, query index) {
 		s.indexes = append(s.indexes, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
 			p.Keys = keys
@@ -144,15 +146,19 @@ func (s *search) step(ctx context.Context, t *tx, most int) ([]match, error) {
 	found = slices.DeleteFunc(found, func(m match) bool {
 		return !slices.Contains(f.ChainGIDs, m.ChainGID) || f.State != "" && f.State != State(m.State)
 	})
-	if !s.withActivity {
-		return found, nil
-	}
-	for i := range found {
+	for i, m := range found {
+		// An attempted entry went in no direction, and the index of directions leaves it out.
+		if f.Direction == "" {
+			found[i].attempted = f.passing(attempted(f.ProjectID, m.facts))
+		}
+		if !s.withActivity {
+			continue
+		}
 		if err := found[i].selectActivity(ctx, t, f); err != nil {
 			return nil, err
 		}
 	}
-	return slices.DeleteFunc(found, func(m match) bool { return m.activity == nil }), nil
+	return slices.DeleteFunc(found, func(m match) bool { return f.asksForAnEntry() && m.activity == nil && m.attempted == nil }), nil
 }
 
 // selectActivity finds the entries that pass a filter.
@@ -169,13 +175,22 @@ func (m *match) selectActivity(ctx context.Context, t *tx, f TransactionFilter) 
 			return err
 		}
 	}
+	m.activity = f.passing(activity)
+	return nil
+}
+
+func (f TransactionFilter) passing(activity []*pb.Entry) (entries []Entry) {
 	for _, a := range activity {
 		e := Entry{a.GetAddress(), a.GetAssetGid(), a.GetDirection(), a.GetKind(), cmp.Or(a.GetAmount(), "0")}
 		if f.passes(e) {
-			m.activity = append(m.activity, e)
+			entries = append(entries, e)
 		}
 	}
-	return nil
+	return entries
+}
+
+func (f TransactionFilter) asksForAnEntry() bool {
+	return len(f.Addresses) > 0 || f.AssetGID != "" || f.Direction != ""
 }
 
 // loadMatches returns those of the transactions that are the project's, in the order given, and how many of the serials

@@ -62,6 +62,8 @@ type Transaction struct {
 	Record   []byte
 	Entries  []int
 	Activity []Entry
+	// Attempted are the entries that it had in the mempool and was mined without, as far as they pass the filter.
+	Attempted []Entry
 
 	// Skips are the latest reasons for which subscriptions passed it over, newest first.
 	Skips []Skip
@@ -188,7 +190,7 @@ func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transact
 		v := m.shown()
 		tx := Transaction{
 			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
-			IsSuccess: !v.GetFailed(), CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity,
+			IsSuccess: !v.GetFailed(), CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity, Attempted: m.attempted,
 		}
 		switch tx.State {
 		case StateIncluded, StateConfirmed:

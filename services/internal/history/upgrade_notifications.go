@@ -10,6 +10,7 @@ import (
 	format2 "github.com/chainbell/chainbell/proto/chainbell/format2/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 )
 
@@ -134,6 +135,8 @@ func batchOf(notifications, attempts [][]byte) (Batch, error) {
 		if err := decode(message, attempt); err != nil {
 			return b, err
 		}
+		// Earlier formats stored the query in the clear.
+		attempt.Url = egress.MaskURL(attempt.GetUrl())
 		outcomes.Attempts = append(outcomes.Attempts, attempt)
 	}
 	var deliveries []batch.Delivery

@@ -40,10 +40,13 @@ type Transaction struct {
 	// Newest first.
 	Skips []*Skip `protobuf:"bytes,7,rep,name=skips,proto3" json:"skips,omitempty"`
 	// The place in versions of the one that readers are given.
-	Shown         uint32   `protobuf:"varint,8,opt,name=shown,proto3" json:"shown,omitempty"`
-	Entries       *Entries `protobuf:"bytes,9,opt,name=entries,proto3" json:"entries,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Shown   uint32   `protobuf:"varint,8,opt,name=shown,proto3" json:"shown,omitempty"`
+	Entries *Entries `protobuf:"bytes,9,opt,name=entries,proto3" json:"entries,omitempty"`
+	// The first entries of the latest fact from the mempool, and its revision.
+	Expected         []*v1.Entry `protobuf:"bytes,10,rep,name=expected,proto3" json:"expected,omitempty"`
+	ExpectedRevision int64       `protobuf:"varint,11,opt,name=expected_revision,json=expectedRevision,proto3" json:"expected_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Transaction) Reset() {
@@ -137,6 +140,20 @@ func (x *Transaction) GetEntries() *Entries {
 		return x.Entries
 	}
 	return nil
+}
+
+func (x *Transaction) GetExpected() []*v1.Entry {
+	if x != nil {
+		return x.Expected
+	}
+	return nil
+}
+
+func (x *Transaction) GetExpectedRevision() int64 {
+	if x != nil {
+		return x.ExpectedRevision
+	}
+	return 0
 }
 
 // Version is the part of a TransactionFact that a later one replaces.
@@ -381,7 +398,7 @@ type Entries struct {
 	Digest int64 `protobuf:"fixed64,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	// 1 if an entry is in, plus 2 if one is out.
 	Directions int64 `protobuf:"varint,4,opt,name=directions,proto3" json:"directions,omitempty"`
-	// The keys of the transaction's rows in the table `activity`, sorted.
+	// The keys of their rows in the table `activity`, sorted.
 	Keys          []int64 `protobuf:"fixed64,5,rep,packed,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -456,7 +473,7 @@ var File_chainbell_history_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\x95\x03\n" +
+	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\xfc\x03\n" +
 	"\vTransaction\x129\n" +
 	"\bversions\x18\x01 \x03(\v2\x1d.chainbell.history.v1.VersionR\bversions\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
@@ -466,7 +483,10 @@ const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\taddresses\x18\x06 \x03(\tR\taddresses\x120\n" +
 	"\x05skips\x18\a \x03(\v2\x1a.chainbell.history.v1.SkipR\x05skips\x12\x14\n" +
 	"\x05shown\x18\b \x01(\rR\x05shown\x127\n" +
-	"\aentries\x18\t \x01(\v2\x1d.chainbell.history.v1.EntriesR\aentries\"\xa0\x03\n" +
+	"\aentries\x18\t \x01(\v2\x1d.chainbell.history.v1.EntriesR\aentries\x128\n" +
+	"\bexpected\x18\n" +
+	" \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bexpected\x12+\n" +
+	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\"\xa0\x03\n" +
 	"\aVersion\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12=\n" +
 	"\x05state\x18\x02 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05state\x12\x1d\n" +
@@ -518,25 +538,26 @@ var file_chainbell_history_v1_transaction_proto_goTypes = []any{
 	(*Judged)(nil),           // 2: chainbell.history.v1.Judged
 	(*Skip)(nil),             // 3: chainbell.history.v1.Skip
 	(*Entries)(nil),          // 4: chainbell.history.v1.Entries
-	(v1.TransactionState)(0), // 5: chainbell.pipeline.v1.TransactionState
-	(v1.Cohort)(0),           // 6: chainbell.pipeline.v1.Cohort
-	(*v1.Skip)(nil),          // 7: chainbell.pipeline.v1.Skip
-	(*v1.Entry)(nil),         // 8: chainbell.pipeline.v1.Entry
+	(*v1.Entry)(nil),         // 5: chainbell.pipeline.v1.Entry
+	(v1.TransactionState)(0), // 6: chainbell.pipeline.v1.TransactionState
+	(v1.Cohort)(0),           // 7: chainbell.pipeline.v1.Cohort
+	(*v1.Skip)(nil),          // 8: chainbell.pipeline.v1.Skip
 }
 var file_chainbell_history_v1_transaction_proto_depIdxs = []int32{
 	1, // 0: chainbell.history.v1.Transaction.versions:type_name -> chainbell.history.v1.Version
 	2, // 1: chainbell.history.v1.Transaction.judged:type_name -> chainbell.history.v1.Judged
 	3, // 2: chainbell.history.v1.Transaction.skips:type_name -> chainbell.history.v1.Skip
 	4, // 3: chainbell.history.v1.Transaction.entries:type_name -> chainbell.history.v1.Entries
-	5, // 4: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
-	6, // 5: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	7, // 6: chainbell.history.v1.Skip.skip:type_name -> chainbell.pipeline.v1.Skip
-	8, // 7: chainbell.history.v1.Entries.activity:type_name -> chainbell.pipeline.v1.Entry
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	5, // 4: chainbell.history.v1.Transaction.expected:type_name -> chainbell.pipeline.v1.Entry
+	6, // 5: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
+	7, // 6: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	8, // 7: chainbell.history.v1.Skip.skip:type_name -> chainbell.pipeline.v1.Skip
+	5, // 8: chainbell.history.v1.Entries.activity:type_name -> chainbell.pipeline.v1.Entry
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_history_v1_transaction_proto_init() }

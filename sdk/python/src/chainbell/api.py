@@ -77,6 +77,37 @@ class AttemptList(TypedDict):
     meta: "Meta"
 
 
+class AttemptedEntry(TypedDict):
+    address: "str"
+    asset_gid: "str"
+    attempted_amount: "str"
+    direction: "Literal['in', 'out']"
+    label: "str"
+
+
+class AuditActor(TypedDict):
+    id: "str"
+    name: "str"
+    type: "Literal['key', 'member', 'portal', 'operator']"
+
+
+class AuditEntry(TypedDict):
+    action: "str"
+    actor: "AuditActor"
+    after: "Any"
+    at: "str"
+    before: "Any"
+    id: "str"
+    ip: "str | None"
+    object_id: "str | None"
+    project_id: "str | None"
+
+
+class AuditEntryList(TypedDict):
+    items: "list[AuditEntry]"
+    meta: "Meta"
+
+
 class Backlog(TypedDict):
     dead: "int"
     dead_tests: "int"
@@ -828,6 +859,7 @@ class TransactionRecord(TypedDict):
 
 class TransactionState(TypedDict):
     activity: "list[Activity]"
+    attempted: NotRequired["list[AttemptedEntry]"]
     chain_gid: "str"
     created_at: "str"
     depth: "int | None"
@@ -1203,6 +1235,10 @@ class Operations(Transport):
     def update_workspace(self, id: str, body: NamePatch, *, if_match: str | None = None) -> WorkspaceItem:
         """Rename the workspace."""
         return cast("WorkspaceItem", self._call("PATCH", "/v1/workspaces/{id}", {"id": id}, {}, {"If-Match": if_match}, body))
+
+    def list_audit_log(self, id: str, *, limit: int | None = None, since: str | None = None, until: str | None = None, action: str | None = None, actor_id: str | None = None, object_id: str | None = None) -> Iterator[AuditEntry]:
+        """List the workspace's entries. With Accept: text/csv, the answer is all that match, not one page. It is 503 while the database is down."""
+        return cast("Iterator[AuditEntry]", self._list("GET", "/v1/workspaces/{id}/audit-log", {"id": id}, {"limit": limit, "since": since, "until": until, "action": action, "actor_id": actor_id, "object_id": object_id}, {}))
 
     def create_workspace_key(self, id: str, body: KeyInput | None = None, *, idempotency_key: str | None = None) -> CreatedKey:
         """Create a management or RPC key. A management key gets no permission, time or source address that the caller's lacks."""

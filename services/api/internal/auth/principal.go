@@ -2,11 +2,13 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -26,6 +28,8 @@ type Principal struct {
 	// Key or Member is how the caller got in. A visitor who came by a portal link has neither.
 	Key    *catalog.Key
 	Member *catalog.Member
+	// PortalLinkID is that visitor's link.
+	PortalLinkID string
 }
 
 // ForKey is the holder of a key.
@@ -36,6 +40,17 @@ func ForKey(key *catalog.Key) *Principal {
 // ForMember is a member at work in one of the workspace's projects, or in none.
 func ForMember(member *catalog.Member, projectID string) *Principal {
 	return &Principal{WorkspaceID: member.WorkspaceID, ProjectID: projectID, Permissions: PermissionsOf(member.Role), Member: member}
+}
+
+// Actor is the principal as the audit log names it.
+func (p *Principal) Actor() audit.Actor {
+	switch {
+	case p.Key != nil:
+		return audit.Actor{Type: audit.ActorKey, ID: p.Key.ID, Name: cmp.Or(p.Key.Name, p.Key.Mask)}
+	case p.Member != nil:
+		return audit.Actor{Type: audit.ActorMember, ID: p.Member.ID, Name: p.Member.Email}
+	}
+	return audit.Actor{Type: audit.ActorPortal, ID: p.PortalLinkID, Name: "Visitor"}
 }
 
 // PermissionsOf lists what a role may do.

@@ -27,6 +27,15 @@ func (p Proxies) Source(r *http.Request) netip.Addr {
 	return source
 }
 
+// SourceText is Source for a record, in which it is empty if it is invalid.
+func (p Proxies) SourceText(r *http.Request) string {
+	source := p.Source(r)
+	if !source.IsValid() {
+		return ""
+	}
+	return source.String()
+}
+
 // Origin is the scheme and host by which the caller reached us.
 func (p Proxies) Origin(r *http.Request) string {
 	if r.TLS != nil || within(p, parseAddr(r.RemoteAddr)) && r.Header.Get("X-Forwarded-Proto") == "https" {

@@ -20,6 +20,11 @@ type movement struct {
 	Address, Label, Direction, Amount, Symbol, Token string
 	// Unlisted is the contract, or else the id, of an asset whose symbol and name are only its own word.
 	Unlisted string
+	// IsAttempted is set if the transaction was mined without it.
+	IsAttempted bool
+
+	assetGID string
+	token    publishedToken
 }
 
 // publishedToken is what an indexer says of an asset.
@@ -56,6 +61,15 @@ func movements(payload []byte) (found []movement) {
 	return found
 }
 
+func attemptedMovements(entries []model.AttemptedEntry) (found []movement) {
+	for _, entry := range entries {
+		m := describeAmount(entry.AssetGID, model.Amount{Base: entry.Amount}, publishedToken{})
+		m.Address, m.Label, m.Direction, m.IsAttempted = entry.Address, entry.Label, entry.Direction, true
+		found = append(found, m)
+	}
+	return found
+}
+
 // describeAmount takes a listed asset's symbol and decimals from the registry, whatever was published.
 func describeAmount(assetGID string, delta model.Amount, token publishedToken) movement {
 	listed, isListed := family.TokenOf(address.Asset(assetGID))
@@ -63,6 +77,7 @@ func describeAmount(assetGID string, delta model.Amount, token publishedToken) m
 		token = publishedToken{listed.Symbol, listed.Name, &listed.Decimals}
 	}
 	m := movement{Amount: delta.Formatted, Symbol: token.Symbol, Token: cmp.Or(token.Name, assetGID)}
+	m.assetGID, m.token = address.Asset(assetGID), token
 	if !family.IsListedAsset(address.Asset(assetGID)) {
 		m.Unlisted = cmp.Or(asset{GID: assetGID}.Contract(), assetGID)
 	}

@@ -103,11 +103,15 @@ func listAs[Page any](v *visit, operation string, filters url.Values, args ...st
 }
 
 // all gets every page. It is for lists that only add to a page, so one that the principal may not read is empty.
-func all[Item any](v *visit, operation string, args ...string) (items []Item, err error) {
+func all[Item any](v *visit, operation string, args ...string) ([]Item, error) {
 	if !v.May(operation) {
 		return nil, nil
 	}
-	query := url.Values{}
+	return allMatching[Item](v, operation, url.Values{}, args...)
+}
+
+// allMatching adds its own parameters to the query.
+func allMatching[Item any](v *visit, operation string, query url.Values, args ...string) (items []Item, err error) {
 	// A list that is always short has no pages.
 	if slices.ContainsFunc(v.operations[operation].Parameters, func(p *huma.Param) bool { return p.Name == "limit" }) {
 		query.Set("limit", "100")
@@ -132,7 +136,32 @@ func patch[In any](v *visit, operation string, before, after In, args ...string)
 	return v.do(operation, jsontext.Value(difference), args...)
 }
 
+// download passes an operation's CSV on as it comes, since it may be gigabytes.
+func (v *visit) download(operation string, filters url.Values, args ...string) error {
+	req, err := v.request(operation, filters, args)
+	if err = cmp.Or(err, v.faults.Err()); err != nil {
+		return err
+	}
+	req.Header.Set("Accept", "text/csv")
+	v.cfg.API.ServeHTTP(v.w, req)
+	return nil
+}
+
+// ExportPath is where the page's list downloads from.
+func (v *visit) ExportPath() string { return v.req.URL.Path + "/export?" + v.req.URL.Query().Encode() }
+
 func (v *visit) exchange(operation string, in any, args []string) (*recorder, error) {
+	req, err := v.request(operation, in, args)
+	if err != nil {
+		return nil, err
+	}
+	answer := &recorder{header: http.Header{}, status: http.StatusOK}
+	v.cfg.API.ServeHTTP(answer, req)
+	v.answered = answer.header
+	return answer, nil
+}
+
+func (v *visit) request(operation string, in any, args []string) (*http.Request, error) {
 	op := v.operations[operation]
 	segments := strings.Split(op.Path, "/")
 	for i, segment := range segments {
@@ -156,18 +185,16 @@ func (v *visit) exchange(operation string, in any, args []string) (*recorder, er
 	if err != nil {
 		return nil, err
 	}
-	// An invitation link starts with the origin that the browser used.
+	// An invitation link starts with the origin that the browser used, and an audit entry has the browser's address.
 	req.Host, req.RemoteAddr, req.TLS = v.req.Host, v.req.RemoteAddr, v.req.TLS
 	req.Header.Set("X-Forwarded-Proto", v.req.Header.Get("X-Forwarded-Proto"))
+	req.Header["X-Forwarded-For"] = v.req.Header.Values("X-Forwarded-For")
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Idempotency-Key", v.once)
 	if v.ifMatch != "" {
 		req.Header.Set("If-Match", v.ifMatch)
 	}
-	answer := &recorder{header: http.Header{}, status: http.StatusOK}
-	v.cfg.API.ServeHTTP(answer, req)
-	v.answered = answer.header
-	return answer, nil
+	return req, nil
 }
 
 // recorder keeps the API's answer.

@@ -43,24 +43,33 @@ func (v *visit) identify() error {
 	if session.Portal == nil && (v.framed() || v.IsSignOnOnly() && !session.SingleSignOn) {
 		return nil
 	}
-	if session.KeyHash != "" {
-		v.Principal, err = v.keys().ByHash(v.ctx, session.KeyHash, v.cfg.Proxies.Source(v.req))
-		if refusal := (*problem.Problem)(nil); err != nil && !errors.As(err, &refusal) {
-			return err
-		}
-	} else if session.Portal != nil {
-		v.Principal = session.Portal.Principal(v.cfg.Catalog, v.cfg.Now())
-	} else if member := v.member(session.MemberID); member != nil && session.Opens(member) {
-		v.Principal = auth.ForMember(member, "")
-	}
+	v.Principal, err = v.principalOf(session)
 	if v.Principal == nil {
-		return nil
+		return err
 	}
 	v.session = session
 	if v.IsPortal() {
 		v.allowFraming()
 	}
 	return v.chooseProject()
+}
+
+// principalOf is nil once the session's key, link or member no longer opens the console.
+func (v *visit) principalOf(session *signin.Session) (*auth.Principal, error) {
+	member := v.member(session.MemberID)
+	switch {
+	case session.Portal != nil:
+		return session.Portal.Principal(v.cfg.Catalog, v.cfg.Now()), nil
+	case member != nil && session.Opens(member):
+		return auth.ForMember(member, ""), nil
+	case session.KeyHash == "":
+		return nil, nil
+	}
+	principal, err := v.keys().ByHash(v.ctx, session.KeyHash, v.cfg.Proxies.Source(v.req))
+	if _, isRefusal := errors.AsType[*problem.Problem](err); isRefusal {
+		return nil, nil
+	}
+	return principal, err
 }
 
 func (v *visit) keys() auth.Keys { return auth.Keys{Catalog: v.cfg.Catalog, Now: v.cfg.Now} }

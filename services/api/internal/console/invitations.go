@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -63,13 +64,16 @@ func acceptInvitation(v *visit) error {
 	if err != nil {
 		return err
 	}
-	// Checked again under compare-and-set: of two who use the link at once, one gets in.
-	member, err = v.cfg.Catalog.Members.Update(v.ctx, member.ID, func(stored *catalog.Member) error {
-		if !v.invites(stored) {
-			return errNoInvitation
-		}
-		stored.PasswordHash, stored.InvitationHash, stored.InvitationExpiresAt = hash, "", time.Time{}
-		return nil
+	err = v.audited(auth.ForMember(member, ""), actionSetPassword, byInvitation, func() (err error) {
+		// Checked again under compare-and-set: of two who use the link at once, one gets in.
+		member, err = v.cfg.Catalog.Members.Update(v.ctx, member.ID, func(stored *catalog.Member) error {
+			if !v.invites(stored) {
+				return errNoInvitation
+			}
+			stored.PasswordHash, stored.InvitationHash, stored.InvitationExpiresAt = hash, "", time.Time{}
+			return nil
+		})
+		return err
 	})
 	if err != nil {
 		return err
@@ -78,5 +82,5 @@ func acceptInvitation(v *visit) error {
 		return v.redirect("/", "The password of "+member.Email+" is set. Sign out, and then sign in with it.")
 	}
 	// Other workspaces with the same password wait for the next sign-in, where guesses are counted.
-	return v.startSession(signin.OfMembers(member))
+	return v.startSession(signin.OfMembers(member), byInvitation)
 }

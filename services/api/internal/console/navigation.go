@@ -40,6 +40,7 @@ var sections = []section{
 	{workspaceGroup, "Projects", []entrance{{"/workspace/projects", "listProjects"}}},
 	{workspaceGroup, "Keys", []entrance{{"/workspace/keys", "listWorkspaceKeys"}, {"/workspace/keys/new", "createWorkspaceKey"}}},
 	{workspaceGroup, "Members", []entrance{{"/workspace/members", "listMembers"}}},
+	{workspaceGroup, "Audit log", []entrance{{auditLogPath, "listAuditLog"}}},
 	{workspaceGroup, "Settings", []entrance{{"/workspace", "getWorkspace"}}},
 }
 

@@ -38,7 +38,10 @@ func notificationsPage(v *visit) (err error) {
 		filters.Set("kind", "any")
 	}
 	if err = v.faults.Err(); err == nil {
-		data.List, err = search[model.Notification](v, "listNotifications", v.text("q"), filters, "txid", "published_event_id", "entity_id")
+		data.List, err = searchNotifications(v, filters)
+	}
+	if err == nil && len(data.Items) == 0 {
+		v.nameMalformedAddress()
 	}
 	if hasStatus(err, http.StatusBadRequest) {
 		v.refuse(v.explain(err))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -59,12 +60,15 @@ func changePassword(v *visit) error {
 		return err
 	}
 	for i, checked := range opened {
-		opened[i], err = v.cfg.Catalog.Members.Update(v.ctx, checked.ID, func(m *catalog.Member) error {
-			if m.PasswordVersion != checked.PasswordVersion {
-				return wrong
-			}
-			m.PasswordHash, m.PasswordVersion = hash, m.PasswordVersion+1
-			return nil
+		err := v.audited(auth.ForMember(checked, ""), actionChangePassword, byPassword, func() (err error) {
+			opened[i], err = v.cfg.Catalog.Members.Update(v.ctx, checked.ID, func(m *catalog.Member) error {
+				if m.PasswordVersion != checked.PasswordVersion {
+					return wrong
+				}
+				m.PasswordHash, m.PasswordVersion = hash, m.PasswordVersion+1
+				return nil
+			})
+			return err
 		})
 		if err != nil {
 			return err
@@ -73,5 +77,5 @@ func changePassword(v *visit) error {
 	session := signin.OfMembers(opened...)
 	session.MemberID = self.ID
 	v.setNotice("Your password is changed, and your other sign-ins have ended.")
-	return v.startSession(session)
+	return v.startSession(session, byPassword)
 }

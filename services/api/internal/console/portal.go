@@ -92,7 +92,7 @@ func enterPortal(v *visit) error {
 	} else if !first {
 		return errNoPortalLink
 	}
-	return v.startSession(signin.Session{Portal: &link.Grant, ExpiresAt: link.ExpiresAt})
+	return v.startSession(signin.Session{Portal: &link.Grant, ExpiresAt: link.ExpiresAt}, byPortalLink)
 }
 
 // OffersSignIn is false for a platform's customer, who has neither a key nor a password.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/url"
+	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
@@ -52,6 +53,10 @@ func replay(v *visit) error {
 	queued, err := call[model.Accepted](v, operation, in, v.id())
 	if err != nil {
 		return err
+	}
+	if len(queued.Warnings) > 0 {
+		_, warning, _ := strings.Cut(queued.Warnings[0], ": ")
+		return v.redirect(back, sentence(warning))
 	}
 	return v.redirect(back, "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
 }

@@ -107,6 +107,8 @@ func routes() []route {
 
 		get(w, "getWorkspace", workspacePage),
 		post(w, "updateWorkspace", renameWorkspace, workspacePage),
+		get(auditLogPath, "listAuditLog", auditLogPage),
+		get(auditLogPath+"/export", "listAuditLog", exportAuditLog),
 		get(w+"/projects", "listProjects", projectsPage),
 		post(w+"/projects", "createProject", createProject, projectsPage),
 		get(w+"/projects/{id}/edit", "updateProject", projectFormPage),

@@ -100,7 +100,8 @@ func TestAnAdminCanUseEveryRoute(t *testing.T) {
 		if got.status != http.StatusSeeOther || method == http.MethodGet {
 			got.want(200).without("<script>", "<style", " style=", "ZgotmplZ")
 		}
-		equal(t, each.pattern+" changes something", !maps.Equal(before, r.written()), method == http.MethodPost && !strings.HasSuffix(path, "/outbound/replay"))
+		equal(t, each.pattern+" changes something", !maps.Equal(before, r.written()), method == http.MethodPost)
+		equal(t, each.pattern+" writes an audit entry", r.written()[broker.StreamAudit] > before[broker.StreamAudit], method == http.MethodPost)
 		equal(t, each.pattern+" policy", got.header.Get("Content-Security-Policy"), contentSecurityPolicy)
 		equal(t, each.pattern+" caching", got.header.Get("Cache-Control"), "no-store")
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -78,4 +79,57 @@ func notificationWithID(v *visit, text string) (string, error) {
 		return "", err
 	}
 	return found.Items[0].ID, nil
+}
+
+func searchNotifications(v *visit, filters url.Values) (page model.List[model.Notification], err error) {
+	wallet, txid := v.readSearch()
+	switch {
+	case wallet == "":
+		page, err = search[model.Notification](v, "listNotifications", txid, filters, "txid")
+	case v.May("listTransactions"):
+		page, err = notificationsOf(v, wallet, filters)
+	}
+	if err != nil || len(page.Items) > 0 || page.Meta.NextCursor != nil || v.text("q") == "" {
+		return page, err
+	}
+	// An event's ids are whatever its publisher chose, so they are tried as they were typed.
+	page, err = search[model.Notification](v, "listNotifications", v.text("q"), filters, "published_event_id", "entity_id")
+	if err == nil && len(page.Items) == 0 && wallet != "" && !v.May("listTransactions") {
+		err = problem.Invalid("q", "is an address, and a search by address needs the permission %s", v.permission("listTransactions"))
+	}
+	return page, err
+}
+
+// notificationsOf lists the notifications of one page of an address's transactions, and goes on while there are none.
+// Its cursor is that of the transactions.
+func notificationsOf(v *visit, wallet string, filters url.Values) (found model.List[model.Notification], err error) {
+	const mostPages = 8
+	type transaction struct {
+		ChainGID string `json:"chain_gid"`
+		Txid     string `json:"txid"`
+	}
+	ofAddress := url.Values{"address": {wallet}}
+	for range mostPages {
+		transactions, err := list[transaction](v, "listTransactions", ofAddress)
+		if err != nil {
+			return found, err
+		}
+		for _, tx := range transactions.Items {
+			query := url.Values{"txid": {tx.Txid}}
+			maps.Copy(query, filters)
+			notifications, err := allMatching[model.Notification](v, "listNotifications", query)
+			if err != nil {
+				return found, err
+			}
+			found.Items = append(found.Items, slices.DeleteFunc(notifications, func(n model.Notification) bool {
+				return model.Or(n.ChainGID, "") != address.Chain(tx.ChainGID)
+			})...)
+		}
+		found.Meta = transactions.Meta
+		if len(found.Items) > 0 || found.Meta.NextCursor == nil {
+			break
+		}
+		ofAddress.Set("cursor", *found.Meta.NextCursor)
+	}
+	return found, nil
 }

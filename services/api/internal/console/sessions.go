@@ -59,7 +59,7 @@ func signInWithKey(v *visit) error {
 	if t := principal.Key.Type; t != catalog.KeyAPI && t != catalog.KeyManagement {
 		return onField("key", problem.Forbidden("A %s key can't sign in. Use an API key or a management key.", t.Prefix()))
 	}
-	return v.startSession(signin.Session{KeyHash: principal.Key.Hash})
+	return v.startSession(signin.Session{KeyHash: principal.Key.Hash}, byKey)
 }
 
 func signInAsMember(v *visit) error {
@@ -67,7 +67,7 @@ func signInAsMember(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.startSession(v.sessionOf(opened))
+	return v.startSession(v.sessionOf(opened), byPassword)
 }
 
 // sessionOf starts in the first membership, or in the workspace of the project whose page sent the person to sign in.
@@ -117,10 +117,11 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 		if err != nil {
 			return err
 		}
-		opened = slices.DeleteFunc(members, func(m *catalog.Member) bool {
+		opened = slices.DeleteFunc(slices.Clone(members), func(m *catalog.Member) bool {
 			return subtle.ConstantTimeCompare([]byte(m.PasswordHash), []byte(hash)) != 1
 		})
 		if len(opened) == 0 {
+			v.auditWrongPassword(members)
 			return problem.New(http.StatusUnauthorized, "The email or the password is wrong.")
 		}
 		return nil
@@ -138,23 +139,29 @@ func switchWorkspace(v *visit) error {
 		return problem.NotFound("workspace")
 	}
 	session.MemberID = member.ID
-	return v.startSession(session)
+	return v.startSession(session, bySwitch)
 }
 
 // startSession replaces any session that the browser had.
-func (v *visit) startSession(session signin.Session) error {
-	if v.session != nil {
-		if err := v.sessions.End(v.ctx, v.cookie(sessionCookie)); err != nil {
-			return err
-		}
-	}
-	if session.SingleSignOn {
-		if err := v.noteSignOn(session.MemberID); err != nil {
-			return err
-		}
-	}
+func (v *visit) startSession(session signin.Session, method signInMethod) error {
 	session.ExpiresAt = cmp.Or(session.ExpiresAt, v.cfg.Now().Add(signin.SessionFor))
-	token, err := v.sessions.Start(v.ctx, session)
+	who, err := v.principalOf(&session)
+	if who == nil {
+		return cmp.Or(err, error(errSignedOut))
+	}
+	var token string
+	err = v.audited(who, actionSignIn, method, func() (err error) {
+		if v.session != nil {
+			err = v.sessions.End(v.ctx, v.cookie(sessionCookie))
+		}
+		if err == nil && session.SingleSignOn {
+			err = v.noteSignOn(session.MemberID)
+		}
+		if err == nil {
+			token, err = v.sessions.Start(v.ctx, session)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

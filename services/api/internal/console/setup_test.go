@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
+	"github.com/chainbell/chainbell/services/api/internal/auditlog"
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
@@ -28,6 +30,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/tenants"
 	"github.com/chainbell/chainbell/services/api/internal/transactions"
 	"github.com/chainbell/chainbell/services/api/internal/xpubs"
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -84,7 +87,12 @@ func setupOn(t testing.TB, databaseURL string) *replica {
 	in := &installation{t: t, server: brokertest.Server(t), box: must(secret.NewBox(secret.NewEncryptionKey()))}
 	in.history = must(history.Open(t.Context(), databaseURL))
 	t.Cleanup(func() { check(in.history.Close()) })
-	return in.start("")
+	r := in.start("")
+	// The test's context ends before its clean-ups run.
+	var recording sync.WaitGroup
+	recording.Go(func() { audit.Log{Broker: r.broker, Logger: brokertest.Logger(t)}.Record(t.Context(), in.history) })
+	t.Cleanup(recording.Wait)
+	return r
 }
 
 func (in *installation) start(publicURL string) *replica {
@@ -103,6 +111,7 @@ func (in *installation) start(publicURL string) *replica {
 	(&rescans.API{Broker: b, Catalog: c, Ingest: &ingest.API{}}).Register(router)
 	(&xpubs.API{Catalog: c}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
+	(&auditlog.API{Reader: audit.Reader{Broker: b, History: in.history}}).Register(router)
 	reference.AddExamples(router.Document())
 	router.Mount("/", must(New(Config{
 		API: router, Broker: b, Catalog: c, Proxies: proxies, PublicURL: publicURL, TraceURL: "https://traces.example.com/{trace_id}", Now: now, Logger: log,

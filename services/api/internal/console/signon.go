@@ -102,7 +102,7 @@ func finishSignOn(v *visit) error {
 		slices.DeleteFunc(members, (*catalog.Member).HasJoined))
 	session := v.sessionOf(members)
 	session.SingleSignOn = true
-	return v.startSession(session)
+	return v.startSession(session, bySignOn)
 }
 
 func (v *visit) providerFailed(err error) error {

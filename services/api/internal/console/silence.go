@@ -1,9 +1,11 @@
 package console
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -26,7 +28,7 @@ func silences(subscriptions []model.Subscription, tx transactionView, skips []mo
 			others = append(others, silence{s.ID, whyUnrecorded(s, tx)})
 			continue
 		}
-		why := whySkipped(skips[place])
+		why := whySkipped(skips[place], s.Filter, tx.Movements)
 		if s.UpdatedAt.After(skips[place].SkippedAt) {
 			why += " It has been changed since, and a rescan would judge it as it is now."
 		}
@@ -35,7 +37,29 @@ func silences(subscriptions []model.Subscription, tx transactionView, skips []mo
 	return append(recorded, others...)
 }
 
-func whySkipped(skip model.Skip) string {
+// describeMinimum is in whole units if it is clear which asset the minimum was for. A skip doesn't record that, so it is
+// the transaction's only asset, or its only one for which the filter still has that minimum.
+func describeMinimum(least string, filter model.Filter, moved []movement) string {
+	assets := map[string]movement{}
+	for _, m := range moved {
+		assets[m.assetGID] = m
+	}
+	if len(assets) > 1 {
+		maps.DeleteFunc(assets, func(gid string, _ movement) bool {
+			return !slices.ContainsFunc(assetLimits(filter), func(l assetLimit) bool { return address.Asset(l.GID) == gid && l.Least == least })
+		})
+	}
+	var minimum movement
+	for gid, m := range assets {
+		minimum = describeAmount(gid, model.Amount{Base: least}, m.token)
+	}
+	if len(assets) != 1 {
+		return least + " base units"
+	}
+	return minimum.Amount + " " + minimum.Symbol
+}
+
+func whySkipped(skip model.Skip, filter model.Filter, moved []movement) string {
 	switch skip.Reason {
 	case "paused":
 		return "It was paused."
@@ -52,7 +76,7 @@ func whySkipped(skip model.Skip) string {
 	case "entry_kinds":
 		return "Its filter left out entries of the kind “" + skip.Detail + "”."
 	case "min_amount":
-		return "The amount was below its minimum of " + skip.Detail + " base units."
+		return "The amount was below its minimum of " + describeMinimum(skip.Detail, filter, moved) + "."
 	case "only_successful":
 		return "The transaction failed, and its filter took only successful ones."
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
@@ -123,19 +122,8 @@ func (v *visit) TransactionPath(chainGID, txid string) string {
 	return v.Base() + "/transactions/" + url.PathEscape(chainGID) + "/" + url.PathEscape(txid)
 }
 
-// ExportPath is where the list's transactions download from.
-func (v *visit) ExportPath() string {
-	return v.Base() + "/transactions/export?" + v.req.URL.Query().Encode()
-}
-
-// exportTransactions passes the API's answer on as it comes, since it may be gigabytes.
 func exportTransactions(v *visit) error {
-	target := v.operations["exportTransactions"].Path + "?" + transactionFilters(v).Encode()
-	req, err := http.NewRequestWithContext(auth.WithPrincipal(v.req.Context(), v.Principal), http.MethodGet, target, nil)
-	if err = cmp.Or(err, v.faults.Err()); err == nil {
-		v.cfg.API.ServeHTTP(v.w, req)
-	}
-	return err
+	return v.download("exportTransactions", transactionFilters(v))
 }
 
 func viewTransaction(v *visit, item, references jsontext.Value, chains []model.Blockchain) (view transactionView, err error) {
@@ -144,6 +132,7 @@ func viewTransaction(v *visit, item, references jsontext.Value, chains []model.B
 	}
 	view.ChainGID = address.Chain(view.ChainGID)
 	view.Movements = movements(slices.Concat([]byte(`{"item":`), item, []byte(`,"references":`), references, []byte("}")))
+	view.Movements = append(view.Movements, attemptedMovements(view.Attempted)...)
 	if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == view.ChainGID }); i >= 0 {
 		view.Chain = chains[i]
 	}

@@ -46,7 +46,7 @@ func TestSupportFindsADepositAndWhyItWasNotNotified(t *testing.T) {
 		equal(t, pasted, b.get(list+"?q="+url.QueryEscape(pasted)).want(303).header.Get("Location"), list+"/eip155:1/0xabc")
 	}
 	b.get(list+"/eip155:1/0xabc").want(200, "1,234", "waits for confirmation: 2 of 12", "waits for 3 blocks on top", "It was paused", "created after the transaction",
-		"only of a transaction that is orphaned", "below its minimum of 8 base units. It has been changed since", "one of many subscriptions").
+		"only of a transaction that is orphaned", "below its minimum of 0.000000000000000008 ETH. It has been changed since", "one of many subscriptions").
 		without("only the direction", "entries of the kind")
 	b.get(list+"/eip155:1/acme").want(200, "/notifications/"+n.notification).without("waits for 3 blocks")
 

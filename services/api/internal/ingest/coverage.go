@@ -53,6 +53,7 @@ func (a *API) skip(ctx context.Context, call *rest.Call, in model.Heights) (mode
 	if err != nil {
 		return model.CoverageAnswer{}, err
 	}
+	call.Change = rest.Change{ObjectID: chain.GID, After: in}
 	heights := &chainbellv1.Heights{FromHeight: in.FromHeight, ToHeight: in.ToHeight}
 	if err := a.command(ctx, chain.GID, &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Skip{Skip: heights}}); err != nil {
 		return model.CoverageAnswer{}, err

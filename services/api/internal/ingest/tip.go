@@ -79,6 +79,7 @@ func (a *API) rewind(ctx context.Context, call *rest.Call, q model.RewindQuery) 
 	if err != nil {
 		return rest.None{}, err
 	}
+	call.Change = rest.Change{ObjectID: chain.GID, After: map[string]uint64{"from_height": from}}
 	return rest.None{}, a.command(ctx, chain.GID, &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_RewindFrom{RewindFrom: from}})
 }
 

@@ -54,13 +54,23 @@ type Skip struct {
 	SkippedAt      time.Time `json:"skipped_at" doc:"When it last passed the transaction over."`
 }
 
+// AttemptedEntry is a movement that did not happen.
+type AttemptedEntry struct {
+	Address   string `json:"address" doc:"The project's address, in its one form."`
+	Label     string `json:"label" doc:"That address's label."`
+	AssetGID  string `json:"asset_gid" doc:"The asset."`
+	Direction string `json:"direction" enum:"in,out" doc:"The way that it would have gone."`
+	Amount    string `json:"attempted_amount" doc:"In base units."`
+}
+
 // TransactionState is a published transaction and where it stands.
 type TransactionState struct {
 	_ struct{} `additionalProperties:"true"`
 	Transaction
-	State      string  `json:"state" enum:"mempool,included,confirmed,orphaned,dropped" doc:"Where it stands on its chain."`
-	Depth      *uint64 `json:"depth" doc:"Linked heads on top of its block; null unless it is included or confirmed."`
-	ReplacedBy string  `json:"replaced_by,omitzero" doc:"The transaction that a dropped one gave way to."`
+	State      string           `json:"state" enum:"mempool,included,confirmed,orphaned,dropped" doc:"Where it stands on its chain."`
+	Depth      *uint64          `json:"depth" doc:"Linked heads on top of its block; null unless it is included or confirmed."`
+	ReplacedBy string           `json:"replaced_by,omitzero" doc:"The transaction that a dropped one gave way to."`
+	Attempted  []AttemptedEntry `json:"attempted,omitempty" doc:"Entries that it had in the mempool and was mined without, as when it reverts. They moved nothing: never credit them."`
 	// Published is what is sent in the place of Transaction, which only describes it.
 	Published []byte `json:"-"`
 }
@@ -80,6 +90,9 @@ func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
 	if s.ReplacedBy != "" {
 		ours = append(ours, "replaced_by")
 	}
+	if len(s.Attempted) > 0 {
+		ours = append(ours, "attempted")
+	}
 	// Few records name any of these, so few are read again.
 	if slices.ContainsFunc(append(ours, `\u`), func(name string) bool { return bytes.Contains(item, []byte(name)) }) {
 		if item, err = withoutMembers(item, ours...); err != nil {
@@ -94,6 +107,11 @@ func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
 	}
 	if s.ReplacedBy != "" {
 		out, err = jsontext.AppendQuote(append(out, `,"replaced_by":`...), s.ReplacedBy)
+	}
+	if err == nil && len(s.Attempted) > 0 {
+		var attempted []byte
+		attempted, err = Encode(s.Attempted)
+		out = append(append(out, `,"attempted":`...), attempted...)
 	}
 	return append(out, '}'), err
 }

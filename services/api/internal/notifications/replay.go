@@ -42,6 +42,10 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 	if err := r.checkChannel(); err != nil {
 		return model.Accepted{}, err
 	}
+	if filter.Status == history.StatusPending {
+		const warning = "status: pending notifications are on their way already, so none was queued a second time"
+		return model.Accepted{Warnings: []string{warning}}, nil
+	}
 	progress, err := a.History.Replay(ctx, call.Operation.ID)
 	if err != nil {
 		return model.Accepted{}, err

@@ -25,6 +25,8 @@ const Path = "/portal/"
 
 // Grant is what a link gives.
 type Grant struct {
+	// ID names the link, and its visitor, in the audit log.
+	ID          string    `json:"id,omitempty"`
 	ProjectID   string    `json:"project_id"`
 	Permissions []string  `json:"permissions"`
 	ExpiresAt   time.Time `json:"expires_at"`
@@ -44,7 +46,7 @@ func (g *Grant) Principal(c *catalog.Catalog, now time.Time) *auth.Principal {
 	if maker == nil || !maker.Can(Permission) || !now.Before(g.ExpiresAt) || c.Projects.Get(g.ProjectID) == nil {
 		return nil
 	}
-	return &auth.Principal{WorkspaceID: maker.WorkspaceID, ProjectID: g.ProjectID, Permissions: g.Permissions}
+	return &auth.Principal{WorkspaceID: maker.WorkspaceID, ProjectID: g.ProjectID, Permissions: g.Permissions, PortalLinkID: g.ID}
 }
 
 // Links stores each unused link under the hash of its token, so that reading the bucket signs nobody in.

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -151,6 +152,9 @@ func From(err error) (p *Problem, ours bool) {
 		return NotFound("object"), false
 	case errors.Is(err, history.ErrBadCursor):
 		return BadCursor(), false
+	case errors.Is(err, audit.ErrNoRoom):
+		return Unavailable("Too many of your changes are waiting for the audit log, whose database is down or behind. " +
+			"Nothing was changed; try again shortly."), true
 	case errors.Is(err, history.ErrUnavailable):
 		return Unavailable("The history database is unavailable, or is being upgraded. Deliveries go on; try again shortly."), true
 	}

@@ -135,6 +135,7 @@ func examples() []example {
 		{operation: "listMembers", arguments: workspace},
 		{operation: "getMember", arguments: member},
 		{operation: "updateMember", arguments: member, body: `{"role": "viewer"}`},
+		{operation: "listAuditLog", arguments: workspace, query: "action=member.update"},
 		{operation: "resetMember", warning: "This takes the member's password away, and signs them out.", arguments: member},
 
 		{operation: "removeMember", arguments: member},

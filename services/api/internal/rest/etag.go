@@ -47,11 +47,19 @@ func (r *Router) linkObjects() {
 
 // itemType is the type of an answer's item, or nil if it has none.
 func itemType(answer reflect.Type) reflect.Type {
-	if answer == nil || answer.Kind() != reflect.Struct {
+	if !hasField(answer, "Item") {
 		return nil
 	}
 	field, _ := answer.FieldByName("Item")
 	return field.Type
+}
+
+func hasField(answer reflect.Type, name string) bool {
+	if answer == nil || answer.Kind() != reflect.Struct {
+		return false
+	}
+	_, found := answer.FieldByName(name)
+	return found
 }
 
 func (e *endpoint) describeETag() {
@@ -69,13 +77,17 @@ func (e *endpoint) describeIfMatch() {
 	})
 }
 
-// etagOf leaves out whatever stands beside the item, such as a secret or warnings.
-func etagOf(answer []byte) string {
+// itemOf leaves out whatever stands beside an answer's item, such as a secret or warnings.
+func itemOf(answer []byte) jsontext.Value {
 	var parts struct {
 		Item jsontext.Value `json:"item"`
 	}
 	_ = json.Unmarshal(answer, &parts) // This package encoded it.
-	sum := sha256.Sum256(parts.Item)
+	return parts.Item
+}
+
+func etagOf(answer []byte) string {
+	sum := sha256.Sum256(itemOf(answer))
 	return `"` + hex.EncodeToString(sum[:16]) + `"`
 }
 
@@ -93,7 +105,7 @@ func (e *endpoint) runIfMatch(ctx context.Context, call *Call, operation idempot
 	ifMatch := call.Request.Header.Values(ifMatchHeader)
 	// A resumed operation passed the check in its first run, and may have changed the object itself.
 	if e.object == nil || len(ifMatch) == 0 || operation.Resumed {
-		return e.run(ctx, call)
+		return e.runAudited(ctx, call)
 	}
 	call.checkMatch = func() error {
 		if err := e.router.cfg.Catalog.Sync(ctx); err != nil {
@@ -108,14 +120,20 @@ func (e *endpoint) runIfMatch(ctx context.Context, call *Call, operation idempot
 	if err := call.checkMatch(); err != nil {
 		return nil, err
 	}
-	return e.run(ctx, call)
+	return e.runAudited(ctx, call)
 }
 
-// CheckMatch checks If-Match once more. A handler calls it between the read and the write of a compare-and-set, so that
-// of two requests with one ETag only the first changes anything. Patch.Apply does so by itself.
+// CheckMatch checks If-Match once more, and reads the audit entry's before afresh. A handler calls it between the read
+// and the write of a compare-and-set. So of two requests with one ETag only the first changes anything, and an entry
+// shows just what its own change replaced. Patch.Apply does so by itself.
 func (c *Call) CheckMatch() error {
-	if c.checkMatch == nil {
-		return nil
+	for _, step := range []func() error{c.checkMatch, c.readBefore} {
+		if step == nil {
+			continue
+		}
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	return c.checkMatch()
+	return nil
 }

@@ -57,12 +57,12 @@ func (r *Router) OpenAPI() ([]byte, error) {
 // describe adds the endpoint to the document. answer is nil if it has none.
 func (e *endpoint) describe(tag string, answer reflect.Type) {
 	s := e.router.schemas
-	success := &huma.Response{Description: http.StatusText(e.Status)}
+	success := &huma.Response{Description: http.StatusText(e.Status), Content: map[string]*huma.MediaType{}}
 	if answer != nil {
-		success.Content = map[string]*huma.MediaType{mediaJSON: {Schema: s.of(answer)}}
+		success.Content[mediaJSON] = &huma.MediaType{Schema: s.of(answer)}
 	}
 	if e.Streams != "" {
-		success.Content = map[string]*huma.MediaType{e.Streams: {Schema: &huma.Schema{Type: huma.TypeString}}}
+		success.Content[e.Streams] = &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString}}
 	}
 	summary, _, _ := strings.Cut(e.Doc, ". ")
 	e.operation = &huma.Operation{
@@ -77,6 +77,9 @@ func (e *endpoint) describe(tag string, answer reflect.Type) {
 				Content:     map[string]*huma.MediaType{problem.MediaType: {Schema: s.of(reflect.TypeFor[problem.Problem]())}},
 			},
 		},
+	}
+	if e.action != "" {
+		e.operation.Extensions[ExtensionAuditAction] = e.action
 	}
 	text := &huma.Schema{Type: huma.TypeString}
 	for segment := range strings.SplitSeq(e.path, "/") {

@@ -36,8 +36,12 @@ type Route struct {
 	ReadOnly []string
 	// AlsoAccepts is a second media type of the body, which is described as text.
 	AlsoAccepts string
-	// Streams is the media type of an answer that the handler writes to Call.Stream.
+	// Streams is the media type of an answer that the handler writes to Call.Stream, in the place of any other.
 	Streams string
+	// Action is the route's name in the audit log, where the one that follows from ID won't do.
+	Action string
+	// Traffic keeps a route out of the audit log. It is for those that carry a chain's or a platform's data.
+	Traffic bool
 	// Gate may delay or refuse an admitted request before its body is read.
 	Gate func(context.Context) error
 }
@@ -58,9 +62,12 @@ type Call struct {
 	Now     time.Time
 	// Operation is set for every request outside ingest.
 	Operation idempotency.Operation
+	// Change is for the handler to fill in, if the audit entry would otherwise lack something.
+	Change Change
 
 	schemas    *schemas
 	checkMatch func() error
+	readBefore func() error
 	response   http.ResponseWriter
 	streams    string
 }

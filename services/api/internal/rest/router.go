@@ -148,6 +148,9 @@ type endpoint struct {
 	// item is the type of the answer's item, and tagged is set if that has an ETag.
 	item   reflect.Type
 	tagged bool
+	isList bool
+	// action is empty for a route that writes no audit entry.
+	action string
 	// object reads what If-Match is compared with. It is nil for a route that ignores the header.
 	object *endpoint
 	// labels is indexed by the first digit of the status.
@@ -168,6 +171,7 @@ func (g Group) add(route Route, answer reflect.Type, run func(context.Context, *
 	for class := range e.labels {
 		e.labels[class] = telemetry.Labels("route", method+" "+e.path, "status", strconv.Itoa(class)+"xx")
 	}
+	e.action, e.isList = e.auditAction(), hasField(answer, "Items")
 	e.describe(g.tag, answer)
 
 	if r.paths[e.path] == nil {

@@ -96,7 +96,7 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 	ctx := req.Context()
 	call.Now = e.router.cfg.Now().UTC()
 	if e.keyType == catalog.KeyIngest {
-		return e.run(ctx, call)
+		return e.runAudited(ctx, call)
 	}
 
 	if err := e.catchUp(ctx, principal); err != nil {

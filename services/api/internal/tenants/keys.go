@@ -113,6 +113,7 @@ func (k keyring) revoke(ctx context.Context, call *rest.Call, _ rest.None) (none
 	if key == nil {
 		return none, problem.NotFound("key")
 	}
+	call.Change.Before = showKey(key)
 	return none, k.catalog.Keys.Delete(ctx, key.Hash)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
 func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.PortalLinkInput) (answer model.One[model.PortalLink], err error) {
@@ -26,7 +27,7 @@ func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.Po
 	}
 	var faults problem.Fields
 	grant := portal.Grant{
-		ProjectID: project.ID, Permissions: choosePermissions(in.Permissions, known, &faults),
+		ID: call.Operation.ID, ProjectID: project.ID, Permissions: choosePermissions(in.Permissions, known, &faults),
 		ExpiresAt: call.Now.Add(cmp.Or(time.Duration(in.ExpiresIn)*time.Second, time.Hour)),
 	}
 	if err := faults.Err(); err != nil {
@@ -39,6 +40,9 @@ func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.Po
 	}
 	token, err := portal.Links{Broker: a.Broker}.Create(ctx, grant)
 	answer.Item = model.PortalLink{URL: a.origin(call) + portal.Path + token, ProjectID: project.ID, Permissions: grant.Permissions, ExpiresAt: grant.ExpiresAt}
+	masked := answer.Item
+	masked.URL = a.origin(call) + portal.Path + egress.Mask
+	call.Change = rest.Change{ObjectID: grant.ID, After: masked}
 	return answer, err
 }
 

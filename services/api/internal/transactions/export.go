@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/csv"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,11 +12,12 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/spreadsheet"
 )
 
 var exportColumns = []string{
 	"deposit_key", "chain_gid", "txid", "state", "depth", "block_height", "block_hash", "created_at", "is_success",
-	"address", "label", "asset_gid", "direction", "entry_kind", "amount", "amount_text",
+	"address", "label", "asset_gid", "direction", "entry_kind", "amount", "amount_text", "attempted_amount",
 }
 
 func (a *API) export(ctx context.Context, call *rest.Call, q model.TransactionFilter) (rest.None, error) {
@@ -64,36 +63,28 @@ func (a *API) writeRows(out *csv.Writer, projectID string, run []history.Transac
 		if tx.BlockHash != "" {
 			height = strconv.FormatUint(tx.BlockHeight, 10)
 		}
+		write := func(key string, e history.Entry, amount, attempted string) {
+			tracked, _ := a.Catalog.Addresses.Matching(projectID, e.Address) // One deleted since has no label.
+			inert := spreadsheet.Inert
+			// A spreadsheet keeps 15 digits of a number, so the amount comes a second time, as text.
+			row = append(row[:0], inert(key), inert(tx.ChainGID), inert(tx.Txid), string(tx.State),
+				depth, height, inert(tx.BlockHash), tx.CreatedAt.Format(time.RFC3339Nano), strconv.FormatBool(tx.IsSuccess),
+				inert(e.Address), spreadsheet.Label(tracked.Label), inert(e.AssetGID), e.Direction, inert(e.Kind), amount, "'"+amount, attempted)
+			_ = out.Write(row) // A caller who has gone ends the request's context too.
+		}
 		for _, e := range tx.Activity {
 			amount := e.Amount
 			if e.Direction == "out" && amount != "0" {
 				amount = "-" + amount
 			}
-			tracked, _ := a.Catalog.Addresses.Matching(projectID, e.Address) // One deleted since has no label.
-			// A spreadsheet keeps 15 digits of a number, so the amount comes a second time, as text.
-			row = append(row[:0], inert(tx.ChainGID+"/"+tx.Txid+"/"+e.Address+"/"+e.AssetGID), inert(tx.ChainGID), inert(tx.Txid), string(tx.State),
-				depth, height, inert(tx.BlockHash), tx.CreatedAt.Format(time.RFC3339Nano), strconv.FormatBool(tx.IsSuccess),
-				inert(e.Address), labelText(tracked.Label), inert(e.AssetGID), e.Direction, inert(e.Kind), amount, "'"+amount)
-			_ = out.Write(row) // A caller who has gone ends the request's context too.
+			write(tx.ChainGID+"/"+tx.Txid+"/"+e.Address+"/"+e.AssetGID, e, amount, "")
+		}
+		// What moved nothing has no deposit key and an amount of 0, so no sum counts it.
+		for _, e := range tx.Attempted {
+			write("", e, "0", "'"+e.Amount)
+		}
+		if len(tx.Activity)+len(tx.Attempted) == 0 {
+			write("", history.Entry{}, "0", "")
 		}
 	}
-}
-
-// inert puts an apostrophe before text that a spreadsheet would run as a formula, and before text that starts with one
-// already, so that a program can always take one off.
-func inert(text string) string {
-	if start := strings.TrimLeft(text, " "); start != "" && strings.ContainsRune("=+-@\t\r\n'＝＋－＠", []rune(start[:min(len(start), 3)])[0]) {
-		return "'" + text
-	}
-	return text
-}
-
-// respelled matches what a spreadsheet would read as a number or a date, and so show otherwise: 007, 1E5, 3/4, 16 digits.
-var respelled = regexp.MustCompile(`^(0\d+|\d{16,}|\d[\d.]*[eE][-+]?\d+|\d+([-/.:]\d+)+)$`)
-
-func labelText(label string) string {
-	if label != "" && label[0] <= '9' && respelled.MatchString(label) {
-		return "'" + label
-	}
-	return inert(label)
 }

@@ -209,6 +209,12 @@ func (a *API) view(projectID string, stored history.Transaction) (view model.Tra
 		reference = chain.Reference()
 	}
 	view.Item = model.TransactionState{State: string(stored.State), Depth: stored.Depth, ReplacedBy: stored.ReplacedBy}
+	for _, e := range stored.Attempted {
+		tracked, _ := a.Catalog.Addresses.Matching(projectID, e.Address)
+		view.Item.Attempted = append(view.Item.Attempted, model.AttemptedEntry{
+			Address: e.Address, Label: tracked.Label, AssetGID: e.AssetGID, Direction: e.Direction, Amount: e.Amount,
+		})
+	}
 	view.Item.Published, view.References = tx.View(own, reference)
 	return view, nil
 }

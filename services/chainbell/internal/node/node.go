@@ -180,6 +180,9 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 	switch {
 	case err == nil:
 		started.Credentials = &credentials
+		if err := n.store.AuditWorkspace(ctx, credentials); err != nil {
+			return err
+		}
 	case !errors.Is(err, catalog.ErrExists):
 		return err
 	case saved:

@@ -37,6 +37,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 	add(Dispatcher, n.runDispatcher)
 	add(RetryScheduler, n.runRetryScheduler)
 	add(Recorder, n.runRecorder)
+	add(Recorder, n.recordAudit)
 	add(Recorder, n.sweepCatalog)
 	return append(services, func(ctx context.Context) error {
 		return broker.Pausable(ctx, func(ctx context.Context) error {

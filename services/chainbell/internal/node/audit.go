@@ -1,0 +1,61 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"os/user"
+	"time"
+
+	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/internal/audit"
+	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
+)
+
+// Audit writes the entry of a change that the operator has made.
+func (s *Store) Audit(ctx context.Context, entry audit.Entry) error {
+	entry.At, entry.Actor = time.Now(), audit.Actor{Type: audit.ActorOperator, Name: "operator"}
+	// A container's account often has no name.
+	if account, err := user.Current(); err == nil {
+		entry.Actor.Name = account.Username
+	}
+	if err := (audit.Log{Broker: s.Broker}).Append(ctx, entry); err != nil {
+		return fmt.Errorf("%s was done, but is not in the audit log: %w", entry.Action, err)
+	}
+	return nil
+}
+
+// AuditWorkspace writes the entry of a new workspace, with the keys that came with it.
+func (s *Store) AuditWorkspace(ctx context.Context, made catalog.Credentials) error {
+	after := struct {
+		*catalog.Workspace
+		ProjectID string   `json:"project_id"`
+		KeyIDs    []string `json:"key_ids"`
+	}{Workspace: s.Catalog.Workspaces.Get(made.WorkspaceID), ProjectID: made.ProjectID}
+	for _, owner := range []string{made.WorkspaceID, made.ProjectID} {
+		for _, key := range s.Catalog.Keys.Of(owner) {
+			after.KeyIDs = append(after.KeyIDs, key.ID)
+		}
+	}
+	return s.Audit(ctx, audit.Entry{
+		Action: "workspace.create", ObjectID: made.WorkspaceID, WorkspaceID: made.WorkspaceID, After: audit.JSON(after),
+	})
+}
+
+// EachAuditEntry goes through the installation's audit log, newest first.
+func (s *Settings) EachAuditEntry(ctx context.Context, store *Store, filter audit.Filter, each func(audit.Entry) error) error {
+	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
+		return fmt.Errorf("--database-url is required: %s holds no history", s.DataDir)
+	}
+	past, err := history.Open(ctx, s.historyURL())
+	if err != nil {
+		return fmt.Errorf("--database-url: %w", err)
+	}
+	defer past.Close()
+	return audit.Reader{Broker: store.Broker, History: past}.EachWithWaiting(ctx, filter, each)
+}
+
+func (n *Node) recordAudit(ctx context.Context) error {
+	audit.Log{Broker: n.store.Broker, Logger: n.Logger.With("service", Recorder)}.Record(ctx, n.history)
+	return nil
+}
