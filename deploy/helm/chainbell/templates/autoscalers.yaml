@@ -32,7 +32,7 @@ metadata:
     {{- include "chainbell.labels" $ | nindent 4 }}
 spec:
   scaleTargetRef: {name: {{ $deployment }}}
-  # Never zero: lanes and expiry are work that no shared queue shows.
+  # Never zero: claims and expiry are work that no shared queue shows.
   minReplicaCount: {{ max 1 $service.replicas }}
   maxReplicaCount: {{ $service.autoscaling.maxReplicas }}
   triggers:
