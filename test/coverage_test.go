@@ -157,6 +157,7 @@ func TestTenantsHearOfEachStallOnce(t *testing.T) {
 	api, named, unnamed := in.API(), harness.NewReceiver(t), harness.NewReceiver(t)
 	api.Subscribe(api.Channel(named.URL), onEvent, `"filter":{"event_types":["chain.stalled","chain.resumed"]}`)
 	api.Subscribe(api.Channel(unnamed.URL), onEvent)
+	setOutbound(api, unnamed.URL)
 	publish := func(height int, lag time.Duration) {
 		in.Ingest().Heads(headsWith(height, height, `"block_time":"`+time.Now().Add(-lag).Format(time.RFC3339)+`"`)...)
 	}
