@@ -84,14 +84,19 @@ func upgradeReleasedChart(t *testing.T, server apiServer) {
 
 		// The old replicas must go by themselves, since the new ones wait for that.
 		deployments := gjson.Get(server.send(http.MethodGet, "/apis/apps/v1/namespaces/"+name+"/deployments", "").body, "items").Array()
-		equal(t, "Deployments", len(deployments), len(harness.AllServices))
+		var services int
 		for _, d := range deployments {
 			deployment := d.Get("metadata.name").Str
-			equal(t, deployment+" is of this format", strings.HasSuffix(deployment, "-f3"), true)
+			// An indexer stores nothing, so it has no format.
+			if !strings.HasPrefix(deployment, "chainbell-index-") {
+				services++
+				equal(t, deployment+" is of this format", strings.HasSuffix(deployment, "-f3"), true)
+			}
 			// With no controllers here, the test makes each Deployment's pod.
 			server.create(t, "/api/v1/namespaces/"+name+"/pods",
 				fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":%s}`, deployment, d.Get("spec.template.spec").Raw))
 		}
+		equal(t, "the services' Deployments", services, len(harness.AllServices))
 	}
 }
 

@@ -97,6 +97,9 @@ func TestQueriedMetricsExist(t *testing.T) {
 	indexer := harness.Start(t, harness.Binary(t), nil, "index", "evm", "--rpc-url", node.URL, "--api-url", s.URL, "--ingest-key", s.IngestKey, "--ops-listen", ops)
 	indexer.Ops = ops
 	s.deliverAnother(t)
+	harness.Eventually(t, "the chain to be watched", func() bool {
+		return strings.Contains(s.Services["producer"][0].Scrape(), "chainbell_chain_stalled{")
+	})
 	var scrape string
 	for _, replicas := range s.Services {
 		scrape += replicas[0].Scrape()
