@@ -56,7 +56,8 @@ func auditLogCommand() *cobra.Command {
 			case asJSON:
 				return cli.PrintJSON(out, entries)
 			}
-			return cli.PrintTable(out, []string{"TIME", "ACTOR", "IP", "ACTION", "OBJECT", "WORKSPACE"}, entries, func(e audit.Entry) []string {
+			header := []string{"TIME", "ACTOR", "IP", "ACTION", "OBJECT", "WORKSPACE"}
+			return cli.PrintTable(out, header, entries, func(e audit.Entry) []string {
 				actor := e.Actor.Type + " " + cmp.Or(e.Actor.Name, e.Actor.ID)
 				return []string{e.At.Format(time.RFC3339), actor, e.IP, e.Action, e.ObjectID, e.WorkspaceID}
 			})

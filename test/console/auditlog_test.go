@@ -69,7 +69,7 @@ func TestTheAuditLogTellsWhoDidWhat(t *testing.T) {
 	in.Ingest().Heads(harness.Heads("a", 1, 3)...)
 	in.Ingest().Must(204, "DELETE", "/ingest/heads/eip155:1?from_height=2", "")
 	key := operator("ingest-keys", "create", "second")
-	in.Serve.Printed(`"msg":"audit".*"action":"(ingest_key.create)"`)
+	in.Serve.Printed(`"msg":"audit".*"action":"(ingest_key.create)".*` + key.Get("item.id").Str)
 	holds(in.Management(), workspace+"/audit-log", "items.0.action", "key.create")
 	in.Serve.Stop()
 	operator("ingest-keys", "revoke", key.Get("item.id").Str)
@@ -86,6 +86,9 @@ func TestTheAuditLogTellsWhoDidWhat(t *testing.T) {
 		if got := log.Get(field + "|@ugly").Raw; got != want {
 			t.Errorf("%s is %s, want %s", field, got, want)
 		}
+	}
+	if got := operator("audit-log", "--json", "--action", "ingest_key.create").Get("#.after.name|@ugly").Raw; got != `["second","First ingest key"]` {
+		t.Errorf("the ingest keys that were made are %s", got)
 	}
 	if all := operator("audit-log", "--json").Raw + in.Serve.Output(); strings.Contains(all, key.Get("key").Str) || strings.Contains(all, "t0ps3cret") {
 		t.Error("a secret is in the audit log or its lines")

@@ -62,7 +62,8 @@ func isInvisible(r rune) bool {
 
 // unwrap takes the address out of a payment link, an account id or a block explorer's link.
 func unwrap(text string) string {
-	if linked, _ := InLink(text); linked != "" {
+	linked, _ := InLink(text)
+	if linked != "" {
 		return linked
 	}
 	path, query, _ := strings.Cut(text, "?")

@@ -44,7 +44,8 @@ func (r Reader) Page(ctx context.Context, f Filter, page history.Page) ([]Entry,
 	}
 	entries := make([]Entry, len(rows))
 	for i, row := range rows {
-		if entries[i], err = decode(row); err != nil {
+		entries[i], err = decode(row)
+		if err != nil {
 			return nil, "", err
 		}
 	}

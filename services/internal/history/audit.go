@@ -56,7 +56,9 @@ func (s *Store) Audit(ctx context.Context, f AuditFilter, page Page) (entries []
 	// Only the filters that are given are in the query, so that the database can use their index.
 	query := `SELECT created_at, serial, entry FROM audit_log WHERE created_at >= $1 AND (created_at, serial) < ($2, $3)`
 	args := []any{nanos(f.Since), from.CreatedAt, from.Serial}
-	for _, filter := range [][2]string{{"workspace_id", f.WorkspaceID}, {"action", f.Action}, {"actor_id", f.ActorID}, {"object_id", f.ObjectID}} {
+	for _, filter := range [][2]string{
+		{"workspace_id", f.WorkspaceID}, {"action", f.Action}, {"actor_id", f.ActorID}, {"object_id", f.ObjectID},
+	} {
 		if filter[1] != "" {
 			args = append(args, text(filter[1]))
 			query += fmt.Sprintf(" AND %s = $%d", filter[0], len(args))

@@ -9,7 +9,8 @@ import (
 // Inert puts an apostrophe before text that a spreadsheet would run as a formula, and before text that starts with one
 // already, so that a program can always take one off.
 func Inert(text string) string {
-	if start := strings.TrimLeft(text, " "); start != "" && strings.ContainsRune("=+-@\t\r\n'＝＋－＠", []rune(start[:min(len(start), 3)])[0]) {
+	start := strings.TrimLeft(text, " ")
+	if start != "" && strings.ContainsRune("=+-@\t\r\n'＝＋－＠", []rune(start[:min(len(start), 3)])[0]) {
 		return "'" + text
 	}
 	return text

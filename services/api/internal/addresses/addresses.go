@@ -36,7 +36,8 @@ func (a *API) Register(router *rest.Router) {
 	rest.HandlePatch(g, rest.Route{Pattern: "PATCH /addresses/{value}", Permission: write, ID: "updateAddress", Doc: "Change an address's label."}, a.patch)
 	rest.Handle(g, rest.Route{Pattern: "DELETE /addresses/{value}", Permission: "api:address:delete", ID: "deleteAddress", Doc: "Stop tracking an address."}, a.delete)
 	rest.HandleRaw[model.ImportInput](g, rest.Route{
-		Pattern: "POST /addresses/actions/import", Permission: write, ID: "importAddresses", Action: "address.import", MaxBody: record.MaxBodyBytes, AlsoAccepts: mediaCSV,
+		Pattern: "POST /addresses/actions/import", Permission: write, ID: "importAddresses",
+		Action: "address.import", MaxBody: record.MaxBodyBytes, AlsoAccepts: mediaCSV,
 		Doc: "Track up to 10,000 addresses, given as JSON or CSV. One that is tracked already gets the new label. After any invalid row, nothing is imported.",
 	}, a.importMany)
 }

@@ -18,7 +18,8 @@ func resolveURL(guard egress.Guard, given, stored string) (string, error) {
 		// It isn't checked again, so a stricter guard doesn't stop a tenant from changing something else.
 		return stored, nil
 	}
-	if _, err := guard.CheckURL(given); err != nil {
+	_, err := guard.CheckURL(given)
+	if err != nil {
 		return "", err
 	}
 	resolved, err := egress.UnmaskURL(given, stored)

@@ -59,8 +59,9 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Make a new signing secret. The one before signs beside it for 24 hours, and any older one is dropped.",
 	}, a.rotate, a.rotatedIsCurrent)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /channels/{id}/webhook-secrets/previous", Permission: write, ID: "deletePreviousWebhookSecret", Action: "webhook_secret.delete_previous",
-		Doc: "Stop signing with the previous secret now.",
+		Pattern: "DELETE /channels/{id}/webhook-secrets/previous", Permission: write, ID: "deletePreviousWebhookSecret",
+		Action: "webhook_secret.delete_previous",
+		Doc:    "Stop signing with the previous secret now.",
 	}, a.dropPrevious)
 
 	const webhookRead, webhookWrite = "api:webhook:read", "api:webhook:write"

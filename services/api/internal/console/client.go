@@ -139,7 +139,8 @@ func patch[In any](v *visit, operation string, before, after In, args ...string)
 // download passes an operation's CSV on as it comes, since it may be gigabytes.
 func (v *visit) download(operation string, filters url.Values, args ...string) error {
 	req, err := v.request(operation, filters, args)
-	if err = cmp.Or(err, v.faults.Err()); err != nil {
+	err = cmp.Or(err, v.faults.Err())
+	if err != nil {
 		return err
 	}
 	req.Header.Set("Accept", "text/csv")

@@ -66,7 +66,8 @@ func (v *visit) principalOf(session *signin.Session) (*auth.Principal, error) {
 		return nil, nil
 	}
 	principal, err := v.keys().ByHash(v.ctx, session.KeyHash, v.cfg.Proxies.Source(v.req))
-	if _, isRefusal := errors.AsType[*problem.Problem](err); isRefusal {
+	_, isRefusal := errors.AsType[*problem.Problem](err)
+	if isRefusal {
 		return nil, nil
 	}
 	return principal, err

@@ -54,7 +54,8 @@ func previewImport(v *visit) error {
 		return err
 	}
 	var preview importPreview
-	if preview.Table, err = addresses.ReadCSV(file, v.cfg.Catalog.Admission()); err != nil {
+	preview.Table, err = addresses.ReadCSV(file, v.cfg.Catalog.Admission())
+	if err != nil {
 		return onField(source, v.explain(err))
 	}
 	var in model.ImportInput

@@ -46,7 +46,8 @@ func describeMinimum(least string, filter model.Filter, moved []movement) string
 	}
 	if len(assets) > 1 {
 		maps.DeleteFunc(assets, func(gid string, _ movement) bool {
-			return !slices.ContainsFunc(assetLimits(filter), func(l assetLimit) bool { return address.Asset(l.GID) == gid && l.Least == least })
+			hasIt := func(l assetLimit) bool { return address.Asset(l.GID) == gid && l.Least == least }
+			return !slices.ContainsFunc(assetLimits(filter), hasIt)
 		})
 	}
 	var minimum movement

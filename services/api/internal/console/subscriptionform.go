@@ -119,7 +119,8 @@ func (v *visit) placeSubscriptionFaults(err error, in model.SubscriptionInput) e
 	case refusal.Status == http.StatusNotFound && channel.Gone():
 		return onField("channel_id", err)
 	case refusal.Status == http.StatusConflict && strings.HasPrefix(refusal.Detail, "The channel sends v1"):
-		return onField("trigger.kind", problem.Conflict("The channel sends v1, which carries only “Confirmed”, and “In a block” with no blocks on top."))
+		const carried = "The channel sends v1, which carries only “Confirmed”, and “In a block” with no blocks on top."
+		return onField("trigger.kind", problem.Conflict(carried))
 	}
 	for i, fault := range refusal.Fields {
 		refusal.Fields[i] = placeAssetFault(fault, in.Filter)

@@ -32,7 +32,8 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Make one more attempt. It is 409 unless the delivery is failed or dead.",
 	}, a.retry)
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /webhooks/deliveries/replay", Permission: "api:webhook:write", ID: "replayDeliveries", Action: "outbound.replay", Status: http.StatusAccepted,
+		Pattern: "POST /webhooks/deliveries/replay", Permission: "api:webhook:write", ID: "replayDeliveries",
+		Action: "outbound.replay", Status: http.StatusAccepted,
 		Doc: "Make one more attempt at each dead delivery. It is 409 before set-up.",
 	}, a.replayDeliveries)
 

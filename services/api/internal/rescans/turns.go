@@ -42,7 +42,8 @@ func (a *API) registerTurns(router *rest.Router) {
 			"A turn is offered again after 20 seconds of silence.",
 	}, a.claim)
 	rest.HandleRaw[model.TransactionRecord](g, rest.Route{
-		Pattern: "POST /ingest/rescans/{id}/transactions", Permission: permission, ID: "ingestRescanned", Traffic: true, Status: http.StatusAccepted,
+		Pattern: "POST /ingest/rescans/{id}/transactions", Permission: permission, ID: "ingestRescanned",
+		Traffic: true, Status: http.StatusAccepted,
 		MaxBody: record.MaxBodyBytes, AlsoAccepts: "application/x-ndjson", Gate: a.Ingest.Gate,
 		Doc: "Offer a turn's transactions, as to POST /ingest/transactions. Only those of the project that asked are kept. It is 409 once the rescan is over.",
 	}, a.offer)

@@ -78,7 +78,8 @@ func (e *endpoint) runAudited(ctx context.Context, call *Call) ([]byte, error) {
 	}
 	if reader != nil {
 		var err error
-		if entry.Before, err = reader.show(ctx, call); err != nil {
+		entry.Before, err = reader.show(ctx, call)
+		if err != nil {
 			return nil, err
 		}
 		call.readBefore = func() error {
@@ -92,7 +93,8 @@ func (e *endpoint) runAudited(ctx context.Context, call *Call) ([]byte, error) {
 
 	answer, err := e.run(ctx, call)
 	if err != nil {
-		if _, isOurs := problem.From(err); isOurs {
+		_, isOurs := problem.From(err)
+		if isOurs {
 			cfg.Logger.Warn("a change failed, and may have been made in part", entry.Attributes()...)
 		}
 		return nil, err
@@ -144,7 +146,8 @@ func (e *endpoint) complete(ctx context.Context, call *Call, entry *audit.Entry,
 func (e *endpoint) show(ctx context.Context, call *Call) (jsontext.Value, error) {
 	answer, err := e.run(ctx, call)
 	if err != nil {
-		if refusal, _ := problem.From(err); refusal.Status >= http.StatusInternalServerError {
+		refusal, _ := problem.From(err)
+		if refusal.Status >= http.StatusInternalServerError {
 			return nil, err
 		}
 		return nil, nil

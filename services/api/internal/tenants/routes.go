@@ -41,17 +41,23 @@ func (a *API) Register(router *rest.Router) {
 	g = router.Group("Keys", "Only a hash of a key is stored. A revoked key stops working on every replica within a second.")
 	ofProject, ofWorkspace := keyring{a.Catalog, a.projectKeyOwner}, keyring{a.Catalog, a.workspaceKeyOwner}
 	rest.HandleSecret(g, rest.Route{
-		Pattern: "POST /projects/{id}/keys", Permission: keyWrite, ID: "createProjectKey", Action: "key.create", Status: http.StatusCreated, Doc: "Create an API key.",
+		Pattern: "POST /projects/{id}/keys", Permission: keyWrite, ID: "createProjectKey",
+		Action: "key.create", Status: http.StatusCreated, Doc: "Create an API key.",
 	}, ofProject.create, ofProject.isCurrent)
 	rest.Handle(g, rest.Route{Pattern: "GET /projects/{id}/keys", Permission: keyRead, ID: "listProjectKeys", Doc: "List a project's API keys."}, ofProject.list)
-	rest.Handle(g, rest.Route{Pattern: "DELETE /projects/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeProjectKey", Action: "key.revoke", Doc: "Revoke an API key."}, ofProject.revoke)
+	rest.Handle(g, rest.Route{
+		Pattern: "DELETE /projects/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeProjectKey",
+		Action: "key.revoke", Doc: "Revoke an API key.",
+	}, ofProject.revoke)
 	rest.HandleSecret(g, rest.Route{
-		Pattern: "POST /workspaces/{id}/keys", Permission: keyWrite, ID: "createWorkspaceKey", Action: "key.create", Status: http.StatusCreated,
+		Pattern: "POST /workspaces/{id}/keys", Permission: keyWrite, ID: "createWorkspaceKey",
+		Action: "key.create", Status: http.StatusCreated,
 		Doc: "Create a management or RPC key. A management key gets no permission, time or source address that the caller's lacks.",
 	}, ofWorkspace.create, ofWorkspace.isCurrent)
 	rest.Handle(g, rest.Route{Pattern: "GET /workspaces/{id}/keys", Permission: keyRead, ID: "listWorkspaceKeys", Doc: "List the management and RPC keys."}, ofWorkspace.list)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /workspaces/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeWorkspaceKey", Action: "key.revoke", Doc: "Revoke a management or RPC key.",
+		Pattern: "DELETE /workspaces/{id}/keys/{key_id}", Permission: keyWrite, ID: "revokeWorkspaceKey",
+		Action: "key.revoke", Doc: "Revoke a management or RPC key.",
 	}, ofWorkspace.revoke)
 	rest.HandleSecret(g, rest.Route{
 		Pattern: "POST /projects/{id}/portal-links", Permission: portal.Permission, ID: "createPortalLink", Status: http.StatusCreated,

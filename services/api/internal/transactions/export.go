@@ -69,7 +69,8 @@ func (a *API) writeRows(out *csv.Writer, projectID string, run []history.Transac
 			// A spreadsheet keeps 15 digits of a number, so the amount comes a second time, as text.
 			row = append(row[:0], inert(key), inert(tx.ChainGID), inert(tx.Txid), string(tx.State),
 				depth, height, inert(tx.BlockHash), tx.CreatedAt.Format(time.RFC3339Nano), strconv.FormatBool(tx.IsSuccess),
-				inert(e.Address), spreadsheet.Label(tracked.Label), inert(e.AssetGID), e.Direction, inert(e.Kind), amount, "'"+amount, attempted)
+				inert(e.Address), spreadsheet.Label(tracked.Label), inert(e.AssetGID), e.Direction, inert(e.Kind),
+				amount, "'"+amount, attempted)
 			_ = out.Write(row) // A caller who has gone ends the request's context too.
 		}
 		for _, e := range tx.Activity {

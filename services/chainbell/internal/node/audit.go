@@ -10,13 +10,15 @@ import (
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
 // Audit writes the entry of a change that the operator has made.
 func (s *Store) Audit(ctx context.Context, entry audit.Entry) error {
 	entry.At, entry.Actor = time.Now(), audit.Actor{Type: audit.ActorOperator, Name: "operator"}
 	// A container's account often has no name.
-	if account, err := user.Current(); err == nil {
+	account, err := user.Current()
+	if err == nil {
 		entry.Actor.Name = account.Username
 	}
 	if err := (audit.Log{Broker: s.Broker}).Append(ctx, entry); err != nil {
@@ -37,9 +39,16 @@ func (s *Store) AuditWorkspace(ctx context.Context, made catalog.Credentials) er
 			after.KeyIDs = append(after.KeyIDs, key.ID)
 		}
 	}
-	return s.Audit(ctx, audit.Entry{
+	err := s.Audit(ctx, audit.Entry{
 		Action: "workspace.create", ObjectID: made.WorkspaceID, WorkspaceID: made.WorkspaceID, After: audit.JSON(after),
 	})
+	// Only the first workspace comes with an ingest key, which is the installation's.
+	ingest := s.Catalog.Keys.Get(secret.Hash(made.IngestKey))
+	if err != nil || ingest == nil {
+		return err
+	}
+	shown := map[string]string{"name": ingest.Name, "mask": ingest.Mask}
+	return s.Audit(ctx, audit.Entry{Action: "ingest_key.create", ObjectID: ingest.ID, After: audit.JSON(shown)})
 }
 
 // EachAuditEntry goes through the installation's audit log, newest first.
