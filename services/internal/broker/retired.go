@@ -29,6 +29,8 @@ func layoutOf(format int) []jetstream.StreamConfig {
 		return configs
 	}
 	configs[indexOf(configs, StreamNotifications)].Subjects = []string{PrefixNotification + "*"}
+	audit := indexOf(configs, StreamAudit)
+	configs = slices.Delete(configs, audit, audit+1)
 	if format == 1 {
 		witness := indexOf(configs, BucketStream(BucketWitness))
 		configs = slices.Delete(configs, witness, witness+1)

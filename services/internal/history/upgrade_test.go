@@ -89,7 +89,9 @@ func writeFormat1(t *testing.T, url string, count int) {
 		h.run("INSERT INTO reports VALUES ($1, 0, 0, 0, 0, $2)", serial, serial<<8+1)
 	}
 	h.run("INSERT INTO notifications VALUES (9000, '', 0, 0, 0, 0, 0)")
-	h.run("INSERT INTO attempts VALUES ($1, 0, 0, 0, $2)", int64(9000)<<24, h.encode(failure(notification("early", "a", 0), 1, 0)))
+	early := failure(notification("early", "a", 0), 1, 0)
+	early.Url += "?token=t0ps3cret"
+	h.run("INSERT INTO attempts VALUES ($1, 0, 0, 0, $2)", int64(9000)<<24, h.encode(early))
 	h.run("INSERT INTO verdicts VALUES ($1, 9000, 2, 0)", oldKey(chain, "block"))
 	h.run("INSERT INTO tips VALUES ($1, 9000, 1, 25)", oldKey(chain))
 	h.run("INSERT INTO held VALUES (1, 7, 0, 'off', $1)", h.encode(&format2.Delivery{Notification: oldNotification("held", "off"), Attempt: 1}))
@@ -138,7 +140,9 @@ func TestFormat1IsUpgradedWholeThoughStopped(t *testing.T) {
 
 		store := open(t, url)
 		equal(t, "delivered", len(listAll(t, store, scope, history.Filter{Status: history.StatusDelivered}, 1000)), count)
-		equal(t, "attempts", len(allLogs(t, store, project, "a")), count+1)
+		logs := allLogs(t, store, project, "a")
+		equal(t, "attempts", len(logs), count+1)
+		equal(t, "the earliest one's URL", logs[count].URL, "https://example.com/hook?token=****")
 		buckets, err := store.Stats(t.Context(), scope, at(0), at(60), time.Minute)
 		check(t, err)
 		equal(t, "counted", [2]int{buckets[0].Succeeded, buckets[0].Failed}, [2]int{count, 1})
