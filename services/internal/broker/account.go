@@ -104,8 +104,9 @@ func (a Account) check(others neighbours, budget int64) error {
 }
 
 // shares divide the storage where each stream must reserve its size. A stream that is not listed has 1.
+// An upgrade lowers no size, so a new stream takes its share from one that grows, and the total stays the same.
 var shares = map[string]int64{
-	StreamIngest: 12, StreamChains: 16, StreamNotifications: 37, StreamOutcomes: 10, StreamRetries: 14,
+	StreamIngest: 12, StreamChains: 16, StreamNotifications: 36, StreamOutcomes: 10, StreamRetries: 14,
 	streamCatalog: 8, BucketStream(BucketIdempotency): 4,
 }
 

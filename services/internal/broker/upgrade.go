@@ -69,6 +69,10 @@ func (b *Broker) BeginUpgrade(ctx context.Context) error {
 		return err
 	}
 	for _, cfg := range plan.wanted[:len(plan.wanted)-1] {
+		// SetUp makes it, once the retired streams have given their places up.
+		if cfg.Name == StreamAudit {
+			continue
+		}
 		stored := plan.stored[cfg.Name]
 		if stored != nil {
 			cfg.MaxBytes = stored.Config.MaxBytes
