@@ -30,7 +30,7 @@ func auditLogCommand() *cobra.Command {
 			defer flush()
 			opening, cancel := context.WithTimeout(cmd.Context(), node.ConnectTimeout)
 			defer cancel()
-			store, err := settings.Connection.Open(opening, log)
+			store, err := settings.Open(opening, log)
 			if err != nil {
 				return err
 			}

@@ -95,7 +95,7 @@ func (c *converter) rewriteAll(ctx context.Context, subject string, convert rewr
 func rewriteEntry(_ context.Context, msg *jetstream.RawStreamMsg) (proto.Message, bool, error) {
 	update := new(format2.ChainUpdate)
 	if broker.Decode(msg.Header, msg.Data, update) != nil {
-		return nil, false, nil
+		return nil, false, nil //nolint:nilerr // It stays as it is, and the producer sets it aside.
 	}
 	return update, convertEntry(update), nil
 }
@@ -134,7 +134,7 @@ func convertEntry(update *format2.ChainUpdate) bool {
 func (c *converter) rewriteReports(ctx context.Context, msg *jetstream.RawStreamMsg) (_ proto.Message, isChanged bool, err error) {
 	reports := new(format2.Reports)
 	if broker.Decode(msg.Header, msg.Data, reports) != nil {
-		return nil, false, nil
+		return nil, false, nil //nolint:nilerr // It stays as it is, and the producer sets it aside.
 	}
 	hasNoOwner := func(r *format2.Report) bool { return len(r.GetOwners()) == 0 }
 	for _, report := range reports.GetReports() {

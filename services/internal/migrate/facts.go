@@ -375,7 +375,7 @@ func (t *teller) recordOf(ctx context.Context, blockHash string, report *format2
 	err := t.broker.Scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
 		var stored format2.Reports
 		if broker.Decode(msg.Header, msg.Data, &stored) != nil || len(stored.GetReports()) != 1 {
-			return nil
+			return nil //nolint:nilerr // The part then counts as missing.
 		}
 		// The first copy of a part counts.
 		tx, err := record.ParseStored(stored.GetReports()[0].GetRecord())
