@@ -102,7 +102,8 @@ func TestMarkupShowsAsText(t *testing.T) {
 	asText(label)
 
 	tokens := `"references":{"tokens":{"` + harness.Ethereum + `/slip44:60":{"name":` + harness.Quote(token) + `,"symbol":"ETH","decimals":18}}},`
-	in.Ingest().Publish("{" + tokens + harness.Deposit(1, wallet)[1:])
+	// Only a token that is not listed is shown under the name that it gives itself.
+	in.Ingest().Publish(strings.ReplaceAll("{"+tokens+harness.Deposit(1, wallet)[1:], "slip44:60", "erc20:"+harness.Address(9)))
 	id := in.API().Await("/notifications", "items.0.status", "failed").Get("items.0.id").Str
 	b.follow("Notifications")
 	b.search(id)

@@ -109,7 +109,7 @@ func (b *browser) inspect(kind string) {
 			}
 		}
 	}
-	for _, width := range []int64{900, 1000, 1150, 1280} {
+	for _, width := range []int64{900, 1000, 1100, 1280} {
 		b.do("change the screen", chromedp.EmulateViewport(width, 800))
 		if words := evaluate[[]string](b, brokenWords); len(words) > 0 {
 			b.t.Errorf("at %d pixels, %s breaks %q", width, kind, words)
