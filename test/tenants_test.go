@@ -59,6 +59,16 @@ func TestFullStorageStillTakesTheHeadsThatFreeIt(t *testing.T) {
 	})
 }
 
+func sizeOf(directory string) (bytes int64) {
+	_ = filepath.WalkDir(directory, func(_ string, entry fs.DirEntry, _ error) error {
+		if info, err := entry.Info(); err == nil {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
+}
+
 func TestAWideFanOutStoresItsBodyOnce(t *testing.T) {
 	t.Parallel()
 	const subscriptions = 300
@@ -69,17 +79,13 @@ func TestAWideFanOutStoresItsBodyOnce(t *testing.T) {
 		in.API().Subscribe(channel, harness.OnBlock)
 	}
 	in.API().Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
+	// Reading the audit log waits for its entries, which take room too.
+	in.Management().Must(200, "GET", "/workspaces/"+in.WorkspaceID+"/audit-log", "")
+	before := sizeOf(in.DataDir)
 	in.Ingest().Publish(padded(1, harness.Address(1), 200<<10))
 	in.Settle()
-	var stored int64
-	_ = filepath.WalkDir(in.DataDir, func(_ string, entry fs.DirEntry, _ error) error {
-		if info, err := entry.Info(); err == nil {
-			stored += info.Size()
-		}
-		return nil
-	})
-	if stored > subscriptions*200<<10/5 {
-		t.Errorf("the data directory has %d MB", stored>>20)
+	if grown := sizeOf(in.DataDir) - before; grown > subscriptions*200<<10/10 {
+		t.Errorf("the data directory grew by %d MB", grown>>20)
 	}
 
 	// Once the record has left the broker, the dispatcher has to ask for it.

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 10 * time.Second
+	firstBackoff = 75 * time.Millisecond
+	maxBackoff   = 7500 * time.Millisecond
 )
 
 // temporary marks a failure that another attempt may get past.
@@ -21,13 +22,15 @@ type temporary struct{ error }
 // retry repeats attempt while it fails temporarily and the next one would start within limit.
 func retry(ctx context.Context, limit time.Duration, attempt func(context.Context) error) error {
 	start := time.Now()
-	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+	// The waits are random, so that indexers which failed together return apart.
+	waits := backoff.ExponentialBackOff{InitialInterval: firstBackoff, RandomizationFactor: 1.0 / 3, Multiplier: 2, MaxInterval: maxBackoff}
+	for {
 		err := attempt(ctx)
 		failure, ok := errors.AsType[temporary](err)
 		if !ok {
 			return err
 		}
-		wait := backoff/2 + rand.N(backoff/2) // so that indexers which failed together return apart
+		wait := waits.NextBackOff()
 		if refusal, ok := errors.AsType[*Error](failure.error); ok {
 			wait = max(wait, refusal.RetryAfter)
 		}

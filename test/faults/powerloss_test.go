@@ -168,10 +168,11 @@ func TestAPowerLossUnderLoadLosesNothing(t *testing.T) {
 	l.audit("power loss")
 }
 
-// The second case shows that the simulation does take what wasn't synced.
+// The second case shows that the simulation does take what wasn't synced. A queue that had just been emptied may then
+// have lost its place, which a start refuses unless told otherwise.
 func TestOnlyASyncBeforeEachAcknowledgementOutlastsAPowerLoss(t *testing.T) {
 	t.Parallel()
-	for name, args := range map[string][]string{"by default": nil, "every second": {"--sync-interval", "1s"}} {
+	for name, args := range map[string][]string{"by default": nil, "every second": {"--sync-interval", "1s", "--accept-data-loss"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			o := newOutlet(t, args...)

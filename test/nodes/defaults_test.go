@@ -183,7 +183,7 @@ var withDefaults = map[string]func(*trial){
 		x.awaitTip(10)
 		x.rewind(8)
 		x.mine("a", 11, 10+policy)
-		x.expectConfirmed(9, 10)
+		x.expectConfirmed(8, 9, 10)
 	},
 	"a start together with a node that says it is syncing": startsWithUnsyncedNode(faults{syncing: true}),
 	"a start together with a node that has found no peer":  startsWithUnsyncedNode(faults{}),

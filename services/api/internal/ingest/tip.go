@@ -43,9 +43,10 @@ func (a *API) AwaitProducer(ctx context.Context, gid string) {
 		return
 	}
 	from := max(state.FirstSeq, 1)
-	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 50*time.Millisecond) {
+	waits := broker.NewBackOff(2*time.Millisecond, 50*time.Millisecond)
+	for {
 		oldest, err := a.Broker.Stream(broker.StreamIngest).GetMsg(ctx, from, jetstream.WithGetMsgSubject(broker.PrefixIngestChain+gid))
-		if err != nil || oldest.Sequence > state.LastSeq || !broker.Sleep(ctx, wait) {
+		if err != nil || oldest.Sequence > state.LastSeq || !broker.Sleep(ctx, waits.NextBackOff()) {
 			return
 		}
 		from = oldest.Sequence
