@@ -110,3 +110,30 @@ func TestASkipKeepsTheReasonThatAppliedThen(t *testing.T) {
 	skips := api.Await(transactionPath(1), "item.depth", "13").Get("skips.#.[subscription_id,reason,detail]").Raw
 	equal(t, "the skips", skips, "["+listOf(id, "min_amount", "5")+"]")
 }
+
+func TestABlockThatCameATransactionAtATimeIsConfirmedWhole(t *testing.T) {
+	t.Parallel()
+	const count = 40
+	in, receiver := harness.Serve(t), harness.NewReceiver(t)
+	api := in.API()
+	api.Subscribe(api.Channel(receiver.URL), onNetwork)
+	api.Track("mine", wallet)
+	for n := range count {
+		in.Ingest().Publish(harness.Deposit(n, wallet))
+		api.Await(transactionPath(n), "item.state", "included")
+	}
+	in.Ingest().Heads(harness.Heads("", 100, 112)...)
+	equal(t, "notifications", len(distinct(receiver.Expect(count))), count)
+	api.Await("/transactions?state=confirmed&limit=100", "items.#", fmt.Sprint(count))
+}
+
+func TestAConfirmedBlockOverrulesATransactionsOtherBlock(t *testing.T) {
+	t.Parallel()
+	in := harness.Serve(t)
+	in.API().Track("mine", wallet)
+	// The later report names a block that no head ever decides.
+	in.Ingest().Publish(paying(1, harness.Block{Height: 100}, wallet), paying(1, harness.Block{Height: 500, Branch: "b"}, wallet))
+	in.Ingest().Heads(harness.Heads("", 100, 112)...)
+	shown := in.API().Await(transactionPath(1), "item.state", "confirmed")
+	equal(t, "the block", shown.Get("item.details.block.block_height").Raw, "100")
+}

@@ -30,12 +30,16 @@ type storedBlock struct {
 	hash   string
 	owners map[string]bool
 	txs    []txKey
+	// messages counts those that hold its transactions.
+	messages int
 	// knownSince is the earliest that any of its transactions can have been notified.
 	knownSince int64
 	// rulings are the last that the history was told of each cohort.
 	rulings map[chain.Cohort]chain.Ruling
 	// isPartial says that some of the block's transactions may have been forgotten.
 	isPartial bool
+	// isShared says that one of its transactions was reported in another block too.
+	isShared bool
 }
 
 func (s *storedBlocks) isJudged(key chain.Key) bool {
@@ -52,6 +56,12 @@ func (s *storedBlocks) ruling(key chain.Key) chain.Ruling {
 		return block.rulings[key.Cohort]
 	}
 	return chain.Ruling{}
+}
+
+// confirmsAlike reports whether a verdict takes all of a block's transactions from included to confirmed. One fact then
+// speaks for them, so that a project with very many in a block doesn't hold up the chain.
+func (s *storedBlocks) confirmsAlike(v chain.Verdict) bool {
+	return v.Standing == chain.Confirmed && s.isJudged(v.Key) && s.ruling(v.Key).Standing == chain.Included && !s.blocks[v.Hash].isShared
 }
 
 func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
@@ -75,8 +85,15 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 		s.byTxid[key], block.txs = block, append(block.txs, key)
 	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
 		s.others[key], block.txs = append(s.others[key], block), append(block.txs, key)
+		s.byTxid[key].isShared, block.isShared = true, true
 	}
 	return block
+}
+
+func (s *storedBlocks) countMessage(blockHash string) {
+	if block := s.blocks[blockHash]; block != nil {
+		block.messages++
+	}
 }
 
 // holding lists the blocks that a transaction was reported in.

@@ -214,6 +214,9 @@ func (a *chainApplier) commit(ctx context.Context) error {
 	if err := a.Broker.Insist(ctx, open.reports.messages...); err != nil {
 		return err
 	}
+	for _, m := range open.reports.messages {
+		a.stored.countMessage(m.Body.(*pb.Reports).GetBlockHash())
+	}
 	if result.Changed {
 		if err := a.journal(ctx, result.Entry, open.ingestSequence); err != nil {
 			return err

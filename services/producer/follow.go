@@ -94,13 +94,14 @@ func (a *chainApplier) noteVerdicts(ctx context.Context, step chain.Step, moved 
 		block := a.stored.blocks[v.Hash]
 		isChange := !a.stored.isJudged(v.Key) || a.stored.ruling(v.Key).Standing != v.Standing
 		lacksSome := block == nil || block.isPartial
-		if err := a.out.block(ctx, v, isChange && lacksSome); err != nil {
+		isAlike := a.stored.confirmsAlike(v)
+		if err := a.out.block(ctx, v, isChange && (lacksSome || isAlike)); err != nil {
 			return err
 		}
 		if block != nil {
 			block.rulings[v.Cohort] = v.Ruling
 		}
-		if block != nil && isChange {
+		if block != nil && isChange && !isAlike {
 			moved.of(v.Key).isVerdict = true
 		}
 	}

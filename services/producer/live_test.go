@@ -26,7 +26,7 @@ func TestTheServiceAgreesWithTheModel(t *testing.T) {
 	b, c := s.Broker, s.Catalog
 	for seed := range histories("CHAINBELL_MODEL_LIVE_HISTORIES", 25) {
 		l := &live{t: t, service: &service{Config: s.Config}, gid: fmt.Sprint("test:", seed), project: uuid.NewString(), stop: func() {}}
-		l.states = map[string]pb.TransactionState{}
+		l.facts = map[string]*pb.TransactionFact{}
 		must(t, c.Addresses.Create(t.Context(), l.project, catalog.Address{Value: l.gid}))
 		state, err := b.Info(t.Context(), broker.StreamNotifications)
 		must(t, err)
@@ -48,8 +48,8 @@ type live struct {
 	stop          func()
 	read          uint64
 	all           []string
-	// states has the last fact of each transaction.
-	states map[string]pb.TransactionState
+	// facts has the last of each transaction, in the state that a later fact of its block gave it.
+	facts map[string]*pb.TransactionFact
 }
 
 func must(t *testing.T, err error) {
@@ -129,11 +129,23 @@ func (l *live) fired() []string {
 		must(l.t, err)
 		b, deliveries, err := broker.DecodeBatch(msg.Header, msg.Data)
 		must(l.t, err)
-		for _, fact := range b.GetFacts().GetTransactions() {
-			l.states[fact.GetTxid()] = fact.GetState()
-		}
+		l.learn(b.GetFacts())
 		for _, d := range deliveries {
 			l.note(d)
+		}
+	}
+}
+
+func (l *live) learn(facts *pb.Facts) {
+	for _, fact := range facts.GetTransactions() {
+		l.facts[fact.GetTxid()] = fact
+	}
+	for _, block := range facts.GetBlocks() {
+		for _, fact := range l.facts {
+			isIn := fact.GetBlockHash() == block.GetHash() && fact.GetCohort() == block.GetCohort()
+			if isIn && block.GetState() != pb.TransactionState_TRANSACTION_STATE_UNSPECIFIED && block.GetRevision() > fact.GetRevision() {
+				fact.State = block.GetState()
+			}
 		}
 	}
 }
@@ -145,7 +157,7 @@ func (l *live) note(d batch.Delivery) {
 	if got, want := bytes.Count(d.Body.Bytes(d.Body.Record.GetData()), []byte(`"delta"`)), partsOf(tx); got != want {
 		l.t.Fatalf("transaction %d was notified with %d of its %d parts", tx, got, want)
 	}
-	if l.states[content.GetTxid()] == pb.TransactionState_TRANSACTION_STATE_UNSPECIFIED {
+	if l.facts[content.GetTxid()] == nil {
 		l.t.Fatalf("transaction %d was notified before any fact of it", tx)
 	}
 	l.all = append(l.all, key(slices.Index(l.subscriptions[:], content.GetSubscriptionId()), tx))

@@ -184,12 +184,12 @@ func play(t *testing.T, seed uint64, steps int, s subject) {
 	h.announce(h.recent(1))
 	h.check()
 	if l, ok := s.(*live); ok {
-		h.checkFacts(l.states)
+		h.checkFacts(l.facts)
 	}
 }
 
 // checkFacts holds each transaction's last fact to what its blocks have earned.
-func (h *history) checkFacts(states map[string]pb.TransactionState) {
+func (h *history) checkFacts(facts map[string]*pb.TransactionFact) {
 	isConfirmed, isOnChain := map[int]bool{}, map[int]bool{}
 	for _, n := range h.nodes {
 		for _, tx := range n.txs {
@@ -198,7 +198,7 @@ func (h *history) checkFacts(states map[string]pb.TransactionState) {
 		}
 	}
 	for tx, want := range isConfirmed {
-		state := states[fmt.Sprint(tx)]
+		state := facts[fmt.Sprint(tx)].GetState()
 		isOrphaned := state == pb.TransactionState_TRANSACTION_STATE_ORPHANED
 		if want != (state == pb.TransactionState_TRANSACTION_STATE_CONFIRMED) || isOrphaned && isOnChain[tx] {
 			h.t.Fatalf("transaction %d is %s after\n%s", tx, state, strings.Join(h.script, "\n"))

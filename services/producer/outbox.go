@@ -17,7 +17,7 @@ import (
 // A fan-out is a transaction or event with more than fanOutAbove recipients in one project. Of a project's fan-outs in one
 // step, directRecipients go straight to the dispatchers. The rest are deferred, so that no other project's notification
 // stands behind them.
-const fanOutAbove, directRecipients = 16, 8192
+const fanOutAbove, directRecipients = 16, 1024
 
 var produced = telemetry.Counter("chainbell.notifications.produced", "Notifications offered to the queue, duplicates included.")
 

@@ -17,6 +17,10 @@ import (
 // ownersBytes bounds the owners of one stored report. A transaction with more is stored as several.
 const ownersBytes = 128 << 10
 
+// fewMessages is the most of a block's that are fetched one by one. A block that was published a transaction at a time
+// may have thousands, and its chain would wait for as many round trips.
+const fewMessages = 8
+
 // reported is a report with its block, which is the zero value for the mempool.
 type reported struct {
 	*pb.Report
@@ -95,6 +99,7 @@ func (a *chainApplier) loadReports(ctx context.Context) error {
 				block.rulings[key.Cohort] = ruling
 			}
 		}
+		a.stored.countMessage(reports.GetBlockHash())
 		return nil
 	})
 }
@@ -117,7 +122,11 @@ func (a *chainApplier) eachReport(ctx context.Context, blockHash string, each fu
 		return nil
 	}
 	subject := broker.SubjectReports(a.gid, blockHash)
-	err := a.Broker.Scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
+	scan := a.Broker.Scan
+	if block := a.stored.blocks[blockHash]; block != nil && block.messages > fewMessages {
+		scan = a.Broker.Replay
+	}
+	err := scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
 		var reports pb.Reports
 		if !a.readable(ctx, msg, &reports) {
 			return nil

@@ -67,7 +67,7 @@ func TestTheNextOwnerKnowsTheWindowAndFencesTheLast(t *testing.T) {
 		must(t, err)
 		return o
 	}
-	// They fill several batches of both kinds.
+	// The first owner tells of all but one, in a batch of each kind, and the next adds a batch for that one.
 	ids := make([]uuid.UUID, directRecipients+batch.MaxRows+1)
 	for i := range ids {
 		ids[i] = uuid.New()
@@ -82,7 +82,7 @@ func TestTheNextOwnerKnowsTheWindowAndFencesTheLast(t *testing.T) {
 	stored, err := s.Broker.Subjects(t.Context(), broker.StreamNotifications, ">")
 	must(t, err)
 	first, deferred := stored[broker.PrefixFirst+broker.PartitionEvents], stored[broker.PrefixDeferred+broker.PartitionEvents]
-	if first != directRecipients/batch.MaxRows+1 || deferred != 1 || len(next.window.ids) != len(ids) {
+	if first != 2 || deferred != 1 || len(next.window.ids) != len(ids) {
 		t.Errorf("the batches are %v, with %d ids", stored, len(next.window.ids))
 	}
 

@@ -35,6 +35,8 @@ func (b *Broker) replay(ctx context.Context, stream, subject string, headersOnly
 	if err != nil {
 		return fmt.Errorf("read %s: %w", stream, err)
 	}
+	// An account may allow few consumers. One that can't be deleted expires.
+	defer func() { _ = b.JS.DeleteConsumer(ctx, stream, consumer.CachedInfo().Name) }()
 	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1024, pullBytes))
 	if err != nil {
 		return fmt.Errorf("read %s: %w", stream, err)
