@@ -16,7 +16,7 @@ const reportLinger = 20 * time.Millisecond
 
 // report stores what came of the jobs, and only then settles them.
 func (s *service) report(jobs []*job) {
-	err := s.Broker.Insist(s.work, slices.Concat(failureMessages(jobs), outcomeMessages(jobs))...)
+	err := s.Broker.PublishWithRetry(s.work, slices.Concat(failureMessages(jobs), outcomeMessages(jobs))...)
 	if err != nil {
 		s.Logger.Warn("could not store outcomes; their attempts may be repeated", "attempts", len(jobs), "error", err)
 	}

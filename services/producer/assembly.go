@@ -49,7 +49,7 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 			return nil, record.Invalid("item.details.abridged", "takes the transaction past the limit of 16 MiB")
 		}
 		stored := &pb.Reports{ChainGid: a.gid, BlockHash: part.Block.Hash, BlockHeight: part.Block.Height, Reports: []*pb.Report{report}}
-		if err := a.Broker.Insist(ctx, broker.Message{Subject: subject, Body: stored}); err != nil {
+		if err := a.Broker.PublishWithRetry(ctx, broker.Message{Subject: subject, Body: stored}); err != nil {
 			return nil, err
 		}
 	}

@@ -79,7 +79,7 @@ func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 			err = a.setAside(ctx, in, err)
 		case a.chain.GID != a.gid:
 			// The subject names the chain by an alias.
-			err = a.Broker.Insist(ctx, broker.Message{Subject: broker.PrefixIngestChain + a.chain.GID, Header: in.traceHeader(), Body: &message})
+			err = a.Broker.PublishWithRetry(ctx, broker.Message{Subject: broker.PrefixIngestChain + a.chain.GID, Header: in.traceHeader(), Body: &message})
 		default:
 			err = a.applyMessage(ctx, in, message.GetRecords())
 		}
@@ -211,7 +211,7 @@ func (a *chainApplier) commit(ctx context.Context) error {
 		}
 	}
 	result := a.state.End()
-	if err := a.Broker.Insist(ctx, open.reports.messages...); err != nil {
+	if err := a.Broker.PublishWithRetry(ctx, open.reports.messages...); err != nil {
 		return err
 	}
 	for _, m := range open.reports.messages {
@@ -227,5 +227,5 @@ func (a *chainApplier) commit(ctx context.Context) error {
 		return err
 	}
 	// Mempool sightings are stored last, because after a crash a record that they include counts as notified.
-	return a.Broker.Insist(ctx, a.sightings.take(a.gid, a.lastAt)...)
+	return a.Broker.PublishWithRetry(ctx, a.sightings.take(a.gid, a.lastAt)...)
 }

@@ -108,7 +108,7 @@ func (o *outbox) newRecord(ctx context.Context, data []byte) (*pb.Record, error)
 	if len(parts) == 0 {
 		return record, nil
 	}
-	return record, o.Broker.Insist(ctx, broker.PartMessages(parts)...)
+	return record, o.Broker.PublishWithRetry(ctx, broker.PartMessages(parts)...)
 }
 
 // transaction queues a transaction's fact, with its block's if it is in one.

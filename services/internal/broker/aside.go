@@ -44,7 +44,7 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 		}
 		data = data[:min(len(data), room)]
 	}
-	if err := b.Insist(ctx, Message{Subject: SubjectAside, Header: kept, Data: data}); err != nil {
+	if err := b.PublishWithRetry(ctx, Message{Subject: SubjectAside, Header: kept, Data: data}); err != nil {
 		return err
 	}
 	setAside.Add(ctx, 1)

@@ -73,7 +73,7 @@ func (f *Feed) Next(ctx context.Context) ([]jetstream.Msg, error) {
 			batch = append(batch, f.taken(msg))
 		case <-f.pullFailed:
 			// Only a pull that is waiting hears of its consumer's deletion. Otherwise the client would pull for ever.
-			if _, err := f.consumer.Info(Patient(ctx)); errors.Is(err, jetstream.ErrConsumerNotFound) {
+			if _, err := f.consumer.Info(HideDeadline(ctx)); errors.Is(err, jetstream.ErrConsumerNotFound) {
 				return nil, err
 			}
 		case <-f.closed:

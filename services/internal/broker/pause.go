@@ -70,7 +70,7 @@ func (b *Broker) hold(ctx context.Context, key string) (release func() error, er
 		defer close(ended)
 		for lapse == nil && Sleep(holding, LeaseTTL/6) {
 			began := time.Now()
-			revision, lapse = leases.Update(Patient(ctx), key, id, revision)
+			revision, lapse = leases.Update(HideDeadline(ctx), key, id, revision)
 			if lapse == nil {
 				renewed = began
 			}
@@ -80,7 +80,7 @@ func (b *Broker) hold(ctx context.Context, key string) (release func() error, er
 		}
 		if lapse == nil {
 			// If this fails, the lease expires.
-			_ = leases.Delete(context.WithoutCancel(Patient(ctx)), key, jetstream.LastRevision(revision))
+			_ = leases.Delete(context.WithoutCancel(HideDeadline(ctx)), key, jetstream.LastRevision(revision))
 		}
 	}()
 	return func() error {

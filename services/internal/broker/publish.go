@@ -39,8 +39,8 @@ func (b *Broker) Publish(ctx context.Context, messages ...Message) error {
 	return err
 }
 
-// Insist is Publish that tries what failed again, until ctx ends. A message may be stored twice.
-func (b *Broker) Insist(ctx context.Context, messages ...Message) error {
+// PublishWithRetry is Publish that tries what failed again, until ctx ends. A message may be stored twice.
+func (b *Broker) PublishWithRetry(ctx context.Context, messages ...Message) error {
 	return b.Retry(ctx, "publish", func() (err error) {
 		messages, err = b.publish(ctx, messages)
 		return err

@@ -68,13 +68,13 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Patient hides a context's deadline, though it still ends then. The NATS client lets a request wait until the deadline
+// HideDeadline hides a context's deadline, though it still ends then. The NATS client lets a request wait until the deadline
 // if there is one, so a single request lost in an election would use up all the time meant for trying again.
-func Patient(ctx context.Context) context.Context { return patient{ctx} }
+func HideDeadline(ctx context.Context) context.Context { return hiddenDeadline{ctx} }
 
-type patient struct{ context.Context }
+type hiddenDeadline struct{ context.Context }
 
-func (patient) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 
 // Grace returns a context that outlives ctx by d: the time that work in hand has to finish after a stop.
 func Grace(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {

@@ -138,7 +138,7 @@ func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
 // each step either acts or finds its work done.
 func (b *Broker) SetUp(ctx context.Context) error {
 	b.format = Format
-	return b.Retry(ctx, "set the broker up", func() error { return b.setUp(Patient(ctx)) })
+	return b.Retry(ctx, "set the broker up", func() error { return b.setUp(HideDeadline(ctx)) })
 }
 
 func (b *Broker) setUp(ctx context.Context) error {

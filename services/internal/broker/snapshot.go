@@ -175,5 +175,5 @@ func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io
 	for _, d := range snapshot.Due {
 		due = append(due, Message{Subject: SubjectDue, Header: d.Header, Data: d.Data})
 	}
-	return b.Insist(ctx, due...)
+	return b.PublishWithRetry(ctx, due...)
 }

@@ -89,7 +89,7 @@ func Open(ctx context.Context, cfg Config) (*Catalog, error) {
 		c.Addresses = newAddresses(c)
 	}
 
-	ctx = broker.Patient(ctx)
+	ctx = broker.HideDeadline(ctx)
 	c.startMirror()
 	err := c.broker.Retry(ctx, "load the catalog", func() error { return c.load(ctx) })
 	if err == nil {

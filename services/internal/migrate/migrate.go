@@ -71,7 +71,7 @@ func open(ctx context.Context, cfg broker.Config, prepare func(context.Context, 
 	if err != nil {
 		return nil, err
 	}
-	ctx = broker.Patient(ctx)
+	ctx = broker.HideDeadline(ctx)
 	var found broker.Found
 	err = b.Retry(ctx, "read the stored format", func() (err error) {
 		found.Format, err = b.StoredFormat(ctx)

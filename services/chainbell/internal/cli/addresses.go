@@ -114,7 +114,7 @@ func (c *call) track(ctx context.Context, all []addresslist.Entry) (total client
 		for _, entry := range piece {
 			input.Items = append(input.Items, client.AddressInput{Value: entry.Value, Label: entry.Label})
 		}
-		counts, err := importPatiently(ctx, c.api, input)
+		counts, err := importWithRetry(ctx, c.api, input)
 		if err != nil && done > 0 {
 			return total, fmt.Errorf("imported %d of %d addresses; it is safe to run this again: %w", done, len(all), err)
 		} else if err != nil {
@@ -129,8 +129,8 @@ func (c *call) track(ctx context.Context, all []addresslist.Entry) (total client
 	return total, nil
 }
 
-// importPatiently waits out a rate limit or a broker's restart, which a long import may well meet.
-func importPatiently(ctx context.Context, api *client.Client, input client.ImportInput) (*client.ImportCounts, error) {
+// importWithRetry waits out a rate limit or a broker's restart, which a long import may well meet.
+func importWithRetry(ctx context.Context, api *client.Client, input client.ImportInput) (*client.ImportCounts, error) {
 	once := client.IdempotencyKey(uuid.NewString())
 	for attempt := 1; ; attempt++ {
 		counts, err := api.ImportAddresses(ctx, input, once)

@@ -92,7 +92,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	defer b.Close()
 	var plan broker.Plan
 	err = b.Retry(reach, "read the broker's limits", func() (err error) {
-		plan, err = b.Plan(broker.Patient(reach), contents.Format)
+		plan, err = b.Plan(broker.HideDeadline(reach), contents.Format)
 		return err
 	})
 	if err != nil {

@@ -183,5 +183,5 @@ func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg
 		return err
 	}
 	s.onClose(s.Catalog.Close)
-	return s.Broker.Retry(ctx, "check the streams for losses", func() error { return s.verifyStreams(broker.Patient(ctx)) })
+	return s.Broker.Retry(ctx, "check the streams for losses", func() error { return s.verifyStreams(broker.HideDeadline(ctx)) })
 }
