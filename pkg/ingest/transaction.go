@@ -30,6 +30,10 @@ type Activity struct {
 	EntryKind string    `json:"entry_kind"` // such as "native_transfer", "token_transfer" or "fee"
 	// Vout is the place of a Bitcoin output in its transaction.
 	Vout *uint32 `json:"vout,omitempty"`
+	// Spend is the output that a Bitcoin input spends, as "txid:vout".
+	Spend string `json:"spend,omitempty"`
+	// IsConversion marks value that only changes its form, as when a coin is wrapped. It is nobody's deposit.
+	IsConversion bool `json:"is_conversion,omitempty"`
 }
 
 // Amount is a decimal number of any size.
@@ -52,7 +56,8 @@ type Details struct {
 	// IsCoinbase is set on Bitcoin. Such a transaction waits 100 blocks to be confirmed.
 	IsCoinbase *bool   `json:"is_coinbase,omitempty"`
 	Slot       *uint64 `json:"slot,omitempty"` // Solana's
-	Memo       string  `json:"memo,omitempty"`
+	// Memo is the text that the sender attached, by which an invoice on a shared address is found.
+	Memo string `json:"memo,omitempty"`
 	// Abridged marks a record as one part of a transaction that is over [MaxRecordBytes].
 	Abridged *Part `json:"abridged,omitempty"`
 	// OmittedEntries counts the entries that even the parts had no room for.
@@ -72,9 +77,12 @@ type EVM struct {
 	FromAddress      string  `json:"from_address"`
 	ToAddress        *string `json:"to_address"` // nil when the transaction creates a contract
 	GasUsed          *uint64 `json:"gas_used,omitempty"`
+	// Nonce is the sender's. Of two transactions with one sender and nonce, only one can be mined.
+	Nonce *uint64 `json:"nonce,omitempty"`
 }
 
-// TransactionEvent is a transfer, fee or approval within a transaction.
+// TransactionEvent is a transfer, fee or approval within a transaction. List all of its transfers or none: they say
+// which gains came from outside a project.
 type TransactionEvent struct {
 	Index       int    `json:"event_index"`
 	Kind        string `json:"kind"`

@@ -116,6 +116,9 @@ func TestMainnet(t *testing.T) {
 	for i := range api.txs {
 		item := &api.txs[i].Item
 		for last := len(item.Details.Events) - 1; last >= 0 && isWrap(item.Details.Events[last]); last-- {
+			if !item.Activity[len(item.Activity)-1].IsConversion {
+				t.Errorf("a wrap in %s is no conversion", item.TxID)
+			}
 			item.Details.Events, item.Activity = item.Details.Events[:last], item.Activity[:len(item.Activity)-2]
 			wraps++
 		}
@@ -176,6 +179,12 @@ func TestMainnet(t *testing.T) {
 			maps.DeleteFunc(tx.References.Tokens, func(gid string, _ ingest.Token) bool {
 				return !slices.ContainsFunc(tx.Item.Activity, func(a ingest.Activity) bool { return a.AssetGID == gid })
 			})
+			// Nor do they have nonces, memos or conversions.
+			tx.Item.Details.Nonce = nil
+			tx.Item.Details.Memo = ""
+			for i := range tx.Item.Activity {
+				tx.Item.Activity[i].IsConversion = false
+			}
 			got = append(got, string(must(json.Marshal(tx))))
 		}
 		for _, head := range api.heads {

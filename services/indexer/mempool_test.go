@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/chainbell/chainbell/pkg/ingest"
 )
 
 func TestMempool(t *testing.T) {
@@ -69,4 +71,25 @@ func TestMempool(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTransactionBehindNonceGap(t *testing.T) {
+	t.Parallel()
+	node, api := newNode(t, 1), newChainbell(t)
+	queued := fmt.Sprintf(`{"hash":%q,"from":%q,"to":%q,"value":"0x5","nonce":"0x9"}`, hashOf("queued"), alice, bob)
+	node.script = func(call rpcCall) reply {
+		return map[string]reply{
+			"eth_newPendingTransactionFilter": result(`"0x1"`),
+			"eth_getFilterChanges":            result(`[]`),
+			"txpool_status":                   result(`{"pending":"0x0","queued":"0x1"}`),
+			"txpool_content":                  result(fmt.Sprintf(`{"pending":{},"queued":{%q:{"9":%s}}}`, alice, queued)),
+			"eth_getTransactionByHash":        result(queued),
+		}[call.method]
+	}
+	api.run(t, Config{RPCURLs: []string{node.url}, Mempool: true})
+	api.waitFor(t, "queued transaction", func() bool {
+		return slices.ContainsFunc(api.txs, func(tx ingest.Transaction) bool {
+			return tx.Item.TxID == hashOf("queued") && tx.Item.Details.Block == nil && *tx.Item.Details.Nonce == 9
+		})
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
@@ -89,7 +90,8 @@ func split(tx ingest.Transaction) (parts []ingest.Transaction, total int) {
 func sum(activity []ingest.Activity, tokens map[string]ingest.Token) []ingest.Activity {
 	compare := func(a, b ingest.Activity) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.AssetGID, b.AssetGID),
-			cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.EntryKind, b.EntryKind))
+			cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.EntryKind, b.EntryKind),
+			cmp.Compare(strconv.FormatBool(a.IsConversion), strconv.FormatBool(b.IsConversion)))
 	}
 	var summed []ingest.Activity
 	total := new(big.Int)
@@ -99,6 +101,7 @@ func sum(activity []ingest.Activity, tokens map[string]ingest.Token) []ingest.Ac
 			total.SetInt64(0)
 		} else {
 			summed[len(summed)-1].Vout = nil
+			summed[len(summed)-1].Spend = ""
 		}
 		delta, _ := new(big.Int).SetString(entry.Delta.Base, 10) // written by a source
 		last := &summed[len(summed)-1].Delta

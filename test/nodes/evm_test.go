@@ -180,3 +180,28 @@ func TestNonceUsedByAnother(t *testing.T) {
 		t.Errorf("the notice has %s", got)
 	}
 }
+
+func TestPaymentBehindNonceGap(t *testing.T) {
+	t.Parallel()
+	node := startAnvil(t, "--no-mining")
+	in := harness.Serve(t, "--node", "evm="+node.url, "--evm-mempool", "--evm-poll-interval", "50ms")
+	sender := node.call("eth_accounts").Get("0").Str
+	in.API().Track("hot wallet", sender)
+	pending, mined := notices(t, in, `{"kind":"mempool"}`), notices(t, in, harness.OnBlock)
+	harness.Eventually(t, "the mempool to be watched", func() bool { return strings.Contains(in.Serve.Scrape(), "eth_getFilterChanges") })
+
+	const fields = "[item.txid,item.details.nonce,item.details.memo]"
+	payment := node.call("eth_sendTransaction", map[string]string{
+		"from": sender, "to": evmWallet, "value": "0x5", "nonce": "0x1", "data": fmt.Sprintf("0x%x", "order 7"),
+	}).Str
+	if got := pending.Expect(1)[0].Get(fields).Raw; got != `["`+payment+`",1,"order 7"]` {
+		t.Errorf("the queued payment has %s", got)
+	}
+	filler := node.call("eth_sendTransaction", map[string]string{"from": sender, "to": evmWallet, "nonce": "0x0"}).Str
+	node.call("evm_mine")
+	for _, r := range mined.Expect(2) {
+		if got := r.Get(fields).Raw; got != `["`+payment+`",1,"order 7"]` && got != `["`+filler+`",0]` {
+			t.Errorf("a mined transaction has %s", got)
+		}
+	}
+}

@@ -120,6 +120,14 @@ func proveWrapping(t *testing.T, node realNode) {
 	for _, contract := range []string{relay, sepoliaWETH} {
 		agree(contract, "slip44:60", number(node.call("eth_getBalance", contract, "latest").Str))
 	}
+	for _, r := range receiver.Requests() {
+		for _, entry := range r.Get(`item.activity.#(entry_kind!="fee")#`).Array() {
+			isFunding := r.Get("item.details.to_address").Str == ""
+			if entry.Get("is_conversion").Bool() == isFunding {
+				t.Errorf("the entry %s", entry.Raw)
+			}
+		}
+	}
 	if kinds["token_transfer"] < transactions/2 {
 		t.Errorf("the workload proves too little: %v", kinds)
 	}

@@ -110,13 +110,15 @@ func (c *Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64
 	r.Item.Activity = make([]ingest.Activity, 0, len(tx.Inputs)+len(tx.Outputs))
 	isCoinbase := len(tx.Inputs) > 0 && tx.Inputs[0].Coinbase != nil
 	r.Item.Details.IsCoinbase = &isCoinbase
+	r.Item.Details.Memo = tx.memo()
 	var spent, paid satoshis
 	for i := range tx.Inputs {
 		if in := &tx.Inputs[i]; in.spendsOutput() {
 			spent += *in.Prevout.Value
-			r.Out(source.NativeTransfer, c.Coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
+			entry := r.Out(source.NativeTransfer, c.Coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
+			entry.Spend = in.TxID + ":" + strconv.FormatUint(uint64(in.Vout), 10)
 			if withSpends {
-				r.Spends = append(r.Spends, in.TxID+":"+strconv.FormatUint(uint64(in.Vout), 10))
+				r.Spends = append(r.Spends, entry.Spend)
 			}
 		}
 	}

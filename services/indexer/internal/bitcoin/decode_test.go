@@ -45,7 +45,9 @@ func TestRecording(t *testing.T) {
 			amount, _ := strconv.ParseInt(entry.Delta.Base, 10, 64)
 			counts[entry.Direction]++
 			sums[entry.Direction] += amount
-			if (entry.Vout != nil) != (entry.Direction == "in") || !strings.HasPrefix(entry.Address, "1") {
+			isOutput := entry.Direction == "in"
+			if (entry.Vout != nil) != isOutput || (strings.Index(entry.Spend, ":") == 64) == isOutput ||
+				!strings.HasPrefix(entry.Address, "1") {
 				t.Errorf("entry %+v", entry)
 			}
 		}
@@ -98,6 +100,42 @@ func FuzzSatoshis(f *testing.F) {
 		}
 		if coins, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || float64(got) < coins*0.9999e8 || float64(got) > coins*1.0001e8 {
 			t.Errorf("%s = %d", text, got)
+		}
+	})
+}
+
+func TestMemo(t *testing.T) {
+	for scripts, want := range map[string]string{
+		"6a026869":              "hi",
+		"6a4c026869":            "hi",
+		"6a4d02006869":          "hi",
+		"6a4e020000006869":      "hi",
+		"6a01680169":            "hi",
+		"6a0161 51 6a0162":      "a; b",
+		"6a04aa21a9ed 6a026869": "hi", // the first is not text
+		"6a036869":              "",   // cut short
+		"6a4d02":                "",
+		"6a5d026869":            "", // Runes
+		"6a":                    "",
+		"00026869":              "",
+	} {
+		var tx Transaction
+		for script := range strings.FieldsSeq(scripts) {
+			var out Output
+			out.Script.Hex = script
+			tx.Outputs = append(tx.Outputs, out)
+		}
+		if got := tx.memo(); got != want {
+			t.Errorf("%s: %q; want %q", scripts, got, want)
+		}
+	}
+}
+
+func FuzzPushes(f *testing.F) {
+	f.Add([]byte("\x02hi\x4d\x01\x00!"))
+	f.Fuzz(func(t *testing.T, script []byte) {
+		if data := pushed(script); len(data) > 0 && len(data) >= len(script) {
+			t.Errorf("%x pushes %x", script, data)
 		}
 	})
 }

@@ -1,6 +1,11 @@
 // Package evm reads an EVM node's blocks, receipts and traces into Chainbell's records.
 package evm
 
+import (
+	"strconv"
+	"strings"
+)
+
 // Header is what identifies a block and links it to its parent.
 type Header struct {
 	Number     Uint `json:"number"`
@@ -38,16 +43,22 @@ type Transaction struct {
 	Mint      *Big    `json:"mint"` // an OP Stack deposit's ether from layer 1
 	Type      label   `json:"type"`
 	Nonce     label   `json:"nonce"`
+	// NonceKey picks one of a sender's several sequences of nonces on Tempo.
+	NonceKey label    `json:"nonceKey"`
+	Input    callData `json:"input"`
 
 	// FeeCurrency is the token that pays the fee on Celo, and FeePayer the account that sponsors it on Kaia.
 	FeeCurrency Address `json:"feeCurrency"`
 	FeePayer    Address `json:"feePayer"`
 }
 
-// PendingTransaction is a transaction with no receipt yet, whose call is the only sign of a token transfer.
-type PendingTransaction struct {
-	Transaction
-	Input Data `json:"input"`
+// nonce returns nil unless the transaction has a place in its sender's one ordinary sequence.
+func (tx *Transaction) nonce() *uint64 {
+	nonce, err := strconv.ParseUint(string(tx.Nonce), 0, 64)
+	if err != nil || tx.NonceKey != "null" && strings.Trim(string(tx.NonceKey), "0x") != "" {
+		return nil
+	}
+	return &nonce
 }
 
 // Receipt is a transaction's outcome.

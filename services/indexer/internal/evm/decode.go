@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 
@@ -59,8 +60,12 @@ func (c Chain) newRecord(tx Transaction, block *source.Header, unixSeconds uint6
 	if tx.To != "" {
 		r.Item.Details.ToAddress = new(string(tx.To))
 	}
-	if tx.Nonce != "" && tx.Nonce != "null" {
-		r.Spends = []string{string(r.sender) + string(tx.Nonce)}
+	if nonce := tx.nonce(); nonce != nil {
+		r.Item.Details.Nonce = nonce
+		r.Spends = []string{string(r.sender) + ":" + strconv.FormatUint(*nonce, 10)}
+	}
+	if tx.To != "" && tx.Value.Int().Sign() > 0 {
+		r.Item.Details.Memo = source.Memo(tx.Input)
 	}
 	return r
 }
@@ -108,8 +113,9 @@ func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Toke
 		mint = tx.Value // it comes from layer 1, which no field says
 	}
 	r.coin(source.NativeTransfer, move{zeroAddress, r.sender, mint.Int()}) // a deposit mints even if its call then fails
-	if mint != nil {
-		r.Spends = nil // its nonce is not the sender's choice
+	if mint != nil {                                                       // its nonce is not the sender's choice
+		r.Spends = nil
+		details.Nonce = nil
 	}
 	if details.IsSuccess {
 		inner, logs := r.coinMoves(tx, logs)
@@ -128,17 +134,29 @@ func (c Chain) mined(block Header, tx *Executed, fungible map[string]ingest.Toke
 	for _, m := range bySystem {
 		r.coin(source.InternalTransfer, m)
 	}
+	if details.Nonce != nil {
+		r.involveSender()
+	}
 	return r
+}
+
+// involveSender gives a sender who has no entry, as when a sponsor pays, a fee of zero. Only an entry takes a record to
+// a project, which must learn that the nonce is used.
+func (r *record) involveSender() {
+	isSenders := func(entry ingest.Activity) bool { return entry.Address == string(r.sender) }
+	if !slices.ContainsFunc(r.Item.Activity, isSenders) {
+		r.Out(source.Fee, cmp.Or(r.Item.Details.FeeAssetGID, r.chain.native.GID), string(r.sender), "0")
+	}
 }
 
 // Pending decodes what a mempool transaction says it will move. ERC-721 has the same transferFrom call as ERC-20,
 // so for that one mayBeNFT is true, and the entries stand only if the contract proves to have decimals.
-func (c Chain) Pending(tx PendingTransaction, seenAt time.Time) (_ source.Transaction, mayBeNFT bool) {
-	r := c.newRecord(tx.Transaction, nil, uint64(seenAt.Unix()))
+func (c Chain) Pending(tx Transaction, seenAt time.Time) (_ source.Transaction, mayBeNFT bool) {
+	r := c.newRecord(tx, nil, uint64(seenAt.Unix()))
 	r.coin(source.NativeTransfer, move{r.sender, tx.To, tx.Value.Int()})
 
 	if tx.To != "" && tx.Value.Int().Sign() == 0 && len(tx.Input) > selectorBytes && !c.mirrorsCoin(tx.To) {
-		switch selector, args := hex.EncodeToString(tx.Input[:selectorBytes]), tx.Input[selectorBytes:]; {
+		switch selector, args := hex.EncodeToString(tx.Input[:selectorBytes]), Data(tx.Input[selectorBytes:]); {
 		case selector == transferSelector && len(args) >= 2*wordBytes:
 			r.token(tx.To, move{r.sender, args.word(0).address(), args.word(1).number()})
 		case selector == transferFromSelector && len(args) >= 3*wordBytes:

@@ -138,7 +138,7 @@ func TestPending(t *testing.T) {
 		"approve":        {`"to":"@c","input":"0x095ea7b3#b#7"`, "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, mayBeNFT := mainnet.Pending(parse[PendingTransaction](t, `"from":"@a",`+tc.tx), time.Now())
+			got, mayBeNFT := mainnet.Pending(parse[Transaction](t, `"from":"@a",`+tc.tx), time.Now())
 			if summary(got) != tc.want || mayBeNFT != tc.mayBeNFT || got.Item.Details.Block != nil {
 				t.Errorf("Pending() = %s, %t; want %s", summary(got), mayBeNFT, tc.want)
 			}
@@ -167,14 +167,14 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var (
 			header  Header
-			tx      PendingTransaction
+			tx      Transaction
 			receipt Receipt
 		)
 		if data := []byte(text); errors.Join(json.Unmarshal(data, &header), json.Unmarshal(data, &tx), json.Unmarshal(data, &receipt)) != nil {
 			t.Skip()
 		}
 		pending, _ := mainnet.Pending(tx, time.Now())
-		records := []source.Transaction{pending, mainnet.Decode(Block{Header: header}, []Executed{{Transaction: tx.Transaction, Receipt: receipt}}, nil).Transactions[0]}
+		records := []source.Transaction{pending, mainnet.Decode(Block{Header: header}, []Executed{{Transaction: tx, Receipt: receipt}}, nil).Transactions[0]}
 		for i := range records {
 			records[i].Describe(mainnet.native.GID, map[string]ingest.Token{mainnet.tokenGID(tx.To): {Symbol: "T", Decimals: 6}})
 		}
@@ -199,4 +199,42 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNonceAndMemo(t *testing.T) {
+	const pays = `"to":"@b","value":"0x9",`
+	input := func(text string) string { return fmt.Sprintf(`"input":"0x%x"`, text) }
+	for name, tc := range map[string]struct{ tx, nonce, memo string }{
+		"the first nonce":         {`"nonce":"0x0"`, "0", ""},
+		"a nonce as a number":     {`"nonce":17`, "17", ""},
+		"no nonce":                {`"nonce":null`, "null", ""},
+		"a nonce over 64 bits":    {`"nonce":"0x10000000000000001"`, "null", ""},
+		"the ordinary sequence":   {`"nonce":"0x11","nonceKey":"0x0"`, "17", ""},
+		"another sequence":        {`"nonce":"0x11","nonceKey":"0x10"`, "null", ""},
+		"text":                    {pays + input("order 7, café"), "null", "order 7, café"},
+		"a call":                  {pays + `"input":"0xd0e30db0"`, "null", ""},
+		"a call with arguments":   {pays + `"input":"0x61626364#7"`, "null", ""},
+		"text that pays nothing":  {`"to":"@b",` + input("hello"), "null", ""},
+		"text that is too long":   {pays + input(strings.Repeat("a", 5000)), "null", ""},
+		"an input that isn't hex": {pays + `"input":"0x616"`, "null", ""},
+	} {
+		tx := parse[Transaction](t, `"from":"@a",`+tc.tx)
+		pending, _ := mainnet.Pending(tx, time.Now())
+		for _, record := range []source.Transaction{pending, decodeOne(mainnet, Executed{Transaction: tx}).Transactions[0]} {
+			nonce, _ := json.Marshal(record.Item.Details.Nonce)
+			if string(nonce) != tc.nonce || record.Item.Details.Memo != tc.memo {
+				t.Errorf("%s: nonce %s and memo %q", name, nonce, record.Item.Details.Memo)
+			}
+		}
+	}
+}
+
+func TestSponsoredSenderHasAnEntry(t *testing.T) {
+	tx := Executed{
+		Transaction: parse[Transaction](t, `"from":"@a","to":"@c","nonce":"0x1","feePayer":"@b"`),
+		Receipt:     parse[Receipt](t, `"status":"0x1","gasUsed":"0x2","effectiveGasPrice":"0x3"`),
+	}
+	if got := summary(decodeOne(mainnet, tx).Transactions[0]); got != "@b out -6 ETH; @a out 0 ETH" {
+		t.Error(got)
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
 const (
@@ -34,6 +36,18 @@ type label string
 
 func (l *label) UnmarshalJSON(value []byte) error {
 	*l = label(strings.ToLower(strings.Trim(string(value), `"`)))
+	return nil
+}
+
+// callData is the start of a transaction's input: enough for a token's transfer, and to tell what is too long for a memo.
+type callData Data
+
+// UnmarshalText takes what is not hex for no input, since a block is whole without it.
+func (c *callData) UnmarshalText(text []byte) error {
+	const kept = len("0x") + 2*(source.MaxMemoBytes+1)
+	if (*Data)(c).UnmarshalText(text[:min(len(text), kept)]) != nil {
+		*c = nil
+	}
 	return nil
 }
 

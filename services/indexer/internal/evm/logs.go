@@ -113,7 +113,8 @@ func (r *record) wrapLogs(logs []Log) {
 			wraps = append(wraps, wrap)
 		}
 	}
-	r.unclassified += token.AddWraps(&r.Transaction, wraps, r.chain.listed.Wrapped.GID, string(zeroAddress))
+	coin := token.WrappedCoin{CoinGID: r.chain.native.GID, TokenGID: r.chain.listed.Wrapped.GID, ZeroAddress: string(zeroAddress)}
+	r.unclassified += coin.AddWraps(&r.Transaction, wraps)
 }
 
 func (r *record) isERC721(log Log) bool {

@@ -14,6 +14,11 @@ const (
 	maxPendingBacklog = 20_000
 	pendingBatch      = 100
 	concurrentPending = 4
+
+	// The queue is listed every queuePolls poll intervals, and every noQueuePolls on a node that refuses to.
+	queuePolls, noQueuePolls = 3, 600
+	// queueRest is how many times longer than a listing took the next one waits, since a busy node's is megabytes.
+	queueRest = 50
 )
 
 type mempool struct {
@@ -21,6 +26,8 @@ type mempool struct {
 	filter  string // the node's filter of pending transactions, if it has one for us
 	backlog source.Backlog
 	seen    source.Recent[Hash, struct{}]
+	// queuePause holds off the next listing of the queue.
+	queuePause rpc.Pause
 }
 
 func (s *node) Watch() source.Mempool {
@@ -33,7 +40,7 @@ func (m *mempool) Poll(ctx context.Context) (source.Changes, error) {
 	if err != nil {
 		return source.Changes{}, err
 	}
-	for _, hash := range hashes {
+	for _, hash := range append(m.queued(ctx), hashes...) {
 		if _, seen := m.seen.Get(hash); !seen {
 			m.seen.Put(hash, struct{}{})
 			m.backlog = append(m.backlog, string(hash))
@@ -72,8 +79,42 @@ func (m *mempool) announced(ctx context.Context) ([]Hash, error) {
 	return block.Transactions, nil
 }
 
+// queued lists the transactions that wait behind a gap in their sender's nonces, which no filter announces. Few hosted
+// nodes have these methods, so a failure only puts off the next try.
+func (m *mempool) queued(ctx context.Context) (hashes []Hash) {
+	if m.queuePause.Remaining() > 0 {
+		return nil
+	}
+	m.queuePause.Extend(queuePolls * m.opts.PollInterval)
+	status, err := rpc.Call[struct {
+		Queued label `json:"queued"`
+	}](ctx, m.client, "txpool_status")
+	if err == nil && (status.Queued == "0x0" || status.Queued == "0") {
+		return nil
+	}
+	started := time.Now()
+	content, err := rpc.Call[struct {
+		BySenderAndNonce map[string]map[string]struct {
+			Hash Hash `json:"hash"`
+		} `json:"queued"`
+	}](ctx, m.client, "txpool_content")
+	m.queuePause.Extend(queueRest * time.Since(started))
+	if errors.Is(err, rpc.ErrRefused) {
+		m.queuePause.Extend(noQueuePolls * m.opts.PollInterval)
+	}
+	if err != nil {
+		m.opts.Log.DebugContext(ctx, "the node doesn't list transactions behind a nonce gap", "error", err)
+	}
+	for _, byNonce := range content.BySenderAndNonce {
+		for _, tx := range byNonce {
+			hashes = append(hashes, tx.Hash)
+		}
+	}
+	return hashes
+}
+
 func (m *mempool) read(ctx context.Context, hash string) (*source.Transaction, error) {
-	tx, err := rpc.Call[PendingTransaction](ctx, m.client, "eth_getTransactionByHash", hash)
+	tx, err := rpc.Call[Transaction](ctx, m.client, "eth_getTransactionByHash", hash)
 	if errors.Is(err, rpc.ErrNotYet) || tx.BlockHash != "" { // dropped or mined since it was announced
 		return nil, nil
 	}

@@ -19,8 +19,6 @@ import (
 const (
 	voteProgram   = "Vote111111111111111111111111111111111111111"
 	budgetProgram = "ComputeBudget111111111111111111111111111111"
-
-	maxMemoBytes = 4 << 10
 )
 
 var (
@@ -66,6 +64,7 @@ func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 		}
 		tokens := map[string]ingest.Token{coin.GID: coin}
 		out.Unclassified += tx.Meta.tokenChanges(&r, keys, tokens)
+		tx.markConversions(&r, keys, coin.GID)
 		r.Describe(coin.GID, tokens)
 		out.Transactions = append(out.Transactions, r)
 	}
@@ -149,7 +148,7 @@ func (tx *Transaction) memo(keys []key) string {
 		add(inner.Instructions)
 	}
 	joined := strings.Join(memos, "; ")
-	return strings.ToValidUTF8(joined[:min(len(joined), maxMemoBytes)], "\uFFFD")
+	return strings.ToValidUTF8(joined[:min(len(joined), source.MaxMemoBytes)], "\uFFFD")
 }
 
 // tokenChanges adds an entry for each owner and mint. An account that is opened or closed has a balance on one side

@@ -77,6 +77,9 @@ func TestDecode(t *testing.T) {
 	token := func(account int, owner string, amount int) string {
 		return fmt.Sprintf(`{"accountIndex":%d,"mint":"M","owner":%q,"uiTokenAmount":{"amount":"%d","decimals":2}}`, account, owner, amount)
 	}
+	wrapped := func(account int, owner string, amount int) string {
+		return strings.Replace(token(account, owner, amount), `"M"`, strconv.Quote(wrappedMint), 1)
+	}
 	const paysFee, vote = `"postBalances":[95,10,10]`, `{"programId":"` + voteProgram + `","parsed":{"type":"x"}}`
 	for name, tc := range map[string]struct{ calls, meta, want string }{
 		"a vote":                   {vote, paysFee, ""},
@@ -100,6 +103,30 @@ func TestDecode(t *testing.T) {
 		"a balance with no amount": {
 			"", paysFee + `,"preTokenBalances":[{"accountIndex":1,"mint":"M","owner":"P"}],"postTokenBalances":[` + token(1, "P", 9) + `]`, "error",
 		},
+		"closing one's own account": {
+			"", `"postBalances":[105,0,10],"preTokenBalances":[` + token(1, "A", 0) + `],"postTokenBalances":[]`,
+			`true ""; A fee -0.000000005; A native 0.00000001 converted; B native -0.00000001`,
+		},
+		"closing it, and being paid": {
+			"", `"postBalances":[108,0,7],"preTokenBalances":[` + token(1, "A", 0) + `],"postTokenBalances":[]`,
+			`true ""; A fee -0.000000005; A native 0.000000003; B native -0.00000001; C native -0.000000003; A native 0.00000001 converted`,
+		},
+		"the rent of another's account": {
+			"", `"postBalances":[95,0,20],"preTokenBalances":[` + token(1, "A", 0) + `],"postTokenBalances":[]`,
+			`true ""; A fee -0.000000005; B native -0.00000001; C native 0.00000001`,
+		},
+		"wrapping": {
+			"", `"postBalances":[88,17,10],"preTokenBalances":[` + wrapped(1, "A", 0) + `],"postTokenBalances":[` + wrapped(1, "A", 7) + `]`,
+			`true ""; A fee -0.000000005; A native -0.000000007; B native 0.000000007; A token 0.07 converted`,
+		},
+		"wrapping for another": {
+			"", `"postBalances":[88,17,10],"preTokenBalances":[` + wrapped(1, "C", 0) + `],"postTokenBalances":[` + wrapped(1, "C", 7) + `]`,
+			`true ""; A fee -0.000000005; A native -0.000000007; B native 0.000000007; C token 0.07`,
+		},
+		"unwrapping": {
+			"", `"postBalances":[105,0,10],"preTokenBalances":[` + wrapped(1, "A", 7) + `],"postTokenBalances":[]`,
+			`true ""; A fee -0.000000005; A native 0.00000001 converted; B native -0.00000001; A token -0.07`,
+		},
 		"balances that don't match": {"", `"postBalances":[95]`, "error"},
 	} {
 		var block Block
@@ -116,6 +143,9 @@ func TestDecode(t *testing.T) {
 			got = fmt.Sprintf("%t %q", tx.Item.Details.IsSuccess, tx.Item.Details.Memo)
 			for _, a := range tx.Item.Activity {
 				got += fmt.Sprintf("; %s %s %s", a.Address, strings.TrimSuffix(a.EntryKind, "_transfer"), a.Delta.Formatted)
+				if a.IsConversion {
+					got += " converted"
+				}
 			}
 		}
 		if got != tc.want {

@@ -48,12 +48,14 @@ func (t *Transaction) In(kind, asset, address, amount string) *ingest.Activity {
 	return &item.Activity[len(item.Activity)-1]
 }
 
-// Out adds a loss.
-func (t *Transaction) Out(kind, asset, address, amount string) {
+// Out adds a loss, and returns its entry.
+func (t *Transaction) Out(kind, asset, address, amount string) *ingest.Activity {
 	if amount != "0" {
 		amount = "-" + amount
 	}
-	t.In(kind, asset, address, amount).Direction = "out"
+	entry := t.In(kind, asset, address, amount)
+	entry.Direction = "out"
+	return entry
 }
 
 // Transfer adds an event and its two entries. A contract that is not made yet has no address, and gets no entry.

@@ -3,7 +3,10 @@ package token
 import (
 	"encoding/hex"
 	"math/big"
+	"slices"
+	"strings"
 
+	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
@@ -34,34 +37,91 @@ func ReadWrap[Word ~[]byte](topics []Word, data Word) (Wrap, bool) {
 	return Wrap{Amount: new(big.Int).SetBytes(data), IsUnwrap: topic == UnwrapTopic}, true
 }
 
-// AddWraps adds those of the chain's listed wrapped coin as transfers from and to the zero address, unless the contract
-// has logged that Transfer too. Any contract may log a Deposit, so no other gives an entry. Where no wrapped coin is
-// listed, any of them may be it, and AddWraps returns how many there were.
-func AddWraps(tx *source.Transaction, wraps []Wrap, wrappedGID, zeroAddress string) (unclassified int) {
-	if len(wraps) == 0 {
+// WrappedCoin is a chain's coin and the token that stands for it.
+type WrappedCoin struct {
+	CoinGID string
+	// TokenGID is empty on a chain with no listed wrapped coin.
+	TokenGID    string
+	ZeroAddress string
+}
+
+type transfer struct{ asset, from, to, amount string }
+
+// AddWraps is called once a transaction has its other transfers. It adds the listed wrapped coin's wraps as transfers
+// from and to the zero address, unless the contract has logged that Transfer too, and marks the conversions. Any
+// contract may log a Deposit, so no other gives an entry. Where no wrapped coin is listed, any of them may be it, and
+// AddWraps returns how many there were.
+func (c WrappedCoin) AddWraps(tx *source.Transaction, wraps []Wrap) (unclassified int) {
+	isWrapped := func(event ingest.TransactionEvent) bool { return event.AssetGID == c.TokenGID }
+	if len(wraps) == 0 && !slices.ContainsFunc(tx.Item.Details.Events, isWrapped) {
 		return 0
 	}
-	type transfer struct{ asset, from, to, amount string }
-	logged := map[transfer]int{}
-	for _, event := range tx.Item.Details.Events {
-		if event.Kind == "transfer" {
-			logged[transfer{event.AssetGID, event.FromAddress, event.ToAddress, event.Amount.Base}]++
-		}
-	}
+	logged := countTransfers(tx)
+	announced := map[transfer]int{}
 	for _, wrap := range wraps {
-		t := transfer{wrap.Asset, zeroAddress, wrap.Holder, wrap.Amount.String()}
+		t := transfer{wrap.Asset, c.ZeroAddress, wrap.Holder, wrap.Amount.String()}
 		if wrap.IsUnwrap {
 			t.from, t.to = t.to, t.from
 		}
+		announced[t]++
 		switch {
 		case wrap.Amount.Sign() == 0:
 		case logged[t] > 0:
 			logged[t]--
-		case wrap.Asset == wrappedGID:
+		case wrap.Asset == c.TokenGID:
 			tx.Transfer(source.TokenTransfer, t.asset, t.from, t.to, t.amount)
-		case wrappedGID == "":
+		case c.TokenGID == "":
 			unclassified++
 		}
 	}
+	markConversions(tx, c.conversions(tx, announced))
 	return unclassified
+}
+
+func countTransfers(tx *source.Transaction) map[transfer]int {
+	counts := map[transfer]int{}
+	for _, event := range tx.Item.Details.Events {
+		if event.Kind == "transfer" {
+			counts[transfer{event.AssetGID, event.FromAddress, event.ToAddress, event.Amount.Base}]++
+		}
+	}
+	return counts
+}
+
+// conversions counts the transfers by which holders changed their own coins for tokens, or back. A mint is one if the
+// contract announced it as a Deposit, or if its receiver paid the contract as much. Otherwise it is a payment: some
+// contracts wrap for another address, and a bridge mints.
+func (c WrappedCoin) conversions(tx *source.Transaction, announced map[transfer]int) map[transfer]int {
+	contract := c.TokenGID[strings.LastIndex(c.TokenGID, ":")+1:]
+	transfers := countTransfers(tx)
+	found := map[transfer]int{}
+	for t, count := range transfers {
+		var payment transfer
+		switch {
+		case t.asset != c.TokenGID:
+			continue
+		case t.from == c.ZeroAddress:
+			payment = transfer{c.CoinGID, t.to, contract, t.amount}
+		case t.to == c.ZeroAddress:
+			payment = transfer{c.CoinGID, contract, t.from, t.amount}
+		default:
+			continue
+		}
+		found[payment] = min(count, transfers[payment])
+		found[t] = max(found[payment], min(count, announced[t]))
+	}
+	return found
+}
+
+// markConversions relies on a transfer's two entries being neighbours, as [source.Transaction.Transfer] adds them.
+func markConversions(tx *source.Transaction, conversions map[transfer]int) {
+	entries := tx.Item.Activity
+	for i := 1; i < len(entries); i++ {
+		out, in := &entries[i-1], &entries[i]
+		t := transfer{in.AssetGID, out.Address, in.Address, in.Delta.Base}
+		if in.Direction == "in" && conversions[t] > 0 {
+			conversions[t]--
+			out.IsConversion, in.IsConversion = true, true
+		}
+	}
 }

@@ -45,6 +45,8 @@ type Transaction struct {
 				Value parameters `json:"value"`
 			} `json:"parameter"`
 		} `json:"contract"`
+		// Note is what the sender wrote, in hex.
+		Note string `json:"data"`
 	} `json:"raw_data"`
 }
 

@@ -71,6 +71,7 @@ func Decode(chain *family.Chain, block *Block, infos []Info) (source.Block, erro
 		r.Transaction = source.NewTransaction(chain.GID, family.Tron, tx.ID, &out.Header, block.Header.Raw.Milliseconds/1000)
 		kind, p := tx.Raw.Contracts[0].Type, &tx.Raw.Contracts[0].Parameter.Value
 		r.Item.Details.IsSuccess, r.Item.Details.Fee.Base = succeeded(tx, info), strconv.FormatUint(info.Fee, 10)
+		r.Item.Details.Memo = tx.memo()
 		if p.Owner != "" { // a shielded transfer has none
 			r.Out(source.Fee, r.coinGID, string(p.Owner), r.Item.Details.Fee.Base)
 		}
@@ -83,6 +84,14 @@ func Decode(chain *family.Chain, block *Block, infos []Info) (source.Block, erro
 		out.Transactions = append(out.Transactions, r.Transaction)
 	}
 	return out, nil
+}
+
+func (tx *Transaction) memo() string {
+	note, err := hex.DecodeString(tx.Raw.Note)
+	if err != nil {
+		return ""
+	}
+	return source.Memo(note)
 }
 
 // isWhole is false for a transfer with no parties, and for a call with no result: only calls can be mined and fail.
@@ -174,7 +183,8 @@ func (r *record) wraps(info *Info, wrappedGID string) {
 			wraps = append(wraps, wrap)
 		}
 	}
-	*r.unclassified += token.AddWraps(&r.Transaction, wraps, wrappedGID, string(zeroAddress))
+	coin := token.WrappedCoin{CoinGID: r.coinGID, TokenGID: wrappedGID, ZeroAddress: string(zeroAddress)}
+	*r.unclassified += coin.AddWraps(&r.Transaction, wraps)
 }
 
 // internal reads only calls that pay. Staking and delegating are listed with an amount and a receiver too, who gets none

@@ -96,3 +96,18 @@ func TestDecode(t *testing.T) {
 		}
 	}
 }
+
+func TestMemo(t *testing.T) {
+	for note, want := range map[string]string{"6f726465722037": "order 7", "": "", "00ff": "", "6f7": ""} {
+		var block Block
+		answer := expand.Replace(`{"blockID":"01","transactions":[{"txID":"02","raw_data":{"data":"` + note + `","contract":[` +
+			`{"type":"TransferContract","parameter":{"value":{"owner_address":"@a","to_address":"@b","amount":5}}}]}}]}`)
+		if err := json.Unmarshal([]byte(answer), &block); err != nil {
+			t.Fatal(err)
+		}
+		decoded, err := Decode(new(family.ChainOf(family.TronMainnet)), &block, []Info{{ID: "02"}})
+		if err != nil || decoded.Transactions[0].Item.Details.Memo != want {
+			t.Errorf("the note %q gives %+v, %v", note, decoded.Transactions, err)
+		}
+	}
+}
