@@ -55,7 +55,7 @@ func (a *eventApplier) apply(ctx context.Context, inputs []input) error {
 				err = a.setRecordAside(ctx, in, &chainbellv1.Events{Events: [][]byte{raw}}, i, err)
 			} else {
 				// The offset keeps a message's events in order in the history.
-				err = a.notify(ctx, event, in, in.at+int64(i))
+				err = a.notify(ctx, event, in.ofEvent(message.GetTraces(), i), in.at+int64(i))
 			}
 			if err != nil {
 				return err
@@ -63,6 +63,17 @@ func (a *eventApplier) apply(ctx context.Context, inputs []input) error {
 		}
 	}
 	return a.out.flush(ctx)
+}
+
+// ofEvent gives the event at a place its own trace, if it has one.
+func (in input) ofEvent(traces []*chainbellv1.Trace, place int) input {
+	if place >= len(traces) {
+		return in
+	}
+	if own := telemetry.Extract(traces[place].GetTraceparent(), traces[place].GetTracestate()); own.Parent != "" {
+		in.trace = own
+	}
+	return in
 }
 
 func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input, at int64) error {

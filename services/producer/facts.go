@@ -20,6 +20,7 @@ var precedence = map[chain.Standing]int{chain.Orphaned: 0, chain.Included: 1, ch
 // publishFact tells the history where a firing leaves one project's transaction. This is the only place that decides it.
 func (a *chainApplier) publishFact(ctx context.Context, f firing, owner *pb.Owner, skips []*pb.Skip) error {
 	fact := &pb.TransactionFact{ProjectId: owner.GetProjectId(), Txid: f.GetTxid(), Skips: skips}
+	fact.Traceparent, fact.Tracestate = f.GetTraceparent(), f.GetTracestate()
 	shown, ruling := f.reported, a.stored.ruling(f.key())
 	switch {
 	case f.drop != nil:

@@ -59,6 +59,7 @@ func Run(ctx context.Context, cfg Config) error {
 		running.Go(func() { s.Broker.Every(ctx, period, what, pass) })
 	}
 	every(0, "answer the other services", s.answer)
+	every(0, "publish the outbox", s.publishOutbox)
 	every(lookEvery, "see how far the history is", s.noteProgress)
 	every(lookEvery, "send the parked retries of enabled channels", s.newHastener())
 	every(time.Second, "trim the duplicate window", trim)

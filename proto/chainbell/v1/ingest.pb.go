@@ -290,7 +290,9 @@ func (x *Heights) GetToHeight() uint64 {
 type Events struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each is one record of `POST /v1/ingest/events`.
-	Events        [][]byte `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	Events [][]byte `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// Optional. Each counts, in place of the message's headers, for the event at the same place.
+	Traces        []*Trace `protobuf:"bytes,2,rep,name=traces,proto3" json:"traces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +334,66 @@ func (x *Events) GetEvents() [][]byte {
 	return nil
 }
 
+func (x *Events) GetTraces() []*Trace {
+	if x != nil {
+		return x.Traces
+	}
+	return nil
+}
+
+// Trace is a W3C trace context.
+type Trace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Traceparent   string                 `protobuf:"bytes,1,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate    string                 `protobuf:"bytes,2,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_v1_ingest_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_chainbell_v1_ingest_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Trace) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *Trace) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
+}
+
 var File_chainbell_v1_ingest_proto protoreflect.FileDescriptor
 
 const file_chainbell_v1_ingest_proto_rawDesc = "" +
@@ -355,9 +417,15 @@ const file_chainbell_v1_ingest_proto_rawDesc = "" +
 	"\aHeights\x12\x1f\n" +
 	"\vfrom_height\x18\x01 \x01(\x04R\n" +
 	"fromHeight\x12\x1b\n" +
-	"\tto_height\x18\x02 \x01(\x04R\btoHeight\" \n" +
+	"\tto_height\x18\x02 \x01(\x04R\btoHeight\"M\n" +
 	"\x06Events\x12\x16\n" +
-	"\x06events\x18\x01 \x03(\fR\x06eventsB?Z=github.com/chainbell/chainbell/proto/chainbell/v1;chainbellv1b\x06proto3"
+	"\x06events\x18\x01 \x03(\fR\x06events\x12+\n" +
+	"\x06traces\x18\x02 \x03(\v2\x13.chainbell.v1.TraceR\x06traces\"I\n" +
+	"\x05Trace\x12 \n" +
+	"\vtraceparent\x18\x01 \x01(\tR\vtraceparent\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\x02 \x01(\tR\n" +
+	"tracestateB?Z=github.com/chainbell/chainbell/proto/chainbell/v1;chainbellv1b\x06proto3"
 
 var (
 	file_chainbell_v1_ingest_proto_rawDescOnce sync.Once
@@ -371,21 +439,23 @@ func file_chainbell_v1_ingest_proto_rawDescGZIP() []byte {
 	return file_chainbell_v1_ingest_proto_rawDescData
 }
 
-var file_chainbell_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_chainbell_v1_ingest_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_chainbell_v1_ingest_proto_goTypes = []any{
 	(*ChainRecords)(nil), // 0: chainbell.v1.ChainRecords
 	(*ChainRecord)(nil),  // 1: chainbell.v1.ChainRecord
 	(*Heights)(nil),      // 2: chainbell.v1.Heights
 	(*Events)(nil),       // 3: chainbell.v1.Events
+	(*Trace)(nil),        // 4: chainbell.v1.Trace
 }
 var file_chainbell_v1_ingest_proto_depIdxs = []int32{
 	1, // 0: chainbell.v1.ChainRecords.records:type_name -> chainbell.v1.ChainRecord
 	2, // 1: chainbell.v1.ChainRecord.skip:type_name -> chainbell.v1.Heights
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: chainbell.v1.Events.traces:type_name -> chainbell.v1.Trace
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_v1_ingest_proto_init() }
@@ -406,7 +476,7 @@ func file_chainbell_v1_ingest_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_v1_ingest_proto_rawDesc), len(file_chainbell_v1_ingest_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

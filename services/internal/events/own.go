@@ -52,7 +52,11 @@ func Selects(filter []string, eventType string) bool {
 
 // ownRecord spells one of Chainbell's events as a platform would publish it. Made again, it is the same event.
 func ownRecord[Data any](projectID, name, entityID string, at time.Time, data Data) ([]byte, error) {
-	eventID := name + ":" + entityID + ":" + at.Format(time.RFC3339Nano)
+	return OwnRecord(projectID, name+":"+entityID+":"+at.Format(time.RFC3339Nano), name, entityID, at, data)
+}
+
+// OwnRecord spells an event of one of the types in Own, under an id that the caller keeps.
+func OwnRecord[Data any](projectID, eventID, name, entityID string, at time.Time, data Data) ([]byte, error) {
 	return json.Marshal(struct {
 		ProjectID  string    `json:"projectId"`
 		EventID    string    `json:"eventId"`

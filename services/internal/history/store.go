@@ -23,6 +23,8 @@ type Store struct {
 	migrating          chan struct{}
 	// writer is nil while a Write has it, and after one has failed.
 	writer atomic.Pointer[writer]
+
+	outboxFilled chan struct{}
 }
 
 // Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date. If it
@@ -53,7 +55,7 @@ func OpenAsIs(ctx context.Context, url string) (*Store, error) {
 }
 
 func connect(ctx context.Context, url string) (*Store, error) {
-	s := &Store{migrating: make(chan struct{}, 1)}
+	s := &Store{migrating: make(chan struct{}, 1), outboxFilled: make(chan struct{}, 1)}
 	var err error
 	if path, ok := strings.CutPrefix(url, "sqlite:"); ok {
 		s.db, err = openSQLite(path)

@@ -74,6 +74,8 @@ type tx struct {
 	db      database
 	// lastSerial is the last number given out of this transaction's block.
 	lastSerial int64
+	// hasEvents is set once it has added to the outbox.
+	hasEvents bool
 }
 
 // read runs fn on one snapshot.
@@ -97,8 +99,12 @@ func (s *Store) transact(ctx context.Context, locks []lock, fn func(context.Cont
 		return unavailable(ctx, err)
 	}
 	defer func() { open.end(err) }()
-	if err = fn(ctx, &tx{Queries: queries.New(open), session: open, db: s.db}); err == nil {
+	t := &tx{Queries: queries.New(open), session: open, db: s.db}
+	if err = fn(ctx, t); err == nil {
 		err = open.commit(ctx)
+	}
+	if err == nil && t.hasEvents {
+		s.signalOutbox()
 	}
 	if err == nil || isAnswer(err) {
 		return err

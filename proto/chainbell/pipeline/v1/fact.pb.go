@@ -169,6 +169,9 @@ type TransactionFact struct {
 	// The blocks that the producer judged this transaction in. It forgets old blocks, so a fact takes back an inclusion
 	// or a confirmation only in one of these.
 	JudgedBlocks []string `protobuf:"bytes,9,rep,name=judged_blocks,json=judgedBlocks,proto3" json:"judged_blocks,omitempty"`
+	// The report's trace, which the events that follow from this fact continue.
+	Traceparent string `protobuf:"bytes,16,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate  string `protobuf:"bytes,17,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
 	// The place of its record in the batch, and that record's created_at and whether it failed.
 	Record    uint32 `protobuf:"varint,10,opt,name=record,proto3" json:"record,omitempty"`
 	CreatedAt int64  `protobuf:"varint,11,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
@@ -275,6 +278,20 @@ func (x *TransactionFact) GetJudgedBlocks() []string {
 		return x.JudgedBlocks
 	}
 	return nil
+}
+
+func (x *TransactionFact) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *TransactionFact) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
 }
 
 func (x *TransactionFact) GetRecord() uint32 {
@@ -566,7 +583,7 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12J\n" +
 	"\ftransactions\x18\x02 \x03(\v2&.chainbell.pipeline.v1.TransactionFactR\ftransactions\x128\n" +
 	"\x06blocks\x18\x03 \x03(\v2 .chainbell.pipeline.v1.BlockFactR\x06blocks\x120\n" +
-	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\xb4\x04\n" +
+	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\xf6\x04\n" +
 	"\x0fTransactionFact\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x12\n" +
@@ -579,7 +596,11 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x06cohort\x18\a \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1f\n" +
 	"\vreplaced_by\x18\b \x01(\tR\n" +
 	"replacedBy\x12#\n" +
-	"\rjudged_blocks\x18\t \x03(\tR\fjudgedBlocks\x12\x16\n" +
+	"\rjudged_blocks\x18\t \x03(\tR\fjudgedBlocks\x12 \n" +
+	"\vtraceparent\x18\x10 \x01(\tR\vtraceparent\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\x11 \x01(\tR\n" +
+	"tracestate\x12\x16\n" +
 	"\x06record\x18\n" +
 	" \x01(\rR\x06record\x12\x1d\n" +
 	"\n" +

@@ -162,6 +162,42 @@ func (q *Queries) AddRecords(ctx context.Context, arg []AddRecordsParams) (int64
 	return q.db.CopyFrom(ctx, []string{"records"}, []string{"serial", "uses", "parts_key", "size", "data"}, &iteratorForAddRecords{rows: arg})
 }
 
+// iteratorForAddToOutbox implements pgx.CopyFromSource.
+type iteratorForAddToOutbox struct {
+	rows                 []AddToOutboxParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddToOutbox) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddToOutbox) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].Serial,
+		r.rows[0].ProjectID,
+		r.rows[0].Record,
+		r.rows[0].Traceparent,
+		r.rows[0].Tracestate,
+	}, nil
+}
+
+func (r iteratorForAddToOutbox) Err() error {
+	return nil
+}
+
+func (q *Queries) AddToOutbox(ctx context.Context, arg []AddToOutboxParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"outbox"}, []string{"serial", "project_id", "record", "traceparent", "tracestate"}, &iteratorForAddToOutbox{rows: arg})
+}
+
 // iteratorForAddTransactions implements pgx.CopyFromSource.
 type iteratorForAddTransactions struct {
 	rows                 []AddTransactionsParams

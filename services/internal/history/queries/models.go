@@ -84,6 +84,14 @@ type Format2Verdict struct {
 	Depth      *int64
 }
 
+type Outbox struct {
+	Serial      int64
+	ProjectID   string
+	Record      []byte
+	Traceparent string
+	Tracestate  string
+}
+
 type Route struct {
 	ID             int64
 	ProjectID      string
