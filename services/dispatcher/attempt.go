@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
 	"github.com/chainbell/chainbell/services/dispatcher/internal/schedule"
 	"github.com/chainbell/chainbell/services/dispatcher/internal/send"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -79,16 +80,16 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 	}
 
 	took := time.Since(now)
-	j.attempt = newAttempt(j, request.DeliveryID, now, reply.Outcome == send.Success)
+	j.attempt = newAttempt(j, request.DeliveryID, now, reply.Outcome == destination.Success)
 	j.attempt.Version, j.attempt.Url, j.attempt.Duration = request.Version, reply.ShownURL, int64(took)
 	j.attempt.StatusCode, j.attempt.ResponseBody, j.attempt.Error = uint32(reply.Status), reply.Body, reply.Cause
-	if j.onSchedule() && reply.Outcome != send.Success {
+	if j.onSchedule() && reply.Outcome != destination.Success {
 		j.failure = &pb.Failure{
 			Attempt: j.attempt, RetryAfter: int64(reply.RetryAfter), ChannelEpoch: endpoint.Epoch, Traceparent: span.Trace.Parent,
 		}
 	}
 	s.observe(j, reply, span)
-	return schedule.Answer{TimedOut: reply.Outcome == send.Timeout, Took: took}, nil
+	return schedule.Answer{TimedOut: reply.Outcome == destination.Timeout, Took: took}, nil
 }
 
 func newAttempt(j *job, deliveryID string, at time.Time, isSuccess bool) *pb.Attempt {

@@ -63,8 +63,8 @@ func Run(ctx context.Context, cfg Config) error {
 	work, cancel := broker.Grace(ctx, DrainTime)
 	defer cancel()
 	s := &service{
-		Config: cfg, taking: ctx, work: work, sender: send.New(cfg.Route, cfg.Catalog.Box, cfg.UserAgent),
-		records: newRecords(cfg.Broker), sending: newWorkers(),
+		Config: cfg, taking: ctx, work: work, records: newRecords(cfg.Broker), sending: newWorkers(),
+		sender: send.New(send.Config{Route: cfg.Route, Box: cfg.Catalog.Box, UserAgent: cfg.UserAgent}),
 	}
 	defer s.sender.Close()
 	s.scheduler = schedule.New(schedule.Usual, s.settingsOf, actions{s})

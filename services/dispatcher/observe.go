@@ -12,14 +12,15 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
 	"github.com/chainbell/chainbell/services/dispatcher/internal/send"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-var outcomeLabels = func() map[send.Outcome]metric.MeasurementOption {
-	labels := map[send.Outcome]metric.MeasurementOption{}
-	for _, o := range send.Outcomes {
+var outcomeLabels = func() map[destination.Outcome]metric.MeasurementOption {
+	labels := map[destination.Outcome]metric.MeasurementOption{}
+	for _, o := range destination.Outcomes {
 		labels[o] = telemetry.Labels("outcome", string(o))
 	}
 	return labels

@@ -1,15 +1,19 @@
-// Package send makes one attempt: it renders, signs, authenticates and posts a notification.
+// Package send makes one attempt: it renders and signs a notification, and hands it to the channel's destination.
 package send
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination/post"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -20,6 +24,8 @@ const (
 	// forgetAfter is how long an unused target keeps its token.
 	forgetAfter = time.Hour
 	tidyEvery   = 10 * time.Second
+	// keptReply is how much of a reply's body goes into the history.
+	keptReply = 4 << 10
 )
 
 // Request is one attempt at a notification.
@@ -32,13 +38,24 @@ type Request struct {
 	At                  time.Time
 }
 
+// Reply is what came of an attempt, with no secret in it.
+type Reply struct {
+	destination.Reply
+	Where
+}
+
+// Config is what a Sender needs.
+type Config struct {
+	Route     egress.Route
+	Box       *secret.Box
+	UserAgent string
+}
+
 // Sender sends to any endpoint.
 type Sender struct {
-	route     egress.Route
-	box       *secret.Box
-	userAgent string
+	cfg Config
 	// shared carries the endpoints that have no TLS settings of their own.
-	shared transports
+	shared post.Client
 	proxy  *proxyCheck
 	// targets holds a *target for each endpoint id.
 	targets sync.Map
@@ -47,9 +64,8 @@ type Sender struct {
 }
 
 // New returns a Sender, which must be closed.
-func New(route egress.Route, box *secret.Box, userAgent string) *Sender {
-	s := &Sender{route: route, box: box, userAgent: userAgent, shared: newTransports(route, nil), pauses: newPauses()}
-	s.proxy = newProxyCheck(route)
+func New(cfg Config) *Sender {
+	s := &Sender{cfg: cfg, shared: post.NewClient(cfg.Route, nil), proxy: newProxyCheck(cfg.Route), pauses: newPauses()}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { s.keepUp(ctx) })
@@ -64,7 +80,7 @@ func New(route egress.Route, box *secret.Box, userAgent string) *Sender {
 func (s *Sender) Close() {
 	s.stop()
 	s.forget(0)
-	s.shared.pooled.CloseIdleConnections()
+	s.shared.Close()
 }
 
 func (s *Sender) keepUp(ctx context.Context) {
@@ -89,43 +105,55 @@ func (s *Sender) Send(ctx context.Context, endpoint *catalog.Channel, r Request)
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Outcome: Blocked}
 	if t.refusal != nil {
-		reply.Cause = "not sent: " + t.refusal.Error()
-	} else if reply, err = s.exchange(ctx, t, r); err != nil {
+		return Reply{blocked(t.refusal.Error()), t.where}, nil
+	}
+	reply, err := s.exchange(ctx, t, r)
+	if err != nil {
 		return Reply{}, err
 	}
-	reply.Where = t.where
-	return reply, nil
+	if len(reply.Body) > 0 {
+		body := t.secrets.Redact(reply.Body)
+		reply.Body = bytes.Clone(body[:min(len(body), keptReply)])
+	}
+	if reply.Cause != "" {
+		// A cause may quote the destination, which can say anything.
+		cause := fmt.Sprintf("%.512s", t.secrets.Redact([]byte(reply.Cause)))
+		reply.Cause = strings.ToValidUTF8(strings.ReplaceAll(cause, "\x00", ""), "\uFFFD")
+	}
+	return Reply{reply, t.where}, nil
 }
 
-func (s *Sender) exchange(ctx context.Context, t *target, r Request) (Reply, error) {
+func blocked(why string) destination.Reply {
+	return destination.Reply{Outcome: destination.Blocked, Cause: "not sent: " + why}
+}
+
+// exchange tells the destination's failures from ours.
+func (s *Sender) exchange(ctx context.Context, t *target, r Request) (none destination.Reply, _ error) {
 	timeout := t.channel.Profile().Timeout
 	attempt, wasPaused, cancel := s.pauses.withTimeout(ctx, timeout)
 	defer cancel()
-	res, token, err := t.authorised(attempt, r)
+	reply, err := t.destination.Send(attempt, t.message(r))
 	switch {
 	case err == nil:
-		reply := t.read(res, token, r.At, cancel)
 		// A plain request's 407 may be the proxy's or the endpoint's own.
-		if reply.Status == http.StatusProxyAuthRequired && t.url.Scheme == "http" && s.proxy.refusesOthers(ctx, "http") {
-			return Reply{}, egress.ErrProxyRefused
+		if reply.Status == http.StatusProxyAuthRequired && t.where.Scheme == "http" && s.proxy.refusesOthers(ctx, "http") {
+			return none, egress.ErrProxyRefused
 		}
 		return reply, nil
 	case errors.Is(err, egress.ErrProxyRefused) && !s.proxy.refusesOthers(ctx, "https"):
-		return Reply{Outcome: Blocked, Cause: "not sent: the egress proxy refuses this destination"}, nil
+		return blocked("the egress proxy refuses this destination"), nil
+	case errors.Is(err, destination.ErrOwnFault):
+		return none, err
 	case egress.OwnFault(err) != nil:
-		return Reply{}, egress.OwnFault(err)
+		return none, egress.OwnFault(err)
 	case ctx.Err() != nil:
-		return Reply{}, ctx.Err()
+		return none, ctx.Err()
 	case wasPaused():
-		return Reply{}, ErrPaused
+		return none, ErrPaused
 	}
 	if cause := context.Cause(attempt); errors.Is(cause, context.DeadlineExceeded) {
 		err = errors.Join(err, cause)
 	}
-	failed := unanswered(err, timeout)
-	// A malformed reply is quoted in the error, and may be anything.
-	failed.Cause = validText(fmt.Sprintf("%.512s", t.redact([]byte(failed.Cause), token)))
-	return failed, nil
+	return destination.Unanswered(err, timeout), nil
 }

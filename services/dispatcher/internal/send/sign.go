@@ -11,9 +11,31 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
+
+var confirmedEvent = catalog.Trigger{Kind: catalog.TriggerNetwork}.V1Event()
+
+// message renders and signs a request.
+func (t *target) message(r Request) destination.Message {
+	n := r.Notification
+	m := destination.Message{
+		ID: n.GetId(), ProjectID: n.GetProjectId(), Event: payload.Event(n, r.Version), At: r.At,
+		IsConfirmed: n.GetTransaction().GetV1Event() == confirmedEvent,
+		Header:      make(http.Header, len(t.Headers)+8), Body: payload.Pieces(n, r.Body, r.Version),
+	}
+	m.Header["X-Webhook-Event-Id"] = []string{m.ID}
+	m.Header["X-Webhook-Delivery-Id"] = []string{r.DeliveryID}
+	m.Header["Traceparent"] = []string{r.Trace.Parent}
+	if r.Trace.State != "" {
+		m.Header.Set("Tracestate", r.Trace.State)
+	}
+	t.sign(m.Header, r, m.Body)
+	return m
+}
 
 // sign adds the headers of the endpoint's contract. The body comes in pieces.
 func (t *target) sign(header http.Header, r Request, body [][]byte) {

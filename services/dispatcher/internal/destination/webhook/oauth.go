@@ -1,4 +1,4 @@
-package send
+package webhook
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -33,11 +34,6 @@ func newTokens(settings *catalog.OAuth2, transport *http.Transport) *tokens {
 	return t
 }
 
-// tokenError is a failure to get a token.
-type tokenError struct{ error }
-
-func (e tokenError) Unwrap() error { return e.error }
-
 // get returns a token other than one that was refused. Attempts that ask together share one fetch.
 func (t *tokens) get(ctx context.Context, refused string) (string, error) {
 	var token *oauth2.Token
@@ -45,7 +41,7 @@ func (t *tokens) get(ctx context.Context, refused string) (string, error) {
 	case token = <-t.current:
 		defer func() { t.current <- token }()
 	case <-ctx.Done():
-		return "", tokenError{ctx.Err()}
+		return "", destination.TokenError{Err: ctx.Err()}
 	}
 	if token.Valid() && token.AccessToken != refused {
 		return token.AccessToken, nil
@@ -58,24 +54,40 @@ func (t *tokens) get(ctx context.Context, refused string) (string, error) {
 		err = failure.Err
 	}
 	if err != nil {
-		return "", tokenError{err}
+		return "", destination.TokenError{Err: err}
 	}
 	return token.AccessToken, nil
 }
 
-// authorised posts with a token if the endpoint needs one, and once more with a new token after a 401.
-func (t *target) authorised(ctx context.Context, r Request) (res *http.Response, token string, err error) {
-	if t.tokens == nil {
-		res, err = t.post(ctx, r, "")
-		return res, "", err
-	}
-	for isLast := false; ; isLast = true {
-		if token, err = t.tokens.get(ctx, token); err != nil {
-			return nil, "", err
+// sendWithToken posts once more, with a new token, after a 401.
+func (w *webhook) sendWithToken(ctx context.Context, m destination.Message) (destination.Reply, error) {
+	refused := ""
+	for {
+		token, err := w.tokens.get(ctx, refused)
+		if err != nil {
+			return destination.Reply{}, err
 		}
-		if res, err = t.post(ctx, r, token); err != nil || isLast || res.StatusCode != http.StatusUnauthorized {
-			return res, token, err
+		header := m.Header.Clone()
+		header.Set("Authorization", "Bearer "+token)
+		var hidden destination.Secrets
+		hidden.Add(token)
+		reply, err := w.client.Post(ctx, w.url, header, m.Body)
+		if err != nil {
+			return reply, redactedError{err, hidden}
 		}
-		res.Body.Close()
+		if reply.Status != http.StatusUnauthorized || refused != "" {
+			reply.Body = hidden.Redact(reply.Body)
+			return reply, nil
+		}
+		refused = token
 	}
 }
+
+// redactedError hides a token that a malformed reply quotes.
+type redactedError struct {
+	err    error
+	hidden destination.Secrets
+}
+
+func (e redactedError) Error() string { return string(e.hidden.Redact([]byte(e.err.Error()))) }
+func (e redactedError) Unwrap() error { return e.err }

@@ -1,4 +1,4 @@
-package send
+package destination
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -30,67 +28,55 @@ const (
 	Connection Outcome = "connection"
 	Blocked    Outcome = "blocked"
 	NoToken    Outcome = "oauth"
+	// Refused is a queue's refusal of the credentials or of the message.
+	Refused Outcome = "refused"
 )
 
 // Outcomes lists them.
-var Outcomes = []Outcome{Success, HTTPError, Redirect, Timeout, DNS, TLS, Connection, Blocked, NoToken}
+var Outcomes = []Outcome{Success, HTTPError, Redirect, Timeout, DNS, TLS, Connection, Blocked, NoToken, Refused}
 
 // Reply is what came of an attempt.
 type Reply struct {
-	Where
 	Outcome Outcome
-	// Status is 0 when no reply came.
-	Status     int
-	Body       []byte
-	RetryAfter time.Duration
+	// Status is 0 when no HTTP reply came.
+	Status int
+	// Body is an HTTP reply's, or a queue's receipt.
+	Body []byte
 	// Cause explains a failure to the tenant.
 	Cause string
+	// RetryAfter is the wait that the destination asked for.
+	RetryAfter time.Duration
+	// IsThrottled says that the failure is only a service's rate limit, which uses up no attempt.
+	IsThrottled bool
+	// IsGone says that no later attempt can succeed, as when a chat was deleted.
+	IsGone bool
 }
 
-// Where says where an attempt went, without its credentials.
-type Where struct {
-	ShownURL, Scheme, Host string
-	Port                   int
-}
-
-// Summary is the cause without anything that the endpoint sent.
+// Summary is the reply without anything that the destination wrote.
 func (r Reply) Summary() string {
 	if r.Status != 0 {
-		return r.Cause
+		return StatusCause(r.Status)
 	}
 	return string(r.Outcome)
 }
 
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// TokenError is a failure to get an OAuth token.
+type TokenError struct{ Err error }
 
-func answered(status int, retryAfter string, now time.Time) Reply {
-	r := Reply{Status: status, Outcome: Success}
-	if status/100 == 2 {
-		return r
-	}
-	r.Outcome, r.Cause = HTTPError, strings.TrimSpace(fmt.Sprintf("the endpoint answered %d %s", status, http.StatusText(status)))
-	switch {
-	case status/100 == 3:
-		r.Outcome, r.Cause = Redirect, r.Cause+"; redirects are never followed"
-	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
-		r.RetryAfter = parseRetryAfter(retryAfter, now)
-	}
-	return r
+func (e TokenError) Error() string { return e.Err.Error() }
+func (e TokenError) Unwrap() error { return e.Err }
+
+// SilenceError adds to an error what may have kept the destination from answering in time.
+type SilenceError struct {
+	Err  error
+	Hint string
 }
 
-// parseRetryAfter reads seconds or a date. Anything else is no wish at all.
-func parseRetryAfter(value string, now time.Time) time.Duration {
-	// A number out of range comes back as the largest that fits.
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return max(at.Sub(now), 0)
-	}
-	return 0
-}
+func (e SilenceError) Error() string { return e.Err.Error() }
+func (e SilenceError) Unwrap() error { return e.Err }
 
-func unanswered(err error, timeout time.Duration) Reply {
+// Unanswered explains an error of Send.
+func Unanswered(err error, timeout time.Duration) Reply {
 	r := Reply{Outcome: Connection, Cause: "the request failed: " + err.Error()}
 	var (
 		blocked     egress.BlockedError
@@ -109,6 +95,9 @@ func unanswered(err error, timeout time.Duration) Reply {
 		}
 	case errors.Is(err, context.DeadlineExceeded) || errors.As(err, &network) && network.Timeout():
 		r.Outcome, r.Cause = Timeout, fmt.Sprintf("timeout: no reply within %s", timeout)
+		if silence, ok := errors.AsType[SilenceError](err); ok {
+			r.Cause += "; " + silence.Hint
+		}
 	case errors.As(err, &certificate):
 		r.Outcome, r.Cause = TLS, "the TLS certificate is not trusted: "+certificate.Err.Error()
 	case errors.As(err, &tls.RecordHeaderError{}) || strings.Contains(err.Error(), "tls: "):
@@ -118,8 +107,9 @@ func unanswered(err error, timeout time.Duration) Reply {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET):
 		r.Cause = "the endpoint closed the connection without a reply"
 	}
-	if errors.As(err, &tokenError{}) {
-		if r.Cause = "no token from token_url: " + strings.TrimPrefix(r.Cause, "the request failed: "); r.Outcome == Connection {
+	if errors.As(err, &TokenError{}) {
+		r.Cause = "no token from token_url: " + strings.TrimPrefix(r.Cause, "the request failed: ")
+		if r.Outcome == Connection {
 			r.Outcome = NoToken
 		}
 	}
