@@ -49,7 +49,7 @@ linters:
         webhook-needs-only-the-standard-library:
           files: ["**/pkg/webhook/**", "!$test"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, github.com/chainbell/chainbell/internal/]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -109,6 +109,21 @@ type Amount struct {
 	Formatted string `json:"formatted,omitempty,omitzero"`
 }
 
+// Asset defines model for Asset.
+type Asset struct {
+	// Decimals Null if they are unknown.
+	Decimals *int `json:"decimals"`
+
+	// GID Its CAIP-19 id, in its one form. Identify an asset by this alone.
+	GID string `json:"gid"`
+
+	// IsListed True for the chain's coin and the built-in list of well-known tokens.
+	IsListed bool `json:"is_listed"`
+
+	// Symbol Null if it is unknown. Anyone can give a token any symbol.
+	Symbol *string `json:"symbol"`
+}
+
 // Attempt defines model for Attempt.
 type Attempt struct {
 	// AttemptedAt When it began.
@@ -709,6 +724,51 @@ type DeliveryReplayInput struct {
 	Until time.Time `json:"until,omitempty,omitzero"`
 }
 
+// Deposit defines model for Deposit.
+type Deposit struct {
+	// Address The project's address, in its one form.
+	Address string `json:"address"`
+
+	// Amount What came from outside the project, and is safe to credit.
+	Amount Quantity `json:"amount"`
+
+	// Asset What was gained.
+	Asset Asset `json:"asset"`
+
+	// BlockHeight Null for a transaction from the mempool.
+	BlockHeight *int `json:"block_height"`
+
+	// ChainGID The chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CreatedAt The transaction's own time.
+	CreatedAt time.Time `json:"created_at"`
+
+	// FromAddresses The first 20 addresses that sent it.
+	FromAddresses []string `json:"from_addresses"`
+
+	// InternalAmount What came from the project's own addresses, or from a conversion.
+	InternalAmount Quantity `json:"internal_amount"`
+
+	// Key chain_gid/txid/address/asset_gid, each in its one form. Hold one credit for each key.
+	Key string `json:"key"`
+
+	// Label That address's label.
+	Label string `json:"label"`
+
+	// Memo The transaction's memo, cut to 4 KiB, or null.
+	Memo *string `json:"memo"`
+
+	// Revision Rises with every change, also across a restore. Keep the highest of each key.
+	Revision int `json:"revision"`
+
+	// State Its transaction's state. Credit only a confirmed one. A webhook says reversed of one that was corrected to nothing.
+	State string `json:"state"`
+
+	// Txid The transaction, in its one form.
+	Txid string `json:"txid"`
+}
+
 // EventType defines model for EventType.
 type EventType struct {
 	// Description When it is sent.
@@ -777,6 +837,9 @@ type Filter struct {
 	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
 	EventTypes []string `json:"event_types,omitempty,omitzero"`
 
+	// Internal For the deposit trigger: adds the deposits that have only an internal_amount.
+	Internal bool `json:"internal,omitempty,omitzero"`
+
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
 	MinAmount string `json:"min_amount,omitempty,omitzero"`
 
@@ -806,6 +869,9 @@ type FilterPatch struct {
 
 	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
 	EventTypes *[]string `json:"event_types,omitempty"`
+
+	// Internal For the deposit trigger: adds the deposits that have only an internal_amount.
+	Internal *bool `json:"internal,omitempty"`
 
 	// MinAmount The least absolute delta, in base units. Needs exactly one asset.
 	MinAmount *string `json:"min_amount,omitempty"`
@@ -1252,6 +1318,15 @@ type ProjectList struct {
 	Meta Meta `json:"meta"`
 }
 
+// Quantity defines model for Quantity.
+type Quantity struct {
+	// Base In the asset's smallest unit.
+	Base string `json:"base"`
+
+	// Formatted In whole units. Absent if the asset's decimals are unknown.
+	Formatted string `json:"formatted,omitempty,omitzero"`
+}
+
 // QueuedDelivery defines model for QueuedDelivery.
 type QueuedDelivery struct {
 	// ID The delivery's id.
@@ -1392,7 +1467,7 @@ type Skip struct {
 	// Detail The direction or the minimum that the filter asked for, or the asset or the kind that it left out.
 	Detail string `json:"detail,omitempty,omitzero"`
 
-	// Reason By its settings at that time: paused, no_activity, or the filter that the closest entry failed, such as min_amount.
+	// Reason By its settings at that time: paused, no_activity, no_deposit, internal, or the filter that the closest entry failed, such as min_amount.
 	Reason string `json:"reason"`
 
 	// SkippedAt When it last passed the transaction over.
@@ -1641,6 +1716,9 @@ type TransactionState struct {
 	// CreatedAt When it happened.
 	CreatedAt time.Time `json:"created_at"`
 
+	// Deposits What each of the project's addresses gained, in each asset. One that a correction removed is left out.
+	Deposits []Deposit `json:"deposits"`
+
 	// Depth Linked heads on top of its block; null unless it is included or confirmed.
 	Depth *int `json:"depth"`
 
@@ -1674,7 +1752,7 @@ type Trigger struct {
 	// AfterBlocks For block: how many blocks on top of the transaction's own. 0 if absent.
 	AfterBlocks *int `json:"after_blocks,omitempty"`
 
-	// Kind On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
+	// Kind For each deposit that is confirmed, reversed or corrected, which is the way to credit. Or for a whole transaction: on a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
 	Kind string `json:"kind"`
 }
 
@@ -1683,7 +1761,7 @@ type TriggerPatch struct {
 	// AfterBlocks For block: how many blocks on top of the transaction's own. 0 if absent.
 	AfterBlocks *int `json:"after_blocks,omitempty"`
 
-	// Kind On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
+	// Kind For each deposit that is confirmed, reversed or corrected, which is the way to credit. Or for a whole transaction: on a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events.
 	Kind string `json:"kind,omitempty,omitzero"`
 }
 
@@ -2275,9 +2353,11 @@ type ExportTransactionsParams struct {
 	Since time.Time
 	// Only those whose created_at is before this time.
 	Until time.Time
+	// What each row is: an activity entry, or a deposit.
+	Rows string
 }
 
-// ExportTransactions calls GET /v1/transactions/export. Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. A failure midway breaks the connection, so an answer that ends cleanly is whole.
+// ExportTransactions calls GET /v1/transactions/export. Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key, or with rows=deposits a deposit. A failure midway breaks the connection, so an answer that ends cleanly is whole.
 func (c *Client) ExportTransactions(ctx context.Context, params ExportTransactionsParams, into io.Writer, opts ...CallOption) error {
 	r := request{method: "GET", route: "/v1/transactions/export", options: opts, query: url.Values{}, into: into}
 	setQuery(r.query, "chain_gid", params.ChainGID)
@@ -2288,6 +2368,7 @@ func (c *Client) ExportTransactions(ctx context.Context, params ExportTransactio
 	setQuery(r.query, "state", params.State)
 	setQuery(r.query, "since", params.Since)
 	setQuery(r.query, "until", params.Until)
+	setQuery(r.query, "rows", params.Rows)
 	return c.do(ctx, r, nil)
 }
 

@@ -69,7 +69,7 @@ func (l *batchLog) append(ctx context.Context, prefix string, b *pb.Batch) error
 	at := time.Now().UnixNano()
 	ids := make([]uuid.UUID, len(b.GetDeliveries()))
 	for i, d := range b.GetDeliveries() {
-		ids[i] = uuid.MustParse(d.GetNotification().GetId())
+		ids[i] = windowIDOf(d.GetNotification())
 		at = max(at, d.GetNotification().GetCreatedAt())
 	}
 	b.CatalogRevision = l.Catalog.Revision()

@@ -17,6 +17,8 @@ type storedBlocks struct {
 	// byTxid has the block that each transaction was first reported in, and others the rest, which are rare.
 	byTxid map[txKey]*storedBlock
 	others map[txKey][]*storedBlock
+	// repeated has the transactions that were reported more than once.
+	repeated map[txKey]bool
 }
 
 // txKey stands for a txid in a tenth of the memory.
@@ -66,7 +68,7 @@ func (s *storedBlocks) confirmsAlike(v chain.Verdict) bool {
 
 func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	if s.blocks == nil {
-		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}}
+		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}, map[txKey]bool{}}
 	}
 	block := s.blocks[blockHash]
 	if block == nil {
@@ -80,7 +82,11 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 		}
 	}
 	block.knownSince = min(block.knownSince, report.GetKnownSince())
-	switch key := keyOf(report.GetTxid()); {
+	key := keyOf(report.GetTxid())
+	if s.byTxid[key] != nil {
+		s.repeated[key] = true
+	}
+	switch {
 	case s.byTxid[key] == nil:
 		s.byTxid[key], block.txs = block, append(block.txs, key)
 	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
@@ -95,6 +101,8 @@ func (s *storedBlocks) countMessage(blockHash string) {
 		block.messages++
 	}
 }
+
+func (s *storedBlocks) isRepeated(txid string) bool { return s.repeated[keyOf(txid)] }
 
 // holding lists the blocks that a transaction was reported in.
 func (s *storedBlocks) holding(txid string) []*storedBlock {
@@ -131,6 +139,9 @@ func (s *storedBlocks) keepOnly(needed map[string]bool) {
 			left := slices.DeleteFunc(append(s.others[key], s.byTxid[key]), func(other *storedBlock) bool { return other == block })
 			delete(s.byTxid, key)
 			delete(s.others, key)
+			if len(left) == 0 {
+				delete(s.repeated, key)
+			}
 			if len(left) > 0 {
 				s.byTxid[key] = left[0]
 			}

@@ -17,9 +17,9 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
-	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
 // eventApplier turns the platform's events into notifications.
@@ -94,12 +94,12 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 	var channels, outbound []recipient
 	for _, s := range a.listenersOf(event.ProjectID) {
 		if events.Selects(s.Filter.EventTypes, event.Type) {
-			channels = append(channels, eventRecipient(match.ID(s.ID, identity), s.ChannelID, s.ID, content))
+			channels = append(channels, eventRecipient(payload.ID(s.ID, identity), s.ChannelID, s.ID, content))
 		}
 	}
 	_, endpoint := a.Catalog.Outbound(event.ProjectID)
 	if endpoint != nil && endpoint.Subscribes(event.Type) && !events.IsOwn(event.Type) {
-		outbound = append(outbound, eventRecipient(match.ID(catalog.OutboundID(event.ProjectID), identity), endpoint.ID, "", content))
+		outbound = append(outbound, eventRecipient(payload.ID(catalog.OutboundID(event.ProjectID), identity), endpoint.ID, "", content))
 	}
 	if len(channels)+len(outbound) == 0 {
 		return nil

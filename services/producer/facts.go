@@ -17,8 +17,16 @@ var statesInBlock = map[chain.Standing]pb.TransactionState{
 // precedence says which of a transaction's blocks speaks for it.
 var precedence = map[chain.Standing]int{chain.Orphaned: 0, chain.Included: 1, chain.Confirmed: 2}
 
+// statement is a transaction's fact with its record, and with the ruling on its block if it is in one.
+type statement struct {
+	*pb.TransactionFact
+	record *pb.Record
+	ruling chain.Ruling
+}
+
 // publishFact tells the history where a firing leaves one project's transaction. This is the only place that decides it.
-func (a *chainApplier) publishFact(ctx context.Context, f firing, owner *pb.Owner, skips []*pb.Skip) error {
+func (a *chainApplier) publishFact(ctx context.Context, f firing, fired *pb.Owner, skips []*pb.Skip, offers []*pb.DepositOffer) error {
+	owner := fired
 	fact := &pb.TransactionFact{ProjectId: owner.GetProjectId(), Txid: f.GetTxid(), Skips: skips}
 	fact.Traceparent, fact.Tracestate = f.GetTraceparent(), f.GetTracestate()
 	shown, ruling := f.reported, a.stored.ruling(f.key())
@@ -54,7 +62,13 @@ func (a *chainApplier) publishFact(ctx context.Context, f firing, owner *pb.Owne
 	fact.BlockHash, fact.BlockHeight, fact.Cohort = shown.block.Hash, shown.block.Height, shown.GetCohort()
 	fact.CreatedAt, fact.Failed = shown.GetCreatedAt(), shown.GetFailed()
 	fact.Entries, fact.Activity = owner.GetEntries(), owner.GetActivity()
-	return a.out.transaction(ctx, fact, record, ruling)
+	fact.Revision = a.out.nextRevision()
+	if len(offers) == 0 {
+		return a.out.transaction(ctx, statement{fact, record, ruling})
+	}
+	waited := a.traceOf(f, f.offeredAt)
+	fact.Traceparent, fact.Tracestate = waited.Parent, waited.State
+	return a.publishOffers(ctx, f, fired, statement{fact, record, ruling}, offers)
 }
 
 // chooseReport picks, of a project's reports in several blocks, the one whose block stands best, and then the latest.

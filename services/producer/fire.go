@@ -30,6 +30,8 @@ type firing struct {
 	drop *record.Drop
 	// minedAs is set if it was mined with none of the owners' activity. That record is sent, and has a firing of its own.
 	minedAs *reported
+	// offeredAt is the moment at which its deposits were last offered.
+	offeredAt match.Moment
 }
 
 // selection is the subscriptions of one project that a moment notifies.
@@ -47,18 +49,24 @@ func (a *chainApplier) fire(ctx context.Context, f firing) error {
 			own = a.ownEntries(owner, f.tx)
 		}
 		var selections []selection
+		var offers []*pb.DepositOffer
 		var skips []*pb.Skip
 		for _, moment := range f.moments {
 			selected, skipped := index.Select(f.tx, own, moment)
 			if len(selected) > 0 {
 				selections = append(selections, selection{moment, selected})
 			}
-			for _, skip := range skipped {
+			offered, unoffered := index.Offers(f.tx, own, moment)
+			if len(offered) > 0 {
+				offers = offered
+				f.offeredAt = moment
+			}
+			for _, skip := range append(skipped, unoffered...) {
 				skips = append(skips, &pb.Skip{SubscriptionId: skip.SubscriptionID, Reason: skip.Reason, Detail: skip.Detail})
 			}
 		}
-		if f.minedAs == nil && (f.isNew || f.isVerdict || len(selections)+len(skips) > 0) {
-			if err := a.publishFact(ctx, f, owner, skips); err != nil {
+		if f.minedAs == nil && (f.isNew || f.isVerdict || len(selections)+len(offers)+len(skips) > 0) {
+			if err := a.publishFact(ctx, f, owner, skips, offers); err != nil {
 				return err
 			}
 		}

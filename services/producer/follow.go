@@ -151,6 +151,7 @@ func (a *chainApplier) trackAgain(ctx context.Context, r *reported) error {
 		return err
 	}
 	owners, err := a.keepOwners(ctx, r.tx, a.track(r.tx, r.GetOwners()), r)
+	r.IsFirst = r.GetIsFirst() && countEntries(owners) == countEntries(r.GetOwners())
 	r.Owners = owners
 	describe(r)
 	return err

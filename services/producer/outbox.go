@@ -111,18 +111,20 @@ func (o *outbox) newRecord(ctx context.Context, data []byte) (*pb.Record, error)
 	return record, o.Broker.PublishWithRetry(ctx, broker.PartMessages(parts)...)
 }
 
-// transaction queues a transaction's fact, with its block's if it is in one.
-func (o *outbox) transaction(ctx context.Context, fact *pb.TransactionFact, record *pb.Record, ruling chain.Ruling) error {
-	key := chain.Key{Hash: fact.GetBlockHash(), Cohort: chain.Cohort(fact.GetCohort())}
-	fact.Revision = o.nextRevision()
-	builder := o.builders[broker.PrefixFirst]
-	for !builder.AddTransaction(fact, record) {
+// transaction queues a transaction's fact, with its block's if it is in one. The deliveries go in the same batch.
+func (o *outbox) transaction(ctx context.Context, s statement, deliveries ...batch.Delivery) error {
+	for !o.builders[broker.PrefixFirst].AddTransaction(s.TransactionFact, s.record, deliveries...) {
 		if err := o.publish(ctx, broker.PrefixFirst); err != nil {
 			return err
 		}
 	}
+	for _, d := range deliveries {
+		produced.Add(ctx, 1)
+		o.window.add(windowIDOf(d.GetNotification()))
+	}
+	key := chain.Key{Hash: s.GetBlockHash(), Cohort: chain.Cohort(s.GetCohort())}
 	if key.Hash != "" && !o.blocks[key] {
-		o.addBlock(key, ruling)
+		o.addBlock(key, s.ruling)
 	}
 	return nil
 }

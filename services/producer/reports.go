@@ -80,7 +80,7 @@ func withOwners(r *pb.Report, owners []*pb.Owner) *pb.Report {
 	return &pb.Report{
 		Txid: r.GetTxid(), Record: r.GetRecord(), ReportedAt: r.GetReportedAt(), KnownSince: r.GetKnownSince(),
 		Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Owners: owners, Cohort: r.GetCohort(),
-		Parts: r.GetParts(), IsRescan: r.GetIsRescan(), CreatedAt: r.CreatedAt, Failed: r.GetFailed(),
+		Parts: r.GetParts(), IsRescan: r.GetIsRescan(), CreatedAt: r.CreatedAt, Failed: r.GetFailed(), IsFirst: r.GetIsFirst(),
 	}
 }
 
@@ -145,7 +145,7 @@ func (a *chainApplier) eachReport(ctx context.Context, blockHash string, each fu
 }
 
 // reportsElsewhere lists a transaction's reports in blocks other than one. A reorganisation asks that of a whole block's
-// transactions, so each block that it reads is kept until it changes or the batch ends.
+// transactions, so each block that it reads is kept until the batch ends.
 func (a *chainApplier) reportsElsewhere(ctx context.Context, txid, blockHash string) (reports []*reported, err error) {
 	for _, block := range a.stored.holding(txid) {
 		if block.hash == blockHash {

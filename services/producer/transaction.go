@@ -73,7 +73,12 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 		a.reportInBlock(r)
 		return nil
 	}
-	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), r.block.Hash)
+	passedOver := r.block.Hash
+	// A record that nobody tracks may correct an earlier one in its block. One with no activity may be only a stub.
+	if len(r.GetOwners()) == 0 && (len(r.tx.Activity) > 0 || r.tx.Failed) {
+		passedOver = ""
+	}
+	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), passedOver)
 	if err != nil {
 		return err
 	}
@@ -89,6 +94,7 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 			return err
 		}
 	}
+	r.IsFirst = expected == nil || hasSameAddresses(expected, r)
 	a.reportInBlock(r)
 	if expected == nil {
 		return nil
@@ -117,13 +123,17 @@ func (a *chainApplier) reportInBlock(r *reported) {
 	_, wasFollowed := a.state.Ruling(r.key())
 	wasForgotten := wasFollowed && !a.stored.isJudged(r.key())
 	progress := a.state.Report(chain.Report{Key: r.key(), Height: block.Height, CreatedAt: r.GetCreatedAt()})
+	// The producer may have forgotten an earlier report in a block that is confirmed already.
+	r.IsFirst = r.GetIsFirst() && !progress.Confirmed
 	stored := a.stored.add(block.Hash, r.Report)
 	stored.isPartial = stored.isPartial || wasForgotten
 	if !wasFollowed || wasForgotten {
 		stored.rulings[r.key().Cohort], _ = a.state.Ruling(r.key())
 	}
 	a.step.reports.add(a.gid, block, r.Report)
-	delete(a.readBlocks, block.Hash)
+	if byTxid := a.readBlocks[block.Hash]; byTxid != nil {
+		byTxid[r.GetTxid()] = append(byTxid[r.GetTxid()], r)
+	}
 
 	f := firing{reported: r, moments: []match.Moment{match.Reported(progress)}, at: at, isNew: true}
 	if progress.Depth == chain.Outside && !a.isIncluded(r.GetTxid()) {

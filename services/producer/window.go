@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 )
 
 // window recognises the notifications that a partition has made lately. It holds no pointers, so however large it is, it
@@ -32,6 +34,19 @@ func (w *window) add(id uuid.UUID) bool {
 	before := len(w.has)
 	w.has[id] = struct{}{}
 	return len(w.has) > before
+}
+
+func (w *window) knows(id uuid.UUID) bool {
+	_, knows := w.has[id]
+	return knows
+}
+
+// windowIDOf is what the window knows a notification by.
+func windowIDOf(n *pb.Notification) uuid.UUID {
+	if own := n.GetTransaction().GetWindowId(); own != nil {
+		return uuid.UUID(own)
+	}
+	return uuid.MustParse(n.GetId())
 }
 
 // stored notes the batch that holds some of the ids that were added.

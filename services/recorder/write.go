@@ -35,9 +35,7 @@ func (s *service) write(ctx context.Context, entries []entry) {
 			broker.Nak(e.msg)
 		}
 	}
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(parked)), listedEndpoints) {
-		s.Broker.SignalParked(ids...)
-	}
+	s.Broker.SignalParked(slices.Collect(maps.Keys(parked))...)
 }
 
 // setAside keeps a batch as a deferred one. When that is requeued no dispatcher takes it, and the history decides what

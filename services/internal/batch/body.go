@@ -18,6 +18,12 @@ type Body struct {
 // Whole returns a body that shares nothing.
 func Whole(data []byte) *Body { return &Body{Record: &pb.Record{Data: data}} }
 
+// Beside returns a body that is all its own text. It names a record that is stored anyway, so it needs none of its own.
+func Beside(record *pb.Record, text []byte) *Body {
+	size := RecordSize(record)
+	return &Body{Record: record, Cuts: []uint32{uint32(size), uint32(size + len(text))}, Text: text}
+}
+
 // Pieces returns the body without copying it. record is the record's bytes, wherever they were stored.
 func (b *Body) Pieces(record []byte) [][]byte {
 	if len(b.Cuts) == 0 {

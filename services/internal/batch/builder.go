@@ -33,14 +33,19 @@ func (b *Builder) Add(d Delivery) bool { return b.AddWith(d, 0) }
 
 // AddWith is Add for a delivery that so many more bytes will travel beside.
 func (b *Builder) AddWith(d Delivery, beside int) bool {
-	place, hasBody := b.bodies[d.Body]
 	size := proto.Size(d.Delivery) + beside + framing
-	if !hasBody {
+	if _, hasBody := b.bodies[d.Body]; !hasBody {
 		size += d.Body.OwnSize() + framing + b.sizeToAdd(d.Body.Record)
 	}
 	if !b.Reserve(size, 1) {
 		return false
 	}
+	b.addDelivery(d)
+	return true
+}
+
+func (b *Builder) addDelivery(d Delivery) {
+	place, hasBody := b.bodies[d.Body]
 	if !hasBody {
 		place = uint32(len(b.batch.Bodies))
 		b.bodies[d.Body] = place
@@ -48,18 +53,24 @@ func (b *Builder) AddWith(d Delivery, beside int) bool {
 	}
 	d.Delivery.Body = place
 	b.batch.Deliveries = append(b.batch.Deliveries, d.Delivery)
-	return true
 }
 
-// AddTransaction is Add for a transaction's fact, with its record.
-func (b *Builder) AddTransaction(fact *pb.TransactionFact, record *pb.Record) bool {
+// AddTransaction is Add for a transaction's fact, with its record and any deliveries that must be in the same batch.
+// Their bodies name that record.
+func (b *Builder) AddTransaction(fact *pb.TransactionFact, record *pb.Record, deliveries ...Delivery) bool {
 	size := proto.Size(fact) + framing + b.sizeToAdd(record)
-	if !b.Reserve(size, 1+len(fact.GetEntries())) {
+	for _, d := range deliveries {
+		size += proto.Size(d.Delivery) + d.Body.OwnSize() + 2*framing
+	}
+	if !b.Reserve(size, 1+len(fact.GetEntries())+max(len(fact.GetOffers()), len(deliveries))) {
 		return false
 	}
 	fact.Record = b.addRecord(record)
 	facts := b.Facts()
 	facts.Transactions = append(facts.Transactions, fact)
+	for _, d := range deliveries {
+		b.addDelivery(d)
+	}
 	return true
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -56,9 +57,12 @@ func Answer[Q any, PQ interface {
 // SignalParked tells the dispatchers that endpoints have newly parked deliveries. If it is lost, they find them a
 // second later.
 func (b *Broker) SignalParked(channelIDs ...string) {
-	msg, err := Message{Subject: subjectParked, Body: &pb.Endpoints{ChannelIds: channelIDs}}.encode()
-	if err == nil && len(channelIDs) > 0 {
-		_ = b.Conn.PublishMsg(msg)
+	const perMessage = 4096
+	for some := range slices.Chunk(channelIDs, perMessage) {
+		msg, err := Message{Subject: subjectParked, Body: &pb.Endpoints{ChannelIds: some}}.encode()
+		if err == nil {
+			_ = b.Conn.PublishMsg(msg)
+		}
 	}
 }
 

@@ -7,6 +7,8 @@ const (
 	TriggerMempool = "mempool"
 	TriggerBlock   = "block"
 	TriggerNetwork = "network"
+	// TriggerDeposit fires when TriggerNetwork does, but for each deposit, and again if that changes.
+	TriggerDeposit = "deposit"
 	// These two are notices: they say that a transaction will not be what it seemed.
 	TriggerOrphaned = "orphaned"
 	TriggerDropped  = "dropped"
@@ -49,7 +51,7 @@ func (s *Subscription) SetTrigger(trigger Trigger, now time.Time) {
 		if !now.After(s.Former.ChangedAt) {
 			now = s.Former.ChangedAt.Add(time.Nanosecond)
 		}
-		s.Former = Former{max(s.Former.AfterBlocks, old.AfterBlocks), s.Former.Network || old.Kind == TriggerNetwork, now}
+		s.Former = Former{max(s.Former.AfterBlocks, old.AfterBlocks), s.Former.Network || old.AwaitsPolicy(), now}
 	}
 	s.Trigger = trigger
 }
@@ -60,6 +62,9 @@ type Trigger struct {
 	// AfterBlocks is for TriggerBlock, and at most MaxDepth.
 	AfterBlocks uint64 `json:"after_blocks,omitzero"`
 }
+
+// AwaitsPolicy reports whether the trigger fires when its chain's confirmation policy is met.
+func (t Trigger) AwaitsPolicy() bool { return t.Kind == TriggerNetwork || t.Kind == TriggerDeposit }
 
 // V1Event names the trigger's event in a v1 payload, or is "" if v1 can't carry it.
 func (t Trigger) V1Event() string {
@@ -84,6 +89,17 @@ type Filter struct {
 	MinAmounts     map[string]string `json:"min_amounts,omitempty"`
 	EntryKinds     []string          `json:"entry_kinds,omitempty"`
 	OnlySuccessful bool              `json:"only_successful,omitzero"`
+	// Internal is for TriggerDeposit. It adds the deposits that came only from the project's own addresses.
+	Internal bool `json:"internal,omitzero"`
 	// EventTypes is the only part that applies to TriggerEvent.
 	EventTypes []string `json:"event_types,omitempty"`
+}
+
+// RouteOf returns a subscription's channel and whether it is enabled. The channel is "" if it has been deleted.
+func (c *Catalog) RouteOf(subscriptionID string) (channelID string, isEnabled bool) {
+	s := c.Subscriptions.Get(subscriptionID)
+	if s == nil {
+		return "", false
+	}
+	return s.ChannelID, s.Enabled
 }

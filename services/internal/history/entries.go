@@ -15,8 +15,9 @@ import (
 const (
 	// maxKeptActivity is the most entries whose content a transaction's row repeats, to spare an export reading records.
 	maxKeptActivity = 16
-	// maxParsedEntries bounds the memory of a parser.
+	// maxParsedEntries bounds the memory of a search, and maxParsedBytes that of a parser.
 	maxParsedEntries = 100_000
+	maxParsedBytes   = 24 << 20
 )
 
 // directionBits are those of Entries.directions.
@@ -87,17 +88,22 @@ func entriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
 	return activity, nil
 }
 
-// parser reads records' activity, once for all the projects that ask in turn. The zero value is ready.
+// parser reads records, once for all the projects that ask in turn. The zero value is ready.
 type parser struct {
-	parsed  map[recordName][]*pb.Entry
-	entries int
+	parsed map[recordName]*parsedRecord
+	bytes  int
 }
 
-// activity returns all of a record's entries. given may be nil for a record that is stored.
-func (p *parser) activity(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
+type parsedRecord struct {
+	*record.Transaction
+	entries []*pb.Entry
+}
+
+// parse reads a version's record. given may be nil for a record that is stored.
+func (p *parser) parse(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) (*parsedRecord, error) {
 	name := recordName{key(txid), v.GetRecordDigest()}
-	if all, ok := p.parsed[name]; ok {
-		return all, nil
+	if known, ok := p.parsed[name]; ok {
+		return known, nil
 	}
 	if given == nil {
 		stored, err := loadRecords(ctx, t, []int64{v.GetRecordSerial()})
@@ -115,15 +121,26 @@ func (p *parser) activity(ctx context.Context, t *tx, txid string, v *hpb.Versio
 		// Not wrapped, or the API would tell it as its caller's mistake.
 		return nil, fmt.Errorf("%w: the record of %s is unreadable: %s", errDamaged, txid, err.Error())
 	}
-	places := make([]uint32, len(transaction.Activity))
-	for i := range places {
-		places[i] = uint32(i)
+	if p.parsed == nil || p.bytes+len(raw) > maxParsedBytes {
+		*p = parser{parsed: map[recordName]*parsedRecord{}}
 	}
-	all, _ := transaction.Entries(places) // They are its own places.
-	if p.parsed == nil || p.entries+len(all) > maxParsedEntries {
-		*p = parser{parsed: map[recordName][]*pb.Entry{}}
+	p.parsed[name] = &parsedRecord{Transaction: transaction}
+	p.bytes += len(raw)
+	return p.parsed[name], nil
+}
+
+// activity returns all of a record's entries.
+func (p *parser) activity(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
+	parsed, err := p.parse(ctx, t, txid, v, given)
+	if err != nil {
+		return nil, err
 	}
-	p.parsed[name] = all
-	p.entries += len(all)
-	return all, nil
+	if parsed.entries == nil {
+		places := make([]uint32, len(parsed.Activity))
+		for i := range places {
+			places[i] = uint32(i)
+		}
+		parsed.entries, _ = parsed.Entries(places) // They are its own places.
+	}
+	return parsed.entries, nil
 }

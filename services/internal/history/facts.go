@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // groupWeight bounds the transactions that are in memory at once. Each weighs 1, and 1 for each entry of its facts.
@@ -46,6 +47,8 @@ type revision struct {
 	wasShown   *hpb.Version
 	wasEntries *hpb.Entries
 	wasKeys    []int64
+	// wasPayingDeposit is the row's pays_deposit.
+	wasPayingDeposit bool
 
 	merged        *hpb.Transaction
 	hasNewAddress bool
@@ -56,7 +59,7 @@ func (r *revision) shown() *hpb.Version { return r.merged.GetVersions()[r.merged
 // isNews reports whether a reader of the feed must see the transaction again.
 func (r *revision) isNews() bool {
 	return r.state != r.wasState || r.shown().GetBlockHash() != r.wasShown.GetBlockHash() ||
-		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest()
+		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest() || r.merged.GetPaysDeposit() != r.wasPayingDeposit
 }
 
 func listKey(projectID, chainGID string, state State, directions int64) int64 {
@@ -69,6 +72,10 @@ type factWriter struct {
 	// number gives a transaction that is news its place in the feed.
 	number func(context.Context, *tx, []*revision) error
 	parser parser
+	// tenants is nil in a process that has no catalog.
+	tenants Tenants
+	// notices are the deposits' webhooks that the facts have caused.
+	notices []*arrival
 }
 
 func (w *factWriter) write(ctx context.Context, t *tx, revisions []*revision) error {
@@ -119,6 +126,11 @@ func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) e
 			return err
 		}
 		settled = append(settled, r)
+	}
+	for _, r := range settled {
+		if err := w.tellDeposits(ctx, t, r); err != nil {
+			return err
+		}
 		if r.isNews() {
 			news = append(news, r)
 		}
@@ -157,6 +169,7 @@ func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
 		r.serial, r.change = row.Serial, row.Change
 		r.wasStored, r.wasState = row.Facts, State(row.State)
 		r.wasShown, r.wasEntries = r.shown(), r.merged.GetEntries()
+		r.wasPayingDeposit = r.merged.GetPaysDeposit()
 		r.wasKeys = activityKeys(r.projectID, r.merged)
 		for _, v := range r.merged.GetVersions() {
 			w.records.known[recordName{r.txidKey, v.GetRecordDigest()}] = v.GetRecordSerial()
@@ -174,6 +187,10 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 		Revision: f.GetRevision(), State: f.GetState(), BlockHash: f.GetBlockHash(), BlockHeight: f.GetBlockHeight(),
 		Cohort: f.GetCohort(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
 		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
+	}
+	var last *hpb.Version
+	if versions := r.merged.GetVersions(); len(versions) > 0 {
+		last = versions[len(versions)-1]
 	}
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
 	mergeExpected(r.merged, f.TransactionFact)
@@ -197,6 +214,9 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 	}
 	named := addressesOf(f.activity)
 	f.addresses = len(named)
+	if err := w.noteEra(ctx, t, r, last, named); err != nil {
+		return err
+	}
 	if mergeAddresses(r.merged, named) {
 		r.hasNewAddress = true
 	}
@@ -228,6 +248,8 @@ func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[
 		return blockState{pb.TransactionState(b.State), b.StateRevision}
 	})
 	r.merged.Shown = uint32(place)
+	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetCohort())]
+	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
 	r.state = states[state]
 	r.merged.Entries, err = w.entries(ctx, t, r)
 	return err

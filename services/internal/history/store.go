@@ -25,6 +25,21 @@ type Store struct {
 	writer atomic.Pointer[writer]
 
 	outboxFilled chan struct{}
+	tenants      Tenants
+	signalParked func(channelIDs ...string)
+}
+
+// Tenants is what the history asks of the catalog, for the deposits' webhooks that it makes.
+type Tenants interface {
+	// RouteOf gives no channel for a subscription that has been deleted.
+	RouteOf(subscriptionID string) (channelID string, isEnabled bool)
+	IsChange(projectID, address string) bool
+}
+
+// Attach gives the store the catalog, and a way to tell the dispatchers of those webhooks. Call it before any write.
+func (s *Store) Attach(tenants Tenants, signalParked func(channelIDs ...string)) {
+	s.tenants = tenants
+	s.signalParked = signalParked
 }
 
 // Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date. If it

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // pageBytes cuts a page of transactions short once their records are this large.
@@ -62,6 +63,8 @@ type Transaction struct {
 	Record   []byte
 	Entries  []int
 	Activity []Entry
+	// View is what its deposits depend on beside the record. It is given with that.
+	View ledger.View
 	// Attempted are the entries that it had in the mempool and was mined without, as far as they pass the filter.
 	Attempted []Entry
 
@@ -217,6 +220,7 @@ func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transacti
 	}
 	for i, m := range found {
 		list[i].Activity = nil
+		list[i].View = viewOf(m.ChainGID, State(m.State), m.facts)
 		list[i].Entries = pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
 		list[i].Record, err = recordBytes(ctx, t, records[m.shown().GetRecordSerial()])
 		if err != nil {

@@ -38,9 +38,28 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 			return err
 		}
 	}
+	return s.writeWork(ctx, w, nil)
+}
+
+// revise changes what the history knows beside the facts, and in the same SQL transaction works out again all that
+// follows for one of a project's transactions, which need not have a row.
+func (s *Store) revise(ctx context.Context, id transactionID, change func(context.Context, *tx) error) error {
+	w, _ := prepare(Batch{}) // An empty batch has no fault.
+	w.revision(id)
+	return s.writeWork(ctx, w, change)
+}
+
+// writeWork runs before, unless that is nil, and then writes the work.
+func (s *Store) writeWork(ctx context.Context, w *work, before func(context.Context, *tx) error) error {
 	// Two writes at once are two writers.
 	feeds := &feedChanges{writer: s.writer.Swap(nil)}
-	err = s.write(ctx, w.locks(), func(ctx context.Context, t *tx) error {
+	w.tenants = s.tenants
+	err := s.write(ctx, w.locks(), func(ctx context.Context, t *tx) error {
+		if before != nil {
+			if err := before(ctx, t); err != nil {
+				return err
+			}
+		}
 		rollups, err := w.write(ctx, t, feeds.number)
 		if err != nil {
 			return err
@@ -50,10 +69,14 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 		}
 		return feeds.store(ctx, t)
 	})
-	if err == nil {
-		s.writer.Store(feeds.writer)
+	if err != nil {
+		return err
 	}
-	return err
+	s.writer.Store(feeds.writer)
+	if len(w.noticed) > 0 && s.signalParked != nil {
+		s.signalParked(slices.Collect(maps.Keys(w.noticed))...)
+	}
+	return nil
 }
 
 // work is a batch, with all done that needs no lock. It can be written once.
@@ -66,6 +89,9 @@ type work struct {
 	arrivalOf map[string]*arrival
 	parked    parkedChanges
 	hasParked bool
+	tenants   Tenants
+	// noticed has the channels for which the write has parked deposits' webhooks.
+	noticed map[string]bool
 }
 
 func prepare(b Batch) (*work, error) {
@@ -170,9 +196,15 @@ func (w *work) write(ctx context.Context, t *tx, number func(context.Context, *t
 		w.revision(id)
 	}
 	records := newRecordChanges(len(w.revisions))
-	facts := factWriter{records: records, number: number}
+	facts := factWriter{records: records, number: number, tenants: w.tenants}
 	if err := facts.write(ctx, t, w.revisions); err != nil {
 		return nil, err
+	}
+	// Nothing else can name these yet, so parking them needs no lock.
+	w.arrivals = append(w.arrivals, facts.notices...)
+	w.noticed = map[string]bool{}
+	for _, notice := range facts.notices {
+		w.noticed[notice.notification.GetChannelId()] = true
 	}
 	// Rows of one project then follow each other into the same pages of its indexes.
 	slices.SortStableFunc(w.arrivals, func(a, b *arrival) int { return cmp.Compare(a.projectID, b.projectID) })

@@ -40,6 +40,8 @@ func Event(n *pb.Notification, version string) string {
 	switch tx := n.GetTransaction(); {
 	case tx == nil:
 		return n.GetEvent().GetEventType()
+	case tx.GetDepositEvent() != "":
+		return tx.GetDepositEvent()
 	case version == V1:
 		return tx.GetV1Event()
 	default:
@@ -85,6 +87,9 @@ func opening(n *pb.Notification, version string) []byte {
 	}
 	if tx.GetIsRescan() {
 		start = append(start, `,"is_rescan":true`...)
+	}
+	if tx.GetDepositEvent() != "" {
+		return append(start, `,"deposit":`...)
 	}
 	start = appendText(start, "state", tx.GetState())
 	start = appendText(start, "reason", tx.GetReason())

@@ -24,10 +24,12 @@ type Transaction struct {
 	Failed, IsCoinbase bool
 	// Part is the zero value for a transaction that came whole.
 	Part Part
+	Memo string
 
 	// misplacedBlock names a block that is not in the details, where alone it counts.
-	misplacedBlock         string
-	item, activity, tokens Span
+	misplacedBlock                 string
+	item, activity, tokens, events Span
+	movements                      *movements
 	// otherReferences are the members of references, name and value, that Chainbell doesn't know.
 	otherReferences []Span
 }
@@ -45,6 +47,8 @@ type Activity struct {
 	Direction, EntryKind        string
 	// Amount is the absolute delta in base units: digits, with no leading zeros.
 	Amount []byte
+	// IsConversion marks one side of a change of form, such as wrapping a coin.
+	IsConversion bool
 
 	span Span
 }
@@ -146,6 +150,9 @@ func (tx *Transaction) readActivity(r *Reader) (err error) {
 				var kind []byte
 				kind, err = r.Text()
 				a.EntryKind = string(kind)
+			case "is_conversion":
+				a.IsConversion = r.peek() == 't'
+				err = r.Skip()
 			case "chain_gid", "txid":
 				_, err = r.Text()
 			default:
@@ -199,8 +206,10 @@ func (tx *Transaction) readDetails(r *Reader) error {
 			err = tx.Part.read(r)
 		case "events":
 			if !r.Null() {
-				err = r.Kind('[', "must be an array")
+				tx.events, err = r.Span(func() error { return r.Kind('[', "must be an array") })
 			}
+		case "memo":
+			tx.Memo, err = r.looseText()
 		case "block":
 			if !r.Null() {
 				err = r.Object(blockFields, func(name []byte) error { return tx.Block.readField(r, name) })

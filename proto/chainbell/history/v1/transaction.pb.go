@@ -45,8 +45,16 @@ type Transaction struct {
 	// The first entries of the latest fact from the mempool, and its revision.
 	Expected         []*v1.Entry `protobuf:"bytes,10,rep,name=expected,proto3" json:"expected,omitempty"`
 	ExpectedRevision int64       `protobuf:"varint,11,opt,name=expected_revision,json=expectedRevision,proto3" json:"expected_revision,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The revision of its deposits, in microseconds.
+	DepositRevision int64 `protobuf:"varint,12,opt,name=deposit_revision,json=depositRevision,proto3" json:"deposit_revision,omitempty"`
+	// Empty unless the project's addresses changed between two facts.
+	Eras []*Era `protobuf:"bytes,13,rep,name=eras,proto3" json:"eras,omitempty"`
+	// Set while it is registered as a payout to one of the project's customers, and the addresses that take its change.
+	PaysDeposit     bool               `protobuf:"varint,14,opt,name=pays_deposit,json=paysDeposit,proto3" json:"pays_deposit,omitempty"`
+	ChangeAddresses []string           `protobuf:"bytes,15,rep,name=change_addresses,json=changeAddresses,proto3" json:"change_addresses,omitempty"`
+	Offers          []*v1.DepositOffer `protobuf:"bytes,16,rep,name=offers,proto3" json:"offers,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Transaction) Reset() {
@@ -156,6 +164,95 @@ func (x *Transaction) GetExpectedRevision() int64 {
 	return 0
 }
 
+func (x *Transaction) GetDepositRevision() int64 {
+	if x != nil {
+		return x.DepositRevision
+	}
+	return 0
+}
+
+func (x *Transaction) GetEras() []*Era {
+	if x != nil {
+		return x.Eras
+	}
+	return nil
+}
+
+func (x *Transaction) GetPaysDeposit() bool {
+	if x != nil {
+		return x.PaysDeposit
+	}
+	return false
+}
+
+func (x *Transaction) GetChangeAddresses() []string {
+	if x != nil {
+		return x.ChangeAddresses
+	}
+	return nil
+}
+
+func (x *Transaction) GetOffers() []*v1.DepositOffer {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
+}
+
+// Era is the addresses whose deposits were first worked out together, and the transaction's other addresses that the
+// project did not track then. Both are sorted.
+type Era struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Addresses     []string               `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Untracked     []string               `protobuf:"bytes,2,rep,name=untracked,proto3" json:"untracked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Era) Reset() {
+	*x = Era{}
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Era) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Era) ProtoMessage() {}
+
+func (x *Era) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Era.ProtoReflect.Descriptor instead.
+func (*Era) Descriptor() ([]byte, []int) {
+	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Era) GetAddresses() []string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *Era) GetUntracked() []string {
+	if x != nil {
+		return x.Untracked
+	}
+	return nil
+}
+
 // Version is the part of a TransactionFact that a later one replaces.
 type Version struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -176,7 +273,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -188,7 +285,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -201,7 +298,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{1}
+	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Version) GetRevision() int64 {
@@ -293,7 +390,7 @@ type Judged struct {
 
 func (x *Judged) Reset() {
 	*x = Judged{}
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[2]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +402,7 @@ func (x *Judged) String() string {
 func (*Judged) ProtoMessage() {}
 
 func (x *Judged) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[2]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +415,7 @@ func (x *Judged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judged.ProtoReflect.Descriptor instead.
 func (*Judged) Descriptor() ([]byte, []int) {
-	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{2}
+	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Judged) GetBlock() int64 {
@@ -346,7 +443,7 @@ type Skip struct {
 
 func (x *Skip) Reset() {
 	*x = Skip{}
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[3]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +455,7 @@ func (x *Skip) String() string {
 func (*Skip) ProtoMessage() {}
 
 func (x *Skip) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[3]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +468,7 @@ func (x *Skip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skip.ProtoReflect.Descriptor instead.
 func (*Skip) Descriptor() ([]byte, []int) {
-	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Skip) GetSkip() *v1.Skip {
@@ -406,7 +503,7 @@ type Entries struct {
 
 func (x *Entries) Reset() {
 	*x = Entries{}
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[4]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +515,7 @@ func (x *Entries) String() string {
 func (*Entries) ProtoMessage() {}
 
 func (x *Entries) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[4]
+	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +528,7 @@ func (x *Entries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entries.ProtoReflect.Descriptor instead.
 func (*Entries) Descriptor() ([]byte, []int) {
-	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Entries) GetPlaces() []uint32 {
@@ -473,7 +570,7 @@ var File_chainbell_history_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\xfc\x03\n" +
+	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\xe1\x05\n" +
 	"\vTransaction\x129\n" +
 	"\bversions\x18\x01 \x03(\v2\x1d.chainbell.history.v1.VersionR\bversions\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
@@ -486,7 +583,15 @@ const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\aentries\x18\t \x01(\v2\x1d.chainbell.history.v1.EntriesR\aentries\x128\n" +
 	"\bexpected\x18\n" +
 	" \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bexpected\x12+\n" +
-	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\"\xa0\x03\n" +
+	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\x12)\n" +
+	"\x10deposit_revision\x18\f \x01(\x03R\x0fdepositRevision\x12-\n" +
+	"\x04eras\x18\r \x03(\v2\x19.chainbell.history.v1.EraR\x04eras\x12!\n" +
+	"\fpays_deposit\x18\x0e \x01(\bR\vpaysDeposit\x12)\n" +
+	"\x10change_addresses\x18\x0f \x03(\tR\x0fchangeAddresses\x12;\n" +
+	"\x06offers\x18\x10 \x03(\v2#.chainbell.pipeline.v1.DepositOfferR\x06offers\"A\n" +
+	"\x03Era\x12\x1c\n" +
+	"\taddresses\x18\x01 \x03(\tR\taddresses\x12\x1c\n" +
+	"\tuntracked\x18\x02 \x03(\tR\tuntracked\"\xa0\x03\n" +
 	"\aVersion\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12=\n" +
 	"\x05state\x18\x02 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05state\x12\x1d\n" +
@@ -531,33 +636,37 @@ func file_chainbell_history_v1_transaction_proto_rawDescGZIP() []byte {
 	return file_chainbell_history_v1_transaction_proto_rawDescData
 }
 
-var file_chainbell_history_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_chainbell_history_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_chainbell_history_v1_transaction_proto_goTypes = []any{
 	(*Transaction)(nil),      // 0: chainbell.history.v1.Transaction
-	(*Version)(nil),          // 1: chainbell.history.v1.Version
-	(*Judged)(nil),           // 2: chainbell.history.v1.Judged
-	(*Skip)(nil),             // 3: chainbell.history.v1.Skip
-	(*Entries)(nil),          // 4: chainbell.history.v1.Entries
-	(*v1.Entry)(nil),         // 5: chainbell.pipeline.v1.Entry
-	(v1.TransactionState)(0), // 6: chainbell.pipeline.v1.TransactionState
-	(v1.Cohort)(0),           // 7: chainbell.pipeline.v1.Cohort
-	(*v1.Skip)(nil),          // 8: chainbell.pipeline.v1.Skip
+	(*Era)(nil),              // 1: chainbell.history.v1.Era
+	(*Version)(nil),          // 2: chainbell.history.v1.Version
+	(*Judged)(nil),           // 3: chainbell.history.v1.Judged
+	(*Skip)(nil),             // 4: chainbell.history.v1.Skip
+	(*Entries)(nil),          // 5: chainbell.history.v1.Entries
+	(*v1.Entry)(nil),         // 6: chainbell.pipeline.v1.Entry
+	(*v1.DepositOffer)(nil),  // 7: chainbell.pipeline.v1.DepositOffer
+	(v1.TransactionState)(0), // 8: chainbell.pipeline.v1.TransactionState
+	(v1.Cohort)(0),           // 9: chainbell.pipeline.v1.Cohort
+	(*v1.Skip)(nil),          // 10: chainbell.pipeline.v1.Skip
 }
 var file_chainbell_history_v1_transaction_proto_depIdxs = []int32{
-	1, // 0: chainbell.history.v1.Transaction.versions:type_name -> chainbell.history.v1.Version
-	2, // 1: chainbell.history.v1.Transaction.judged:type_name -> chainbell.history.v1.Judged
-	3, // 2: chainbell.history.v1.Transaction.skips:type_name -> chainbell.history.v1.Skip
-	4, // 3: chainbell.history.v1.Transaction.entries:type_name -> chainbell.history.v1.Entries
-	5, // 4: chainbell.history.v1.Transaction.expected:type_name -> chainbell.pipeline.v1.Entry
-	6, // 5: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
-	7, // 6: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	8, // 7: chainbell.history.v1.Skip.skip:type_name -> chainbell.pipeline.v1.Skip
-	5, // 8: chainbell.history.v1.Entries.activity:type_name -> chainbell.pipeline.v1.Entry
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: chainbell.history.v1.Transaction.versions:type_name -> chainbell.history.v1.Version
+	3,  // 1: chainbell.history.v1.Transaction.judged:type_name -> chainbell.history.v1.Judged
+	4,  // 2: chainbell.history.v1.Transaction.skips:type_name -> chainbell.history.v1.Skip
+	5,  // 3: chainbell.history.v1.Transaction.entries:type_name -> chainbell.history.v1.Entries
+	6,  // 4: chainbell.history.v1.Transaction.expected:type_name -> chainbell.pipeline.v1.Entry
+	1,  // 5: chainbell.history.v1.Transaction.eras:type_name -> chainbell.history.v1.Era
+	7,  // 6: chainbell.history.v1.Transaction.offers:type_name -> chainbell.pipeline.v1.DepositOffer
+	8,  // 7: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
+	9,  // 8: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	10, // 9: chainbell.history.v1.Skip.skip:type_name -> chainbell.pipeline.v1.Skip
+	6,  // 10: chainbell.history.v1.Entries.activity:type_name -> chainbell.pipeline.v1.Entry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_history_v1_transaction_proto_init() }
@@ -571,7 +680,7 @@ func file_chainbell_history_v1_transaction_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_history_v1_transaction_proto_rawDesc), len(file_chainbell_history_v1_transaction_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

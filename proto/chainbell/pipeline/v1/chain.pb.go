@@ -321,8 +321,10 @@ type Report struct {
 	// Set when a rescan found it for its one owner.
 	IsRescan bool `protobuf:"varint,10,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
 	// The record's created_at, and whether it failed. Without them the record must be read.
-	CreatedAt     *int64 `protobuf:"varint,12,opt,name=created_at,json=createdAt,proto3,oneof" json:"created_at,omitempty"`
-	Failed        bool   `protobuf:"varint,13,opt,name=failed,proto3" json:"failed,omitempty"`
+	CreatedAt *int64 `protobuf:"varint,12,opt,name=created_at,json=createdAt,proto3,oneof" json:"created_at,omitempty"`
+	Failed    bool   `protobuf:"varint,13,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Set unless its deposits may have been worked out before, with other addresses.
+	IsFirst       bool `protobuf:"varint,14,opt,name=is_first,json=isFirst,proto3" json:"is_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,6 +439,13 @@ func (x *Report) GetCreatedAt() int64 {
 func (x *Report) GetFailed() bool {
 	if x != nil {
 		return x.Failed
+	}
+	return false
+}
+
+func (x *Report) GetIsFirst() bool {
+	if x != nil {
+		return x.IsFirst
 	}
 	return false
 }
@@ -1513,7 +1522,7 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x127\n" +
-	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xa9\x03\n" +
+	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xc4\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -1532,7 +1541,8 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	" \x01(\bR\bisRescan\x12\"\n" +
 	"\n" +
 	"created_at\x18\f \x01(\x03H\x00R\tcreatedAt\x88\x01\x01\x12\x16\n" +
-	"\x06failed\x18\r \x01(\bR\x06failedB\r\n" +
+	"\x06failed\x18\r \x01(\bR\x06failed\x12\x19\n" +
+	"\bis_first\x18\x0e \x01(\bR\aisFirstB\r\n" +
 	"\v_created_atJ\x04\b\v\x10\f\"\x92\x01\n" +
 	"\x05Owner\x12\x1d\n" +
 	"\n" +

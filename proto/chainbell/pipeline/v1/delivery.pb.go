@@ -454,10 +454,14 @@ type TransactionContent struct {
 	V1Event  string `protobuf:"bytes,4,opt,name=v1_event,json=v1Event,proto3" json:"v1_event,omitempty"`
 	IsRescan bool   `protobuf:"varint,7,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
 	// The trigger's kind if this is a notice, which also has the three fields below.
-	Notice        string `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
-	State         string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
-	Reason        string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
-	ReplacedBy    string `protobuf:"bytes,11,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
+	Notice     string `protobuf:"bytes,8,opt,name=notice,proto3" json:"notice,omitempty"`
+	State      string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
+	Reason     string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
+	ReplacedBy string `protobuf:"bytes,11,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
+	// The event's name if the body is one deposit.
+	DepositEvent string `protobuf:"bytes,12,opt,name=deposit_event,json=depositEvent,proto3" json:"deposit_event,omitempty"`
+	// What the duplicate window knows it by, if that is not its id.
+	WindowId      []byte `protobuf:"bytes,13,opt,name=window_id,json=windowId,proto3" json:"window_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +557,20 @@ func (x *TransactionContent) GetReplacedBy() string {
 		return x.ReplacedBy
 	}
 	return ""
+}
+
+func (x *TransactionContent) GetDepositEvent() string {
+	if x != nil {
+		return x.DepositEvent
+	}
+	return ""
+}
+
+func (x *TransactionContent) GetWindowId() []byte {
+	if x != nil {
+		return x.WindowId
+	}
+	return nil
 }
 
 // EventContent says which event a notification is about.
@@ -1509,7 +1527,7 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\vtransaction\x18\b \x01(\v2).chainbell.pipeline.v1.TransactionContentH\x00R\vtransaction\x12;\n" +
 	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05eventB\t\n" +
 	"\acontentJ\x04\b\n" +
-	"\x10\vJ\x04\b\v\x10\f\"\x99\x02\n" +
+	"\x10\vJ\x04\b\v\x10\f\"\xdb\x02\n" +
 	"\x12TransactionContent\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1b\n" +
 	"\tchain_gid\x18\x02 \x01(\tR\bchainGid\x12\x12\n" +
@@ -1521,7 +1539,9 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\x06reason\x18\n" +
 	" \x01(\tR\x06reason\x12\x1f\n" +
 	"\vreplaced_by\x18\v \x01(\tR\n" +
-	"replacedByJ\x04\b\x05\x10\x06J\x04\b\x06\x10\a\"\xb5\x01\n" +
+	"replacedBy\x12#\n" +
+	"\rdeposit_event\x18\f \x01(\tR\fdepositEvent\x12\x1b\n" +
+	"\twindow_id\x18\r \x01(\fR\bwindowIdJ\x04\b\x05\x10\x06J\x04\b\x06\x10\a\"\xb5\x01\n" +
 	"\fEventContent\x12\x1d\n" +
 	"\n" +
 	"event_type\x18\x01 \x01(\tR\teventType\x12\x1f\n" +

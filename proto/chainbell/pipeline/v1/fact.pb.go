@@ -182,9 +182,13 @@ type TransactionFact struct {
 	// What those entries say, unless there are very many. It spares the recorder reading the record.
 	Activity []*Entry `protobuf:"bytes,14,rep,name=activity,proto3" json:"activity,omitempty"`
 	// Subscriptions whose trigger was met just now, and which did not notify.
-	Skips         []*Skip `protobuf:"bytes,15,rep,name=skips,proto3" json:"skips,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Skips []*Skip `protobuf:"bytes,15,rep,name=skips,proto3" json:"skips,omitempty"`
+	// The deposit subscriptions whose trigger was met just now. The history sends what each is due.
+	Offers []*DepositOffer `protobuf:"bytes,18,rep,name=offers,proto3" json:"offers,omitempty"`
+	// Set if the producer has sent that itself, in the same batch.
+	OffersAreSettled bool `protobuf:"varint,19,opt,name=offers_are_settled,json=offersAreSettled,proto3" json:"offers_are_settled,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *TransactionFact) Reset() {
@@ -336,12 +340,225 @@ func (x *TransactionFact) GetSkips() []*Skip {
 	return nil
 }
 
+func (x *TransactionFact) GetOffers() []*DepositOffer {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
+}
+
+func (x *TransactionFact) GetOffersAreSettled() bool {
+	if x != nil {
+		return x.OffersAreSettled
+	}
+	return false
+}
+
+// DepositOffer says that a subscription takes the transaction's deposit to one address in one asset, if that is large
+// enough.
+type DepositOffer struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	SubscriptionId string                 `protobuf:"bytes,1,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
+	ChannelId      string                 `protobuf:"bytes,2,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	Address        string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	AssetGid       string                 `protobuf:"bytes,4,opt,name=asset_gid,json=assetGid,proto3" json:"asset_gid,omitempty"`
+	Label          string                 `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
+	// In base units, with no leading zeros.
+	MinAmount     string `protobuf:"bytes,6,opt,name=min_amount,json=minAmount,proto3" json:"min_amount,omitempty"`
+	TakesInternal bool   `protobuf:"varint,7,opt,name=takes_internal,json=takesInternal,proto3" json:"takes_internal,omitempty"`
+	IsRescan      bool   `protobuf:"varint,8,opt,name=is_rescan,json=isRescan,proto3" json:"is_rescan,omitempty"`
+	// Absent until the subscription has been sent a webhook of the deposit.
+	Told          *DepositTold `protobuf:"bytes,9,opt,name=told,proto3" json:"told,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DepositOffer) Reset() {
+	*x = DepositOffer{}
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DepositOffer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DepositOffer) ProtoMessage() {}
+
+func (x *DepositOffer) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DepositOffer.ProtoReflect.Descriptor instead.
+func (*DepositOffer) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DepositOffer) GetSubscriptionId() string {
+	if x != nil {
+		return x.SubscriptionId
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetChannelId() string {
+	if x != nil {
+		return x.ChannelId
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetAssetGid() string {
+	if x != nil {
+		return x.AssetGid
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetMinAmount() string {
+	if x != nil {
+		return x.MinAmount
+	}
+	return ""
+}
+
+func (x *DepositOffer) GetTakesInternal() bool {
+	if x != nil {
+		return x.TakesInternal
+	}
+	return false
+}
+
+func (x *DepositOffer) GetIsRescan() bool {
+	if x != nil {
+		return x.IsRescan
+	}
+	return false
+}
+
+func (x *DepositOffer) GetTold() *DepositTold {
+	if x != nil {
+		return x.Told
+	}
+	return nil
+}
+
+// DepositTold is a subscription's last webhook of a deposit.
+type DepositTold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The deposit's, in microseconds.
+	Revision       int64  `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	IsReversed     bool   `protobuf:"varint,2,opt,name=is_reversed,json=isReversed,proto3" json:"is_reversed,omitempty"`
+	Amount         string `protobuf:"bytes,3,opt,name=amount,proto3" json:"amount,omitempty"`
+	InternalAmount string `protobuf:"bytes,4,opt,name=internal_amount,json=internalAmount,proto3" json:"internal_amount,omitempty"`
+	// A hash of the block's hash.
+	Block         uint64 `protobuf:"fixed64,5,opt,name=block,proto3" json:"block,omitempty"`
+	BlockHeight   uint64 `protobuf:"varint,6,opt,name=block_height,json=blockHeight,proto3" json:"block_height,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DepositTold) Reset() {
+	*x = DepositTold{}
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DepositTold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DepositTold) ProtoMessage() {}
+
+func (x *DepositTold) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DepositTold.ProtoReflect.Descriptor instead.
+func (*DepositTold) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DepositTold) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *DepositTold) GetIsReversed() bool {
+	if x != nil {
+		return x.IsReversed
+	}
+	return false
+}
+
+func (x *DepositTold) GetAmount() string {
+	if x != nil {
+		return x.Amount
+	}
+	return ""
+}
+
+func (x *DepositTold) GetInternalAmount() string {
+	if x != nil {
+		return x.InternalAmount
+	}
+	return ""
+}
+
+func (x *DepositTold) GetBlock() uint64 {
+	if x != nil {
+		return x.Block
+	}
+	return 0
+}
+
+func (x *DepositTold) GetBlockHeight() uint64 {
+	if x != nil {
+		return x.BlockHeight
+	}
+	return 0
+}
+
 // Skip says why a subscription passed over a transaction, by its settings at that time.
 type Skip struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	SubscriptionId string                 `protobuf:"bytes,1,opt,name=subscription_id,json=subscriptionId,proto3" json:"subscription_id,omitempty"`
 	// `paused`, `no_activity`, or the filter that the closest entry failed: `chain_gids`, `addresses`, `direction`,
-	// `asset_gids`, `entry_kinds`, `min_amount` or `only_successful`.
+	// `asset_gids`, `entry_kinds`, `min_amount` or `only_successful`. The deposit trigger also has `no_deposit` and `internal`.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The direction or the minimum that the filter asked for, or the asset or the kind that it left out.
 	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -351,7 +568,7 @@ type Skip struct {
 
 func (x *Skip) Reset() {
 	*x = Skip{}
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +580,7 @@ func (x *Skip) String() string {
 func (*Skip) ProtoMessage() {}
 
 func (x *Skip) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[2]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +593,7 @@ func (x *Skip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skip.ProtoReflect.Descriptor instead.
 func (*Skip) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{2}
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Skip) GetSubscriptionId() string {
@@ -423,7 +640,7 @@ type BlockFact struct {
 
 func (x *BlockFact) Reset() {
 	*x = BlockFact{}
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +652,7 @@ func (x *BlockFact) String() string {
 func (*BlockFact) ProtoMessage() {}
 
 func (x *BlockFact) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[3]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +665,7 @@ func (x *BlockFact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockFact.ProtoReflect.Descriptor instead.
 func (*BlockFact) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{3}
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BlockFact) GetHash() string {
@@ -532,7 +749,7 @@ type TipFact struct {
 
 func (x *TipFact) Reset() {
 	*x = TipFact{}
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +761,7 @@ func (x *TipFact) String() string {
 func (*TipFact) ProtoMessage() {}
 
 func (x *TipFact) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[4]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +774,7 @@ func (x *TipFact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TipFact.ProtoReflect.Descriptor instead.
 func (*TipFact) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{4}
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TipFact) GetRevision() int64 {
@@ -583,7 +800,7 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12J\n" +
 	"\ftransactions\x18\x02 \x03(\v2&.chainbell.pipeline.v1.TransactionFactR\ftransactions\x128\n" +
 	"\x06blocks\x18\x03 \x03(\v2 .chainbell.pipeline.v1.BlockFactR\x06blocks\x120\n" +
-	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\xf6\x04\n" +
+	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\xe1\x05\n" +
 	"\x0fTransactionFact\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x12\n" +
@@ -608,7 +825,29 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x06failed\x18\f \x01(\bR\x06failed\x12\x18\n" +
 	"\aentries\x18\r \x03(\rR\aentries\x128\n" +
 	"\bactivity\x18\x0e \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bactivity\x121\n" +
-	"\x05skips\x18\x0f \x03(\v2\x1b.chainbell.pipeline.v1.SkipR\x05skips\"_\n" +
+	"\x05skips\x18\x0f \x03(\v2\x1b.chainbell.pipeline.v1.SkipR\x05skips\x12;\n" +
+	"\x06offers\x18\x12 \x03(\v2#.chainbell.pipeline.v1.DepositOfferR\x06offers\x12,\n" +
+	"\x12offers_are_settled\x18\x13 \x01(\bR\x10offersAreSettled\"\xbe\x02\n" +
+	"\fDepositOffer\x12'\n" +
+	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1d\n" +
+	"\n" +
+	"channel_id\x18\x02 \x01(\tR\tchannelId\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1b\n" +
+	"\tasset_gid\x18\x04 \x01(\tR\bassetGid\x12\x14\n" +
+	"\x05label\x18\x05 \x01(\tR\x05label\x12\x1d\n" +
+	"\n" +
+	"min_amount\x18\x06 \x01(\tR\tminAmount\x12%\n" +
+	"\x0etakes_internal\x18\a \x01(\bR\rtakesInternal\x12\x1b\n" +
+	"\tis_rescan\x18\b \x01(\bR\bisRescan\x126\n" +
+	"\x04told\x18\t \x01(\v2\".chainbell.pipeline.v1.DepositToldR\x04told\"\xc4\x01\n" +
+	"\vDepositTold\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x1f\n" +
+	"\vis_reversed\x18\x02 \x01(\bR\n" +
+	"isReversed\x12\x16\n" +
+	"\x06amount\x18\x03 \x01(\tR\x06amount\x12'\n" +
+	"\x0finternal_amount\x18\x04 \x01(\tR\x0einternalAmount\x12\x14\n" +
+	"\x05block\x18\x05 \x01(\x06R\x05block\x12!\n" +
+	"\fblock_height\x18\x06 \x01(\x04R\vblockHeight\"_\n" +
 	"\x04Skip\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
@@ -645,32 +884,36 @@ func file_chainbell_pipeline_v1_fact_proto_rawDescGZIP() []byte {
 }
 
 var file_chainbell_pipeline_v1_fact_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chainbell_pipeline_v1_fact_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_chainbell_pipeline_v1_fact_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_chainbell_pipeline_v1_fact_proto_goTypes = []any{
 	(TransactionState)(0),   // 0: chainbell.pipeline.v1.TransactionState
 	(*Facts)(nil),           // 1: chainbell.pipeline.v1.Facts
 	(*TransactionFact)(nil), // 2: chainbell.pipeline.v1.TransactionFact
-	(*Skip)(nil),            // 3: chainbell.pipeline.v1.Skip
-	(*BlockFact)(nil),       // 4: chainbell.pipeline.v1.BlockFact
-	(*TipFact)(nil),         // 5: chainbell.pipeline.v1.TipFact
-	(Cohort)(0),             // 6: chainbell.pipeline.v1.Cohort
-	(*Entry)(nil),           // 7: chainbell.pipeline.v1.Entry
+	(*DepositOffer)(nil),    // 3: chainbell.pipeline.v1.DepositOffer
+	(*DepositTold)(nil),     // 4: chainbell.pipeline.v1.DepositTold
+	(*Skip)(nil),            // 5: chainbell.pipeline.v1.Skip
+	(*BlockFact)(nil),       // 6: chainbell.pipeline.v1.BlockFact
+	(*TipFact)(nil),         // 7: chainbell.pipeline.v1.TipFact
+	(Cohort)(0),             // 8: chainbell.pipeline.v1.Cohort
+	(*Entry)(nil),           // 9: chainbell.pipeline.v1.Entry
 }
 var file_chainbell_pipeline_v1_fact_proto_depIdxs = []int32{
-	2, // 0: chainbell.pipeline.v1.Facts.transactions:type_name -> chainbell.pipeline.v1.TransactionFact
-	4, // 1: chainbell.pipeline.v1.Facts.blocks:type_name -> chainbell.pipeline.v1.BlockFact
-	5, // 2: chainbell.pipeline.v1.Facts.tip:type_name -> chainbell.pipeline.v1.TipFact
-	0, // 3: chainbell.pipeline.v1.TransactionFact.state:type_name -> chainbell.pipeline.v1.TransactionState
-	6, // 4: chainbell.pipeline.v1.TransactionFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	7, // 5: chainbell.pipeline.v1.TransactionFact.activity:type_name -> chainbell.pipeline.v1.Entry
-	3, // 6: chainbell.pipeline.v1.TransactionFact.skips:type_name -> chainbell.pipeline.v1.Skip
-	6, // 7: chainbell.pipeline.v1.BlockFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	0, // 8: chainbell.pipeline.v1.BlockFact.state:type_name -> chainbell.pipeline.v1.TransactionState
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: chainbell.pipeline.v1.Facts.transactions:type_name -> chainbell.pipeline.v1.TransactionFact
+	6,  // 1: chainbell.pipeline.v1.Facts.blocks:type_name -> chainbell.pipeline.v1.BlockFact
+	7,  // 2: chainbell.pipeline.v1.Facts.tip:type_name -> chainbell.pipeline.v1.TipFact
+	0,  // 3: chainbell.pipeline.v1.TransactionFact.state:type_name -> chainbell.pipeline.v1.TransactionState
+	8,  // 4: chainbell.pipeline.v1.TransactionFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	9,  // 5: chainbell.pipeline.v1.TransactionFact.activity:type_name -> chainbell.pipeline.v1.Entry
+	5,  // 6: chainbell.pipeline.v1.TransactionFact.skips:type_name -> chainbell.pipeline.v1.Skip
+	3,  // 7: chainbell.pipeline.v1.TransactionFact.offers:type_name -> chainbell.pipeline.v1.DepositOffer
+	4,  // 8: chainbell.pipeline.v1.DepositOffer.told:type_name -> chainbell.pipeline.v1.DepositTold
+	8,  // 9: chainbell.pipeline.v1.BlockFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	0,  // 10: chainbell.pipeline.v1.BlockFact.state:type_name -> chainbell.pipeline.v1.TransactionState
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_fact_proto_init() }
@@ -679,7 +922,7 @@ func file_chainbell_pipeline_v1_fact_proto_init() {
 		return
 	}
 	file_chainbell_pipeline_v1_chain_proto_init()
-	file_chainbell_pipeline_v1_fact_proto_msgTypes[3].OneofWrappers = []any{
+	file_chainbell_pipeline_v1_fact_proto_msgTypes[5].OneofWrappers = []any{
 		(*BlockFact_Rank)(nil),
 		(*BlockFact_Depth)(nil),
 	}
@@ -689,7 +932,7 @@ func file_chainbell_pipeline_v1_fact_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_fact_proto_rawDesc), len(file_chainbell_pipeline_v1_fact_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -57,6 +57,13 @@ class Amount(TypedDict):
     formatted: NotRequired["str"]
 
 
+class Asset(TypedDict):
+    decimals: "int | None"
+    gid: "str"
+    is_listed: "bool"
+    symbol: "str | None"
+
+
 class Attempt(TypedDict):
     attempted_at: "str"
     delivery_id: "str"
@@ -341,6 +348,23 @@ class DeliveryReplayInput(TypedDict):
     until: NotRequired["str"]
 
 
+class Deposit(TypedDict):
+    address: "str"
+    amount: "Quantity"
+    asset: "Asset"
+    block_height: "int | None"
+    chain_gid: "str"
+    created_at: "str"
+    from_addresses: "list[str]"
+    internal_amount: "Quantity"
+    key: "str"
+    label: "str"
+    memo: "str | None"
+    revision: "int"
+    state: "Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped', 'reversed']"
+    txid: "str"
+
+
 class DropRecord(TypedDict):
     chain_gid: "str"
     replaced_by: NotRequired["str"]
@@ -395,6 +419,7 @@ class Filter(TypedDict):
     direction: NotRequired["Literal['in', 'out']"]
     entry_kinds: NotRequired["list[str]"]
     event_types: NotRequired["list[str]"]
+    internal: NotRequired["bool"]
     min_amount: NotRequired["str"]
     min_amounts: NotRequired["dict[str, str]"]
     only_successful: NotRequired["bool"]
@@ -407,6 +432,7 @@ class FilterPatch(TypedDict):
     direction: NotRequired["Literal['in', 'out']"]
     entry_kinds: NotRequired["list[str] | None"]
     event_types: NotRequired["list[str] | None"]
+    internal: NotRequired["bool | None"]
     min_amount: NotRequired["str | None"]
     min_amounts: NotRequired["dict[str, str | None] | None"]
     only_successful: NotRequired["bool | None"]
@@ -637,6 +663,11 @@ class ProjectList(TypedDict):
     meta: "Meta"
 
 
+class Quantity(TypedDict):
+    base: "str"
+    formatted: NotRequired["str"]
+
+
 class QueuedDelivery(TypedDict):
     id: "str"
 
@@ -862,6 +893,7 @@ class TransactionState(TypedDict):
     attempted: NotRequired["list[AttemptedEntry]"]
     chain_gid: "str"
     created_at: "str"
+    deposits: "list[Deposit]"
     depth: "int | None"
     details: "TransactionDetails"
     replaced_by: NotRequired["str"]
@@ -877,12 +909,12 @@ class TransactionView(TypedDict):
 
 class Trigger(TypedDict):
     after_blocks: NotRequired["int | None"]
-    kind: "Literal['mempool', 'block', 'network', 'orphaned', 'dropped', 'event']"
+    kind: "Literal['deposit', 'mempool', 'block', 'network', 'orphaned', 'dropped', 'event']"
 
 
 class TriggerPatch(TypedDict):
     after_blocks: NotRequired["int | None"]
-    kind: NotRequired["Literal['mempool', 'block', 'network', 'orphaned', 'dropped', 'event']"]
+    kind: NotRequired["Literal['deposit', 'mempool', 'block', 'network', 'orphaned', 'dropped', 'event']"]
 
 
 class WebhookSecrets(TypedDict):
@@ -1180,9 +1212,9 @@ class Operations(Transport):
         """Follow the transactions, oldest change first. One appears again when its state, block or entries change, and a reader that follows next_cursor misses nothing. A cursor from before what is kept, or from before a restore, is 410."""
         return cast("TransactionChanges", self._call("GET", "/v1/transactions/changes", {}, {"after": after, "limit": limit}, {}))
 
-    def export_transactions(self, *, chain_gid: str | None = None, txid: str | None = None, address: str | None = None, asset_gid: str | None = None, direction: Literal['in', 'out'] | None = None, state: Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped'] | None = None, since: str | None = None, until: str | None = None) -> Iterator[bytes]:
-        """Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. A failure midway breaks the connection, so an answer that ends cleanly is whole."""
-        return cast("Iterator[bytes]", self._stream("GET", "/v1/transactions/export", {}, {"chain_gid": chain_gid, "txid": txid, "address": address, "asset_gid": asset_gid, "direction": direction, "state": state, "since": since, "until": until}, {}))
+    def export_transactions(self, *, chain_gid: str | None = None, txid: str | None = None, address: str | None = None, asset_gid: str | None = None, direction: Literal['in', 'out'] | None = None, state: Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped'] | None = None, since: str | None = None, until: str | None = None, rows: Literal['entries', 'deposits'] | None = None) -> Iterator[bytes]:
+        """Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key, or with rows=deposits a deposit. A failure midway breaks the connection, so an answer that ends cleanly is whole."""
+        return cast("Iterator[bytes]", self._stream("GET", "/v1/transactions/export", {}, {"chain_gid": chain_gid, "txid": txid, "address": address, "asset_gid": asset_gid, "direction": direction, "state": state, "since": since, "until": until, "rows": rows}, {}))
 
     def get_transaction(self, chain_gid: str, txid: str) -> TransactionView:
         """Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touched none of the project's addresses."""

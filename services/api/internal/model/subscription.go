@@ -31,11 +31,12 @@ type SubscriptionItem struct {
 
 // Trigger is the moment of a notification.
 type Trigger struct {
-	Kind        string `json:"kind" enum:"mempool,block,network,orphaned,dropped,event" doc:"On a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events."`
+	Kind        string `json:"kind" enum:"deposit,mempool,block,network,orphaned,dropped,event" doc:"For each deposit that is confirmed, reversed or corrected, which is the way to credit. Or for a whole transaction: on a report with no block, at a depth, on meeting the chain's confirmation policy, on losing its block, on leaving the mempool unpaid, or on one of the project's events."`
 	AfterBlocks *int   `json:"after_blocks,omitzero" minimum:"0" maximum:"10000" doc:"For block: how many blocks on top of the transaction's own. 0 if absent."`
 }
 
-// Filter selects a transaction when one activity entry passes every part given.
+// Filter selects a transaction when one activity entry passes every part given. The deposit trigger judges each deposit
+// alone, by its amount.
 type Filter struct {
 	ChainGIDs      []string          `json:"chain_gids,omitempty" maxItems:"1000" doc:"CAIP-2 chain ids."`
 	Addresses      []string          `json:"addresses,omitempty" maxItems:"10000" doc:"Addresses, which match only while the project tracks them."`
@@ -45,5 +46,6 @@ type Filter struct {
 	MinAmounts     map[string]string `json:"min_amounts,omitempty" maxProperties:"1000" doc:"Asset ids, each with its least absolute delta in base units. Only these assets pass."`
 	EntryKinds     []string          `json:"entry_kinds,omitempty" maxItems:"100" doc:"The kinds of entry that pass, such as native_transfer and token_transfer."`
 	OnlySuccessful bool              `json:"only_successful,omitzero" doc:"Leaves out failed transactions."`
+	Internal       bool              `json:"internal,omitzero" doc:"For the deposit trigger: adds the deposits that have only an internal_amount."`
 	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed."`
 }

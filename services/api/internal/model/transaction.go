@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // TransactionFilter narrows a list or an export of transactions.
@@ -28,6 +30,12 @@ type TransactionFilter struct {
 type TransactionQuery struct {
 	Paging
 	TransactionFilter
+}
+
+// ExportQuery selects what an export holds.
+type ExportQuery struct {
+	TransactionFilter
+	Rows string `query:"rows" enum:"entries,deposits" default:"entries" doc:"What each row is: an activity entry, or a deposit."`
 }
 
 // ChangesQuery selects a page of the feed.
@@ -49,7 +57,7 @@ type TransactionView struct {
 // Skip says why a subscription passed over a transaction.
 type Skip struct {
 	SubscriptionID string    `json:"subscription_id" doc:"The subscription, which may have been changed or deleted since."`
-	Reason         string    `json:"reason" doc:"By its settings at that time: paused, no_activity, or the filter that the closest entry failed, such as min_amount."`
+	Reason         string    `json:"reason" doc:"By its settings at that time: paused, no_activity, no_deposit, internal, or the filter that the closest entry failed, such as min_amount."`
 	Detail         string    `json:"detail,omitzero" doc:"The direction or the minimum that the filter asked for, or the asset or the kind that it left out."`
 	SkippedAt      time.Time `json:"skipped_at" doc:"When it last passed the transaction over."`
 }
@@ -71,6 +79,7 @@ type TransactionState struct {
 	Depth      *uint64          `json:"depth" doc:"Linked heads on top of its block; null unless it is included or confirmed."`
 	ReplacedBy string           `json:"replaced_by,omitzero" doc:"The transaction that a dropped one gave way to."`
 	Attempted  []AttemptedEntry `json:"attempted,omitempty" doc:"Entries that it had in the mempool and was mined without, as when it reverts. They moved nothing: never credit them."`
+	Deposits   []ledger.Deposit `json:"deposits" doc:"What each of the project's addresses gained, in each asset. One that a correction removed is left out."`
 	// Published is what is sent in the place of Transaction, which only describes it.
 	Published []byte `json:"-"`
 }
@@ -86,7 +95,7 @@ func (v TransactionView) Verbatim() ([]byte, error) {
 }
 
 func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
-	item, ours := s.Published, []string{"state", "depth"}
+	item, ours := s.Published, []string{"state", "depth", "deposits"}
 	if s.ReplacedBy != "" {
 		ours = append(ours, "replaced_by")
 	}
@@ -105,6 +114,12 @@ func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
 	} else {
 		out = strconv.AppendUint(out, *s.Depth, 10)
 	}
+	deposits, err := Encode(s.Deposits)
+	if err != nil {
+		return nil, err
+	}
+	out = append(out, `,"deposits":`...)
+	out = append(out, deposits...)
 	if s.ReplacedBy != "" {
 		out, err = jsontext.AppendQuote(append(out, `,"replaced_by":`...), s.ReplacedBy)
 	}

@@ -73,6 +73,12 @@ func checkTrigger(s *catalog.Subscription, fault complain) {
 		fault("filter.event_types", "is only for the event trigger")
 	case isEvent && !isEmpty(rest):
 		fault("filter", "takes only event_types with the event trigger")
+	case s.Trigger.Kind != catalog.TriggerDeposit && s.Filter.Internal:
+		fault("filter.internal", "is only for the deposit trigger")
+	case s.Trigger.Kind == catalog.TriggerDeposit && s.Filter.Direction == "out":
+		fault("filter.direction", "can't be out with the deposit trigger, since a deposit comes in")
+	case s.Trigger.Kind == catalog.TriggerDeposit && slices.Equal(s.Filter.EntryKinds, []string{"fee"}):
+		fault("filter.entry_kinds", "can't be fee alone with the deposit trigger, since a deposit leaves fees aside")
 	}
 }
 

@@ -20,13 +20,16 @@ var exportColumns = []string{
 	"address", "label", "asset_gid", "direction", "entry_kind", "amount", "amount_text", "attempted_amount",
 }
 
-func (a *API) export(ctx context.Context, call *rest.Call, q model.TransactionFilter) (rest.None, error) {
-	filter, err := a.filter(call.ProjectID, q)
+func (a *API) export(ctx context.Context, call *rest.Call, q model.ExportQuery) (rest.None, error) {
+	filter, err := a.filter(call.ProjectID, q.TransactionFilter)
 	if err != nil {
 		return rest.None{}, err
 	}
 	if err := a.awaitRecorder(ctx, longWait); err != nil {
 		return rest.None{}, err
+	}
+	if q.Rows == "deposits" {
+		return rest.None{}, explainExpiry(a.exportDeposits(ctx, call, filter))
 	}
 	// One run is written while the next is read.
 	runs := make(chan []history.Transaction)

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -45,7 +46,7 @@ func (a *API) Register(router *rest.Router) {
 	}, a.changes)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", Status: http.StatusOK, Streams: "text/csv",
-		Doc: "Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key. " +
+		Doc: "Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key, or with rows=deposits a deposit. " +
 			"A failure midway breaks the connection, so an answer that ends cleanly is whole.",
 	}, a.export)
 	rest.Handle(g, rest.Route{
@@ -215,6 +216,16 @@ func (a *API) view(projectID string, stored history.Transaction) (view model.Tra
 			Address: e.Address, Label: tracked.Label, AssetGID: e.AssetGID, Direction: e.Direction, Amount: e.Amount,
 		})
 	}
+	view.Item.Deposits = a.deposits(projectID, tx, stored.View)
 	view.Item.Published, view.References = tx.View(own, reference)
 	return view, nil
+}
+
+func (a *API) deposits(projectID string, tx *record.Transaction, view ledger.View) []ledger.Deposit {
+	deposits := ledger.Deposits(tx, view)
+	for i := range deposits {
+		tracked, _ := a.Catalog.Addresses.Matching(projectID, deposits[i].Address)
+		deposits[i].Label = tracked.Label
+	}
+	return deposits
 }

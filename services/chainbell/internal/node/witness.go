@@ -83,6 +83,7 @@ func (n *Node) openHistory(ctx context.Context) (err error) {
 	n.DatabaseURL = n.historyURL()
 	if n.history, err = history.Open(ctx, n.DatabaseURL); err == nil {
 		n.store.onClose(func() { n.history.Close() })
+		n.history.Attach(n.store.Catalog, n.store.Broker.SignalParked)
 		err = n.history.CheckFile(ctx)
 	}
 	if err != nil && (strings.Contains(err.Error(), "is malformed") || strings.Contains(err.Error(), "not a database")) && strings.HasPrefix(n.DatabaseURL, "sqlite:") {

@@ -15,8 +15,8 @@ import (
 // NoticeDepth is how deep a block is followed for a project that has an orphaned trigger.
 const NoticeDepth = 1024
 
-// maxSkips bounds the skips of one moment, so that a project's other subscriptions cost a transaction little.
-const maxSkips = 16
+// MaxSkips bounds the skips of one moment, so that a project's other subscriptions cost a transaction little.
+const MaxSkips = 16
 
 // Index holds one project's subscriptions for one chain. Those that name other addresses, or wait for another moment,
 // cost a transaction nothing.
@@ -26,7 +26,8 @@ type Index struct {
 	// sampled has some of the project's subscriptions, paused or not and whatever they name, to say why they skip.
 	sampled triggers
 	// waits sums up the triggers, those of disabled subscriptions included, which may be enabled in time.
-	waits catalog.Former
+	waits       catalog.Former
+	hasDeposits bool
 	// depths lists, once each, what the block triggers wait for.
 	depths []int64
 }
@@ -47,14 +48,15 @@ func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited f
 	subscriptions = slices.DeleteFunc(subscriptions, func(s *catalog.Subscription) bool { return s.Trigger.Kind == catalog.TriggerEvent })
 	for i, s := range subscriptions {
 		r := newRule(s, chainGID)
-		if i < 4*maxSkips {
+		x.hasDeposits = x.hasDeposits || r.isForDeposits()
+		if i < 4*MaxSkips {
 			x.sampled.add(r, false)
 		}
 		if !r.takesChain {
 			continue
 		}
 		edited := isEdited(s)
-		x.wait(catalog.Former{AfterBlocks: s.Trigger.AfterBlocks, Network: s.Trigger.Kind == catalog.TriggerNetwork})
+		x.wait(catalog.Former{AfterBlocks: s.Trigger.AfterBlocks, Network: s.Trigger.AwaitsPolicy()})
 		if edited {
 			x.wait(s.Former)
 		}
@@ -98,7 +100,11 @@ func (t *triggers) add(r *rule, edited bool) {
 	if t.byKind == nil {
 		t.byKind = map[string][]*rule{}
 	}
-	t.byKind[r.Trigger.Kind] = append(t.byKind[r.Trigger.Kind], r)
+	kind := r.Trigger.Kind
+	if r.Trigger.AwaitsPolicy() {
+		kind = catalog.TriggerNetwork
+	}
+	t.byKind[kind] = append(t.byKind[kind], r)
 }
 
 // firing lists the rules that a moment is the one for. A rule may come twice.
@@ -155,36 +161,47 @@ func (x *Index) Awaits(p chain.Progress) bool { return awaited(p, x.waits) }
 
 // Select returns, once each, the subscriptions that fire at the moment and that one of the project's own entries passes.
 // It also says why some of the others that fire don't notify: first those that came closest. Unless the index Wants the
-// moment, it needs neither the transaction nor its entries.
+// moment, it needs neither the transaction nor its entries. Deposit subscriptions are left to Offers.
 func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) (selected []*catalog.Subscription, skips []Skip) {
 	taken := map[*rule]bool{}
 	var misses nearMisses
 	for _, o := range own {
 		entry := &tx.Activity[o.Index]
-		for _, t := range []*triggers{&x.anyAddress, x.byAddress[entry.Address]} {
+		for r := range x.firingOn(entry.Address, m) {
+			if taken[r] || r.isForDeposits() {
+				continue
+			}
+			if reason, detail := r.check(tx, entry); reason != "" {
+				misses.note(Skip{r.ID, reason, detail})
+				continue
+			}
+			taken[r] = true
+			selected = append(selected, r.Subscription)
+			misses.forget(r.ID)
+		}
+	}
+	for r := range x.sampled.firing(m) {
+		if !taken[r] && !r.isForDeposits() {
+			misses.noteUnmatched(r, len(own))
+		}
+	}
+	return selected, misses
+}
+
+// firingOn lists the rules that a moment is the one for, and whose filter lets an address pass.
+func (x *Index) firingOn(address string, m Moment) iter.Seq[*rule] {
+	return func(yield func(*rule) bool) {
+		for _, t := range []*triggers{&x.anyAddress, x.byAddress[address]} {
 			if t == nil {
 				continue
 			}
 			for r := range t.firing(m) {
-				if taken[r] {
-					continue
+				if !yield(r) {
+					return
 				}
-				if reason, detail := r.check(tx, entry); reason != "" {
-					misses.note(Skip{r.ID, reason, detail})
-					continue
-				}
-				taken[r] = true
-				selected = append(selected, r.Subscription)
-				misses.forget(r.ID)
 			}
 		}
 	}
-	for r := range x.sampled.firing(m) {
-		if !taken[r] && misses.find(r.ID) < 0 {
-			misses.note(Skip{SubscriptionID: r.ID, Reason: r.whyUnmatched(len(own))})
-		}
-	}
-	return selected, misses
 }
 
 // whyUnmatched explains a rule that none of a project's entries was checked against.
@@ -209,10 +226,16 @@ func (n nearMisses) find(subscriptionID string) int {
 
 func (n *nearMisses) note(skip Skip) {
 	switch i := n.find(skip.SubscriptionID); {
-	case i < 0 && len(*n) < maxSkips:
+	case i < 0 && len(*n) < MaxSkips:
 		*n = append(*n, skip)
 	case i >= 0 && slices.Index(filters, skip.Reason) > slices.Index(filters, (*n)[i].Reason):
 		(*n)[i] = skip
+	}
+}
+
+func (n *nearMisses) noteUnmatched(r *rule, entries int) {
+	if n.find(r.ID) < 0 {
+		n.note(Skip{SubscriptionID: r.ID, Reason: r.whyUnmatched(entries)})
 	}
 }
 

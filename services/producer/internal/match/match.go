@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/payload"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
@@ -54,7 +55,7 @@ func Failed(episode int64) Moment {
 
 // meets reports whether a block has come as far as a trigger waits for.
 func meets(p chain.Progress, t catalog.Trigger) bool {
-	return t.Kind == catalog.TriggerNetwork && p.Confirmed || t.Kind == catalog.TriggerBlock && p.Depth >= int64(t.AfterBlocks)
+	return t.AwaitsPolicy() && p.Confirmed || t.Kind == catalog.TriggerBlock && p.Depth >= int64(t.AfterBlocks)
 }
 
 // awaited reports whether one of a subscription's earlier triggers was still waiting for a block.
@@ -62,25 +63,13 @@ func awaited(p chain.Progress, f catalog.Former) bool {
 	return p.Depth < int64(f.AfterBlocks) || f.Network && !p.Confirmed
 }
 
-// namespace is part of the stored format: another would notify of everything again.
-var namespace = uuid.NewSHA1(uuid.NameSpaceURL, []byte("chainbell:notification"))
-
-// ID makes a notification's id from what makes it distinct. No part but the last may hold a line break.
-func ID(parts ...string) uuid.UUID {
-	name := make([]byte, 0, 192)
-	for _, part := range parts {
-		name = append(append(name, part...), '\n')
-	}
-	return uuid.NewSHA1(namespace, name)
-}
-
 // EventID is the id of a subscription's notification of a transaction.
 func (m Moment) EventID(subscriptionID, chainGID, txid string) uuid.UUID {
 	switch {
 	case m.Notice.Kind != "":
-		return ID(subscriptionID, chainGID, txid, m.Notice.State, m.Notice.occasion)
+		return payload.ID(subscriptionID, chainGID, txid, m.Notice.State, m.Notice.occasion)
 	case m.Episode != 0:
-		return ID(subscriptionID, chainGID, txid, strconv.FormatInt(m.Episode, 10))
+		return payload.ID(subscriptionID, chainGID, txid, strconv.FormatInt(m.Episode, 10))
 	}
-	return ID(subscriptionID, chainGID, txid)
+	return payload.ID(subscriptionID, chainGID, txid)
 }

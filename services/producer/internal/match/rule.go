@@ -52,6 +52,7 @@ type Skip struct{ SubscriptionID, Reason, Detail string }
 const (
 	reasonPaused     = "paused"
 	reasonNoActivity = "no_activity"
+	reasonNoDeposit  = "no_deposit"
 )
 
 // filters are in the order tested, so the later that an entry fails, the closer it came.
@@ -59,8 +60,17 @@ var filters = []string{"direction", "asset_gids", "entry_kinds", "min_amount", "
 
 // check returns the filter that an entry fails, or "".
 func (r *rule) check(tx *record.Transaction, a *record.Activity) (reason, detail string) {
+	reason, detail = r.checkBesidesAmount(tx, a)
+	least := r.least(a.AssetGID)
+	if (reason == "" || reason == "only_successful") && !amount(a.Amount).atLeast(least) {
+		return "min_amount", string(least)
+	}
+	return reason, detail
+}
+
+func (r *rule) checkBesidesAmount(tx *record.Transaction, a *record.Activity) (reason, detail string) {
 	f := &r.Filter
-	least, listed := r.minAmounts[a.AssetGID]
+	_, listed := r.minAmounts[a.AssetGID]
 	switch {
 	case f.Direction != "" && f.Direction != a.Direction:
 		return "direction", f.Direction
@@ -68,15 +78,21 @@ func (r *rule) check(tx *record.Transaction, a *record.Activity) (reason, detail
 		return "asset_gids", a.AssetGID
 	case len(f.EntryKinds) > 0 && !slices.Contains(f.EntryKinds, a.EntryKind):
 		return "entry_kinds", a.EntryKind
-	case !amount(a.Amount).atLeast(least):
-		return "min_amount", string(least)
-	case !amount(a.Amount).atLeast(r.minAmount):
-		return "min_amount", string(r.minAmount)
 	case f.OnlySuccessful && tx.Failed:
 		return "only_successful", ""
 	}
 	return "", ""
 }
+
+// least is the higher of the two minimums that a filter may set for an asset.
+func (r *rule) least(assetGID string) amount {
+	if r.minAmount.atLeast(r.minAmounts[assetGID]) {
+		return r.minAmount
+	}
+	return r.minAmounts[assetGID]
+}
+
+func (r *rule) isForDeposits() bool { return r.Trigger.Kind == catalog.TriggerDeposit }
 
 func takesChain(f *catalog.Filter, chainGID string) bool {
 	return len(f.ChainGIDs) == 0 || slices.ContainsFunc(f.ChainGIDs, func(gid string) bool { return address.Chain(gid) == address.Chain(chainGID) })
