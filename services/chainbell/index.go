@@ -75,6 +75,15 @@ func familyCommand(kind family.Family) *cobra.Command {
 func indexerFlags(f *pflag.FlagSet, prefix string, kind family.Family, cfg *indexer.Config) {
 	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", 0, "a fixed `time` between looks at the node; without it, when a block is due")
 	f.Float64Var(&cfg.RPCRate, prefix+"rpc-rate", 0, "the most `calls` a second to each node; without it, as many as the node takes")
+	f.Func(prefix+"balance-rate", "`calls` a second for checking balances unasked, or 0 for none; without it, a quarter of the chain's",
+		func(text string) error {
+			rate, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+			if err != nil {
+				return errors.New("must be a number of calls a second, such as 0.5")
+			}
+			cfg.BalanceRate = &rate
+			return nil
+		})
 	f.IntVar(&cfg.Quorum, prefix+"quorum", 1, "how many `nodes` must have a block before it is published")
 	blockFlag(f, prefix+"from-block", "to index from, unless Chainbell has been past it; without it, Chainbell's tip, or else the node's",
 		kind, &cfg.FromBlock)

@@ -43,6 +43,11 @@ type chainbell struct {
 	heads        []ingest.Head
 	order        []string // "tx <block>", "pending" or "head <block>"
 	log          bytes.Buffer
+
+	// With wantsBalances there is no end to idle look-ups, and requested counts those that a check waits for.
+	wantsBalances     bool
+	claims, requested int
+	readings          []ingest.BalanceReading
 }
 
 func newChainbell(t *testing.T) *chainbell {
@@ -74,6 +79,25 @@ func newChainbell(t *testing.T) *chainbell {
 			c.heads, c.order = append(c.heads, head), append(c.order, "head "+blockName(head.BlockHash))
 		}
 		writeAccepted(w, len(heads))
+	})
+	mux.HandleFunc("POST /v1/ingest/balances/actions/claim", func(w http.ResponseWriter, r *http.Request) {
+		claim := readBody[ingest.BalanceClaim](t, r)
+		count := claim.Limit
+		if claim.RequestedOnly {
+			count = min(count, c.requested)
+			c.requested -= count
+		}
+		c.claims++
+		if !c.wantsBalances {
+			count = 0
+		}
+		lookup := ingest.BalanceLookup{Address: alice, AssetGID: claim.ChainGID + "/slip44:60"}
+		_, _ = w.Write(must(json.Marshal(ingest.ClaimedBalances{Items: slices.Repeat([]ingest.BalanceLookup{lookup}, count)})))
+	})
+	mux.HandleFunc("POST /v1/ingest/balances", func(w http.ResponseWriter, r *http.Request) {
+		readings := readBody[[]ingest.BalanceReading](t, r)
+		c.readings = append(c.readings, readings...)
+		writeAccepted(w, len(readings))
 	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Api-Key") != testKey || r.Header.Get("Traceparent") != "" {

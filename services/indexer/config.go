@@ -40,6 +40,9 @@ type Config struct {
 	RPCCookie string
 	// RPCRate is the most calls a second to each node. Zero sets no limit but the node's own.
 	RPCRate float64
+	// BalanceRate is the calls a second for checking balances unasked, and zero turns that off. Nil allows a quarter
+	// of the calls that follow the chain.
+	BalanceRate *float64
 	// Quorum is how many nodes must have a block's hash before it is published. The default is one.
 	Quorum int
 	// APIURL is Chainbell's API, without /v1.
@@ -116,10 +119,14 @@ func (c *Config) validate() error {
 		return fmt.Errorf("--mempool is not for the %s family", c.Family)
 	case c.Quorum < 1 || c.Quorum > len(c.RPCURLs):
 		return fmt.Errorf("--quorum must be from 1 to the number of nodes, which is %d", len(c.RPCURLs))
-	case c.RPCRate < 0 || math.IsNaN(c.RPCRate) || math.IsInf(c.RPCRate, 0):
+	case !isRate(c.RPCRate):
 		return errors.New("--rpc-rate must be a positive number of calls a second")
+	case c.BalanceRate != nil && !isRate(*c.BalanceRate):
+		return errors.New("--balance-rate must be a number of calls a second, or 0 to check balances only on request")
 	case c.PollInterval < 0:
 		return errors.New("--poll-interval must be positive")
 	}
 	return nil
 }
+
+func isRate(rate float64) bool { return rate >= 0 && !math.IsInf(rate, 0) }

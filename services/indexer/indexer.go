@@ -155,6 +155,7 @@ func (ix *Indexer) Run(ctx context.Context) error {
 	if ix.cfg.ToBlock == nil {
 		background.Go(func() { ix.runRescans(ctx) })
 		background.Go(func() { ix.fillGaps(ctx) })
+		background.Go(func() { ix.checkBalances(ctx) })
 	}
 	ix.follow(ctx, f)
 	return nil

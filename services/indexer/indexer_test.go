@@ -38,6 +38,7 @@ func TestNewNamesTheFlag(t *testing.T) {
 		"Tron's mempool":                       {func(c *Config) { c.Family, c.Mempool = "tron", true }, "--mempool"},
 		"traces, auto":                         {func(c *Config) { c.Traces = "auto" }, "--traces"},
 		"a quorum of two, with one node twice": {func(c *Config) { c.Quorum, c.RPCURLs = 2, append(c.RPCURLs, c.RPCURLs...) }, "--quorum"},
+		"a negative balance rate":              {func(c *Config) { c.BalanceRate = new(-1.0) }, "--balance-rate"},
 		"a negative rate":                      {func(c *Config) { c.RPCRate = -1 }, "--rpc-rate"},
 		"a negative wait":                      {func(c *Config) { c.PollInterval = -1 }, "--poll-interval"},
 	} {

@@ -30,8 +30,10 @@ const (
 type node struct {
 	label  string
 	client *rpc.Client
-	// live reads for the follower, behind for gaps, and beside for everything else. None can take another's connections.
-	live, behind, beside *reader
+	// live reads for the follower, behind for gaps, balances for their checks, and beside for everything else. None can
+	// take another's connections.
+	live, behind, balances, beside *reader
+	balanceClient                  *rpc.Client
 	// wake asks for its survey ahead of time.
 	wake chan struct{}
 
@@ -83,6 +85,8 @@ func newNodes(ix *Indexer) (*nodes, error) {
 		n := &node{label: fmt.Sprintf("node %d (%s)", i+1, client.Label()), client: client, wake: make(chan struct{}, 1)}
 		n.live = &reader{Source: open(client), node: n}
 		n.behind = &reader{Source: open(client.Behind(ix.family.MaxInFlight / 2)), node: n}
+		n.balanceClient = client.Behind(balancesInFlight)
+		n.balances = &reader{Source: open(n.balanceClient), node: n}
 		n.beside = &reader{Source: open(client.Beside(besideInFlight)), node: n}
 		ns.all = append(ns.all, n)
 	}
@@ -94,6 +98,15 @@ func (ns *nodes) close() {
 	for _, n := range ns.all {
 		n.client.Close()
 	}
+}
+
+// calls counts those made so far to follow the chain, and for balances.
+func (ns *nodes) calls() (live, balances int64) {
+	for _, n := range ns.all {
+		live += n.client.Calls()
+		balances += n.balanceClient.Calls()
+	}
+	return live, balances
 }
 
 func (ns *nodes) state(n *node) nodeState {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 	"github.com/btcsuite/btcd/btcutil/bech32"
@@ -70,4 +71,36 @@ func (c *Chain) segwitAddress(version byte, program []byte, encode func(string, 
 	prefix := c.Encoding.SegwitPrefix
 	address, _ := encode(prefix[:len(prefix)-len("1")], append([]byte{version}, groups...))
 	return address
+}
+
+// script returns what an address stands for, or nil if it is not one of this chain's.
+func (c *Chain) script(address string) []byte {
+	hash, version, err := base58.CheckDecode(address)
+	switch encoding := c.Encoding; {
+	case err != nil:
+		return c.segwitScript(address)
+	case len(hash) != ripemd160.Size:
+	case version == encoding.KeyVersion:
+		return slices.Concat([]byte{opDup, opHash160, ripemd160.Size}, hash, []byte{opEqualVerify, opCheckSig})
+	case version == encoding.ScriptVersion, version == encoding.OldScriptVersion && version != 0:
+		return slices.Concat([]byte{opHash160, ripemd160.Size}, hash, []byte{opEqual})
+	}
+	return nil
+}
+
+func (c *Chain) segwitScript(address string) []byte {
+	const lastVersion = 16
+	prefix, groups, _, err := bech32.DecodeGeneric(address)
+	if err != nil || prefix+"1" != c.Encoding.SegwitPrefix || len(groups) == 0 || groups[0] > lastVersion {
+		return nil
+	}
+	program, err := bech32.ConvertBits(groups[1:], 5, 8, false)
+	if err != nil {
+		return nil
+	}
+	op := byte(op0)
+	if groups[0] > 0 {
+		op = op1 + groups[0] - 1
+	}
+	return append([]byte{op, byte(len(program))}, program...)
 }

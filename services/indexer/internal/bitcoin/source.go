@@ -19,9 +19,12 @@ const (
 )
 
 // Family keeps few blocks in memory, since a full one is large, and few calls in flight, since a node queues only 16.
-var Family = source.Family{Window: 2, MaxInFlight: 8, Sources: func(opts source.Options) func(*rpc.Client) source.Source {
-	return func(client *rpc.Client) source.Source { return &node{client: client, opts: opts} }
-}}
+var Family = source.Family{
+	Window: 2, MaxInFlight: 8, ScansForBalances: true,
+	Sources: func(opts source.Options) func(*rpc.Client) source.Source {
+		return func(client *rpc.Client) source.Source { return &node{client: client, opts: opts} }
+	},
+}
 
 type node struct {
 	client *rpc.Client

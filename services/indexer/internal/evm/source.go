@@ -36,6 +36,8 @@ type node struct {
 	traceMethod           atomic.Int32
 	blockReceiptsFailures atomic.Int64
 	noBlockReceipts       rpc.Pause
+	// noPast is set for a node that lacks the state of confirmed blocks.
+	noPast rpc.Pause
 }
 
 func (s *node) Chain(ctx context.Context) (source.Chain, error) {

@@ -10,10 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -57,6 +59,7 @@ type Client struct {
 	turn chan struct{}
 	// yields has its calls wait for the other clients' while the node is paced.
 	yields bool
+	calls  *atomic.Int64
 }
 
 // New makes no request.
@@ -67,7 +70,7 @@ func New(cfg Config) (*Client, error) {
 	}
 	c := &Client{
 		cfg: cfg, url: u, header: http.Header{"Content-Type": {"application/json"}}, redactor: newRedactor(u),
-		throttle: newThrottle(cfg.Rate, cfg.Backoff), methods: new(methods),
+		throttle: newThrottle(cfg.Rate, cfg.Backoff), methods: new(methods), calls: new(atomic.Int64),
 		slots: make(chan struct{}, cfg.MaxInFlight), turn: make(chan struct{}, 1),
 		http: &http.Client{
 			Transport: &http.Transport{
@@ -90,6 +93,7 @@ func New(cfg Config) (*Client, error) {
 func (c *Client) Beside(maxInFlight int) *Client {
 	other := *c
 	other.slots, other.turn = make(chan struct{}, maxInFlight), make(chan struct{}, 1)
+	other.calls = new(atomic.Int64)
 	return &other
 }
 
@@ -103,6 +107,12 @@ func (c *Client) Behind(maxInFlight int) *Client {
 // IsSlowed reports whether the node's refusals have lowered the pace.
 func (c *Client) IsSlowed() bool { return c.throttle.limiter.Limit() < c.throttle.ceiling }
 
+// IsPaced reports whether calls wait for a pace, the operator's or one that was learnt.
+func (c *Client) IsPaced() bool { return c.throttle.limiter.Limit() != rate.Inf }
+
+// Calls counts those that this client has made, each of a batch's too, and none of the clients beside it.
+func (c *Client) Calls() int64 { return c.calls.Load() }
+
 // Label names the node for an operator.
 func (c *Client) Label() string { return label(c.url) }
 
@@ -112,16 +122,18 @@ func (c *Client) MaxInFlight() int { return cap(c.slots) }
 // Close drops idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
+// call is a JSON-RPC request.
+type call struct {
+	Version string `json:"jsonrpc"`
+	ID      int    `json:"id"`
+	Method  string `json:"method"`
+	Params  []any  `json:"params"`
+}
+
 // Call returns a JSON-RPC method's result, or [ErrNotYet] for null.
 func Call[T any](ctx context.Context, c *Client, method string, params ...any) (T, error) {
-	type request struct {
-		Version string `json:"jsonrpc"`
-		ID      int    `json:"id"`
-		Method  string `json:"method"`
-		Params  []any  `json:"params"`
-	}
 	var result *T
-	err := c.do(ctx, method, c.url, request{"2.0", 1, method, params}, func(body io.Reader) (jsontext.Value, error) {
+	err := c.do(ctx, method, c.url, call{"2.0", 1, method, params}, func(body io.Reader) (jsontext.Value, error) {
 		var envelope struct {
 			Result *T             `json:"result"`
 			Error  jsontext.Value `json:"error,case:ignore"`

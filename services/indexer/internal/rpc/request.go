@@ -53,6 +53,8 @@ type methods struct {
 	probe atomic.Pointer[request]
 	// off holds the names of those that are switched off, until they next work.
 	off sync.Map
+	// noBatches is set for a node that has failed a batch.
+	noBatches Pause
 }
 
 func (c *Client) do(ctx context.Context, method string, target *url.URL, params any, read reader) error {
@@ -133,6 +135,7 @@ func (c *Client) send(ctx context.Context, r request) (sent time.Time, f *failur
 	asking, cancel := context.WithTimeoutCause(ctx, limit, ErrHung)
 	defer cancel()
 	sent = time.Now()
+	c.calls.Add(1)
 	f = c.post(asking, r)
 	switch {
 	case ctx.Err() != nil:

@@ -33,6 +33,8 @@ type Family struct {
 	MaxInFlight int
 	// MaxGap is the most numbers in a row that a chain may skip.
 	MaxGap uint64
+	// ScansForBalances says that a node reads its whole state for any look-up, so they are gathered and made once a day.
+	ScansForBalances bool
 	// Sources returns what makes a Source of each of one chain's nodes.
 	Sources func(Options) func(*rpc.Client) Source
 }

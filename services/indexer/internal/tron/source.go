@@ -221,6 +221,11 @@ func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
 var errNoConstants = errors.New("the node runs no contract for a caller: set vm.supportConstant = true")
 
 func (s *node) call(ctx context.Context, contract string, getter token.Getter) ([]byte, error) {
+	return s.callWith(ctx, "/wallet", address(contract), getter.Signature, "")
+}
+
+// callWith runs a contract's function with arguments in hex, on the state under /wallet or /walletsolidity.
+func (s *node) callWith(ctx context.Context, api string, contract address, signature, arguments string) ([]byte, error) {
 	if s.noConstants.Remaining() > 0 {
 		return nil, errNoConstants
 	}
@@ -230,9 +235,9 @@ func (s *node) call(ctx context.Context, contract string, getter token.Getter) (
 			Code    string `json:"code"`
 			Message string `json:"message"`
 		} `json:"result"`
-	}](ctx, s.client, "/wallet/triggerconstantcontract", map[string]string{
-		"owner_address": zeroAddress.hex(), "contract_address": address(contract).hex(),
-		"function_selector": getter.Signature,
+	}](ctx, s.client, api+"/triggerconstantcontract", map[string]string{
+		"owner_address": zeroAddress.hex(), "contract_address": contract.hex(),
+		"function_selector": signature, "parameter": arguments,
 	})
 	// The message is in hex, unless a proxy has asked for text.
 	decoded, _ := hex.DecodeString(answer.Outcome.Message)
