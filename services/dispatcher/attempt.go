@@ -68,6 +68,7 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 		return schedule.Answer{}, err
 	}
 	now := time.Now()
+	j.traceWaits(endpoint, now)
 	span := telemetry.Trace{Parent: n.GetTraceparent(), State: n.GetTracestate()}.Start("POST", trace.SpanKindClient, now)
 	defer span.End()
 	request := send.Request{
@@ -89,7 +90,16 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 		}
 	}
 	s.observe(j, reply, span)
-	return schedule.Answer{TimedOut: reply.Outcome == destination.Timeout, Took: took}, nil
+	return answerOf(reply.Outcome, took), nil
+}
+
+func answerOf(outcome destination.Outcome, took time.Duration) schedule.Answer {
+	answer := schedule.Answer{Took: took, Delivered: outcome == destination.Success, TimedOut: outcome == destination.Timeout}
+	switch outcome {
+	case destination.Timeout, destination.DNS, destination.TLS, destination.Connection, destination.Blocked:
+		answer.Unanswered = true
+	}
+	return answer
 }
 
 func newAttempt(j *job, deliveryID string, at time.Time, isSuccess bool) *pb.Attempt {

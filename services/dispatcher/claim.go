@@ -27,6 +27,9 @@ type claimer struct {
 	// wanted says that the scheduler has wants.
 	wanted chan struct{}
 
+	// dueCounts is by endpoint, from the latest list. service.mu guards it.
+	dueCounts map[string]uint64
+
 	answered atomic.Bool
 	// settled is closed once a recorder has answered, or has had time to.
 	settled chan struct{}
@@ -121,6 +124,7 @@ func (c *claimer) claim(wants []schedule.Want, lists bool) (int, error) {
 		c.scheduler.Claimed(wants, setOf(answer.GetDrained()), now)
 		if lists {
 			c.scheduler.FoundOnly(setOf(answer.GetDue()))
+			c.dueCounts = answer.GetDueCounts()
 		}
 	})
 	c.found(answer.GetDue())

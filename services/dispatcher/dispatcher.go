@@ -18,7 +18,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
-	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 const (
@@ -34,7 +33,9 @@ type Config struct {
 	Route   egress.Route
 	// UserAgent is sent unless a channel has its own.
 	UserAgent string
-	Logger    *slog.Logger
+	// Replicas counts the dispatchers that are running.
+	Replicas func() int
+	Logger   *slog.Logger
 }
 
 type service struct {
@@ -70,9 +71,7 @@ func Run(ctx context.Context, cfg Config) error {
 	s.scheduler = schedule.New(schedule.Usual, s.settingsOf, actions{s})
 	s.reporter = newBatcher(reportLinger, s.report)
 	s.claimer = newClaimer(s)
-	defer telemetry.Gauge("chainbell.attempts.in_flight", "", "Attempts that this replica is making.", func(observe telemetry.Observe) {
-		s.decide(func(time.Time) { observe(float64(s.scheduler.InFlight())) })
-	})()
+	defer s.registerGauges()()
 
 	var intake, upkeep sync.WaitGroup
 	intake.Go(func() { s.consume(ctx, broker.QueueFirstAttempts) })

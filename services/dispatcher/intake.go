@@ -53,6 +53,7 @@ func (s *service) take(msg jetstream.Msg) {
 	if open == nil {
 		return
 	}
+	s.observeQueueWait(deliveries[0], time.Now())
 	jobs := newJobs(deliveries, open)
 	s.decide(func(now time.Time) {
 		for _, j := range jobs {

@@ -82,6 +82,9 @@ func (s *service) observe(j *job, r send.Reply, span telemetry.Span) {
 	case j.onSchedule() && attempt.GetIsSuccess():
 		deliveryLatency.Record(s.work, max(late+took, 0).Seconds())
 	}
+	if attempt.GetIsSuccess() {
+		s.observeReceipt(j)
+	}
 
 	s.Logger.LogAttrs(s.work, slog.LevelInfo, "attempt", slog.String("outcome", string(r.Outcome)), slog.Int("status", r.Status),
 		slog.Int("attempt", number), slog.Int64("ms", took.Milliseconds()), slog.String("event_id", n.GetId()),

@@ -70,6 +70,7 @@ func newRig(t *testing.T) *rig {
 	go func() { _ = server.Serve(pipes) }()
 	t.Cleanup(func() { server.Close() })
 	loopback := netip.MustParseAddr("127.0.0.1")
+	r.Replicas = func() int { return 1 }
 	r.Route = egress.Route{
 		Guard:   egress.Guard{AllowHTTP: true, Allow: []netip.Prefix{netip.PrefixFrom(loopback, 32)}},
 		Resolve: func(context.Context, string) ([]netip.Addr, error) { return []netip.Addr{loopback}, nil },

@@ -32,10 +32,12 @@ func (ix *Indexer) publishBlock(ctx context.Context, block source.Block, finaliz
 	if block.Untraced {
 		head.Read = ingest.ReadNoTraces
 	}
+	ctx, endTrace := ix.traceBlock(ctx, block)
 	err := ix.publish(ctx, block.Transactions, ix.api.Publish)
 	if err == nil {
 		err = ix.api.Publish(ctx, head)
 	}
+	endTrace(err)
 	if err != nil {
 		return head, chainbellError{fmt.Errorf("publish block %d: %w", block.Number, err)}
 	}

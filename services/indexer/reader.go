@@ -98,6 +98,11 @@ func (ix *Indexer) open(ctx context.Context, r *reader) (latest source.Header, e
 
 // readBlock returns a whole block that the other nodes let stand.
 func (ix *Indexer) readBlock(ctx context.Context, r *reader, number uint64) (block source.Block, err error) {
+	began := time.Now()
+	defer func() {
+		block.ReadFrom = began
+		block.ReadUntil = time.Now()
+	}()
 	err = r.patiently(ctx, func(ctx context.Context) (err error) {
 		block, err = r.Block(ctx, number)
 		return err

@@ -88,6 +88,7 @@ func (a *chainApplier) tellDirectly(f firing, s statement, view ledger.View, off
 			}
 			windowID := a.windowID(f, offer)
 			content.WindowId = windowID[:]
+			content.DueBlockAt = s.GetDueBlockAt()
 			notification := &pb.Notification{ChannelId: offer.GetChannelId(), Content: &pb.Notification_Transaction{Transaction: content}}
 			a.out.complete(recipient{id, notification}, n, broker.PrefixFirst)
 			deliveries = append(deliveries, batch.First(notification, batch.Beside(s.record, text)))

@@ -82,6 +82,7 @@ func (a *eventApplier) notify(ctx context.Context, event *events.Event, in input
 	if span.IsRecording() {
 		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
 		span.SetAttributes(telemetry.Project.String(event.ProjectID))
+		span.Trace.Wait("wait for producer", time.Unix(0, in.at), time.Now(), telemetry.Project.String(event.ProjectID))
 	}
 	identity, err := event.Identity()
 	if err != nil {

@@ -66,6 +66,7 @@ func (a *chainApplier) publishFact(ctx context.Context, f firing, fired *pb.Owne
 	if len(offers) == 0 {
 		return a.out.transaction(ctx, statement{fact, record, ruling})
 	}
+	fact.DueBlockAt = f.dueBlockAt(f.offeredAt)
 	waited := a.traceOf(f, f.offeredAt)
 	fact.Traceparent, fact.Tracestate = waited.Parent, waited.State
 	return a.publishOffers(ctx, f, fired, statement{fact, record, ruling}, offers)

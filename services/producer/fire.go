@@ -3,17 +3,11 @@ package producer
 import (
 	"context"
 	"slices"
-	"time"
-
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
-	"github.com/chainbell/chainbell/services/internal/telemetry"
-	"github.com/chainbell/chainbell/services/producer/internal/chain"
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
 
@@ -24,6 +18,8 @@ type firing struct {
 	moments []match.Moment
 	// at is when the record that caused it was stored.
 	at int64
+	// headAt is the block time of the head that caused it, or 0.
+	headAt int64
 	// isNew says that it has just been reported, and isVerdict that its block's standing has changed.
 	isNew, isVerdict bool
 	// drop is set if it has left the mempool with no block.
@@ -93,7 +89,7 @@ func (a *chainApplier) notify(ctx context.Context, f firing, projectID string, o
 	for _, subscription := range s.subscriptions {
 		content := &pb.TransactionContent{
 			SubscriptionId: subscription.ID, V1Event: subscription.Trigger.V1Event(),
-			ChainGid: a.gid, Txid: f.GetTxid(), IsRescan: f.GetIsRescan(),
+			ChainGid: a.gid, Txid: f.GetTxid(), IsRescan: f.GetIsRescan(), DueBlockAt: f.dueBlockAt(s.moment),
 			Notice: notice.Kind, State: notice.State, Reason: notice.Reason, ReplacedBy: notice.ReplacedBy,
 		}
 		n.recipients = append(n.recipients, recipient{
@@ -113,17 +109,4 @@ func (a *chainApplier) bodyOf(ctx context.Context, r *reported, own []record.Own
 	}
 	whole, err := a.out.newRecord(ctx, body.Bytes(r.tx.Raw))
 	return &batch.Body{Record: whole}, err
-}
-
-// traceOf continues the transaction's trace, with a span for the wait if it was one for heads.
-func (a *chainApplier) traceOf(f firing, m match.Moment) telemetry.Trace {
-	parent := telemetry.Trace{Parent: f.GetTraceparent(), State: f.GetTracestate()}
-	if m.From.Depth == chain.Outside || m.Episode != 0 || m.Notice.Kind != "" {
-		return parent
-	}
-	span := parent.Start("wait for confirmations", trace.SpanKindInternal, time.Unix(0, f.GetReportedAt()))
-	defer span.End()
-	span.SetAttributes(telemetry.Chain.String(a.gid), telemetry.Txid.String(f.GetTxid()),
-		attribute.Int64("chainbell.depth", min(m.To.Depth, catalog.MaxDepth+1)))
-	return span.Trace
 }

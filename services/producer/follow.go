@@ -48,8 +48,12 @@ func (a *chainApplier) follow(ctx context.Context, step chain.Step, firings []fi
 			return err
 		}
 	}
+	var headAt int64
+	if len(step.Heads) > 0 {
+		headAt = step.Heads[len(step.Heads)-1].Time
+	}
 	for _, m := range moved.list {
-		if err := a.fireBlock(ctx, m); err != nil {
+		if err := a.fireBlock(ctx, m, headAt); err != nil {
 			return err
 		}
 	}
@@ -117,12 +121,12 @@ func (a *chainApplier) anyOwner(block *storedBlock, holds func(*match.Index) boo
 	return false
 }
 
-func (a *chainApplier) fireBlock(ctx context.Context, m *move) error {
+func (a *chainApplier) fireBlock(ctx context.Context, m *move, headAt int64) error {
 	return a.eachReport(ctx, m.Hash, func(r *reported) error {
 		if r.key() != m.Key {
 			return nil
 		}
-		f := firing{reported: r, moments: m.moments, at: a.lastAt, isVerdict: m.isVerdict}
+		f := firing{reported: r, moments: m.moments, at: a.lastAt, headAt: headAt, isVerdict: m.isVerdict}
 		isNotice := func(moment match.Moment) bool { return moment.Notice.Kind != "" }
 		if slices.ContainsFunc(f.moments, isNotice) && a.isIncluded(r.GetTxid()) {
 			f.moments = slices.DeleteFunc(slices.Clone(f.moments), isNotice)

@@ -22,6 +22,7 @@ func (a *chainApplier) reportInMempool(r *reported) {
 		return
 	}
 	describe(r)
+	a.traceMatch(r)
 	waits := !a.isIncluded(r.GetTxid())
 	if waits && !a.sightings.admit(r.Report, a.spare.Limit()) {
 		waits = false

@@ -92,9 +92,11 @@ func (o *outbox) kindOf(n news) (prefix string) {
 
 func (o *outbox) complete(r recipient, n news, prefix string) *pb.Notification {
 	r.Id, r.ProjectId, r.CreatedAt = r.id.String(), n.projectID, n.at
-	span := n.trace.Start("notify", trace.SpanKindProducer, time.Now())
+	now := time.Now()
+	span := n.trace.Start("notify", trace.SpanKindProducer, now)
 	defer span.End()
 	if span.IsRecording() {
+		r.QueuedAt = now.UnixNano()
 		span.SetAttributes(telemetry.Messaging("send", prefix+o.partition)...)
 		span.SetAttributes(telemetry.Notification(r.Notification)...)
 	}

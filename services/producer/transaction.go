@@ -3,14 +3,9 @@ package producer
 import (
 	"context"
 	"slices"
-	"time"
-
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/record"
-	"github.com/chainbell/chainbell/services/internal/telemetry"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 	"github.com/chainbell/chainbell/services/producer/internal/match"
 )
@@ -46,18 +41,11 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 
 // applyWhole takes a transaction that has all its parts, and counts the entries that projects track of it.
 func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Transaction, report *pb.Report) (entries int, err error) {
-	span := in.trace.Start("match", trace.SpanKindConsumer, time.Now())
-	defer span.End()
 	report.Owners, err = a.trackAndMove(ctx, tx, report.GetOwners())
 	if err != nil {
 		return 0, err
 	}
-	if span.IsRecording() {
-		span.SetAttributes(telemetry.Messaging("process", in.Subject())...)
-		span.SetAttributes(telemetry.Chain.String(a.gid), telemetry.Txid.String(tx.Txid))
-		span.SetAttributes(attribute.Int("chainbell.projects", len(report.GetOwners())))
-	}
-	report.Traceparent, report.Tracestate = span.Trace.Parent, span.Trace.State
+	report.Traceparent, report.Tracestate = in.trace.Parent, in.trace.State
 	entries = countEntries(report.GetOwners())
 	r := &reported{report, tx.Block, &content{tx: tx}}
 	if tx.Block.Hash == "" {
@@ -107,6 +95,7 @@ func (a *chainApplier) reportInBlock(r *reported) {
 		return
 	}
 	describe(r)
+	a.traceMatch(r)
 	block, at := r.block, r.GetReportedAt()
 	if r.tx.IsCoinbase {
 		r.Cohort = pb.Cohort_COHORT_COINBASE

@@ -17,8 +17,8 @@ import (
 const (
 	// answerTimeout is less than an asker waits, so that nothing is claimed for one that has given up.
 	answerTimeout = 4 * time.Second
-	// listedEndpoints is how many ids fit in a message beside a batch.
-	listedEndpoints = 4096
+	// So many ids, and so many of their counts, fit in a message beside a batch.
+	listedEndpoints, countedEndpoints = 4096, 1024
 )
 
 // answer serves the services that have no database, until ctx ends.
@@ -54,6 +54,7 @@ func (s *service) claim(ctx context.Context, question *pb.Claim) (proto.Message,
 			return nil, err
 		}
 		answer.Due = s.activeAmong(due)
+		answer.DueCounts = s.dueCounts(answer.GetDue())
 	}
 	if len(question.GetWants()) == 0 {
 		return answer, nil

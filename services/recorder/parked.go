@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -56,19 +55,37 @@ func (s *service) newHastener() func(context.Context) error {
 }
 
 // parkedCounts are the whole installation's.
-type parkedCounts struct{ due, later, held int }
+type parkedCounts struct {
+	due, later, held int
+	// dueOf is by endpoint.
+	dueOf map[string]uint64
+}
+
+// dueCounts returns the last count of each of the endpoints that had deliveries due.
+func (s *service) dueCounts(endpointIDs []string) map[string]uint64 {
+	last := s.parked.Load()
+	if last == nil {
+		return nil
+	}
+	counts := map[string]uint64{}
+	for _, id := range endpointIDs[:min(len(endpointIDs), countedEndpoints)] {
+		if count := last.dueOf[id]; count > 0 {
+			counts[id] = count
+		}
+	}
+	return counts
+}
 
 // watchParked counts the parked deliveries, and drops those of deleted endpoints, until ctx ends.
 func (s *service) watchParked(ctx context.Context) {
-	var latest atomic.Pointer[parkedCounts]
 	defer telemetry.Gauge("chainbell.history.parked", "", "Deliveries of active endpoints that wait in the history, by whether they are due.", func(observe telemetry.Observe) {
-		if c := latest.Load(); c != nil {
+		if c := s.parked.Load(); c != nil {
 			observe(float64(c.due), "due", "true")
 			observe(float64(c.later), "due", "false")
 		}
 	})()
 	defer telemetry.Gauge("chainbell.history.held", "", "Deliveries of disabled channels that wait in the history.", func(observe telemetry.Observe) {
-		if c := latest.Load(); c != nil {
+		if c := s.parked.Load(); c != nil {
 			observe(float64(c.held))
 		}
 	})()
@@ -78,7 +95,7 @@ func (s *service) watchParked(ctx context.Context) {
 		_ = s.Broker.Retry(ctx, "count the parked deliveries", func() error {
 			counts, err := s.countParked(ctx)
 			if err == nil {
-				latest.Store(&counts)
+				s.parked.Store(&counts)
 			}
 			return err
 		})
@@ -96,6 +113,7 @@ func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error)
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return sum, err
 	}
+	sum.dueOf = map[string]uint64{}
 	for id, c := range counts {
 		switch channel := s.Catalog.Channels.Get(id); {
 		case channel.Gone():
@@ -104,6 +122,7 @@ func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error)
 			}
 		case channel.Active():
 			sum.due += c.Due
+			sum.dueOf[id] = uint64(c.Due)
 			sum.later += c.Later
 		default:
 			sum.held += c.Due + c.Later

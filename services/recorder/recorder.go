@@ -34,6 +34,8 @@ type service struct {
 	Config
 	// All that the broker was given before recordedUntil, in Unix nanoseconds, is in the history.
 	recordedUntil atomic.Int64
+	// parked is nil before the first count.
+	parked atomic.Pointer[parkedCounts]
 }
 
 // Run records until ctx ends.

@@ -41,11 +41,11 @@ func TestTheClusterLosesNothing(t *testing.T) {
 	rolling, restart := fault{"rolling restart", rollingRestart}, fault{"restart the cluster", restartCluster}
 
 	// The short run inflicts faults together, since most take an ack wait to get over.
-	steps := [][]fault{{rolling}, kills, freezes, cuts, {loseLeader("CHAINBELL_NOTIFICATIONS")}, failovers, {restart}}
+	steps := [][]fault{{rolling}, kills, freezes, cuts, {loseMachine("CHAINBELL_NOTIFICATIONS")}, failovers, {restart}}
 	if n := rounds(t); n > 0 {
 		all := slices.Concat(kills, cuts, freezes, failovers, []fault{rolling, restart, isolateLeader("CHAINBELL_NOTIFICATIONS")})
 		for _, stream := range []string{"CHAINBELL_INGEST", "CHAINBELL_NOTIFICATIONS", "CHAINBELL_RETRIES"} {
-			all = append(all, loseLeader(stream))
+			all = append(all, loseLeader(stream), loseMachine(stream))
 		}
 		steps = slices.Collect(slices.Chunk(slices.Repeat(all, n), 1))
 		c.random.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
@@ -261,6 +261,31 @@ func loseLeader(stream string) fault {
 			server.Start()
 			c.leader(stream)
 		}
+	}}
+}
+
+// loseMachine starts every replica of every service while a stream's last leader is dead.
+func loseMachine(stream string) fault {
+	return fault{"start every service without the leader of " + stream, func(c *cluster) func() {
+		mend := loseLeader(stream).inflict(c)
+		for _, p := range c.processes() {
+			p.Signal(syscall.SIGTERM)
+		}
+		for _, p := range c.processes() {
+			p.Wait()
+		}
+		began := time.Now()
+		for _, p := range c.processes() {
+			p.Start()
+		}
+		c.awaitReady()
+		took := time.Since(began)
+		c.t.Logf("the services were ready after %s", took.Round(100*time.Millisecond))
+		// The short run shares its machine with other tests.
+		if took > 30*time.Second && rounds(c.t) > 0 {
+			c.t.Error("that is past the promised 30 seconds")
+		}
+		return mend
 	}}
 }
 

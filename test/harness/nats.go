@@ -24,13 +24,21 @@ func NATSServer(t testing.TB, listen, jetStream, more string) (*Process, string)
 // NATSCluster runs three servers with further settings, and returns their URLs as one list.
 func NATSCluster(t testing.TB, jetStream, more string) string {
 	t.Helper()
+	_, url := NATSServers(t, jetStream, more)
+	return url
+}
+
+// NATSServers is NATSCluster that returns the servers too. They are named nats-0, nats-1 and nats-2.
+func NATSServers(t testing.TB, jetStream, more string) (servers []*Process, url string) {
+	t.Helper()
 	var clients, routes []string
 	for range 3 {
 		clients, routes = append(clients, FreeAddr(t)), append(routes, FreeAddr(t))
 	}
 	for i := range clients {
-		NATSServer(t, clients[i], jetStream, fmt.Sprintf("server_name: nats-%d\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
+		server, _ := NATSServer(t, clients[i], jetStream, fmt.Sprintf("server_name: nats-%d\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
 			i, routes[i], strings.Join(routes, `", "nats://`), more))
+		servers = append(servers, server)
 	}
-	return "nats://" + strings.Join(clients, ",nats://")
+	return servers, "nats://" + strings.Join(clients, ",nats://")
 }

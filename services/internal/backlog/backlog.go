@@ -30,6 +30,8 @@ type snapshot struct {
 	stages         map[string]stage
 	waiting, aside uint64
 	storage        broker.Storage
+	// missing counts the streams' missing replicas, by server.
+	missing map[string]int
 }
 
 type reader struct {
@@ -64,6 +66,15 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 	gauge("chainbell.backlog.oldest_age", "s", "The age of the oldest message that a stage has not finished.", func(s *snapshot, observe telemetry.Observe) {
 		for name, stage := range s.stages {
 			observe(stage.oldest.Seconds(), "stage", name)
+		}
+	})
+	gauge("chainbell.broker.missing_replicas", "", "Streams whose replica on a server doesn't answer.", func(s *snapshot, observe telemetry.Observe) {
+		// With that series the metric is there while all is well.
+		observe(float64(s.missing[broker.NoServer]), "server", broker.NoServer)
+		for server, streams := range s.missing {
+			if server != broker.NoServer {
+				observe(float64(streams), "server", server)
+			}
 		}
 	})
 	single("chainbell.retries.waiting", "", "Retries on the broker's timer.", func(s *snapshot) uint64 { return s.waiting })
@@ -120,10 +131,11 @@ func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	timers, err2 := r.broker.Timers(ctx)
 	aside, err3 := r.broker.Info(ctx, broker.StreamAside)
 	storage, err4 := r.broker.Storage(ctx)
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
+	missing, err5 := r.broker.MissingReplicas(ctx)
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return nil, err
 	}
-	s := &snapshot{stages: map[string]stage{"ingest": {}}, aside: aside.Msgs, storage: storage}
+	s := &snapshot{stages: map[string]stage{"ingest": {}}, aside: aside.Msgs, storage: storage, missing: missing}
 	if ingest.Msgs > 0 {
 		s.stages["ingest"] = stage{ingest.Msgs, time.Since(ingest.FirstTime)}
 	}

@@ -192,6 +192,7 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 	if versions := r.merged.GetVersions(); len(versions) > 0 {
 		last = versions[len(versions)-1]
 	}
+	r.keepTrace(f)
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
 	mergeExpected(r.merged, f.TransactionFact)
 	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())

@@ -119,6 +119,11 @@ func (w *factWriter) addNotice(r *revision, offer *pb.DepositOffer, notice ledge
 	}
 	trace := r.trace()
 	n.Traceparent, n.Tracestate = trace.Parent, trace.State
+	content.DueBlockAt = r.latestFact().GetDueBlockAt()
+	if trace.IsSampled() {
+		// A fact's revision is the time at which the producer decided it.
+		n.QueuedAt = r.latestFact().GetRevision()
+	}
 	w.notices = append(w.notices, &arrival{
 		id: n.GetId(), projectID: r.projectID, notification: n, transaction: r,
 		body:     &body{cut: &pb.Body{}, record: newSource(&pb.Record{Data: text})},

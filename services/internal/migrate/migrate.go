@@ -137,13 +137,12 @@ func tryUpgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 
 // Check returns a permanent error if this process must stop because another format is in use. An older process can be
 // back without a restart, after a pause or a partition, and knows no better; then the newer one restarts, and waits.
-func Check(ctx context.Context, b *broker.Broker) error {
+func Check(ctx context.Context, b *broker.Broker, running []broker.Process) error {
 	if _, err := b.StoredFormat(ctx); err != nil {
 		return err
 	}
-	older, err := olderProcesses(ctx, b)
-	if err == nil && len(older) > 0 {
-		err = broker.Permanent(fmt.Errorf("%s is running, and formats never run together: stop it", older[0]))
+	if older := olderAmong(running); len(older) > 0 {
+		return broker.Permanent(fmt.Errorf("%s is running, and formats never run together: stop it", older[0]))
 	}
-	return err
+	return nil
 }

@@ -55,17 +55,17 @@ func findOlder(ctx context.Context, b *broker.Broker, isUpgrade bool) ([]string,
 			return connections, err
 		}
 	}
-	return olderProcesses(ctx, b)
+	processes, err := b.Processes(ctx)
+	return olderAmong(processes), err
 }
 
-func olderProcesses(ctx context.Context, b *broker.Broker) (older []string, err error) {
-	processes, err := b.Processes(ctx)
+func olderAmong(processes []broker.Process) (older []string) {
 	for _, p := range processes {
 		if p.Format < broker.Format {
 			older = append(older, p.String())
 		}
 	}
-	return older, err
+	return older
 }
 
 // connectionName matches Chainbell's connections. Those of format 1 have no role and no number.

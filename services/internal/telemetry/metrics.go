@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"sync"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -22,6 +23,18 @@ func Labels(pairs ...string) metric.MeasurementOption {
 	return metric.WithAttributeSet(attribute.NewSet(attributes...))
 }
 
+// chainLabels is by chain. Only the operator's indexers can add a chain.
+var chainLabels sync.Map
+
+// ChainLabel is Labels for a chain, which is prepared once.
+func ChainLabel(gid string) metric.MeasurementOption {
+	label, isKnown := chainLabels.Load(gid)
+	if !isKnown {
+		label, _ = chainLabels.LoadOrStore(gid, Labels("chain", gid))
+	}
+	return label.(metric.MeasurementOption)
+}
+
 // Counter declares a counter, in a package-level variable. It starts at zero for each of the label sets given.
 func Counter(name, description string, known ...metric.MeasurementOption) metric.Int64Counter {
 	counter := must(meter.Int64Counter(name, metric.WithDescription(description)))
@@ -38,8 +51,17 @@ func Counter(name, description string, known ...metric.MeasurementOption) metric
 
 // Seconds declares a histogram of durations from a millisecond to an hour.
 func Seconds(name, description string) metric.Float64Histogram {
+	return histogram(name, description, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
+}
+
+// BlockSeconds declares a histogram of durations that start at a block's time, which most chains give in whole seconds.
+func BlockSeconds(name, description string) metric.Float64Histogram {
+	return histogram(name, description, .5, 1, 2, 3, 5, 7.5, 10, 15, 20, 30, 60, 120, 300, 600, 1800, 3600, 6*3600)
+}
+
+func histogram(name, description string, bounds ...float64) metric.Float64Histogram {
 	return must(meter.Float64Histogram(name, metric.WithDescription(description), metric.WithUnit("s"),
-		metric.WithExplicitBucketBoundaries(.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 3600)))
+		metric.WithExplicitBucketBoundaries(bounds...)))
 }
 
 // Observe reports one value of a gauge, with name and value pairs as its labels.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,11 @@ func (t Trace) ID() string {
 		return ""
 	}
 	return t.Parent[3:35]
+}
+
+// IsSampled reports whether the trace's spans are being recorded, which is the lowest bit of its flags.
+func (t Trace) IsSampled() bool {
+	return t.Parent != "" && strings.ContainsAny(t.Parent[len(t.Parent)-1:], "13579bdf")
 }
 
 func (t Trace) context() context.Context {

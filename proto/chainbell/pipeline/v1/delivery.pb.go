@@ -313,6 +313,8 @@ type Notification struct {
 	IsTest      bool   `protobuf:"varint,5,opt,name=is_test,json=isTest,proto3" json:"is_test,omitempty"`
 	Traceparent string `protobuf:"bytes,6,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	Tracestate  string `protobuf:"bytes,7,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// When the producer made it, which is where the dispatcher's spans begin. Set only in a trace that is recorded.
+	QueuedAt int64 `protobuf:"varint,15,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
 	// Types that are valid to be assigned to Content:
 	//
 	//	*Notification_Transaction
@@ -401,6 +403,13 @@ func (x *Notification) GetTracestate() string {
 	return ""
 }
 
+func (x *Notification) GetQueuedAt() int64 {
+	if x != nil {
+		return x.QueuedAt
+	}
+	return 0
+}
+
 func (x *Notification) GetContent() isNotification_Content {
 	if x != nil {
 		return x.Content
@@ -461,7 +470,9 @@ type TransactionContent struct {
 	// The event's name if the body is one deposit.
 	DepositEvent string `protobuf:"bytes,12,opt,name=deposit_event,json=depositEvent,proto3" json:"deposit_event,omitempty"`
 	// What the duplicate window knows it by, if that is not its id.
-	WindowId      []byte `protobuf:"bytes,13,opt,name=window_id,json=windowId,proto3" json:"window_id,omitempty"`
+	WindowId []byte `protobuf:"bytes,13,opt,name=window_id,json=windowId,proto3" json:"window_id,omitempty"`
+	// The time of the block that made it due: its own, or the last of the confirmations asked for. 0 if no block did.
+	DueBlockAt    int64 `protobuf:"varint,15,opt,name=due_block_at,json=dueBlockAt,proto3" json:"due_block_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -571,6 +582,13 @@ func (x *TransactionContent) GetWindowId() []byte {
 		return x.WindowId
 	}
 	return nil
+}
+
+func (x *TransactionContent) GetDueBlockAt() int64 {
+	if x != nil {
+		return x.DueBlockAt
+	}
+	return 0
 }
 
 // EventContent says which event a notification is about.
@@ -1331,7 +1349,9 @@ type Claimed struct {
 	Drained []string `protobuf:"bytes,2,rep,name=drained,proto3" json:"drained,omitempty"`
 	Due     []string `protobuf:"bytes,3,rep,name=due,proto3" json:"due,omitempty"`
 	// Nanoseconds. What was parked longer ago than this is in the table.
-	Lag           int64 `protobuf:"varint,4,opt,name=lag,proto3" json:"lag,omitempty"`
+	Lag int64 `protobuf:"varint,4,opt,name=lag,proto3" json:"lag,omitempty"`
+	// About how many deliveries are due, for those in due that had any at the last count.
+	DueCounts     map[string]uint64 `protobuf:"bytes,5,rep,name=due_counts,json=dueCounts,proto3" json:"due_counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1392,6 +1412,13 @@ func (x *Claimed) GetLag() int64 {
 		return x.Lag
 	}
 	return 0
+}
+
+func (x *Claimed) GetDueCounts() map[string]uint64 {
+	if x != nil {
+		return x.DueCounts
+	}
+	return nil
 }
 
 // Endpoints signals that these have newly parked deliveries.
@@ -1510,7 +1537,7 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\x04Body\x12\x16\n" +
 	"\x06record\x18\x01 \x01(\rR\x06record\x12\x12\n" +
 	"\x04cuts\x18\x02 \x03(\rR\x04cuts\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xf9\x02\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\x96\x03\n" +
 	"\fNotification\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\n" +
@@ -1523,11 +1550,12 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\vtraceparent\x18\x06 \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\a \x01(\tR\n" +
-	"tracestate\x12M\n" +
+	"tracestate\x12\x1b\n" +
+	"\tqueued_at\x18\x0f \x01(\x03R\bqueuedAt\x12M\n" +
 	"\vtransaction\x18\b \x01(\v2).chainbell.pipeline.v1.TransactionContentH\x00R\vtransaction\x12;\n" +
 	"\x05event\x18\t \x01(\v2#.chainbell.pipeline.v1.EventContentH\x00R\x05eventB\t\n" +
 	"\acontentJ\x04\b\n" +
-	"\x10\vJ\x04\b\v\x10\f\"\xdb\x02\n" +
+	"\x10\vJ\x04\b\v\x10\f\"\xfd\x02\n" +
 	"\x12TransactionContent\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1b\n" +
 	"\tchain_gid\x18\x02 \x01(\tR\bchainGid\x12\x12\n" +
@@ -1541,7 +1569,9 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\vreplaced_by\x18\v \x01(\tR\n" +
 	"replacedBy\x12#\n" +
 	"\rdeposit_event\x18\f \x01(\tR\fdepositEvent\x12\x1b\n" +
-	"\twindow_id\x18\r \x01(\fR\bwindowIdJ\x04\b\x05\x10\x06J\x04\b\x06\x10\a\"\xb5\x01\n" +
+	"\twindow_id\x18\r \x01(\fR\bwindowId\x12 \n" +
+	"\fdue_block_at\x18\x0f \x01(\x03R\n" +
+	"dueBlockAtJ\x04\b\x05\x10\x06J\x04\b\x06\x10\a\"\xb5\x01\n" +
 	"\fEventContent\x12\x1d\n" +
 	"\n" +
 	"event_type\x18\x01 \x01(\tR\teventType\x12\x1f\n" +
@@ -1613,12 +1643,17 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\x04Want\x12\x1d\n" +
 	"\n" +
 	"channel_id\x18\x01 \x01(\tR\tchannelId\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\rR\x05count\"{\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"\x87\x02\n" +
 	"\aClaimed\x122\n" +
 	"\x05batch\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BatchR\x05batch\x12\x18\n" +
 	"\adrained\x18\x02 \x03(\tR\adrained\x12\x10\n" +
 	"\x03due\x18\x03 \x03(\tR\x03due\x12\x10\n" +
-	"\x03lag\x18\x04 \x01(\x03R\x03lag\",\n" +
+	"\x03lag\x18\x04 \x01(\x03R\x03lag\x12L\n" +
+	"\n" +
+	"due_counts\x18\x05 \x03(\v2-.chainbell.pipeline.v1.Claimed.DueCountsEntryR\tdueCounts\x1a<\n" +
+	"\x0eDueCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\",\n" +
 	"\tEndpoints\x12\x1f\n" +
 	"\vchannel_ids\x18\x01 \x03(\tR\n" +
 	"channelIds\"6\n" +
@@ -1637,7 +1672,7 @@ func file_chainbell_pipeline_v1_delivery_proto_rawDescGZIP() []byte {
 	return file_chainbell_pipeline_v1_delivery_proto_rawDescData
 }
 
-var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_chainbell_pipeline_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_chainbell_pipeline_v1_delivery_proto_goTypes = []any{
 	(*Batch)(nil),              // 0: chainbell.pipeline.v1.Batch
 	(*Record)(nil),             // 1: chainbell.pipeline.v1.Record
@@ -1657,13 +1692,14 @@ var file_chainbell_pipeline_v1_delivery_proto_goTypes = []any{
 	(*Claimed)(nil),            // 15: chainbell.pipeline.v1.Claimed
 	(*Endpoints)(nil),          // 16: chainbell.pipeline.v1.Endpoints
 	(*Delivered)(nil),          // 17: chainbell.pipeline.v1.Delivered
-	(*Facts)(nil),              // 18: chainbell.pipeline.v1.Facts
+	nil,                        // 18: chainbell.pipeline.v1.Claimed.DueCountsEntry
+	(*Facts)(nil),              // 19: chainbell.pipeline.v1.Facts
 }
 var file_chainbell_pipeline_v1_delivery_proto_depIdxs = []int32{
 	1,  // 0: chainbell.pipeline.v1.Batch.records:type_name -> chainbell.pipeline.v1.Record
 	3,  // 1: chainbell.pipeline.v1.Batch.bodies:type_name -> chainbell.pipeline.v1.Body
 	7,  // 2: chainbell.pipeline.v1.Batch.deliveries:type_name -> chainbell.pipeline.v1.Delivery
-	18, // 3: chainbell.pipeline.v1.Batch.facts:type_name -> chainbell.pipeline.v1.Facts
+	19, // 3: chainbell.pipeline.v1.Batch.facts:type_name -> chainbell.pipeline.v1.Facts
 	5,  // 4: chainbell.pipeline.v1.Notification.transaction:type_name -> chainbell.pipeline.v1.TransactionContent
 	6,  // 5: chainbell.pipeline.v1.Notification.event:type_name -> chainbell.pipeline.v1.EventContent
 	4,  // 6: chainbell.pipeline.v1.Delivery.notification:type_name -> chainbell.pipeline.v1.Notification
@@ -1676,11 +1712,12 @@ var file_chainbell_pipeline_v1_delivery_proto_depIdxs = []int32{
 	8,  // 13: chainbell.pipeline.v1.Failure.attempt:type_name -> chainbell.pipeline.v1.Attempt
 	14, // 14: chainbell.pipeline.v1.Claim.wants:type_name -> chainbell.pipeline.v1.Want
 	0,  // 15: chainbell.pipeline.v1.Claimed.batch:type_name -> chainbell.pipeline.v1.Batch
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 16: chainbell.pipeline.v1.Claimed.due_counts:type_name -> chainbell.pipeline.v1.Claimed.DueCountsEntry
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_delivery_proto_init() }
@@ -1699,7 +1736,7 @@ func file_chainbell_pipeline_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_delivery_proto_rawDesc), len(file_chainbell_pipeline_v1_delivery_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

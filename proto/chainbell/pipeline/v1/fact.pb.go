@@ -187,8 +187,10 @@ type TransactionFact struct {
 	Offers []*DepositOffer `protobuf:"bytes,18,rep,name=offers,proto3" json:"offers,omitempty"`
 	// Set if the producer has sent that itself, in the same batch.
 	OffersAreSettled bool `protobuf:"varint,19,opt,name=offers_are_settled,json=offersAreSettled,proto3" json:"offers_are_settled,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// For the offers' webhooks, as in TransactionContent.
+	DueBlockAt    int64 `protobuf:"varint,40,opt,name=due_block_at,json=dueBlockAt,proto3" json:"due_block_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TransactionFact) Reset() {
@@ -352,6 +354,13 @@ func (x *TransactionFact) GetOffersAreSettled() bool {
 		return x.OffersAreSettled
 	}
 	return false
+}
+
+func (x *TransactionFact) GetDueBlockAt() int64 {
+	if x != nil {
+		return x.DueBlockAt
+	}
+	return 0
 }
 
 // DepositOffer says that a subscription takes the transaction's deposit to one address in one asset, if that is large
@@ -800,7 +809,7 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12J\n" +
 	"\ftransactions\x18\x02 \x03(\v2&.chainbell.pipeline.v1.TransactionFactR\ftransactions\x128\n" +
 	"\x06blocks\x18\x03 \x03(\v2 .chainbell.pipeline.v1.BlockFactR\x06blocks\x120\n" +
-	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\xe1\x05\n" +
+	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\x83\x06\n" +
 	"\x0fTransactionFact\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x12\n" +
@@ -827,7 +836,9 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\bactivity\x18\x0e \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bactivity\x121\n" +
 	"\x05skips\x18\x0f \x03(\v2\x1b.chainbell.pipeline.v1.SkipR\x05skips\x12;\n" +
 	"\x06offers\x18\x12 \x03(\v2#.chainbell.pipeline.v1.DepositOfferR\x06offers\x12,\n" +
-	"\x12offers_are_settled\x18\x13 \x01(\bR\x10offersAreSettled\"\xbe\x02\n" +
+	"\x12offers_are_settled\x18\x13 \x01(\bR\x10offersAreSettled\x12 \n" +
+	"\fdue_block_at\x18( \x01(\x03R\n" +
+	"dueBlockAt\"\xbe\x02\n" +
 	"\fDepositOffer\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x1d\n" +
 	"\n" +

@@ -13,6 +13,8 @@ type batch struct {
 	subject string
 	records [][]byte
 	bytes   int
+	// isTraced says that one of the records is worth a span.
+	isTraced bool
 }
 
 // packer fills batches, keeping each subject's records in order.
@@ -20,7 +22,7 @@ type packer struct {
 	batches []batch
 }
 
-func (p *packer) add(subject string, raw []byte) {
+func (p *packer) add(subject string, raw []byte, isTraced bool) {
 	size := len(raw) + framing
 	i := len(p.batches) - 1
 	for i >= 0 && p.batches[i].subject != subject {
@@ -32,4 +34,5 @@ func (p *packer) add(subject string, raw []byte) {
 	}
 	p.batches[i].records = append(p.batches[i].records, raw)
 	p.batches[i].bytes += size
+	p.batches[i].isTraced = p.batches[i].isTraced || isTraced
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -29,10 +30,11 @@ func (a *API) publisher(k *kind) func(context.Context, *rest.Call) (model.Accept
 			return model.Accepted{}, err
 		}
 
-		var span telemetry.Span
 		parent := telemetry.Extract(call.Request.Header.Get("Traceparent"), call.Request.Header.Get("Tracestate"))
+		span := telemetry.Span{Trace: parent}
+		isTraced := slices.ContainsFunc(batches, func(b batch) bool { return b.isTraced })
 		// Several records with no parent each get a trace of their own from the producer.
-		if parent.Parent != "" || len(records) == 1 {
+		if isTraced && (parent.Parent != "" || len(records) == 1) {
 			span = parent.Start(call.Request.Method+" "+call.Request.Pattern, trace.SpanKindServer, call.Now)
 		}
 		for _, b := range batches {
@@ -111,7 +113,7 @@ func (a *API) check(ctx context.Context, k *kind, records [][]byte, sift bool, w
 		if sifted && !a.mayMatter(read.tx) {
 			raw = read.tx.Stub()
 		}
-		packer.add(to.subject, raw)
+		packer.add(to.subject, raw, telemetry.IsTracing() && (read.tx == nil || a.isTracked(read.tx)))
 	}
 	return packer.batches, nil
 }

@@ -33,7 +33,7 @@ func (a *API) PublishRescanned(ctx context.Context, body []byte, r *catalog.Resc
 		if kept, err := keep(tx); err != nil {
 			return 0, err
 		} else if kept {
-			packer.add(broker.PrefixIngestChain+r.ChainGID, raw)
+			packer.add(broker.PrefixIngestChain+r.ChainGID, raw, false)
 		}
 	}
 	if len(packer.batches) == 0 {

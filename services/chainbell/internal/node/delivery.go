@@ -95,7 +95,7 @@ func (n *Node) runProducer(ctx context.Context) error {
 func (n *Node) runDispatcher(ctx context.Context) error {
 	return dispatcher.Run(ctx, dispatcher.Config{
 		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
-		UserAgent: "Chainbell/" + Version(), Logger: n.Logger.With("service", Dispatcher),
+		UserAgent: "Chainbell/" + Version(), Replicas: n.census.dispatchers, Logger: n.Logger.With("service", Dispatcher),
 	})
 }
 

@@ -139,10 +139,12 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 
 // checkBroker reports whether there is an installation of this format to check further.
 func (d *doctor) checkBroker(ctx context.Context) bool {
-	if plan, err := d.broker.Plan(ctx, broker.Format); !d.failed("broker", err) {
-		d.say("broker", OK, "nats-server %s, and the account's limits suffice", d.broker.Conn.ConnectedServerVersion())
-	} else if len(plan.Stored()) == 0 {
+	plan, err := d.broker.Plan(ctx, broker.Format)
+	if d.failed("broker", err) && len(plan.Stored()) == 0 {
 		return false
+	}
+	if err == nil && d.checkReplicas(ctx) {
+		d.say("broker", OK, "nats-server %s, and the account's limits suffice", d.broker.Conn.ConnectedServerVersion())
 	}
 	found, err := d.broker.Attach(ctx)
 	switch {
@@ -237,8 +239,8 @@ func (d *doctor) checkServices(ctx context.Context) {
 		return
 	}
 	var absent []string
-	for _, service := range []Role{API, Producer, Dispatcher, RetryScheduler, Recorder} {
-		if !slices.ContainsFunc(processes, func(p broker.Process) bool { return Role(p.Role).runs(service) }) {
+	for _, service := range serviceRoles {
+		if replicasOf(service, processes) == 0 {
 			absent = append(absent, string(service))
 		}
 	}

@@ -32,6 +32,9 @@ const (
 	Recorder       Role = "recorder"
 )
 
+// serviceRoles are all but Serve.
+var serviceRoles = []Role{API, Producer, Dispatcher, RetryScheduler, Recorder}
+
 func (r Role) runs(service Role) bool { return r == Serve || r == service }
 func (r Role) usesHistory() bool      { return r.runs(API) || r.runs(Recorder) }
 
@@ -63,6 +66,7 @@ type Node struct {
 	history  *history.Store
 	listener net.Listener
 	ops      *Ops
+	census   census
 	// acceptHistory holds --accept-data-loss until the history has been reached.
 	acceptHistory bool
 }
@@ -164,6 +168,7 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 		}
 	}
 	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
+	n.reportHealth(ctx)
 	if started.Catalog = n.store.Catalog; n.Role == Serve {
 		err = n.settleIn(ctx, &started)
 	}

@@ -23,7 +23,8 @@ func (n *Node) watchStore(ctx context.Context) error {
 				n.ops.Fail(err)
 			}
 		}
-		if err := errors.Join(migrate.Check(ctx, n.store.Broker), n.store.Catalog.CheckAway()); broker.IsPermanent(err) {
+		running := n.census.take(ctx, n.store.Broker)
+		if err := errors.Join(migrate.Check(ctx, n.store.Broker, running), n.store.Catalog.CheckAway()); broker.IsPermanent(err) {
 			return err
 		}
 		if time.Since(measured) > 15*time.Second && n.store.Broker.Conn.IsConnected() {

@@ -57,6 +57,8 @@ type project struct {
 	taken int
 	// wanting holds the endpoints that can take parked jobs.
 	wanting []*endpoint
+	// These are the times of its latest attempts with a reply and without one.
+	answeredAt, unansweredAt time.Time
 }
 
 // allowance is how many attempts an endpoint may have in flight. It is never 0, so no endpoint waits for another's reply.

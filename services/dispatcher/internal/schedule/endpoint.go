@@ -26,8 +26,8 @@ type endpoint struct {
 
 	// earned rises with each answer and halves with each timeout, so hung endpoints can't use up the sockets.
 	earned int
-	// stalled says that the last attempt timed out, and slow that it took long.
-	stalled, slow bool
+	// stalled says that the last attempt timed out, slow that it took long, and delivers that it succeeded.
+	stalled, slow, delivers bool
 	// replyTime is a moving average, and 0 before the first reply.
 	replyTime time.Duration
 	// rest is the length of the latest rest, and 0 once an attempt has been made since.
@@ -92,6 +92,7 @@ func (e *endpoint) learn(answer Answer, most int, now time.Time) {
 	}
 	e.rest, e.restUntil = 0, time.Time{}
 	e.stalled, e.slow = answer.TimedOut, answer.Took > slowReply
+	e.delivers = answer.Delivered
 	if answer.TimedOut {
 		e.earned = max(e.earned/2, 1)
 		return

@@ -49,6 +49,9 @@ type Job struct {
 	parkedUnder []*mark
 }
 
+// Arrived is when the scheduler was given the job.
+func (j *Job) Arrived() time.Time { return j.arrived }
+
 // Actions is what the scheduler asks for. None may block, or call the scheduler.
 type Actions interface {
 	// Send starts an attempt, which ends with Done. With a rate, it first waits for its place, and then calls Paced.
@@ -68,6 +71,8 @@ type Actions interface {
 type Answer struct {
 	Attempted, TimedOut bool
 	Took                time.Duration
+	// Delivered says that the attempt succeeded, and Unanswered that nothing at all came back.
+	Delivered, Unanswered bool
 	// OwnFault says that a fault of ours prevented the attempt. The endpoint then rests.
 	OwnFault bool
 }
@@ -152,6 +157,7 @@ func (s *Scheduler) Done(j *Job, answer Answer, now time.Time) {
 	s.now = now
 	e, p, settings := j.endpoint, j.endpoint.project, s.settings(j.EndpointID)
 	e.learn(answer, settings.MaxInFlight, now)
+	p.learn(answer, now)
 	switch {
 	case answer.Attempted:
 	case settings.State == Gone:

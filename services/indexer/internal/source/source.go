@@ -134,4 +134,6 @@ type Block struct {
 	Unclassified int
 	// Untraced says that what contracts paid out may be missing.
 	Untraced bool
+	// ReadFrom and ReadUntil are for its trace. The indexer sets them, not a source.
+	ReadFrom, ReadUntil time.Time
 }

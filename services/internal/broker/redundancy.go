@@ -1,0 +1,45 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// silentAfter is several of the heartbeats that a stream's leader sends each second.
+	silentAfter = 5 * time.Second
+	// NoServer stands for the server of a replica that has been placed on none.
+	NoServer = "none"
+)
+
+// MissingReplicas counts, by server, the streams whose replica there doesn't answer. It is empty if all do.
+func (b *Broker) MissingReplicas(ctx context.Context) (map[string]int, error) {
+	if b.Conn.ConnectedClusterName() == "" {
+		return nil, nil
+	}
+	streams, _, err := b.listStreams(ctx)
+	missing := map[string]int{}
+	for _, info := range streams {
+		// Only a leader knows of the others, and a probe is gone before they have all answered.
+		if info.Config.Replicas == 1 || info.Cluster == nil || info.Cluster.Leader == "" || info.Config.Name == streamProbe {
+			continue
+		}
+		for _, follower := range info.Cluster.Replicas {
+			if isSilent(follower) {
+				missing[follower.Name]++
+			}
+		}
+		if 1+len(info.Cluster.Replicas) < info.Config.Replicas {
+			missing[NoServer]++
+		}
+	}
+	return missing, err
+}
+
+// isSilent doesn't go by Offline alone, which a cluster sets only minutes after a crash.
+func isSilent(follower *jetstream.PeerInfo) bool {
+	isUnheardOf := follower.Active == 0 && !follower.Current
+	return follower.Offline || isUnheardOf || follower.Active > silentAfter
+}
