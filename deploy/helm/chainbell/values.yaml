@@ -1,8 +1,11 @@
+# values.schema.json refuses any value that is not described here.
 image:
   # Build deploy/Dockerfile and push it to a registry of your own.
   repository: chainbell
   # Empty means the chart's appVersion. Quote a tag such as "1.10", which YAML reads as the number 1.1.
   tag: ""
+  # Such as sha256:0a1b…. It decides which image runs, whatever the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -14,6 +17,13 @@ secret:
   databaseURL: database-url
   # Only indexers need it.
   ingestKey: ingest-key
+
+# The services' account, for a cloud's workload identity, say. Chainbell never calls Kubernetes, so no token is mounted.
+serviceAccount:
+  create: false
+  # Empty means the release's name if it is created, and otherwise the namespace's default account.
+  name: ""
+  annotations: {}
 
 # Private certificate authorities, trusted beside the public ones for NATS, PostgreSQL, receivers, nodes and the
 # collector. Each is a ConfigMap or a Secret of PEM files: [{configMap: company-ca}, {secret: database-ca}].
@@ -38,9 +48,11 @@ otlp:
 
 # Further variables for every service, as in a container. Settings that hold a secret go here, with a secretKeyRef.
 env: []
+envFrom: []
 
 # What each service has unless it says otherwise under `services`.
 defaults:
+  # 0 stops the service, and removes its autoscaler.
   replicas: 2
   # GOMEMLIMIT is nine tenths of the memory limit.
   resources:
@@ -53,6 +65,8 @@ defaults:
     cpuPercent: 70
     # Waiting batches for each replica.
     lag: 100
+    # For each dispatcher, parked deliveries that more dispatchers would send sooner.
+    parked: 200
   # The disruption budget. 0 makes none.
   maxUnavailable: 1
   # A drain takes up to 20 seconds.
@@ -60,15 +74,23 @@ defaults:
   podSecurityContext:
     runAsNonRoot: true
     seccompProfile: {type: RuntimeDefault}
+  # For the container, over: no privilege escalation, a read-only root, and no capabilities.
+  securityContext: {}
+  priorityClassName: ""
   podAnnotations: {}
   podLabels: {}
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # Empty spreads the replicas over nodes. One with no labelSelector selects the service's own pods.
+  topologySpreadConstraints: []
+  # With restartPolicy: Always, one is a sidecar, such as a database's proxy.
+  initContainers: []
   # Further files, as in a pod and its container: a client certificate for PostgreSQL, say.
   volumes: []
   volumeMounts: []
 
+# Each takes what `defaults` has, and its own serviceAccountName, settings, env and envFrom, which win over those above.
 services:
   api: {}
   producer: {}
@@ -79,12 +101,15 @@ services:
       limits: {memory: 512Mi}
   recorder: {}
 
-# One for each chain, by a name of your choice. Each also takes what `defaults` has, but for replicas and autoscaling.
+# One for each chain, by a name of your choice. Each takes what a service does, but for autoscaling and maxUnavailable,
+# and has 1 replica or 0. Since those may hold the services' secrets, it inherits no settings, env, envFrom, volumes,
+# volumeMounts, initContainers or serviceAccount.
 indexers: {}
 #  ethereum:
 #    family: evm               # or bitcoin, solana or tron
 #    rpcURL: ethereum-rpc-url  # the key in the Secret that holds the node's URL, and after spaces any fallbacks
 #    settings: {mempool: true} # flags of `chainbell index`, such as quorum: 2, rpc-rate: 10 or traces: "off"
+#    egress: [{to: [{ipBlock: {cidr: 10.1.2.3/32}}]}] # with networkPolicy, the way to a node on a private address
 
 # The API's Service.
 service:
@@ -110,10 +135,10 @@ prometheusRule:
 
 networkPolicy:
   enabled: false
-  # Peers that may reach the API, and /metrics. Empty means any.
+  # Peers that may reach the API, and /metrics, which KEDA reads too. Empty means any.
   apiFrom: []
   metricsFrom: []
-  # What every service may reach besides DNS: NATS, PostgreSQL and the collector.
+  # What every service, but no indexer, may reach besides DNS: NATS, PostgreSQL and the collector.
   egress:
     - ports: [{port: 4222}, {port: 5432}, {port: 4317}, {port: 4318}]
       to: [{podSelector: {}}]

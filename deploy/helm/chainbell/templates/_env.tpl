@@ -1,13 +1,27 @@
-{{/* The variables of one service or indexer. It takes a dict of root, name and service. */}}
+{{/*
+The variables of one service or indexer. It takes a dict of root, name and service. Of two with one name the later
+stays, since a server-side apply refuses both.
+*/}}
 {{- define "chainbell.env" -}}
+{{- $all := concat (include "chainbell.ownEnv" . | fromYamlArray) (.service.env | default list) -}}
+{{- $last := dict -}}
+{{- range $i, $variable := $all }}{{ $_ := set $last $variable.name $i }}{{ end -}}
+{{- range $i, $variable := $all }}
+{{- if eq (get $last $variable.name) $i }}
+{{- if hasKey $variable "value" }}{{ $_ := set $variable "value" (include "chainbell.text" $variable.value) }}{{ end }}
+- {{ toJson $variable }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* The variables that the chart sets itself. */}}
+{{- define "chainbell.ownEnv" -}}
 {{- $values := .root.Values -}}
 {{- $secrets := dict "ENCRYPTION_KEY" $values.secret.encryptionKey "NATS_URL" $values.secret.natsURL -}}
-{{- $settings := $values.settings -}}
 {{- if has .name (list "api" "recorder") }}{{ $_ := set $secrets "DATABASE_URL" $values.secret.databaseURL }}{{ end -}}
 {{- if .service.family -}}
   {{- /* An indexer is an outsider, so it gets none of the services' secrets. --reuse-values leaves out newer defaults. */ -}}
   {{- $secrets = dict "RPC_URL" .service.rpcURL "INGEST_KEY" ($values.secret.ingestKey | default "ingest-key") -}}
-  {{- $settings = .service.settings -}}
 {{- end -}}
 {{- range $variable, $key := $secrets }}
 - name: CHAINBELL_{{ $variable }}
@@ -37,7 +51,7 @@
 {{- /* Go trusts every file in these directories, and the image's bundle of public authorities too. */}}
 - {name: SSL_CERT_DIR, value: "{{ range $i, $_ := . }}{{ if $i }}:{{ end }}/etc/chainbell/authority-{{ $i }}{{ end }}"}
 {{- end }}
-{{- range $flag, $value := $settings }}
+{{- range $flag, $value := .service.settings }}
 {{- if has $flag (list "encryption-key" "nats-url" "database-url" "replicas" "listen" "ops-listen" "rpc-url" "api-url" "ingest-key") }}
 {{- fail (printf "settings.%s: the chart sets this flag itself; see secret, nats and indexers in values.yaml" $flag) }}
 {{- end }}
@@ -49,8 +63,5 @@
 {{- end }}
 {{- with ((.service.resources).limits).memory }}
 - {name: GOMEMLIMIT, value: {{ include "chainbell.memoryLimit" . }}}
-{{- end }}
-{{- with $values.env }}
-{{ toYaml . }}
 {{- end }}
 {{- end -}}

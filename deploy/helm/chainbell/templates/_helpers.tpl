@@ -22,22 +22,35 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "chainbell.image" -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 {{- if and (not (kindIs "string" $tag)) (contains "e" (toJson $tag)) }}{{ fail "image.tag: put it in quotes, since YAML did not read it as text" }}{{ end -}}
-{{ .Values.image.repository }}:{{ include "chainbell.text" $tag }}
+{{ .Values.image.repository }}:{{ include "chainbell.text" $tag }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end -}}
 
-{{/* Every service's values over the defaults, as YAML. */}}
-{{- define "chainbell.services" -}}
-{{- $known := list "api" "producer" "dispatcher" "retry-scheduler" "recorder" -}}
-{{- range $name, $_ := .Values.services -}}
-  {{- if not (has $name $known) }}{{ fail (printf "services.%s: the services are %s" $name (join ", " $known)) }}{{ end -}}
+{{/* The services' account, or nothing for the namespace's default. --reuse-values leaves out newer defaults. */}}
+{{- define "chainbell.serviceAccount" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if $account.name }}{{ $account.name }}{{ else if $account.create }}{{ include "chainbell.name" . }}{{ end -}}
 {{- end -}}
+
+{{/* Every service's values over the defaults and the global values, as YAML. */}}
+{{- define "chainbell.services" -}}
 {{- $all := dict -}}
-{{- range $name := $known -}}
-  {{- $service := mergeOverwrite (deepCopy $.Values.defaults) (get $.Values.services $name | default dict) -}}
-  {{- $mode := $service.autoscaling.mode -}}
-  {{- if not (has $mode (list "none" "cpu" "keda")) }}{{ fail (printf "autoscaling.mode of %s must be none, cpu or keda" $name) }}{{ end -}}
-  {{- /* The API has no queue, and the producer's consumers are one for each chain. */ -}}
-  {{- if and (eq $mode "keda") (has $name (list "api" "producer")) }}{{ $_ := set $service.autoscaling "mode" "cpu" }}{{ end -}}
+{{- range $name := list "api" "producer" "dispatcher" "retry-scheduler" "recorder" -}}
+  {{- $own := get $.Values.services $name | default dict -}}
+  {{- $global := dict "settings" ($.Values.settings | default dict) "serviceAccountName" (include "chainbell.serviceAccount" $) -}}
+  {{- $service := mergeOverwrite (deepCopy $global) (deepCopy $.Values.defaults) $own -}}
+  {{- range $list := list "env" "envFrom" -}}
+    {{- $_ := set $service $list (concat (get $.Values $list | default list) (get $own $list | default list)) -}}
+  {{- end -}}
+  {{- $scaling := $service.autoscaling -}}
+  {{- if not $service.replicas -}}
+    {{- $_ := set $scaling "mode" "none" -}}
+  {{- else if and (eq $scaling.mode "keda") (has $name (list "api" "producer")) -}}
+    {{- /* The API has no queue, and the producer's consumers are one for each chain. */ -}}
+    {{- $_ := set $scaling "mode" "cpu" -}}
+  {{- end -}}
+  {{- if and (ne $scaling.mode "none") (gt (int $service.replicas) (int $scaling.maxReplicas)) -}}
+    {{- fail (printf "the %s's replicas are more than its autoscaling.maxReplicas" $name) -}}
+  {{- end -}}
   {{- $_ := set $all $name $service -}}
 {{- end -}}
 {{- toYaml $all -}}
@@ -46,12 +59,12 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{/* The services, and the indexers as "index-<name>", as YAML. Only an indexer has a family. */}}
 {{- define "chainbell.workloads" -}}
 {{- $all := include "chainbell.services" . | fromYaml -}}
-{{- $families := list "evm" "bitcoin" "solana" "tron" -}}
-{{- range $name, $given := .Values.indexers -}}
-  {{- if not (regexMatch "^[a-z0-9]([a-z0-9-]{0,55}[a-z0-9])?$" $name) }}{{ fail (printf "indexers.%s: a name has lower-case letters, digits and hyphens" $name) }}{{ end -}}
-  {{- if not (has ($given).family $families) }}{{ fail (printf "indexers.%s.family must be one of %s" $name (join ", " $families)) }}{{ end -}}
-  {{- if or (not $given.rpcURL) (contains "/" (toString $given.rpcURL)) }}{{ fail (printf "indexers.%s.rpcURL must name the key in the Secret that holds the node's URL" $name) }}{{ end -}}
-  {{- $_ := set $all (printf "index-%s" $name) (mergeOverwrite (deepCopy $.Values.defaults) $given) -}}
+{{- $inherited := omit .Values.defaults "replicas" "volumes" "volumeMounts" "initContainers" -}}
+{{- range $name, $own := .Values.indexers -}}
+  {{- if contains "/" (toString $own.rpcURL) -}}
+    {{- fail (printf "indexers.%s.rpcURL must name the key in the Secret that holds the node's URL" $name) -}}
+  {{- end -}}
+  {{- $_ := set $all (printf "index-%s" $name) (mergeOverwrite (dict "replicas" 1) (deepCopy $inherited) $own) -}}
 {{- end -}}
 {{- toYaml $all -}}
 {{- end -}}
@@ -66,12 +79,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- range $i, $authority := .root.Values.authorities -}}
   {{- $directory := printf "authority-%d" $i -}}
-  {{- if and (kindIs "map" $authority) $authority.configMap (not $authority.secret) -}}
+  {{- if $authority.configMap -}}
     {{- $_ := set $files $directory (dict "configMap" (dict "name" (include "chainbell.text" $authority.configMap))) -}}
-  {{- else if and (kindIs "map" $authority) $authority.secret (not $authority.configMap) -}}
-    {{- $_ := set $files $directory (dict "secret" (dict "secretName" (include "chainbell.text" $authority.secret))) -}}
   {{- else -}}
-    {{- fail "authorities: each is either {configMap: NAME} or {secret: NAME}" -}}
+    {{- $_ := set $files $directory (dict "secret" (dict "secretName" (include "chainbell.text" $authority.secret))) -}}
   {{- end -}}
 {{- end -}}
 {{- toYaml $files -}}

@@ -32,8 +32,7 @@ metadata:
     {{- include "chainbell.labels" $ | nindent 4 }}
 spec:
   scaleTargetRef: {name: {{ $deployment }}}
-  # Never zero: claims and expiry are work that no shared queue shows.
-  minReplicaCount: {{ max 1 $service.replicas }}
+  minReplicaCount: {{ $service.replicas }}
   maxReplicaCount: {{ $service.autoscaling.maxReplicas }}
   triggers:
     {{- range get $queues $name }}
@@ -45,6 +44,29 @@ spec:
         stream: CHAINBELL_{{ dir . }}
         consumer: {{ base . }}
         lagThreshold: {{ int $service.autoscaling.lag | quote }}
+    {{- end }}
+    {{- if eq $name "dispatcher" }}
+    # Parked deliveries are in no queue. Any dispatcher gives the whole installation's figure.
+    - type: metrics-api
+      metadata:
+        url: http://{{ include "chainbell.name" $ }}-dispatcher.{{ $.Release.Namespace }}.svc:9464/metrics
+        format: prometheus
+        valueLocation: chainbell_scalable_backlog
+        targetValue: {{ $service.autoscaling.parked | default 200 | int | quote }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "chainbell.name" $ }}-dispatcher
+  labels:
+    {{- include "chainbell.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: dispatcher
+spec:
+  selector:
+    {{- include "chainbell.selector" $ | nindent 4 }}
+    app.kubernetes.io/component: dispatcher
+  ports:
+    - {name: ops, port: 9464, targetPort: ops}
     {{- end }}
 {{- end }}
 {{- end }}

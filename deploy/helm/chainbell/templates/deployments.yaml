@@ -16,7 +16,7 @@ metadata:
 spec:
   {{- if $service.family }}
   # An indexer resumes from the API's tip, so a pause loses nothing, and a second one would only repeat its work.
-  replicas: 1
+  replicas: {{ $service.replicas }}
   strategy: {type: Recreate}
   {{- else }}
   {{- if eq $service.autoscaling.mode "none" }}
@@ -40,6 +40,12 @@ spec:
       annotations: {{ toJson $service.podAnnotations }}
     spec:
       automountServiceAccountToken: false
+      {{- with $service.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      {{- with $service.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       # Kubernetes would add CHAINBELL_* variables of its own, named after the Services.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ $service.terminationGracePeriodSeconds }}
@@ -49,13 +55,14 @@ spec:
       tolerations: {{ toJson $service.tolerations }}
       affinity: {{ toJson $service.affinity }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "chainbell.selector" $ | nindent 14 }}
-              app.kubernetes.io/component: {{ $name }}
+        {{- $ownPods := set (include "chainbell.selector" $ | fromYaml) "app.kubernetes.io/component" $name }}
+        {{- $overNodes := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" }}
+        {{- range $service.topologySpreadConstraints | default (list $overNodes) }}
+        - {{ set . "labelSelector" (.labelSelector | default (dict "matchLabels" $ownPods)) | toJson }}
+        {{- end }}
+      {{- with $service.initContainers }}
+      initContainers: {{ toJson . }}
+      {{- end }}
       containers:
         - name: {{ $name }}
           image: {{ include "chainbell.image" $ | quote }}
@@ -63,6 +70,9 @@ spec:
           args: [{{ with $service.family }}index, {{ . }}{{ else }}{{ $name }}{{ end }}]
           env:
             {{- include "chainbell.env" $context | trim | nindent 12 }}
+          {{- with $service.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: ops, containerPort: 9464}
             {{- if eq $name "api" }}
@@ -83,10 +93,8 @@ spec:
               sleep: {seconds: 5}
           {{- end }}
           resources: {{ toJson $service.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- $restricted := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{ mergeOverwrite $restricted ($service.securityContext | default dict) | toJson }}
           volumeMounts:
             # The root is read-only, and a large upload needs somewhere to wait.
             - {name: temporary, mountPath: /tmp}

@@ -27,12 +27,16 @@ spec:
     {{- end }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    {{- range $policy.egress }}
+    {{- range ternary $service.egress $policy.egress (hasKey $service "family") }}
     - {{ toJson . }}
     {{- end }}
     {{- if $service.family }}
     - ports: [{port: 8080}]
       to: [{podSelector: {matchLabels: {{ set (include "chainbell.selector" $ | fromYaml) "app.kubernetes.io/component" "api" | toJson }}}}]
+    {{- if $.Values.otlp.endpoint }}
+    - ports: [{port: 4317}, {port: 4318}]
+      to: [{podSelector: {}}]
+    {{- end }}
     {{- end }}
     {{- if or $service.family (has $name (list "api" "dispatcher")) }}
     - to:
