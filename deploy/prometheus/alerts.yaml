@@ -1,135 +1,223 @@
-# docs/observability.md says what to do for each alert.
+# Each alert names a `chain`, or the part of the installation as `role`. A critical one should page.
+# `unless` keeps a symptom quiet while the alert for its cause fires.
 #
 # Every service reports the whole installation's backlog, so those gauges are aggregated with max, never sum.
 # `namespace` keeps installations apart; without that label the rules work as they are.
 groups:
   - name: chainbell
+    interval: 15s
     rules:
       - alert: ChainbellAbsent
         expr: absent(chainbell_broker_up)
-        for: 5m
-        labels: {severity: critical}
+        for: 2m
+        labels: {severity: critical, role: all}
         annotations:
           summary: No Chainbell service reports.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#absent
+
+      - alert: ChainbellServiceDown
+        expr: max by (namespace, role) (chainbell_service_replicas) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.role }} is running.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#servicedown
+
+      - alert: ChainbellDatabaseDown
+        expr: max by (namespace) (chainbell_database_up) == 0
+        for: 1m
+        labels: {severity: critical, role: database}
+        annotations:
+          summary: No service can reach the database.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#databasedown
 
       - alert: ChainbellBrokerUnreachable
         expr: min by (namespace) (chainbell_broker_up) == 0
         for: 2m
-        labels: {severity: critical}
+        labels: {severity: critical, role: broker}
         annotations:
           summary: A service cannot reach NATS.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#brokerunreachable
+
+      # It outlasts the restart of one server.
+      - alert: ChainbellBrokerRedundancyLost
+        expr: max by (namespace, server) (chainbell_broker_missing_replicas) > 0
+        for: 3m
+        labels: {severity: warning, role: broker}
+        annotations:
+          summary: The streams lack their replicas on the NATS server {{ $labels.server }}.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#brokerredundancylost
 
       - alert: ChainbellStageStalled
-        expr: max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage!="record"}) > 120
+        expr: >-
+          max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage="ingest"}) > 120
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="producer"}) == 0)
         for: 5m
-        labels: {severity: critical}
+        labels: {severity: critical, role: producer}
         annotations:
-          summary: The {{ $labels.stage }} stage is over 2 minutes behind.
+          summary: The producer is over 2 minutes behind.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#stagestalled
+
+      - alert: ChainbellStageStalled
+        expr: >-
+          max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage=~"dispatch|retry"}) > 120
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="dispatcher"}) == 0)
+        for: 5m
+        labels: {severity: critical, role: dispatcher}
+        annotations:
+          summary: The dispatcher is over 2 minutes behind.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#stagestalled
+
+      - alert: ChainbellStageStalled
+        expr: >-
+          max by (namespace, stage) (chainbell_backlog_oldest_age_seconds{stage="schedule"}) > 120
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="retry-scheduler"}) == 0)
+        for: 5m
+        labels: {severity: critical, role: retry-scheduler}
+        annotations:
+          summary: The retry-scheduler is over 2 minutes behind.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#stagestalled
 
       - alert: ChainbellHistoryBehind
-        expr: max by (namespace) (chainbell_backlog_oldest_age_seconds{stage="record"}) > 300
+        expr: >-
+          max by (namespace) (chainbell_backlog_oldest_age_seconds{stage="record"}) > 300
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="recorder"}) == 0)
+          unless on (namespace) (max by (namespace) (chainbell_database_up) == 0)
         for: 5m
-        labels: {severity: warning}
+        labels: {severity: warning, role: recorder}
         annotations:
           summary: The recorder is over 5 minutes behind.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#historybehind
 
       - alert: ChainbellStorageFilling
         expr: max by (namespace) (chainbell_storage_used_bytes / (chainbell_storage_limit_bytes > 0)) > 0.7
         for: 5m
-        labels: {severity: critical}
+        labels: {severity: critical, role: broker}
         annotations:
           summary: The broker's storage is {{ $value | humanizePercentage }} full; ingest pauses at 80%.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#storagefilling
 
       - alert: ChainbellAPIErrors
         expr: >-
           sum by (namespace) (rate(chainbell_http_requests_total{status="5xx"}[5m]))
           / sum by (namespace) (rate(chainbell_http_requests_total[5m])) > 0.05
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="recorder"}) == 0)
+          unless on (namespace) (max by (namespace) (chainbell_database_up) == 0)
+          unless on (namespace) (chainbell_broker_up == 0)
         for: 5m
-        labels: {severity: critical}
+        labels: {severity: critical, role: api}
         annotations:
           summary: Over 5% of API requests fail.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#apierrors
 
-      # The median, since one tenant's slow endpoint owns the tail.
+      # These two leave out the wait for an endpoint, which is its tenant's affair.
       - alert: ChainbellDeliverySlow
-        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_delivery_latency_seconds_bucket[5m]))) > 10
+        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_queue_wait_seconds_bucket{queue="first"}[5m]))) > 10
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, role: dispatcher}
         annotations:
-          summary: Most deliveries take over 10 seconds from publishing.
+          summary: Most deliveries reach a dispatcher over 10 seconds after publishing.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#deliveryslow
 
       - alert: ChainbellRetriesLate
-        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_retry_lateness_seconds_bucket[5m]))) > 60
+        expr: histogram_quantile(0.5, sum by (namespace, le) (rate(chainbell_queue_wait_seconds_bucket{queue="retry"}[5m]))) > 60
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, role: dispatcher}
         annotations:
-          summary: Most retries begin over a minute late.
+          summary: Most retries reach a dispatcher over a minute late.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#retrieslate
 
-      # An error status is the receiver's own affair. No reply at all, from most of them, points at our network.
+      # Projects, not attempts: one tenant's dead endpoints count once, however much they are sent.
       - alert: ChainbellEndpointsUnreachable
         expr: >-
-          sum by (namespace) (rate(chainbell_attempts_total{outcome=~"dns|connection|tls|timeout|blocked"}[5m]))
-          / sum by (namespace) (rate(chainbell_attempts_total[5m])) > 0.5
+          max by (namespace) (
+            chainbell_projects_attempted{reached="false"} > ignoring (reached) chainbell_projects_attempted{reached="true"}
+          ) >= 3
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, role: dispatcher}
         annotations:
-          summary: Most attempts get no reply.
+          summary: A dispatcher gets no reply from most projects.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#endpointsunreachable
 
-      - alert: ChainbellChannelDisabled
-        expr: >-
-          max by (namespace, reason) (chainbell_channels_disabled{reason=~"attempts_exhausted|gone"})
-          > max by (namespace, reason) (chainbell_channels_disabled offset 15m)
-        labels: {severity: info}
+      - alert: ChainbellEgressProxyFailing
+        expr: sum by (namespace) (rate(chainbell_own_faults_total{cause="proxy"}[2m])) > 0
+        for: 3m
+        labels: {severity: critical, role: dispatcher}
         annotations:
-          summary: A channel was disabled ({{ $labels.reason }}).
+          summary: The egress proxy is away or refuses Chainbell.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#egressproxyfailing
 
-      # The least age, since a replica that has just handed a chain over may still show in a query.
       - alert: ChainbellChainStalled
-        expr: max by (namespace, chain) (chainbell_chain_stalled) > 0
+        expr: >-
+          max by (namespace, chain) (chainbell_chain_stalled) > 0
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role=~"api|producer"}) == 0)
+          unless on (namespace, chain) (label_replace(chainbell_indexer_stalled_seconds, "chain", "$1", "chain_gid", "(.*)") > 300)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Heads on {{ $labels.chain }} have stopped, or come late.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#chainstalled
+
+      # An indexer that has never reached its node knows only its family.
+      - alert: ChainbellIndexerStalled
+        expr: >-
+          max by (namespace, chain, family, waiting_for) (label_replace(chainbell_indexer_stalled_seconds, "chain", "$1", "chain_gid", "(.*)")) > 300
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="api"}) == 0)
+          unless on (namespace) (chainbell_broker_up == 0)
+        labels: {severity: critical, role: indexer}
+        annotations:
+          summary: The indexer of {{ or $labels.chain $labels.family }} has waited 5 minutes for {{ $labels.waiting_for }}.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#indexerstalled
+
+      # For a chain whose blocks' times don't show it.
+      - alert: ChainbellIndexerBehind
+        expr: >-
+          max by (namespace, chain) (label_replace(
+            chainbell_indexer_lag_blocks > 100 and chainbell_indexer_lag_blocks >= chainbell_indexer_lag_blocks offset 5m,
+            "chain", "$1", "chain_gid", "(.*)"
+          ))
+          unless on (namespace) (max by (namespace, role) (chainbell_service_replicas{role="api"}) == 0)
+          unless on (namespace) (chainbell_broker_up == 0)
+          unless on (namespace, chain) (chainbell_chain_stalled > 0)
+          unless on (namespace, chain) (label_replace(chainbell_indexer_stalled_seconds, "chain", "$1", "chain_gid", "(.*)") > 300)
+        for: 5m
+        labels: {severity: critical, role: indexer}
+        annotations:
+          summary: The indexer of {{ $labels.chain }} is far behind its node, and is not catching up.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#indexerbehind
 
       - alert: ChainbellBlocksUnread
-        expr: max by (namespace, chain) (chainbell_chain_unread_age_seconds) > 600
+        expr: >-
+          max by (namespace, chain) (chainbell_chain_unread_age_seconds) > 600
+          unless on (namespace, chain) (chainbell_chain_stalled > 0)
         labels: {severity: critical}
         annotations:
           summary: Blocks on {{ $labels.chain }} are unread, and the gap is not shrinking.
-          description: >-
-            Their deposits are not notified. Give the indexer a node that has them, or give up with
-            `chainbell blockchains skip`. `chainbell doctor` names the heights.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#blocksunread
 
       - alert: ChainbellChainGap
-        expr: max by (namespace, chain) (chainbell_chain_gap_waiting_blocks) > 0
+        expr: >-
+          max by (namespace, chain) (chainbell_chain_gap_waiting_blocks) > 0
+          unless on (namespace, chain) (chainbell_chain_stalled > 0)
         for: 10m
         labels: {severity: critical}
         annotations:
           summary: Confirmations on {{ $labels.chain }} wait for missing heads.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#chaingap
 
       - alert: ChainbellTransactionSetAside
         expr: >-
           sum by (namespace) (increase(chainbell_transactions_set_aside_total[1h])) > 0
           or sum by (namespace) (increase(chainbell_indexer_omitted_entries_total[1h])) > 0
-          or max by (namespace) (chainbell_transactions_incomplete_age_seconds) > 600
-        labels: {severity: critical}
+          or max by (namespace, chain) (chainbell_transactions_incomplete_age_seconds) > 600
+        labels: {severity: critical, role: producer}
         annotations:
           summary: A transaction was set aside or lacks parts, so a deposit may be missed.
-
-      - alert: ChainbellIndexerStalled
-        expr: max by (namespace, waiting_for) (chainbell_indexer_stalled_seconds) > 300
-        labels: {severity: critical}
-        annotations:
-          summary: An indexer has waited 5 minutes for {{ $labels.waiting_for }}.
-
-      - alert: ChainbellEgressProxyFailing
-        expr: sum by (namespace) (rate(chainbell_own_faults_total{cause="proxy"}[2m])) > 0
-        for: 3m
-        labels: {severity: critical}
-        annotations:
-          summary: The egress proxy is away or refuses Chainbell.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#transactionsetaside
 
       - alert: ChainbellMessagesSetAside
         expr: max by (namespace) (chainbell_aside_messages) > 0
-        labels: {severity: warning}
+        labels: {severity: warning, role: broker}
         annotations:
           summary: "Messages set aside: {{ $value }}."
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#messagessetaside

@@ -1,5 +1,5 @@
 # promtool test rules deploy/prometheus/alerts_test.yaml
-# A check with no exp_alerts expects silence.
+# Each check lists every alert that fires at its time, so one with no exp_samples expects silence.
 rule_files: [alerts.yaml]
 evaluation_interval: 1m
 
@@ -8,218 +8,260 @@ tests:
     interval: 1m
     input_series:
       - {series: 'chainbell_broker_up{pod="a"}', values: 1x5 stale}
-    alert_rule_test:
-      - {eval_time: 5m, alertname: ChainbellAbsent}
-      - eval_time: 12m
-        alertname: ChainbellAbsent
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No Chainbell service reports."}
+    promql_expr_test:
+      - {eval_time: 5m, expr: &firing 'sum without (alertstate, severity) (ALERTS{alertstate="firing"})'}
+      - eval_time: 9m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellAbsent", role="all"}'}
 
   - name: one pod loses the broker, briefly and then for good
     interval: 1m
     input_series:
-      - {series: 'chainbell_broker_up{pod="a"}', values: 1x20}
+      - &up {series: chainbell_broker_up, values: 1x120}
       - {series: 'chainbell_broker_up{pod="b"}', values: 1 0 1 1 0x16}
-    alert_rule_test:
-      - {eval_time: 2m, alertname: ChainbellBrokerUnreachable}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing}
       - eval_time: 7m
-        alertname: ChainbellBrokerUnreachable
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: "A service cannot reach NATS."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellBrokerUnreachable", role="broker"}'}
+
+  - name: a NATS server restarts, and later stays away
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_broker_missing_replicas{server="nats-1"}', values: 0 14 14 0x5 14x10}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing}
+      - eval_time: 13m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellBrokerRedundancyLost", role="broker", server="nats-1"}'}
+
+  - name: the producers are gone, which is why ingest and the chain stand still
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_service_replicas{role="producer",pod="a"}', values: 2 0 2 0x20}
+      - {series: 'chainbell_service_replicas{role="producer",pod="b"}', values: 2 2 2 0x20}
+      - {series: 'chainbell_backlog_oldest_age_seconds{stage="ingest"}', values: 0x2 0+60x20}
+      - {series: 'chainbell_chain_stalled{chain="eip155:1"}', values: 0x4 1x20}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing}
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellServiceDown", role="producer"}'}
+      - eval_time: 20m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellServiceDown", role="producer"}'}
+
+  - name: one pod loses the database, and then all do, which is why the recorder lags and requests fail
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_database_up{pod="a"}', values: 0x30}
+      - {series: 'chainbell_database_up{pod="b"}', values: 1x5 0x24}
+      - {series: 'chainbell_backlog_oldest_age_seconds{stage="record"}', values: 0x5 0+60x24}
+      - {series: 'chainbell_http_requests_total{status="5xx"}', values: 0x5 0+60x24}
+    promql_expr_test:
+      - {eval_time: 5m, expr: *firing}
+      - eval_time: 7m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellDatabaseDown", role="database"}'}
+      - eval_time: 25m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellDatabaseDown", role="database"}'}
 
   - name: replicas that report one backlog raise one alert, and are not added up
     interval: 1m
     input_series:
+      - *up
       - {series: 'chainbell_backlog_oldest_age_seconds{stage="dispatch",pod="a"}', values: 100x10 200x10}
       - {series: 'chainbell_backlog_oldest_age_seconds{stage="dispatch",pod="b"}', values: 100x10 200x10}
-      - {series: 'chainbell_backlog_oldest_age_seconds{stage="record",pod="a"}', values: 200x10 400x10}
-    alert_rule_test:
-      - {eval_time: 10m, alertname: ChainbellStageStalled}
-      - {eval_time: 10m, alertname: ChainbellHistoryBehind}
+      - {series: 'chainbell_backlog_oldest_age_seconds{stage="ingest"}', values: 100x10 200x10}
+      - {series: 'chainbell_backlog_oldest_age_seconds{stage="schedule"}', values: 100x10 200x10}
+      - {series: 'chainbell_backlog_oldest_age_seconds{stage="record"}', values: 200x10 400x10}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing}
       - eval_time: 18m
-        alertname: ChainbellStageStalled
-        exp_alerts:
-          - exp_labels: {severity: critical, stage: dispatch}
-            exp_annotations: {summary: "The dispatch stage is over 2 minutes behind."}
-      - eval_time: 18m
-        alertname: ChainbellHistoryBehind
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The recorder is over 5 minutes behind."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellStageStalled", role="dispatcher", stage="dispatch"}'}
+          - {value: 1, labels: '{alertname="ChainbellStageStalled", role="producer", stage="ingest"}'}
+          - {value: 1, labels: '{alertname="ChainbellStageStalled", role="retry-scheduler", stage="schedule"}'}
+          - {value: 1, labels: '{alertname="ChainbellHistoryBehind", role="recorder"}'}
 
   - name: storage fills, and an unknown limit is not a full one
     interval: 1m
     input_series:
+      - *up
       - {series: 'chainbell_storage_used_bytes{namespace="known"}', values: 50x10 75x10}
       - {series: 'chainbell_storage_limit_bytes{namespace="known"}', values: 100x21}
       - {series: 'chainbell_storage_used_bytes{namespace="unknown"}', values: 75x21}
       - {series: 'chainbell_storage_limit_bytes{namespace="unknown"}', values: 0x21}
-    alert_rule_test:
-      - {eval_time: 10m, alertname: ChainbellStorageFilling}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing}
       - eval_time: 18m
-        alertname: ChainbellStorageFilling
-        exp_alerts:
-          - exp_labels: {severity: critical, namespace: known}
-            exp_annotations: {summary: "The broker's storage is 75% full; ingest pauses at 80%."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellStorageFilling", role="broker", namespace="known"}'}
 
   - name: server errors count, and client errors do not
     interval: 1m
     input_series:
+      - *up
       - {series: 'chainbell_http_requests_total{status="4xx"}', values: 0+100x30}
       - {series: 'chainbell_http_requests_total{status="5xx"}', values: 0+1x10 30+20x19}
-    alert_rule_test:
-      - {eval_time: 10m, alertname: ChainbellAPIErrors}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing}
       - eval_time: 25m
-        alertname: ChainbellAPIErrors
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: "Over 5% of API requests fail."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellAPIErrors", role="api"}'}
 
   - name: a slow tail is quiet, and a slow majority is not
     interval: 1m
     input_series:
-      - {series: 'chainbell_delivery_latency_seconds_bucket{le="10"}', values: 0+90x20 1810+10x30}
-      - {series: 'chainbell_delivery_latency_seconds_bucket{le="30"}', values: 0+100x51}
-      - {series: 'chainbell_delivery_latency_seconds_bucket{le="+Inf"}', values: 0+100x51}
-      - {series: 'chainbell_retry_lateness_seconds_bucket{le="60"}', values: 0+90x20 1810+10x30}
-      - {series: 'chainbell_retry_lateness_seconds_bucket{le="300"}', values: 0+100x51}
-      - {series: 'chainbell_retry_lateness_seconds_bucket{le="+Inf"}', values: 0+100x51}
-    alert_rule_test:
-      - {eval_time: 20m, alertname: ChainbellDeliverySlow}
-      - {eval_time: 20m, alertname: ChainbellRetriesLate}
+      - *up
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="first",le="10"}', values: 0+90x20 1810+10x30}
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="first",le="30"}', values: 0+100x51}
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="first",le="+Inf"}', values: 0+100x51}
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="retry",le="60"}', values: 0+90x20 1810+10x30}
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="retry",le="300"}', values: 0+100x51}
+      - {series: 'chainbell_queue_wait_seconds_bucket{queue="retry",le="+Inf"}', values: 0+100x51}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing}
       - eval_time: 45m
-        alertname: ChainbellDeliverySlow
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Most deliveries take over 10 seconds from publishing."}
-      - eval_time: 45m
-        alertname: ChainbellRetriesLate
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Most retries begin over a minute late."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellDeliverySlow", role="dispatcher"}'}
+          - {value: 1, labels: '{alertname="ChainbellRetriesLate", role="dispatcher"}'}
 
-  - name: error statuses are quiet, and no replies are not
+  - name: two projects are down, then many among more, and then most
     interval: 1m
     input_series:
-      - {series: 'chainbell_attempts_total{outcome="http_error"}', values: 0+100x50}
-      - {series: 'chainbell_attempts_total{outcome="dns"}', values: 0x20 200+200x29}
-    alert_rule_test:
-      - {eval_time: 20m, alertname: ChainbellEndpointsUnreachable}
-      - eval_time: 45m
-        alertname: ChainbellEndpointsUnreachable
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Most attempts get no reply."}
-
-  - name: a channel is disabled by failures, another by its tenant
-    interval: 1m
-    input_series:
-      - {series: 'chainbell_channels_disabled{reason="gone"}', values: 1x20 2x30}
-      - {series: 'chainbell_channels_disabled{reason="manual"}', values: 0x20 1x30}
-    alert_rule_test:
-      - {eval_time: 20m, alertname: ChainbellChannelDisabled}
-      - eval_time: 22m
-        alertname: ChainbellChannelDisabled
-        exp_alerts:
-          - exp_labels: {severity: info, reason: gone}
-            exp_annotations: {summary: "A channel was disabled (gone)."}
-      - {eval_time: 40m, alertname: ChainbellChannelDisabled}
-
-  - name: one chain stalls for a moment, and another for long
-    interval: 1m
-    input_series:
-      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="a"}', values: 0x2 1x20}
-      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="b"}', values: 0x2 1x20}
-      - {series: 'chainbell_chain_stalled{chain="bip122:0", pod="a"}', values: 0x2 1x3 0x17}
-    alert_rule_test:
-      - {eval_time: 6m, alertname: ChainbellChainStalled}
-      - eval_time: 10m
-        alertname: ChainbellChainStalled
-        exp_alerts:
-          - exp_labels: {severity: critical, chain: "eip155:1"}
-            exp_annotations: {summary: "Heads on eip155:1 have stopped, or come late."}
-
-  - name: one gap is being filled, and another is stuck until it is skipped
-    interval: 1m
-    input_series:
-      - {series: 'chainbell_chain_unread_age_seconds{chain="eip155:1"}', values: 0+60x15 0x5}
-      - {series: 'chainbell_chain_unread_age_seconds{chain="bip122:0"}', values: 30x20}
-    alert_rule_test:
-      - {eval_time: 10m, alertname: ChainbellBlocksUnread}
-      - eval_time: 12m
-        alertname: ChainbellBlocksUnread
-        exp_alerts:
-          - exp_labels: {severity: critical, chain: "eip155:1"}
-            exp_annotations:
-              summary: Blocks on eip155:1 are unread, and the gap is not shrinking.
-              description: >-
-                Their deposits are not notified. Give the indexer a node that has them, or give up with
-                `chainbell blockchains skip`. `chainbell doctor` names the heights.
-      - {eval_time: 18m, alertname: ChainbellBlocksUnread}
-
-  - name: a gap closes, and another stays
-    interval: 1m
-    input_series:
-      - {series: 'chainbell_chain_gap_waiting_blocks{chain="eip155:1"}', values: 1x5 0x5 2x20}
-    alert_rule_test:
-      - {eval_time: 11m, alertname: ChainbellChainGap}
-      - eval_time: 25m
-        alertname: ChainbellChainGap
-        exp_alerts:
-          - exp_labels: {severity: critical, chain: "eip155:1"}
-            exp_annotations: {summary: "Confirmations on eip155:1 wait for missing heads."}
-
-  - name: messages are set aside and then discarded
-    interval: 1m
-    input_series:
-      - {series: 'chainbell_aside_messages{pod="a"}', values: 0 3 3 0}
-      - {series: 'chainbell_aside_messages{pod="b"}', values: 0 3 3 0}
-    alert_rule_test:
-      - eval_time: 2m
-        alertname: ChainbellMessagesSetAside
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Messages set aside: 3."}
-      - {eval_time: 3m, alertname: ChainbellMessagesSetAside}
-
-  - name: a transaction is set aside, and later another lacks parts
-    interval: 1m
-    input_series:
-      - {series: chainbell_transactions_set_aside_total, values: 0x4 1x120}
-      - {series: 'chainbell_transactions_incomplete_age_seconds{chain="eip155:1"}', values: 0x90 0+60x30}
-    alert_rule_test:
-      - {eval_time: 3m, alertname: ChainbellTransactionSetAside}
-      - &missed
-        eval_time: 6m
-        alertname: ChainbellTransactionSetAside
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: "A transaction was set aside or lacks parts, so a deposit may be missed."}
-      - {eval_time: 95m, alertname: ChainbellTransactionSetAside}
-      - {<<: *missed, eval_time: 110m}
+      - *up
+      - {series: 'chainbell_projects_attempted{reached="false"}', values: 2x20 10x20 10x20}
+      - {series: 'chainbell_projects_attempted{reached="true"}', values: 0x20 50x20 1x20}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing}
+      - {eval_time: 40m, expr: *firing}
+      - eval_time: 60m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellEndpointsUnreachable", role="dispatcher"}'}
 
   - name: the proxy refuses once, and then for good
     interval: 1m
     input_series:
+      - *up
       - {series: 'chainbell_own_faults_total{cause="proxy"}', values: 0 1x10 1+30x10}
-    alert_rule_test:
-      - {eval_time: 4m, alertname: ChainbellEgressProxyFailing}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
       - eval_time: 20m
-        alertname: ChainbellEgressProxyFailing
-        exp_alerts:
-          - exp_labels: {severity: critical}
-            exp_annotations: {summary: "The egress proxy is away or refuses Chainbell."}
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellEgressProxyFailing", role="dispatcher"}'}
 
-  - name: an indexer waits for its node
+  - name: one chain stalls for a moment, and another for long
     interval: 1m
     input_series:
-      - {series: 'chainbell_indexer_stalled_seconds{waiting_for="node 1"}', values: 0+60x10}
-    alert_rule_test:
-      - {eval_time: 4m, alertname: ChainbellIndexerStalled}
-      - eval_time: 7m
-        alertname: ChainbellIndexerStalled
-        exp_alerts:
-          - exp_labels: {severity: critical, waiting_for: node 1}
-            exp_annotations: {summary: An indexer has waited 5 minutes for node 1.}
+      - *up
+      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="a"}', values: 0x2 1x20}
+      - {series: 'chainbell_chain_stalled{chain="eip155:1", pod="b"}', values: 0x2 1x20}
+      - {series: 'chainbell_chain_stalled{chain="bip122:0", pod="a"}', values: 0x2 1x3 0x17}
+    promql_expr_test:
+      - {eval_time: 6m, expr: *firing}
+      - eval_time: 10m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellChainStalled", chain="eip155:1"}'}
+
+  - name: an indexer waits for its node, which is why its chain stalls
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_indexer_stalled_seconds{family="evm", chain_gid="eip155:1", waiting_for="node 1"}', values: 0+60x20}
+      - {series: 'chainbell_indexer_lag_blocks{chain_gid="eip155:1"}', values: 500x20}
+      - {series: 'chainbell_chain_stalled{chain="eip155:1"}', values: 0x2 1x20}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 15m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellIndexerStalled", role="indexer", chain="eip155:1", family="evm", waiting_for="node 1"}'}
+
+  - name: one indexer is catching up, and another is falling behind
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_indexer_lag_blocks{chain_gid="eip155:1"}', values: 10000-100x20}
+      - {series: 'chainbell_indexer_lag_blocks{chain_gid="eip155:31337"}', values: 10000+100x20}
+    promql_expr_test:
+      - {eval_time: 6m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellIndexerBehind", role="indexer", chain="eip155:31337"}'}
+
+  - name: one gap is being filled, and another is stuck until it is skipped
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_chain_unread_age_seconds{chain="eip155:1"}', values: 0+60x15 0x5}
+      - {series: 'chainbell_chain_unread_age_seconds{chain="bip122:0"}', values: 30x20}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellBlocksUnread", chain="eip155:1"}'}
+      - {eval_time: 18m, expr: *firing}
+
+  - name: a gap closes, and another stays
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_chain_gap_waiting_blocks{chain="eip155:1"}', values: 1x5 0x5 2x20}
+    promql_expr_test:
+      - {eval_time: 11m, expr: *firing}
+      - eval_time: 25m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellChainGap", chain="eip155:1"}'}
+
+  - name: messages are set aside and then discarded
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_aside_messages{pod="a"}', values: 0 3 3 0}
+      - {series: 'chainbell_aside_messages{pod="b"}', values: 0 3 3 0}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellMessagesSetAside", role="broker"}'}
+      - {eval_time: 3m, expr: *firing}
+
+  - name: a transaction is set aside, and later another lacks parts
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_transactions_set_aside_total', values: 0x4 1x120}
+      - {series: 'chainbell_transactions_incomplete_age_seconds{chain="eip155:1"}', values: 0x90 0+60x30}
+    promql_expr_test:
+      - {eval_time: 3m, expr: *firing}
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellTransactionSetAside", role="producer"}'}
+      - {eval_time: 95m, expr: *firing}
+      - eval_time: 110m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellTransactionSetAside", role="producer", chain="eip155:1"}'}

@@ -48,7 +48,11 @@ func TestEveryAlertHasARuleTestAndAResponse(t *testing.T) {
 	t.Parallel()
 	docs, tests := read(t, "docs/observability.md"), read(t, "deploy/prometheus/alerts_test.yaml")
 	for _, a := range alerts(t) {
-		equal(t, a.Alert+" is documented", strings.Contains(docs, "| `"+a.Alert+"` |"), true)
-		equal(t, a.Alert+" fires in a rule test", strings.Contains(tests, "alertname: "+a.Alert+"\n        exp_alerts:"), true)
+		page, anchor, _ := strings.Cut(a.Annotations.RunbookURL, "#")
+		equal(t, a.Alert+"'s runbook", strings.HasSuffix(page, "/docs/observability.md"), true)
+		equal(t, a.Alert+" is documented there", strings.Contains(docs, "| `"+a.Alert+"` | <a id=\""+anchor+"\"></a>"), true)
+		equal(t, a.Alert+" fires in a rule test", strings.Contains(tests, `alertname="`+a.Alert+`"`), true)
+		namesItsPart := a.Labels.Role != "" || regexp.MustCompile(`^\w+ by \(namespace, (chain|role)\b`).MatchString(a.Expr)
+		equal(t, a.Alert+" names a chain or a service", namesItsPart, true)
 	}
 }

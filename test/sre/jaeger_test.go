@@ -58,7 +58,7 @@ func TestJaegerFindsTheTraceByTxid(t *testing.T) {
 		var found gjson.Result
 		harness.Eventually(t, "the whole trace by "+key, func() bool {
 			found = gjson.Get(get("http://"+query+"/api/traces?"+search.Encode()), "data")
-			return int(found.Get("0.spans.#").Int()) == len(storySpans)
+			return int(found.Get("0.spans.#").Int()) >= len(storySpans)
 		})
 		equal(t, "traces found by "+key, found.Get("#.traceID").Raw, `["`+traceID+`"]`)
 	}

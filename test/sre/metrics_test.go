@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
@@ -18,7 +19,13 @@ const (
 	dashboardFile = "deploy/grafana/chainbell.json"
 )
 
-type alert struct{ Alert, Expr string }
+type alert struct {
+	Alert, Expr string
+	Labels      struct{ Role string }
+	Annotations struct {
+		RunbookURL string `yaml:"runbook_url"`
+	}
+}
 
 func alerts(t *testing.T) (all []alert) {
 	t.Helper()
@@ -53,7 +60,8 @@ var (
 
 // unanswered lists the metrics, labels and label values that the queries use and the scrape lacks.
 func unanswered(queries []string, scrape string) (missing []string) {
-	for _, query := range queries {
+	// An alert's parts are checked apart, since each has its own labels.
+	for _, query := range regexp.MustCompile(` unless | or |\x00`).Split(strings.Join(queries, "\x00"), -1) {
 		selectors := selectorPattern.FindAllStringSubmatch(query, -1)
 		if len(selectors) == 0 {
 			missing = append(missing, "any known metric in "+query)
@@ -74,13 +82,17 @@ func unanswered(queries []string, scrape string) (missing []string) {
 func labelsUsed(query, matchers string) (wanted []string) {
 	for _, grouping := range groupingPattern.FindAllStringSubmatch(query, -1) {
 		for label := range strings.SplitSeq(grouping[1], ", ") {
+			// The alerts give the indexers' label the services' name for it.
+			if label == "chain" && strings.Contains(query, "label_replace") {
+				label = "chain_gid"
+			}
 			wanted = append(wanted, label+`="`)
 		}
 	}
 	for _, matcher := range matcherPattern.FindAllStringSubmatch(matchers, -1) {
 		wanted = append(wanted, matcher[1]+`="`)
 		// These labels have every value from the start; the others get one only when it happens.
-		if slices.Contains([]string{"stage", "outcome", "reason"}, matcher[1]) {
+		if slices.Contains([]string{"stage", "outcome", "reason", "role", "reached", "queue"}, matcher[1]) {
 			for value := range strings.SplitSeq(matcher[2], "|") {
 				wanted = append(wanted, fmt.Sprintf("%s=%q", matcher[1], value))
 			}
@@ -93,21 +105,24 @@ func labelsUsed(query, matchers string) (wanted []string) {
 func TestQueriedMetricsExist(t *testing.T) {
 	t.Parallel()
 	s := tellStory(t)
-	ops, node := harness.FreeAddr(t), harness.NewReceiver(t).Answering(harness.Status(500))
-	indexer := harness.Start(t, harness.Binary(t), nil, "index", "evm", "--rpc-url", node.URL, "--api-url", s.URL, "--ingest-key", s.IngestKey, "--ops-listen", ops)
-	indexer.Ops = ops
+	node := startEVMNode(t, 31337, 0)
+	node.mine(time.Now())
+	working := startIndexer(t, s.Installation, node.url, nil)
+	indexer := startIndexer(t, s.Installation, harness.NewReceiver(t).Answering(harness.Status(500)).URL, nil)
 	s.deliverAnother(t)
 	harness.Eventually(t, "the chain to be watched", func() bool {
-		return strings.Contains(s.Services["producer"][0].Scrape(), "chainbell_chain_stalled{")
+		scrape := s.Services["producer"][0].Scrape()
+		return strings.Contains(scrape, "chainbell_chain_stalled{") && strings.Contains(scrape, "chainbell_service_replicas{")
 	})
+	harness.Eventually(t, "a block to be indexed", func() bool { return working.Metric("chainbell_indexer_blocks_total") > 0 })
 	var scrape string
 	for _, replicas := range s.Services {
 		scrape += replicas[0].Scrape()
 	}
 	harness.Eventually(t, "the indexer to say that it is stalled", func() bool {
-		return indexer.Probe("/metrics") == 200 && strings.Contains(indexer.Scrape(), "chainbell_indexer_stalled_seconds{")
+		return strings.Contains(indexer.Scrape(), "chainbell_indexer_stalled_seconds{")
 	})
-	for _, missing := range unanswered(queries(t), scrape+indexer.Scrape()) {
+	for _, missing := range unanswered(queries(t), scrape+indexer.Scrape()+working.Scrape()) {
 		t.Errorf("no scrape has %s", missing)
 	}
 	equal(t, "faults found in wrong queries", len(unanswered([]string{"chainbell_backlog", `chainbell_backlog_messages{stage="send"}`}, scrape)), 2)

@@ -96,6 +96,9 @@ var storySpans = []struct {
 	{"chainbell-dispatcher: POST", 3},
 }
 
+// queueSpans are written only for a wait of some milliseconds, so a quick story may lack any of them.
+var queueSpans = []string{"wait for indexer", "wait for producer", "wait for dispatcher", "wait for endpoint"}
+
 func TestOneTraceTellsTheWholeStory(t *testing.T) {
 	t.Parallel()
 	for _, protocol := range []string{"grpc", "http/protobuf"} {
@@ -106,7 +109,9 @@ func TestOneTraceTellsTheWholeStory(t *testing.T) {
 			logs := s.stop()
 			spans, metrics, wire := receiver.received()
 
-			spans = slices.DeleteFunc(spans, func(s span) bool { return s.traceID() != traceID })
+			spans = slices.DeleteFunc(spans, func(s span) bool {
+				return s.traceID() != traceID || slices.Contains(queueSpans, s.GetName())
+			})
 			equal(t, "spans in the trace", len(spans), len(storySpans))
 			checkAttempts(t, s, connected(t, spans))
 			equal(t, "the history's trace id", s.history.Get("trace_id").Str, traceID)
