@@ -1060,6 +1060,12 @@ type NamePatch struct {
 	Name string `json:"name,omitempty,omitzero"`
 }
 
+// NextAddressInput defines model for NextAddressInput.
+type NextAddressInput struct {
+	// Label Up to 256 bytes. Without it, the address keeps the key's label.
+	Label string `json:"label,omitempty,omitzero"`
+}
+
 // Notification defines model for Notification.
 type Notification struct {
 	// AttemptCount Attempts so far, resends included.
@@ -1806,6 +1812,9 @@ type Xpub struct {
 	// AddressType The type of its addresses.
 	AddressType string `json:"address_type"`
 
+	// ChainGID The chain that its addresses are spelt for. Null if an EVM or Tron key named none.
+	ChainGID *string `json:"chain_gid"`
+
 	// ChangeTracked How many under 1/, which only Bitcoin has.
 	ChangeTracked int `json:"change_tracked"`
 
@@ -1824,17 +1833,23 @@ type Xpub struct {
 	// Label The label that its addresses start with.
 	Label string `json:"label"`
 
+	// NextIndex The index under 0/ that is above all that were used or handed out.
+	NextIndex int `json:"next_index"`
+
 	// ReceiveTracked How many addresses under 0/ are tracked.
 	ReceiveTracked int `json:"receive_tracked"`
 
-	// Value The key.
+	// Value The key, or the descriptor with its checksum.
 	Value string `json:"value"`
 }
 
 // XpubInput defines model for XpubInput.
 type XpubInput struct {
-	// AddressType Required for an xpub. A ypub or zpub implies it.
+	// AddressType Required for an xpub or Ltub. A ypub, zpub or descriptor implies it.
 	AddressType string `json:"address_type,omitempty,omitzero"`
+
+	// ChainGID The chain whose addresses to derive, such as Litecoin for its zpub. By default the one that the key's version names.
+	ChainGID string `json:"chain_gid,omitempty,omitzero"`
 
 	// GapLimit How many addresses are tracked past the last one used. Keep it above the most that you hand out and nobody pays.
 	GapLimit *int `json:"gap_limit,omitempty"`
@@ -1842,7 +1857,7 @@ type XpubInput struct {
 	// Label Up to 256 bytes. Each of its addresses starts with this label.
 	Label string `json:"label,omitempty,omitzero"`
 
-	// Value An account's xpub, ypub or zpub. A private key is refused, and never stored or logged.
+	// Value An account's xpub, ypub, zpub, Ltub, Mtub or dgub, or an output descriptor. A private key is refused, and never stored or logged.
 	Value string `json:"value"`
 }
 
@@ -1856,6 +1871,9 @@ type XpubItem struct {
 type XpubLimitPatch struct {
 	// GapLimit How many addresses are tracked past the last one used. It can only be raised.
 	GapLimit int `json:"gap_limit,omitempty,omitzero"`
+
+	// NextIndex Where handing out goes on. Raise it past the addresses that were handed out elsewhere, by up to 100,000 at a time.
+	NextIndex int `json:"next_index,omitempty,omitzero"`
 }
 
 // XpubList defines model for XpubList.
@@ -1898,7 +1916,7 @@ func (c *Client) ImportAddresses(ctx context.Context, body ImportInput, opts ...
 	return fetch[ImportCounts](ctx, c, r)
 }
 
-// DeleteAddress calls DELETE /v1/addresses/{value}. Stop tracking an address.
+// DeleteAddress calls DELETE /v1/addresses/{value}. Stop tracking an address. One that is derived from an extended key is 409.
 func (c *Client) DeleteAddress(ctx context.Context, value string, opts ...CallOption) error {
 	r := request{method: "DELETE", route: "/v1/addresses/{value}", options: opts, path: []string{value}}
 	return c.do(ctx, r, nil)
@@ -2621,7 +2639,7 @@ func (c *Client) ListXpubs(ctx context.Context, params ListXpubsParams, opts ...
 	return fetch[XpubList](ctx, c, r)
 }
 
-// CreateXpub calls POST /v1/xpubs. Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before.
+// CreateXpub calls POST /v1/xpubs. Track an extended public key or an output descriptor. One whose addresses another key has is 409. Rescan to find what it received before.
 func (c *Client) CreateXpub(ctx context.Context, body XpubInput, opts ...CallOption) (*XpubItem, error) {
 	r := request{method: "POST", route: "/v1/xpubs", options: opts, body: body}
 	return fetch[XpubItem](ctx, c, r)
@@ -2639,8 +2657,14 @@ func (c *Client) GetXpub(ctx context.Context, id string, opts ...CallOption) (*X
 	return fetch[XpubItem](ctx, c, r)
 }
 
-// UpdateXpub calls PATCH /v1/xpubs/{id}. Raise an extended key's gap_limit. Rescan to find what the added addresses received before.
+// UpdateXpub calls PATCH /v1/xpubs/{id}. Raise an extended key's gap_limit or next_index. Rescan to find what the added addresses received before.
 func (c *Client) UpdateXpub(ctx context.Context, id string, body XpubLimitPatch, opts ...CallOption) (*XpubItem, error) {
 	r := request{method: "PATCH", route: "/v1/xpubs/{id}", options: opts, path: []string{id}, body: body}
 	return fetch[XpubItem](ctx, c, r)
+}
+
+// NextAddress calls POST /v1/xpubs/{id}/addresses/next. Hand out an address that is tracked, has not been seen in a transaction, and was never handed out before.
+func (c *Client) NextAddress(ctx context.Context, id string, body NextAddressInput, opts ...CallOption) (*AddressItem, error) {
+	r := request{method: "POST", route: "/v1/xpubs/{id}/addresses/next", options: opts, path: []string{id}, body: body}
+	return fetch[AddressItem](ctx, c, r)
 }

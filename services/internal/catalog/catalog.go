@@ -49,15 +49,17 @@ type Catalog struct {
 	Blockchains *Table[Blockchain]
 	// EventTypes are the platform's own, all owned by "".
 	EventTypes *Table[EventType]
-	// Xpubs and Rescans are owned by their project.
+	// Xpubs, Handouts and Rescans are owned by their project.
 	Xpubs     *Table[Xpub]
+	Handouts  *Table[Handout]
 	Rescans   *Table[Rescan]
 	Addresses *Addresses
 	Box       *secret.Box
 
-	broker  *broker.Broker
-	log     *slog.Logger
-	revoked func(key string)
+	broker   *broker.Broker
+	log      *slog.Logger
+	revoked  func(key string)
+	handouts *handouts
 	// mu guards every table.
 	mu    sync.RWMutex
 	kinds map[string]mirrored
@@ -81,12 +83,14 @@ func Open(ctx context.Context, cfg Config) (*Catalog, error) {
 	c.Blockchains = newTable(c, "blockchain", func(b *Blockchain) (string, string) { return b.GID, "" })
 	c.EventTypes = newTable(c, "event-type", func(t *EventType) (string, string) { return t.Type, "" })
 	c.Xpubs = newTable(c, "xpub", func(x *Xpub) (string, string) { return x.ID, x.ProjectID })
+	c.Handouts = newTable(c, "handout", func(h *Handout) (string, string) { return h.ID, h.ProjectID })
 	c.Rescans = newTable(c, "rescan", func(r *Rescan) (string, string) { return r.ID, r.ProjectID })
 	for _, chain := range builtInBlockchains() {
 		c.Blockchains.set(&chain)
 	}
 	if cfg.WithAddresses {
 		c.Addresses = newAddresses(c)
+		c.handouts = newHandouts()
 	}
 
 	ctx = broker.HideDeadline(ctx)

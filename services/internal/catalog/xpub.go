@@ -21,9 +21,11 @@ type Xpub struct {
 	Value       string    `json:"value"`
 	Label       string    `json:"label,omitempty"`
 	AddressType string    `json:"address_type"`
+	ChainGID    string    `json:"chain_gid,omitempty"`
 	GapLimit    int       `json:"gap_limit"`
 	CreatedAt   time.Time `json:"created_at"`
-	// Windows holds, for each branch, how many addresses are tracked. It grows only after they are stored.
+	// Windows holds, for each branch, how many addresses are tracked. It grows only after they are stored. It is 0 for
+	// the receiving branch of a descriptor that has only change.
 	Windows []int `json:"windows"`
 	// Adopted are the paths of addresses that the project tracked by themselves before, and so outlive the key.
 	Adopted []string `json:"adopted,omitempty"`
@@ -31,23 +33,39 @@ type Xpub struct {
 	Deleting bool `json:"deleting,omitzero"`
 }
 
-// AddXpub tracks a key's first addresses, and then stores it. It gives ErrExists if another of the project's keys has
-// the same addresses.
+// Account returns what derives the key's addresses.
+func (x *Xpub) Account() (*xpub.Account, error) {
+	return xpub.Parse(x.Value, x.AddressType, x.ChainGID)
+}
+
+// AddXpub tracks a key's first addresses, and then stores it. One that the project had before goes on past the
+// addresses that were used or handed out. It gives ErrExists if another of the project's keys has the same addresses.
 func (c *Catalog) AddXpub(ctx context.Context, x *Xpub, account *xpub.Account) error {
-	x.Windows = slices.Repeat([]int{x.GapLimit}, account.Branches())
-	var addresses []Address
-	for branch := range x.Windows {
-		more, err := x.derive(account, branch, 0, x.GapLimit, x.CreatedAt)
-		if err != nil {
-			return err
-		}
-		addresses = append(addresses, more...)
+	first, err := account.First()
+	if err != nil {
+		return err
 	}
-	for _, a := range addresses {
-		if stored, _ := c.Addresses.Get(x.ProjectID, a.Value); c.Xpubs.Get(stored.XpubID) != nil {
-			return ErrExists
-		}
+	// This comes before the look at the handout, which a key that is being removed writes while it has its addresses.
+	if c.isDerived(x.ProjectID, first) {
+		return ErrExists
 	}
+	branches := account.Branches()
+	windows := make([]int, slices.Max(branches)+1)
+	for _, branch := range branches {
+		windows[branch] = x.GapLimit
+	}
+	if handout := c.Handouts.Get(handoutID(x.ProjectID, first)); handout != nil {
+		windows[xpub.Receive] += handout.NextIndex
+	}
+	x.Windows = make([]int, len(windows))
+	addresses, err := x.deriveUpTo(windows, x.CreatedAt)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(addresses, func(a Address) bool { return c.isDerived(x.ProjectID, a.Value) }) {
+		return ErrExists
+	}
+	x.Windows = windows
 	x.Adopted = c.trackedAlone(x, addresses)
 	if err := c.Addresses.putDerived(ctx, x.ProjectID, addresses); err != nil {
 		return err
@@ -55,13 +73,24 @@ func (c *Catalog) AddXpub(ctx context.Context, x *Xpub, account *xpub.Account) e
 	return c.Xpubs.Create(ctx, x)
 }
 
-func (x *Xpub) derive(account *xpub.Account, branch, from, to int, now time.Time) ([]Address, error) {
-	values, err := account.Addresses(branch, from, to)
-	addresses := make([]Address, len(values))
-	for i, value := range values {
-		addresses[i] = Address{Value: value, Label: x.Label, CreatedAt: now, XpubID: x.ID, Path: fmt.Sprintf("%d/%d", branch, from+i)}
+func (c *Catalog) isDerived(projectID, value string) bool {
+	stored, _ := c.Addresses.Get(projectID, value)
+	return c.Xpubs.Get(stored.XpubID) != nil
+}
+
+func xpubPath(branch, index int) string { return fmt.Sprintf("%d/%d", branch, index) }
+
+func (x *Xpub) address(account *xpub.Account, branch, index int, now time.Time) (Address, error) {
+	value, err := account.Address(branch, index)
+	return Address{Value: value, Label: x.Label, CreatedAt: now, XpubID: x.ID, Path: xpubPath(branch, index)}, err
+}
+
+func (x *Xpub) adoptedPaths() map[string]bool {
+	adopted := make(map[string]bool, len(x.Adopted))
+	for _, path := range x.Adopted {
+		adopted[path] = true
 	}
-	return addresses, err
+	return adopted
 }
 
 // trackedAlone returns the paths of those of the addresses that the project tracks with no key.
@@ -127,7 +156,7 @@ func (c *Catalog) windowFor(xpubID, path string) (x *Xpub, branch, window int) {
 		return nil, 0, 0
 	}
 	first, second, _ := strings.Cut(path, "/")
-	branch, _ = strconv.Atoi(first) // derive wrote both.
+	branch, _ = strconv.Atoi(first) // xpubPath wrote both.
 	index, _ := strconv.Atoi(second)
 	x = c.Xpubs.Get(xpubID)
 	if x == nil || x.Deleting || branch >= len(x.Windows) || index+x.GapLimit < x.Windows[branch] {
@@ -140,6 +169,8 @@ var errXpubMoved = errors.New("the extended key has changed")
 
 // RaiseGapLimit tracks more addresses past the last one used. A limit that is not higher changes nothing.
 func (c *Catalog) RaiseGapLimit(ctx context.Context, id string, limit int) (*Xpub, error) {
+	// tracked is how far earlier tries got. Deriving that again would give a busy key the time to move again.
+	var tracked [2]int
 	for {
 		x := c.Xpubs.Get(id)
 		if x == nil || x.Deleting {
@@ -149,10 +180,16 @@ func (c *Catalog) RaiseGapLimit(ctx context.Context, id string, limit int) (*Xpu
 			return x, nil
 		}
 		windows := slices.Clone(x.Windows)
-		for branch := range windows {
-			windows[branch] += limit - x.GapLimit
+		from := *x
+		from.Windows = slices.Clone(x.Windows)
+		for branch, window := range x.Windows {
+			if window > 0 {
+				windows[branch] += limit - x.GapLimit
+			}
+			from.Windows[branch] = max(window, tracked[branch])
+			tracked[branch] = windows[branch]
 		}
-		raised, err := c.widen(ctx, x, windows, func(stored *Xpub) error {
+		raised, err := c.widen(ctx, &from, windows, func(stored *Xpub) error {
 			if stored.GapLimit != x.GapLimit || !slices.Equal(stored.Windows, x.Windows) {
 				return errXpubMoved
 			}
@@ -170,7 +207,7 @@ func (c *Catalog) RaiseGapLimit(ctx context.Context, id string, limit int) (*Xpu
 
 // widen tracks a key's addresses up to some windows, and then changes the key. It gives ErrNotFound if that is deleted.
 func (c *Catalog) widen(ctx context.Context, x *Xpub, windows []int, change func(*Xpub) error) (*Xpub, error) {
-	addresses, err := x.deriveUpTo(windows)
+	addresses, err := x.deriveUpTo(windows, time.Now().UTC())
 	if err != nil {
 		return nil, broker.Permanent(fmt.Errorf("derive the addresses of the extended key %s: %w", x.ID, err))
 	}
@@ -195,17 +232,19 @@ func (c *Catalog) widen(ctx context.Context, x *Xpub, windows []int, change func
 }
 
 // deriveUpTo derives the addresses from a key's windows up to wider ones.
-func (x *Xpub) deriveUpTo(windows []int) (addresses []Address, _ error) {
-	account, err := xpub.Parse(x.Value, x.AddressType)
+func (x *Xpub) deriveUpTo(windows []int, now time.Time) (addresses []Address, _ error) {
+	account, err := x.Account()
 	if err != nil {
 		return nil, err
 	}
 	for branch, window := range windows {
-		more, err := x.derive(account, branch, x.Windows[branch], window, time.Now().UTC())
-		if err != nil {
-			return nil, err
+		for index := x.Windows[branch]; index < window; index++ {
+			derived, err := x.address(account, branch, index, now)
+			if err != nil {
+				return nil, err
+			}
+			addresses = append(addresses, derived)
 		}
-		addresses = append(addresses, more...)
 	}
 	return addresses, nil
 }
@@ -219,6 +258,9 @@ func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	if err := c.rememberUse(ctx, x); err != nil {
+		return err
+	}
 	if err := c.untrack(ctx, x); err != nil {
 		return err
 	}
@@ -226,10 +268,7 @@ func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
 }
 
 func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
-	adopted := make(map[string]bool, len(x.Adopted))
-	for _, path := range x.Adopted {
-		adopted[path] = true
-	}
+	adopted := x.adoptedPaths()
 	ofKey := func(_ *page, s slot) bool {
 		f, _ := s.fields()
 		return f.xpubID == x.ID

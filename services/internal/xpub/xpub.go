@@ -1,170 +1,194 @@
-// Package xpub derives an account's addresses from its extended public key (BIP-32).
+// Package xpub derives an account's addresses from its extended public key (BIP-32), or from an output descriptor.
 package xpub
 
 import (
-	"encoding/hex"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/btcsuite/btcd/btcec/v2"
-	"github.com/btcsuite/btcd/btcec/v2/schnorr"
-	"github.com/btcsuite/btcd/btcutil"
-	"github.com/btcsuite/btcd/btcutil/base58"
 	"github.com/btcsuite/btcd/btcutil/hdkeychain"
-	"github.com/btcsuite/btcd/chaincfg"
-	"github.com/btcsuite/btcd/txscript"
-	"golang.org/x/crypto/sha3"
 
 	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-// The types of address.
+// The types of address. Only a descriptor gives the two for multisig.
 const (
 	P2PKH      = "p2pkh"
 	P2SHP2WPKH = "p2sh-p2wpkh"
 	P2WPKH     = "p2wpkh"
 	P2TR       = "p2tr"
+	P2WSH      = "p2wsh"
+	P2SHP2WSH  = "p2sh-p2wsh"
 	EVM        = "evm"
 	Tron       = "tron"
 )
 
-// ErrType marks an error that is the fault of the address type, and not of the key.
-var ErrType = errors.New("must be")
+// The branches of an account.
+const (
+	Receive = 0
+	Change  = 1
+)
 
-// version is what a key's first four bytes say (SLIP-132).
-type version struct {
-	network *chaincfg.Params
-	implied string
-}
+// ErrType and ErrChain mark an error that is the fault of the address type or of the chain, and not of the key.
+var (
+	ErrType  = errors.New("must be")
+	ErrChain = errors.New("must be")
+)
+
+// maxValueBytes has room for a descriptor of 20 keys.
+const maxValueBytes = 8 << 10
 
 var (
-	versions = map[string]version{
-		"0488b21e": {&chaincfg.MainNetParams, ""}, "049d7cb2": {&chaincfg.MainNetParams, P2SHP2WPKH}, "04b24746": {&chaincfg.MainNetParams, P2WPKH},
-		"043587cf": {&chaincfg.TestNet3Params, ""}, "044a5262": {&chaincfg.TestNet3Params, P2SHP2WPKH}, "045f1cf6": {&chaincfg.TestNet3Params, P2WPKH},
-	}
-	// privateKey goes by the look, so that a mistyped private key gets the same warning.
-	privateKey = regexp.MustCompile(`(?i)(^|[^0-9a-z])([xyztuv]prv|[LM]tpv|dgpv)[0-9a-z]{50}`)
+	// privateKey goes by the look, so that a mistyped private key gets the same warning. Its second kind is a single key (WIF).
+	privateKey = regexp.MustCompile(`(^|[^0-9A-Za-z])((?i:[xyztuv]prv|[LMt]tpv|[dt]gpv)[0-9A-Za-z]{50}|[569KLQTc][0-9A-Za-z]{50,51}($|[^0-9A-Za-z]))`)
 	// origin is what wallets put in front, as in [73c5da0a/84h/0h/0h].
 	origin = regexp.MustCompile(`^\[[0-9a-fA-F]{8}(/\d+['hH]?)*\]`)
 
-	errPrivate = errors.New("is a private key, which can spend the funds. Nothing was stored; give the account's public key, and move the funds if this one has been shared")
+	errPrivate = errors.New("is a private key, which can spend the funds. Nothing was stored; give the account's public key, " +
+		"and move the funds if this one has been shared")
 )
 
-// Account derives one type of address from a key.
+// Account derives one type of address from one key or several.
 type Account struct {
-	// Value is the bare key, and Type the type of address, which may have been implied.
-	Value, Type string
+	// Value is the bare key, or the descriptor with its checksum.
+	Value string
+	// Type and ChainGID may have been implied. An EVM or Tron account needs no chain: all of them spell it alike.
+	Type, ChainGID string
 
-	key     *hdkeychain.ExtendedKey
-	network *chaincfg.Params
+	// parents holds, for each branch, the keys whose children make its addresses. A branch that it lacks has none.
+	parents [2][]*hdkeychain.ExtendedKey
+	// threshold of a multisig's keys must sign, and isSorted orders them anew for each address.
+	threshold int
+	isSorted  bool
+	encoding  family.Encoding
 }
 
-// Parse reads a key. Its errors never quote it.
-func Parse(value, addressType string) (*Account, error) {
-	if privateKey.MatchString(value) {
+// Parse reads a key or a descriptor. The type and the chain may be empty. Its errors never quote the value.
+func Parse(value, addressType, chainGID string) (*Account, error) {
+	// Wallets show long values wrapped.
+	joined := strings.Join(strings.FieldsFunc(value, isBlank), "")
+	if privateKey.MatchString(value) || privateKey.MatchString(joined) {
 		return nil, errPrivate
 	}
-	value = origin.ReplaceAllString(address.Bare(value), "")
-	if strings.ContainsAny(value, "(/ ") || len(value) < 100 || len(value) > 120 {
-		return nil, errors.New("must be one extended public key alone: 111 characters that start with xpub, ypub or zpub")
+	if len(joined) > maxValueBytes {
+		return nil, fmt.Errorf("is over the limit of %d bytes", maxValueBytes)
 	}
-	key, err := hdkeychain.NewKeyFromString(value)
-	if err != nil {
-		return nil, errors.New("is not a valid extended key: it has a typing mistake, or its letter case was changed")
+	parse := parseBareKey
+	if strings.Contains(joined, "(") {
+		parse = parseDescriptor
 	}
-	if key.IsPrivate() {
-		return nil, errPrivate
-	}
-	v, known := versions[hex.EncodeToString(key.Version())]
-	switch {
-	case !known:
-		return nil, errors.New("must be an xpub, ypub or zpub, or a test network's tpub, upub or vpub; multisig and other coins' keys are not supported")
-	case key.Depth() == 0 && (key.ParentFingerprint() != 0 || key.ChildIndex() != 0):
-		return nil, errors.New("is not a valid extended key: it has a parent but a depth of 0")
-	case addressType == "" && v.implied == "":
-		return nil, fmt.Errorf("%w given for this key, which doesn't say what its addresses are: p2pkh, p2sh-p2wpkh, p2wpkh, p2tr, evm or tron", ErrType)
-	case addressType == "":
-		addressType = v.implied
-	case v.implied != "" && v.implied != addressType:
-		return nil, fmt.Errorf("%w %s for a %s, or left out", ErrType, v.implied, value[:4])
-	}
-	return &Account{Value: value, Type: addressType, key: key, network: v.network}, nil
-}
-
-// Branches is 2 where wallets keep change apart, under 1/i, and otherwise 1.
-func (a *Account) Branches() int {
-	if a.Type == EVM || a.Type == Tron {
-		return 1
-	}
-	return 2
-}
-
-// Addresses returns those of a branch from one index up to, and not including, another, as wallets spell them.
-func (a *Account) Addresses(branch, from, to int) ([]string, error) {
-	parent, err := a.key.Derive(uint32(branch))
+	a, v, err := parse(strings.Trim(joined, `"`))
 	if err != nil {
 		return nil, err
 	}
-	var addresses []string
-	for i := from; i < to; i++ {
-		child, err := parent.Derive(uint32(i))
-		if err != nil {
-			return nil, err
-		}
-		public, err := child.ECPubKey()
-		if err != nil {
-			return nil, err
-		}
-		spelled, err := a.spell(public)
-		if err != nil {
-			return nil, err
-		}
-		addresses = append(addresses, spelled)
+	a.ChainGID = address.Chain(strings.TrimSpace(chainGID))
+	if err := a.chooseType(addressType, v); err != nil {
+		return nil, err
 	}
-	return addresses, nil
+	if a.Family() != family.Bitcoin {
+		a.parents[Change] = nil
+	}
+	if err := a.chooseChain(v); err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
-func (a *Account) spell(public *btcec.PublicKey) (_ string, err error) {
-	var made btcutil.Address
-	switch hash := btcutil.Hash160(public.SerializeCompressed()); a.Type {
-	case P2PKH:
-		made, err = btcutil.NewAddressPubKeyHash(hash, a.network)
-	case P2SHP2WPKH:
-		made, err = btcutil.NewAddressScriptHash(append([]byte{txscript.OP_0, txscript.OP_DATA_20}, hash...), a.network)
-	case P2WPKH:
-		made, err = btcutil.NewAddressWitnessPubKeyHash(hash, a.network)
-	case P2TR:
-		made, err = btcutil.NewAddressTaproot(schnorr.SerializePubKey(txscript.ComputeTaprootKeyNoScript(public)), a.network)
-	case EVM:
-		return withChecksum(account(public)), nil
-	case Tron:
-		return base58.CheckEncode(account(public), 0x41), nil
-	default:
-		err = fmt.Errorf("%w a known type of address", ErrType)
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+
+func parseBareKey(text string) (*Account, version, error) {
+	a := &Account{Value: origin.ReplaceAllString(address.Bare(text), "")}
+	if strings.Contains(a.Value, "/") || !isKeySized(a.Value) {
+		return nil, version{}, errors.New("must be one extended public key alone, which is 111 characters that start with " +
+			"xpub, ypub, zpub or the like, or else an output descriptor")
 	}
+	key, v, err := parseKey(a.Value)
 	if err != nil {
-		return "", err
+		return nil, v, err
 	}
-	return made.EncodeAddress(), nil
+	if v.implied == P2WSH || v.implied == P2SHP2WSH {
+		return nil, v, errors.New("is one key of a multisig wallet; give the wallet's output descriptor, which has them all")
+	}
+	a.Type = v.implied
+	for branch := range a.parents {
+		parent, err := descend(key, []uint32{uint32(branch)})
+		if err != nil {
+			return nil, v, err
+		}
+		a.parents[branch] = append(a.parents[branch], parent)
+	}
+	return a, v, nil
 }
 
-func account(public *btcec.PublicKey) []byte { return keccak(public.SerializeUncompressed()[1:])[12:] }
+// chooseType takes the type that was asked for, where the value has implied none.
+func (a *Account) chooseType(asked string, v version) error {
+	chain := family.ChainOf(cmp.Or(a.ChainGID, v.chainGID))
+	switch {
+	case a.Type != "" && asked != "" && asked != a.Type:
+		return fmt.Errorf("%w %s for this key, or left out", ErrType, a.Type)
+	case a.Type != "":
+	case asked == P2WSH || asked == P2SHP2WSH:
+		return fmt.Errorf("%w one for a single key, unless value is a multisig's output descriptor", ErrType)
+	case asked != "":
+		a.Type = asked
+	case chain.Family == family.EVM || chain.Family == family.Tron:
+		a.Type = chain.Family
+	case chain.Family == family.Bitcoin && chain.IsListed && chain.Encoding.SegwitPrefix == "":
+		a.Type = P2PKH
+	default:
+		return fmt.Errorf("%w given for this key, which doesn't say what its addresses are: "+
+			"p2pkh, p2sh-p2wpkh, p2wpkh, p2tr, evm or tron", ErrType)
+	}
+	return nil
+}
 
-// withChecksum spells an EVM address in mixed case (EIP-55).
-func withChecksum(account []byte) string {
-	digits := hex.AppendEncode(nil, account)
-	for i, digit := range hex.EncodeToString(keccak(digits))[:len(digits)] {
-		if digit >= '8' && digits[i] >= 'a' {
-			digits[i] -= 'a' - 'A'
+// Family names the family of chains that the addresses are for.
+func (a *Account) Family() string { return FamilyOf(a.Type) }
+
+// FamilyOf returns the family of a type of address. Every type but the two that are named for theirs is Bitcoin's.
+func FamilyOf(addressType string) string {
+	if addressType == EVM || addressType == Tron {
+		return addressType
+	}
+	return family.Bitcoin
+}
+
+// Branches returns [Receive], [Change] or both. A descriptor may be of either alone.
+func (a *Account) Branches() (branches []int) {
+	for branch, keys := range a.parents {
+		if len(keys) > 0 {
+			branches = append(branches, branch)
 		}
 	}
-	return "0x" + string(digits)
+	return branches
 }
 
-func keccak(data []byte) []byte {
-	hash := sha3.NewLegacyKeccak256()
-	hash.Write(data)
-	return hash.Sum(nil)
+// Keys is how many are derived for each address.
+func (a *Account) Keys() int { return max(len(a.parents[Receive]), len(a.parents[Change])) }
+
+// First returns the address that a wallet shows first. It is the same however the account was written.
+func (a *Account) First() (string, error) { return a.Address(a.Branches()[0], 0) }
+
+// Address returns one of a branch's addresses, as wallets spell it.
+func (a *Account) Address(branch, index int) (string, error) {
+	if len(a.parents[branch]) == 0 {
+		return "", fmt.Errorf("the account has no branch %d", branch)
+	}
+	keys := make([]*btcec.PublicKey, len(a.parents[branch]))
+	for i, parent := range a.parents[branch] {
+		child, err := parent.Derive(uint32(index))
+		if err != nil {
+			return "", err
+		}
+		keys[i], err = child.ECPubKey()
+		if err != nil {
+			return "", err
+		}
+	}
+	return a.spell(keys)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/pbkdf2"
 	"crypto/sha512"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func TestPublishedVectors(t *testing.T) {
 		branch, index    int
 		want             string
 	}{
-		{bip32, "p2pkh", 2, 1_000_000_000, must(leaf.Address(&chaincfg.MainNetParams)).String()},
+		{"pkh(" + bip32 + "/2/*)", "p2pkh", 0, 1_000_000_000, must(leaf.Address(&chaincfg.MainNetParams)).String()},
 		{bip44, "p2pkh", 0, 0, "1LqBGSKuX5yYUonjxT5qGfpUsXKYYWeabA"},
 		{bip49, "", 0, 0, "2Mww8dCYPUpKHofjgcXcBCEGmniw9CoaiD2"},
 		{withVersion(must(private(49, 0).Neuter()), "\x04\x9d\x7c\xb2"), "", 0, 0, "37VucYSaXLCAsxYyAPfbSi9eh4iEcbShgf"},
@@ -64,8 +65,8 @@ func TestPublishedVectors(t *testing.T) {
 		{must(private(44, 60).Neuter()).String(), "evm", 0, 0, "0x9858EfFD232B4033E47d90003D41EC34EcaEda94"},
 		{must(private(44, 195).Neuter()).String(), "tron", 0, 0, "TUEZSdKsoDHQMeZwihtdoBiN46zxhGWYdH"},
 	} {
-		if got := must(must(xpub.Parse(tc.key, tc.addressType)).Addresses(tc.branch, tc.index, tc.index+1)); got[0] != tc.want {
-			t.Errorf("%.8s… %s %d/%d = %s; want %s", tc.key, tc.addressType, tc.branch, tc.index, got[0], tc.want)
+		if got := must(must(xpub.Parse(tc.key, tc.addressType, "")).Address(tc.branch, tc.index)); got != tc.want {
+			t.Errorf("%.8s… %s %d/%d = %s; want %s", tc.key, tc.addressType, tc.branch, tc.index, got, tc.want)
 		}
 	}
 }
@@ -82,11 +83,62 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{bip84 + "/0/*", "", "alone"},
 		{strings.Repeat("abandon ", 11) + "about", "", "alone"},
 		{bip44, "", "must be given"},
-		{bip84, "p2tr", "must be p2wpkh for a zpub"},
+		{bip84, "p2tr", "must be p2wpkh for this key"},
+		{bip44, "p2wsh", "must be one for a single key"},
+		{secret.String()[:40] + "\n" + secret.String()[40:], "", "private key"},
+		{withVersion(secret, "\x01\x9d\x9c\xfe"), "", "private key"},
+		// BIP-32's fifth vector: a point that is not on the curve, a parent at depth 0, and an unknown version.
+		{"xpub661MyMwAqRbcEYS8w7XLSVeEsBXy79zSzH1J8vCdxAZningWLdN3zgtU6Q5JXayek4PRsn35jii4veMimro1xefsM58PgBMrvdYre8QyULY", "p2pkh", "not a valid"},
+		{"xpub661no6RGEX3uJkY4bNnPcw4URcQTrSibUZ4NqJEw5eBkv7ovTwgiT91XX27VbEXGENhYRCf7hyEbWrR3FewATdCEebj6znwMfQkhRYHRLpJ", "p2pkh", "depth of 0"},
+		{"DMwo58pR1QLEFihHiXPVykYB6fJmsTeHvyTp7hRThAtCX8CvYzgPcn8XnmdfHPmHJiEDXkTiJTVV9rHEBUem2mwVbbNfvT2MTcAqj3nesx8uBf9", "p2pkh", "a key of Bitcoin"},
 	} {
-		_, err := xpub.Parse(tc[0], tc[1])
+		_, err := xpub.Parse(tc[0], tc[1], "")
 		if err == nil || !strings.Contains(err.Error(), tc[2]) || strings.Contains(err.Error(), tc[0][8:30]) || errors.Is(err, xpub.ErrType) != strings.HasPrefix(tc[2], "must") {
 			t.Errorf("Parse(%.8s…, %q) = %v; want %q", tc[0], tc[1], err, tc[2])
+		}
+	}
+}
+
+func TestChains(t *testing.T) {
+	const (
+		bitcoin, litecoin = "bip122:000000000019d6689c085ae165831e93", "bip122:12a765e31ffd4059bada1e25190f6e98"
+		regtest, dogecoin = "bip122:0f9188f13cb7b2c71f2a335e3a4fc328", "bip122:1a91e3dace36e2be3bf030a65679fe82"
+	)
+	public := func(purpose, coin uint32, version, prefix string) string {
+		key := withVersion(must(private(purpose, coin).Neuter()), version)
+		if !strings.HasPrefix(key, prefix) {
+			t.Errorf("the version %x gives %.4s; want %s", version, key, prefix)
+		}
+		return key
+	}
+	ltub := public(44, 2, "\x01\x9d\xa4\x62", "Ltub")
+	// A want is the start of the first address, or of the chain's error.
+	for _, tc := range []struct{ key, addressType, chainGID, want string }{
+		{ltub, "p2pkh", "", "L"},
+		{ltub, "p2wpkh", litecoin, "ltc1q"},
+		{public(49, 2, "\x01\xb2\x6e\xf6", "Mtub"), "", "", "M"},
+		{public(44, 1, "\x04\x36\xf6\xe1", "ttub"), "p2wpkh", "", "tltc1q"},
+		{public(44, 3, "\x02\xfa\xca\xfd", "dgub"), "", "", "D"},
+		{public(44, 1, "\x04\x32\xa9\xa8", "tgub"), "", "", "n"},
+		{bip84, "", " bip122:12A765E31FFD4059BADA1E25190F6E98", "ltc1qcr8te4kr609gcawutmrza0j4xv80jy8z"},
+		{bip84, "", regtest, "bcrt1qcr8te4kr609gcawutmrza0j4xv80jy8z"},
+		{bip44, "", dogecoin, "D"},
+		{bip44, "", "eip155:8453", "0x"},
+		{bip44, "", "tron:mainnet", "T"},
+		{ltub, "p2pkh", bitcoin, "must be a network of Litecoin"},
+		{bip49, "", litecoin, "must be a test network"},
+		{bip84, "", dogecoin, "must be a chain that has p2wpkh"},
+		{bip84, "", "eip155:1", "must be the CAIP-2 id of a chain of the bitcoin family"},
+		{bip44, "evm", bitcoin, "must be the CAIP-2 id of a chain of the evm family"},
+		{bip84, "", "bip122:" + strings.Repeat("0", 32), "must be a network of Bitcoin, Litecoin or Dogecoin"},
+	} {
+		account, err := xpub.Parse(tc.key, tc.addressType, tc.chainGID)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = must(account.First())
+		}
+		if !strings.HasPrefix(got, tc.want) || err != nil && !errors.Is(err, xpub.ErrChain) {
+			t.Errorf("%.4s as %q on %q: %s; want %s", tc.key, tc.addressType, tc.chainGID, got, tc.want)
 		}
 	}
 }
@@ -95,20 +147,15 @@ func FuzzParse(f *testing.F) {
 	f.Add(bip84)
 	f.Add("[73c5da0a/86h]" + bip86)
 	f.Fuzz(func(t *testing.T, value string) {
-		if account, err := xpub.Parse(value, "p2wpkh"); err == nil && len(must(account.Addresses(0, 0, 1))) != 1 {
+		if account, err := xpub.Parse(value, "p2wpkh", ""); err == nil && must(account.First()) == "" {
 			t.Errorf("%q has no first address", value)
 		}
 	})
 }
 
-func BenchmarkAThousandAddresses(b *testing.B) {
-	account, err := xpub.Parse("xpub6BosfCnifzxcFwrSzQiqu2DBVTshkCXacvNsWGYJVVhhawA7d4R5WSWGFNbi8Aw6ZRc1brxMyWMzG3DSSSSoekkudhUd9yLb6qx39T9nMdj", xpub.P2WPKH)
-	if err != nil {
-		b.Fatal(err)
-	}
-	for b.Loop() {
-		if _, err := account.Addresses(0, 0, 1000); err != nil {
-			b.Fatal(err)
-		}
+func BenchmarkAddress(b *testing.B) {
+	account := must(xpub.Parse(bip84, "", ""))
+	for index := 0; b.Loop(); index++ {
+		must(account.Address(xpub.Receive, index))
 	}
 }

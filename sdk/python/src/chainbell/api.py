@@ -539,6 +539,10 @@ class NamePatch(TypedDict):
     name: NotRequired["str"]
 
 
+class NextAddressInput(TypedDict):
+    label: NotRequired["str"]
+
+
 class Notification(TypedDict):
     attempt_count: "int"
     chain_gid: "str | None"
@@ -938,19 +942,22 @@ class WorkspaceItem(TypedDict):
 
 
 class Xpub(TypedDict):
-    address_type: "Literal['p2pkh', 'p2sh-p2wpkh', 'p2wpkh', 'p2tr', 'evm', 'tron']"
+    address_type: "Literal['p2pkh', 'p2sh-p2wpkh', 'p2wpkh', 'p2tr', 'p2wsh', 'p2sh-p2wsh', 'evm', 'tron']"
+    chain_gid: "str | None"
     change_tracked: "int"
     created_at: "str"
     first_address: "str"
     gap_limit: "int"
     id: "str"
     label: "str"
+    next_index: "int"
     receive_tracked: "int"
     value: "str"
 
 
 class XpubInput(TypedDict):
-    address_type: NotRequired["Literal['p2pkh', 'p2sh-p2wpkh', 'p2wpkh', 'p2tr', 'evm', 'tron']"]
+    address_type: NotRequired["Literal['p2pkh', 'p2sh-p2wpkh', 'p2wpkh', 'p2tr', 'p2wsh', 'p2sh-p2wsh', 'evm', 'tron']"]
+    chain_gid: NotRequired["str"]
     gap_limit: NotRequired["int | None"]
     label: NotRequired["str"]
     value: "str"
@@ -962,10 +969,12 @@ class XpubItem(TypedDict):
 
 class XpubLimitInput(TypedDict):
     gap_limit: "int"
+    next_index: "int"
 
 
 class XpubLimitPatch(TypedDict):
     gap_limit: NotRequired["int"]
+    next_index: NotRequired["int"]
 
 
 class XpubList(TypedDict):
@@ -997,7 +1006,7 @@ class Operations(Transport):
         return cast("AddressItem", self._call("PATCH", "/v1/addresses/{value}", {"value": value}, {}, {"If-Match": if_match}, body))
 
     def delete_address(self, value: str, *, if_match: str | None = None) -> None:
-        """Stop tracking an address."""
+        """Stop tracking an address. One that is derived from an extended key is 409."""
         return cast("None", self._call("DELETE", "/v1/addresses/{value}", {"value": value}, {}, {"If-Match": if_match}))
 
     def list_blockchains(self, *, limit: int | None = None) -> Iterator[Blockchain]:
@@ -1317,7 +1326,7 @@ class Operations(Transport):
         return cast("Iterator[Project]", self._list("GET", "/v1/workspaces/{id}/projects", {"id": id}, {"limit": limit, "q": q}, {}))
 
     def create_xpub(self, body: XpubInput, *, idempotency_key: str | None = None) -> XpubItem:
-        """Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before."""
+        """Track an extended public key or an output descriptor. One whose addresses another key has is 409. Rescan to find what it received before."""
         return cast("XpubItem", self._call("POST", "/v1/xpubs", {}, {}, {"Idempotency-Key": idempotency_key}, body))
 
     def list_xpubs(self, *, limit: int | None = None) -> Iterator[Xpub]:
@@ -1329,9 +1338,13 @@ class Operations(Transport):
         return cast("XpubItem", self._call("GET", "/v1/xpubs/{id}", {"id": id}, {}, {}))
 
     def update_xpub(self, id: str, body: XpubLimitPatch, *, if_match: str | None = None) -> XpubItem:
-        """Raise an extended key's gap_limit. Rescan to find what the added addresses received before."""
+        """Raise an extended key's gap_limit or next_index. Rescan to find what the added addresses received before."""
         return cast("XpubItem", self._call("PATCH", "/v1/xpubs/{id}", {"id": id}, {}, {"If-Match": if_match}, body))
 
     def delete_xpub(self, id: str, *, if_match: str | None = None) -> None:
         """Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay."""
         return cast("None", self._call("DELETE", "/v1/xpubs/{id}", {"id": id}, {}, {"If-Match": if_match}))
+
+    def next_address(self, id: str, body: NextAddressInput | None = None, *, idempotency_key: str | None = None, if_match: str | None = None) -> AddressItem:
+        """Hand out an address that is tracked, has not been seen in a transaction, and was never handed out before."""
+        return cast("AddressItem", self._call("POST", "/v1/xpubs/{id}/addresses/next", {"id": id}, {}, {"Idempotency-Key": idempotency_key, "If-Match": if_match}, body))

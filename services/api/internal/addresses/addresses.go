@@ -34,7 +34,7 @@ func (a *API) Register(router *rest.Router) {
 	rest.Handle(g, rest.Route{Pattern: "GET /addresses", Permission: read, ID: "listAddresses", Doc: "List the addresses."}, a.list)
 	rest.Handle(g, rest.Route{Pattern: "GET /addresses/{value}", Permission: read, ID: "getAddress", Doc: "Get an address."}, a.get)
 	rest.HandlePatch(g, rest.Route{Pattern: "PATCH /addresses/{value}", Permission: write, ID: "updateAddress", Doc: "Change an address's label."}, a.patch)
-	rest.Handle(g, rest.Route{Pattern: "DELETE /addresses/{value}", Permission: "api:address:delete", ID: "deleteAddress", Doc: "Stop tracking an address."}, a.delete)
+	rest.Handle(g, rest.Route{Pattern: "DELETE /addresses/{value}", Permission: "api:address:delete", ID: "deleteAddress", Doc: "Stop tracking an address. One that is derived from an extended key is 409."}, a.delete)
 	rest.HandleRaw[model.ImportInput](g, rest.Route{
 		Pattern: "POST /addresses/actions/import", Permission: write, ID: "importAddresses",
 		Action: "address.import", MaxBody: record.MaxBodyBytes, AlsoAccepts: mediaCSV,
@@ -52,11 +52,11 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 	err := a.Catalog.Addresses.Create(ctx, call.ProjectID, made)
 	if errors.Is(err, catalog.ErrExists) {
 		if stored, _ := a.Catalog.Addresses.Get(call.ProjectID, in.Value); madeBy(call, stored) {
-			return item{Item: show(stored)}, nil
+			return item{Item: Show(stored)}, nil
 		}
 		return item{}, problem.Conflict("The project tracks this address already.")
 	}
-	return item{Item: show(made)}, err
+	return item{Item: Show(made)}, err
 }
 
 // madeBy reports whether an earlier run of the call's operation stored the address. It has no id, but has the time.
@@ -84,7 +84,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (
 	}
 	var items []model.Address
 	for _, stored := range found {
-		items = append(items, show(stored))
+		items = append(items, Show(stored))
 	}
 	if next == 0 {
 		return model.NewList(items, ""), nil
@@ -94,7 +94,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (
 
 func (a *API) get(_ context.Context, call *rest.Call, _ rest.None) (item, error) {
 	stored, err := a.find(call)
-	return item{Item: show(stored)}, err
+	return item{Item: Show(stored)}, err
 }
 
 func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model.AddressInput]) (item, error) {
@@ -116,13 +116,16 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 		faults.Check("label", addresslist.CheckLabel(stored.Label))
 		return faults.Err()
 	})
-	return item{Item: show(stored)}, err
+	return item{Item: Show(stored)}, err
 }
 
 func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
 	stored, err := a.find(call)
 	if err != nil {
 		return rest.None{}, err
+	}
+	if a.Catalog.Xpubs.Get(stored.XpubID) != nil {
+		return rest.None{}, problem.Conflict("This address is derived from the extended key %s, and can only be removed with it.", stored.XpubID)
 	}
 	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
 }
@@ -142,6 +145,7 @@ func check(in *model.AddressInput, admission address.Admission, prefix string, f
 	faults.Check(prefix+"label", addresslist.CheckLabel(model.Or(in.Label, "")))
 }
 
-func show(a catalog.Address) model.Address {
+// Show returns an address as the API shows it.
+func Show(a catalog.Address) model.Address {
 	return model.Address{Value: a.Value, Label: a.Label, Family: model.OrNull(address.Family(a.Value)), CreatedAt: a.CreatedAt, XpubID: a.XpubID, Path: a.Path}
 }

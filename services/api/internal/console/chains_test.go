@@ -59,3 +59,19 @@ func TestAGapLimitIsRaised(t *testing.T) {
 	b.get(n.base+"/xpubs").want(200, "30 receiving", "30 past the last one used")
 	b.post(form, url.Values{"gap_limit": {"29"}}).want(400, beside("gap_limit", "Can only be raised from 30"))
 }
+
+func TestAnAddressIsHandedOut(t *testing.T) {
+	n := setup(t).tenant("acme")
+	b := n.signedIn(n.APIKey)
+	const litecoin = "bip122:12a765e31ffd4059bada1e25190f6e98"
+	form := url.Values{"value": {"wpkh(" + accountKey + "/0/*)"}, "chain_gid": {litecoin}, "gap_limit": {"2"}}
+	b.get(n.base+"/xpubs/new").want(200, litecoin)
+	b.post(n.base+"/xpubs/new", form).want(303)
+	key := n.base + "/xpubs/" + api[model.List[model.Xpub]](n.replica, n.APIKey, "GET /xpubs", "").Items[0].ID
+
+	b.post(key+"/edit", url.Values{"gap_limit": {"2"}, "next_index": {"7"}}).want(303)
+	b.post(key+"/edit", url.Values{"gap_limit": {"2"}, "next_index": {"6"}}).want(400, beside("next_index", "Can only be raised from 7"))
+	shown := b.post(key+"/next", url.Values{"label": {"customer 42"}}).want(303).header.Get("Location")
+	b.get(shown).want(200, "Handed out ltc1q", "at 0/7", "customer 42").without("Stop tracking")
+	b.get(n.base+"/xpubs").want(200, "10 receiving", "the next is 0/8")
+}

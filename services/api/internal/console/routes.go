@@ -89,6 +89,8 @@ func routes() []route {
 		post(p+"/xpubs/new", "createXpub", createXpub, xpubFormPage),
 		get(p+"/xpubs/{id}/edit", "updateXpub", xpubLimitPage),
 		post(p+"/xpubs/{id}/edit", "updateXpub", raiseGapLimit, xpubLimitPage),
+		get(p+"/xpubs/{id}/next", "nextAddress", nextAddressPage),
+		post(p+"/xpubs/{id}/next", "nextAddress", handOutAddress, nextAddressPage),
 		post(p+"/xpubs/{id}/delete", "deleteXpub", remove("deleteXpub", "/xpubs", "The key and its addresses are no longer tracked."), xpubsPage),
 		get(p+"/rescans", "listRescans", rescansPage),
 		get(p+"/rescans/new", "createRescan", rescanFormPage),

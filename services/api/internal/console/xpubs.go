@@ -4,8 +4,10 @@ import (
 	"errors"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
+	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/xpub"
 )
 
@@ -17,11 +19,21 @@ func xpubsPage(v *visit) error {
 	return v.render("xpubs", "Extended keys", page)
 }
 
-func xpubFormPage(v *visit) error { return v.render("xpub-form", "Add an extended key", nil) }
+func xpubFormPage(v *visit) error {
+	var networks []option
+	for _, chain := range family.Chains() {
+		if chain.Family == family.Bitcoin {
+			networks = append(networks, option{Value: chain.GID, Label: strings.ToUpper(chain.Name[:1]) + chain.Name[1:]})
+		}
+	}
+	return v.render("xpub-form", "Add an extended key", networks)
+}
 
 func createXpub(v *visit) error {
 	in := model.XpubInput{Value: v.text("value"), Label: v.text("label"), AddressType: v.text("address_type"), GapLimit: v.number("gap_limit", 1)}
-	if _, err := xpub.Parse(in.Value, in.AddressType); err != nil && !errors.Is(err, xpub.ErrType) {
+	in.ChainGID = v.text("chain_gid")
+	_, err := xpub.Parse(in.Value, in.AddressType, in.ChainGID)
+	if err != nil && !errors.Is(err, xpub.ErrType) && !errors.Is(err, xpub.ErrChain) {
 		// What is no public key may be a private one, which must not come back in the page.
 		v.values.Del("value")
 	}
@@ -41,16 +53,33 @@ func xpubLimitPage(v *visit) error {
 		return err
 	}
 	v.fill(url.Values{"gap_limit": {strconv.Itoa(x.GapLimit)}})
-	return v.render("xpub-limit", "Raise the gap limit", x)
+	return v.render("xpub-limit", "Raise the limits", x)
 }
 
 func raiseGapLimit(v *visit) error {
 	limit := v.number("gap_limit", 1)
+	next := v.number("next_index", 0)
 	if err := v.faults.Err(); err != nil {
 		return err
 	}
-	if err := patch(v, "updateXpub", model.XpubLimitInput{}, model.XpubLimitInput{GapLimit: model.Or(limit, 0)}, v.id()); err != nil {
+	// What is zero is left out of the patch.
+	raised := model.XpubLimitInput{GapLimit: model.Or(limit, 0), NextIndex: model.Or(next, 0)}
+	if err := patch(v, "updateXpub", model.XpubLimitInput{}, raised, v.id()); err != nil {
 		return err
 	}
-	return v.redirect(v.Base()+"/xpubs", "The limit was saved. To find what the added addresses received before now, rescan.")
+	return v.redirect(v.Base()+"/xpubs", "The limits were saved. To find what the added addresses received before now, rescan.")
+}
+
+func nextAddressPage(v *visit) error { return v.render("xpub-next", "Hand out an address", nil) }
+
+func handOutAddress(v *visit) error {
+	handed, err := call[model.One[model.Address]](v, "nextAddress", model.NextAddressInput{Label: v.text("label")}, v.id())
+	if err != nil {
+		return err
+	}
+	where := v.Base() + "/xpubs/" + url.PathEscape(v.id()) + "/next"
+	if v.May("listAddresses") {
+		where = v.Base() + "/addresses?q=" + url.QueryEscape(handed.Item.Value)
+	}
+	return v.redirect(where, "Handed out "+handed.Item.Value+", at "+handed.Item.Path+".")
 }

@@ -60,6 +60,7 @@ func examples() []example {
 		{operation: "listXpubs"},
 		{operation: "getXpub", arguments: xpub},
 		{operation: "updateXpub", arguments: xpub, body: `{"gap_limit": 2000}`},
+		{operation: "nextAddress", arguments: xpub, body: `{"label": "customer 42"}`},
 
 		{operation: "createChannel", body: `{"name": "Deposits", "config": {"url": "$ENDPOINT_URL"}}`, keep: "item.id", variable: "CHANNEL_ID"},
 		{operation: "listChannels"},

@@ -140,6 +140,11 @@ func (a *API) deleteProject(ctx context.Context, call *rest.Call, _ rest.None) (
 			return none, err
 		}
 	}
+	for _, h := range a.Catalog.Handouts.Of(project.ID) {
+		if err := a.Catalog.Handouts.Delete(ctx, h.ID); err != nil {
+			return none, err
+		}
+	}
 	if err := a.deleteAddresses(ctx, project.ID); err != nil {
 		return none, err
 	}

@@ -2,6 +2,7 @@
 package xpubs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -19,6 +20,8 @@ const (
 	maxPerProject   = 10_000
 	// maxAhead bounds what a project's keys track past the last address used, since a small request adds many.
 	maxAhead = maxPerProject * 2 * defaultGapLimit
+	// maxStep bounds the addresses that one request adds to a branch, and maxDerivations the keys derived for them.
+	maxStep, maxDerivations = 100_000, 300_000
 )
 
 type item = model.One[model.Xpub]
@@ -34,14 +37,19 @@ func (a *API) Register(router *rest.Router) {
 	g := router.Group("Extended keys", "Accounts whose addresses are derived as they are used. Those are ordinary addresses, with xpub_id and path.")
 	rest.Handle(g, rest.Route{
 		Pattern: "POST /xpubs", Permission: "api:address:write", ID: "createXpub", Status: http.StatusCreated,
-		Doc: "Track an extended public key. One whose addresses another key has is 409. Rescan to find what it received before.",
+		Doc: "Track an extended public key or an output descriptor. One whose addresses another key has is 409. Rescan to find what it received before.",
 	}, a.create)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", Doc: "List the extended keys."}, a.list)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", Doc: "Get an extended key."}, a.get)
 	rest.HandlePatch(g, rest.Route{
 		Pattern: "PATCH /xpubs/{id}", Permission: "api:address:write", ID: "updateXpub",
-		Doc: "Raise an extended key's gap_limit. Rescan to find what the added addresses received before.",
+		Doc: "Raise an extended key's gap_limit or next_index. Rescan to find what the added addresses received before.",
 	}, a.patch)
+	rest.Handle(g, rest.Route{
+		Pattern: "POST /xpubs/{id}/addresses/next", Permission: "api:address:write", ID: "nextAddress", Status: http.StatusCreated,
+		Action: "xpub.next_address",
+		Doc:    "Hand out an address that is tracked, has not been seen in a transaction, and was never handed out before.",
+	}, a.next)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /xpubs/{id}", Permission: "api:address:delete", ID: "deleteXpub",
 		Doc: "Stop tracking an extended key and its addresses. Those that were tracked before the key reached them stay.",
@@ -50,10 +58,13 @@ func (a *API) Register(router *rest.Router) {
 
 func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (item, error) {
 	var faults problem.Fields
-	account, err := xpub.Parse(in.Value, in.AddressType)
-	if errors.Is(err, xpub.ErrType) {
+	account, err := xpub.Parse(in.Value, in.AddressType, in.ChainGID)
+	switch {
+	case errors.Is(err, xpub.ErrType):
 		faults.Check("address_type", err)
-	} else {
+	case errors.Is(err, xpub.ErrChain):
+		faults.Check("chain_gid", err)
+	default:
 		faults.Check("value", err)
 	}
 	faults.Check("label", addresslist.CheckLabel(in.Label))
@@ -69,9 +80,12 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (
 	}
 	x := &catalog.Xpub{
 		ID: call.Operation.ID, ProjectID: call.ProjectID, Value: account.Value, Label: in.Label, AddressType: account.Type,
-		GapLimit: model.Or(in.GapLimit, defaultGapLimit), CreatedAt: call.Operation.Time,
+		ChainGID: account.ChainGID, GapLimit: model.Or(in.GapLimit, defaultGapLimit), CreatedAt: call.Operation.Time,
 	}
-	if err := a.checkRoom(call.ProjectID, x.GapLimit*account.Branches()); err != nil {
+	if err := checkStep("gap_limit", x.GapLimit, account); err != nil {
+		return item{}, err
+	}
+	if err := a.checkRoom(call.ProjectID, x.GapLimit*len(account.Branches())); err != nil {
 		return item{}, err
 	}
 	if err := a.Catalog.AddXpub(ctx, x, account); errors.Is(err, catalog.ErrExists) {
@@ -80,6 +94,14 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (
 		return item{}, err
 	}
 	return answer(x)
+}
+
+// checkStep refuses more addresses than one request has the time to derive.
+func checkStep(field string, more int, account *xpub.Account) error {
+	if most := min(maxStep, maxDerivations/account.Keys()); more > most {
+		return problem.Invalid(field, "may add up to %d addresses at a time for this key; raise it in steps", most)
+	}
+	return nil
 }
 
 func (a *API) checkRoom(projectID string, more int) error {
@@ -111,21 +133,41 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 	if err != nil {
 		return item{}, err
 	}
-	in, err := patch.Apply(model.XpubLimitInput{GapLimit: x.GapLimit})
+	in, err := patch.Apply(model.XpubLimitInput{GapLimit: x.GapLimit, NextIndex: x.NextIndex()})
 	if err != nil {
 		return item{}, err
 	}
-	if in.GapLimit < x.GapLimit {
-		return item{}, problem.Invalid("gap_limit", "can only be raised from %d, since addresses within it may have been handed out", x.GapLimit)
-	}
-	if err := a.checkRoom(call.ProjectID, (in.GapLimit-x.GapLimit)*len(x.Windows)); err != nil {
+	if err := a.checkRaise(x, in); err != nil {
 		return item{}, err
+	}
+	if in.NextIndex > x.NextIndex() {
+		if _, err := a.Catalog.RaiseNextIndex(ctx, x.ID, in.NextIndex); err != nil {
+			return item{}, explain(err)
+		}
 	}
 	x, err = a.Catalog.RaiseGapLimit(ctx, x.ID, in.GapLimit)
 	if err != nil {
-		return item{}, err
+		return item{}, explain(err)
 	}
 	return answer(x)
+}
+
+func (a *API) checkRaise(x *catalog.Xpub, in model.XpubLimitInput) error {
+	switch {
+	case in.GapLimit < x.GapLimit:
+		return problem.Invalid("gap_limit", "can only be raised from %d, since addresses within it may have been handed out", x.GapLimit)
+	case in.NextIndex < x.NextIndex():
+		return problem.Invalid("next_index", "can only be raised from %d, so that no address is handed out twice", x.NextIndex())
+	}
+	account, err := x.Account()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(
+		checkStep("gap_limit", in.GapLimit-x.GapLimit, account),
+		checkStep("next_index", in.NextIndex-x.NextIndex(), account),
+		a.checkRoom(x.ProjectID, (in.GapLimit-x.GapLimit)*len(x.Windows)),
+	)
 }
 
 func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
@@ -150,17 +192,18 @@ func answer(x *catalog.Xpub) (item, error) {
 }
 
 func show(x *catalog.Xpub) (model.Xpub, error) {
-	account, err := xpub.Parse(x.Value, x.AddressType)
+	account, err := x.Account()
 	if err != nil {
 		return model.Xpub{}, err
 	}
-	first, err := account.Addresses(0, 0, 1)
+	first, err := account.First()
 	if err != nil {
 		return model.Xpub{}, err
 	}
 	shown := model.Xpub{
 		ID: x.ID, Value: x.Value, Label: x.Label, AddressType: x.AddressType, GapLimit: x.GapLimit,
-		FirstAddress: first[0], ReceiveTracked: x.Windows[0], CreatedAt: x.CreatedAt,
+		ChainGID: model.OrNull(account.ChainGID), NextIndex: x.NextIndex(),
+		FirstAddress: first, ReceiveTracked: x.Windows[0], CreatedAt: x.CreatedAt,
 	}
 	if len(x.Windows) > 1 {
 		shown.ChangeTracked = x.Windows[1]
