@@ -20,7 +20,9 @@ func TestAddressesAreHandedOut(t *testing.T) {
 	next := func(body string, headers ...string) string {
 		return api.Must(201, "POST", key+"/addresses/next", body, headers...).Get("item.[value,path,label]").Raw
 	}
-	want := func(index int, label string) string { return fmt.Sprintf(`[%q,"0/%d",%q]`, customer(index), index, label) }
+	want := func(index int, label string) string {
+		return fmt.Sprintf(`[%q,"0/%d",%q]`, customer(index), index, label)
+	}
 
 	equal(t, "the first", next(`{"label":"alice"}`, "Idempotency-Key", "alice"), want(0, "alice"))
 	equal(t, "a repeat", next(`{"label":"alice"}`, "Idempotency-Key", "alice"), want(0, "alice"))
@@ -86,8 +88,9 @@ func TestDescriptorsAreTracked(t *testing.T) {
 
 // handOutTogether has 16 callers get count addresses of one key from two replicas, and checks that none came twice.
 func handOutTogether(t testing.TB, members string, count int, started, ended func()) {
-	_, natsURL := harness.NATS(t)
-	in := harness.Separate(t, natsURL, nil, "api", "api")
+	broker := harness.FreeAddr(t)
+	harness.NATSServer(t, broker, "sync_interval: always", "")
+	in := harness.Separate(t, "nats://"+broker, nil, "api", "api")
 	key := trackAccount(in, members)
 	var left atomic.Int64
 	left.Store(int64(count))

@@ -19,7 +19,8 @@ func coins(satoshis int) json.Number {
 	return json.Number(fmt.Sprintf("%d.%08d", satoshis/1e8, satoshis%1e8))
 }
 
-func TestBalancesOnLitecoin(t *testing.T) {
+// startLitecoin returns a regtest node, its address and its cookie file.
+func startLitecoin(t *testing.T) (_ realNode, _, _ string) {
 	dir, addr := t.TempDir(), harness.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
 	harness.Start(t, program(t, "litecoind"), nil, "-regtest", "-datadir="+dir, "-listen=0", "-connect=0", "-dnsseed=0", "-discover=0", "-printtoconsole=0",
@@ -31,6 +32,11 @@ func TestBalancesOnLitecoin(t *testing.T) {
 		return err == nil && len(credentials) > 0
 	})
 	node.await("getblockcount")
+	return node, addr, cookie
+}
+
+func TestBalancesOnLitecoin(t *testing.T) {
+	node, addr, cookie := startLitecoin(t)
 	wallet := func(name string) realNode {
 		node.call("createwallet", name)
 		return realNode{t, node.url + "/wallet/" + name}

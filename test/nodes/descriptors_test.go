@@ -13,7 +13,7 @@ import (
 
 func TestDescriptorsAgreeWithLitecoin(t *testing.T) {
 	t.Parallel()
-	node, _ := startLitecoin(t)
+	node, _, _ := startLitecoin(t)
 	gid := "bip122:" + node.call("getblockhash", 0).Str[:32]
 	api := harness.Serve(t).API()
 	keys := make([]string, 16)

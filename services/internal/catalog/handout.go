@@ -215,19 +215,12 @@ func (c *Catalog) labelHandedOut(ctx context.Context, x *Xpub, addresses []Addre
 
 // RaiseNextIndex takes the addresses below an index as handed out, and tracks them and GapLimit more. An index that is
 // not higher changes nothing.
-func (c *Catalog) RaiseNextIndex(ctx context.Context, xpubID string, index int) (*Xpub, error) {
-	x, account, err := c.receivingXpub(xpubID)
-	if err != nil {
-		return nil, err
+func (c *Catalog) RaiseNextIndex(ctx context.Context, xpubID string, index int) error {
+	if _, _, err := c.receivingXpub(xpubID); err != nil {
+		return err
 	}
-	if _, err := c.updateHandout(ctx, x, account, func(next int) int { return max(next, index) }); err != nil {
-		return nil, err
-	}
-	if _, err := c.UseXpubAddress(ctx, x.ID, xpubPath(xpub.Receive, index-1)); err != nil {
-		return nil, err
-	}
-	x, _, err = c.receivingXpub(xpubID)
-	return x, err
+	_, err := c.UseXpubAddress(ctx, xpubID, xpubPath(xpub.Receive, index-1))
+	return err
 }
 
 // rememberUse keeps, for a key that is being removed, how far transactions have touched its addresses.

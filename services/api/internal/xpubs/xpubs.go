@@ -141,7 +141,7 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 		return item{}, err
 	}
 	if in.NextIndex > x.NextIndex() {
-		if _, err := a.Catalog.RaiseNextIndex(ctx, x.ID, in.NextIndex); err != nil {
+		if err := a.Catalog.RaiseNextIndex(ctx, x.ID, in.NextIndex); err != nil {
 			return item{}, explain(err)
 		}
 	}
