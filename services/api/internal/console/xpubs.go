@@ -70,16 +70,19 @@ func raiseGapLimit(v *visit) error {
 	return v.redirect(v.Base()+"/xpubs", "The limits were saved. To find what the added addresses received before now, rescan.")
 }
 
-func nextAddressPage(v *visit) error { return v.render("xpub-next", "Hand out an address", nil) }
+func nextAddressPage(v *visit) error {
+	x, err := one[model.Xpub](v, "getXpub", v.id())
+	if err != nil {
+		return err
+	}
+	return v.render("xpub-next", "Hand out an address", x)
+}
 
 func handOutAddress(v *visit) error {
 	handed, err := call[model.One[model.Address]](v, "nextAddress", model.NextAddressInput{Label: v.text("label")}, v.id())
 	if err != nil {
 		return err
 	}
-	where := v.Base() + "/xpubs/" + url.PathEscape(v.id()) + "/next"
-	if v.May("listAddresses") {
-		where = v.Base() + "/addresses?q=" + url.QueryEscape(handed.Item.Value)
-	}
+	where := v.Base() + "/addresses?q=" + url.QueryEscape(handed.Item.Value)
 	return v.redirect(where, "Handed out "+handed.Item.Value+", at "+handed.Item.Path+".")
 }
