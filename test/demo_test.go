@@ -43,7 +43,7 @@ func TestDemoStaysWithSomethingOfEverything(t *testing.T) {
 	api.Await("/webhooks/deliveries?limit=1&status=delivered", "items.#", "1")
 	api.Await("/stats", "item.tips.0.chain_gid", harness.Ethereum)
 	listed := harness.Run(t, nil, "subscriptions", "list", "--data-dir", demo.Printed(`--data-dir (\S+)\n`))
-	for _, trigger := range []string{" mempool ", " block ", " block+3 ", " network "} {
+	for _, trigger := range []string{" deposit ", " mempool ", " block ", " block+3 ", " network "} {
 		equal(t, "a subscription on"+trigger, strings.Contains(listed.Stdout, trigger), true)
 	}
 

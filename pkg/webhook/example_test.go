@@ -14,8 +14,9 @@ import (
 
 func ExampleHandler() {
 	http.Handle("/hook", webhook.Handler(os.Getenv("WEBHOOK_SECRET"), func(_ context.Context, n webhook.Notification) error {
-		for _, deposit := range webhook.Deposits(n) {
-			fmt.Println(deposit.Key, deposit.Label, deposit.Amount)
+		if d := n.Deposit; d != nil {
+			// Keep the highest revision of each key. A reversal's credit is 0.
+			fmt.Println(d.Key, d.Revision, d.Label, d.Credit())
 		}
 		return nil // an error makes Chainbell retry
 	}))

@@ -25,6 +25,9 @@ type Notification struct {
 	Reason     string // "reorganisation", "replaced", "evicted" or "failed"
 	ReplacedBy string // the txid that took its place, when Reason is "replaced"
 
+	// Deposit is what a "deposit" trigger sends. Item is then zero.
+	Deposit *DepositState
+
 	// Outbound is what an "event" trigger sends. Item is then zero.
 	Outbound *OutboundEvent
 
@@ -52,6 +55,8 @@ type Activity struct {
 	Delta     Amount    `json:"delta"`     // negative for "out"
 	CreatedAt time.Time `json:"created_at"`
 	EntryKind string    `json:"entry_kind"` // such as "native_transfer", "token_transfer" or "fee"
+	// IsConversion marks one side of a change of form, such as wrapping a coin.
+	IsConversion bool `json:"is_conversion,omitempty"`
 }
 
 // Amount is a decimal number of any size. Read it with math/big, never as a float.
@@ -133,6 +138,7 @@ func ParseNotification(body []byte) (Notification, error) {
 		Reason         string          `json:"reason"`
 		ReplacedBy     string          `json:"replaced_by"`
 		Event          json.RawMessage `json:"event"`
+		Deposit        *DepositState   `json:"deposit"`
 	}
 	if err := unmarshalLoosely(body, &wire); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode notification: %w", err)
@@ -151,6 +157,13 @@ func ParseNotification(body []byte) (Notification, error) {
 		State:          wire.State,
 		Reason:         wire.Reason,
 		ReplacedBy:     wire.ReplacedBy,
+	}
+	if wire.Item == nil && wire.Deposit != nil {
+		if wire.Deposit.Key == "" {
+			return Notification{}, errors.New("webhook: the notification's deposit has no key")
+		}
+		n.Deposit = wire.Deposit
+		return n, nil
 	}
 	if wire.Item == nil && wire.Event != nil {
 		event, err := ParseOutbound(wire.Event)

@@ -16,11 +16,14 @@ import (
 	"github.com/chainbell/chainbell/test/harness"
 )
 
-// confirmations is the policy of the books' chains, whose reorganisations stop just short of it.
+// confirmations is the policy of two of the books' chains, whose reorganisations stop just short of it. The third has a
+// policy of 1, so that its deposits are reversed.
 const confirmations = 3
 
-// books are two ledgers of a project of their own. One only follows the feed, and the other only credits webhooks by
-// their deposit keys. Both must end equal to what two chains that keep reorganising really hold.
+const shallowChain = "eip155:9003"
+
+// books are three ledgers of a project of their own. One only follows the feed, one only hears the deposit trigger, and
+// one credits whole transactions' webhooks by their deposit keys. All must end equal to what the chains really hold.
 type books struct {
 	*load
 	apiKey string
@@ -29,26 +32,31 @@ type books struct {
 
 	mu sync.Mutex
 	// These hold amounts by deposit key, and states the feed's last word on each transaction, by chain and txid.
-	fromFeed, fromWebhooks map[string]string
-	states                 map[string]string
+	fromFeed, fromWebhooks, fromDeposits map[string]string
+	states                               map[string]string
+	// revisions has the highest that the deposit trigger has sent of each key.
+	revisions map[string]int64
+	reversals int
 }
 
 // keepBooks adds the books to the load.
 func (l *load) keepBooks() {
 	_, api := l.in.NewProject()
 	b := &books{load: l, apiKey: api.Key, fromFeed: map[string]string{}, fromWebhooks: map[string]string{}, states: map[string]string{}}
-	// Two chains are recorded side by side, so their changes commit in any order.
-	for i := range uint64(2) {
-		c := &forkingChain{gid: fmt.Sprint("eip155:", 9001+i), random: rand.New(rand.NewPCG(l.seed, 2+i)), blocks: []minedBlock{{}}}
+	b.fromDeposits, b.revisions = map[string]string{}, map[string]int64{}
+	// The chains are recorded side by side, so their changes commit in any order.
+	for i, policy := range []int{confirmations, confirmations, 1} {
+		c := &forkingChain{gid: fmt.Sprint("eip155:", 9001+i), random: rand.New(rand.NewPCG(l.seed, uint64(2+i))), blocks: []minedBlock{{}}}
 		l.in.Ingest().Must(200, "PUT", "/ingest/blockchains/"+c.gid,
-			fmt.Sprintf(`{"name":"forking","short_name":"fork","family":"evm","confirmation":{"after_blocks":%d}}`, confirmations))
+			fmt.Sprintf(`{"name":"forking","short_name":"fork","family":"evm","confirmation":{"after_blocks":%d}}`, policy))
 		b.chains = append(b.chains, c)
 	}
 	api.Track("customer", customers...)
 	// Each deposit is told of twice, under two event ids.
 	channel := api.Channel(harness.NewReceiver(l.t).Answering(b.creditWebhook).URL)
-	api.Subscribe(channel, `{"kind":"network"}`)
+	api.Subscribe(channel, `{"kind":"network"}`, `"filter":{"chain_gids":["eip155:9001","eip155:9002"]}`)
 	api.Subscribe(channel, fmt.Sprintf(`{"kind":"block","after_blocks":%d}`, confirmations))
+	api.Subscribe(api.Channel(harness.NewReceiver(l.t).Answering(b.applyDeposit).URL), `{"kind":"deposit"}`)
 	l.books = b
 }
 
@@ -86,6 +94,29 @@ func (b *books) creditWebhook(_ http.ResponseWriter, _ *http.Request, got harnes
 	b.credit(b.fromWebhooks, got.Body)
 }
 
+func (b *books) applyDeposit(_ http.ResponseWriter, _ *http.Request, got harness.Request) {
+	n, err := webhook.ParseNotification(got.Body)
+	if err != nil || n.Deposit == nil {
+		b.complain("a ledger can't read %s: %v", got.Body, err)
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	d := n.Deposit
+	if d.Revision <= b.revisions[d.Key] {
+		return
+	}
+	b.revisions[d.Key] = d.Revision
+	b.fromDeposits[d.Key] = d.Credit().String()
+	if d.Credit().Sign() == 0 {
+		b.reversals++
+		delete(b.fromDeposits, d.Key)
+		if d.ChainGID != shallowChain {
+			b.complain("%s was reversed, and no confirmed block of its chain was replaced", d.Key)
+		}
+	}
+}
+
 // followFeed reads, in small pages and from each API replica in turn, until it has caught up or is refused.
 func (b *books) followFeed() {
 	for {
@@ -101,8 +132,12 @@ func (b *books) followFeed() {
 		b.mu.Lock()
 		for _, item := range page.Get("items").Array() {
 			state := item.Get("state").Str
-			if b.states[item.Get("chain_gid").Str+"/"+item.Get("txid").Str] = state; state == "confirmed" {
-				b.credit(b.fromFeed, []byte(`{"version":"v2","event_id":"none","item":`+item.Raw+`}`))
+			b.states[item.Get("chain_gid").Str+"/"+item.Get("txid").Str] = state
+			for _, deposit := range item.Get("deposits").Array() {
+				delete(b.fromFeed, deposit.Get("key").Str)
+				if state == "confirmed" {
+					b.fromFeed[deposit.Get("key").Str] = deposit.Get("amount.base").Str
+				}
 			}
 		}
 		b.mu.Unlock()
@@ -112,7 +147,7 @@ func (b *books) followFeed() {
 	}
 }
 
-// audit confirms what has been mined, and waits for both ledgers to agree with the chains. The load must have stopped.
+// audit confirms what has been mined, and waits for the ledgers to agree with the chains. The load must have stopped.
 func (b *books) audit(fault string) {
 	b.t.Helper()
 	deposits, fates, reorganisations := map[string]string{}, map[string]string{}, 0
@@ -123,12 +158,15 @@ func (b *books) audit(fault string) {
 	}
 	var differences []string
 	defer func() {
-		b.t.Logf("%s: the ledgers hold %d deposits of %d transactions, after %d reorganisations", fault, len(deposits), len(fates), reorganisations)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.t.Logf("%s: the ledgers hold %d deposits of %d transactions, after %d reorganisations and %d reversals",
+			fault, len(deposits), len(fates), reorganisations, b.reversals)
 		for _, difference := range differences[:min(len(differences), 10)] {
 			b.t.Errorf("%s: %s", fault, difference)
 		}
 	}()
-	harness.Eventually(b.t, "both ledgers to equal the chains", func() bool {
+	harness.Eventually(b.t, "the ledgers to equal the chains", func() bool {
 		b.followFeed()
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -139,7 +177,8 @@ func (b *books) audit(fault string) {
 				states[id] = "lost"
 			}
 		}
-		differences = slices.Concat(differ("the feed's ledger", b.fromFeed, deposits), differ("the webhooks' ledger", b.fromWebhooks, deposits), differ("the feed", states, fates))
+		differences = slices.Concat(differ("the feed's ledger", b.fromFeed, deposits), differ("the webhooks' ledger", b.fromWebhooks, deposits),
+			differ("the deposit trigger's ledger", b.fromDeposits, deposits), differ("the feed", states, fates))
 		return len(differences) == 0
 	})
 }

@@ -24,7 +24,6 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 	if dir == "" {
 		t.Skip("run .ci/sdks, which installs the SDKs and sets CHAINBELL_TEST_SDKS")
 	}
-	in := harness.Serve(t)
 	expand := strings.NewReplacer("$DIR", dir, "$TS", dir+"/typescript/dist", "$PY", dir+"/python").Replace
 	const followInNode, followInPython = "node $TS/follow.js", "$DIR/bin/python3 $PY/follow.py"
 	for n, example := range []struct{ name, receive, follow string }{
@@ -35,9 +34,9 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 	} {
 		t.Run(example.name, func(t *testing.T) {
 			t.Parallel()
-			_, api := in.NewProject()
-			ingest, addr, wallet := in.Ingest(), harness.FreeAddr(t), harness.Address(n)
-			api.T, ingest.T = t, t
+			in := harness.Serve(t)
+			api, ingest := in.API(), in.Ingest()
+			addr, wallet := harness.FreeAddr(t), harness.Address(n)
 			_, port, _ := net.SplitHostPort(addr)
 			// The client's list needs a second page.
 			addresses := []string{wallet}
@@ -45,10 +44,12 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 				addresses = append(addresses, harness.Address(100+i))
 			}
 			api.Track("customer", addresses...)
+			api.Track("hot wallet", harness.Address(100))
 			channel := api.Channel("http://" + addr + "/webhook")
+			api.Subscribe(channel, `{"kind":"deposit"}`)
+			api.Subscribe(channel, `{"kind":"deposit"}`)
 			env := []string{
 				"PORT=" + port, "WEBHOOK_SECRET=" + channel.Secret, "CHAINBELL_API_URL=" + in.URL, "CHAINBELL_API_KEY=" + api.Key,
-				"CREDIT_SUBSCRIPTIONS=" + api.Subscribe(channel, harness.OnBlock) + "," + api.Subscribe(channel, harness.OnBlock),
 				"DATABASE_URL=" + pgtest.URL(t), "DATABASE_PATH=" + filepath.Join(t.TempDir(), "ledger.db"),
 			}
 			command := strings.Fields(expand(strings.ReplaceAll(example.receive, "$PORT", port)))
@@ -65,6 +66,7 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 			}
 			record, credit := deposit(n)
 			ingest.Publish(record)
+			ingest.Heads(harness.Heads("", 99, 112)...)
 			id := api.Await("/notifications?status=delivered", "items.#", "2").Get("items.0.id").Str
 			api.Must(202, "POST", "/notifications/"+id+"/actions/resend", "")
 			api.Must(202, "POST", "/channels/"+channel.ID+"/actions/test", "{}")
@@ -73,25 +75,40 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 
 			// The changes feed brings what the receiver missed, and nothing else.
 			api.Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
-			record, credit = deposit(10 + n)
-			ingest.Publish(record)
-			ingest.Heads(harness.Heads("", 100, 112)...)
+			record, later := deposit(10 + n)
+			token, _ := deposit(20 + n)
+			token = strings.Replace(token, "slip44:60", "erc20:"+harness.Address(7), 1)
+			ingest.Publish(token, harness.Deposit(30+n, harness.Address(100)), record)
 			api.Await("/transactions/changes", `items.#(txid=="`+harness.Txid(10+n)+`")#.state|@reverse|0`, "confirmed")
 			command = strings.Fields(expand(example.follow))
-			for _, want := range [][]string{{credit}, nil} {
+			follow := func(want ...string) {
+				t.Helper()
 				result := harness.RunProgram(t, command[0], env, command[1:]...)
 				if !strings.Contains(result.Stdout, "following 101 addresses") || result.Stderr != "" {
 					t.Errorf("the follower printed:\n%s%s", result.Stdout, result.Stderr)
 				}
 				expectCredits(t, result.Stdout, want...)
 			}
+			follow(later)
+			follow()
+
+			// It takes back a deposit that a correction removes, and one that loses its block.
+			reversal := strings.NewReplacer("credited", "reversed", amount, "0").Replace
+			ingest.Publish(harness.Deposit(10+n, harness.Address(999)))
+			api.Await("/transactions/eip155:1/"+harness.Txid(10+n), "item.deposits.#", "0")
+			follow(reversal(later))
+			ingest.Heads(harness.Block{Height: 100, Branch: "a"}.Head(""))
+			api.Await("/transactions/eip155:1/"+harness.Txid(n), "item.state", "orphaned")
+			follow(reversal(credit))
 		})
 	}
 }
 
 func expectCredits(t *testing.T, output string, want ...string) {
 	t.Helper()
-	got := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool { return !strings.HasPrefix(line, "credited ") })
+	got := slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool {
+		return !strings.HasPrefix(line, "credited ") && !strings.HasPrefix(line, "reversed ")
+	})
 	if !slices.Equal(got, want) {
 		t.Errorf("the credits are %q, want %q", got, want)
 	}

@@ -1,4 +1,4 @@
-"""`uvicorn fastapi_receiver:app`. It reads WEBHOOK_SECRET, DATABASE_PATH and CREDIT_SUBSCRIPTIONS."""
+"""`uvicorn fastapi_receiver:app`. It reads WEBHOOK_SECRET, and ledger.py's variables."""
 
 import asyncio
 import os

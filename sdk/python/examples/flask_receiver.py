@@ -1,4 +1,4 @@
-"""`flask --app flask_receiver run`. It reads WEBHOOK_SECRET, DATABASE_PATH and CREDIT_SUBSCRIPTIONS."""
+"""`flask --app flask_receiver run`. It reads WEBHOOK_SECRET, and ledger.py's variables."""
 
 import os
 

@@ -1,23 +1,28 @@
-"""Credits what the changes feed says is confirmed, and exits. Beside a receiver, it finds what that missed.
+"""Brings the ledger up to date with the changes feed, and exits. Beside a receiver, it finds what that missed.
 
-It reads CHAINBELL_API_URL, CHAINBELL_API_KEY and DATABASE_PATH.
+It reads CHAINBELL_API_URL, CHAINBELL_API_KEY and ledger.py's variables.
 """
 
 import os
 
-from ledger import credit, transaction
+from ledger import apply, set_credit, transaction
 
-from chainbell import Client, transaction_deposits
+from chainbell import Client, transaction_id
 
 client = Client(os.environ["CHAINBELL_API_URL"], os.environ["CHAINBELL_API_KEY"])
-customers = {address["value"]: address["label"] for address in client.list_addresses(limit=100)}
-print("following", len(customers), "addresses")
+print("following", sum(1 for _ in client.list_addresses(limit=100)), "addresses")
 
 with transaction() as database:
     (cursor,) = database.execute("SELECT max(cursor) FROM feed").fetchone()
 for page in client.changes(cursor):
     with transaction() as database:
         for item in page.items:
-            for deposit in transaction_deposits(item) if item["state"] == "confirmed" else []:
-                credit(database, deposit)
+            for deposit in item["deposits"]:
+                apply(database, deposit)
+            # A correction may have taken a deposit out of its transaction.
+            kept = {deposit["key"] for deposit in item["deposits"]}
+            credited = "SELECT deposit_key FROM credits WHERE chain_gid = ? AND txid = ?"
+            for (key,) in database.execute(credited, transaction_id(item)).fetchall():
+                if key not in kept:
+                    set_credit(database, key, 0)
         database.execute("REPLACE INTO feed VALUES (1, ?)", (page.cursor,))

@@ -1,8 +1,11 @@
-// What the examples share: a ledger in PostgreSQL, at DATABASE_URL, that credits each deposit once.
-import { type Deposit, deposits, type Notification } from "chainbell";
+// What the examples share: a ledger in PostgreSQL, at DATABASE_URL, with one row for each deposit. It credits the
+// addresses whose label starts with "customer", in the assets of ACCEPTED_ASSETS, or else the listed ones.
+import { creditOf, type DepositState, type Notification } from "chainbell";
 import pg from "pg";
 
 export const database = new pg.Pool({ connectionString: process.env.DATABASE_URL, allowExitOnIdle: true });
+
+const acceptedAssets = (process.env.ACCEPTED_ASSETS ?? "").split(/[\s,]+/).filter(Boolean);
 
 let created = false;
 
@@ -11,29 +14,38 @@ export async function createTables(): Promise<void> {
   if (created) return;
   await database.query(`
     SELECT pg_advisory_xact_lock(1);
-    CREATE TABLE IF NOT EXISTS credits (deposit_key text PRIMARY KEY, address text, asset_gid text, amount numeric);
+    CREATE TABLE IF NOT EXISTS credits (
+      deposit_key text PRIMARY KEY, revision bigint, chain_gid text, txid text, address text, asset_gid text, amount numeric);
+    CREATE INDEX IF NOT EXISTS credits_by_txid ON credits (txid);
     CREATE TABLE IF NOT EXISTS feed AS SELECT NULL::text AS cursor`);
   created = true;
 }
 
-/** The subscriptions whose triggers wait long enough. Others only announce a deposit. */
-const crediting = (process.env.CREDIT_SUBSCRIPTIONS ?? "").split(/[\s,]+/).filter(Boolean);
-
 export async function handle(notification: Notification): Promise<void> {
-  // A 500 keeps the webhook coming until this is mended.
-  if (crediting.length === 0) throw new Error("set CREDIT_SUBSCRIPTIONS to the subscriptions that confirm a deposit");
+  if (!("deposit" in notification) || notification.is_test) return;
   await createTables();
-  for (const deposit of deposits(notification)) {
-    if (crediting.includes(notification.subscription_id ?? "")) await credit(deposit);
-    else console.log("seen", deposit.key);
-  }
+  await apply(notification.deposit);
 }
 
-/** The primary key is what makes it happen once. Change a balance in one SQL transaction with this. */
-export async function credit({ key, address, assetGid, amount }: Deposit): Promise<void> {
-  const { rowCount } = await database.query(
-    "INSERT INTO credits (deposit_key, address, asset_gid, amount) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-    [key, address, assetGid, amount.toString()],
+function isCreditable({ asset, label }: DepositState): boolean {
+  const isAccepted = acceptedAssets.length > 0 ? acceptedAssets.includes(asset.gid) : asset.is_listed;
+  return isAccepted && label.toLowerCase().startsWith("customer");
+}
+
+/** Keeps the highest revision of each key. Change a balance by the difference, in one SQL transaction with this. */
+export async function apply(deposit: DepositState): Promise<void> {
+  const { key, revision, chain_gid, txid, address, asset } = deposit;
+  if (isCreditable(deposit)) {
+    const values = [key, chain_gid, txid, address, asset.gid];
+    await database.query("INSERT INTO credits VALUES ($1, 0, $2, $3, $4, $5, 0) ON CONFLICT DO NOTHING", values);
+  }
+  // One that was credited is reversed even if its address has been removed since.
+  const amount = creditOf(deposit).toString();
+  const { rows } = await database.query<{ was: string }>(
+    `WITH before AS (SELECT amount FROM credits WHERE deposit_key = $1 AND revision <= $2 FOR UPDATE)
+     UPDATE credits SET revision = $2, amount = $3 FROM before WHERE deposit_key = $1 RETURNING before.amount AS was`,
+    [key, revision, amount],
   );
-  if (rowCount) console.log("credited", key, amount.toString());
+  if (rows.length > 0 && rows[0].was !== amount) console.log(amount === "0" ? "reversed" : "credited", key, amount);
+  if (rows.length === 0 && !isCreditable(deposit)) console.log("passed over", key);
 }

@@ -14,7 +14,7 @@ export interface References {
 }
 
 /** A channel delivery. A channel that switches version goes on retrying older notifications in the old one. */
-export type Notification = TransactionNotificationV1 | TransactionNotification | EventNotification;
+export type Notification = TransactionNotificationV1 | TransactionNotification | DepositNotification | EventNotification;
 
 export interface TransactionNotificationV1 {
   version?: undefined;
@@ -44,6 +44,15 @@ export interface TransactionNotification extends V2 {
   state?: "orphaned" | "dropped" | "included";
   reason?: "reorganisation" | "replaced" | "evicted" | "failed";
   replaced_by?: string;
+}
+
+/** A deposit as the server knows it. Keep the highest `revision` of each `key`. */
+export type DepositState = components["schemas"]["Deposit"];
+
+/** What a `deposit` trigger sends when a deposit is confirmed, and again if it is reversed or corrected. */
+export interface DepositNotification extends V2 {
+  deposit: DepositState;
+  is_rescan?: boolean;
 }
 
 /** What an `event` trigger sends. */
@@ -118,10 +127,15 @@ export interface Wallet {
 /** Decodes a channel delivery that has been verified. A number that a `number` can't hold as spelled is a string. */
 export function parseNotification(body: Uint8Array | ArrayBuffer | string): Notification {
   const notification = parse<Notification>(body);
-  if (!notification?.event_id || !("event" in notification ? notification.event : notification.item?.txid)) {
+  if (!notification?.event_id || !hasContent(notification)) {
     throw new SyntaxError("the body is not a channel's notification");
   }
   return notification;
+}
+
+function hasContent(notification: Notification): boolean {
+  if ("deposit" in notification) return Boolean(notification.deposit?.key);
+  return Boolean("event" in notification ? notification.event : notification.item?.txid);
 }
 
 /** Decodes an outbound delivery that has been verified. */

@@ -75,24 +75,25 @@ func Deposits(tx *record.Transaction, v View) []Deposit {
 		}
 	}
 	found := map[gains.Holding]gains.Gain{}
-	keep := func(own []gains.Entry, counts func(gains.Gain) bool) {
-		for _, gain := range split(tx, own) {
-			if counts(gain) {
+	if len(v.Eras) == 0 {
+		for _, gain := range gains.Split(entries, transfersTo(tx, entries)) {
+			found[gain.Holding] = gain
+		}
+	}
+	for _, era := range v.Eras {
+		own := without(entries, func(e gains.Entry) bool { return has(era.Untracked, e.Address) })
+		for _, gain := range gains.Split(own, transfersTo(tx, own)) {
+			if has(era.Addresses, gain.Address) {
 				found[gain.Holding] = gain
 			}
 		}
 	}
-	if len(v.Eras) == 0 {
-		keep(entries, func(gains.Gain) bool { return true })
-	}
-	for _, era := range v.Eras {
-		own := without(entries, func(e gains.Entry) bool { return has(era.Untracked, e.Address) })
-		keep(own, func(gain gains.Gain) bool { return has(era.Addresses, gain.Address) })
-	}
 	if v.PaysDeposit {
-		keep(withoutPayers(entries), func(gain gains.Gain) bool {
-			return gain.Outside.Sign() > 0 && !has(v.ChangeAddresses, gain.Address)
-		})
+		for _, gain := range paidOut(tx, entries) {
+			if !has(v.ChangeAddresses, gain.Address) {
+				found[gain.Holding] = gain
+			}
+		}
 	}
 
 	deposits := make([]Deposit, 0, len(found))
@@ -122,8 +123,7 @@ func Describe(tx *record.Transaction, v View, gain gains.Gain) Deposit {
 	return d
 }
 
-func split(tx *record.Transaction, entries []gains.Entry) []gains.Gain {
-	var transfers []gains.Transfer
+func transfersTo(tx *record.Transaction, entries []gains.Entry) (transfers []gains.Transfer) {
 	isListed := make(map[gains.Holding]bool, len(entries))
 	for _, e := range entries {
 		if !isListed[e.Holding] {
@@ -131,21 +131,27 @@ func split(tx *record.Transaction, entries []gains.Entry) []gains.Gain {
 			transfers = append(transfers, tx.TransfersTo(e.Holding)...)
 		}
 	}
-	return gains.Split(entries, transfers)
+	return transfers
 }
 
-// withoutPayers leaves out the holdings that fund a payout: those that spend before they receive, or lose on the whole.
-func withoutPayers(entries []gains.Entry) []gains.Entry {
-	isPayer := map[gains.Holding]bool{}
+// paidOut returns what a payout's receivers gain if its money counts as coming from outside. Its payers are the holdings
+// that spend before they receive, or that lose on the whole.
+func paidOut(tx *record.Transaction, entries []gains.Entry) []gains.Gain {
+	spendsFirst := map[gains.Holding]bool{}
 	net := map[gains.Holding]*big.Int{}
 	for _, e := range entries {
 		if net[e.Holding] == nil {
 			net[e.Holding] = new(big.Int)
-			isPayer[e.Holding] = e.Delta.Sign() < 0
+			spendsFirst[e.Holding] = e.Delta.Sign() < 0
 		}
 		net[e.Holding].Add(net[e.Holding], e.Delta)
 	}
-	return without(entries, func(e gains.Entry) bool { return isPayer[e.Holding] || net[e.Holding].Sign() < 0 })
+	isPayer := func(h gains.Holding) bool { return spendsFirst[h] || net[h] != nil && net[h].Sign() < 0 }
+	entries = without(entries, func(e gains.Entry) bool { return isPayer(e.Holding) && e.Delta.Sign() < 0 })
+	transfers := slices.DeleteFunc(transfersTo(tx, entries), func(t gains.Transfer) bool {
+		return isPayer(gains.Holding{Address: t.From, AssetGID: t.AssetGID})
+	})
+	return slices.DeleteFunc(gains.Split(entries, transfers), func(g gains.Gain) bool { return isPayer(g.Holding) || g.Outside.Sign() == 0 })
 }
 
 func without(entries []gains.Entry, isLeftOut func(gains.Entry) bool) []gains.Entry {

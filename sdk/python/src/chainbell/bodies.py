@@ -3,7 +3,7 @@
 from typing import Generic, Literal, NotRequired, TypedDict, TypeVar, cast
 
 from ._transport import loads
-from .api import Transaction
+from .api import Deposit, Transaction
 
 
 class Token(TypedDict):
@@ -152,13 +152,20 @@ class TransactionNotification(_V2):
     replaced_by: NotRequired[str]
 
 
+class DepositNotification(_V2):
+    """What a `deposit` trigger sends when a deposit is confirmed, and again if it is reversed or corrected."""
+
+    deposit: Deposit
+    is_rescan: NotRequired[bool]
+
+
 class EventNotification(_V2):
     """What an `event` trigger sends."""
 
     event: OutboundEvent
 
 
-Notification = TransactionNotificationV1 | TransactionNotification | EventNotification
+Notification = TransactionNotificationV1 | TransactionNotification | DepositNotification | EventNotification
 """A channel delivery. A channel that switches version goes on retrying older notifications in the old one."""
 
 
@@ -166,6 +173,8 @@ def parse_notification(body: bytes) -> Notification:
     """Decode a channel delivery that has been verified."""
     match loads(body):
         case {"event_id": str(), "item": {"txid": str()}} | {"event_id": str(), "event": dict()} as notification:
+            return cast(Notification, notification)
+        case {"event_id": str(), "deposit": {"key": str()}} as notification:
             return cast(Notification, notification)
     raise ValueError("the body is not a channel's notification")
 

@@ -7,9 +7,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/chainbell/chainbell/internal/gains"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // maxDecimals is the most that a token's contract can declare.
@@ -22,6 +24,8 @@ type movement struct {
 	Unlisted string
 	// IsAttempted is set if the transaction was mined without it.
 	IsAttempted bool
+	// IsInternal is set if it came from the project's own addresses, or from a conversion.
+	IsInternal bool
 
 	assetGID string
 	token    publishedToken
@@ -49,9 +53,13 @@ func movements(payload []byte) (found []movement) {
 			Addresses map[string]string         `json:"addresses"`
 			Tokens    map[string]publishedToken `json:"tokens"`
 		} `json:"references"`
+		Deposit *ledger.Deposit `json:"deposit"`
 	}
 	if json.Unmarshal(payload, &body, lenient) != nil {
 		return nil
+	}
+	if body.Deposit != nil {
+		return depositMovements([]ledger.Deposit{*body.Deposit})
 	}
 	for _, entry := range body.Item.Activity {
 		m := describeAmount(entry.AssetGID, entry.Delta, body.References.Tokens[entry.AssetGID])
@@ -59,6 +67,33 @@ func movements(payload []byte) (found []movement) {
 		found = append(found, m)
 	}
 	return found
+}
+
+// depositMovements has a movement for each deposit's amount, and one for its internal amount.
+func depositMovements(deposits []ledger.Deposit) (found []movement) {
+	for _, d := range deposits {
+		add := func(q ledger.Quantity, isInternal bool) {
+			if q.IsNothing() {
+				return
+			}
+			token := publishedToken{Symbol: model.Or(d.Asset.Symbol, ""), Decimals: d.Asset.Decimals}
+			m := describeAmount(d.Asset.GID, model.Amount{Base: q.Base}, token)
+			m.Address, m.Label, m.Direction, m.IsInternal = d.Address, d.Label, "in", isInternal
+			found = append(found, m)
+		}
+		add(d.Amount, false)
+		add(d.InternalAmount, true)
+	}
+	return found
+}
+
+// markInternal marks the incoming movements of the holdings whose deposits have nothing to credit.
+func markInternal(all []movement, chainGID string, deposits []ledger.Deposit) {
+	byHolding := ledger.ByHolding(deposits)
+	for i, m := range all {
+		d := byHolding[gains.Holding{Address: address.FormOn(chainGID, m.Address), AssetGID: m.assetGID}]
+		all[i].IsInternal = m.Direction == "in" && d != nil && d.Amount.IsNothing()
+	}
 }
 
 func attemptedMovements(entries []model.AttemptedEntry) (found []movement) {

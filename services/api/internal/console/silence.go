@@ -66,6 +66,10 @@ func whySkipped(skip model.Skip, filter model.Filter, moved []movement) string {
 		return "It was paused."
 	case "no_activity":
 		return "The transaction was mined with none of this project's activity, as when it reverts."
+	case "no_deposit":
+		return "None of the addresses that it takes gained anything."
+	case "internal":
+		return "The money came from this project's own addresses, or from a conversion, so there is nothing to credit."
 	case "chain_gids":
 		return "Its filter left out this chain."
 	case "addresses":
@@ -87,10 +91,12 @@ func whySkipped(skip model.Skip, filter model.Filter, moved []movement) string {
 // whyUnrecorded says only what the trigger and the transaction show.
 func whyUnrecorded(s model.Subscription, tx transactionView) string {
 	kind, wanted := s.Trigger.Kind, model.Or(s.Trigger.AfterBlocks, 0)
-	switch needsBlock := kind == catalog.TriggerBlock || kind == catalog.TriggerNetwork; {
+	needsPolicy := catalog.Trigger{Kind: kind}.AwaitsPolicy()
+	needsBlock := needsPolicy || kind == catalog.TriggerBlock
+	switch {
 	case needsBlock && tx.Depth == nil:
 		return "It waits for the transaction to be in a block."
-	case kind == catalog.TriggerNetwork && tx.State != "confirmed":
+	case needsPolicy && tx.State != "confirmed":
 		return "It waits for confirmation: " + tx.Progress() + "."
 	case kind == catalog.TriggerBlock && int(*tx.Depth) < wanted:
 		return "It waits for " + plural(wanted, "block") + " on top, and there are " + plural(int(*tx.Depth), "block") + "."

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/payload"
 )
 
 type subscriptionForm struct {
@@ -25,7 +26,8 @@ type subscriptionForm struct {
 
 func subscriptionFormPage(v *visit) error {
 	title := "New subscription"
-	s := model.Subscription{ChannelID: v.Query("channel_id"), Trigger: model.Trigger{Kind: catalog.TriggerNetwork}, Enabled: true}
+	s := model.Subscription{ChannelID: v.Query("channel_id"), Enabled: true}
+	s.Trigger.Kind = defaultTrigger(v, s.ChannelID)
 	channels, err := channelNames(v)
 	if err == nil && v.id() != "" {
 		title = "Edit subscription"
@@ -65,13 +67,24 @@ func subscriptionFormPage(v *visit) error {
 	return v.render("subscription-form", title, view)
 }
 
+// defaultTrigger is the one to credit on. Only a v2 channel can carry deposits.
+func defaultTrigger(v *visit, channelID string) string {
+	carries := func(c *catalog.Channel) bool {
+		return !c.Gone() && c.PayloadVersion == payload.V2 && (channelID == "" || c.ID == channelID)
+	}
+	if slices.ContainsFunc(v.cfg.Catalog.Channels.Of(v.Project.ID), carries) {
+		return catalog.TriggerDeposit
+	}
+	return catalog.TriggerNetwork
+}
+
 func subscriptionValues(s model.Subscription) url.Values {
 	values := url.Values{
 		"name": {s.Name}, "channel_id": {s.ChannelID}, "enabled": {strconv.FormatBool(s.Enabled)},
 		"trigger.kind": {s.Trigger.Kind}, "trigger.after_blocks": {numberText(s.Trigger.AfterBlocks)},
 		"filter.chain_gids": s.Filter.ChainGIDs, "filter.addresses": s.Filter.Addresses, "filter.direction": {s.Filter.Direction},
 		"filter.entry_kinds": s.Filter.EntryKinds, "filter.event_types": s.Filter.EventTypes,
-		"filter.only_successful": {strconv.FormatBool(s.Filter.OnlySuccessful)},
+		"filter.only_successful": {strconv.FormatBool(s.Filter.OnlySuccessful)}, "filter.internal": {strconv.FormatBool(s.Filter.Internal)},
 	}
 	maps.Copy(values, assetValues(s.Filter))
 	return values
@@ -94,6 +107,7 @@ func readSubscription(f *form) (model.SubscriptionInput, error) {
 		ChainGIDs: f.words("filter.chain_gids"), Addresses: f.words("filter.addresses"), Direction: f.text("filter.direction"),
 		EntryKinds: f.words("filter.entry_kinds"), OnlySuccessful: f.text("filter.only_successful") == "true",
 	}
+	in.Filter.Internal = in.Trigger.Kind == catalog.TriggerDeposit && f.text("filter.internal") == "true"
 	readAssets(f, &in.Filter)
 	return in, f.faults.Err()
 }

@@ -15,6 +15,8 @@ func describeTrigger(t model.Trigger) string {
 		return "In the mempool"
 	case t.Kind == catalog.TriggerNetwork:
 		return "Confirmed"
+	case t.Kind == catalog.TriggerDeposit:
+		return "Each deposit"
 	case t.Kind == catalog.TriggerEvent:
 		return "On an event"
 	case t.Kind != catalog.TriggerBlock:

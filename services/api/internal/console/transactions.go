@@ -132,6 +132,7 @@ func viewTransaction(v *visit, item, references jsontext.Value, chains []model.B
 	}
 	view.ChainGID = address.Chain(view.ChainGID)
 	view.Movements = movements(slices.Concat([]byte(`{"item":`), item, []byte(`,"references":`), references, []byte("}")))
+	markInternal(view.Movements, view.ChainGID, view.Deposits)
 	view.Movements = append(view.Movements, attemptedMovements(view.Attempted)...)
 	if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == view.ChainGID }); i >= 0 {
 		view.Chain = chains[i]
@@ -160,6 +161,9 @@ func readTransaction(item jsontext.Value) (facts transactionFacts, err error) {
 	err = json.Unmarshal(item, &read, lenient)
 	return transactionFacts{read.TransactionState, !model.Or(read.Details.IsSuccess, true), read.Details.Block.Height}, err
 }
+
+// Gains are the transaction's deposits, as they are shown.
+func (t transactionView) Gains() []movement { return depositMovements(t.Deposits) }
 
 // Progress says how far the transaction has come.
 func (t transactionView) Progress() string {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +69,7 @@ func (c *call) showSubscription(answer *client.SubscriptionItem, err error) erro
 		{"Assets", strings.Join(s.Filter.AssetGIDs, ", ")}, {"Direction", s.Filter.Direction}, {"Min amount", s.Filter.MinAmount},
 		{"Min amounts", minAmountsText(s.Filter.MinAmounts)}, {"Entry kinds", strings.Join(s.Filter.EntryKinds, ", ")},
 		{"Only successful", strconv.FormatBool(s.Filter.OnlySuccessful)}, {"Event types", strings.Join(s.Filter.EventTypes, ", ")},
-		{"Created", when(&s.CreatedAt)},
+		{"Internal too", strconv.FormatBool(s.Filter.Internal)}, {"Created", when(&s.CreatedAt)},
 	})
 }
 
@@ -102,6 +103,7 @@ func filterText(f client.Filter) string {
 	add(len(f.MinAmounts) > 0, count(len(f.MinAmounts), "minimum", "minimums"))
 	add(len(f.EntryKinds) > 0, count(len(f.EntryKinds), "entry kind", "entry kinds"))
 	add(f.OnlySuccessful, "successful")
+	add(f.Internal, "internal too")
 	add(len(f.EventTypes) > 0, count(len(f.EventTypes), "event type", "event types"))
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
@@ -115,8 +117,8 @@ type selection struct {
 
 func (s *selection) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	choice(cmd, &s.kind, "trigger", "`when` to notify: mempool, block (the default), network (when confirmed), orphaned, dropped or event",
-		"mempool", "block", "network", "orphaned", "dropped", "event")
+	choice(cmd, &s.kind, "trigger", "`when` to notify: deposit (each confirmed or reversed one), mempool, block, network (when confirmed), orphaned, dropped or event",
+		"deposit", "mempool", "block", "network", "orphaned", "dropped", "event")
 	flags.IntVar(&s.afterBlocks, "after-blocks", 0, "with the block trigger, blocks on top of the transaction's own")
 	flags.StringSliceVar(&s.filter.Addresses, "address", nil, "only these `addresses`, not all that are tracked")
 	flags.StringSliceVar(&s.filter.ChainGIDs, "chain", nil, "only these `chains`, such as eip155:1")
@@ -126,6 +128,7 @@ func (s *selection) declare(cmd *cobra.Command) {
 	flags.StringToStringVar(&s.filter.MinAmounts, "min-amounts", nil, "only these assets, each from its least amount in base units, as `ASSET=AMOUNT`")
 	flags.StringSliceVar(&s.filter.EntryKinds, "entry-kind", nil, "only these `kinds` of entry, such as token_transfer")
 	flags.BoolVar(&s.filter.OnlySuccessful, "only-successful", false, "leave out failed transactions")
+	flags.BoolVar(&s.filter.Internal, "internal", false, "with the deposit trigger, also those from the project's own addresses")
 	flags.StringSliceVar(&s.filter.EventTypes, "event-type", nil, "with the event trigger, only these `types`")
 }
 
@@ -145,6 +148,24 @@ func (f *subscriptionFlags) declare(cmd *cobra.Command) {
 	channels.flag(cmd, &f.channel, "name or id of the `channel` to notify")
 }
 
+// defaultTrigger is one that is safe to credit on, unless the flags ask for what that can't give.
+func (f *subscriptionFlags) defaultTrigger(ctx context.Context, c *call, channelID string) (string, error) {
+	if c.given("after-blocks") || f.filter.Direction == "out" {
+		return "block", nil
+	}
+	channel, err := c.api.GetChannel(ctx, channelID)
+	switch {
+	case status(err) == http.StatusForbidden:
+		// If it is a v1 channel after all, the refusal says so.
+		return "deposit", nil
+	case err != nil:
+		return "", fmt.Errorf("--channel: %w", err)
+	case channel.Item.Config.PayloadVersion == "v1":
+		return "network", nil
+	}
+	return "deposit", nil
+}
+
 func createSubscriptionCommand() *cobra.Command {
 	var f subscriptionFlags
 	cmd := apiCommand("create --channel CHANNEL", "Create a subscription", cobra.NoArgs, func(ctx context.Context, c *call) error {
@@ -152,8 +173,16 @@ func createSubscriptionCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("--channel: %w", err)
 		}
+		if f.kind == "" {
+			f.kind, err = f.defaultTrigger(ctx, c, channelID)
+			if err != nil {
+				return err
+			}
+		}
 		return c.showSubscription(c.api.CreateSubscription(ctx, f.subscription(c, f.name, channelID)))
 	})
+	cmd.Long = "Create a subscription. The default trigger is deposit, or network on a v1 channel.\n" +
+		"With --after-blocks or --direction out it is block."
 	f.declare(cmd)
 	return cmd
 }
@@ -180,6 +209,7 @@ func updateSubscriptionCommand() *cobra.Command {
 				AssetGIDs: ifGiven(c, "asset", f.filter.AssetGIDs), Direction: f.filter.Direction, MinAmount: ifGiven(c, "min-amount", f.filter.MinAmount),
 				MinAmounts: ifGiven(c, "min-amounts", minAmounts), EntryKinds: ifGiven(c, "entry-kind", f.filter.EntryKinds),
 				OnlySuccessful: ifGiven(c, "only-successful", f.filter.OnlySuccessful), EventTypes: ifGiven(c, "event-type", f.filter.EventTypes),
+				Internal: ifGiven(c, "internal", f.filter.Internal),
 			},
 		}
 		var unset []client.CallOption

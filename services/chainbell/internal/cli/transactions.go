@@ -24,13 +24,14 @@ func transactionsCommand() *cobra.Command {
 		return transactionPages(ctx, c, filter), nil
 	})
 	var output string
-	export := apiCommand("export", "Write transactions as CSV, a row for each entry with its deposit key", cobra.NoArgs, func(ctx context.Context, c *call) error {
+	export := apiCommand("export", "Write transactions as CSV, a row for each entry or each deposit", cobra.NoArgs, func(ctx context.Context, c *call) error {
 		if output == "" || output == "-" {
 			return c.api.ExportTransactions(ctx, filter, c.cmd.OutOrStdout())
 		}
 		return exportToFile(ctx, c, filter, output)
 	})
 	export.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, which appears only once it is whole; standard output by default")
+	choice(export, &filter.Rows, "rows", "`what` each row is: entries (the default) or deposits", "entries", "deposits")
 	for _, cmd := range []*cobra.Command{list, export} {
 		cmd.Flags().StringVar(&filter.ChainGID, "chain", "", "only this `chain`'s, such as eip155:1")
 		cmd.Flags().StringVar(&filter.Address, "address", "", "only those with an entry on this `address`")
@@ -70,6 +71,9 @@ func showTransaction(ctx context.Context, c *call) error {
 	entries := table[client.Activity]{[]string{"\nADDRESS", "ASSET", "KIND", "BASE UNITS"}, func(a client.Activity) []string {
 		return []string{a.Address, a.AssetGID, a.EntryKind, a.Delta.Base}
 	}}
+	deposits := table[client.Deposit]{[]string{"\nDEPOSIT TO", "ASSET", "TO CREDIT", "INTERNAL"}, func(d client.Deposit) []string {
+		return []string{d.Address, d.Asset.GID, d.Amount.Base, d.InternalAmount.Base}
+	}}
 	for _, tx := range found {
 		err := c.show(tx, fields{
 			{"Txid", tx.Txid}, {"Chain", tx.ChainGID}, {"Created", when(&tx.CreatedAt)}, {"State", tx.State}, {"Depth", text(tx.Depth)},
@@ -77,6 +81,9 @@ func showTransaction(ctx context.Context, c *call) error {
 		})
 		if err == nil && !c.asJSON {
 			err = entries.print(c, tx.Activity)
+		}
+		if err == nil && !c.asJSON && len(tx.Deposits) > 0 {
+			err = deposits.print(c, tx.Deposits)
 		}
 		if err != nil {
 			return err

@@ -14,6 +14,9 @@ import (
 // patience is far above the two seconds that the tour takes, so that a busy machine isn't taken for a broken one.
 const patience = 30 * time.Second
 
+// confirmations is Ethereum's built-in policy.
+const confirmations = 12
+
 var onBlock = client.Trigger{Kind: "block"}
 
 type arrival struct {
@@ -52,14 +55,18 @@ func (d *demo) tour(ctx context.Context) error {
 		return said
 	}
 	_, err := d.channel(ctx, "/deposits", client.ChannelInput{Name: "Deposits"}, failOnce,
-		client.SubscriptionInput{Name: "Deposits in a block", Trigger: onBlock, Filter: client.Filter{Direction: "in"}})
+		client.SubscriptionInput{Name: "Deposits", Trigger: client.Trigger{Kind: "deposit"}})
 	if err != nil {
 		return err
 	}
 	d.say("Chainbell is running on a temporary directory, with a channel to a local receiver that will fail once.")
-	d.say("Publishing a made-up block with %d deposits to tracked addresses.\n", len(deposits))
+	d.say("Publishing a made-up block with %d deposits to tracked addresses, and the %d blocks that confirm it.\n", len(deposits), confirmations)
 	start := time.Now()
-	if err := d.indexer.Publish(ctx, d.chain.mine(deposits...)...); err != nil {
+	records := d.chain.mine(deposits...)
+	for range confirmations {
+		records = append(records, d.chain.mine()...)
+	}
+	if err := d.indexer.Publish(ctx, records...); err != nil {
 		return err
 	}
 
@@ -76,12 +83,11 @@ func (d *demo) tour(ctx context.Context) error {
 			} else if delivered[a.EventID] = true; attempts[a.EventID] > 1 {
 				outcome = "delivered by the retry"
 			}
-			entry := a.Item.Activity[0]
 			d.say("  %4.2fs  %.8s  %7s %-4s to %-12s  signature verified  attempt %d: %d, %s", time.Since(start).Seconds(), a.EventID,
-				entry.Delta.Formatted, a.References.Tokens[entry.AssetGID].Symbol, a.References.Addresses[entry.Address],
+				a.Deposit.Amount.Formatted, a.Deposit.Asset.Symbol, a.Deposit.Label,
 				attempts[a.EventID], a.reply.status, outcome)
 		}
 	}
-	d.say("\nAll %d were delivered. The retry kept its event id, by which receivers drop repeats.", len(deposits))
+	d.say("\nAll %d were delivered. A receiver credits each deposit's key once, and takes it back if it is reversed.", len(deposits))
 	return nil
 }
