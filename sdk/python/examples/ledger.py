@@ -50,9 +50,10 @@ def apply(database: sqlite3.Connection, deposit: DepositState) -> None:
     if not row and not is_creditable(deposit):
         print("passed over", key, flush=True)
     elif not row or deposit["revision"] >= row[0]:
+        parts = deposit["chain_gid"], deposit["txid"], deposit["address"], deposit["asset"]["gid"]
         database.execute(
             "INSERT INTO credits VALUES (?, ?, ?, ?, ?, ?, '0') ON CONFLICT DO UPDATE SET revision = excluded.revision",
-            (key, deposit["revision"], deposit["chain_gid"], deposit["txid"], deposit["address"], deposit["asset"]["gid"]),
+            (key, deposit["revision"], *parts),
         )
         set_credit(database, key, credit_of(deposit))
 

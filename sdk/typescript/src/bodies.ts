@@ -14,7 +14,8 @@ export interface References {
 }
 
 /** A channel delivery. A channel that switches version goes on retrying older notifications in the old one. */
-export type Notification = TransactionNotificationV1 | TransactionNotification | DepositNotification | EventNotification;
+export type Notification =
+  TransactionNotificationV1 | TransactionNotification | DepositNotification | EventNotification;
 
 export interface TransactionNotificationV1 {
   version?: undefined;

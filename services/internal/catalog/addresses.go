@@ -199,3 +199,9 @@ func (a *Addresses) pageBelow(projectID string, position int) *page {
 	}
 	return b.pages[end-1]
 }
+
+// TrackedAt is when a project began to track an address, or the zero time if it doesn't now.
+func (c *Catalog) TrackedAt(projectID, address string) time.Time {
+	tracked, _ := c.Addresses.Matching(projectID, address)
+	return tracked.CreatedAt
+}

@@ -188,20 +188,11 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 		Cohort: f.GetCohort(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
 		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
-	var last *hpb.Version
-	if versions := r.merged.GetVersions(); len(versions) > 0 {
-		last = versions[len(versions)-1]
-	}
 	r.keepTrace(f)
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
 	mergeExpected(r.merged, f.TransactionFact)
 	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())
 
-	// As when a transaction is confirmed, most facts name the entries that the row has.
-	if r.wasShown != nil && v.RecordDigest == r.wasShown.GetRecordDigest() && slices.Equal(f.GetEntries(), r.wasEntries.GetPlaces()) {
-		f.addresses = -1
-		return nil
-	}
 	f.activity = f.GetActivity()
 	if len(f.activity) != len(f.GetEntries()) {
 		all, err := w.parser.activity(ctx, t, r.txid, v, f.record.Record)
@@ -215,10 +206,7 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 	}
 	named := addressesOf(f.activity)
 	f.addresses = len(named)
-	if err := w.noteEra(ctx, t, r, last, named); err != nil {
-		return err
-	}
-	if mergeAddresses(r.merged, named) {
+	if mergeAddresses(r.merged, named, v) {
 		r.hasNewAddress = true
 	}
 	return nil
@@ -249,6 +237,7 @@ func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[
 		return blockState{pb.TransactionState(b.State), b.StateRevision}
 	})
 	r.merged.Shown = uint32(place)
+	w.dateAddresses(r)
 	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetCohort())]
 	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
 	r.state = states[state]

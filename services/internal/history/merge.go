@@ -97,17 +97,6 @@ func show(t *hpb.Transaction, stateOfBlock func(*hpb.Version) blockState) (place
 	return place, best.state
 }
 
-// mergeAddresses adds addresses, which are sorted and distinct, and reports whether any was new.
-func mergeAddresses(t *hpb.Transaction, named []string) bool {
-	before := len(t.Addresses)
-	if !slices.Equal(t.Addresses, named) {
-		t.Addresses = append(t.Addresses, named...)
-		slices.Sort(t.Addresses)
-		t.Addresses = slices.Compact(t.Addresses)
-	}
-	return len(t.Addresses) > before
-}
-
 // mergeSkips keeps each subscription's latest skip, for the maxSkips that have the latest.
 func mergeSkips(t *hpb.Transaction, skips []*pb.Skip, revision int64) {
 	if len(skips) == 0 {

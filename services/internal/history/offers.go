@@ -57,7 +57,7 @@ func (r *revision) mergeOffers() (came map[offerName]bool) {
 
 // isSettledByProducer reports whether all of a row's offers came just now, from a producer that saw what the row shows.
 func (r *revision) isSettledByProducer(hadOffers bool) bool {
-	if hadOffers || len(r.merged.GetEras()) > 0 || r.merged.GetPaysDeposit() || r.state != StateConfirmed {
+	if hadOffers || len(r.merged.GetNamings()) > 1 || r.merged.GetPaysDeposit() || r.state != StateConfirmed {
 		return false
 	}
 	return !slices.ContainsFunc(r.facts, func(f fact) bool {

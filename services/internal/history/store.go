@@ -34,6 +34,8 @@ type Tenants interface {
 	// RouteOf gives no channel for a subscription that has been deleted.
 	RouteOf(subscriptionID string) (channelID string, isEnabled bool)
 	IsChange(projectID, address string) bool
+	// TrackedAt is the zero time for an address that is not tracked now.
+	TrackedAt(projectID, address string) time.Time
 }
 
 // Attach gives the store the catalog, and a way to tell the dispatchers of those webhooks. Call it before any write.

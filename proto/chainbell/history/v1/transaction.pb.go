@@ -49,8 +49,8 @@ type Transaction struct {
 	Traceparent string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The revision of its deposits, in microseconds.
 	DepositRevision int64 `protobuf:"varint,12,opt,name=deposit_revision,json=depositRevision,proto3" json:"deposit_revision,omitempty"`
-	// Empty unless the project's addresses changed between two facts.
-	Eras []*Era `protobuf:"bytes,13,rep,name=eras,proto3" json:"eras,omitempty"`
+	// One for each of the addresses, or one for all if they are alike.
+	Namings []*Naming `protobuf:"bytes,13,rep,name=namings,proto3" json:"namings,omitempty"`
 	// Set while it is registered as a payout to one of the project's customers, and the addresses that take its change.
 	PaysDeposit     bool               `protobuf:"varint,14,opt,name=pays_deposit,json=paysDeposit,proto3" json:"pays_deposit,omitempty"`
 	ChangeAddresses []string           `protobuf:"bytes,15,rep,name=change_addresses,json=changeAddresses,proto3" json:"change_addresses,omitempty"`
@@ -180,9 +180,9 @@ func (x *Transaction) GetDepositRevision() int64 {
 	return 0
 }
 
-func (x *Transaction) GetEras() []*Era {
+func (x *Transaction) GetNamings() []*Naming {
 	if x != nil {
-		return x.Eras
+		return x.Namings
 	}
 	return nil
 }
@@ -208,30 +208,33 @@ func (x *Transaction) GetOffers() []*v1.DepositOffer {
 	return nil
 }
 
-// Era is the addresses whose deposits were first worked out together, and the transaction's other addresses that the
-// project did not track then. Both are sorted.
-type Era struct {
+// Naming says which of the facts named an address, and so when it was the project's.
+type Naming struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Addresses     []string               `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	Untracked     []string               `protobuf:"bytes,2,rep,name=untracked,proto3" json:"untracked,omitempty"`
+	FirstRevision int64                  `protobuf:"varint,1,opt,name=first_revision,json=firstRevision,proto3" json:"first_revision,omitempty"`
+	LastRevision  int64                  `protobuf:"varint,2,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
+	// The record of the first.
+	RecordDigest int64 `protobuf:"fixed64,3,opt,name=record_digest,json=recordDigest,proto3" json:"record_digest,omitempty"`
+	// When the project began to track it, or 0. It is looked up once the facts have differed.
+	TrackedAt     int64 `protobuf:"varint,4,opt,name=tracked_at,json=trackedAt,proto3" json:"tracked_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Era) Reset() {
-	*x = Era{}
+func (x *Naming) Reset() {
+	*x = Naming{}
 	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Era) String() string {
+func (x *Naming) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Era) ProtoMessage() {}
+func (*Naming) ProtoMessage() {}
 
-func (x *Era) ProtoReflect() protoreflect.Message {
+func (x *Naming) ProtoReflect() protoreflect.Message {
 	mi := &file_chainbell_history_v1_transaction_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -243,23 +246,37 @@ func (x *Era) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Era.ProtoReflect.Descriptor instead.
-func (*Era) Descriptor() ([]byte, []int) {
+// Deprecated: Use Naming.ProtoReflect.Descriptor instead.
+func (*Naming) Descriptor() ([]byte, []int) {
 	return file_chainbell_history_v1_transaction_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Era) GetAddresses() []string {
+func (x *Naming) GetFirstRevision() int64 {
 	if x != nil {
-		return x.Addresses
+		return x.FirstRevision
 	}
-	return nil
+	return 0
 }
 
-func (x *Era) GetUntracked() []string {
+func (x *Naming) GetLastRevision() int64 {
 	if x != nil {
-		return x.Untracked
+		return x.LastRevision
 	}
-	return nil
+	return 0
+}
+
+func (x *Naming) GetRecordDigest() int64 {
+	if x != nil {
+		return x.RecordDigest
+	}
+	return 0
+}
+
+func (x *Naming) GetTrackedAt() int64 {
+	if x != nil {
+		return x.TrackedAt
+	}
+	return 0
 }
 
 // Version is the part of a TransactionFact that a later one replaces.
@@ -579,7 +596,7 @@ var File_chainbell_history_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\x83\x06\n" +
+	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\x8c\x06\n" +
 	"\vTransaction\x129\n" +
 	"\bversions\x18\x01 \x03(\v2\x1d.chainbell.history.v1.VersionR\bversions\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
@@ -594,14 +611,17 @@ const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	" \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bexpected\x12+\n" +
 	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\x12 \n" +
 	"\vtraceparent\x18( \x01(\tR\vtraceparent\x12)\n" +
-	"\x10deposit_revision\x18\f \x01(\x03R\x0fdepositRevision\x12-\n" +
-	"\x04eras\x18\r \x03(\v2\x19.chainbell.history.v1.EraR\x04eras\x12!\n" +
+	"\x10deposit_revision\x18\f \x01(\x03R\x0fdepositRevision\x126\n" +
+	"\anamings\x18\r \x03(\v2\x1c.chainbell.history.v1.NamingR\anamings\x12!\n" +
 	"\fpays_deposit\x18\x0e \x01(\bR\vpaysDeposit\x12)\n" +
 	"\x10change_addresses\x18\x0f \x03(\tR\x0fchangeAddresses\x12;\n" +
-	"\x06offers\x18\x10 \x03(\v2#.chainbell.pipeline.v1.DepositOfferR\x06offers\"A\n" +
-	"\x03Era\x12\x1c\n" +
-	"\taddresses\x18\x01 \x03(\tR\taddresses\x12\x1c\n" +
-	"\tuntracked\x18\x02 \x03(\tR\tuntracked\"\xa0\x03\n" +
+	"\x06offers\x18\x10 \x03(\v2#.chainbell.pipeline.v1.DepositOfferR\x06offers\"\x98\x01\n" +
+	"\x06Naming\x12%\n" +
+	"\x0efirst_revision\x18\x01 \x01(\x03R\rfirstRevision\x12#\n" +
+	"\rlast_revision\x18\x02 \x01(\x03R\flastRevision\x12#\n" +
+	"\rrecord_digest\x18\x03 \x01(\x10R\frecordDigest\x12\x1d\n" +
+	"\n" +
+	"tracked_at\x18\x04 \x01(\x03R\ttrackedAt\"\xa0\x03\n" +
 	"\aVersion\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12=\n" +
 	"\x05state\x18\x02 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05state\x12\x1d\n" +
@@ -649,7 +669,7 @@ func file_chainbell_history_v1_transaction_proto_rawDescGZIP() []byte {
 var file_chainbell_history_v1_transaction_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_chainbell_history_v1_transaction_proto_goTypes = []any{
 	(*Transaction)(nil),      // 0: chainbell.history.v1.Transaction
-	(*Era)(nil),              // 1: chainbell.history.v1.Era
+	(*Naming)(nil),           // 1: chainbell.history.v1.Naming
 	(*Version)(nil),          // 2: chainbell.history.v1.Version
 	(*Judged)(nil),           // 3: chainbell.history.v1.Judged
 	(*Skip)(nil),             // 4: chainbell.history.v1.Skip
@@ -666,7 +686,7 @@ var file_chainbell_history_v1_transaction_proto_depIdxs = []int32{
 	4,  // 2: chainbell.history.v1.Transaction.skips:type_name -> chainbell.history.v1.Skip
 	5,  // 3: chainbell.history.v1.Transaction.entries:type_name -> chainbell.history.v1.Entries
 	6,  // 4: chainbell.history.v1.Transaction.expected:type_name -> chainbell.pipeline.v1.Entry
-	1,  // 5: chainbell.history.v1.Transaction.eras:type_name -> chainbell.history.v1.Era
+	1,  // 5: chainbell.history.v1.Transaction.namings:type_name -> chainbell.history.v1.Naming
 	7,  // 6: chainbell.history.v1.Transaction.offers:type_name -> chainbell.pipeline.v1.DepositOffer
 	8,  // 7: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
 	9,  // 8: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort

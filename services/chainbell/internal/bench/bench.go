@@ -117,7 +117,10 @@ func (b *bench) connect(ctx context.Context) (err error) {
 		b.apiURL, b.opsURL, b.credentials = b.serve.apiURL, b.serve.opsURL, b.serve.data().CredentialsPath()
 		fmt.Fprintf(b.progress, "started serve; its metrics and profiles are at %s\n", b.opsURL)
 	}
-	target := &chainbell{client: b.client, url: b.apiURL}
+	target := &chainbell{client: b.client, url: b.apiURL, trigger: `{"kind":"block","after_blocks":0}`}
+	if b.onDeposit {
+		target.trigger = `{"kind":"deposit"}`
+	}
 	data, err := os.ReadFile(b.credentials)
 	if err != nil {
 		return fmt.Errorf("--credentials: %w", err)

@@ -20,6 +20,8 @@ type chainbell struct {
 	credentials catalog.Credentials
 	ingest      http.Header
 	projects    []project
+	// trigger is the subscriptions', as JSON.
+	trigger string
 }
 
 type project struct{ id, key, channelID string }
@@ -48,7 +50,7 @@ func (c *chainbell) api(ctx context.Context, key, method, path, body string) (an
 
 func (c *chainbell) begin(ctx context.Context, endpoints int) (firstHeight int, err error) {
 	c.ingest, c.projects = jsonHeader("X-Api-Key", c.credentials.IngestKey), make([]project, endpoints)
-	const chain = `{"name":"bench","short_name":"bench","family":"evm","confirmation":{"after_blocks":12}}`
+	chain := fmt.Sprintf(`{"name":"bench","short_name":"bench","family":"evm","confirmation":{"after_blocks":%d}}`, confirmations)
 	if _, err := c.api(ctx, c.credentials.IngestKey, http.MethodPut, "/ingest/blockchains/"+chainGID, chain); err != nil {
 		return 0, err
 	}
@@ -71,7 +73,7 @@ func (c *chainbell) add(ctx context.Context, index int, url string, addresses []
 	p.key = post(c.credentials.ManagementKey, "/projects/"+p.id+"/keys",
 		`{"name":"bench","permissions":["api:channel:write","api:subscription:write","api:address:write","api:notification:read","api:notification:write"]}`).Key
 	channel := post(p.key, "/channels", fmt.Sprintf(`{"name":"bench","config":{"kind":"webhook","url":%q}}`, url))
-	post(p.key, "/subscriptions", fmt.Sprintf(`{"name":"bench","channel_id":%q,"trigger":{"kind":"block","after_blocks":0}}`, channel.Item.ID))
+	post(p.key, "/subscriptions", fmt.Sprintf(`{"name":"bench","channel_id":%q,"trigger":%s}`, channel.Item.ID, c.trigger))
 	for p.channelID = channel.Item.ID; len(addresses) > 0; {
 		count := min(len(addresses), record.MaxRecords)
 		body := []byte(`{"items":[`)

@@ -20,6 +20,7 @@ type options struct {
 	hung, hungBacklog       int
 	retries                 int
 	restart, asJSON         bool
+	onDeposit               bool
 	neighbour               string
 	neighbourSize           int
 	floodFile, binary       string
@@ -79,6 +80,7 @@ projects that it makes and then deletes; that installation must allow http:// de
 	f.StringVar(&o.floodFile, "flood", "", "a `file` of records that nobody tracks, published as fast as they are accepted during each run")
 	f.StringVar(&o.binary, "binary", "", "another chainbell `program` to run as serve, such as an earlier release")
 	f.BoolVar(&o.restart, "restart", false, "after the runs, time adding an address, and how long a restarted serve takes to be ready")
+	f.BoolVar(&o.onDeposit, "deposits", false, "subscribe with the deposit trigger, so that latency includes the wait for 12 blocks")
 	f.BoolVar(&o.asJSON, "json", false, "print JSON, with a sample every few seconds")
 	f.StringVar(&o.apiURL, "api-url", "", "`URL` of a running installation to load")
 	f.StringVar(&o.credentials, "credentials", "", "`file` with that installation's credentials, as init prints them")

@@ -12,6 +12,8 @@ const (
 	chainGID = "bench:1"
 	// blockSize is how many transactions go between two heads.
 	blockSize = 200
+	// confirmations is the chain's policy.
+	confirmations = 12
 
 	txidStart = `"txid":"0x`
 	// A txid is random, as a real one is to an index, up to the sequence at its end.

@@ -53,6 +53,17 @@ func (b *bench) publish(ctx context.Context, t *tally, p pace, addressOf func(in
 	})
 }
 
+// confirm ends the open block, and publishes enough empty ones on top.
+func (b *bench) confirm(ctx context.Context) error {
+	for range confirmations + 1 {
+		if err := b.system.endBlock(ctx, b.height); err != nil {
+			return err
+		}
+		b.height++
+	}
+	return nil
+}
+
 // deliver publishes to the healthy channels and waits for the webhooks. It samples with each line of progress.
 func (b *bench) deliver(ctx context.Context, what string, p pace, samples *[]sample) (*tally, error) {
 	t := b.newTally(p.count, b.system.verify)
@@ -64,6 +75,9 @@ func (b *bench) deliver(ctx context.Context, what string, p pace, samples *[]sam
 		return fmt.Sprintf("%s: %d accepted, %d delivered of %d", what, t.accepted.Load(), s.Delivered, p.count)
 	})()
 	err := b.publish(ctx, t, p, b.addressOf)
+	if err == nil && b.onDeposit {
+		err = b.confirm(ctx)
+	}
 	if err == nil {
 		err = b.await(ctx, what, p.count, &t.received, t.done)
 	}
