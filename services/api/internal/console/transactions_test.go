@@ -55,6 +55,22 @@ func TestSupportFindsADepositAndWhyItWasNotNotified(t *testing.T) {
 	b.get(list+"/export?q=0xabc").want(200, "deposit_key", "eip155:1/0xabc/"+n.address).without("eip155:1/acme/")
 }
 
+func TestATransactionShowsWhatIsSafeToCredit(t *testing.T) {
+	n := setup(t).tenant("acme")
+	const entry = `{"address":%q,"asset_gid":"eip155:1/slip44:60","direction":%q,"delta":{"base":%q}}`
+	activity := fmt.Sprintf(entry+","+entry, "0x"+strings.Repeat("2", 40), "out", "-500000000000000000", n.address, "in", "2000000000000000000")
+	record := `{"item":{"chain_gid":"eip155:1","txid":"0xabc","created_at":"2026-01-01T00:00:00Z","activity":[` + activity +
+		`],"details":{"family":"evm","block":{"block_hash":"0xb","block_height":1}}}}`
+	check(n.history.Write(t.Context(), historytest.Fact("eip155:1", &pb.TransactionFact{
+		ProjectId: n.ProjectID, Txid: "0xabc", Revision: 1, State: pb.TransactionState_TRANSACTION_STATE_CONFIRMED,
+		BlockHash: "0xb", BlockHeight: 1, Entries: []uint32{0, 1},
+	}, record, 12)))
+	b := n.signedIn(n.APIKey)
+	b.get(n.base+"/transactions/eip155:1/0xabc").want(200, "<strong>1.5 ETH</strong><small>Safe to credit",
+		`<strong>0.5 ETH</strong> <span class="tag">Internal</span><small>Nothing to credit`)
+	b.get(n.base+"/subscriptions/new").want(200, `value="deposit" checked`)
+}
+
 func TestTheFormsOfRescansAndExtendedKeys(t *testing.T) {
 	n := setup(t).tenant("acme")
 	b := n.signedIn(n.APIKey)
