@@ -57,6 +57,7 @@ func (b *browser) visit(method, path string, of *tenant) response {
 	}
 	if strings.HasSuffix(path, "/xpubs/new") {
 		form.Set("value", accountKey)
+		form.Del("chain_gid")
 	}
 	if strings.HasSuffix(path, "/import") {
 		form.Set("previewed", `{"items":[{"value":"`+form.Get("rows")+`"}]}`)
