@@ -28,17 +28,18 @@ func NATSCluster(t testing.TB, jetStream, more string) string {
 	return url
 }
 
-// NATSServers is NATSCluster that returns the servers too. They are named nats-0, nats-1 and nats-2.
-func NATSServers(t testing.TB, jetStream, more string) (servers []*Process, url string) {
+// NATSServers is NATSCluster that returns the servers too, by name.
+func NATSServers(t testing.TB, jetStream, more string) (servers map[string]*Process, url string) {
 	t.Helper()
+	servers = map[string]*Process{}
 	var clients, routes []string
 	for range 3 {
 		clients, routes = append(clients, FreeAddr(t)), append(routes, FreeAddr(t))
 	}
 	for i := range clients {
-		server, _ := NATSServer(t, clients[i], jetStream, fmt.Sprintf("server_name: nats-%d\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
-			i, routes[i], strings.Join(routes, `", "nats://`), more))
-		servers = append(servers, server)
+		name := fmt.Sprint("nats-", i)
+		servers[name], _ = NATSServer(t, clients[i], jetStream, fmt.Sprintf("server_name: %s\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
+			name, routes[i], strings.Join(routes, `", "nats://`), more))
 	}
 	return servers, "nats://" + strings.Join(clients, ",nats://")
 }

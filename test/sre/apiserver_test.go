@@ -97,6 +97,13 @@ func upgradeReleasedChart(t *testing.T, server apiServer) {
 				fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":%q},"spec":%s}`, deployment, d.Get("spec.template.spec").Raw))
 		}
 		equal(t, "the services' Deployments", services, len(harness.AllServices))
+
+		// The runbook's way to stop the dispatchers, after an autoscaler has set their number.
+		dispatcher := "/apis/apps/v1/namespaces/" + name + "/deployments/chainbell-dispatcher-f3"
+		scale := `{apiVersion: autoscaling/v1, kind: Scale, metadata: {name: chainbell-dispatcher-f3}, spec: {replicas: 7}}`
+		equal(t, "the answer to scaling", server.send(http.MethodPut, dispatcher+"/scale", scale).status, http.StatusOK)
+		helm("upgrade", "chainbell", source(t, chart), "--reuse-values", "--force-conflicts", "--set", "services.dispatcher.replicas=0")
+		equal(t, "dispatchers", gjson.Get(server.send(http.MethodGet, dispatcher, "").body, "spec.replicas").Raw, "0")
 	}
 }
 

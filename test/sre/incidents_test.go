@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/chainbell/chainbell/test/harness"
 	"github.com/chainbell/chainbell/test/pgtest"
 )
@@ -79,16 +81,20 @@ func TestIncidentABrokerServerStaysDead(t *testing.T) {
 	servers, url := harness.NATSServers(t, "", "")
 	in := harness.Separate(t, url, []string{"CHAINBELL_REPLICAS=3"}, harness.AllServices...)
 	awaitCensus(t, in, "chainbell_broker_up 1")
+	// Another program's stream has its only replica on the server that is lost.
+	neighbour, err := connect(t, url).CreateStream(t.Context(), jetstream.StreamConfig{Name: "NEIGHBOUR"})
+	check(t, err)
+	lost := neighbour.CachedInfo().Cluster.Leader
 	incident := beforeIncident(t, processesOf(in)...)
 
-	servers[1].Kill()
-	awaitCensus(t, in, `chainbell_broker_missing_replicas{server="nats-1"}`)
+	servers[lost].Kill()
+	awaitCensus(t, in, `chainbell_broker_missing_replicas{server="`+lost)
 	var doctor harness.Result
 	incident.watch(func() { doctor = harness.Run(t, in.Env, "doctor") })
-	incident.expect(4*time.Minute, `{alertname="ChainbellBrokerRedundancyLost", severity="warning", role="broker", server="nats-1"}`)
+	incident.expect(4*time.Minute, `{alertname="ChainbellBrokerRedundancyLost", severity="warning", role="broker", server="`+lost+`"}`)
 
 	report := strings.Join(strings.Fields(doctor.Stdout), " ")
-	if doctor.Code != 0 || strings.Contains(report, "ok broker") || !strings.Contains(report, "redundancy is gone: the server nats-1") {
+	if doctor.Code != 0 || strings.Contains(report, "ok broker") || !strings.Contains(report, "redundancy is gone: the server "+lost) {
 		t.Errorf("doctor exited with %d:\n%s%s", doctor.Code, doctor.Stdout, doctor.Stderr)
 	}
 }

@@ -60,12 +60,12 @@ func (b *Broker) FollowCatalog(ctx context.Context, from uint64) (jetstream.Cons
 // Processes lists the other processes that follow the catalog now. One whose mirror was on a server that has just been
 // lost is missing until it has made another, which takes about 10 seconds.
 func (b *Broker) Processes(ctx context.Context) ([]Process, error) {
-	consumers, err := b.listConsumers(ctx, streamCatalog)
+	listed, err := b.list(ctx, "CONSUMER.LIST."+streamCatalog)
 	if err != nil {
 		return nil, fmt.Errorf("list the running processes: %w", err)
 	}
 	var processes []Process
-	for _, info := range consumers {
+	for _, info := range listed.Consumers {
 		cfg := info.Config
 		// The server forgets a pull as soon as its connection ends. Other programs' consumers have other settings.
 		if info.NumWaiting == 0 || cfg.InactiveThreshold != mirrorLinger || cfg.DeliverPolicy != jetstream.DeliverByStartSequencePolicy {
@@ -82,40 +82,4 @@ func (b *Broker) Processes(ctx context.Context) ([]Process, error) {
 		}
 	}
 	return processes, nil
-}
-
-// listConsumers leaves out the consumers on a lost server, for which the cluster waits 4 seconds. The client's own
-// list takes those for a further page, and asks for it until its time is up.
-func (b *Broker) listConsumers(ctx context.Context, stream string) (all []*jetstream.ConsumerInfo, err error) {
-	for offset := 0; ; {
-		page, err := b.consumerPage(ctx, stream, offset)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, page.Consumers...)
-		offset += page.Limit
-		if offset >= page.Total || page.Limit == 0 {
-			return all, nil
-		}
-	}
-}
-
-type consumerPage struct {
-	Total, Limit int
-	Consumers    []*jetstream.ConsumerInfo
-	Error        *jetstream.APIError
-}
-
-func (b *Broker) consumerPage(ctx context.Context, stream string, offset int) (page consumerPage, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	subject := jetstream.DefaultAPIPrefix + "CONSUMER.LIST." + stream
-	answer, err := b.Conn.RequestWithContext(ctx, subject, fmt.Appendf(nil, `{"offset":%d}`, offset))
-	if err != nil {
-		return page, err
-	}
-	if err := json.Unmarshal(answer.Data, &page); err != nil || page.Error == nil {
-		return page, err
-	}
-	return page, page.Error
 }

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,11 +21,17 @@ func (b *Broker) MissingReplicas(ctx context.Context) (map[string]int, error) {
 	if b.Conn.ConnectedClusterName() == "" {
 		return nil, nil
 	}
-	streams, _, err := b.listStreams(ctx)
 	missing := map[string]int{}
-	for _, info := range streams {
-		// Only a leader knows of the others, and a probe is gone before they have all answered.
-		if info.Config.Replicas == 1 || info.Cluster == nil || info.Cluster.Leader == "" || info.Config.Name == streamProbe {
+	for _, name := range Streams(b.format) {
+		stream, err := b.ledStream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the replicas of %s: %w", name, err)
+		}
+		info := stream.CachedInfo()
+		if info.Cluster == nil {
 			continue
 		}
 		for _, follower := range info.Cluster.Replicas {
@@ -35,7 +43,7 @@ func (b *Broker) MissingReplicas(ctx context.Context) (map[string]int, error) {
 			missing[NoServer]++
 		}
 	}
-	return missing, err
+	return missing, nil
 }
 
 // isSilent doesn't go by Offline alone, which a cluster sets only minutes after a crash.

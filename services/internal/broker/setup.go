@@ -72,19 +72,28 @@ func Lasting(format int) (names []string) {
 
 // listStreams returns Chainbell's streams by name, and a count of the others.
 func (b *Broker) listStreams(ctx context.Context) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
-	own, list := map[string]*jetstream.StreamInfo{}, b.JS.ListStreams(ctx)
+	listed, err := b.list(ctx, "STREAM.LIST")
+	if err != nil {
+		return nil, nil, b.explain(fmt.Errorf("list the streams: %w", err))
+	}
+	// Another program's stream may have had its only replica on a lost server, and must hold nothing up.
+	if at := slices.IndexFunc(listed.Missing, isOwnStream); at >= 0 {
+		return nil, nil, fmt.Errorf("list the streams: no server answers for %s", listed.Missing[at])
+	}
+	own := map[string]*jetstream.StreamInfo{}
 	var others []jetstream.StreamConfig
-	for info := range list.Info() {
-		if name := info.Config.Name; strings.HasPrefix(strings.TrimPrefix(name, BucketStream("")), "CHAINBELL_") {
-			own[name] = info
+	for _, info := range listed.Streams {
+		if isOwnStream(info.Config.Name) {
+			own[info.Config.Name] = info
 		} else {
 			others = append(others, info.Config)
 		}
 	}
-	if err := list.Err(); err != nil {
-		return nil, nil, b.explain(fmt.Errorf("list the streams: %w", err))
-	}
 	return own, others, nil
+}
+
+func isOwnStream(name string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(name, BucketStream("")), "CHAINBELL_")
 }
 
 // Plan is the streams that Chainbell should have on this broker.

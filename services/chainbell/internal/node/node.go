@@ -157,7 +157,7 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 		}
 	}
 	if n.Role.runs(API) {
-		if err := n.declareKey(ctx); err != nil {
+		if err := n.store.Catalog.DeclareKey(ctx); err != nil {
 			return started, err
 		}
 	}

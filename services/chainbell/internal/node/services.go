@@ -31,7 +31,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 		if err != nil {
 			return nil, err
 		}
-		services = append(services, service.Run)
+		services = append(services, service.Run, n.warnOfOtherKeys)
 	}
 	add(Producer, n.runProducer)
 	add(Dispatcher, n.runDispatcher)

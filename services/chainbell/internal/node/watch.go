@@ -37,15 +37,16 @@ func (n *Node) watchStore(ctx context.Context) error {
 	return nil
 }
 
-// declareKey is for the API, the one service that seals.
-func (n *Node) declareKey(ctx context.Context) error {
+// warnOfOtherKeys is for the API, the one service that seals. It runs after the start, since listing the processes takes
+// seconds beside a lost server.
+func (n *Node) warnOfOtherKeys(ctx context.Context) error {
 	others, _ := n.store.Broker.Processes(ctx) // They only serve a warning.
 	for _, other := range others {
 		if other.Role != "" && !slices.Contains(other.Keys, n.store.Catalog.Box.Fingerprints()[0]) {
 			n.Logger.Warn("a process lacks the first --encryption-key, and can't read the channels that this one saves until it is restarted", "process", other.String())
 		}
 	}
-	return n.store.Catalog.DeclareKey(ctx)
+	return nil
 }
 
 // sweepCatalog runs soon after the start, since a process may never get to be a day old.
