@@ -38,6 +38,12 @@ tasks:
       CHAINBELL_FAULT_SEED: '{{.SEED | default (now | unixEpoch)}}'
     cmd: go test -count=1 -timeout 1h ./test/stores
 
+  test:incidents:
+    desc: The alerts on real incidents, with their slow variations
+    env:
+      CHAINBELL_TEST_THOROUGH: 1
+    cmd: go test -count=1 -run Incident ./test/sre
+
   test:sdks:
     desc: The TypeScript and Python SDKs; they need CHAINBELL_TEST_DATABASE_URL, npm and micromamba
     cmd: .ci/sdks
