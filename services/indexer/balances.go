@@ -1,13 +1,11 @@
 package indexer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	"golang.org/x/time/rate"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
@@ -18,6 +16,8 @@ import (
 const (
 	// balancesInFlight is how many calls look-ups may add to the live chain's.
 	balancesInFlight = 4
+	// claimPolls is the wait between claims in poll intervals, where that is less than claimEvery.
+	claimPolls = 5
 
 	// A round grows while it is quicker than quickRound and shrinks once it is slower than slowRound, so that it ends
 	// within the 20 seconds for which its look-ups are held.
@@ -27,6 +27,8 @@ const (
 	// maxScanLookups is about 8 MB of a request, of the 32 MB that Bitcoin Core takes.
 	maxScanLookups = 100_000
 	scanEvery      = 24 * time.Hour
+	// maxScansInARow ends a day's scanning. Each scan is long enough for more to fall due, and the next day goes on.
+	maxScansInARow = 20
 	// scanRetryPolls is the wait, in poll intervals, for the first scan, and after one that found nothing to do or
 	// failed. An indexer keeps no state, and one that restarts again and again must not scan each time.
 	scanRetryPolls = 600
@@ -38,8 +40,9 @@ type balanceChecker struct {
 	budget    budget
 	roundSize int
 	// nextScan is when a family whose nodes scan next does so by itself.
-	nextScan time.Time
-	warnings rate.Sometimes
+	nextScan    time.Time
+	scansInARow int
+	warnings    rate.Sometimes
 }
 
 func (ix *Indexer) checkBalances(ctx context.Context) {
@@ -48,7 +51,7 @@ func (ix *Indexer) checkBalances(ctx context.Context) {
 		nextScan: time.Now().Add(scanRetryPolls * ix.poll), warnings: rate.Sometimes{Interval: time.Minute},
 	}
 	for wait := time.Duration(0); rpc.Sleep(ctx, wait); {
-		wait = min(claimEvery, 2*ix.poll)
+		wait = min(claimEvery, claimPolls*ix.poll)
 		// A look-up has only a few tries, which a node that is failing would use up.
 		if ix.lag.Load() > yieldAtLag || ix.Ready() != nil {
 			continue
@@ -98,13 +101,16 @@ func (c *balanceChecker) scanIfDue(ctx context.Context) (isBusy bool, _ error) {
 		return false, nil
 	}
 	done, err := c.round(ctx, ingest.BalanceClaim{})
-	switch {
-	case err != nil || done.answered == 0:
+	if err != nil || done.answered == 0 {
 		c.nextScan = time.Now().Add(scanRetryPolls * c.poll)
-	case !done.hasMore:
-		c.nextScan = time.Now().Add(scanEvery)
+		return false, err
 	}
-	return done.isBusy(), err
+	c.scansInARow++
+	if !done.hasMore || c.scansInARow == maxScansInARow {
+		c.nextScan = time.Now().Add(scanEvery)
+		c.scansInARow = 0
+	}
+	return true, nil
 }
 
 // roundResult counts a round's look-ups. Those that are answered did not fail.
@@ -134,16 +140,12 @@ func (c *balanceChecker) round(ctx context.Context, claim ingest.BalanceClaim) (
 	}
 
 	readings := make([]ingest.BalanceReading, len(balances))
-	results := map[ingest.BalanceResult]int{}
 	for i, balance := range balances {
 		readings[i] = reading(c.chain.GID, claimed.Items[i], balance)
-		results[readings[i].Result]++
+		if !balance.HasFailed() {
+			done.answered++
+		}
 	}
-	for result, count := range results {
-		outcome := attribute.String("outcome", cmp.Or(string(result), "ok"))
-		c.metrics.balances.Add(ctx, int64(count), c.onChain(outcome))
-	}
-	done.answered = done.claimed - results[ingest.BalanceFailed]
 	return done, c.api.ReportBalances(ctx, readings...)
 }
 
@@ -206,7 +208,7 @@ func (c *balanceChecker) ask(ctx context.Context, n *node, confirmed *source.Hea
 	if err != nil {
 		balances = slices.Repeat([]source.Balance{{Err: err}}, len(lookups))
 	}
-	failed := slices.IndexFunc(balances, func(b source.Balance) bool { return b.Err != nil && !source.IsUnsupported(b.Err) })
+	failed := slices.IndexFunc(balances, source.Balance.HasFailed)
 	if failed >= 0 && !errors.Is(ctx.Err(), context.Canceled) {
 		n.balances.doubt()
 		c.warnings.Do(func() {

@@ -348,3 +348,42 @@ func TestRateOfZeroChecksOnlyOnRequest(t *testing.T) {
 		t.Errorf("the reading %+v", api.readings[i])
 	}
 }
+
+func TestAScanGathersClaimsAndRunsDaily(t *testing.T) {
+	t.Parallel()
+	var scans atomic.Int64
+	url, _ := balanceNode(t, "", func(method string, _ gjson.Result) string {
+		if method == "scantxoutset" {
+			scans.Add(1)
+		}
+		return map[string]string{
+			"getblockcount": `"result":0`,
+			"getblockhash":  `"result":"0f9188f13cb7b2c71f2a335e3a4fc328"`,
+			"scantxoutset":  `"result":{"success":true,"bestblock":"h","unspents":[],"total_amount":0}`,
+		}[method]
+	})
+	api := newChainbell(t)
+	api.wantsBalances = true
+	api.lookup = &ingest.BalanceLookup{
+		Address: "mipcBbFg9gMiCh81Kj8tqqdgoZub1ZJRfn", AssetGID: "bip122:0f9188f13cb7b2c71f2a335e3a4fc328/slip44:0",
+	}
+	ix := must(New(api.config(Config{Family: "bitcoin", RPCURLs: []string{url}})))
+	defer ix.nodes.close()
+	defer ix.apiHTTP.CloseIdleConnections()
+	if err := ix.nameChain(t.Context(), ix.nodes.all[0]); err != nil {
+		t.Fatal(err)
+	}
+	checker := &balanceChecker{Indexer: ix}
+	expect := func(when string, wantScans int64, wantReadings int) {
+		must(checker.pass(t.Context()))
+		api.update(func() {
+			if scans.Load() != wantScans || len(api.readings) != wantReadings {
+				t.Errorf("%s: %d scans and %d readings", when, scans.Load(), len(api.readings))
+			}
+		})
+	}
+	expect("when it is due", 1, ingest.MaxBalanceLookups)
+	expect("later that day", 1, ingest.MaxBalanceLookups)
+	api.update(func() { api.requested = 2*ingest.MaxBalanceLookups + 1 })
+	expect("on request", 2, 3*ingest.MaxBalanceLookups+1)
+}

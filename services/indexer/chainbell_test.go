@@ -47,6 +47,7 @@ type chainbell struct {
 	// With wantsBalances there is no end to idle look-ups, and requested counts those that a check waits for.
 	wantsBalances     bool
 	claims, requested int
+	lookup            *ingest.BalanceLookup // by default, of alice's ether
 	readings          []ingest.BalanceReading
 }
 
@@ -92,7 +93,8 @@ func newChainbell(t *testing.T) *chainbell {
 			count = 0
 		}
 		lookup := ingest.BalanceLookup{Address: alice, AssetGID: claim.ChainGID + "/slip44:60"}
-		_, _ = w.Write(must(json.Marshal(ingest.ClaimedBalances{Items: slices.Repeat([]ingest.BalanceLookup{lookup}, count)})))
+		items := slices.Repeat([]ingest.BalanceLookup{*cmp.Or(c.lookup, &lookup)}, count)
+		_, _ = w.Write(must(json.Marshal(ingest.ClaimedBalances{Items: items, HasMore: c.requested > 0})))
 	})
 	mux.HandleFunc("POST /v1/ingest/balances", func(w http.ResponseWriter, r *http.Request) {
 		readings := readBody[[]ingest.BalanceReading](t, r)

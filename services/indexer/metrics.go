@@ -19,7 +19,7 @@ type metrics struct {
 	meter metric.Meter
 
 	blocks, transactions, reorganisations, abridged, omitted, unclassified metric.Int64Counter
-	drops, rescanned, failures, switches, requests, balances               metric.Int64Counter
+	drops, rescanned, failures, switches, requests                         metric.Int64Counter
 	gapStuck                                                               metric.Float64Gauge
 	height, lag, traces, unread, strays                                    metric.Int64Gauge
 }
@@ -47,7 +47,6 @@ func newMetrics() (*metrics, error) {
 		unclassified:    counter("unclassified", "Logs and calls that looked like a movement of value, but gave no entry."),
 		drops:           counter("drops", "Pending transactions reported as replaced or evicted."),
 		rescanned:       counter("rescanned_blocks", "Blocks read for rescans."),
-		balances:        counter("balance_lookups", "Balances asked of a node, by outcome: ok, failed or unsupported."),
 		failures:        counter("failures", "Passes over the chain that failed and were repeated."),
 		switches:        counter("node_switches", "Times that the indexer changed to another node."),
 		requests:        counter("rpc_requests", "Requests to the node, by method and outcome."),

@@ -29,17 +29,15 @@ func (s *node) Balances(ctx context.Context, confirmed *source.Header, lookups [
 		return s.latestBalances(ctx, lookups)
 	}
 	balances, err := s.balancesAt(ctx, *confirmed, map[string]string{"blockHash": confirmed.Hash}, lookups)
-	if err == nil && !slices.ContainsFunc(balances, isFailed) || errors.Is(err, rpc.ErrRateLimited) {
+	if err == nil && !slices.ContainsFunc(balances, source.Balance.HasFailed) || errors.Is(err, rpc.ErrRateLimited) {
 		return balances, err
 	}
 	balances, err = s.latestBalances(ctx, lookups)
-	if err == nil && !slices.ContainsFunc(balances, isFailed) {
+	if err == nil && !slices.ContainsFunc(balances, source.Balance.HasFailed) {
 		s.noPast.Extend(noPastPolls * s.opts.PollInterval)
 	}
 	return balances, err
 }
-
-func isFailed(b source.Balance) bool { return b.Err != nil && !source.IsUnsupported(b.Err) }
 
 // latestBalances asks by number, so the chain may grow meanwhile, and then makes sure that the block still stands.
 func (s *node) latestBalances(ctx context.Context, lookups []ingest.BalanceLookup) ([]source.Balance, error) {

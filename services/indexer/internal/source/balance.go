@@ -29,6 +29,9 @@ type Balance struct {
 	Err   error
 }
 
+// HasFailed is true of a fault that may pass.
+func (b Balance) HasFailed() bool { return b.Err != nil && !IsUnsupported(b.Err) }
+
 // UnsupportedError says why a node can never give a balance. Projects read it, so it never quotes the node.
 type UnsupportedError string
 
