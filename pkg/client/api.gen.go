@@ -156,7 +156,7 @@ type Attempt struct {
 	// ResponseBody The reply's first 4 KiB as text, with invalid UTF-8 replaced.
 	ResponseBody string `json:"response_body"`
 
-	// StatusCode Null if no reply came.
+	// StatusCode Null if no reply came, and from a queue.
 	StatusCode *int `json:"status_code"`
 
 	// URL Where it went, with any credentials masked.
@@ -306,6 +306,9 @@ type Channel struct {
 	// CreatedAt When it was created.
 	CreatedAt time.Time `json:"created_at"`
 
+	// Destination Where it delivers, in one line and without secrets.
+	Destination string `json:"destination"`
+
 	// DisabledAt When it was disabled.
 	DisabledAt *time.Time `json:"disabled_at"`
 
@@ -351,6 +354,21 @@ type ChannelBacklog struct {
 
 // ChannelConfig defines model for ChannelConfig.
 type ChannelConfig struct {
+	// BotToken telegram: the bot's token. It is masked.
+	BotToken string `json:"bot_token,omitempty,omitzero"`
+
+	// Brokers kafka: each host:port. With tls:// before it, it is reached over TLS.
+	Brokers []string `json:"brokers,omitempty,omitzero"`
+
+	// ChatID telegram: the chat's id, or its @name. An answer gives it as a string.
+	ChatID string `json:"chat_id,omitempty,omitzero"`
+
+	// Credentials nats: the text of a .creds file, an NKey seed, user:password or a token. It is masked.
+	Credentials string `json:"credentials,omitempty,omitzero"`
+
+	// Exchange rabbitmq: the exchange. Without one, routing_key names a queue.
+	Exchange string `json:"exchange,omitempty,omitzero"`
+
 	// ExtraSignatures Signatures sent beside the usual one.
 	ExtraSignatures []string `json:"extra_signatures"`
 
@@ -375,22 +393,52 @@ type ChannelConfig struct {
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit"`
 
+	// RoutingKey rabbitmq: the routing key.
+	RoutingKey string `json:"routing_key,omitempty,omitzero"`
+
+	// SASL kafka: the user.
+	SASL ChannelSASL `json:"sasl,omitempty,omitzero"`
+
+	// Subject nats: a subject that a JetStream stream takes.
+	Subject string `json:"subject,omitempty,omitzero"`
+
+	// ThreadID telegram: a topic of the group.
+	ThreadID int `json:"thread_id,omitempty,omitzero"`
+
 	// TLS Mutual TLS, and a private authority.
 	TLS ChannelTLS `json:"tls,omitempty,omitzero"`
 
-	// URL The endpoint, with any credentials masked.
+	// Topic kafka: a topic that exists.
+	Topic string `json:"topic,omitempty,omitzero"`
+
+	// URL The endpoint, with any credentials masked. Empty for kafka and telegram.
 	URL string `json:"url"`
 }
 
 // ChannelConfigInput defines model for ChannelConfigInput.
 type ChannelConfigInput struct {
+	// BotToken telegram: the bot's token. It is masked.
+	BotToken string `json:"bot_token,omitempty,omitzero"`
+
+	// Brokers kafka: each host:port. With tls:// before it, it is reached over TLS.
+	Brokers []string `json:"brokers,omitempty,omitzero"`
+
+	// ChatID telegram: the chat's id, or its @name. An answer gives it as a string.
+	ChatID string `json:"chat_id,omitempty,omitzero"`
+
+	// Credentials nats: the text of a .creds file, an NKey seed, user:password or a token. It is masked.
+	Credentials string `json:"credentials,omitempty,omitzero"`
+
+	// Exchange rabbitmq: the exchange. Without one, routing_key names a queue.
+	Exchange string `json:"exchange,omitempty,omitzero"`
+
 	// ExtraSignatures Signatures to send beside the usual one.
 	ExtraSignatures []string `json:"extra_signatures,omitempty,omitzero"`
 
 	// Headers Up to 20 headers to send. Their values are encrypted at rest.
 	Headers map[string]string `json:"headers,omitempty,omitzero"`
 
-	// Kind The kind of channel.
+	// Kind The kind of channel. It can't be changed.
 	Kind string `json:"kind,omitempty,omitzero"`
 
 	// MaxAttempts Attempts for each notification, the first included.
@@ -408,22 +456,52 @@ type ChannelConfigInput struct {
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit,omitempty"`
 
+	// RoutingKey rabbitmq: the routing key.
+	RoutingKey string `json:"routing_key,omitempty,omitzero"`
+
+	// SASL kafka: the user.
+	SASL ChannelSASL `json:"sasl,omitempty,omitzero"`
+
+	// Subject nats: a subject that a JetStream stream takes.
+	Subject string `json:"subject,omitempty,omitzero"`
+
+	// ThreadID telegram: a topic of the group.
+	ThreadID int `json:"thread_id,omitempty,omitzero"`
+
 	// TLS Mutual TLS, and a private authority.
 	TLS ChannelTLS `json:"tls,omitempty,omitzero"`
 
-	// URL The endpoint. Credentials in it are sent as Basic auth.
-	URL string `json:"url"`
+	// Topic kafka: a topic that exists.
+	Topic string `json:"topic,omitempty,omitzero"`
+
+	// URL The endpoint or server; kafka and telegram have none. A webhook sends credentials in it as Basic auth.
+	URL string `json:"url,omitempty,omitzero"`
 }
 
 // ChannelConfigPatch defines model for ChannelConfigPatch.
 type ChannelConfigPatch struct {
+	// BotToken telegram: the bot's token. It is masked.
+	BotToken *string `json:"bot_token,omitempty"`
+
+	// Brokers kafka: each host:port. With tls:// before it, it is reached over TLS.
+	Brokers *[]string `json:"brokers,omitempty"`
+
+	// ChatID telegram: the chat's id, or its @name. An answer gives it as a string.
+	ChatID string `json:"chat_id,omitempty,omitzero"`
+
+	// Credentials nats: the text of a .creds file, an NKey seed, user:password or a token. It is masked.
+	Credentials *string `json:"credentials,omitempty"`
+
+	// Exchange rabbitmq: the exchange. Without one, routing_key names a queue.
+	Exchange *string `json:"exchange,omitempty"`
+
 	// ExtraSignatures Signatures to send beside the usual one.
 	ExtraSignatures *[]string `json:"extra_signatures,omitempty"`
 
 	// Headers Up to 20 headers to send. Their values are encrypted at rest.
 	Headers *map[string]*string `json:"headers,omitempty"`
 
-	// Kind The kind of channel.
+	// Kind The kind of channel. It can't be changed.
 	Kind string `json:"kind,omitempty,omitzero"`
 
 	// MaxAttempts Attempts for each notification, the first included.
@@ -441,10 +519,25 @@ type ChannelConfigPatch struct {
 	// RateLimit Requests a second from all dispatchers, or null for no limit.
 	RateLimit *int `json:"rate_limit,omitempty"`
 
+	// RoutingKey rabbitmq: the routing key.
+	RoutingKey *string `json:"routing_key,omitempty"`
+
+	// SASL kafka: the user.
+	SASL ChannelSASLPatch `json:"sasl,omitempty,omitzero"`
+
+	// Subject nats: a subject that a JetStream stream takes.
+	Subject *string `json:"subject,omitempty"`
+
+	// ThreadID telegram: a topic of the group.
+	ThreadID *int `json:"thread_id,omitempty"`
+
 	// TLS Mutual TLS, and a private authority.
 	TLS ChannelTLSPatch `json:"tls,omitempty,omitzero"`
 
-	// URL The endpoint. Credentials in it are sent as Basic auth.
+	// Topic kafka: a topic that exists.
+	Topic *string `json:"topic,omitempty"`
+
+	// URL The endpoint or server; kafka and telegram have none. A webhook sends credentials in it as Basic auth.
 	URL string `json:"url,omitempty,omitzero"`
 }
 
@@ -515,6 +608,30 @@ type ChannelPatch struct {
 
 	// WebhookSecret At creation only: a secret that the receiver has already, in place of a new one.
 	WebhookSecret *string `json:"webhook_secret,omitempty"`
+}
+
+// ChannelSASL defines model for ChannelSASL.
+type ChannelSASL struct {
+	// Mechanism plain, scram-sha-256 or scram-sha-512.
+	Mechanism string `json:"mechanism,omitempty,omitzero"`
+
+	// Password The password. It is masked, and encrypted at rest.
+	Password string `json:"password"`
+
+	// Username The user.
+	Username string `json:"username"`
+}
+
+// ChannelSASLPatch defines model for ChannelSASLPatch.
+type ChannelSASLPatch struct {
+	// Mechanism plain, scram-sha-256 or scram-sha-512.
+	Mechanism *string `json:"mechanism,omitempty"`
+
+	// Password The password. It is masked, and encrypted at rest.
+	Password string `json:"password,omitempty,omitzero"`
+
+	// Username The user.
+	Username string `json:"username,omitempty,omitzero"`
 }
 
 // ChannelTLS defines model for ChannelTLS.

@@ -20,7 +20,7 @@ import (
 func (s *service) run(j *job, rate, demand int) {
 	var err error
 	if rate > 0 {
-		err = s.pacers.of(j.EndpointID).wait(s.taking, s.Broker, j.EndpointID, rate, demand)
+		err = s.pacers.of(j.EndpointID).wait(s.taking, s.Broker, j.EndpointID, s.gapOf(j.EndpointID, rate), demand)
 		s.decide(func(now time.Time) { s.scheduler.Paced(&j.Job, now) })
 	}
 	// Read now, so that the URL, the headers and the secrets are the current ones.
@@ -69,7 +69,7 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 	}
 	now := time.Now()
 	j.traceWaits(endpoint, now)
-	span := telemetry.Trace{Parent: n.GetTraceparent(), State: n.GetTracestate()}.Start("POST", trace.SpanKindClient, now)
+	span := telemetry.Trace{Parent: n.GetTraceparent(), State: n.GetTracestate()}.Start(spanName(endpoint), trace.SpanKindClient, now)
 	defer span.End()
 	request := send.Request{
 		Notification: n, Body: body.Pieces(record), Version: payload.Version(n, j.delivery.GetVersion(), endpoint.PayloadVersion),
@@ -79,6 +79,10 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 	if err != nil {
 		return schedule.Answer{}, err
 	}
+	if reply.IsThrottled && !j.IsTest {
+		s.observeThrottled(j, reply, span)
+		return schedule.Answer{Wait: reply.RetryAfter}, nil
+	}
 
 	took := time.Since(now)
 	j.attempt = newAttempt(j, request.DeliveryID, now, reply.Outcome == destination.Success)
@@ -87,6 +91,7 @@ func (s *service) attempt(j *job, endpoint *catalog.Channel) (schedule.Answer, e
 	if j.onSchedule() && reply.Outcome != destination.Success {
 		j.failure = &pb.Failure{
 			Attempt: j.attempt, RetryAfter: int64(reply.RetryAfter), ChannelEpoch: endpoint.Epoch, Traceparent: span.Trace.Parent,
+			IsGone: reply.IsGone,
 		}
 	}
 	s.observe(j, reply, span)

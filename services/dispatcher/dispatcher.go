@@ -33,6 +33,8 @@ type Config struct {
 	Route   egress.Route
 	// UserAgent is sent unless a channel has its own.
 	UserAgent string
+	// ConsoleURL is where the links of chat messages lead, and TelegramURL is the Bot API's.
+	ConsoleURL, TelegramURL string
 	// Replicas counts the dispatchers that are running.
 	Replicas func() int
 	Logger   *slog.Logger
@@ -65,7 +67,10 @@ func Run(ctx context.Context, cfg Config) error {
 	defer cancel()
 	s := &service{
 		Config: cfg, taking: ctx, work: work, records: newRecords(cfg.Broker), sending: newWorkers(),
-		sender: send.New(send.Config{Route: cfg.Route, Box: cfg.Catalog.Box, UserAgent: cfg.UserAgent}),
+		sender: send.New(send.Config{
+			Route: cfg.Route, Box: cfg.Catalog.Box, UserAgent: cfg.UserAgent, Broker: cfg.Broker.Conn,
+			ConsoleURL: cfg.ConsoleURL, TelegramURL: cfg.TelegramURL,
+		}),
 	}
 	defer s.sender.Close()
 	s.scheduler = schedule.New(schedule.Usual, s.settingsOf, actions{s})
@@ -117,6 +122,10 @@ func (s *service) settingsOf(endpointID string) schedule.Settings {
 	settings := schedule.Settings{
 		State: schedule.Disabled, MaxInFlight: endpoint.MaxInFlight, RateLimit: endpoint.RateLimit,
 		Ordered: ordered, ClaimedElsewhere: ordered && !s.holdsOrder.Load(),
+	}
+	if endpoint.ServiceGapSeconds > 0 {
+		// The scheduler plans in whole attempts a second. The pacer keeps the exact gap.
+		settings.RateLimit = 1
 	}
 	if endpoint.Active() {
 		settings.State = schedule.Active

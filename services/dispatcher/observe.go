@@ -59,11 +59,8 @@ func (s *service) observe(j *job, r send.Reply, span telemetry.Span) {
 	if span.IsRecording() {
 		span.SetAttributes(telemetry.Notification(n)...)
 		span.SetAttributes(telemetry.Attempt.Int(number), attribute.String("chainbell.delivery.id", attempt.GetDeliveryId()),
-			attribute.String("http.request.method", "POST"), attribute.String("url.scheme", r.Scheme),
-			attribute.String("server.address", r.Host), attribute.Int("server.port", r.Port))
-		if number > 1 {
-			span.SetAttributes(attribute.Int("http.request.resend_count", number-1))
-		}
+			attribute.String("url.scheme", r.Scheme), attribute.String("server.address", r.Host), attribute.Int("server.port", r.Port))
+		span.SetAttributes(protocolAttributes(r.Kind, number)...)
 		if r.Status != 0 {
 			span.SetAttributes(attribute.Int("http.response.status_code", r.Status))
 		}

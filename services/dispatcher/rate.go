@@ -21,7 +21,7 @@ const lateness = 50 * time.Millisecond
 type pacer struct {
 	next time.Time
 	left int
-	rate int
+	gap  time.Duration
 	// usedAt is guarded by pacers.mu.
 	usedAt time.Time
 }
@@ -53,9 +53,8 @@ func (p *pacers) tidy(now time.Time) {
 }
 
 // wait returns at the next start time. demand is how many attempts are ready to follow.
-func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, rate, demand int) error {
-	gap := time.Second / time.Duration(rate)
-	if p.left == 0 || p.rate != rate || time.Since(p.next) > lateness {
+func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, gap time.Duration, demand int) error {
+	if p.left == 0 || p.gap != gap || time.Since(p.next) > lateness {
 		n := min(demand, max(int(lateness/gap), 1))
 		err := b.Retry(ctx, "reserve a channel's rate", func() (err error) {
 			p.next, err = reserve(ctx, b.Bucket(broker.BucketRates), channelID, time.Duration(n)*gap)
@@ -64,7 +63,7 @@ func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, ra
 		if err != nil {
 			return err
 		}
-		p.left, p.rate = n, rate
+		p.left, p.gap = n, gap
 	}
 	if !broker.Sleep(ctx, time.Until(p.next)) {
 		return ctx.Err()
@@ -91,4 +90,13 @@ func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch
 			return start, err
 		}
 	}
+}
+
+// gapOf is the time between the attempts of an endpoint that the scheduler has given a rate.
+func (s *service) gapOf(endpointID string, rate int) time.Duration {
+	gap := time.Second / time.Duration(rate)
+	if endpoint := s.Catalog.Channels.Get(endpointID); endpoint != nil {
+		return max(gap, time.Duration(endpoint.ServiceGapSeconds)*time.Second)
+	}
+	return gap
 }

@@ -20,13 +20,15 @@ type failure struct {
 	// attempt counts from 1.
 	attempt, status int
 	retryAfter      time.Duration
+	// isGone is another destination's way of saying 410.
+	isGone bool
 	// roll, in [0, 1), spreads out the retries of deliveries that failed together.
 	roll float64
 }
 
 // next returns the wait before the next attempt, or else the reason for giving up.
 func (p policy) next(f failure) (wait time.Duration, giveUp string) {
-	if p.disables && f.status == http.StatusGone {
+	if p.disables && (f.status == http.StatusGone || f.isGone) {
 		return 0, catalog.DisabledGone
 	}
 	if f.attempt >= p.maxAttempts {

@@ -144,7 +144,7 @@ func (s service) decide(failures []failed) (waiting []*retries, ended []ending) 
 		}
 		policy := s.policyOf(channel)
 		wait, reason := policy.next(failure{
-			attempt: int(attempt.GetAttempt()), status: int(attempt.GetStatusCode()),
+			attempt: int(attempt.GetAttempt()), status: int(attempt.GetStatusCode()), isGone: f.GetIsGone(),
 			retryAfter: time.Duration(f.GetRetryAfter()), roll: rolls[channel.ID],
 		})
 		if reason != "" {

@@ -7,7 +7,7 @@ output-options:
   # pkg/ingest publishes, and any JSON-RPC client can use the gateway.
   exclude-operation-ids: [ingestTransactions, ingestHeads, ingestDrops, claimRescan, ingestRescanned, endRescanTurn, ingestEvents, getBlockchain, putBlockchain, callRPC]
   name-normalizer: ToCamelCaseWithInitialisms
-  additional-initialisms: [OAuth2, CA, GID, GIDs, CIDRs, IPs]
+  additional-initialisms: [OAuth2, SASL, CA, GID, GIDs, CIDRs, IPs]
   prefer-skip-optional-pointer: true
   prefer-skip-optional-pointer-with-omitzero: true
   type-mapping:

@@ -14,12 +14,20 @@ actions:
     update: {x-go-type: json.RawMessage}
   - target: $.components.schemas.*.properties[?@.items && !@.items.type && !@.items['$ref']].items
     update: {x-go-type: json.RawMessage}
+  - description: A chat's id may be sent as a number too, which Go has no need of.
+    target: $.components.schemas.*.properties.chat_id.oneOf
+    remove: true
+  - target: $.components.schemas.*.properties.chat_id
+    update: {x-go-type: string}
   - description: Where null is allowed, false, zero and empty are values too.
     target: $.components.schemas.*.properties[?@.type[1] == 'null']
     update: {x-go-type-skip-optional-pointer: false}
   - description: In a request, nil is left out. To send null, use Unset.
-    target: $.components.schemas['AddressInput','AddressPatch','ChannelConfigInput','ChannelConfigPatch','ChannelPatch','ChannelOAuth2Patch','ChannelTLSPatch','Confirmation','FilterPatch','SubscriptionInput','SubscriptionPatch','Trigger','TriggerPatch'].properties[?@.type[1] == 'null']
+    target: $.components.schemas['AddressInput','AddressPatch','ChannelConfigInput','ChannelConfigPatch','ChannelPatch','ChannelOAuth2Patch','ChannelSASLPatch','ChannelTLSPatch','Confirmation','FilterPatch','SubscriptionInput','SubscriptionPatch','Trigger','TriggerPatch'].properties[?@.type[1] == 'null']
     update: {x-omitempty: true}
+  - description: A channel that has a URL can't do without it, so empty leaves it alone.
+    target: $.components.schemas.ChannelConfigPatch.properties.url
+    update: {x-go-type-skip-optional-pointer: true}
   - description: An empty list is sent, and means no types.
     target: $.components.schemas.OutboundInput.properties.subscribedEventTypes
     update: {x-omitempty: false}

@@ -31,6 +31,9 @@ const (
 
 // Subjects, and prefixes that take an id.
 const (
+	// PrefixAll starts every subject of Chainbell's.
+	PrefixAll = "chainbell.v1."
+
 	PrefixIngest       = "chainbell.v1.ingest."
 	PrefixIngestChain  = PrefixIngest + "chain."
 	SubjectEvents      = PrefixIngest + "events"

@@ -66,12 +66,16 @@ type Channel struct {
 	// EventTypes are the outbound events to deliver; nil is all of them.
 	EventTypes []string `json:"event_types,omitzero"`
 
+	// Kind never changes.
+	Kind           string `json:"kind,omitempty"`
 	PayloadVersion string `json:"payload_version,omitempty"`
 	MaxAttempts    int    `json:"max_attempts,omitzero"`
 	MaxInFlight    int    `json:"max_in_flight"`
 	// RateLimit is requests a second across all dispatchers; 0 is none.
-	RateLimit       int      `json:"rate_limit,omitzero"`
-	ExtraSignatures []string `json:"extra_signatures,omitempty"`
+	RateLimit int `json:"rate_limit,omitzero"`
+	// ServiceGapSeconds is the least time between messages that a chat service allows.
+	ServiceGapSeconds int      `json:"service_gap_seconds,omitzero"`
+	ExtraSignatures   []string `json:"extra_signatures,omitempty"`
 	// Destination holds a Destination.
 	Destination secret.Sealed `json:"destination,omitempty"`
 
@@ -102,6 +106,21 @@ type Destination struct {
 	Ed25519Seed []byte  `json:"ed25519_seed,omitempty"`
 	TLS         *TLS    `json:"tls,omitzero"`
 	OAuth2      *OAuth2 `json:"oauth2,omitzero"`
+
+	// For NATS.
+	Subject     string `json:"subject,omitempty"`
+	Credentials string `json:"credentials,omitempty"`
+	// For RabbitMQ.
+	Exchange   string `json:"exchange,omitempty"`
+	RoutingKey string `json:"routing_key,omitempty"`
+	// For Kafka, which has no URL and at least one broker.
+	Brokers []string `json:"brokers,omitempty"`
+	Topic   string   `json:"topic,omitempty"`
+	SASL    *SASL    `json:"sasl,omitzero"`
+	// For Telegram, whose URL is the operator's.
+	BotToken string `json:"bot_token,omitempty"`
+	ChatID   string `json:"chat_id,omitempty"`
+	ThreadID int    `json:"thread_id,omitzero"`
 }
 
 // SigningSecret is a secret that Chainbell shares with a receiver.

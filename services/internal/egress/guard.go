@@ -17,6 +17,8 @@ const MaxURLBytes = 2048
 // Guard is the operator's rule for destinations.
 type Guard struct {
 	AllowHTTP bool
+	// HTTPOnly is set where a proxy must carry every delivery.
+	HTTPOnly bool
 	// Allow lists otherwise blocked ranges that deliveries may reach.
 	Allow []netip.Prefix
 }
@@ -69,17 +71,22 @@ func (e BlockedError) Error() string {
 
 // CheckURL refuses what a destination's text alone shows to be wrong. Its errors never quote a credential.
 func (g Guard) CheckURL(text string) (*url.URL, error) {
+	return g.checkURL(text, "http", "https", "https://example.com/webhooks")
+}
+
+// checkURL takes a protocol's schemes without TLS and with it.
+func (g Guard) checkURL(text, plain, secure, example string) (*url.URL, error) {
 	if len(text) > MaxURLBytes {
 		return nil, fmt.Errorf("is longer than the limit of %d bytes", MaxURLBytes)
 	}
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return nil, errors.New("must be an absolute URL, such as https://example.com/webhooks")
+	case err != nil || u.Hostname() == "" || u.Scheme != secure && u.Scheme != plain:
+		return nil, errors.New("must be an absolute URL, such as " + example)
 	case strings.Contains(u.RawQuery, " "):
 		return nil, errors.New("must have no space in its query; write %20")
-	case u.Scheme == "http" && !g.AllowHTTP:
-		return nil, errors.New("must use https, unless the operator sets --allow-http")
+	case u.Scheme == plain && !g.AllowHTTP:
+		return nil, fmt.Errorf("must use %s, unless the operator sets --allow-http", secure)
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return nil, errors.New("must have a port from 1 to 65535")

@@ -32,6 +32,15 @@ func MaskURL(text string) string {
 	return strings.Replace(u.String(), "//", "//"+Mask+"@", 1)
 }
 
+// MaskPath hides all of a URL but its scheme, host and port.
+func MaskPath(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return Mask
+	}
+	return u.Scheme + "://" + u.Host + "/" + Mask
+}
+
 func maskParameter(parameter string) string {
 	name, value, _ := strings.Cut(parameter, "=")
 	switch {

@@ -49,9 +49,7 @@ func OwnFault(err error) error {
 	return nil
 }
 
-// Transport returns a transport that connects only to addresses that the guard permits. It speaks HTTP/1.1, so that
-// channels on one host never share a connection's flow control. A transport follows no redirects.
-func (r Route) Transport() *http.Transport {
+func (r Route) withDefaults() Route {
 	if r.Resolve == nil {
 		r.Resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
@@ -60,6 +58,13 @@ func (r Route) Transport() *http.Transport {
 	if r.Dial == nil {
 		r.Dial = new(net.Dialer).DialContext
 	}
+	return r
+}
+
+// Transport returns a transport that connects only to addresses that the guard permits. It speaks HTTP/1.1, so that
+// channels on one host never share a connection's flow control. A transport follows no redirects.
+func (r Route) Transport() *http.Transport {
+	r = r.withDefaults()
 	t := &http.Transport{
 		DialContext:            r.dialChecked,
 		TLSHandshakeTimeout:    connectTimeout,

@@ -1171,7 +1171,9 @@ type Failure struct {
 	// The channel's epoch when the attempt began.
 	ChannelEpoch uint64 `protobuf:"varint,3,opt,name=channel_epoch,json=channelEpoch,proto3" json:"channel_epoch,omitempty"`
 	// The failed attempt's span, which the wait hangs from.
-	Traceparent   string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// Set when the destination says that no later attempt can succeed, as a 410 does.
+	IsGone        bool `protobuf:"varint,5,opt,name=is_gone,json=isGone,proto3" json:"is_gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1232,6 +1234,13 @@ func (x *Failure) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Failure) GetIsGone() bool {
+	if x != nil {
+		return x.IsGone
+	}
+	return false
 }
 
 // Claim asks a recorder for parked deliveries. Those that it gets are kept from other dispatchers for a while.
@@ -1630,13 +1639,14 @@ const file_chainbell_pipeline_v1_delivery_proto_rawDesc = "" +
 	"\rchannel_epoch\x18\a \x01(\x04R\fchannelEpoch\"z\n" +
 	"\bFailures\x122\n" +
 	"\x05batch\x18\x01 \x01(\v2\x1c.chainbell.pipeline.v1.BatchR\x05batch\x12:\n" +
-	"\bfailures\x18\x02 \x03(\v2\x1e.chainbell.pipeline.v1.FailureR\bfailures\"\xab\x01\n" +
+	"\bfailures\x18\x02 \x03(\v2\x1e.chainbell.pipeline.v1.FailureR\bfailures\"\xc4\x01\n" +
 	"\aFailure\x128\n" +
 	"\aattempt\x18\x01 \x01(\v2\x1e.chainbell.pipeline.v1.AttemptR\aattempt\x12\x1f\n" +
 	"\vretry_after\x18\x02 \x01(\x03R\n" +
 	"retryAfter\x12#\n" +
 	"\rchannel_epoch\x18\x03 \x01(\x04R\fchannelEpoch\x12 \n" +
-	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"W\n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\x12\x17\n" +
+	"\ais_gone\x18\x05 \x01(\bR\x06isGone\"W\n" +
 	"\x05Claim\x121\n" +
 	"\x05wants\x18\x01 \x03(\v2\x1b.chainbell.pipeline.v1.WantR\x05wants\x12\x1b\n" +
 	"\tlists_due\x18\x02 \x01(\bR\blistsDue\";\n" +

@@ -157,6 +157,7 @@ class BlockchainList(TypedDict):
 class Channel(TypedDict):
     config: "ChannelConfig"
     created_at: "str"
+    destination: "str"
     disabled_at: "str | None"
     disabled_reason: "str | None"
     id: "str"
@@ -176,42 +177,72 @@ class ChannelBacklog(TypedDict):
 
 
 class ChannelConfig(TypedDict):
+    bot_token: NotRequired["str"]
+    brokers: NotRequired["list[str]"]
+    chat_id: NotRequired["str | int"]
+    credentials: NotRequired["str"]
+    exchange: NotRequired["str"]
     extra_signatures: "list[Literal['ed25519', 'standard']]"
     headers: "dict[str, str]"
-    kind: "Literal['webhook']"
+    kind: "Literal['webhook', 'nats', 'rabbitmq', 'kafka', 'slack', 'telegram']"
     max_attempts: "int"
     max_in_flight: "int"
     oauth2: NotRequired["ChannelOAuth2"]
     payload_version: "Literal['v1', 'v2']"
     rate_limit: "int | None"
+    routing_key: NotRequired["str"]
+    sasl: NotRequired["ChannelSASL"]
+    subject: NotRequired["str"]
+    thread_id: NotRequired["int"]
     tls: NotRequired["ChannelTLS"]
+    topic: NotRequired["str"]
     url: "str"
 
 
 class ChannelConfigInput(TypedDict):
+    bot_token: NotRequired["str"]
+    brokers: NotRequired["list[str]"]
+    chat_id: NotRequired["str | int"]
+    credentials: NotRequired["str"]
+    exchange: NotRequired["str"]
     extra_signatures: NotRequired["list[Literal['ed25519', 'standard']]"]
     headers: NotRequired["dict[str, str]"]
-    kind: NotRequired["Literal['webhook']"]
+    kind: NotRequired["Literal['webhook', 'nats', 'rabbitmq', 'kafka', 'slack', 'telegram']"]
     max_attempts: NotRequired["int"]
     max_in_flight: NotRequired["int"]
     oauth2: NotRequired["ChannelOAuth2"]
     payload_version: NotRequired["Literal['v1', 'v2']"]
     rate_limit: NotRequired["int | None"]
+    routing_key: NotRequired["str"]
+    sasl: NotRequired["ChannelSASL"]
+    subject: NotRequired["str"]
+    thread_id: NotRequired["int"]
     tls: NotRequired["ChannelTLS"]
-    url: "str"
+    topic: NotRequired["str"]
+    url: NotRequired["str"]
 
 
 class ChannelConfigPatch(TypedDict):
+    bot_token: NotRequired["str | None"]
+    brokers: NotRequired["list[str] | None"]
+    chat_id: NotRequired["str | int"]
+    credentials: NotRequired["str | None"]
+    exchange: NotRequired["str | None"]
     extra_signatures: NotRequired["list[Literal['ed25519', 'standard']] | None"]
     headers: NotRequired["dict[str, str | None] | None"]
-    kind: NotRequired["Literal['webhook']"]
+    kind: NotRequired["Literal['webhook', 'nats', 'rabbitmq', 'kafka', 'slack', 'telegram']"]
     max_attempts: NotRequired["int | None"]
     max_in_flight: NotRequired["int | None"]
     oauth2: NotRequired["ChannelOAuth2Patch"]
     payload_version: NotRequired["Literal['v1', 'v2']"]
     rate_limit: NotRequired["int | None"]
+    routing_key: NotRequired["str | None"]
+    sasl: NotRequired["ChannelSASLPatch"]
+    subject: NotRequired["str | None"]
+    thread_id: NotRequired["int | None"]
     tls: NotRequired["ChannelTLSPatch"]
-    url: NotRequired["str"]
+    topic: NotRequired["str | None"]
+    url: NotRequired["str | None"]
 
 
 class ChannelInput(TypedDict):
@@ -247,6 +278,18 @@ class ChannelPatch(TypedDict):
     config: NotRequired["ChannelConfigPatch"]
     name: NotRequired["str | None"]
     webhook_secret: NotRequired["str | None"]
+
+
+class ChannelSASL(TypedDict):
+    mechanism: NotRequired["str"]
+    password: "str"
+    username: "str"
+
+
+class ChannelSASLPatch(TypedDict):
+    mechanism: NotRequired["str | None"]
+    password: NotRequired["str"]
+    username: NotRequired["str"]
 
 
 class ChannelTLS(TypedDict):

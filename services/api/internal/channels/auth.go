@@ -53,7 +53,7 @@ func resolveOAuth2(guard egress.Guard, given model.ChannelOAuth2, d *catalog.Des
 	}
 	client, stored := catalog.OAuth2(given), model.Or(d.OAuth2, catalog.OAuth2{})
 	var err error
-	client.TokenURL, err = resolveURL(guard, given.TokenURL, stored.TokenURL)
+	client.TokenURL, err = resolveURL(guard.CheckURL, given.TokenURL, stored.TokenURL)
 	faults.Check("config.oauth2.token_url", err)
 	if client.ClientSecret == egress.Mask {
 		client.ClientSecret = stored.ClientSecret

@@ -33,6 +33,7 @@ func Find(c *catalog.Catalog, projectID, id string) (*catalog.Channel, error) {
 func (a *API) create(ctx context.Context, call *rest.Call, in model.ChannelInput) (answer model.CreatedChannel, err error) {
 	op := call.Operation
 	channel := &catalog.Channel{ID: op.ID, ProjectID: call.ProjectID, CreatedAt: op.Time, UpdatedAt: op.Time}
+	channel.Kind = cmp.Or(in.Config.Kind, catalog.KindWebhook)
 	destination := catalog.Destination{
 		Secret:      catalog.SigningSecret{ID: op.ID, Value: cmp.Or(in.WebhookSecret, secret.NewWebhookSecret()), CreatedAt: op.Time},
 		Ed25519Seed: make([]byte, ed25519.SeedSize),
@@ -91,11 +92,14 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 		if in.WebhookSecret != "" {
 			return problem.Invalid("webhook_secret", "can be given only at creation; rotate the secret to change it")
 		}
-		url, version := d.URL, c.PayloadVersion
+		if cmp.Or(in.Config.Kind, catalog.KindWebhook) != c.KindOrWebhook() {
+			return problem.Invalid("config.kind", "can't be changed; create another channel, and move the subscriptions to it")
+		}
+		before, version := *d, c.PayloadVersion
 		if err := a.configure(c, d, in); err != nil {
 			return err
 		}
-		if d.URL != url {
+		if d.URL != before.URL || d.BotToken != before.BotToken || d.Describe(c.Kind) != before.Describe(c.Kind) {
 			c.Epoch++
 		}
 		if c.PayloadVersion == payload.V1 && version != payload.V1 {
@@ -181,16 +185,15 @@ func (a *API) updateByID(ctx context.Context, call *rest.Call, id string, change
 // configure applies a tenant's settings over what is stored.
 func (a *API) configure(c *catalog.Channel, d *catalog.Destination, in model.ChannelInput) error {
 	var faults problem.Fields
-	url, err := resolveURL(a.Guard, in.Config.URL, d.URL)
-	faults.Check("config.url", err)
-	d.URL, d.Headers = url, resolveHeaders(in.Config.Headers, d.Headers, &faults)
-	d.TLS, d.OAuth2 = resolveTLS(in.Config.TLS, d.TLS, &faults), resolveOAuth2(a.Guard, in.Config.OAuth2, d, &faults)
+	a.configureKind(c.KindOrWebhook(), d, in.Config, &faults)
+	d.TLS = resolveTLS(in.Config.TLS, d.TLS, &faults)
 
 	c.Name = in.Name
 	c.PayloadVersion = cmp.Or(in.Config.PayloadVersion, payload.V2)
 	c.MaxAttempts = cmp.Or(in.Config.MaxAttempts, defaultMaxAttempts)
 	c.MaxInFlight = cmp.Or(in.Config.MaxInFlight, catalog.DefaultMaxInFlight)
 	c.RateLimit = model.Or(in.Config.RateLimit, 0)
+	c.ServiceGapSeconds = d.ServiceGapSeconds(c.Kind)
 	c.ExtraSignatures = slices.Compact(slices.Sorted(slices.Values(in.Config.ExtraSignatures)))
 	return faults.Err()
 }
@@ -211,13 +214,15 @@ func show(c *catalog.Channel, d catalog.Destination) model.Channel {
 	if !c.Active() {
 		status = "disabled"
 	}
-	return model.Channel{
+	shown := model.Channel{
 		ID: c.ID, Name: c.Name, Status: status, DisabledReason: model.OrNull(c.DisabledReason), DisabledAt: model.TimeOrNull(c.DisabledAt),
-		CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
+		Destination: d.Describe(c.Kind), CreatedAt: c.CreatedAt, UpdatedAt: c.UpdatedAt,
 		Config: model.ChannelConfig{
-			Kind: "webhook", URL: egress.MaskURL(d.URL), PayloadVersion: c.PayloadVersion, MaxAttempts: c.MaxAttempts,
+			Kind: c.KindOrWebhook(), URL: d.MaskedURL(c.Kind), PayloadVersion: c.PayloadVersion, MaxAttempts: c.MaxAttempts,
 			Headers: headers, MaxInFlight: c.MaxInFlight, RateLimit: model.OrNull(c.RateLimit), ExtraSignatures: c.ExtraSignatures,
 			TLS: showTLS(d.TLS), OAuth2: showOAuth2(d.OAuth2),
 		},
 	}
+	showKind(&shown.Config, d)
+	return shown
 }

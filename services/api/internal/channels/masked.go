@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -11,14 +12,19 @@ import (
 	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
+var errRequired = errors.New("is required")
+
 // resolveURL checks a URL, and puts the stored credentials and query values in the place of masked ones.
-func resolveURL(guard egress.Guard, given, stored string) (string, error) {
+func resolveURL(check func(string) (*url.URL, error), given, stored string) (string, error) {
 	given = strings.TrimSpace(given)
+	if given == "" {
+		return "", errRequired
+	}
 	if stored != "" && given == egress.MaskURL(stored) {
 		// It isn't checked again, so a stricter guard doesn't stop a tenant from changing something else.
 		return stored, nil
 	}
-	_, err := guard.CheckURL(given)
+	_, err := check(given)
 	if err != nil {
 		return "", err
 	}
@@ -26,7 +32,7 @@ func resolveURL(guard egress.Guard, given, stored string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = guard.CheckURL(resolved)
+	_, err = check(resolved)
 	return resolved, err
 }
 

@@ -52,7 +52,7 @@ func (a *API) putOutbound(ctx context.Context, call *rest.Call, in model.Outboun
 
 func (a *API) configureOutbound(call *rest.Call, c *catalog.Channel, d *catalog.Destination, in model.OutboundInput) error {
 	var faults problem.Fields
-	url, err := resolveURL(a.Guard, in.URL, d.URL)
+	url, err := resolveURL(a.Guard.CheckURL, in.URL, d.URL)
 	faults.Check("url", err)
 	if url != d.URL {
 		d.URL, d.Secret = url, catalog.SigningSecret{ID: call.Operation.ID, Value: secret.NewOutboundSecret(), CreatedAt: call.Now}

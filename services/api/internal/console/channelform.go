@@ -16,21 +16,25 @@ import (
 func channelFormPage(v *visit) error {
 	if v.id() == "" {
 		v.fill(url.Values{"config.payload_version": {"v2"}})
-		return v.render("channel-form", "New channel", channelForm{})
+		return v.render("channel-form", "New channel", channelForm{Kind: v.chosenKind()})
 	}
 	c, err := one[model.Channel](v, "getChannel", v.id())
 	if err != nil {
 		return err
 	}
 	v.fillToEdit(channelValues(c))
-	return v.render("channel-form", "Edit channel", channelForm{c, v.newHost(c)})
+	return v.render("channel-form", "Edit channel", channelForm{c, kindNamed(c.Config.Kind), v.newHost(c)})
 }
 
 type channelForm struct {
 	model.Channel
+	Kind channelKind
 	// NewHost is set when the form asks whether the stored secrets may follow the URL there.
 	NewHost string
 }
+
+// chosenKind is a new channel's. The form posts to its own address, which has the kind in its query.
+func (v *visit) chosenKind() channelKind { return kindNamed(v.req.URL.Query().Get("kind")) }
 
 func channelValues(c model.Channel) url.Values {
 	var headers []string
@@ -38,7 +42,7 @@ func channelValues(c model.Channel) url.Values {
 		headers = append(headers, name+": "+c.Config.Headers[name])
 	}
 	tls, oauth := c.Config.TLS, c.Config.OAuth2
-	return url.Values{
+	values := url.Values{
 		"name": {c.Name}, "config.url": {c.Config.URL}, "config.payload_version": {c.Config.PayloadVersion},
 		"config.max_attempts": {numberText(&c.Config.MaxAttempts)}, "config.max_in_flight": {numberText(&c.Config.MaxInFlight)},
 		"config.rate_limit": {numberText(c.Config.RateLimit)}, "config.headers": {strings.Join(headers, "\n")},
@@ -47,6 +51,8 @@ func channelValues(c model.Channel) url.Values {
 		"config.oauth2.token_url": {oauth.TokenURL}, "config.oauth2.client_id": {oauth.ClientID},
 		"config.oauth2.client_secret": {oauth.ClientSecret}, "config.oauth2.scopes": {strings.Join(oauth.Scopes, " ")},
 	}
+	addKindValues(values, c.Config)
+	return values
 }
 
 // newHost is the form's host, if it is not the channel's and stored secrets would be sent to it.
@@ -67,9 +73,9 @@ func numberText(n *int) string {
 	return strconv.Itoa(*n)
 }
 
-func readChannel(f *form) (model.ChannelInput, error) {
+func readChannel(f *form, kind string) (model.ChannelInput, error) {
 	in := model.ChannelInput{Name: f.text("name"), WebhookSecret: f.text("webhook_secret"), Config: model.ChannelConfigInput{
-		Kind: "webhook", URL: f.text("config.url"), PayloadVersion: f.text("config.payload_version"),
+		Kind: kind, URL: f.text("config.url"), PayloadVersion: f.text("config.payload_version"),
 		MaxAttempts: model.Or(f.number("config.max_attempts", 1), 0), MaxInFlight: model.Or(f.number("config.max_in_flight", 1), 0),
 		RateLimit: f.number("config.rate_limit", 1), Headers: readHeaders(f, "config.headers"), ExtraSignatures: f.words("config.extra_signatures"),
 		TLS: model.ChannelTLS{
@@ -81,6 +87,7 @@ func readChannel(f *form) (model.ChannelInput, error) {
 			Scopes: slices.Collect(strings.FieldsSeq(f.text("config.oauth2.scopes"))),
 		},
 	}}
+	readKindValues(f, &in.Config)
 	return in, f.faults.Err()
 }
 
@@ -111,13 +118,16 @@ func readHeaders(f *form, field string) map[string]string {
 }
 
 func createChannel(v *visit) error {
-	in, err := readChannel(&v.form)
+	in, err := readChannel(&v.form, v.chosenKind().Value)
 	if err != nil {
 		return err
 	}
 	created, err := call[model.CreatedChannel](v, "createChannel", in)
 	if err != nil {
 		return err
+	}
+	if v.chosenKind().IsChat() && v.May("getChannel") {
+		return v.redirect(v.channelPath(created.Item.ID), "The channel was created. Send a test to see its messages.")
 	}
 	return revealSecret(v, "Channel created", "Your receiver needs it to verify the X-Webhook-Signature header.", created.Item.ID, created.NewSecret)
 }
@@ -130,7 +140,7 @@ func updateChannel(v *visit) error {
 	if err != nil {
 		return err
 	}
-	in, err := readChannel(&v.form)
+	in, err := readChannel(&v.form, c.Config.Kind)
 	if err != nil {
 		return err
 	}

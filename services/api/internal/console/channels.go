@@ -13,7 +13,7 @@ func describeDisabled(reason string) string {
 	case "attempts_exhausted":
 		return "A notification failed on every one of its attempts."
 	case "gone":
-		return "The endpoint answered 410 Gone."
+		return "The endpoint answered 410 Gone, or its chat no longer exists."
 	}
 	return "It was switched off by hand."
 }

@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -35,6 +36,7 @@ var formatFuncs = template.FuncMap{
 	"plural":     plural,
 	"coloured":   coloured,
 	"reply":      reply,
+	"isQueueURL": isQueueURL,
 	"trigger":    describeTrigger,
 	"disabled":   describeDisabled,
 	"assets":     assetLimits,
@@ -118,11 +120,23 @@ func capital(text string) string {
 }
 
 // reply names what came back from an attempt.
-func reply(status *int) string {
-	if status == nil {
+func reply(a model.Attempt) string {
+	status := a.StatusCode
+	switch {
+	case status == nil && a.IsSuccess:
+		return "Acknowledged"
+	case status == nil && isQueueURL(a.URL):
+		return "Not acknowledged"
+	case status == nil:
 		return "No reply"
 	}
 	return strings.TrimSpace(fmt.Sprintf("%d %s", *status, http.StatusText(*status)))
+}
+
+// isQueueURL reports whether an attempt went to a queue, which answers with no status.
+func isQueueURL(url string) bool {
+	scheme, _, _ := strings.Cut(url, ":")
+	return slices.Contains([]string{"nats", "tls", "amqp", "amqps", "kafka"}, strings.ToLower(scheme))
 }
 
 // token is a run of text with the class that colours it, if any.

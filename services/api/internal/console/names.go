@@ -26,7 +26,7 @@ func (n names) Options() (options []option) {
 	return options
 }
 
-func channelName(c model.Channel) string { return cmp.Or(c.Name, c.Config.URL) }
+func channelName(c model.Channel) string { return cmp.Or(c.Name, c.Destination) }
 
 // distinct adds the start of its id to each name that is not the only one of its spelling.
 func (n names) distinct() names {

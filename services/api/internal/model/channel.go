@@ -11,8 +11,8 @@ type ChannelInput struct {
 
 // ChannelConfigInput is a ChannelConfig with parts left to their defaults.
 type ChannelConfigInput struct {
-	Kind            string            `json:"kind,omitzero" enum:"webhook" default:"webhook" doc:"The kind of channel."`
-	URL             string            `json:"url" doc:"The endpoint. Credentials in it are sent as Basic auth."`
+	Kind            string            `json:"kind,omitzero" enum:"webhook,nats,rabbitmq,kafka,slack,telegram" default:"webhook" doc:"The kind of channel. It can't be changed."`
+	URL             string            `json:"url,omitzero" doc:"The endpoint or server; kafka and telegram have none. A webhook sends credentials in it as Basic auth."`
 	PayloadVersion  string            `json:"payload_version,omitzero" enum:"v1,v2" default:"v2" doc:"The form of the body."`
 	MaxAttempts     int               `json:"max_attempts,omitzero" minimum:"1" maximum:"10" default:"10" doc:"Attempts for each notification, the first included."`
 	Headers         map[string]string `json:"headers,omitzero" doc:"Up to 20 headers to send. Their values are encrypted at rest."`
@@ -21,6 +21,17 @@ type ChannelConfigInput struct {
 	ExtraSignatures []string          `json:"extra_signatures,omitzero" enum:"ed25519,standard" maxItems:"8" doc:"Signatures to send beside the usual one."`
 	TLS             ChannelTLS        `json:"tls,omitzero" doc:"Mutual TLS, and a private authority."`
 	OAuth2          ChannelOAuth2     `json:"oauth2,omitzero" doc:"Sends a bearer token, which it gets with the client credentials grant."`
+
+	Subject     string      `json:"subject,omitzero" maxLength:"256" doc:"nats: a subject that a JetStream stream takes."`
+	Credentials string      `json:"credentials,omitzero" maxLength:"16384" doc:"nats: the text of a .creds file, an NKey seed, user:password or a token. It is masked."`
+	Exchange    string      `json:"exchange,omitzero" doc:"rabbitmq: the exchange. Without one, routing_key names a queue."`
+	RoutingKey  string      `json:"routing_key,omitzero" doc:"rabbitmq: the routing key."`
+	Brokers     []string    `json:"brokers,omitempty" maxItems:"16" doc:"kafka: each host:port. With tls:// before it, it is reached over TLS."`
+	Topic       string      `json:"topic,omitzero" maxLength:"249" doc:"kafka: a topic that exists."`
+	SASL        ChannelSASL `json:"sasl,omitzero" doc:"kafka: the user."`
+	BotToken    string      `json:"bot_token,omitzero" maxLength:"256" doc:"telegram: the bot's token. It is masked."`
+	ChatID      ChatID      `json:"chat_id,omitzero" doc:"telegram: the chat's id, or its @name. An answer gives it as a string."`
+	ThreadID    int         `json:"thread_id,omitzero" minimum:"1" doc:"telegram: a topic of the group."`
 }
 
 // Channel is somewhere to send notifications.
@@ -30,6 +41,7 @@ type Channel struct {
 	Status         string        `json:"status" enum:"active,disabled" doc:"A disabled channel holds its notifications."`
 	DisabledReason *string       `json:"disabled_reason" doc:"manual, attempts_exhausted or gone; null while active."`
 	DisabledAt     *time.Time    `json:"disabled_at" doc:"When it was disabled."`
+	Destination    string        `json:"destination" doc:"Where it delivers, in one line and without secrets."`
 	Config         ChannelConfig `json:"config" doc:"Where and how it delivers."`
 	CreatedAt      time.Time     `json:"created_at" doc:"When it was created."`
 	UpdatedAt      time.Time     `json:"updated_at" doc:"When it last changed."`
@@ -37,8 +49,8 @@ type Channel struct {
 
 // ChannelConfig is a channel's settings, with its secrets masked.
 type ChannelConfig struct {
-	Kind            string            `json:"kind" enum:"webhook" doc:"The kind of channel."`
-	URL             string            `json:"url" doc:"The endpoint, with any credentials masked."`
+	Kind            string            `json:"kind" enum:"webhook,nats,rabbitmq,kafka,slack,telegram" doc:"The kind of channel."`
+	URL             string            `json:"url" doc:"The endpoint, with any credentials masked. Empty for kafka and telegram."`
 	PayloadVersion  string            `json:"payload_version" enum:"v1,v2" doc:"The form of the body."`
 	MaxAttempts     int               `json:"max_attempts" doc:"Attempts for each notification, the first included."`
 	Headers         map[string]string `json:"headers" doc:"The channel's own headers, with their values masked."`
@@ -47,6 +59,17 @@ type ChannelConfig struct {
 	ExtraSignatures []string          `json:"extra_signatures" enum:"ed25519,standard" doc:"Signatures sent beside the usual one."`
 	TLS             ChannelTLS        `json:"tls,omitzero" doc:"Mutual TLS, and a private authority."`
 	OAuth2          ChannelOAuth2     `json:"oauth2,omitzero" doc:"Sends a bearer token, which it gets with the client credentials grant."`
+
+	Subject     string      `json:"subject,omitzero" maxLength:"256" doc:"nats: a subject that a JetStream stream takes."`
+	Credentials string      `json:"credentials,omitzero" maxLength:"16384" doc:"nats: the text of a .creds file, an NKey seed, user:password or a token. It is masked."`
+	Exchange    string      `json:"exchange,omitzero" doc:"rabbitmq: the exchange. Without one, routing_key names a queue."`
+	RoutingKey  string      `json:"routing_key,omitzero" doc:"rabbitmq: the routing key."`
+	Brokers     []string    `json:"brokers,omitempty" maxItems:"16" doc:"kafka: each host:port. With tls:// before it, it is reached over TLS."`
+	Topic       string      `json:"topic,omitzero" maxLength:"249" doc:"kafka: a topic that exists."`
+	SASL        ChannelSASL `json:"sasl,omitzero" doc:"kafka: the user."`
+	BotToken    string      `json:"bot_token,omitzero" maxLength:"256" doc:"telegram: the bot's token. It is masked."`
+	ChatID      ChatID      `json:"chat_id,omitzero" doc:"telegram: the chat's id, or its @name. An answer gives it as a string."`
+	ThreadID    int         `json:"thread_id,omitzero" minimum:"1" doc:"telegram: a topic of the group."`
 }
 
 // ChannelTLS is a channel's own TLS settings.

@@ -72,7 +72,7 @@ type Attempt struct {
 	IsTest         bool      `json:"is_test" doc:"Whether a test made the notification."`
 	IsResend       bool      `json:"is_resend" doc:"Whether a resend or a replay asked for it."`
 	URL            string    `json:"url" doc:"Where it went, with any credentials masked."`
-	StatusCode     *int      `json:"status_code" doc:"Null if no reply came."`
+	StatusCode     *int      `json:"status_code" doc:"Null if no reply came, and from a queue."`
 	ResponseBody   string    `json:"response_body" doc:"The reply's first 4 KiB as text, with invalid UTF-8 replaced."`
 	Error          *string   `json:"error" doc:"Why it failed."`
 	DurationMs     int64     `json:"duration_ms" doc:"How long it took, in milliseconds."`

@@ -130,6 +130,9 @@ func (p *page) field(name string, schema *huma.Schema) {
 
 func (p *page) typeOf(schema *huma.Schema) string {
 	name := cmp.Or(schema.Type, "JSON")
+	if schema.OneOf != nil {
+		name = schema.OneOf[0].Type + " or " + schema.OneOf[1].Type
+	}
 	switch {
 	case schema.Ref != "":
 		name = p.link(schema.Ref)

@@ -101,6 +101,8 @@ func pythonType(schema *huma.Schema) string {
 			}
 		}
 		name = "Literal[" + strings.Join(words, ", ") + "]"
+	case schema.OneOf != nil:
+		name = pythonType(schema.OneOf[0]) + " | " + pythonType(schema.OneOf[1])
 	case isMap:
 		name = "dict[str, " + pythonType(values) + "]"
 	case name == "":

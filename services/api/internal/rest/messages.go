@@ -30,6 +30,7 @@ func init() {
 	validation.MsgExpectedMaxItems = "has more items than the limit of %d"
 	validation.MsgExpectedMaxProperties = "has more members than the limit of %d"
 	validation.MsgExpectedArrayItemsUnique = "must not hold an item twice"
+	validation.MsgExpectedMatchExactlyOneSchema = "has the wrong type"
 	validation.MsgExpectedString = "must be a string"
 	validation.MsgExpectedInteger = "must be a whole number"
 	validation.MsgExpectedNumber = "must be a number"

@@ -85,7 +85,7 @@ func (s *schemas) patchOf(schema *huma.Schema) *huma.Schema {
 	patch.Properties = map[string]*huma.Schema{}
 	for name, member := range whole.Properties {
 		member = s.patchOf(member)
-		member.Nullable = member.Ref == "" && member.Enum == nil && !slices.Contains(whole.Required, name)
+		member.Nullable = member.Ref == "" && member.Enum == nil && member.OneOf == nil && !slices.Contains(whole.Required, name)
 		patch.Properties[name] = member
 	}
 	name := strings.TrimSuffix(strings.TrimPrefix(schema.Ref, schemaPrefix), "Input") + "Patch"

@@ -20,7 +20,9 @@ var attemptTable = table[client.Attempt]{[]string{"TIME", "NOTIFICATION", "ATTEM
 	return []string{when(&a.AttemptedAt), a.NotificationID, strconv.Itoa(a.Number), fmt.Sprint(a.DurationMs, "ms"), result(a), brief(a.ResponseBody)}
 }}
 
-func result(a client.Attempt) string { return cmp.Or(text(a.Error), text(a.StatusCode)) }
+func result(a client.Attempt) string {
+	return cmp.Or(text(a.Error), text(a.StatusCode), "acknowledged")
+}
 
 func attemptPages(ctx context.Context, c *call) (pager[client.Attempt], error) {
 	id, err := channels.find(ctx, c, c.args[0])

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/pkg/client"
+	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
 // channelFlags are what create and update share.
@@ -18,6 +20,7 @@ type channelFlags struct {
 	headers   []string
 	rateLimit int
 	auth      authFlags
+	kind      kindFlags
 }
 
 func (f *channelFlags) declare(cmd *cobra.Command) {
@@ -30,6 +33,7 @@ func (f *channelFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.headers, "header", nil, "a `header` to send, as 'Name: value'; may be repeated")
 	flags.StringSliceVar(&f.config.ExtraSignatures, "extra-signatures", nil, "`signatures` beside the usual one: ed25519, standard")
 	f.auth.declare(cmd)
+	f.kind.declare(cmd, &f.config)
 }
 
 // check fills in the config from the flags that aren't members of it.
@@ -52,17 +56,20 @@ func (f *channelFlags) check(c *call) error {
 		}
 		f.config.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
 	}
-	return f.auth.read(&f.config)
+	return cmp.Or(f.auth.read(&f.config), f.kind.read(&f.config))
 }
 
 func createChannelCommand() *cobra.Command {
 	var f channelFlags
 	var secretFile string
-	cmd := apiCommand("create URL", "Create a channel, and print its signing secret once", cobra.ExactArgs(1), func(ctx context.Context, c *call) error {
+	cmd := apiCommand("create [URL]", "Create a channel, and print its signing secret once", cobra.MaximumNArgs(1), func(ctx context.Context, c *call) error {
 		if err := f.check(c); err != nil {
 			return err
 		}
-		f.config.URL = c.args[0]
+		if len(c.args) > 0 {
+			f.config.URL = c.args[0]
+		}
+		f.config.Kind = cmp.Or(strings.ToLower(f.config.Kind), impliedKind(f.config))
 		secret, err := readSetting("secret-file", secretFile)
 		if err != nil {
 			return err
@@ -74,9 +81,14 @@ func createChannelCommand() *cobra.Command {
 		if !c.asJSON {
 			defer c.note("It is sent nothing until it has a subscription: chainbell subscriptions create --channel %s", created.Item.ID)
 		}
+		if catalog.IsChat(f.config.Kind) {
+			return c.show(created, channelFields(created.Item))
+		}
 		return c.show(created, append(channelFields(created.Item), secretFields(created.WebhookSecret, created.StandardWebhookSecret)...))
 	})
 	f.declare(cmd)
+	kinds := []string{catalog.KindWebhook, catalog.KindNATS, catalog.KindRabbitMQ, catalog.KindKafka, catalog.KindSlack, catalog.KindTelegram}
+	choice(cmd, &f.config.Kind, "kind", "the `kind`, where the URL and the flags don't show it: "+strings.Join(kinds, ", "), kinds...)
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "a `file` with the signing secret that the receiver has already")
 	return cmd
 }
@@ -105,7 +117,7 @@ func updateChannelCommand() *cobra.Command {
 		if len(headers) > 0 {
 			config.Headers = &headers
 		}
-		unset := f.auth.patch(c, f.config, &config)
+		unset := append(f.auth.patch(c, f.config, &config), f.kind.patch(c, f.config, &config)...)
 		if c.given("rate-limit") && f.rateLimit == 0 {
 			unset = append(unset, client.Unset("config", "rate_limit"))
 		}

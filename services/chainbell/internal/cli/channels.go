@@ -15,7 +15,7 @@ import (
 
 func channelsCommand() *cobra.Command {
 	list := table[client.Channel]{[]string{"ID", "NAME", "STATUS", "VERSION", "URL"}, func(ch client.Channel) []string {
-		return []string{ch.ID, ch.Name, channelStatus(ch), ch.Config.PayloadVersion, ch.Config.URL}
+		return []string{ch.ID, ch.Name, channelStatus(ch), ch.Config.PayloadVersion, ch.Destination}
 	}}
 	logs := attemptTable.command("logs CHANNEL", "List a channel's attempts", cobra.ExactArgs(1), attemptPages)
 	logs.ValidArgsFunction = channels.complete
@@ -85,14 +85,13 @@ func channelStatus(ch client.Channel) string {
 }
 
 func channelFields(ch client.Channel) fields {
-	return fields{
-		{"ID", ch.ID}, {"Name", ch.Name}, {"Status", channelStatus(ch)}, {"URL", ch.Config.URL},
+	return slices.Concat(fields{{"ID", ch.ID}, {"Name", ch.Name}, {"Status", channelStatus(ch)}}, destinationFields(ch), fields{
 		{"Payload version", ch.Config.PayloadVersion}, {"Max attempts", strconv.Itoa(ch.Config.MaxAttempts)},
 		{"Max in flight", strconv.Itoa(ch.Config.MaxInFlight)}, {"Rate limit", text(ch.Config.RateLimit)},
 		{"Headers", strings.Join(slices.Sorted(maps.Keys(ch.Config.Headers)), ", ")},
 		{"Extra signatures", strings.Join(ch.Config.ExtraSignatures, ", ")}, {"TLS", tlsText(ch.Config.TLS)}, {"OAuth token URL", ch.Config.OAuth2.TokenURL},
 		{"Created", when(&ch.CreatedAt)},
-	}
+	})
 }
 
 func secretFields(secret, standard string) fields {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"net/url"
 	"time"
@@ -29,6 +30,7 @@ type Delivery struct {
 	EgressProxy   string
 	ProxyResolves bool
 	EgressIPs     []string
+	TelegramURL   string
 
 	RetrySchedule, OutboundRetrySchedule []time.Duration
 	OutboundMaxAttempts                  int
@@ -51,6 +53,7 @@ func (s *Delivery) Flags(f *pflag.FlagSet) {
 	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
 	f.BoolVar(&s.ProxyResolves, "egress-proxy-resolves", false, "leave names to the proxy, which alone must then keep deliveries from private addresses")
 	f.Var(listOf(&s.EgressIPs, "", parseEgressIP), "egress-ips", "`addresses` that deliveries come from, for receivers' firewalls")
+	f.StringVar(&s.TelegramURL, "telegram-api-url", "https://api.telegram.org", "`URL` of the Bot API for Telegram channels")
 
 	f.Var(listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep), "retry-schedule", "`waits` between a channel's attempts; the last repeats")
 	f.Var(listOf(&s.OutboundRetrySchedule, "10s,30s,1m,5m,15m", parseStep), "outbound-retry-schedule", "`waits` between an outbound delivery's attempts")
@@ -65,6 +68,7 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 	refuse(s.MaxChannels < 1, "--max-channels must be at least 1")
 	refuse(s.MaxSubscriptions < 1, "--max-subscriptions must be at least 1")
 	refuse(s.ProxyResolves && s.EgressProxy == "", "--egress-proxy-resolves needs --egress-proxy")
+	refuse(parseURL(s.TelegramURL, "http", "https") == nil, "--telegram-api-url must be an http:// or https:// URL")
 	if s.EgressProxy != "" {
 		s.proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
 		refuse(s.proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
@@ -72,7 +76,7 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 }
 
 func (s *Delivery) guard() egress.Guard {
-	return egress.Guard{AllowHTTP: s.AllowHTTP, Allow: s.AllowCIDRs}
+	return egress.Guard{AllowHTTP: s.AllowHTTP, Allow: s.AllowCIDRs, HTTPOnly: s.EgressProxy != ""}
 }
 
 func (s *Delivery) duplicateWindow() time.Duration { return min(s.DuplicateWindow, s.Retention) }
@@ -96,7 +100,16 @@ func (n *Node) runDispatcher(ctx context.Context) error {
 	return dispatcher.Run(ctx, dispatcher.Config{
 		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
 		UserAgent: "Chainbell/" + Version(), Replicas: n.census.dispatchers, Logger: n.Logger.With("service", Dispatcher),
+		ConsoleURL: n.consoleURL(), TelegramURL: n.TelegramURL,
 	})
+}
+
+// consoleURL is empty in a process that neither was told it nor serves the console.
+func (n *Node) consoleURL() string {
+	if n.PublicURL != "" || n.listener == nil {
+		return n.PublicURL
+	}
+	return localURL(n.listener.Addr().(*net.TCPAddr))
 }
 
 func (n *Node) runRetryScheduler(ctx context.Context) error {

@@ -97,7 +97,7 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 
 	f.IntVar(&s.KeyRateLimit, "key-rate-limit", 1000, "requests a second for each key and API replica; ingest keys are exempt")
 	f.Var(Ranges(&s.TrustedProxies), "trusted-proxies", "`ranges` of the proxies whose X-Forwarded-For and X-Forwarded-Proto count")
-	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for invitation, reset and portal links")
+	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for links in invitations, portals and chat messages")
 	f.StringSliceVar(&s.PortalOrigins, "portal-origins", nil, "`origins`, such as https://app.example.com, whose pages may frame what a portal link opens")
 	s.SignOn.Flags(f)
 	f.StringVar(&s.TraceURL, "trace-url", "", "`URL` of a trace in your tracing tool, with {trace_id} in it")

@@ -87,6 +87,10 @@ func (e *endpoint) learn(answer Answer, most int, now time.Time) {
 		e.rest = min(max(2*e.rest, firstRest), longestRest)
 		e.restUntil = now.Add(e.rest)
 	}
+	if answer.Wait > 0 {
+		// The sender keeps to a longer wait by itself, and forgets it when the channel is edited.
+		e.restUntil = now.Add(min(answer.Wait, longestRest))
+	}
 	if !answer.Attempted || answer.OwnFault {
 		return
 	}

@@ -75,6 +75,8 @@ type Answer struct {
 	Delivered, Unanswered bool
 	// OwnFault says that a fault of ours prevented the attempt. The endpoint then rests.
 	OwnFault bool
+	// Wait is how long the endpoint has asked to be left alone, in place of an attempt.
+	Wait time.Duration
 }
 
 // Scheduler holds the jobs of one dispatcher.

@@ -11,9 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
 	"github.com/chainbell/chainbell/services/dispatcher/internal/destination/post"
+	"github.com/chainbell/chainbell/services/dispatcher/internal/destination/queue"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -49,6 +52,10 @@ type Config struct {
 	Route     egress.Route
 	Box       *secret.Box
 	UserAgent string
+	// Broker is Chainbell's own, into whose account no channel may publish.
+	Broker *nats.Conn
+	// ConsoleURL is where the links of chat messages lead, and TelegramURL is the Bot API's.
+	ConsoleURL, TelegramURL string
 }
 
 // Sender sends to any endpoint.
@@ -56,6 +63,7 @@ type Sender struct {
 	cfg Config
 	// shared carries the endpoints that have no TLS settings of their own.
 	shared post.Client
+	queues *queue.Pool
 	proxy  *proxyCheck
 	// targets holds a *target for each endpoint id.
 	targets sync.Map
@@ -65,7 +73,10 @@ type Sender struct {
 
 // New returns a Sender, which must be closed.
 func New(cfg Config) *Sender {
-	s := &Sender{cfg: cfg, shared: post.NewClient(cfg.Route, nil), proxy: newProxyCheck(cfg.Route), pauses: newPauses()}
+	s := &Sender{
+		cfg: cfg, shared: post.NewClient(cfg.Route, nil), queues: &queue.Pool{Route: cfg.Route},
+		proxy: newProxyCheck(cfg.Route), pauses: newPauses(),
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { s.keepUp(ctx) })

@@ -11,7 +11,6 @@ import (
 
 	"github.com/chainbell/chainbell/services/dispatcher/internal/destination"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -32,19 +31,23 @@ type target struct {
 
 // Where says where an attempt went, without its credentials.
 type Where struct {
-	ShownURL, Scheme, Host string
-	Port                   int
+	Kind, ShownURL, Scheme, Host string
+	Port                         int
 }
 
-var defaultPorts = map[string]int{"http": 80, "https": 443}
+var defaultPorts = map[string]int{"http": 80, "https": 443, "nats": 4222, "tls": 4222, "amqp": 5672, "amqps": 5671}
 
-func whereOf(shownURL string) Where {
-	u, err := url.Parse(shownURL)
-	if err != nil {
-		return Where{ShownURL: shownURL}
+func (s *Sender) whereOf(kind string, settings catalog.Destination) Where {
+	where := Where{Kind: kind, ShownURL: settings.Describe(kind)}
+	server := where.ShownURL
+	if kind == catalog.KindTelegram {
+		server = s.cfg.TelegramURL
 	}
-	port, _ := strconv.Atoi(u.Port())
-	return Where{shownURL, u.Scheme, u.Hostname(), cmp.Or(port, defaultPorts[u.Scheme])}
+	if u, err := url.Parse(server); err == nil {
+		port, _ := strconv.Atoi(u.Port())
+		where.Scheme, where.Host, where.Port = u.Scheme, u.Hostname(), cmp.Or(port, defaultPorts[u.Scheme])
+	}
+	return where
 }
 
 func (s *Sender) targetOf(channel *catalog.Channel, now time.Time) (*target, error) {
@@ -90,12 +93,13 @@ func (s *Sender) newTarget(channel *catalog.Channel) (*target, error) {
 		return nil, err
 	}
 	t := &target{
-		channel: channel, Destination: settings, where: whereOf(egress.MaskURL(settings.URL)),
+		channel: channel, Destination: settings, where: s.whereOf(channel.KindOrWebhook(), settings),
 		standard: slices.Contains(channel.ExtraSignatures, catalog.SignatureStandard),
 	}
 	if slices.Contains(channel.ExtraSignatures, catalog.SignatureEd25519) && len(t.Ed25519Seed) == ed25519.SeedSize {
 		t.ed25519Key = ed25519.NewKeyFromSeed(t.Ed25519Seed)
 	}
+	t.noteCredentials()
 	t.destination, t.refusal = s.newDestination(t)
 	for _, signing := range []*catalog.SigningSecret{&t.Secret, t.Previous} {
 		if signing != nil {

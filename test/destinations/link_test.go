@@ -1,0 +1,107 @@
+package destinations_test
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chainbell/chainbell/test/harness"
+)
+
+// link carries a channel's connections to its server. Through it any server can be down, slow or hung.
+type link struct {
+	t       testing.TB
+	address string
+	// delay holds each reply up, and isMute throws replies away.
+	delay  atomic.Int64
+	isMute atomic.Bool
+	// sent counts the bytes that went to the server.
+	sent atomic.Int64
+
+	mu       sync.Mutex
+	server   string
+	listener net.Listener
+	conns    []net.Conn
+}
+
+// newLink returns one that is down.
+func newLink(t testing.TB) *link {
+	l := &link{t: t, address: harness.FreeAddr(t)}
+	t.Cleanup(l.down)
+	return l
+}
+
+func (l *link) leadTo(server string) {
+	l.server = server
+	l.up()
+}
+
+func (l *link) up() {
+	listener, err := net.Listen("tcp", l.address)
+	check(l.t, err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listener = listener
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go l.carry(client)
+		}
+	}()
+}
+
+// down breaks the connections, and refuses new ones.
+func (l *link) down() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.listener != nil {
+		l.listener.Close()
+	}
+	for _, conn := range l.conns {
+		conn.Close()
+	}
+}
+
+func (l *link) carry(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", l.server)
+	if err != nil {
+		return
+	}
+	l.mu.Lock()
+	l.conns = append(l.conns, client)
+	l.mu.Unlock()
+	go func() {
+		defer server.Close()
+		_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
+			l.sent.Add(int64(len(p)))
+			return server.Write(p)
+		}), client)
+	}()
+	_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
+		time.Sleep(time.Duration(l.delay.Load()))
+		if l.isMute.Load() {
+			return len(p), nil
+		}
+		return client.Write(p)
+	}), server)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// noise is text that compression doesn't shorten.
+func noise(size int) string {
+	raw := make([]byte, size)
+	rand.Read(raw)
+	return base64.StdEncoding.EncodeToString(raw)[:size]
+}
