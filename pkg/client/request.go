@@ -30,6 +30,9 @@ type request struct {
 	unset          [][]string
 }
 
+// asCSV asks for a whole list as a file, in the place of a page.
+func asCSV(into io.Writer) CallOption { return func(r *request) { r.into = into } }
+
 func setQuery[T comparable](query url.Values, name string, value T) {
 	if at, isTime := any(value).(time.Time); isTime {
 		if !at.IsZero() {
@@ -78,6 +81,7 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 	if r.into != nil {
 		// A file takes as long as it is large, so only ctx limits it.
 		sender.Timeout = 0
+		req.Header.Set("Accept", "text/csv")
 	}
 	res, err := sender.Do(req)
 	if err != nil {
@@ -99,7 +103,7 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 			return fmt.Errorf("client: the answer to %s %s is incomplete: %w", r.method, r.route, err)
 		}
 	}
-	if answer == nil {
+	if answer == nil || r.into != nil {
 		return nil
 	}
 	if err := json.NewDecoder(res.Body).Decode(answer); err != nil {

@@ -37,8 +37,8 @@ type ClaimedBalances struct {
 	IsRequested bool `json:"is_requested"`
 	// HasMore says that another claim may get more at once, even if this one got nothing.
 	HasMore bool `json:"has_more"`
-	// BlockHeight and BlockHash name the last confirmed block, if there is one. A reading at it is compared at once. A
-	// node that can't answer for it may answer for a later one, and that reading waits until its block is confirmed.
+	// BlockHeight and BlockHash name the last confirmed block, if there is one; the hash may be missing. A reading at it
+	// is compared at once. A node may answer for a later block, and that reading waits until its block is confirmed.
 	BlockHeight *uint64 `json:"block_height"`
 	BlockHash   string  `json:"block_hash"`
 }

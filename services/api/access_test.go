@@ -56,10 +56,12 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	workspaceKey := as[model.CreatedKey](r.manage("POST "+workspace+"/keys", `{"type":"rpc"}`).want(201)).Item.ID
 	member := as[model.InvitedMember](r.manage("POST "+workspace+"/members", `{"email":"ada@example.com","role":"viewer"}`).want(201)).Item.ID
 	rescan := itemOf[model.Rescan](r.api("POST /rescans", `{"chain_gid":"eip155:1","from_height":1,"to_height":9}`).want(201)).ID
+	balanceCheck := itemOf[model.BalanceCheck](r.api("POST /balance-checks", `{"chain_gid":"eip155:1"}`).want(201)).ID
 	xpub := itemOf[model.Xpub](r.api("POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1}`).want(201)).ID
 
 	paths := strings.NewReplacer(
 		"/rescans/{id}", "/rescans/"+rescan, "/xpubs/{id}", "/xpubs/"+xpub,
+		"/balance-checks/{id}", "/balance-checks/"+balanceCheck,
 		"/channels/{id}", "/channels/"+channel, "/subscriptions/{id}", "/subscriptions/"+subscription, "{value}", alice,
 		"/notifications/{id}", "/notifications/"+notification, "/deliveries/{id}", "/deliveries/"+delivery,
 		"{chain_gid}", "eip155:1", "{gid}", "eip155:1", "{txid}", "0xabc1", "{member_id}", member, "{type}", "invoice.paid",
@@ -81,6 +83,8 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"ingestTransactions": "[]", "ingestHeads": "[]", "ingestEvents": "[]", "ingestDrops": "[]",
 		"createRescan": `{"chain_gid":"eip155:1","txid":"0xdef"}`, "createXpub": `{"value":"` + accountKey + `","address_type":"tron"}`,
 		"claimRescan": `{"chain_gid":"eip155:1"}`, "ingestRescanned": "[]", "endRescanTurn": `{"from_height":1,"next_height":2}`,
+		"createBalanceCheck": `{"chain_gid":"eip155:1"}`, "acceptBalances": `{"chain_gid":"eip155:1","note":"older"}`,
+		"claimBalances": `{"chain_gid":"eip155:1"}`, "ingestBalances": "[]",
 		"skipBlocks": `{"from_height":1,"to_height":1}`,
 		"callRPC":    `{"id":1,"method":"eth_chainId"}`,
 	}
@@ -106,7 +110,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	}
 	last := []string{"getEventType", "deleteEventType", "deleteOutbound", "cancelRescan", "deleteXpub", "disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
 	slices.SortFunc(operations, func(a, b documented) int { return slices.Index(last, a.ID) - slices.Index(last, b.ID) })
-	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, rescan, xpub}
+	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, balanceCheck, rescan, xpub}
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {

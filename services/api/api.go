@@ -20,6 +20,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/auditlog"
+	"github.com/chainbell/chainbell/services/api/internal/balances"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/console"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
@@ -108,10 +109,11 @@ func (cfg *Config) settle() error {
 
 // Service is one replica of the API.
 type Service struct {
-	cfg     Config
-	router  *rest.Router
-	ingest  *ingest.API
-	gateway *gateway.API
+	cfg      Config
+	router   *rest.Router
+	ingest   *ingest.API
+	gateway  *gateway.API
+	balances *balances.API
 }
 
 // New checks the settings and builds the routes.
@@ -154,6 +156,8 @@ func build(cfg Config) (*Service, error) {
 		Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies, KeyRateLimit: cfg.KeyRateLimit,
 		Version: cmp.Or(cfg.Version, "dev"), Now: cfg.now, Logger: cfg.Logger,
 	})
+	rescanning := &rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest}
+	s.balances = &balances.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Rescans: rescanning}
 	for _, routes := range []interface{ Register(*rest.Router) }{
 		&addresses.API{Catalog: cfg.Catalog},
 		&xpubs.API{Catalog: cfg.Catalog},
@@ -161,7 +165,8 @@ func build(cfg Config) (*Service, error) {
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs, MaxPerProject: cfg.MaxChannels},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		&transactions.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
-		&rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest},
+		rescanning,
+		s.balances,
 		s.ingest,
 		&tenants.API{Broker: cfg.Broker, Catalog: cfg.Catalog, PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies},
 		&auditlog.API{Reader: audit.Reader{Broker: cfg.Broker, History: cfg.History}},
@@ -193,6 +198,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { s.ingest.Watch(ctx, s.cfg.Logger) })
+	running.Go(func() { s.balances.Watch(ctx) })
 	running.Go(func() {
 		<-ctx.Done()
 		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor)

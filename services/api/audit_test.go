@@ -24,6 +24,7 @@ import (
 // traffic are the only operations, GETs aside, that may write no entry. They set nothing up.
 var traffic = []string{
 	"ingestTransactions", "ingestHeads", "ingestDrops", "ingestEvents", "claimRescan", "ingestRescanned", "endRescanTurn", "callRPC",
+	"claimBalances", "ingestBalances",
 }
 
 // secretInAnswer matches each kind of secret that an answer shows once.

@@ -68,6 +68,11 @@ func (s *service) session(ctx, work context.Context, subject string, held *lease
 		return err
 	}
 	defer s.gauges.forget(logic)
+	logic, stopAnswering, err := answerBetweenSteps(logic, held)
+	if err != nil {
+		return err
+	}
+	defer stopAnswering()
 	feed, err := broker.NewFeed(consumer, batchMessages)
 	if err != nil {
 		return err

@@ -36,6 +36,8 @@ type service struct {
 	recordedUntil atomic.Int64
 	// parked is nil before the first count.
 	parked atomic.Pointer[parkedCounts]
+	// wroteAt is when a write to the history last began or ended, in Unix nanoseconds.
+	wroteAt atomic.Int64
 }
 
 // Run records until ctx ends.
@@ -51,6 +53,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer stop()
+	countDifferences, stopCounting := s.newDifferenceCounter()
+	defer stopCounting()
 
 	var running sync.WaitGroup
 	running.Go(func() { s.record(ctx, work) })
@@ -65,6 +69,8 @@ func Run(ctx context.Context, cfg Config) error {
 	every(lookEvery, "see how far the history is", s.noteProgress)
 	every(lookEvery, "send the parked retries of enabled channels", s.newHastener())
 	every(time.Second, "trim the duplicate window", trim)
+	every(time.Second, "fold the balances", s.foldBalances)
+	every(time.Second, "count the balances that differ", countDifferences)
 	shortest := min(cfg.Retention, cmp.Or(cfg.TransactionRetention, cfg.Retention))
 	every(min(max(shortest/10, time.Second), 10*time.Minute), "expire the history", s.expire)
 	running.Wait()

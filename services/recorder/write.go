@@ -59,7 +59,9 @@ func (s *service) writeRows(ctx context.Context, entries []entry, refused map[je
 	}
 	err := s.Broker.Retry(ctx, "write the history", func() error {
 		began := time.Now()
+		s.wroteAt.Store(began.UnixNano())
 		err := s.History.Write(ctx, all)
+		s.wroteAt.Store(time.Now().UnixNano())
 		if missing, ok := errors.AsType[*history.MissingPartsError](err); ok {
 			return s.addParts(ctx, &all, missing)
 		}

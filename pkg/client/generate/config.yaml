@@ -5,7 +5,7 @@ generate:
   client: true
 output-options:
   # pkg/ingest publishes, and any JSON-RPC client can use the gateway.
-  exclude-operation-ids: [ingestTransactions, ingestHeads, ingestDrops, claimRescan, ingestRescanned, endRescanTurn, ingestEvents, getBlockchain, putBlockchain, callRPC]
+  exclude-operation-ids: [ingestTransactions, ingestHeads, ingestDrops, claimRescan, ingestRescanned, endRescanTurn, claimBalances, ingestBalances, ingestEvents, getBlockchain, putBlockchain, callRPC]
   name-normalizer: ToCamelCaseWithInitialisms
   additional-initialisms: [OAuth2, SASL, CA, GID, GIDs, CIDRs, IPs]
   prefer-skip-optional-pointer: true

@@ -50,3 +50,10 @@ actions:
     update: {x-go-type: '*Coverage'}
   - target: $.components.schemas.XpubInput.properties.gap_limit
     update: {x-omitempty: true}
+  - description: A balance that was not compared has no difference, which is not one of 0.
+    target: $.components.schemas.Balance.properties.difference
+    update: {x-go-type: '*Quantity'}
+  - target: $.components.schemas.Balance.properties.accepted
+    update: {x-go-type: '*AcceptedBalance'}
+  - target: $.components.schemas.AcceptBalancesInput.properties['address','asset_gid']
+    update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}

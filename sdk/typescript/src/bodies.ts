@@ -78,7 +78,18 @@ export type OutboundEvent =
   | Event<"balance.updated", { vaultAccountId: string; assetId: string }>
   | Event<"channel.disabled", { channelId: string; name: string; reason: string }>
   | Event<"chain.stalled" | "chain.resumed", { chainGid: string; blockHeight: number; reason: string }>
+  | Event<"balance.differs", BalanceDiffers>
   | Event<"webhook.test", Record<string, never>>;
+
+/** The chain's figure less Chainbell's, which arose between two heights and which no rescan has explained. */
+export interface BalanceDiffers {
+  chainGid: string;
+  address: string;
+  assetGid: string;
+  difference: { base: string; formatted?: string };
+  fromHeight: number;
+  toHeight: number;
+}
 
 export type CustodyStatus =
   "Submitted" | "PendingSignature" | "Broadcasting" | "Confirming" | "Completed" | "Failed" | "Cancelled";

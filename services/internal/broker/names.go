@@ -103,6 +103,9 @@ func SubjectsOfPartition(partition string) string { return PrefixNotification + 
 // SubjectJournal holds a chain's updates. A CAIP-2 id is always a valid subject token.
 func SubjectJournal(chainGID string) string { return PrefixChain + chainGID + ".journal" }
 
+// SubjectBlocks is a plain subject, on which a chain's producer says where blocks stand.
+func SubjectBlocks(chainGID string) string { return "chainbell.v1.request.blocks." + chainGID }
+
 // SubjectSightings holds a chain's mempool sightings.
 func SubjectSightings(chainGID string) string { return PrefixChain + chainGID + ".sightings" }
 

@@ -17,13 +17,23 @@ const errorHeader = "Chainbell-Error"
 
 // AskRecorder asks any recorder, for a service that has no database. ctx must have a deadline.
 func (b *Broker) AskRecorder(ctx context.Context, subject string, question, answer proto.Message) error {
+	return b.request(ctx, "a recorder", subject, question, answer)
+}
+
+// AskProducer asks the producer that owns a chain. ctx must have a deadline.
+func (b *Broker) AskProducer(ctx context.Context, chainGID string, question *pb.BlocksQuestion) (*pb.BlocksAnswer, error) {
+	answer := &pb.BlocksAnswer{}
+	return answer, b.request(ctx, "the chain's producer", SubjectBlocks(chainGID), question, answer)
+}
+
+func (b *Broker) request(ctx context.Context, whom, subject string, question, answer proto.Message) error {
 	msg, err := Message{Subject: subject, Body: question}.encode()
 	if err != nil {
 		return err
 	}
 	reply, err := b.Conn.RequestMsgWithContext(ctx, msg)
 	if err != nil {
-		return fmt.Errorf("ask a recorder: %w", err)
+		return fmt.Errorf("ask %s: %w", whom, err)
 	}
 	if text := reply.Header.Get(errorHeader); text != "" {
 		return errors.New(text)
@@ -31,12 +41,12 @@ func (b *Broker) AskRecorder(ctx context.Context, subject string, question, answ
 	return Decode(reply.Header, reply.Data, answer)
 }
 
-// Answer has this recorder answer its share of the questions on a subject, one at a time, until stop is called.
+// Answer has this replica answer its share of the questions on a subject, one at a time, until stop is called.
 func Answer[Q any, PQ interface {
 	*Q
 	proto.Message
 }](b *Broker, subject string, answer func(PQ) (proto.Message, error)) (stop func(), err error) {
-	sub, err := b.Conn.QueueSubscribe(subject, "recorder", func(msg *nats.Msg) {
+	sub, err := b.Conn.QueueSubscribe(subject, "replicas", func(msg *nats.Msg) {
 		question := PQ(new(Q))
 		reply := Message{Subject: msg.Reply}
 		err := Decode(msg.Header, msg.Data, question)

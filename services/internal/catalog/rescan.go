@@ -1,6 +1,9 @@
 package catalog
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The statuses of a rescan.
 const (
@@ -24,6 +27,10 @@ type Rescan struct {
 	NextHeight uint64 `json:"next_height,omitzero"`
 	// Addresses are in their one form, and sorted. None means all of the project's.
 	Addresses []string `json:"addresses,omitempty"`
+	// IsAutomatic is set if a difference in a balance started it. FromHeights then has the first block that counts for
+	// each address, so that none is credited with what it received before it was tracked.
+	IsAutomatic bool     `json:"is_automatic,omitzero"`
+	FromHeights []uint64 `json:"from_heights,omitempty"`
 
 	Status string `json:"status"`
 	Found  int    `json:"found,omitzero"`
@@ -40,6 +47,15 @@ type Rescan struct {
 
 // IsOpen reports whether there is still work to do.
 func (r *Rescan) IsOpen() bool { return r.Status == RescanQueued || r.Status == RescanRunning }
+
+// LooksFor reports whether the rescan is after an address's entries in a block.
+func (r *Rescan) LooksFor(address string, height uint64) bool {
+	place, isNamed := slices.BinarySearch(r.Addresses, address)
+	if !isNamed {
+		return len(r.Addresses) == 0
+	}
+	return place >= len(r.FromHeights) || height >= r.FromHeights[place]
+}
 
 // Finish ends the rescan with a status.
 func (r *Rescan) Finish(status, reason string, now time.Time) {

@@ -14,6 +14,7 @@ const (
 	ChannelDisabled = "channel.disabled"
 	ChainStalled    = "chain.stalled"
 	ChainResumed    = "chain.resumed"
+	BalanceDiffers  = "balance.differs"
 )
 
 // Own are Chainbell's own types. They reach only a subscription that names them, and never the outbound endpoint.
@@ -30,6 +31,11 @@ var Own = []Type{
 	{
 		Name: ChainResumed, Description: "A stalled chain is up to date again.",
 		EntityType: "chain", EntityFields: []string{"chainGid"}, Fields: chainFields,
+	},
+	{
+		Name: BalanceDiffers, Description: "A balance differs from the chain's, and a rescan has not explained that.",
+		EntityType: "balance", EntityFields: []string{"address", "assetGid"},
+		Fields: []Field{{Name: "chainGid", Kind: Text}, {Name: "address", Kind: Text}, {Name: "assetGid", Kind: Text}},
 	},
 }
 

@@ -147,8 +147,11 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 
 // expireTransactions walks the rows as expireNotifications does.
 func (s *Store) expireTransactions(ctx context.Context, before int64) error {
+	if err := s.foldAll(ctx); err != nil {
+		return err
+	}
 	var after int64
-	err := s.inSteps(ctx, everyLock, func(ctx context.Context, t *tx) (bool, error) {
+	err := s.inSteps(ctx, append(slices.Clone(everyLock), balancesLock), func(ctx context.Context, t *tx) (bool, error) {
 		if err := t.NoteExpiry(ctx, before); err != nil {
 			return false, err
 		}
@@ -193,6 +196,9 @@ func unnotified(ctx context.Context, t *tx, rows []queries.OldTransactionsRow) (
 func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
 	gone, err := t.ExpireTransactions(ctx, serials)
 	if err != nil || len(gone) == 0 {
+		return err
+	}
+	if err := t.DetachMovements(ctx, pluck(gone, func(r queries.ExpireTransactionsRow) int64 { return r.Serial })); err != nil {
 		return err
 	}
 	var activity activityChanges

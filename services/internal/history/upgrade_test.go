@@ -318,7 +318,7 @@ func TestABackupKeepsTheFormatThatItFinds(t *testing.T) {
 		if err := open(t, url).Upgrade(ctx, upgrader(t, func(_, _ int64) { stop() })); !errors.Is(err, context.Canceled) {
 			t.Fatalf("Upgrade() = %v", err)
 		}
-		equal(t, "half converted", copyAsIs(t, url, second), [2]int64{5, 5})
+		equal(t, "half converted", copyAsIs(t, url, second), [2]int64{7, 7})
 		for _, url := range []string{url, second} {
 			upgradeStopping(t, url)
 			store := open(t, url)

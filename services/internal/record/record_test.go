@@ -116,22 +116,24 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Add([]byte("[" + sample + ",\n" + sample + "]"))
 	f.Add([]byte(`{"chain_gid":"eip155:1","block_height":1,"block_hash":"0x1","parent_hash":"0x0","finalized_height":null}`))
+	f.Add([]byte(`{"chain_gid":"eip155:1","address":"0x1","asset_gid":"eip155:1/slip44:60","block_height":1,"block_hash":"0x1","amount":"5"}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		body = bytes.Clone(body) // Parsing may respell a time.
 		records, err := Split(body)
 		for _, raw := range append(records, body) {
 			_, headErr := ParseHead(raw)
 			_, dropErr := ParseDrop(raw)
+			_, balanceErr := ParseBalance(raw)
 			tx, txErr := ParseTransaction(raw)
 			if txErr == nil {
 				checkDerived(t, tx)
 			}
-			for _, err := range []error{err, headErr, dropErr, txErr} {
+			for _, err := range []error{err, headErr, dropErr, balanceErr, txErr} {
 				if err != nil && !errors.As(err, new(*Error)) {
 					t.Fatalf("%v is not an Error", err)
 				}
 			}
-			if (headErr == nil || txErr == nil) && (!json.Valid(raw) || CheckNesting(raw) != nil) {
+			if (headErr == nil || balanceErr == nil || txErr == nil) && (!json.Valid(raw) || CheckNesting(raw) != nil) {
 				t.Fatalf("accepted %q", raw)
 			}
 			if txErr != nil || len(tx.Activity) == 0 {

@@ -3,7 +3,7 @@
 from typing import Generic, Literal, NotRequired, TypedDict, TypeVar, cast
 
 from ._transport import loads
-from .api import Deposit, Transaction
+from .api import Deposit, Quantity, Transaction
 
 
 class Token(TypedDict):
@@ -94,6 +94,17 @@ class ChannelDisabled(TypedDict):
     reason: str
 
 
+class BalanceDiffers(TypedDict):
+    """The chain's figure less Chainbell's, which arose between two heights and which no rescan has explained."""
+
+    chainGid: str
+    address: str
+    assetGid: str
+    difference: Quantity
+    fromHeight: int
+    toHeight: int
+
+
 class ChainChanged(TypedDict):
     chainGid: str
     blockHeight: int
@@ -122,6 +133,7 @@ OutboundEvent = (
     | Event[Literal["channel.disabled"], ChannelDisabled]
     | Event[Literal["chain.stalled"], ChainChanged]
     | Event[Literal["chain.resumed"], ChainChanged]
+    | Event[Literal["balance.differs"], BalanceDiffers]
     | Event[Literal["webhook.test"], dict[str, object]]
 )
 """An outbound (custody) delivery. Answer 2xx to a type that you don't know."""

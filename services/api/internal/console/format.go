@@ -24,6 +24,7 @@ var formatFuncs = template.FuncMap{
 	"iso":        func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	"number":     func(n int) string { return grouped(strconv.Itoa(n)) },
 	"height":     func(n uint64) string { return grouped(strconv.FormatUint(n, 10)) },
+	"quantity":   quantity,
 	"took":       func(ms int64) string { return duration(float64(ms)) },
 	"segment":    url.PathEscape,
 	"emailParts": emailParts,

@@ -30,6 +30,7 @@ const activityGroup, trackingGroup, deliveryGroup, workspaceGroup = "Activity", 
 var sections = []section{
 	{activityGroup, "Overview", []entrance{{"", "getStats"}}},
 	{activityGroup, "Transactions", []entrance{{"/transactions", "listTransactions"}}},
+	{activityGroup, "Balances", []entrance{{"/balances", "listBalances"}}},
 	{activityGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
 	{deliveryGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
 	{deliveryGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},

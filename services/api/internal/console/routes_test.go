@@ -29,6 +29,7 @@ func target(t *testing.T, r route, projectID string, of *tenant) (method, path s
 		"deliveries/{id}", "deliveries/"+of.event, "notifications/{id}/retry", "notifications/"+of.event+"/retry", "notifications/{id}", "notifications/"+of.notification,
 		"of/{id}/{key}", "of/"+of.ProjectID+"/"+of.projectKey, "of/{id}", "of/"+of.ProjectID, "keys/{key}", "keys/"+of.workspaceKey,
 		"{chain}/{id}", "eip155:1/"+of.name, "rescans/{id}", "rescans/"+of.rescan, "xpubs/{id}", "xpubs/"+of.xpub,
+		"checks/{id}", "checks/"+of.balanceCheck,
 		"projects/{id}", "projects/"+of.ProjectID, "members/{id}", "members/"+of.member,
 	).Replace(path)
 	if strings.Contains(path, "{") {
@@ -42,7 +43,7 @@ func everyForm(of *tenant) url.Values {
 	return url.Values{
 		"name": {"changed"}, "label": {"changed"}, "config.url": {hook}, "url": {hook}, "channel_id": {of.channel}, "trigger.kind": {"network"},
 		"value": {"0x" + strings.Repeat("1", 40)}, "rows": {"0x" + strings.Repeat("2", 40)}, "status": {"failed"},
-		"chain_gid": {"eip155:1"}, "txid": {"0xab"}, "address_type": {"tron"}, "gap_limit": {"2"},
+		"chain_gid": {"eip155:1"}, "txid": {"0xab"}, "note": {"older"}, "address_type": {"tron"}, "gap_limit": {"2"},
 		"email": {"new@example.com"}, "role": {auth.RoleAdmin}, "permissions": {"api:channel:read"}, "member": {of.member},
 	}
 }

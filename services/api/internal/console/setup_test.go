@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
 	"github.com/chainbell/chainbell/services/api/internal/auditlog"
 	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/balances"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
@@ -109,6 +110,7 @@ func (in *installation) start(publicURL string) *replica {
 	(&ingest.API{Broker: b, Catalog: c}).Register(router)
 	(&transactions.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&rescans.API{Broker: b, Catalog: c, Ingest: &ingest.API{}}).Register(router)
+	(&balances.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&xpubs.API{Catalog: c}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
 	(&auditlog.API{Reader: audit.Reader{Broker: b, History: in.history}}).Register(router)
@@ -143,6 +145,7 @@ type tenant struct {
 	name, base                                          string
 	channel, subscription, address, notification, event string
 	projectKey, workspaceKey, member, rescan, xpub      string
+	balanceCheck                                        string
 }
 
 const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -166,6 +169,7 @@ func (r *replica) tenant(name string) *tenant {
 	api[struct{}](r, n.APIKey, "PUT /webhooks/outbound", `{"url":"`+hook+`/`+name+`"}`)
 	n.rescan = api[model.RescanItem](r, n.APIKey, "POST /rescans", `{"chain_gid":"eip155:1","txid":"`+name+`"}`).Item.ID
 	n.xpub = api[model.One[model.Xpub]](r, n.APIKey, "POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1,"label":"`+name+`"}`).Item.ID
+	n.balanceCheck = api[model.One[model.BalanceCheck]](r, n.APIKey, "POST /balance-checks", `{"chain_gid":"eip155:1"}`).Item.ID
 	n.deposit(name, "5")
 
 	now := time.Now().UnixNano()

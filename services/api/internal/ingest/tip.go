@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -38,19 +36,7 @@ func (a *API) tip(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 func (a *API) AwaitProducer(ctx context.Context, gid string) {
 	ctx, cancel := context.WithTimeout(ctx, producerWait)
 	defer cancel()
-	state, err := a.Broker.Info(ctx, broker.StreamIngest)
-	if err != nil {
-		return
-	}
-	from := max(state.FirstSeq, 1)
-	waits := broker.NewBackOff(2*time.Millisecond, 50*time.Millisecond)
-	for {
-		oldest, err := a.Broker.Stream(broker.StreamIngest).GetMsg(ctx, from, jetstream.WithGetMsgSubject(broker.PrefixIngestChain+gid))
-		if err != nil || oldest.Sequence > state.LastSeq || !broker.Sleep(ctx, waits.NextBackOff()) {
-			return
-		}
-		from = oldest.Sequence
-	}
+	_ = a.Broker.AwaitIngest(ctx, gid)
 }
 
 // Tip reads where a known chain stands, or nil before its first head.

@@ -19,6 +19,7 @@ type Rescan struct {
 	FromHeight  *uint64    `json:"from_height" doc:"Its first block; null for a txid."`
 	ToHeight    *uint64    `json:"to_height" doc:"Its last block; null for a txid."`
 	Addresses   []string   `json:"addresses" doc:"The addresses that it looks for; empty for all of the project's."`
+	IsAutomatic bool       `json:"is_automatic" doc:"True if Chainbell started it, because a balance differed."`
 	Status      string     `json:"status" enum:"queued,running,done,failed,cancelled" doc:"It is queued until an indexer first takes it."`
 	BlocksRead  uint64     `json:"blocks_read" doc:"How many blocks have been read, from the first."`
 	BlocksTotal uint64     `json:"blocks_total" doc:"How many blocks it covers."`

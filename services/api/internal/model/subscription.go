@@ -47,5 +47,5 @@ type Filter struct {
 	EntryKinds     []string          `json:"entry_kinds,omitempty" maxItems:"100" doc:"The kinds of entry that pass, such as native_transfer and token_transfer."`
 	OnlySuccessful bool              `json:"only_successful,omitzero" doc:"Leaves out failed transactions."`
 	Internal       bool              `json:"internal,omitzero" doc:"For the deposit trigger: adds the deposits that have only an internal_amount."`
-	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed."`
+	EventTypes     []string          `json:"event_types,omitempty" maxItems:"1000" doc:"The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled, chain.resumed and balance.differs."`
 }

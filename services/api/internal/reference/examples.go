@@ -104,6 +104,23 @@ func examples() []example {
 		{operation: "getRescan", arguments: rescan},
 		{operation: "cancelRescan", arguments: rescan},
 
+		{operation: "createBalanceCheck", body: `{"chain_gid": "` + exampleChain + `"}`, keep: "item.id", variable: "CHECK_ID"},
+		{operation: "claimBalances", needs: []string{"createBalanceCheck"}, body: `{"chain_gid": "` + exampleChain + `"}`},
+		{
+			operation: "ingestBalances", needs: []string{"ingestHeads"}, warning: "This gives the address a made-up balance to be compared with.",
+			body: `{"chain_gid": "` + exampleChain + `", "address": "` + exampleAddress + `", "asset_gid": "` + exampleChain + `/slip44:60",` + "\n" +
+				`  "block_height": 100, "block_hash": "` + exampleBlock + `", "amount": "1500000000000000000"}`,
+		},
+		{operation: "listBalanceChecks"},
+		{operation: "getBalanceCheck", arguments: []string{"$CHECK_ID"}},
+		{operation: "cancelBalanceCheck", arguments: []string{"$CHECK_ID"}},
+		{operation: "listBalances", query: "status=agrees"},
+		{operation: "listBalanceTotals"},
+		{
+			operation: "acceptBalances", warning: "This replaces the address's balances with the node's, where they differ.",
+			body: `{"chain_gid": "` + exampleChain + `", "address": "` + exampleAddress + `", "note": "Funded before we tracked it"}`,
+		},
+
 		{operation: "putOutbound", warning: "This replaces the project's outbound endpoint and its signing secret.", body: `{"url": "$ENDPOINT_URL"}`},
 		{operation: "getOutbound"},
 		{operation: "testOutbound", needs: []string{"putOutbound"}, keep: "id", variable: "DELIVERY_ID"},

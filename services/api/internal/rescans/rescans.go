@@ -56,22 +56,29 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.RescanInput)
 	}
 	r.ID, r.ProjectID, r.CreatedAt = call.Operation.ID, call.ProjectID, call.Operation.Time
 
-	all := a.Catalog.Rescans.Of(call.ProjectID)
-	ended := slices.DeleteFunc(slices.Clone(all), (*catalog.Rescan).IsOpen)
-	if len(all)-len(ended) >= maxOpen && a.Catalog.Rescans.Get(r.ID) == nil {
+	open := slices.DeleteFunc(a.Catalog.Rescans.Of(call.ProjectID), func(r *catalog.Rescan) bool { return !r.IsOpen() })
+	if len(open) >= maxOpen && a.Catalog.Rescans.Get(r.ID) == nil {
 		return answer, problem.Conflict("The project has reached its limit of %d rescans that are queued or running. Wait for one, or cancel it.", maxOpen)
 	}
-	slices.SortFunc(ended, func(x, y *catalog.Rescan) int { return y.FinishedAt.Compare(x.FinishedAt) })
-	for _, old := range ended[min(len(ended), maxEnded):] {
-		if err := a.Catalog.Rescans.Delete(ctx, old.ID); err != nil {
-			return answer, err
-		}
-	}
-	// If it exists, an earlier run of this operation made it from the same input.
-	if err := a.Catalog.Rescans.Create(ctx, r); err != nil && !errors.Is(err, catalog.ErrExists) {
+	if err := a.Add(ctx, r); err != nil {
 		return answer, err
 	}
 	return a.answer(ctx, call, r)
+}
+
+// Add queues a rescan, unless one has its id already, and forgets the project's oldest that have ended.
+func (a *API) Add(ctx context.Context, r *catalog.Rescan) error {
+	ended := slices.DeleteFunc(a.Catalog.Rescans.Of(r.ProjectID), (*catalog.Rescan).IsOpen)
+	slices.SortFunc(ended, func(x, y *catalog.Rescan) int { return y.FinishedAt.Compare(x.FinishedAt) })
+	for _, old := range ended[min(len(ended), maxEnded):] {
+		if err := a.Catalog.Rescans.Delete(ctx, old.ID); err != nil {
+			return err
+		}
+	}
+	if err := a.Catalog.Rescans.Create(ctx, r); !errors.Is(err, catalog.ErrExists) {
+		return err
+	}
+	return nil
 }
 
 func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
@@ -167,6 +174,7 @@ func (a *API) answer(ctx context.Context, call *rest.Call, r *catalog.Rescan) (a
 func (a *API) show(ctx context.Context, call *rest.Call, r *catalog.Rescan) (model.Rescan, error) {
 	shown := model.Rescan{
 		ID: r.ID, ChainGID: r.ChainGID, Txid: model.OrNull(r.Txid), Addresses: r.Addresses, Status: r.Status, Found: r.Found,
+		IsAutomatic: r.IsAutomatic,
 		BlocksTotal: r.ToHeight - r.FromHeight + 1, BlocksRead: r.NextHeight - r.FromHeight, CreatedAt: r.CreatedAt, FinishedAt: model.TimeOrNull(r.FinishedAt),
 	}
 	if r.Txid == "" {

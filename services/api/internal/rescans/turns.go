@@ -158,7 +158,7 @@ func (a *API) offer(ctx context.Context, call *rest.Call) (answer model.RescanAc
 // wants also moves the windows of the project's extended keys, so that the next record is held against the new addresses.
 func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transaction) (wanted bool, _ error) {
 	for _, entry := range tx.Activity {
-		if _, listed := slices.BinarySearch(r.Addresses, entry.Address); !listed && len(r.Addresses) > 0 {
+		if !r.LooksFor(entry.Address, tx.Block.Height) {
 			continue
 		}
 		if tracked, ok := a.Catalog.Addresses.Matching(r.ProjectID, entry.Address); ok {

@@ -15,7 +15,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		listenCommand(), publishCommand(), channelsCommand(), addressesCommand(), subscriptionsCommand(), notificationsCommand(), keysCommand(),
-		blockchainsCommand(), transactionsCommand(), rescansCommand(), xpubsCommand(), outboundCommand(), eventTypesCommand(),
+		blockchainsCommand(), transactionsCommand(), balancesCommand(), rescansCommand(), xpubsCommand(), outboundCommand(), eventTypesCommand(),
 	}
 }
 

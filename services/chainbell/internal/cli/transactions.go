@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -25,10 +26,7 @@ func transactionsCommand() *cobra.Command {
 	})
 	var output string
 	export := apiCommand("export", "Write transactions as CSV, a row for each entry or each deposit", cobra.NoArgs, func(ctx context.Context, c *call) error {
-		if output == "" || output == "-" {
-			return c.api.ExportTransactions(ctx, filter, c.cmd.OutOrStdout())
-		}
-		return exportToFile(ctx, c, filter, output)
+		return c.writeOutput(output, func(into io.Writer) error { return c.api.ExportTransactions(ctx, filter, into) })
 	})
 	export.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, which appears only once it is whole; standard output by default")
 	choice(export, &filter.Rows, "rows", "`what` each row is: entries (the default) or deposits", "entries", "deposits")
@@ -92,13 +90,17 @@ func showTransaction(ctx context.Context, c *call) error {
 	return nil
 }
 
-func exportToFile(ctx context.Context, c *call, filter client.ExportTransactionsParams, path string) error {
+// writeOutput has write fill standard output, or a file that appears only once it is whole.
+func (c *call) writeOutput(path string, write func(io.Writer) error) error {
+	if path == "" || path == "-" {
+		return write(c.cmd.OutOrStdout())
+	}
 	file, err := os.OpenFile(path+".partial", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(c.api.ExportTransactions(ctx, filter, file), file.Close()); err != nil {
+	if err := errors.Join(write(file), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

@@ -78,6 +78,132 @@ func (q *Queries) AddAttempts(ctx context.Context, arg []AddAttemptsParams) (int
 	return q.db.CopyFrom(ctx, []string{"attempts"}, []string{"notification_serial", "serial", "channel_key", "attempted_at", "delivery_id", "attempt"}, &iteratorForAddAttempts{rows: arg})
 }
 
+// iteratorForAddBalances implements pgx.CopyFromSource.
+type iteratorForAddBalances struct {
+	rows                 []AddBalancesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddBalances) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddBalances) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].Serial,
+		r.rows[0].TotalSerial,
+		r.rows[0].Address,
+		r.rows[0].AddressKey,
+		r.rows[0].ChainKey,
+		r.rows[0].Amount,
+		r.rows[0].Status,
+		r.rows[0].DueHeight,
+		r.rows[0].Inquiry,
+		r.rows[0].Details,
+	}, nil
+}
+
+func (r iteratorForAddBalances) Err() error {
+	return nil
+}
+
+func (q *Queries) AddBalances(ctx context.Context, arg []AddBalancesParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"balances"}, []string{"serial", "total_serial", "address", "address_key", "chain_key", "amount", "status", "due_height", "inquiry", "details"}, &iteratorForAddBalances{rows: arg})
+}
+
+// iteratorForAddChecks implements pgx.CopyFromSource.
+type iteratorForAddChecks struct {
+	rows                 []AddChecksParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddChecks) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddChecks) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].Serial,
+		r.rows[0].ID,
+		r.rows[0].ProjectID,
+		r.rows[0].ChainGID,
+		r.rows[0].AssetGids,
+		r.rows[0].Status,
+		r.rows[0].NextAddress,
+		r.rows[0].IsAllRead,
+		r.rows[0].AddressesRead,
+		r.rows[0].AddressesTotal,
+		r.rows[0].Checked,
+		r.rows[0].Differences,
+		r.rows[0].Failed,
+		r.rows[0].Unsupported,
+		r.rows[0].Reason,
+		r.rows[0].CreatedAt,
+		r.rows[0].TurnAt,
+		r.rows[0].FinishedAt,
+	}, nil
+}
+
+func (r iteratorForAddChecks) Err() error {
+	return nil
+}
+
+func (q *Queries) AddChecks(ctx context.Context, arg []AddChecksParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"balance_checks"}, []string{"serial", "id", "project_id", "chain_gid", "asset_gids", "status", "next_address", "is_all_read", "addresses_read", "addresses_total", "checked", "differences", "failed", "unsupported", "reason", "created_at", "turn_at", "finished_at"}, &iteratorForAddChecks{rows: arg})
+}
+
+// iteratorForAddMovements implements pgx.CopyFromSource.
+type iteratorForAddMovements struct {
+	rows                 []AddMovementsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddMovements) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddMovements) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].BalanceSerial,
+		r.rows[0].Height,
+		r.rows[0].TransactionKey,
+		r.rows[0].Source,
+		r.rows[0].Delta,
+	}, nil
+}
+
+func (r iteratorForAddMovements) Err() error {
+	return nil
+}
+
+func (q *Queries) AddMovements(ctx context.Context, arg []AddMovementsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"balance_movements"}, []string{"balance_serial", "height", "transaction_key", "source", "delta"}, &iteratorForAddMovements{rows: arg})
+}
+
 // iteratorForAddNotifications implements pgx.CopyFromSource.
 type iteratorForAddNotifications struct {
 	rows                 []AddNotificationsParams
@@ -196,6 +322,87 @@ func (r iteratorForAddToOutbox) Err() error {
 
 func (q *Queries) AddToOutbox(ctx context.Context, arg []AddToOutboxParams) (int64, error) {
 	return q.db.CopyFrom(ctx, []string{"outbox"}, []string{"serial", "project_id", "record", "traceparent", "tracestate"}, &iteratorForAddToOutbox{rows: arg})
+}
+
+// iteratorForAddTotalChanges implements pgx.CopyFromSource.
+type iteratorForAddTotalChanges struct {
+	rows                 []AddTotalChangesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddTotalChanges) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddTotalChanges) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].LedgerKey,
+		r.rows[0].Height,
+		r.rows[0].Serial,
+		r.rows[0].TotalSerial,
+		r.rows[0].Delta,
+	}, nil
+}
+
+func (r iteratorForAddTotalChanges) Err() error {
+	return nil
+}
+
+func (q *Queries) AddTotalChanges(ctx context.Context, arg []AddTotalChangesParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"balance_total_changes"}, []string{"ledger_key", "height", "serial", "total_serial", "delta"}, &iteratorForAddTotalChanges{rows: arg})
+}
+
+// iteratorForAddTotals implements pgx.CopyFromSource.
+type iteratorForAddTotals struct {
+	rows                 []AddTotalsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddTotals) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddTotals) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].Serial,
+		r.rows[0].TotalKey,
+		r.rows[0].ProjectID,
+		r.rows[0].ChainGID,
+		r.rows[0].AssetGID,
+		r.rows[0].Symbol,
+		r.rows[0].Decimals,
+		r.rows[0].Amount,
+		r.rows[0].Unchecked,
+		r.rows[0].Agrees,
+		r.rows[0].Differs,
+		r.rows[0].Unsupported,
+		r.rows[0].Inquiring,
+		r.rows[0].Reported,
+	}, nil
+}
+
+func (r iteratorForAddTotals) Err() error {
+	return nil
+}
+
+func (q *Queries) AddTotals(ctx context.Context, arg []AddTotalsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"balance_totals"}, []string{"serial", "total_key", "project_id", "chain_gid", "asset_gid", "symbol", "decimals", "amount", "unchecked", "agrees", "differs", "unsupported", "inquiring", "reported"}, &iteratorForAddTotals{rows: arg})
 }
 
 // iteratorForAddTransactions implements pgx.CopyFromSource.

@@ -23,8 +23,10 @@ SELECT serial, project_id, txid, revision FROM transactions WHERE serial > @afte
 SELECT DISTINCT subject_key FROM notifications WHERE subject_key = ANY(@subject_keys::bigint[]);
 
 -- name: ExpireTransactions :many
--- One that deepens with its chain stays, since a block's fact alone may yet confirm it.
+-- One that deepens with its chain stays, since a block's fact alone may yet confirm it. So does one that the balances
+-- have yet to take in.
 DELETE FROM transactions WHERE serial = ANY(@serials::bigint[])
+    AND change <= COALESCE((SELECT f.folded_change FROM balance_folds f WHERE f.project_id = transactions.project_id), 0)
     AND NOT (transactions.state = 'included' AND EXISTS (SELECT 1 FROM blocks b WHERE b.block_key = transactions.block_key AND b.has_rank))
 RETURNING serial, project_id, change, created_at, facts;
 

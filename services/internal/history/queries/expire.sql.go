@@ -127,6 +127,7 @@ func (q *Queries) ExpireRollups(ctx context.Context, before int64, most int64) (
 
 const expireTransactions = `-- name: ExpireTransactions :many
 DELETE FROM transactions WHERE serial = ANY($1::bigint[])
+    AND change <= COALESCE((SELECT f.folded_change FROM balance_folds f WHERE f.project_id = transactions.project_id), 0)
     AND NOT (transactions.state = 'included' AND EXISTS (SELECT 1 FROM blocks b WHERE b.block_key = transactions.block_key AND b.has_rank))
 RETURNING serial, project_id, change, created_at, facts
 `
@@ -139,7 +140,8 @@ type ExpireTransactionsRow struct {
 	Facts     []byte
 }
 
-// One that deepens with its chain stays, since a block's fact alone may yet confirm it.
+// One that deepens with its chain stays, since a block's fact alone may yet confirm it. So does one that the balances
+// have yet to take in.
 func (q *Queries) ExpireTransactions(ctx context.Context, serials []int64) ([]ExpireTransactionsRow, error) {
 	rows, err := q.db.Query(ctx, expireTransactions, serials)
 	if err != nil {

@@ -2,6 +2,111 @@
 
 package queries
 
+type Balance struct {
+	Serial      int64
+	TotalSerial int64
+	Address     string
+	AddressKey  int64
+	ChainKey    int64
+	Amount      string
+	Status      string
+	DueHeight   int64
+	Inquiry     int64
+	Details     []byte
+}
+
+type BalanceAcceptance struct {
+	BalanceSerial int64
+	Height        int64
+	Amount        string
+	Note          string
+	AcceptedAt    int64
+}
+
+type BalanceBlock struct {
+	BlockKey int64
+	ChainGID string
+	Height   int64
+	Hash     string
+	ReadAt   int64
+}
+
+type BalanceCheck struct {
+	Serial         int64
+	ID             string
+	ProjectID      string
+	ChainGID       string
+	AssetGids      string
+	Status         string
+	NextAddress    int64
+	IsAllRead      bool
+	AddressesRead  int64
+	AddressesTotal int64
+	Checked        int64
+	Differences    int64
+	Failed         int64
+	Unsupported    int64
+	Reason         string
+	CreatedAt      int64
+	TurnAt         int64
+	FinishedAt     int64
+}
+
+type BalanceLookup struct {
+	LookupKey   int64
+	CheckSerial int64
+	ChainKey    int64
+	Address     string
+	AssetGID    string
+	DueAt       int64
+	Offers      int64
+	BlockKey    int64
+	Reason      string
+}
+
+type BalanceMovement struct {
+	BalanceSerial  int64
+	Height         int64
+	TransactionKey int64
+	Source         int64
+	Delta          string
+}
+
+type BalanceReading struct {
+	BlockKey  int64
+	LookupKey int64
+	Address   string
+	AssetGID  string
+	Amount    string
+	ReadAt    int64
+}
+
+type BalanceRound struct {
+	ChainGID    string
+	ProjectID   string
+	NextAddress int64
+	TurnAt      int64
+	Height      int64
+	Addresses   int64
+}
+
+type BalanceTotal struct {
+	Serial      int64
+	TotalKey    int64
+	ProjectID   string
+	ChainGID    string
+	AssetGID    string
+	Symbol      string
+	Decimals    int64
+	Amount      string
+	Unchecked   int64
+	Agrees      int64
+	Differs     int64
+	Unsupported int64
+	Inquiring   int64
+	Reported    int64
+}
+
 type Block struct {
 	BlockKey      int64
 	Revision      int64

@@ -12,6 +12,8 @@ type head struct {
 	height       uint64
 	// arrival counts the heads up to this one, and entry is the journal entry that holds it.
 	arrival, entry uint64
+	// cameAt is the time of the step that brought it.
+	cameAt int64
 	// finalBelow is one more than the finalized_height that it gave, or 0.
 	finalBelow uint64
 	// rank goes up by one with each link, so that two linked heads' ranks differ by the blocks between them.

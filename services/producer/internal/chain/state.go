@@ -256,7 +256,7 @@ func (s *State) apply(h Head) {
 func (s *State) add(h Head) {
 	added := &head{
 		hash: h.Hash, parent: h.Parent, height: h.Height, entry: s.step.Sequence, finalBelow: finalBelow(h),
-		time: h.Time, read: h.Read, buried: h.Buried,
+		time: h.Time, read: h.Read, buried: h.Buried, cameAt: s.step.At,
 	}
 	s.heads.add(added)
 	for _, b := range s.appendBlocksOf(nil, h.Hash) {

@@ -1,0 +1,92 @@
+package history
+
+import (
+	"context"
+
+	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/ledger"
+)
+
+// MaxInquiries is how many differences are followed up at a time, which is as many addresses as a rescan may name.
+const MaxInquiries = 1000
+
+// Inquiry is a balance that differs, and whose cause is being looked for.
+type Inquiry struct {
+	ledger.Balance
+	Address string
+	// IsUnreliable is set if its asset is not worth a rescan.
+	IsUnreliable bool
+	serial       int64
+}
+
+// Inquiries lists some of a project's differences on a chain that are at a stage.
+func (s *Store) Inquiries(ctx context.Context, projectID, chainGID string, stage ledger.InquiryStage) (list []Inquiry, err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		totals, err := totalsOf(ctx, t, BalanceFilter{ProjectID: projectID, ChainGID: chainGID, Status: ledger.BalanceDiffers})
+		if err != nil {
+			return err
+		}
+		serials := pluck(totals, func(row queries.BalanceTotal) int64 { return row.Serial })
+		rows, err := t.BalancesOfInquiry(ctx, serials, int64(stage), MaxInquiries)
+		if err != nil {
+			return err
+		}
+		found, err := newBook().keep(ctx, t, rows)
+		list = pluck(found, func(b *balance) Inquiry {
+			isUnreliable := ledger.IsUnreliable(assetOf(b.total.BalanceTotal).IsListed, b.total.Reported)
+			return Inquiry{b.Balance, b.address, isUnreliable, b.serial}
+		})
+		return err
+	})
+	return list, err
+}
+
+// InquiryStep is what to do about an inquiry. It may change the balance, and reports whether to publish its difference.
+type InquiryStep struct {
+	Of   Inquiry
+	Take func(*ledger.Balance) (mustReport bool)
+}
+
+// AdvanceInquiries takes a step in some of a project's inquiries, unless one has gone to another stage meanwhile.
+func (s *Store) AdvanceInquiries(ctx context.Context, projectID string, steps []InquiryStep) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	return s.write(ctx, []lock{stripe(projectID), balancesLock}, func(ctx context.Context, t *tx) error {
+		k := newBook()
+		if _, err := k.load(ctx, t, pluck(steps, func(step InquiryStep) int64 { return step.Of.serial })); err != nil {
+			return err
+		}
+		var reports []event
+		for _, step := range steps {
+			b, was := k.balances[step.Of.serial], step.Of.Inquiry
+			if b == nil || b.Inquiry.Stage != was.Stage || b.Inquiry.RescanID != was.RescanID {
+				continue
+			}
+			if step.Take(&b.Balance) {
+				reports = append(reports, b.differsEvent())
+			}
+		}
+		if err := t.addEvents(ctx, reports...); err != nil {
+			return err
+		}
+		return k.store(ctx, t)
+	})
+}
+
+func (b *balance) differsEvent() event {
+	of := b.total
+	data := struct {
+		ChainGID   string          `json:"chainGid"`
+		Address    string          `json:"address"`
+		AssetGID   string          `json:"assetGid"`
+		Difference ledger.Quantity `json:"difference"`
+		FromHeight int64           `json:"fromHeight"`
+		ToHeight   int64           `json:"toHeight"`
+	}{
+		of.ChainGID, b.address, of.AssetGID, ledger.QuantityOf(b.Difference, assetOf(of.BalanceTotal).Decimals),
+		b.Inquiry.FromHeight, b.Inquiry.ToHeight,
+	}
+	return event{projectID: of.ProjectID, eventType: events.BalanceDiffers, entityID: b.address + ":" + of.AssetGID, data: data}
+}

@@ -1,0 +1,287 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/ledger"
+)
+
+const (
+	// ReadingLife is how long a reading waits for its block to be confirmed.
+	ReadingLife = 24 * time.Hour
+	// retryFailedAfter is the pause before a look-up that failed is offered again.
+	retryFailedAfter = time.Second
+	// compareSize is how many readings are compared at a time.
+	compareSize = 4000
+)
+
+// ReadingBlock is a block that nodes have given balances for.
+type ReadingBlock struct {
+	ChainGID string
+	Height   int64
+	Hash     string
+	// ReadAt is when the last of those came.
+	ReadAt time.Time
+}
+
+func (b ReadingBlock) key() int64 { return key(b.ChainGID, strconv.FormatInt(b.Height, 10), b.Hash) }
+
+// Reading is what a node said of a balance, in base units.
+type Reading struct {
+	Lookup
+	Height int64
+	Hash   string
+	Amount string
+}
+
+// Trackers returns the projects that track an address.
+type Trackers func(address string) (projectIDs []string)
+
+// Report is what an indexer has made of look-ups on one chain, whether or not it claimed them.
+type Report struct {
+	ChainGID string
+	Readings []Reading
+	// Failed has the look-ups that failed, by the reason.
+	Failed      map[string][]Lookup
+	Unsupported []Lookup
+}
+
+// AddReport stores readings until their blocks are confirmed, and deals with the look-ups that gave none.
+func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now time.Time) error {
+	keyOf := func(l Lookup) int64 { return l.key(r.ChainGID) }
+	return s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
+		if err := addReadings(ctx, t, r, now); err != nil {
+			return err
+		}
+		for reason, lookups := range r.Failed {
+			err := t.MoveLookups(ctx, queries.MoveLookupsParams{
+				LookupKeys: pluck(lookups, keyOf), DueAt: now.Add(retryFailedAfter).UnixNano(), Reason: text(reason),
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if len(r.Unsupported) == 0 {
+			return nil
+		}
+		k, ids := newBook(), idsOf(r.ChainGID, r.Unsupported, trackers)
+		if err := k.open(ctx, t, ids); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			k.balanceOf[id].MarkUnsupported()
+		}
+		if err := k.store(ctx, t); err != nil {
+			return err
+		}
+		return finishLookups(ctx, t, r.ChainGID, pluck(r.Unsupported, keyOf), noBlock, now, func(check *queries.BalanceCheck, _ int64) {
+			check.Unsupported++
+		})
+	})
+}
+
+// idsOf names the balances of look-ups, in each project that tracks their address.
+func idsOf(chainGID string, lookups []Lookup, trackers Trackers) (ids []balanceID) {
+	for _, l := range lookups {
+		for _, projectID := range trackers(l.Address) {
+			ids = append(ids, balanceID{totalID{projectID, chainGID, l.AssetGID}, text(l.Address)})
+		}
+	}
+	return ids
+}
+
+func addReadings(ctx context.Context, t *tx, r Report, now time.Time) error {
+	// The last of a balance's readings at one block counts.
+	byBlock := map[ReadingBlock]map[int64]Reading{}
+	for _, reading := range r.Readings {
+		block := ReadingBlock{ChainGID: r.ChainGID, Height: reading.Height, Hash: text(reading.Hash)}
+		if byBlock[block] == nil {
+			byBlock[block] = map[int64]Reading{}
+		}
+		byBlock[block][reading.key(r.ChainGID)] = reading
+	}
+	for block, readings := range byBlock {
+		p := queries.AddReadingsParams{BlockKey: block.key(), ReadAt: now.UnixNano(), LookupKey: slices.Sorted(maps.Keys(readings))}
+		for _, lookupKey := range p.LookupKey {
+			p.Address = append(p.Address, text(readings[lookupKey].Address))
+			p.AssetGID = append(p.AssetGID, readings[lookupKey].AssetGID)
+			p.Amount = append(p.Amount, readings[lookupKey].Amount)
+		}
+		if err := t.AddReadings(ctx, p); err != nil {
+			return err
+		}
+		err := t.AddReadingBlock(ctx, queries.AddReadingBlockParams{
+			BlockKey: p.BlockKey, ChainGID: block.ChainGID, Height: block.Height, Hash: block.Hash, ReadAt: p.ReadAt,
+		})
+		if err != nil {
+			return err
+		}
+		err = t.MoveLookups(ctx, queries.MoveLookupsParams{
+			LookupKeys: p.LookupKey, ToBlockKey: p.BlockKey, DueAt: now.Add(ReadingLife).UnixNano(),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishLookups removes the look-ups that a block's readings answer, and calls count for each that a check asked for.
+func finishLookups(ctx context.Context, t *tx, chainGID string, lookupKeys []int64, blockKey int64, now time.Time,
+	count func(check *queries.BalanceCheck, lookupKey int64),
+) error {
+	finished, err := t.FinishLookups(ctx, lookupKeys, blockKey)
+	if err != nil {
+		return err
+	}
+	keysOf := map[int64][]int64{}
+	for _, row := range finished {
+		keysOf[row.CheckSerial] = append(keysOf[row.CheckSerial], row.LookupKey)
+	}
+	open, err := t.OpenChecks(ctx, chainGID)
+	if err != nil {
+		return err
+	}
+	var moved []*queries.BalanceCheck
+	for i := range open {
+		check := &open[i]
+		for _, lookupKey := range keysOf[check.Serial] {
+			count(check, lookupKey)
+		}
+		if len(keysOf[check.Serial]) > 0 {
+			moved = append(moved, check)
+		}
+	}
+	return finishChecks(ctx, t, moved, now)
+}
+
+// ReadingBlocks lists the blocks that readings wait for, lowest first.
+func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+		rows, err := t.ReadingBlocks(ctx)
+		blocks = pluck(rows, func(row queries.BalanceBlock) ReadingBlock {
+			return ReadingBlock{row.ChainGID, row.Height, row.Hash, instant(row.ReadAt)}
+		})
+		return err
+	})
+	return blocks, err
+}
+
+// DropReadings forgets the readings at a block that will never be confirmed. Their look-ups are offered again.
+func (s *Store) DropReadings(ctx context.Context, block ReadingBlock, now time.Time) error {
+	return s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
+		rows, err := t.Readings(ctx, block.key(), compareSize)
+		if err != nil {
+			return false, err
+		}
+		keys := pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
+		if _, err := t.TakeReadings(ctx, block.key(), keys); err != nil {
+			return false, err
+		}
+		err = t.MoveLookups(ctx, queries.MoveLookupsParams{LookupKeys: keys, FromBlockKey: block.key(), DueAt: now.UnixNano()})
+		if err != nil {
+			return false, err
+		}
+		return len(rows) == compareSize, t.DeleteEmptyReadingBlock(ctx, block.key())
+	})
+}
+
+// Compared counts the balances that were held against readings.
+type Compared struct{ Agree, Differ int64 }
+
+// CompareReadings holds balances against the readings at a confirmed block. The history must have every fact up to that
+// block. What it returns beside an error has been done.
+func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, trackers Trackers, now time.Time) (done Compared, err error) {
+	for {
+		var rows []queries.BalanceReading
+		err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+			rows, err = t.Readings(ctx, block.key(), compareSize)
+			return err
+		})
+		if err != nil {
+			return done, err
+		}
+		idsOfKey := make(map[int64][]balanceID, len(rows))
+		projects := map[string]bool{}
+		for _, row := range rows {
+			idsOfKey[row.LookupKey] = idsOf(block.ChainGID, []Lookup{{row.Address, row.AssetGID}}, trackers)
+			for _, id := range idsOfKey[row.LookupKey] {
+				projects[id.projectID] = true
+			}
+		}
+		for projectID := range projects {
+			if err := s.FoldBalances(ctx, projectID); err != nil {
+				return done, err
+			}
+		}
+		var step Compared
+		err = s.changeBalances(ctx, func(ctx context.Context, t *tx) (err error) {
+			step, err = compareReadings(ctx, t, block, idsOfKey, now)
+			return err
+		})
+		if err != nil {
+			return done, err
+		}
+		done.Agree += step.Agree
+		done.Differ += step.Differ
+		if len(rows) < compareSize {
+			return done, nil
+		}
+	}
+}
+
+// compareReadings takes the readings of some look-ups, unless another process has, and compares each one's balances.
+func compareReadings(ctx context.Context, t *tx, block ReadingBlock, idsOfKey map[int64][]balanceID, now time.Time) (done Compared, err error) {
+	rows, err := t.TakeReadings(ctx, block.key(), slices.AppendSeq([]int64{}, maps.Keys(idsOfKey)))
+	if err != nil {
+		return done, err
+	}
+	var ids []balanceID
+	for _, row := range rows {
+		ids = append(ids, idsOfKey[row.LookupKey]...)
+	}
+	k := newBook()
+	if err := k.open(ctx, t, ids); err != nil {
+		return done, err
+	}
+	ours, err := balancesAt(ctx, t, pluck(ids, func(id balanceID) *balance { return k.balanceOf[id] }), block.Height)
+	if err != nil {
+		return done, err
+	}
+	differs := map[balanceID]bool{}
+	for _, row := range rows {
+		amount, err := parseAmount(row.Amount)
+		if err != nil {
+			return done, err
+		}
+		reading := ledger.Reading{Height: block.Height, Hash: block.Hash, Amount: amount, At: instant(row.ReadAt)}
+		for _, id := range idsOfKey[row.LookupKey] {
+			b := k.balanceOf[id]
+			differs[id] = b.Compare(reading, ours[b.serial].amount, ours[b.serial].movedNext)
+			done.Differ += flag(differs[id])
+			done.Agree += flag(!differs[id])
+		}
+	}
+	if err := k.store(ctx, t); err != nil {
+		return done, err
+	}
+	keys := pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
+	err = finishLookups(ctx, t, block.ChainGID, keys, block.key(), now, func(check *queries.BalanceCheck, lookupKey int64) {
+		// An address that was removed meanwhile has no balance here.
+		for _, id := range idsOfKey[lookupKey] {
+			if id.projectID == check.ProjectID {
+				check.Checked++
+				check.Differences += flag(differs[id])
+			}
+		}
+	})
+	if err != nil {
+		return done, err
+	}
+	return done, t.DeleteEmptyReadingBlock(ctx, block.key())
+}

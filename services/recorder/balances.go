@@ -1,0 +1,76 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
+)
+
+const (
+	// foldRest is how many times as long as a step of the fold the recorder rests after it, while other rows are being
+	// written. So balances fall behind in a burst, and never slow it. Whoever needs them sooner folds them itself.
+	foldRest = 19
+	// idleAfter is the time without a write after which there is no burst.
+	idleAfter = 250 * time.Millisecond
+)
+
+// foldBalances brings all projects' balances up to date, a step of each in turn.
+func (s *service) foldBalances(ctx context.Context) error {
+	for {
+		projectIDs, err := s.History.UnfoldedProjects(ctx)
+		for _, id := range projectIDs {
+			began := time.Now()
+			err = errors.Join(err, s.History.FoldSomeBalances(ctx, id))
+			s.restFromFolding(ctx, time.Since(began))
+		}
+		if err != nil || len(projectIDs) == 0 || ctx.Err() != nil || s.isWriting() {
+			return err
+		}
+	}
+}
+
+func (s *service) isWriting() bool { return time.Since(time.Unix(0, s.wroteAt.Load())) < idleAfter }
+
+func (s *service) restFromFolding(ctx context.Context, step time.Duration) {
+	until := time.Now().Add(foldRest * step)
+	// SQLite's lock has no queue, so another process gets it only by finding it free.
+	broker.Sleep(ctx, step/8)
+	for s.isWriting() && time.Now().Before(until) {
+		if !broker.Sleep(ctx, min(idleAfter, time.Until(until))) {
+			return
+		}
+	}
+}
+
+// newDifferenceCounter returns the pass that keeps the gauge of differing balances.
+func (s *service) newDifferenceCounter() (pass func(context.Context) error, stop func()) {
+	var counts atomic.Pointer[map[string]int64]
+	counts.Store(&map[string]int64{})
+	stop = telemetry.Gauge("chainbell.balances.differing", "", "Balances that differ from the chain's.", func(observe telemetry.Observe) {
+		for chainGID, count := range *counts.Load() {
+			observe(float64(count), "chain", chainGID)
+		}
+	})
+	return func(ctx context.Context) error {
+		all, err := s.History.DifferingBalances(ctx)
+		if err != nil {
+			return err
+		}
+		byChain := map[string]int64{}
+		for _, chain := range s.Catalog.Blockchains.All() {
+			byChain[chain.GID] = 0
+		}
+		for _, d := range all {
+			// Nobody can accept a deleted project's.
+			if s.Catalog.Projects.Get(d.ProjectID) != nil {
+				byChain[d.ChainGID] += d.Balances
+			}
+		}
+		counts.Store(&byChain)
+		return nil
+	}, stop
+}
