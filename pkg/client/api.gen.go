@@ -10,6 +10,21 @@ import (
 	"time"
 )
 
+// AcceptBalancesInput defines model for AcceptBalancesInput.
+type AcceptBalancesInput struct {
+	// Address Only this address's. By default, every address's.
+	Address *string `json:"address,omitempty"`
+
+	// AssetGID Only those in this asset. By default, in any.
+	AssetGID *string `json:"asset_gid,omitempty"`
+
+	// ChainGID A CAIP-2 chain id.
+	ChainGID string `json:"chain_gid"`
+
+	// Note Why. It is kept with each balance, and in the audit log.
+	Note string `json:"note"`
+}
+
 // Accepted defines model for Accepted.
 type Accepted struct {
 	// Accepted How many were taken.
@@ -17,6 +32,27 @@ type Accepted struct {
 
 	// Warnings What looks wrong in the records that were taken.
 	Warnings []string `json:"warnings,omitempty,omitzero"`
+}
+
+// AcceptedBalance defines model for AcceptedBalance.
+type AcceptedBalance struct {
+	// AcceptedAt When.
+	AcceptedAt time.Time `json:"accepted_at"`
+
+	// Amount The figure.
+	Amount Quantity `json:"amount"`
+
+	// BlockHeight The block that the figure is for.
+	BlockHeight int `json:"block_height"`
+
+	// Note Why it was accepted.
+	Note string `json:"note"`
+}
+
+// AcceptedBalances defines model for AcceptedBalances.
+type AcceptedBalances struct {
+	// Accepted How many balances differed, and now start from the node's figure.
+	Accepted int `json:"accepted"`
 }
 
 // Activity defines model for Activity.
@@ -257,6 +293,171 @@ type Backlog struct {
 
 	// Pending Waiting for a first attempt.
 	Pending int `json:"pending"`
+}
+
+// Balance defines model for Balance.
+type Balance struct {
+	// Accepted The figure that amount starts from, or null for zero.
+	Accepted *AcceptedBalance `json:"accepted"`
+
+	// Address The address, in its one form.
+	Address string `json:"address"`
+
+	// AgreedHeight The last block at which it is known to have agreed.
+	AgreedHeight *int `json:"agreed_height"`
+
+	// Amount The accepted figure, or else zero, plus the entries since, fees included. It is negative if the address has spent what it had before it was tracked.
+	Amount Quantity `json:"amount"`
+
+	// Asset The coin or token.
+	Asset Asset `json:"asset"`
+
+	// BlockHeight The block after which it held that: at_height, or else the last confirmed one. Null if there is none.
+	BlockHeight *int `json:"block_height"`
+
+	// ChainGID Its chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CheckedAt When that reading came.
+	CheckedAt *time.Time `json:"checked_at"`
+
+	// CheckedHeight The block of the last reading.
+	CheckedHeight *int `json:"checked_height"`
+
+	// Difference The node's figure less ours, at checked_height. Null unless it agrees or differs.
+	Difference *Quantity `json:"difference"`
+
+	// IsRescanning True while Chainbell looks for the cause of its difference.
+	IsRescanning bool `json:"is_rescanning"`
+
+	// Label Its label now; empty once it is no longer tracked.
+	Label string `json:"label"`
+
+	// Status What the last look-up made of it. unsupported means that the node can't say.
+	Status string `json:"status"`
+}
+
+// BalanceCheck defines model for BalanceCheck.
+type BalanceCheck struct {
+	// AddressesRead How many of the project's addresses it has come to, those of other chains included.
+	AddressesRead int `json:"addresses_read"`
+
+	// AddressesTotal How many the project has.
+	AddressesTotal int `json:"addresses_total"`
+
+	// AssetGIDs The assets that each address is looked up in.
+	AssetGIDs []string `json:"asset_gids"`
+
+	// ChainGID Its chain.
+	ChainGID string `json:"chain_gid"`
+
+	// Checked How many balances have been compared with the node's.
+	Checked int `json:"checked"`
+
+	// CreatedAt When it was asked for.
+	CreatedAt time.Time `json:"created_at"`
+
+	// Differences How many of those differed then. A rescan may have mended some since.
+	Differences int `json:"differences"`
+
+	// Error Why the last of the failed look-ups did.
+	Error *string `json:"error"`
+
+	// Failed How many look-ups failed three times.
+	Failed int `json:"failed"`
+
+	// FinishedAt When it ended.
+	FinishedAt *time.Time `json:"finished_at"`
+
+	// Gaps The chain's blocks that are not read in full, as of now.
+	Gaps []Gap `json:"gaps"`
+
+	// ID The check's id.
+	ID string `json:"id"`
+
+	// Status It is queued until an indexer first takes it. It ends as failed if any look-up did.
+	Status string `json:"status"`
+
+	// Unsupported How many balances the node can't give.
+	Unsupported int `json:"unsupported"`
+
+	// Waiting Why it makes no progress now, such as that its chain has no indexer.
+	Waiting *string `json:"waiting"`
+}
+
+// BalanceCheckInput defines model for BalanceCheckInput.
+type BalanceCheckInput struct {
+	// AssetGIDs By default the chain's coin, its listed tokens and the assets that the project's filters name.
+	AssetGIDs []string `json:"asset_gids,omitempty,omitzero"`
+
+	// ChainGID A CAIP-2 chain id.
+	ChainGID string `json:"chain_gid"`
+}
+
+// BalanceCheckItem defines model for BalanceCheckItem.
+type BalanceCheckItem struct {
+	// Item The object.
+	Item BalanceCheck `json:"item"`
+}
+
+// BalanceCheckList defines model for BalanceCheckList.
+type BalanceCheckList struct {
+	// Items The page, newest first.
+	Items []BalanceCheck `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
+// BalanceList defines model for BalanceList.
+type BalanceList struct {
+	// Items The page, newest first.
+	Items []Balance `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
+// BalanceTotal defines model for BalanceTotal.
+type BalanceTotal struct {
+	// Agreeing How many of them agree with the chain.
+	Agreeing int `json:"agreeing"`
+
+	// Amount The sum.
+	Amount Quantity `json:"amount"`
+
+	// Asset The coin or token.
+	Asset Asset `json:"asset"`
+
+	// Balances How many balances it sums.
+	Balances int `json:"balances"`
+
+	// BlockHeight The last confirmed block, which the sum is for. Null if there is none.
+	BlockHeight *int `json:"block_height"`
+
+	// ChainGID The chain.
+	ChainGID string `json:"chain_gid"`
+
+	// Differing How many differ.
+	Differing int `json:"differing"`
+
+	// Unchecked How many have not been looked up.
+	Unchecked int `json:"unchecked"`
+
+	// Unsupported How many the node can't give.
+	Unsupported int `json:"unsupported"`
+}
+
+// BalanceTotalList defines model for BalanceTotalList.
+type BalanceTotalList struct {
+	// Differing How many balances differ, on all the pages together.
+	Differing int `json:"differing"`
+
+	// Items The page: listed assets first, and then the newest.
+	Items []BalanceTotal `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
 }
 
 // Block defines model for Block.
@@ -951,7 +1152,7 @@ type Filter struct {
 	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
 	EntryKinds []string `json:"entry_kinds,omitempty,omitzero"`
 
-	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
+	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled, chain.resumed and balance.differs.
 	EventTypes []string `json:"event_types,omitempty,omitzero"`
 
 	// Internal For the deposit trigger: adds the deposits that have only an internal_amount.
@@ -984,7 +1185,7 @@ type FilterPatch struct {
 	// EntryKinds The kinds of entry that pass, such as native_transfer and token_transfer.
 	EntryKinds *[]string `json:"entry_kinds,omitempty"`
 
-	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled and chain.resumed.
+	// EventTypes The event types that an event trigger sends. Without it, all but Chainbell's own: channel.disabled, chain.stalled, chain.resumed and balance.differs.
 	EventTypes *[]string `json:"event_types,omitempty"`
 
 	// Internal For the deposit trigger: adds the deposits that have only an internal_amount.
@@ -1524,6 +1725,9 @@ type Rescan struct {
 	// ID The rescan's id.
 	ID string `json:"id"`
 
+	// IsAutomatic True if Chainbell started it, because a balance differed.
+	IsAutomatic bool `json:"is_automatic"`
+
 	// Status It is queued until an indexer first takes it.
 	Status string `json:"status"`
 
@@ -2049,6 +2253,105 @@ func (c *Client) GetAddress(ctx context.Context, value string, opts ...CallOptio
 func (c *Client) UpdateAddress(ctx context.Context, value string, body AddressPatch, opts ...CallOption) (*AddressItem, error) {
 	r := request{method: "PATCH", route: "/v1/addresses/{value}", options: opts, path: []string{value}, body: body}
 	return fetch[AddressItem](ctx, c, r)
+}
+
+// ListBalanceChecksParams is the query of [Client.ListBalanceChecks]. Zero values are left out.
+type ListBalanceChecksParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+}
+
+// ListBalanceChecks calls GET /v1/balance-checks. List the checks. The last 100 that have ended are kept.
+func (c *Client) ListBalanceChecks(ctx context.Context, params ListBalanceChecksParams, opts ...CallOption) (*BalanceCheckList, error) {
+	r := request{method: "GET", route: "/v1/balance-checks", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	return fetch[BalanceCheckList](ctx, c, r)
+}
+
+// CreateBalanceCheck calls POST /v1/balance-checks. Check every tracked address now. The chain's indexer looks each up, those with no entries too.
+func (c *Client) CreateBalanceCheck(ctx context.Context, body BalanceCheckInput, opts ...CallOption) (*BalanceCheckItem, error) {
+	r := request{method: "POST", route: "/v1/balance-checks", options: opts, body: body}
+	return fetch[BalanceCheckItem](ctx, c, r)
+}
+
+// CancelBalanceCheck calls DELETE /v1/balance-checks/{id}. Cancel a check. What it has compared stays, and one that has ended is left as it is.
+func (c *Client) CancelBalanceCheck(ctx context.Context, id string, opts ...CallOption) error {
+	r := request{method: "DELETE", route: "/v1/balance-checks/{id}", options: opts, path: []string{id}}
+	return c.do(ctx, r, nil)
+}
+
+// GetBalanceCheck calls GET /v1/balance-checks/{id}. Get a check and its progress.
+func (c *Client) GetBalanceCheck(ctx context.Context, id string, opts ...CallOption) (*BalanceCheckItem, error) {
+	r := request{method: "GET", route: "/v1/balance-checks/{id}", options: opts, path: []string{id}}
+	return fetch[BalanceCheckItem](ctx, c, r)
+}
+
+// ListBalancesParams is the query of [Client.ListBalances]. Zero values are left out.
+type ListBalancesParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only this chain's.
+	ChainGID string
+	// Only this address's, in any of its spellings.
+	Address string
+	// Only those in this asset.
+	AssetGID string
+	// Only those with this status.
+	Status string
+	// Give each amount as it was after this block. The balances must be on one chain.
+	AtHeight string
+}
+
+// ListBalances calls GET /v1/balances. List the balances. They come by asset, listed assets first. An address has one once it has an entry or has been looked up. With Accept: text/csv, the answer is all that match, not one page.
+func (c *Client) ListBalances(ctx context.Context, params ListBalancesParams, opts ...CallOption) (*BalanceList, error) {
+	r := request{method: "GET", route: "/v1/balances", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "chain_gid", params.ChainGID)
+	setQuery(r.query, "address", params.Address)
+	setQuery(r.query, "asset_gid", params.AssetGID)
+	setQuery(r.query, "status", params.Status)
+	setQuery(r.query, "at_height", params.AtHeight)
+	return fetch[BalanceList](ctx, c, r)
+}
+
+// ListBalancesCSV writes all that [Client.ListBalances] would give in pages, as CSV.
+func (c *Client) ListBalancesCSV(ctx context.Context, params ListBalancesParams, into io.Writer, opts ...CallOption) error {
+	_, err := c.ListBalances(ctx, params, append(opts, asCSV(into))...)
+	return err
+}
+
+// AcceptBalances calls POST /v1/balances/actions/accept. Accept differences. Each balance that differs starts anew from the node's figure at its checked block, as a wallet older than its tracking needs. That is never a deposit.
+func (c *Client) AcceptBalances(ctx context.Context, body AcceptBalancesInput, opts ...CallOption) (*AcceptedBalances, error) {
+	r := request{method: "POST", route: "/v1/balances/actions/accept", options: opts, body: body}
+	return fetch[AcceptedBalances](ctx, c, r)
+}
+
+// ListBalanceTotalsParams is the query of [Client.ListBalanceTotals]. Zero values are left out.
+type ListBalanceTotalsParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only this chain's.
+	ChainGID string
+	// Only this asset's.
+	AssetGID string
+}
+
+// ListBalanceTotals calls GET /v1/balances/totals. List the project's sum for each asset, and how many balances differ.
+func (c *Client) ListBalanceTotals(ctx context.Context, params ListBalanceTotalsParams, opts ...CallOption) (*BalanceTotalList, error) {
+	r := request{method: "GET", route: "/v1/balances/totals", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "chain_gid", params.ChainGID)
+	setQuery(r.query, "asset_gid", params.AssetGID)
+	return fetch[BalanceTotalList](ctx, c, r)
 }
 
 // ListBlockchainsParams is the query of [Client.ListBlockchains]. Zero values are left out.
@@ -2629,8 +2932,8 @@ type ListAuditLogParams struct {
 }
 
 // ListAuditLog calls GET /v1/workspaces/{id}/audit-log. List the workspace's entries. With Accept: text/csv, the answer is all that match, not one page. It is 503 while the database is down.
-func (c *Client) ListAuditLog(ctx context.Context, id string, params ListAuditLogParams, into io.Writer, opts ...CallOption) (*AuditEntryList, error) {
-	r := request{method: "GET", route: "/v1/workspaces/{id}/audit-log", options: opts, path: []string{id}, query: url.Values{}, into: into}
+func (c *Client) ListAuditLog(ctx context.Context, id string, params ListAuditLogParams, opts ...CallOption) (*AuditEntryList, error) {
+	r := request{method: "GET", route: "/v1/workspaces/{id}/audit-log", options: opts, path: []string{id}, query: url.Values{}}
 	setQuery(r.query, "limit", params.Limit)
 	setQuery(r.query, "cursor", params.Cursor)
 	setQuery(r.query, "since", params.Since)
@@ -2639,6 +2942,12 @@ func (c *Client) ListAuditLog(ctx context.Context, id string, params ListAuditLo
 	setQuery(r.query, "actor_id", params.ActorID)
 	setQuery(r.query, "object_id", params.ObjectID)
 	return fetch[AuditEntryList](ctx, c, r)
+}
+
+// ListAuditLogCSV writes all that [Client.ListAuditLog] would give in pages, as CSV.
+func (c *Client) ListAuditLogCSV(ctx context.Context, id string, params ListAuditLogParams, into io.Writer, opts ...CallOption) error {
+	_, err := c.ListAuditLog(ctx, id, params, append(opts, asCSV(into))...)
+	return err
 }
 
 // ListWorkspaceKeysParams is the query of [Client.ListWorkspaceKeys]. Zero values are left out.

@@ -8,9 +8,27 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 from ._transport import Transport
 
 
+class AcceptBalancesInput(TypedDict):
+    address: NotRequired["str"]
+    asset_gid: NotRequired["str"]
+    chain_gid: "str"
+    note: "str"
+
+
 class Accepted(TypedDict):
     accepted: "int"
     warnings: NotRequired["list[str]"]
+
+
+class AcceptedBalance(TypedDict):
+    accepted_at: "str"
+    amount: "Quantity"
+    block_height: "int"
+    note: "str"
+
+
+class AcceptedBalances(TypedDict):
+    accepted: "int"
 
 
 class Activity(TypedDict):
@@ -121,6 +139,100 @@ class Backlog(TypedDict):
     failed: "int"
     held: "int"
     pending: "int"
+
+
+class Balance(TypedDict):
+    accepted: "AcceptedBalance"
+    address: "str"
+    agreed_height: "int | None"
+    amount: "Quantity"
+    asset: "Asset"
+    block_height: "int | None"
+    chain_gid: "str"
+    checked_at: "str | None"
+    checked_height: "int | None"
+    difference: "Quantity"
+    is_rescanning: "bool"
+    label: "str"
+    status: "Literal['unchecked', 'agrees', 'differs', 'unsupported']"
+
+
+class BalanceCheck(TypedDict):
+    addresses_read: "int"
+    addresses_total: "int"
+    asset_gids: "list[str]"
+    chain_gid: "str"
+    checked: "int"
+    created_at: "str"
+    differences: "int"
+    error: "str | None"
+    failed: "int"
+    finished_at: "str | None"
+    gaps: "list[Gap]"
+    id: "str"
+    status: "Literal['queued', 'running', 'done', 'failed', 'cancelled']"
+    unsupported: "int"
+    waiting: "str | None"
+
+
+class BalanceCheckInput(TypedDict):
+    asset_gids: NotRequired["list[str]"]
+    chain_gid: "str"
+
+
+class BalanceCheckItem(TypedDict):
+    item: "BalanceCheck"
+
+
+class BalanceCheckList(TypedDict):
+    items: "list[BalanceCheck]"
+    meta: "Meta"
+
+
+class BalanceClaim(TypedDict):
+    chain_gid: "str"
+    hold_seconds: NotRequired["int"]
+    limit: NotRequired["int"]
+    requested_only: NotRequired["bool"]
+
+
+class BalanceList(TypedDict):
+    items: "list[Balance]"
+    meta: "Meta"
+
+
+class BalanceLookup(TypedDict):
+    address: "str"
+    asset_gid: "str"
+
+
+class BalanceReading(TypedDict):
+    address: "str"
+    amount: NotRequired["str"]
+    asset_gid: "str"
+    block_hash: NotRequired["str"]
+    block_height: NotRequired["int"]
+    chain_gid: "str"
+    reason: NotRequired["str"]
+    result: NotRequired["Literal['failed', 'unsupported']"]
+
+
+class BalanceTotal(TypedDict):
+    agreeing: "int"
+    amount: "Quantity"
+    asset: "Asset"
+    balances: "int"
+    block_height: "int | None"
+    chain_gid: "str"
+    differing: "int"
+    unchecked: "int"
+    unsupported: "int"
+
+
+class BalanceTotalList(TypedDict):
+    differing: "int"
+    items: "list[BalanceTotal]"
+    meta: "Meta"
 
 
 class Block(TypedDict):
@@ -302,6 +414,14 @@ class ChannelTLSPatch(TypedDict):
     ca: NotRequired["str | None"]
     client_certificate: NotRequired["str | None"]
     client_key: NotRequired["str | None"]
+
+
+class ClaimedBalances(TypedDict):
+    block_hash: "str | None"
+    block_height: "int | None"
+    has_more: "bool"
+    is_requested: "bool"
+    items: "list[BalanceLookup]"
 
 
 class ClaimedTurn(TypedDict):
@@ -755,6 +875,7 @@ class Rescan(TypedDict):
     found: "int"
     from_height: "int | None"
     id: "str"
+    is_automatic: "bool"
     status: "Literal['queued', 'running', 'done', 'failed', 'cancelled']"
     to_height: "int | None"
     txid: "str | None"
@@ -1052,6 +1173,34 @@ class Operations(Transport):
         """Stop tracking an address. One that is derived from an extended key is 409."""
         return cast("None", self._call("DELETE", "/v1/addresses/{value}", {"value": value}, {}, {"If-Match": if_match}))
 
+    def create_balance_check(self, body: BalanceCheckInput, *, idempotency_key: str | None = None) -> BalanceCheckItem:
+        """Check every tracked address now. The chain's indexer looks each up, those with no entries too."""
+        return cast("BalanceCheckItem", self._call("POST", "/v1/balance-checks", {}, {}, {"Idempotency-Key": idempotency_key}, body))
+
+    def list_balance_checks(self, *, limit: int | None = None) -> Iterator[BalanceCheck]:
+        """List the checks. The last 100 that have ended are kept."""
+        return cast("Iterator[BalanceCheck]", self._list("GET", "/v1/balance-checks", {}, {"limit": limit}, {}))
+
+    def get_balance_check(self, id: str) -> BalanceCheckItem:
+        """Get a check and its progress."""
+        return cast("BalanceCheckItem", self._call("GET", "/v1/balance-checks/{id}", {"id": id}, {}, {}))
+
+    def cancel_balance_check(self, id: str) -> None:
+        """Cancel a check. What it has compared stays, and one that has ended is left as it is."""
+        return cast("None", self._call("DELETE", "/v1/balance-checks/{id}", {"id": id}, {}, {}))
+
+    def list_balances(self, *, limit: int | None = None, chain_gid: str | None = None, address: str | None = None, asset_gid: str | None = None, status: Literal['unchecked', 'agrees', 'differs', 'unsupported'] | None = None, at_height: str | None = None) -> Iterator[Balance]:
+        """List the balances. They come by asset, listed assets first. An address has one once it has an entry or has been looked up. With Accept: text/csv, the answer is all that match, not one page."""
+        return cast("Iterator[Balance]", self._list("GET", "/v1/balances", {}, {"limit": limit, "chain_gid": chain_gid, "address": address, "asset_gid": asset_gid, "status": status, "at_height": at_height}, {}))
+
+    def accept_balances(self, body: AcceptBalancesInput, *, idempotency_key: str | None = None) -> AcceptedBalances:
+        """Accept differences. Each balance that differs starts anew from the node's figure at its checked block, as a wallet older than its tracking needs. That is never a deposit."""
+        return cast("AcceptedBalances", self._call("POST", "/v1/balances/actions/accept", {}, {}, {"Idempotency-Key": idempotency_key}, body))
+
+    def list_balance_totals(self, *, limit: int | None = None, chain_gid: str | None = None, asset_gid: str | None = None) -> Iterator[BalanceTotal]:
+        """List the project's sum for each asset, and how many balances differ."""
+        return cast("Iterator[BalanceTotal]", self._list("GET", "/v1/balances/totals", {}, {"limit": limit, "chain_gid": chain_gid, "asset_gid": asset_gid}, {}))
+
     def list_blockchains(self, *, limit: int | None = None) -> Iterator[Blockchain]:
         """List the chains, in the order of their ids."""
         return cast("Iterator[Blockchain]", self._list("GET", "/v1/blockchains", {}, {"limit": limit}, {}))
@@ -1111,6 +1260,14 @@ class Operations(Transport):
     def delete_previous_webhook_secret(self, id: str, *, if_match: str | None = None) -> None:
         """Stop signing with the previous secret now."""
         return cast("None", self._call("DELETE", "/v1/channels/{id}/webhook-secrets/previous", {"id": id}, {}, {"If-Match": if_match}))
+
+    def ingest_balances(self, body: BalanceReading) -> Accepted:
+        """Report what a node says, claimed or not. A reading is compared once its block is confirmed, and ignored if that is orphaned. The body is one reading, an array of them, or JSON Lines; one invalid reading refuses them all."""
+        return cast("Accepted", self._call("POST", "/v1/ingest/balances", {}, {}, {}, body))
+
+    def claim_balances(self, body: BalanceClaim) -> ClaimedBalances:
+        """Take balances to look up. Those of a requested check come first, then what has just moved, then idle addresses in turn. Ask every 2 seconds. A look-up is offered three times before it has failed."""
+        return cast("ClaimedBalances", self._call("POST", "/v1/ingest/balances/actions/claim", {}, {}, {}, body))
 
     def put_blockchain(self, gid: str, body: BlockchainInput) -> BlockchainItem:
         """Add or replace a chain. Records for a chain that isn't listed are refused."""
