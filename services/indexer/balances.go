@@ -201,7 +201,9 @@ func (c *balanceChecker) lookUp(ctx context.Context, claimed ingest.ClaimedBalan
 	return balances
 }
 
-func (c *balanceChecker) ask(ctx context.Context, n *node, confirmed *source.Header, lookups []ingest.BalanceLookup) []source.Balance {
+func (c *balanceChecker) ask(
+	ctx context.Context, n *node, confirmed *source.Header, lookups []ingest.BalanceLookup,
+) []source.Balance {
 	ctx, cancel := context.WithTimeout(ctx, source.LongestScan)
 	defer cancel()
 	balances, err := c.read(ctx, n.balances, confirmed, lookups)
@@ -212,7 +214,8 @@ func (c *balanceChecker) ask(ctx context.Context, n *node, confirmed *source.Hea
 	if failed >= 0 && !errors.Is(ctx.Err(), context.Canceled) {
 		n.balances.doubt()
 		c.warnings.Do(func() {
-			c.log.WarnContext(ctx, "a node failed to give a balance", "chain_gid", c.chain.GID, "node", n.label, "error", balances[failed].Err)
+			c.log.WarnContext(ctx, "a node failed to give a balance",
+				"chain_gid", c.chain.GID, "node", n.label, "error", balances[failed].Err)
 		})
 	}
 	return balances
@@ -220,7 +223,9 @@ func (c *balanceChecker) ask(ctx context.Context, n *node, confirmed *source.Hea
 
 const errNoBalances source.UnsupportedError = "this kind of node gives no balances"
 
-func (c *balanceChecker) read(ctx context.Context, r *reader, confirmed *source.Header, lookups []ingest.BalanceLookup) ([]source.Balance, error) {
+func (c *balanceChecker) read(
+	ctx context.Context, r *reader, confirmed *source.Header, lookups []ingest.BalanceLookup,
+) ([]source.Balance, error) {
 	balancer, ok := r.Source.(source.Balancer)
 	if !ok {
 		return nil, errNoBalances

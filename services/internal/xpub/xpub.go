@@ -45,7 +45,8 @@ const maxValueBytes = 8 << 10
 
 var (
 	// privateKey goes by the look, so that a mistyped private key gets the same warning. Its second kind is a single key (WIF).
-	privateKey = regexp.MustCompile(`(^|[^0-9A-Za-z])((?i:[xyztuv]prv|[LMt]tpv|[dt]gpv)[0-9A-Za-z]{50}|[569KLQTc][0-9A-Za-z]{50,51}($|[^0-9A-Za-z]))`)
+	privateKey = regexp.MustCompile(`(^|[^0-9A-Za-z])((?i:[xyztuv]prv|[LMt]tpv|[dt]gpv)[0-9A-Za-z]{50}|` +
+		`[569KLQTc][0-9A-Za-z]{50,51}($|[^0-9A-Za-z]))`)
 	// origin is what wallets put in front, as in [73c5da0a/84h/0h/0h].
 	origin = regexp.MustCompile(`^\[[0-9a-fA-F]{8}(/\d+['hH]?)*\]`)
 

@@ -53,7 +53,9 @@ func (s *node) latestBalances(ctx context.Context, lookups []ingest.BalanceLooku
 }
 
 // balancesAt takes a block, and the parameter that names it to the node.
-func (s *node) balancesAt(ctx context.Context, block source.Header, parameter any, lookups []ingest.BalanceLookup) ([]source.Balance, error) {
+func (s *node) balancesAt(
+	ctx context.Context, block source.Header, parameter any, lookups []ingest.BalanceLookup,
+) ([]source.Balance, error) {
 	chain := s.chain.Load()
 	balances := make([]source.Balance, len(lookups))
 	var (

@@ -2,7 +2,6 @@ package solana
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -131,7 +130,7 @@ func (s *node) readLamports(ctx context.Context, lookups []ingest.BalanceLookup,
 // sumTokenAccounts adds up an owner's accounts of one mint, of which it may have any number.
 func sumTokenAccounts(answer rpc.Answer[atSlot[tokenAccount]]) source.Balance {
 	switch {
-	case errors.Is(answer.Err, rpc.ErrRefused) && rpc.Code(answer.Err) == invalidParams && rpc.Says(answer.Err.Error(), "mint", "token program"):
+	case rpc.Code(answer.Err) == invalidParams && rpc.Says(answer.Err.Error(), "mint", "token program"):
 		return source.Balance{Err: source.ErrNotAToken}
 	case answer.Err != nil:
 		return source.Balance{Err: answer.Err}
