@@ -52,6 +52,12 @@ tasks:
     desc: The producer's model-based test over 100,000 seeded histories
     cmd: CHAINBELL_MODEL_HISTORIES=100000 CHAINBELL_MODEL_LIVE_HISTORIES=500 go test -count=1 -timeout 1h -run Model ./services/producer
 
+  test:payments:
+    desc: The rules of invoices and payouts over 20,000 seeded histories
+    env:
+      CHAINBELL_TEST_THOROUGH: 1
+    cmd: go test -count=1 -run OverSeededHistories ./services/internal/ledger
+
   test:nodes:
     desc: The indexers' balance proofs, against those of geth, anvil and litecoind that are on PATH, and the tests that wait a real minute
     env:

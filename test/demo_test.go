@@ -41,6 +41,8 @@ func TestDemoStaysWithSomethingOfEverything(t *testing.T) {
 	}
 	api.Await("/channels", `items.#(status=="disabled")#.disabled_reason`, `["attempts_exhausted"]`)
 	api.Await("/webhooks/deliveries?limit=1&status=delivered", "items.#", "1")
+	api.Await("/invoices", "items.#.status", `["pending","underpaid","pending","confirmed"]`)
+	api.Await("/payouts", "items.#.status", `["unseen","confirmed"]`)
 	api.Await("/stats", "item.tips.0.chain_gid", harness.Ethereum)
 	listed := harness.Run(t, nil, "subscriptions", "list", "--data-dir", demo.Printed(`--data-dir (\S+)\n`))
 	for _, trigger := range []string{" deposit ", " mempool ", " block ", " block+3 ", " network "} {

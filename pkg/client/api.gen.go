@@ -1252,6 +1252,159 @@ type InvitedMember struct {
 	Item Member `json:"item"`
 }
 
+// Invoice defines model for Invoice.
+type Invoice struct {
+	// Address Where to pay, in its one form.
+	Address string `json:"address"`
+
+	// Amount What is asked, in base units.
+	Amount string `json:"amount"`
+
+	// AssetGID What to pay in.
+	AssetGID string `json:"asset_gid"`
+
+	// ChainGID The asset's chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CreatedAt When it was made.
+	CreatedAt time.Time `json:"created_at"`
+
+	// Deposits Up to 100, oldest first. The amounts count the others too.
+	Deposits []InvoiceDeposit `json:"deposits"`
+
+	// ExpiresAt The last moment at which a payment is on time.
+	ExpiresAt time.Time `json:"expires_at"`
+
+	// ID The invoice's id. It is random, and whoever has it can open the payer's page.
+	ID string `json:"id"`
+
+	// IsReversed True while a reorganisation has left a confirmed invoice without its confirmed money.
+	IsReversed bool `json:"is_reversed"`
+
+	// LateAmount The sum of the deposits in a block that came after expires_at or after a final status.
+	LateAmount string `json:"late_amount"`
+
+	// Memo What a payment must carry, in any letter case. With null, any payment counts.
+	Memo *string `json:"memo"`
+
+	// Metadata The project's own JSON object, or null.
+	Metadata json.RawMessage `json:"metadata"`
+
+	// OmittedDeposits How many more it has.
+	OmittedDeposits int `json:"omitted_deposits"`
+
+	// PaymentURL The payer's page.
+	PaymentURL string `json:"payment_url"`
+
+	// ReceivedAmount The sum of the deposits that are on time and in a block.
+	ReceivedAmount string `json:"received_amount"`
+
+	// Revision Rises with every change, also across a restore. Keep the highest.
+	Revision int `json:"revision"`
+
+	// Status The last three are final. Deliver the goods on confirmed.
+	Status string `json:"status"`
+
+	// Tolerance How far short of the amount still covers it.
+	Tolerance string `json:"tolerance"`
+
+	// UpdatedAt When it last changed.
+	UpdatedAt time.Time `json:"updated_at"`
+
+	// XpubID The extended key that gave the address, or null.
+	XpubID *string `json:"xpub_id"`
+}
+
+// InvoiceDeposit defines model for InvoiceDeposit.
+type InvoiceDeposit struct {
+	// Address The project's address, in its one form.
+	Address string `json:"address"`
+
+	// Amount What came from outside the project, and is safe to credit.
+	Amount Quantity `json:"amount"`
+
+	// Asset What was gained.
+	Asset Asset `json:"asset"`
+
+	// BlockHeight Null for a transaction from the mempool.
+	BlockHeight *int `json:"block_height"`
+
+	// ChainGID The chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CreatedAt The transaction's own time.
+	CreatedAt time.Time `json:"created_at"`
+
+	// FromAddresses The first 20 addresses that sent it.
+	FromAddresses []string `json:"from_addresses"`
+
+	// InternalAmount What came from the project's own addresses, or from a conversion.
+	InternalAmount Quantity `json:"internal_amount"`
+
+	// IsLate True if it counts in late_amount, and not in received_amount.
+	IsLate bool `json:"is_late"`
+
+	// Key chain_gid/txid/address/asset_gid, each in its one form. Hold one credit for each key.
+	Key string `json:"key"`
+
+	// Label That address's label.
+	Label string `json:"label"`
+
+	// Memo The transaction's memo, cut to 4 KiB, or null.
+	Memo *string `json:"memo"`
+
+	// Revision Rises with every change, also across a restore. Keep the highest of each key.
+	Revision int `json:"revision"`
+
+	// State Its transaction's state. Credit only a confirmed one. A webhook says reversed of one that was corrected to nothing.
+	State string `json:"state"`
+
+	// Txid The transaction, in its one form.
+	Txid string `json:"txid"`
+}
+
+// InvoiceInput defines model for InvoiceInput.
+type InvoiceInput struct {
+	// Address A tracked address. It has one open invoice, or several with different memos. Give this or xpub_id.
+	Address string `json:"address,omitempty,omitzero"`
+
+	// Amount In base units, as a string of digits.
+	Amount string `json:"amount"`
+
+	// AssetGID A CAIP-19 asset id, which also names the chain.
+	AssetGID string `json:"asset_gid"`
+
+	// ExpiresAt The last moment at which a payment is on time.
+	ExpiresAt time.Time `json:"expires_at"`
+
+	// Memo What a payment must carry: up to 256 bytes, or 80 on Bitcoin. An EVM token's transfers carry none.
+	Memo string `json:"memo,omitempty,omitzero"`
+
+	// Metadata Your own JSON object, of up to 16 KiB. The payer never sees it.
+	Metadata json.RawMessage `json:"metadata,omitempty,omitzero"`
+
+	// Tolerance How far short of the amount still covers it, in base units. By default 0.
+	Tolerance string `json:"tolerance,omitempty,omitzero"`
+
+	// XpubID An extended key, whose next unused address the invoice gets. This is the safer way, since on a reused address a late payer pays the newer invoice.
+	XpubID string `json:"xpub_id,omitempty,omitzero"`
+}
+
+// InvoiceItem defines model for InvoiceItem.
+type InvoiceItem struct {
+	// Item The object.
+	Item Invoice `json:"item"`
+}
+
+// InvoiceList defines model for InvoiceList.
+type InvoiceList struct {
+	// Items The page, newest first.
+	Items []Invoice `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
 // Key defines model for Key.
 type Key struct {
 	// AllowedCIDRs The ranges that it works from; empty for any.
@@ -1570,6 +1723,99 @@ type PasswordReset struct {
 	ResetURL string `json:"reset_url"`
 }
 
+// Payout defines model for Payout.
+type Payout struct {
+	// BlockHeight Null while it has no block.
+	BlockHeight *int `json:"block_height"`
+
+	// ChainGID Its chain.
+	ChainGID string `json:"chain_gid"`
+
+	// CreatedAt When it was registered.
+	CreatedAt time.Time `json:"created_at"`
+
+	// FromAddress The sender, as given or learnt, or null.
+	FromAddress *string `json:"from_address"`
+
+	// ID The payout's id.
+	ID string `json:"id"`
+
+	// IsDeposit True if what it pays to the project's own addresses counts as a deposit's amount.
+	IsDeposit bool `json:"is_deposit"`
+
+	// IsStuck True while it has no block, and no confirmed rival, after stuck_after.
+	IsStuck bool `json:"is_stuck"`
+
+	// Nonce The sender's nonce, as given or learnt, or null.
+	Nonce *int `json:"nonce"`
+
+	// Reference The project's own name for it, or null.
+	Reference *string `json:"reference"`
+
+	// ReplacedBy The txid of the confirmed rival, or null.
+	ReplacedBy *string `json:"replaced_by"`
+
+	// Revision Rises with every change, also across a restore. Keep the highest.
+	Revision int `json:"revision"`
+
+	// Spends The outputs that it spends, as given or learnt, each as txid:vout.
+	Spends []string `json:"spends"`
+
+	// Status unseen: in no block and not in the mempool, though it may yet be mined. failed: confirmed, but reverted. replaced: a rival is confirmed.
+	Status string `json:"status"`
+
+	// StuckAfter In seconds from created_at.
+	StuckAfter int `json:"stuck_after"`
+
+	// Txid Its transaction, in its one form.
+	Txid string `json:"txid"`
+
+	// UpdatedAt When it last changed.
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// PayoutInput defines model for PayoutInput.
+type PayoutInput struct {
+	// ChainGID A CAIP-2 chain id.
+	ChainGID string `json:"chain_gid"`
+
+	// FromAddress With nonce, what identifies a rival on an EVM chain. They are learnt from the mempool otherwise.
+	FromAddress string `json:"from_address,omitempty,omitzero"`
+
+	// IsDeposit Set this when one customer withdraws to another's address, so that the transfer counts as a deposit's amount.
+	IsDeposit bool `json:"is_deposit,omitempty,omitzero"`
+
+	// Nonce The sender's nonce.
+	Nonce *int `json:"nonce,omitempty"`
+
+	// Reference Your own name for it, of up to 256 bytes.
+	Reference string `json:"reference,omitempty,omitzero"`
+
+	// Spends What identifies a rival on Bitcoin: the outputs that it spends, each as txid:vout.
+	Spends []string `json:"spends,omitempty,omitzero"`
+
+	// StuckAfter Seconds without a block after which it is stuck. By default 1,800.
+	StuckAfter *int `json:"stuck_after,omitempty"`
+
+	// Txid The transaction. One that is registered already is 409.
+	Txid string `json:"txid"`
+}
+
+// PayoutItem defines model for PayoutItem.
+type PayoutItem struct {
+	// Item The object.
+	Item Payout `json:"item"`
+}
+
+// PayoutList defines model for PayoutList.
+type PayoutList struct {
+	// Items The page, newest first.
+	Items []Payout `json:"items"`
+
+	// Meta How to go on.
+	Meta Meta `json:"meta"`
+}
+
 // PortalLink defines model for PortalLink.
 type PortalLink struct {
 	// ExpiresAt When the link, and the sign-in that it starts, stop working.
@@ -1642,6 +1888,66 @@ type ProjectList struct {
 	Meta Meta `json:"meta"`
 }
 
+// PublicInvoice defines model for PublicInvoice.
+type PublicInvoice struct {
+	// Address Where to pay.
+	Address string `json:"address"`
+
+	// Amount What is asked, in base units.
+	Amount string `json:"amount"`
+
+	// Asset Its symbol and decimals, if it is a coin or a listed token.
+	Asset Asset `json:"asset"`
+
+	// AssetGID What to pay in.
+	AssetGID string `json:"asset_gid"`
+
+	// ChainGID The chain to pay on.
+	ChainGID string `json:"chain_gid"`
+
+	// DueAmount What is left to pay.
+	DueAmount string `json:"due_amount"`
+
+	// ExpiresAt The last moment at which a payment is on time.
+	ExpiresAt time.Time `json:"expires_at"`
+
+	// ID The invoice's id.
+	ID string `json:"id"`
+
+	// IsPayable True while money is due, expires_at has not passed and the address is tracked. Show the address only then.
+	IsPayable bool `json:"is_payable"`
+
+	// IsReversed True while a confirmed invoice's payment has lost its block.
+	IsReversed bool `json:"is_reversed"`
+
+	// LateAmount What came too late to count.
+	LateAmount string `json:"late_amount"`
+
+	// Memo What the payment must carry, or null.
+	Memo *string `json:"memo"`
+
+	// MempoolAmount What has been sent on time and waits for a block.
+	MempoolAmount string `json:"mempool_amount"`
+
+	// Network That chain's name.
+	Network string `json:"network"`
+
+	// ReceivedAmount What has come on time and is in a block.
+	ReceivedAmount string `json:"received_amount"`
+
+	// Status The last three are final.
+	Status string `json:"status"`
+
+	// WalletLink A BIP 21, EIP-681 or Solana Pay link for the due amount. Null if it is not payable, or the chain has no such standard. Only Solana's carries the memo.
+	WalletLink *string `json:"wallet_link"`
+}
+
+// PublicInvoiceItem defines model for PublicInvoiceItem.
+type PublicInvoiceItem struct {
+	// Item The object.
+	Item PublicInvoice `json:"item"`
+}
+
 // Quantity defines model for Quantity.
 type Quantity struct {
 	// Base In the asset's smallest unit.
@@ -1661,6 +1967,15 @@ type QueuedDelivery struct {
 type QueuedNotification struct {
 	// NotificationID The notification's id.
 	NotificationID string `json:"notification_id"`
+}
+
+// RegisteredPayout defines model for RegisteredPayout.
+type RegisteredPayout struct {
+	// Item The object.
+	Item Payout `json:"item"`
+
+	// Warnings What may keep its status from being right.
+	Warnings []string `json:"warnings,omitempty,omitzero"`
 }
 
 // ReplayInput defines model for ReplayInput.
@@ -2517,6 +2832,46 @@ func (c *Client) SkipBlocks(ctx context.Context, chainGID string, body Heights, 
 	return fetch[CoverageAnswer](ctx, c, r)
 }
 
+// ListInvoicesParams is the query of [Client.ListInvoices]. Zero values are left out.
+type ListInvoicesParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only those with this status.
+	Status string
+	// Only those on this address.
+	Address string
+}
+
+// ListInvoices calls GET /v1/invoices. List the invoices.
+func (c *Client) ListInvoices(ctx context.Context, params ListInvoicesParams, opts ...CallOption) (*InvoiceList, error) {
+	r := request{method: "GET", route: "/v1/invoices", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "status", params.Status)
+	setQuery(r.query, "address", params.Address)
+	return fetch[InvoiceList](ctx, c, r)
+}
+
+// CreateInvoice calls POST /v1/invoices. Create an invoice. Send the payer to its payment_url.
+func (c *Client) CreateInvoice(ctx context.Context, body InvoiceInput, opts ...CallOption) (*InvoiceItem, error) {
+	r := request{method: "POST", route: "/v1/invoices", options: opts, body: body}
+	return fetch[InvoiceItem](ctx, c, r)
+}
+
+// GetInvoice calls GET /v1/invoices/{id}. Get an invoice.
+func (c *Client) GetInvoice(ctx context.Context, id string, opts ...CallOption) (*InvoiceItem, error) {
+	r := request{method: "GET", route: "/v1/invoices/{id}", options: opts, path: []string{id}}
+	return fetch[InvoiceItem](ctx, c, r)
+}
+
+// CancelInvoice calls POST /v1/invoices/{id}/actions/cancel. Cancel an invoice that is pending or underpaid. One that is paid, confirmed or expired is 409.
+func (c *Client) CancelInvoice(ctx context.Context, id string, opts ...CallOption) (*InvoiceItem, error) {
+	r := request{method: "POST", route: "/v1/invoices/{id}/actions/cancel", options: opts, path: []string{id}}
+	return fetch[InvoiceItem](ctx, c, r)
+}
+
 // ListNotificationsParams is the query of [Client.ListNotifications]. Zero values are left out.
 type ListNotificationsParams struct {
 	// The most items to return.
@@ -2572,6 +2927,37 @@ func (c *Client) ResendNotification(ctx context.Context, id string, opts ...Call
 	return fetch[QueuedNotification](ctx, c, r)
 }
 
+// ListPayoutsParams is the query of [Client.ListPayouts]. Zero values are left out.
+type ListPayoutsParams struct {
+	// The most items to return.
+	Limit int
+	// The next_cursor of the page before.
+	Cursor string
+	// Only those with this status.
+	Status string
+}
+
+// ListPayouts calls GET /v1/payouts. List the payouts.
+func (c *Client) ListPayouts(ctx context.Context, params ListPayoutsParams, opts ...CallOption) (*PayoutList, error) {
+	r := request{method: "GET", route: "/v1/payouts", options: opts, query: url.Values{}}
+	setQuery(r.query, "limit", params.Limit)
+	setQuery(r.query, "cursor", params.Cursor)
+	setQuery(r.query, "status", params.Status)
+	return fetch[PayoutList](ctx, c, r)
+}
+
+// CreatePayout calls POST /v1/payouts. Register a payout, before or after it is mined. Chainbell signs and broadcasts nothing.
+func (c *Client) CreatePayout(ctx context.Context, body PayoutInput, opts ...CallOption) (*RegisteredPayout, error) {
+	r := request{method: "POST", route: "/v1/payouts", options: opts, body: body}
+	return fetch[RegisteredPayout](ctx, c, r)
+}
+
+// GetPayout calls GET /v1/payouts/{id}. Get a payout.
+func (c *Client) GetPayout(ctx context.Context, id string, opts ...CallOption) (*PayoutItem, error) {
+	r := request{method: "GET", route: "/v1/payouts/{id}", options: opts, path: []string{id}}
+	return fetch[PayoutItem](ctx, c, r)
+}
+
 // DeleteProject calls DELETE /v1/projects/{id}. Delete a project. Its keys, channels, subscriptions and addresses go with it.
 func (c *Client) DeleteProject(ctx context.Context, id string, opts ...CallOption) error {
 	r := request{method: "DELETE", route: "/v1/projects/{id}", options: opts, path: []string{id}}
@@ -2622,6 +3008,12 @@ func (c *Client) RevokeProjectKey(ctx context.Context, id string, keyID string, 
 func (c *Client) CreatePortalLink(ctx context.Context, id string, body PortalLinkInput, opts ...CallOption) (*PortalLinkItem, error) {
 	r := request{method: "POST", route: "/v1/projects/{id}/portal-links", options: opts, path: []string{id}, body: body}
 	return fetch[PortalLinkItem](ctx, c, r)
+}
+
+// GetPublicInvoice calls GET /v1/public/invoices/{id}. Get what a payer needs of an invoice. It takes no key, any web page may call it, and each caller's rate is limited.
+func (c *Client) GetPublicInvoice(ctx context.Context, id string, opts ...CallOption) (*PublicInvoiceItem, error) {
+	r := request{method: "GET", route: "/v1/public/invoices/{id}", options: opts, path: []string{id}}
+	return fetch[PublicInvoiceItem](ctx, c, r)
 }
 
 // ListRescansParams is the query of [Client.ListRescans]. Zero values are left out.

@@ -19,6 +19,8 @@ type OutboundEvent struct {
 	Transaction *TransactionData `json:"-"` // "transaction.created" and "transaction.status.updated"
 	Wallet      *WalletData      `json:"-"` // "wallet.created"
 	Balance     *BalanceData     `json:"-"` // "balance.updated"
+	Invoice     *Invoice         `json:"-"` // "invoice.updated" and "invoice.reversed"
+	Payout      *Payout          `json:"-"` // "payout.updated"
 
 	// EventID and DeliveryID come from headers, which the signature does not cover. Only a handler sets them.
 	EventID    string `json:"-"` // the same on every retry: drop repeats by it
@@ -90,6 +92,12 @@ func ParseOutbound(body []byte) (OutboundEvent, error) {
 	case "transaction.created", "transaction.status.updated":
 		e.Transaction = new(TransactionData)
 		err = json.Unmarshal(e.Data, e.Transaction)
+	case "invoice.updated", "invoice.reversed":
+		e.Invoice = new(Invoice)
+		err = json.Unmarshal(e.Data, e.Invoice)
+	case "payout.updated":
+		e.Payout = new(Payout)
+		err = json.Unmarshal(e.Data, e.Payout)
 	case "wallet.created":
 		e.Wallet = new(WalletData)
 		err = json.Unmarshal(e.Data, e.Wallet)

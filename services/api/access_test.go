@@ -18,6 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -58,8 +59,12 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	rescan := itemOf[model.Rescan](r.api("POST /rescans", `{"chain_gid":"eip155:1","from_height":1,"to_height":9}`).want(201)).ID
 	balanceCheck := itemOf[model.BalanceCheck](r.api("POST /balance-checks", `{"chain_gid":"eip155:1"}`).want(201)).ID
 	xpub := itemOf[model.Xpub](r.api("POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1}`).want(201)).ID
+	invoiceBody := `{"xpub_id":"` + xpub + `","asset_gid":"eip155:1/slip44:60","amount":"1","expires_at":"2199-01-01T00:00:00Z"}`
+	invoice := itemOf[ledger.Invoice](r.api("POST /invoices", invoiceBody).want(201)).ID
+	payout := itemOf[ledger.Payout](r.api("POST /payouts", `{"chain_gid":"eip155:1","txid":"0xabc2"}`).want(201)).ID
 
 	paths := strings.NewReplacer(
+		"/invoices/{id}", "/invoices/"+invoice, "/payouts/{id}", "/payouts/"+payout,
 		"/rescans/{id}", "/rescans/"+rescan, "/xpubs/{id}", "/xpubs/"+xpub,
 		"/balance-checks/{id}", "/balance-checks/"+balanceCheck,
 		"/channels/{id}", "/channels/"+channel, "/subscriptions/{id}", "/subscriptions/"+subscription, "{value}", alice,
@@ -69,6 +74,8 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 		"/projects/{id}", project, "/workspaces/{id}", workspace,
 	)
 	bodies := map[string]string{
+		"createInvoice":      invoiceBody,
+		"createPayout":       `{"chain_gid":"eip155:1","txid":"0xabc3"}`,
 		"createChannel":      `{"config":{"url":"https://other.example.com"}}`,
 		"createSubscription": `{"channel_id":"` + channel + `","trigger":{"kind":"network"}}`,
 		"createAddress":      `{"value":"` + bob + `"}`,
@@ -95,6 +102,10 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	check(json.Unmarshal(must(OpenAPI("test")), &document))
 	for path, methods := range document.Paths {
 		for method, op := range methods {
+			// It is the one route that takes no key.
+			if op.ID == "getPublicInvoice" {
+				continue
+			}
 			op.request = strings.ToUpper(method) + " " + paths.Replace(strings.TrimPrefix(path, "/v1"))
 			if op.ID == "rewindChain" {
 				op.request += "?from_height=1"
@@ -110,7 +121,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	}
 	last := []string{"getEventType", "deleteEventType", "deleteOutbound", "cancelRescan", "deleteXpub", "disableChannel", "deleteSubscription", "deleteAddress", "deleteChannel", "revokeProjectKey", "revokeWorkspaceKey", "removeMember", "deleteProject"}
 	slices.SortFunc(operations, func(a, b documented) int { return slices.Index(last, a.ID) - slices.Index(last, b.ID) })
-	return operations, []string{channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, balanceCheck, rescan, xpub}
+	return operations, []string{invoice, payout, channel, subscription, alice, "private label", hook, notification, delivery, r.ProjectID, projectKey, workspaceKey, member, balanceCheck, rescan, xpub}
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {

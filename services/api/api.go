@@ -26,7 +26,9 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/gateway"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
+	"github.com/chainbell/chainbell/services/api/internal/invoices"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/payouts"
 	"github.com/chainbell/chainbell/services/api/internal/reference"
 	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -159,12 +161,17 @@ func build(cfg Config) (*Service, error) {
 	rescanning := &rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest}
 	s.balances = &balances.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Rescans: rescanning}
 	for _, routes := range []interface{ Register(*rest.Router) }{
-		&addresses.API{Catalog: cfg.Catalog},
+		&addresses.API{Catalog: cfg.Catalog, History: cfg.History},
 		&xpubs.API{Catalog: cfg.Catalog},
 		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs, MaxPerProject: cfg.MaxChannels},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		&transactions.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
+		&invoices.API{
+			Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Ingest: s.ingest,
+			PublicURL: cfg.PublicURL, Proxies: cfg.TrustedProxies, Now: cfg.now,
+		},
+		&payouts.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},
 		rescanning,
 		s.balances,
 		s.ingest,

@@ -40,6 +40,8 @@ type chainApplier struct {
 	resumed *pb.ChainUpdate
 	// lastAt is the time of the last message applied.
 	lastAt int64
+	// toldClock is the last clock that this applier published.
+	toldClock *chain.Clock
 
 	stored storedBlocks
 	// readBlocks holds the reports that reportsElsewhere has read, by block and txid.

@@ -65,6 +65,7 @@ func (a *chainApplier) follow(ctx context.Context, step chain.Step, firings []fi
 	if len(step.Heads) > 0 {
 		a.rules.Judged()
 	}
+	a.tellClock(step.Status)
 	return a.out.flush(ctx)
 }
 

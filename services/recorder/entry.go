@@ -92,6 +92,9 @@ func splitBatch(b *pb.Batch) (singles []*pb.Batch) {
 	for one := range slices.Chunk(facts.GetTransactions(), 1) {
 		singles = append(singles, &pb.Batch{Records: b.GetRecords(), Facts: &pb.Facts{ChainGid: facts.GetChainGid(), Transactions: one}})
 	}
+	if facts.GetClock() != nil {
+		singles = append(singles, &pb.Batch{Facts: &pb.Facts{ChainGid: facts.GetChainGid(), Clock: facts.GetClock()}})
+	}
 	for one := range slices.Chunk(b.GetDeliveries(), 1) {
 		singles = append(singles, &pb.Batch{Records: b.GetRecords(), Bodies: b.GetBodies(), Deliveries: one})
 	}

@@ -66,6 +66,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	every(0, "answer the other services", s.answer)
 	every(0, "publish the outbox", s.publishOutbox)
+	every(lookEvery, "expire invoices and find stuck payouts", s.meetDeadlines)
 	every(lookEvery, "see how far the history is", s.noteProgress)
 	every(lookEvery, "send the parked retries of enabled channels", s.newHastener())
 	every(time.Second, "trim the duplicate window", trim)

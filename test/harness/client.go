@@ -35,7 +35,7 @@ func (in *Installation) NewProject() (string, Client) {
 	id := in.Management().Must(201, "POST", "/workspaces/"+in.WorkspaceID+"/projects", `{"name":"another"}`).Get("item.id").Str
 	key := in.Management().Must(201, "POST", "/projects/"+id+"/keys", `{"name":"all","permissions":[
 		"api:channel:read","api:channel:write","api:subscription:write","api:address:read","api:address:write","api:address:delete","api:notification:read",
-		"api:notification:write","api:transaction:read","api:webhook:read","api:webhook:write"]}`).Get("key").Str
+		"api:notification:write","api:transaction:read","api:webhook:read","api:webhook:write","api:invoice:read","api:invoice:write"]}`).Get("key").Str
 	return id, Client{in.URL, key, in.t}
 }
 

@@ -41,6 +41,9 @@ actions:
   - description: Height 0 is a height.
     target: $.components.schemas.RescanInput.properties['from_height','to_height']
     update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}
+  - description: Nonce 0 is a nonce.
+    target: $.components.schemas.PayoutInput.properties['nonce','stuck_after']
+    update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}
   - description: A chain with no block read has no coverage, which is not one from 0 to 0.
     target: $.components.schemas.Coverage
     update: {x-go-type-skip-optional-pointer: false}

@@ -76,6 +76,8 @@ export type OutboundEvent =
   | Event<"transaction.status.updated", CustodyTransaction & StatusChange>
   | Event<"wallet.created", Wallet>
   | Event<"balance.updated", { vaultAccountId: string; assetId: string }>
+  | Event<"invoice.updated" | "invoice.reversed", Invoice>
+  | Event<"payout.updated", Payout>
   | Event<"channel.disabled", { channelId: string; name: string; reason: string }>
   | Event<"chain.stalled" | "chain.resumed", { chainGid: string; blockHeight: number; reason: string }>
   | Event<"balance.differs", BalanceDiffers>
@@ -90,6 +92,10 @@ export interface BalanceDiffers {
   fromHeight: number;
   toHeight: number;
 }
+
+/** Events may come out of order, so of each invoice or payout keep the highest `revision`. */
+export type Invoice = components["schemas"]["Invoice"];
+export type Payout = components["schemas"]["Payout"];
 
 export type CustodyStatus =
   "Submitted" | "PendingSignature" | "Broadcasting" | "Confirming" | "Completed" | "Failed" | "Cancelled";

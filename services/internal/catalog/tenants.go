@@ -67,6 +67,7 @@ func (t KeyType) Permissions() []string {
 			"api:subscription:read", "api:subscription:write", "api:subscription:delete",
 			"api:address:read", "api:address:write", "api:address:delete",
 			"api:notification:read", "api:notification:write", "api:webhook:read", "api:webhook:write",
+			"api:invoice:read", "api:invoice:write",
 			"api:transaction:read", "api:blockchain:read",
 		}
 	case KeyManagement:

@@ -15,10 +15,25 @@ const (
 	ChainStalled    = "chain.stalled"
 	ChainResumed    = "chain.resumed"
 	BalanceDiffers  = "balance.differs"
+	InvoiceUpdated  = "invoice.updated"
+	InvoiceReversed = "invoice.reversed"
+	PayoutUpdated   = "payout.updated"
 )
 
 // Own are Chainbell's own types. They reach only a subscription that names them, and never the outbound endpoint.
 var Own = []Type{
+	{
+		Name: InvoiceUpdated, Description: "An invoice's status, amounts or deposits have changed.",
+		EntityType: "invoice", EntityFields: []string{"id"}, Fields: itemFields,
+	},
+	{
+		Name: InvoiceReversed, Description: "A reorganisation has taken back the money of a confirmed invoice.",
+		EntityType: "invoice", EntityFields: []string{"id"}, Fields: itemFields,
+	},
+	{
+		Name: PayoutUpdated, Description: "A payout's status has changed, or it is stuck.",
+		EntityType: "payout", EntityFields: []string{"id"}, Fields: itemFields,
+	},
 	{
 		Name: ChannelDisabled, Description: "Chainbell has disabled one of the project's channels.",
 		EntityType: "channel", EntityFields: []string{"channelId"},
@@ -38,6 +53,9 @@ var Own = []Type{
 		Fields: []Field{{Name: "chainGid", Kind: Text}, {Name: "address", Kind: Text}, {Name: "assetGid", Kind: Text}},
 	},
 }
+
+// itemFields are those of an event whose data is an object as the API shows it.
+var itemFields = []Field{{Name: "id", Kind: Text}, {Name: "status", Kind: Text}}
 
 var chainFields = []Field{{Name: "chainGid", Kind: Text}, {Name: "reason", Kind: Text}}
 

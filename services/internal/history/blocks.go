@@ -28,10 +28,11 @@ func blockKey(chainGID, blockHash string, cohort pb.Cohort) int64 {
 type chainFacts struct {
 	depths, states map[int64]*pb.BlockFact
 	tips           map[int64]*pb.TipFact
+	clocks         map[string]*pb.ClockFact
 }
 
 func newChainFacts() chainFacts {
-	return chainFacts{map[int64]*pb.BlockFact{}, map[int64]*pb.BlockFact{}, map[int64]*pb.TipFact{}}
+	return chainFacts{map[int64]*pb.BlockFact{}, map[int64]*pb.BlockFact{}, map[int64]*pb.TipFact{}, map[string]*pb.ClockFact{}}
 }
 
 func (c chainFacts) add(facts *pb.Facts) {
@@ -48,9 +49,12 @@ func (c chainFacts) add(facts *pb.Facts) {
 	if facts.GetTip() != nil {
 		keepLatest(c.tips, key(facts.GetChainGid()), facts.GetTip())
 	}
+	if facts.GetClock() != nil {
+		keepLatest(c.clocks, text(facts.GetChainGid()), facts.GetClock())
+	}
 }
 
-func keepLatest[F interface{ GetRevision() int64 }](facts map[int64]F, name int64, fact F) {
+func keepLatest[K comparable, F interface{ GetRevision() int64 }](facts map[K]F, name K, fact F) {
 	kept, ok := facts[name]
 	if !ok || fact.GetRevision() > kept.GetRevision() {
 		facts[name] = fact
@@ -79,6 +83,9 @@ func (c chainFacts) store(ctx context.Context, t *tx) (moved []transactionID, er
 		if err := t.SetTip(ctx, chain, c.tips[chain].GetRevision(), c.tips[chain].GetRank()); err != nil {
 			return nil, err
 		}
+	}
+	if err := storeClocks(ctx, t, c.clocks); err != nil {
+		return nil, err
 	}
 	for _, block := range slices.Sorted(maps.Keys(c.states)) {
 		changed, err := t.SetBlockState(ctx, int64(c.states[block].GetState()), c.states[block].GetRevision(), block)

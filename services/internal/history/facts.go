@@ -127,6 +127,10 @@ func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) e
 		}
 		settled = append(settled, r)
 	}
+	payments, err := w.beginPayments(ctx, t, settled)
+	if err != nil {
+		return err
+	}
 	for _, r := range settled {
 		if err := w.tellDeposits(ctx, t, r); err != nil {
 			return err
@@ -140,7 +144,10 @@ func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) e
 	}
 	// Rows of one project then follow each other into the same pages of its indexes.
 	slices.SortStableFunc(settled, func(a, b *revision) int { return strings.Compare(a.projectID, b.projectID) })
-	return storeRevisions(ctx, t, settled)
+	if err := storeRevisions(ctx, t, settled); err != nil {
+		return err
+	}
+	return payments.finish(ctx, t)
 }
 
 // load finds the transactions' rows, and the records that any project has of them.

@@ -118,7 +118,8 @@ func (s *Store) transact(ctx context.Context, locks []lock, fn func(context.Cont
 // isAnswer reports whether an error comes of what the database holds, and not of reaching it.
 func isAnswer(err error) bool {
 	_, isExpired := errors.AsType[*ExpiredError](err)
-	return isExpired || errors.Is(err, ErrNotFound) || errors.Is(err, ErrExpiredCursor) || errors.Is(err, errDamaged)
+	_, isConflict := errors.AsType[*ConflictError](err)
+	return isExpired || isConflict || errors.Is(err, ErrNotFound) || errors.Is(err, ErrExpiredCursor) || errors.Is(err, errDamaged)
 }
 
 func unavailable(ctx context.Context, err error) error {

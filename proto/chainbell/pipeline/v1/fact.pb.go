@@ -89,7 +89,9 @@ type Facts struct {
 	Transactions []*TransactionFact     `protobuf:"bytes,2,rep,name=transactions,proto3" json:"transactions,omitempty"`
 	Blocks       []*BlockFact           `protobuf:"bytes,3,rep,name=blocks,proto3" json:"blocks,omitempty"`
 	// Set when the tip may have moved.
-	Tip           *TipFact `protobuf:"bytes,4,opt,name=tip,proto3" json:"tip,omitempty"`
+	Tip *TipFact `protobuf:"bytes,4,opt,name=tip,proto3" json:"tip,omitempty"`
+	// Set when the clock has moved, in the last batch of the step that moved it.
+	Clock         *ClockFact `protobuf:"bytes,10,opt,name=clock,proto3" json:"clock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +150,13 @@ func (x *Facts) GetBlocks() []*BlockFact {
 func (x *Facts) GetTip() *TipFact {
 	if x != nil {
 		return x.Tip
+	}
+	return nil
+}
+
+func (x *Facts) GetClock() *ClockFact {
+	if x != nil {
+		return x.Clock
 	}
 	return nil
 }
@@ -748,6 +757,70 @@ func (*BlockFact_Rank) isBlockFact_HeadsAbove() {}
 
 func (*BlockFact_Depth) isBlockFact_HeadsAbove() {}
 
+// ClockFact says how far in time a chain is settled. The facts of every block that has been read up to then are in this
+// batch or an earlier one.
+type ClockFact struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision int64                  `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// No block that is still to be confirmed is dated before this. 0 if no block proves that of any time.
+	Time int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	// No height from this one up to the tip is in an unread gap.
+	ReadFrom      uint64 `protobuf:"varint,3,opt,name=read_from,json=readFrom,proto3" json:"read_from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockFact) Reset() {
+	*x = ClockFact{}
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockFact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockFact) ProtoMessage() {}
+
+func (x *ClockFact) ProtoReflect() protoreflect.Message {
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockFact.ProtoReflect.Descriptor instead.
+func (*ClockFact) Descriptor() ([]byte, []int) {
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ClockFact) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *ClockFact) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *ClockFact) GetReadFrom() uint64 {
+	if x != nil {
+		return x.ReadFrom
+	}
+	return 0
+}
+
 type TipFact struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Revision      int64                  `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
@@ -758,7 +831,7 @@ type TipFact struct {
 
 func (x *TipFact) Reset() {
 	*x = TipFact{}
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +843,7 @@ func (x *TipFact) String() string {
 func (*TipFact) ProtoMessage() {}
 
 func (x *TipFact) ProtoReflect() protoreflect.Message {
-	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[6]
+	mi := &file_chainbell_pipeline_v1_fact_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +856,7 @@ func (x *TipFact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TipFact.ProtoReflect.Descriptor instead.
 func (*TipFact) Descriptor() ([]byte, []int) {
-	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{6}
+	return file_chainbell_pipeline_v1_fact_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TipFact) GetRevision() int64 {
@@ -804,12 +877,14 @@ var File_chainbell_pipeline_v1_fact_proto protoreflect.FileDescriptor
 
 const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\n" +
-	" chainbell/pipeline/v1/fact.proto\x12\x15chainbell.pipeline.v1\x1a!chainbell/pipeline/v1/chain.proto\"\xdc\x01\n" +
+	" chainbell/pipeline/v1/fact.proto\x12\x15chainbell.pipeline.v1\x1a!chainbell/pipeline/v1/chain.proto\"\x94\x02\n" +
 	"\x05Facts\x12\x1b\n" +
 	"\tchain_gid\x18\x01 \x01(\tR\bchainGid\x12J\n" +
 	"\ftransactions\x18\x02 \x03(\v2&.chainbell.pipeline.v1.TransactionFactR\ftransactions\x128\n" +
 	"\x06blocks\x18\x03 \x03(\v2 .chainbell.pipeline.v1.BlockFactR\x06blocks\x120\n" +
-	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\"\x83\x06\n" +
+	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\x126\n" +
+	"\x05clock\x18\n" +
+	" \x01(\v2 .chainbell.pipeline.v1.ClockFactR\x05clock\"\x83\x06\n" +
 	"\x0fTransactionFact\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x12\n" +
@@ -870,7 +945,11 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x04rank\x18\x04 \x01(\x03H\x00R\x04rank\x12\x16\n" +
 	"\x05depth\x18\x05 \x01(\x04H\x00R\x05depth\x12=\n" +
 	"\x05state\x18\x06 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05stateB\r\n" +
-	"\vheads_above\"9\n" +
+	"\vheads_above\"X\n" +
+	"\tClockFact\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1b\n" +
+	"\tread_from\x18\x03 \x01(\x04R\breadFrom\"9\n" +
 	"\aTipFact\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x03R\x04rank*\xd4\x01\n" +
@@ -895,7 +974,7 @@ func file_chainbell_pipeline_v1_fact_proto_rawDescGZIP() []byte {
 }
 
 var file_chainbell_pipeline_v1_fact_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chainbell_pipeline_v1_fact_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_chainbell_pipeline_v1_fact_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_chainbell_pipeline_v1_fact_proto_goTypes = []any{
 	(TransactionState)(0),   // 0: chainbell.pipeline.v1.TransactionState
 	(*Facts)(nil),           // 1: chainbell.pipeline.v1.Facts
@@ -904,27 +983,29 @@ var file_chainbell_pipeline_v1_fact_proto_goTypes = []any{
 	(*DepositTold)(nil),     // 4: chainbell.pipeline.v1.DepositTold
 	(*Skip)(nil),            // 5: chainbell.pipeline.v1.Skip
 	(*BlockFact)(nil),       // 6: chainbell.pipeline.v1.BlockFact
-	(*TipFact)(nil),         // 7: chainbell.pipeline.v1.TipFact
-	(Cohort)(0),             // 8: chainbell.pipeline.v1.Cohort
-	(*Entry)(nil),           // 9: chainbell.pipeline.v1.Entry
+	(*ClockFact)(nil),       // 7: chainbell.pipeline.v1.ClockFact
+	(*TipFact)(nil),         // 8: chainbell.pipeline.v1.TipFact
+	(Cohort)(0),             // 9: chainbell.pipeline.v1.Cohort
+	(*Entry)(nil),           // 10: chainbell.pipeline.v1.Entry
 }
 var file_chainbell_pipeline_v1_fact_proto_depIdxs = []int32{
 	2,  // 0: chainbell.pipeline.v1.Facts.transactions:type_name -> chainbell.pipeline.v1.TransactionFact
 	6,  // 1: chainbell.pipeline.v1.Facts.blocks:type_name -> chainbell.pipeline.v1.BlockFact
-	7,  // 2: chainbell.pipeline.v1.Facts.tip:type_name -> chainbell.pipeline.v1.TipFact
-	0,  // 3: chainbell.pipeline.v1.TransactionFact.state:type_name -> chainbell.pipeline.v1.TransactionState
-	8,  // 4: chainbell.pipeline.v1.TransactionFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	9,  // 5: chainbell.pipeline.v1.TransactionFact.activity:type_name -> chainbell.pipeline.v1.Entry
-	5,  // 6: chainbell.pipeline.v1.TransactionFact.skips:type_name -> chainbell.pipeline.v1.Skip
-	3,  // 7: chainbell.pipeline.v1.TransactionFact.offers:type_name -> chainbell.pipeline.v1.DepositOffer
-	4,  // 8: chainbell.pipeline.v1.DepositOffer.told:type_name -> chainbell.pipeline.v1.DepositTold
-	8,  // 9: chainbell.pipeline.v1.BlockFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
-	0,  // 10: chainbell.pipeline.v1.BlockFact.state:type_name -> chainbell.pipeline.v1.TransactionState
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	8,  // 2: chainbell.pipeline.v1.Facts.tip:type_name -> chainbell.pipeline.v1.TipFact
+	7,  // 3: chainbell.pipeline.v1.Facts.clock:type_name -> chainbell.pipeline.v1.ClockFact
+	0,  // 4: chainbell.pipeline.v1.TransactionFact.state:type_name -> chainbell.pipeline.v1.TransactionState
+	9,  // 5: chainbell.pipeline.v1.TransactionFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	10, // 6: chainbell.pipeline.v1.TransactionFact.activity:type_name -> chainbell.pipeline.v1.Entry
+	5,  // 7: chainbell.pipeline.v1.TransactionFact.skips:type_name -> chainbell.pipeline.v1.Skip
+	3,  // 8: chainbell.pipeline.v1.TransactionFact.offers:type_name -> chainbell.pipeline.v1.DepositOffer
+	4,  // 9: chainbell.pipeline.v1.DepositOffer.told:type_name -> chainbell.pipeline.v1.DepositTold
+	9,  // 10: chainbell.pipeline.v1.BlockFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	0,  // 11: chainbell.pipeline.v1.BlockFact.state:type_name -> chainbell.pipeline.v1.TransactionState
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_chainbell_pipeline_v1_fact_proto_init() }
@@ -943,7 +1024,7 @@ func file_chainbell_pipeline_v1_fact_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chainbell_pipeline_v1_fact_proto_rawDesc), len(file_chainbell_pipeline_v1_fact_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -638,6 +638,67 @@ class InvitedMember(TypedDict):
     item: "Member"
 
 
+class Invoice(TypedDict):
+    address: "str"
+    amount: "str"
+    asset_gid: "str"
+    chain_gid: "str"
+    created_at: "str"
+    deposits: "list[InvoiceDeposit]"
+    expires_at: "str"
+    id: "str"
+    is_reversed: "bool"
+    late_amount: "str"
+    memo: "str | None"
+    metadata: "Any"
+    omitted_deposits: "int"
+    payment_url: "str"
+    received_amount: "str"
+    revision: "int"
+    status: "Literal['pending', 'underpaid', 'paid', 'overpaid', 'confirmed', 'expired', 'cancelled']"
+    tolerance: "str"
+    updated_at: "str"
+    xpub_id: "str | None"
+
+
+class InvoiceDeposit(TypedDict):
+    address: "str"
+    amount: "Quantity"
+    asset: "Asset"
+    block_height: "int | None"
+    chain_gid: "str"
+    created_at: "str"
+    from_addresses: "list[str]"
+    internal_amount: "Quantity"
+    is_late: "bool"
+    key: "str"
+    label: "str"
+    memo: "str | None"
+    revision: "int"
+    state: "Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped', 'reversed']"
+    txid: "str"
+
+
+class InvoiceInput(TypedDict):
+    address: NotRequired["str"]
+    amount: "str"
+    asset_gid: "str"
+    expires_at: "str"
+    memo: NotRequired["str"]
+    metadata: NotRequired["Any"]
+    tolerance: NotRequired["str"]
+    xpub_id: NotRequired["str"]
+
+
+class InvoiceItem(TypedDict):
+    item: "Invoice"
+
+
+class InvoiceList(TypedDict):
+    items: "list[Invoice]"
+    meta: "Meta"
+
+
 class Key(TypedDict):
     allowed_cidrs: "list[str]"
     created_at: "str"
@@ -784,6 +845,45 @@ class PasswordReset(TypedDict):
     reset_url: "str"
 
 
+class Payout(TypedDict):
+    block_height: "int | None"
+    chain_gid: "str"
+    created_at: "str"
+    from_address: "str | None"
+    id: "str"
+    is_deposit: "bool"
+    is_stuck: "bool"
+    nonce: "int | None"
+    reference: "str | None"
+    replaced_by: "str | None"
+    revision: "int"
+    spends: "list[str]"
+    status: "Literal['unseen', 'mempool', 'included', 'confirmed', 'failed', 'replaced']"
+    stuck_after: "int"
+    txid: "str"
+    updated_at: "str"
+
+
+class PayoutInput(TypedDict):
+    chain_gid: "str"
+    from_address: NotRequired["str"]
+    is_deposit: NotRequired["bool"]
+    nonce: NotRequired["int | None"]
+    reference: NotRequired["str"]
+    spends: NotRequired["list[str]"]
+    stuck_after: NotRequired["int | None"]
+    txid: "str"
+
+
+class PayoutItem(TypedDict):
+    item: "Payout"
+
+
+class PayoutList(TypedDict):
+    items: "list[Payout]"
+    meta: "Meta"
+
+
 class PortalLink(TypedDict):
     expires_at: "str"
     permissions: "list[str]"
@@ -830,6 +930,30 @@ class ProjectList(TypedDict):
     meta: "Meta"
 
 
+class PublicInvoice(TypedDict):
+    address: "str"
+    amount: "str"
+    asset: "Asset"
+    asset_gid: "str"
+    chain_gid: "str"
+    due_amount: "str"
+    expires_at: "str"
+    id: "str"
+    is_payable: "bool"
+    is_reversed: "bool"
+    late_amount: "str"
+    memo: "str | None"
+    mempool_amount: "str"
+    network: "str"
+    received_amount: "str"
+    status: "Literal['pending', 'underpaid', 'paid', 'overpaid', 'confirmed', 'expired', 'cancelled']"
+    wallet_link: "str | None"
+
+
+class PublicInvoiceItem(TypedDict):
+    item: "PublicInvoice"
+
+
 class Quantity(TypedDict):
     base: "str"
     formatted: NotRequired["str"]
@@ -848,6 +972,11 @@ class RPCCall(TypedDict):
     jsonrpc: NotRequired["str"]
     method: "str"
     params: NotRequired["Any"]
+
+
+class RegisteredPayout(TypedDict):
+    item: "Payout"
+    warnings: NotRequired["list[str]"]
 
 
 class ReplayInput(TypedDict):
@@ -1329,6 +1458,22 @@ class Operations(Transport):
         """Publish transactions. The body is one record, an array of them, or JSON Lines; one invalid record refuses them all."""
         return cast("Accepted", self._call("POST", "/v1/ingest/transactions", {}, {}, {}, body))
 
+    def create_invoice(self, body: InvoiceInput, *, idempotency_key: str | None = None) -> InvoiceItem:
+        """Create an invoice. Send the payer to its payment_url."""
+        return cast("InvoiceItem", self._call("POST", "/v1/invoices", {}, {}, {"Idempotency-Key": idempotency_key}, body))
+
+    def list_invoices(self, *, limit: int | None = None, status: Literal['pending', 'underpaid', 'paid', 'overpaid', 'confirmed', 'expired', 'cancelled'] | None = None, address: str | None = None) -> Iterator[Invoice]:
+        """List the invoices."""
+        return cast("Iterator[Invoice]", self._list("GET", "/v1/invoices", {}, {"limit": limit, "status": status, "address": address}, {}))
+
+    def get_invoice(self, id: str) -> InvoiceItem:
+        """Get an invoice."""
+        return cast("InvoiceItem", self._call("GET", "/v1/invoices/{id}", {"id": id}, {}, {}))
+
+    def cancel_invoice(self, id: str, *, idempotency_key: str | None = None) -> InvoiceItem:
+        """Cancel an invoice that is pending or underpaid. One that is paid, confirmed or expired is 409."""
+        return cast("InvoiceItem", self._call("POST", "/v1/invoices/{id}/actions/cancel", {"id": id}, {}, {"Idempotency-Key": idempotency_key}))
+
     def list_notifications(self, *, limit: int | None = None, kind: Literal['transaction', 'event', 'any'] | None = None, channel_id: str | None = None, subscription_id: str | None = None, status: Literal['pending', 'delivered', 'failed', 'dead', 'held', 'cancelled'] | None = None, txid: str | None = None, since: str | None = None, until: str | None = None, published_event_id: str | None = None, entity_id: str | None = None) -> Iterator[Notification]:
         """List the notifications."""
         return cast("Iterator[Notification]", self._list("GET", "/v1/notifications", {}, {"limit": limit, "kind": kind, "channel_id": channel_id, "subscription_id": subscription_id, "status": status, "txid": txid, "since": since, "until": until, "published_event_id": published_event_id, "entity_id": entity_id}, {}))
@@ -1340,6 +1485,18 @@ class Operations(Transport):
     def resend_notification(self, id: str, *, idempotency_key: str | None = None) -> QueuedNotification:
         """Make one more attempt. Its failure disables nothing. It is 409 if the channel is disabled or deleted."""
         return cast("QueuedNotification", self._call("POST", "/v1/notifications/{id}/actions/resend", {"id": id}, {}, {"Idempotency-Key": idempotency_key}))
+
+    def create_payout(self, body: PayoutInput, *, idempotency_key: str | None = None) -> RegisteredPayout:
+        """Register a payout, before or after it is mined. Chainbell signs and broadcasts nothing."""
+        return cast("RegisteredPayout", self._call("POST", "/v1/payouts", {}, {}, {"Idempotency-Key": idempotency_key}, body))
+
+    def list_payouts(self, *, limit: int | None = None, status: Literal['unseen', 'mempool', 'included', 'confirmed', 'failed', 'replaced'] | None = None) -> Iterator[Payout]:
+        """List the payouts."""
+        return cast("Iterator[Payout]", self._list("GET", "/v1/payouts", {}, {"limit": limit, "status": status}, {}))
+
+    def get_payout(self, id: str) -> PayoutItem:
+        """Get a payout."""
+        return cast("PayoutItem", self._call("GET", "/v1/payouts/{id}", {"id": id}, {}, {}))
 
     def get_project(self, id: str) -> ProjectItem:
         """Get a project."""
@@ -1368,6 +1525,10 @@ class Operations(Transport):
     def create_portal_link(self, id: str, body: PortalLinkInput | None = None, *, idempotency_key: str | None = None) -> PortalLinkItem:
         """Create a portal link. It works once, and signs a customer's browser in to this project of the console and nothing else."""
         return cast("PortalLinkItem", self._call("POST", "/v1/projects/{id}/portal-links", {"id": id}, {}, {"Idempotency-Key": idempotency_key}, body))
+
+    def get_public_invoice(self, id: str) -> PublicInvoiceItem:
+        """Get what a payer needs of an invoice. It takes no key, any web page may call it, and each caller's rate is limited."""
+        return cast("PublicInvoiceItem", self._call("GET", "/v1/public/invoices/{id}", {"id": id}, {}, {}))
 
     def create_rescan(self, body: RescanInput, *, idempotency_key: str | None = None) -> RescanItem:
         """Ask for a rescan. The chain's indexer runs it, and it repeats no notification that the history knows."""

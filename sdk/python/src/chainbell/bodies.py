@@ -3,7 +3,7 @@
 from typing import Generic, Literal, NotRequired, TypedDict, TypeVar, cast
 
 from ._transport import loads
-from .api import Deposit, Quantity, Transaction
+from .api import Deposit, Invoice, Payout, Quantity, Transaction
 
 
 class Token(TypedDict):
@@ -130,6 +130,9 @@ OutboundEvent = (
     | Event[Literal["transaction.status.updated"], StatusUpdated]
     | Event[Literal["wallet.created"], WalletCreated]
     | Event[Literal["balance.updated"], BalanceUpdated]
+    | Event[Literal["invoice.updated"], Invoice]
+    | Event[Literal["invoice.reversed"], Invoice]
+    | Event[Literal["payout.updated"], Payout]
     | Event[Literal["channel.disabled"], ChannelDisabled]
     | Event[Literal["chain.stalled"], ChainChanged]
     | Event[Literal["chain.resumed"], ChainChanged]

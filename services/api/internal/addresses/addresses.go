@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -21,6 +22,7 @@ type item = model.One[model.Address]
 // API serves the routes.
 type API struct {
 	Catalog *catalog.Catalog
+	History *history.Store
 }
 
 // Register adds the routes.
@@ -126,6 +128,11 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 	}
 	if a.Catalog.Xpubs.Get(stored.XpubID) != nil {
 		return rest.None{}, problem.Conflict("This address is derived from the extended key %s, and can only be removed with it.", stored.XpubID)
+	}
+	// Managing addresses must work while the database is down, so any other error is passed over.
+	err = a.History.CheckNoOpenInvoice(ctx, call.ProjectID, address.Spellings(stored.Value))
+	if open, ok := errors.AsType[*history.ConflictError](err); ok {
+		return rest.None{}, problem.Conflict("The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.", open.ID)
 	}
 	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
 }

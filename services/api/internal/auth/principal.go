@@ -92,6 +92,11 @@ func (p *Principal) Require(permission string) error {
 	if needed := KeyTypeOf(permission); p.Key != nil && p.Key.Type != needed {
 		return problem.Forbidden("This needs a %s key, and the key sent is a %s one.", needed.Prefix(), p.Key.Type.Prefix())
 	}
+	if p.Key != nil && strings.HasPrefix(permission, "api:invoice:") {
+		return problem.Forbidden("This needs the permission %s, which keys from before invoices lack. A key's permissions never change, "+
+			"so create a new key that has it: in the console under Keys, with `chainbell keys create`, or by POST /v1/projects/%s/keys.",
+			permission, p.ProjectID)
+	}
 	return problem.Forbidden("This needs the permission %s.", permission)
 }
 

@@ -32,6 +32,8 @@ var sections = []section{
 	{activityGroup, "Transactions", []entrance{{"/transactions", "listTransactions"}}},
 	{activityGroup, "Balances", []entrance{{"/balances", "listBalances"}}},
 	{activityGroup, "Notifications", []entrance{{"/notifications", "listNotifications"}}},
+	{activityGroup, "Invoices", []entrance{{"/invoices", "listInvoices"}, {"/invoices/new", "createInvoice"}}},
+	{activityGroup, "Payouts", []entrance{{"/payouts", "listPayouts"}}},
 	{deliveryGroup, "Channels", []entrance{{"/channels", "listChannels"}, {"/channels/new", "createChannel"}}},
 	{deliveryGroup, "Subscriptions", []entrance{{"/subscriptions", "listSubscriptions"}, {"/subscriptions/new", "createSubscription"}}},
 	{deliveryGroup, "Outbound", []entrance{{"/outbound", "getOutbound"}}},

@@ -59,6 +59,15 @@ func routes() []route {
 		post(p+"/notifications/{id}/resend", "resendNotification", resend("resendNotification"), notificationPage),
 		post(p+"/notifications/{id}/retry", "retryDelivery", resend("retryDelivery"), notificationPage),
 
+		get(p+"/invoices", "listInvoices", invoicesPage),
+		get(p+"/invoices/new", "createInvoice", invoiceFormPage),
+		post(p+"/invoices/new", "createInvoice", createInvoice, invoiceFormPage),
+		get(p+"/invoices/{id}", "getInvoice", invoicePage),
+		post(p+"/invoices/{id}/cancel", "cancelInvoice", cancelInvoice, invoicePage),
+		get(p+"/payouts", "listPayouts", payoutsPage),
+		get(p+"/payouts/new", "createPayout", payoutFormPage),
+		post(p+"/payouts/new", "createPayout", createPayout, payoutFormPage),
+
 		get(p+"/channels", "listChannels", channelsPage),
 		get(p+"/channels/new", "createChannel", channelFormPage),
 		post(p+"/channels/new", "createChannel", createChannel, channelFormPage),

@@ -30,6 +30,7 @@ func target(t *testing.T, r route, projectID string, of *tenant) (method, path s
 		"of/{id}/{key}", "of/"+of.ProjectID+"/"+of.projectKey, "of/{id}", "of/"+of.ProjectID, "keys/{key}", "keys/"+of.workspaceKey,
 		"{chain}/{id}", "eip155:1/"+of.name, "rescans/{id}", "rescans/"+of.rescan, "xpubs/{id}", "xpubs/"+of.xpub,
 		"checks/{id}", "checks/"+of.balanceCheck,
+		"invoices/{id}", "invoices/"+of.invoice,
 		"projects/{id}", "projects/"+of.ProjectID, "members/{id}", "members/"+of.member,
 	).Replace(path)
 	if strings.Contains(path, "{") {
@@ -44,6 +45,7 @@ func everyForm(of *tenant) url.Values {
 		"name": {"changed"}, "label": {"changed"}, "config.url": {hook}, "url": {hook}, "channel_id": {of.channel}, "trigger.kind": {"network"},
 		"value": {"0x" + strings.Repeat("1", 40)}, "rows": {"0x" + strings.Repeat("2", 40)}, "status": {"failed"},
 		"chain_gid": {"eip155:1"}, "txid": {"0xab"}, "note": {"older"}, "address_type": {"tron"}, "gap_limit": {"2"},
+		"address": {of.till}, "asset": {"eip155:1/slip44:60"}, "amount": {"1.5"}, "memo": {"another"},
 		"email": {"new@example.com"}, "role": {auth.RoleAdmin}, "permissions": {"api:channel:read"}, "member": {of.member},
 	}
 }
@@ -55,6 +57,9 @@ func (b *browser) visit(method, path string, of *tenant) response {
 	form := everyForm(of)
 	if strings.HasSuffix(path, "/keys/new") {
 		form.Set("type", "rpc")
+	}
+	if strings.HasSuffix(path, "/invoices/new") {
+		form.Set("expires_at", "60")
 	}
 	if strings.HasSuffix(path, "/xpubs/new") {
 		form.Set("value", accountKey)
@@ -155,7 +160,7 @@ func TestNoLinkLeadsToARefusal(t *testing.T) {
 
 func TestNobodySeesAnotherWorkspace(t *testing.T) {
 	r := setup(t)
-	ours, theirs := r.tenant("acme"), r.tenant("rival")
+	ours, theirs := r.tenant("acme"), r.tenant("competitor")
 	admin, _ := ours.join("admin@example.com", auth.RoleAdmin, password)
 	browsers := []*browser{admin, r.signedIn(ours.APIKey), r.signedIn(ours.ManagementKey)}
 	before := r.written()
@@ -165,22 +170,22 @@ func TestNobodySeesAnotherWorkspace(t *testing.T) {
 		_, inOurProject := target(t, each, ours.ProjectID, theirs)
 		for _, b := range browsers {
 			if method == http.MethodGet {
-				b.get(own).without("rival", theirs.ProjectID)
-				b.get(own + "?" + url.Values{"channel_id": {theirs.channel}, "subscription_id": {theirs.subscription}}.Encode()).without("rival")
-				b.get(own + "?q=" + theirs.notification).without("rival")
+				b.get(own).without("competitor", theirs.ProjectID)
+				b.get(own + "?" + url.Values{"channel_id": {theirs.channel}, "subscription_id": {theirs.subscription}}.Encode()).without("competitor")
+				b.get(own + "?q=" + theirs.notification).without("competitor")
 			}
 			for _, path := range []string{inTheirProject, inOurProject} {
 				if path == own {
 					continue
 				}
-				if got := b.visit(method, path, theirs).without("rival"); got.status != http.StatusForbidden {
+				if got := b.visit(method, path, theirs).without("competitor"); got.status != http.StatusForbidden {
 					got.want(404)
 				}
 			}
 		}
 	}
 	admin.post("/switch-workspace", url.Values{"member": {theirs.member}}).want(404)
-	admin.post(ours.base+"/subscriptions/new", everyForm(theirs)).want(404).without("rival")
+	admin.post(ours.base+"/subscriptions/new", everyForm(theirs)).want(404).without("competitor")
 	equal(t, "the streams", r.written(), before)
 }
 

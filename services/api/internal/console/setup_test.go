@@ -22,8 +22,10 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/balances"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
+	"github.com/chainbell/chainbell/services/api/internal/invoices"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/notifications"
+	"github.com/chainbell/chainbell/services/api/internal/payouts"
 	"github.com/chainbell/chainbell/services/api/internal/reference"
 	"github.com/chainbell/chainbell/services/api/internal/rescans"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -37,6 +39,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -103,7 +106,7 @@ func (in *installation) start(publicURL string) *replica {
 	now := func() time.Time { return time.Now().Add(time.Duration(in.skew.Load())) }
 	proxies := auth.Proxies{netip.MustParsePrefix("10.0.0.0/8")}
 	router := rest.New(rest.Config{Broker: b, Catalog: c, Proxies: proxies, Now: now, Logger: log})
-	(&addresses.API{Catalog: c}).Register(router)
+	(&addresses.API{Catalog: c, History: in.history}).Register(router)
 	(&subscriptions.API{Catalog: c}).Register(router)
 	(&channels.API{Broker: b, Catalog: c}).Register(router)
 	(&notifications.API{Broker: b, Catalog: c, History: in.history}).Register(router)
@@ -111,6 +114,8 @@ func (in *installation) start(publicURL string) *replica {
 	(&transactions.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&rescans.API{Broker: b, Catalog: c, Ingest: &ingest.API{}}).Register(router)
 	(&balances.API{Broker: b, Catalog: c, History: in.history}).Register(router)
+	(&invoices.API{Broker: b, Catalog: c, History: in.history, Ingest: &ingest.API{Broker: b}, Now: now}).Register(router)
+	(&payouts.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&xpubs.API{Catalog: c}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
 	(&auditlog.API{Reader: audit.Reader{Broker: b, History: in.history}}).Register(router)
@@ -142,6 +147,7 @@ func api[Out any](r *replica, key, request, body string) (out Out) {
 type tenant struct {
 	*replica
 	catalog.Credentials
+	invoice, till                                       string
 	name, base                                          string
 	channel, subscription, address, notification, event string
 	projectKey, workspaceKey, member, rescan, xpub      string
@@ -171,6 +177,11 @@ func (r *replica) tenant(name string) *tenant {
 	n.xpub = api[model.One[model.Xpub]](r, n.APIKey, "POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1,"label":"`+name+`"}`).Item.ID
 	n.balanceCheck = api[model.One[model.BalanceCheck]](r, n.APIKey, "POST /balance-checks", `{"chain_gid":"eip155:1"}`).Item.ID
 	n.deposit(name, "5")
+	n.till = "0x" + secret.Hash(name + " till")[:40]
+	api[struct{}](r, n.APIKey, "POST /addresses", `{"value":"`+n.till+`"}`)
+	n.invoice = api[model.One[ledger.Invoice]](r, n.APIKey, "POST /invoices", `{"address":"`+n.till+`","asset_gid":"eip155:1/slip44:60",
+		"amount":"5","memo":"`+name+`","expires_at":"2199-01-01T00:00:00Z"}`).Item.ID
+	api[struct{}](r, n.APIKey, "POST /payouts", `{"chain_gid":"eip155:1","txid":"`+name+`","reference":"`+name+`"}`)
 
 	now := time.Now().UnixNano()
 	n.notification, n.event = uuid.NewString(), uuid.NewString()

@@ -60,7 +60,11 @@ func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args.
 func (p *page) section(tag *huma.Tag, operations []*huma.Operation) {
 	p.printf("\n## %s\n\n%s\n\n| Route | Permission | Does | Body | Answer |\n|---|---|---|---|---|\n", tag.Name, tag.Description)
 	for _, op := range operations {
-		p.printf("| `%s` | `%s` | %s [Example](examples.md#%s) | %s | %s |\n", route(op), op.Extensions[rest.ExtensionPermission], op.Description, anchor(op.OperationID), p.body(op), p.answer(op))
+		permission := "No key"
+		if name, needsKey := op.Extensions[rest.ExtensionPermission].(string); needsKey {
+			permission = "`" + name + "`"
+		}
+		p.printf("| `%s` | %s | %s [Example](examples.md#%s) | %s | %s |\n", route(op), permission, op.Description, anchor(op.OperationID), p.body(op), p.answer(op))
 	}
 	for _, op := range operations {
 		filters := slices.DeleteFunc(slices.Clone(op.Parameters), func(param *huma.Param) bool {

@@ -81,8 +81,10 @@ func (e example) command(op *huma.Operation) string {
 	if op.Method != http.MethodGet {
 		fmt.Fprintf(&command, "-X %s ", op.Method)
 	}
-	key := strings.ToUpper(fmt.Sprint(op.Extensions[rest.ExtensionKeyType]))
-	fmt.Fprintf(&command, "\"$API_URL%s\" \\\n  -H \"X-Api-Key: $%s_KEY\"", strings.TrimSuffix(path+"?"+e.query, "?"), key)
+	fmt.Fprintf(&command, "\"$API_URL%s\"", strings.TrimSuffix(path+"?"+e.query, "?"))
+	if keyType, needsKey := op.Extensions[rest.ExtensionKeyType].(string); needsKey {
+		fmt.Fprintf(&command, " \\\n  -H \"X-Api-Key: $%s_KEY\"", strings.ToUpper(keyType))
+	}
 	if e.body != "" {
 		fmt.Fprintf(&command, " -H \"Content-Type: application/json\" -d @- <<EOF\n%s\nEOF", e.body)
 	}

@@ -96,6 +96,24 @@ func examples() []example {
 		{operation: "listChannelLogs", arguments: channel},
 		{operation: "getStats", query: "step=3600"},
 
+		{
+			operation: "createInvoice", keep: "item.id", variable: "INVOICE_ID",
+			body: `{"address": "` + exampleAddress + `", "asset_gid": "` + exampleChain + `/slip44:60",
+  "amount": "1500000000000000000", "expires_at": "2099-01-15T12:00:00Z", "metadata": {"order": "1042"}}`,
+		},
+		{operation: "listInvoices", query: "status=pending"},
+		{operation: "getInvoice", arguments: []string{"$INVOICE_ID"}},
+		{operation: "getPublicInvoice", arguments: []string{"$INVOICE_ID"}},
+		{operation: "cancelInvoice", arguments: []string{"$INVOICE_ID"}},
+		{
+			operation: "createPayout", keep: "item.id", variable: "PAYOUT_ID",
+			body: `{"chain_gid": "` + exampleChain + `", "reference": "withdrawal 7",
+  "txid": "0x00000000000000000000000000000000000000000000000000000000000000cc",
+  "from_address": "` + exampleAddress + `", "nonce": 7}`,
+		},
+		{operation: "listPayouts", query: "status=unseen"},
+		{operation: "getPayout", arguments: []string{"$PAYOUT_ID"}},
+
 		{operation: "createRescan", body: `{"chain_gid": "` + exampleChain + `", "from_height": 100, "to_height": 200}`, keep: "item.id", variable: "RESCAN_ID"},
 		{operation: "claimRescan", needs: []string{"createRescan"}, body: `{"chain_gid": "` + exampleChain + `"}`},
 		{operation: "ingestRescanned", needs: []string{"claimRescan"}, arguments: rescan, body: exampleTransaction},

@@ -78,6 +78,10 @@ func (e *endpoint) describe(tag string, answer reflect.Type) {
 			},
 		},
 	}
+	if e.AdmitAnyone != nil {
+		e.operation.Security = []map[string][]string{}
+		clear(e.operation.Extensions)
+	}
 	if e.action != "" {
 		e.operation.Extensions[ExtensionAuditAction] = e.action
 	}

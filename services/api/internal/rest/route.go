@@ -23,8 +23,10 @@ import (
 type Route struct {
 	// Pattern is the method and the path under /v1, such as "GET /channels/{id}".
 	Pattern string
-	// Permission is what the caller must hold, and so also fixes the type of key. There is no route without one.
+	// Permission is what the caller must hold, and so also fixes the type of key. Only AdmitAnyone does without one.
 	Permission string
+	// AdmitAnyone makes a GET public: it takes no key, and any web page may read it. The function may still refuse a request.
+	AdmitAnyone func(*http.Request) error
 	// ID names the operation in generated clients.
 	ID  string
 	Doc string

@@ -161,7 +161,7 @@ func (g Group) add(route Route, answer reflect.Type, run func(context.Context, *
 	r := g.router
 	method, path, _ := strings.Cut(route.Pattern, " ")
 	e := &endpoint{Route: route, router: r, method: method, path: Prefix + path, keyType: auth.KeyTypeOf(route.Permission), run: run}
-	if e.keyType == "" {
+	if e.keyType == "" && (route.AdmitAnyone == nil || method != http.MethodGet) {
 		panic("the route " + route.Pattern + " has no known permission")
 	}
 	if answer == reflect.TypeFor[None]() {

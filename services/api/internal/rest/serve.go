@@ -74,6 +74,9 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 			err = problem.New(http.StatusInternalServerError, "Chainbell hit a bug. The operator's log has the details.")
 		}
 	}()
+	if e.AdmitAnyone != nil {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+	}
 	principal, err := e.admit(req)
 	if err != nil {
 		return nil, err
@@ -114,6 +117,9 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 
 // admit runs before the body is read, so a stranger costs no memory.
 func (e *endpoint) admit(req *http.Request) (*auth.Principal, error) {
+	if e.AdmitAnyone != nil {
+		return &auth.Principal{}, e.AdmitAnyone(req)
+	}
 	cfg := &e.router.cfg
 	principal := auth.FromContext(req.Context())
 	if principal == nil {

@@ -16,6 +16,7 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		listenCommand(), publishCommand(), channelsCommand(), addressesCommand(), subscriptionsCommand(), notificationsCommand(), keysCommand(),
 		blockchainsCommand(), transactionsCommand(), balancesCommand(), rescansCommand(), xpubsCommand(), outboundCommand(), eventTypesCommand(),
+		invoicesCommand(), payoutsCommand(),
 	}
 }
 

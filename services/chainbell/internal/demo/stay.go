@@ -24,6 +24,10 @@ func (d *demo) stay(ctx context.Context, apiURL, dataDir string) error {
 		return err
 	}
 	t := trickle{chain: d.chain, projectID: d.credentials.ProjectID, serial: 100}
+	paymentURL, err := d.addPayments(ctx, &t)
+	if err != nil {
+		return err
+	}
 	var opening []ingest.Record
 	for range openingBlocks {
 		opening = append(opening, t.next()...)
@@ -33,13 +37,14 @@ func (d *demo) stay(ctx context.Context, apiURL, dataDir string) error {
 	}
 	d.say(`
 Console:         %s
+A payer's page:  %s
 API key:         %s
 Management key:  %s
 Ingest key:      %s
 Command line:    chainbell channels list --data-dir %s
 
 A made-up block follows every %s. Ctrl-C stops the demo and removes its data.`,
-		apiURL, d.credentials.APIKey, d.credentials.ManagementKey, d.credentials.IngestKey, dataDir, blockTime)
+		apiURL, paymentURL, d.credentials.APIKey, d.credentials.ManagementKey, d.credentials.IngestKey, dataDir, blockTime)
 
 	for ticks := time.Tick(blockTime); ; {
 		select {

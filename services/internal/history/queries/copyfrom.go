@@ -168,6 +168,50 @@ func (q *Queries) AddChecks(ctx context.Context, arg []AddChecksParams) (int64, 
 	return q.db.CopyFrom(ctx, []string{"balance_checks"}, []string{"serial", "id", "project_id", "chain_gid", "asset_gids", "status", "next_address", "is_all_read", "addresses_read", "addresses_total", "checked", "differences", "failed", "unsupported", "reason", "created_at", "turn_at", "finished_at"}, &iteratorForAddChecks{rows: arg})
 }
 
+// iteratorForAddInvoices implements pgx.CopyFromSource.
+type iteratorForAddInvoices struct {
+	rows                 []AddInvoicesParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForAddInvoices) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForAddInvoices) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].Serial,
+		r.rows[0].ID,
+		r.rows[0].ProjectID,
+		r.rows[0].ChainGID,
+		r.rows[0].CreatedAt,
+		r.rows[0].Status,
+		r.rows[0].IsOpen,
+		r.rows[0].AddressKey,
+		r.rows[0].MemoKey,
+		r.rows[0].MatchKey,
+		r.rows[0].FromHeight,
+		r.rows[0].DueAt,
+		r.rows[0].State,
+	}, nil
+}
+
+func (r iteratorForAddInvoices) Err() error {
+	return nil
+}
+
+func (q *Queries) AddInvoices(ctx context.Context, arg []AddInvoicesParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"invoices"}, []string{"serial", "id", "project_id", "chain_gid", "created_at", "status", "is_open", "address_key", "memo_key", "match_key", "from_height", "due_at", "state"}, &iteratorForAddInvoices{rows: arg})
+}
+
 // iteratorForAddMovements implements pgx.CopyFromSource.
 type iteratorForAddMovements struct {
 	rows                 []AddMovementsParams

@@ -117,6 +117,13 @@ type Block struct {
 	StateRevision int64
 }
 
+type Clock struct {
+	ChainGID string
+	Revision int64
+	Time     int64
+	ReadFrom int64
+}
+
 type Feed struct {
 	ProjectID     string
 	LastChange    int64
@@ -189,6 +196,13 @@ type Format2Verdict struct {
 	Depth      *int64
 }
 
+type InvoiceDeposit struct {
+	TransactionKey int64
+	DepositKey     string
+	InvoiceSerial  int64
+	Shelved        []byte
+}
+
 type Outbox struct {
 	Serial      int64
 	ProjectID   string
@@ -222,4 +236,9 @@ type Upkeep struct {
 	UpgradeStage  int64
 	UpgradeSerial int64
 	ExpiredBefore int64
+}
+
+type Watch struct {
+	WatchKey int64
+	Serial   int64
 }

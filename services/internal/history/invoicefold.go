@@ -1,0 +1,278 @@
+package history
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/ledger"
+	"github.com/chainbell/chainbell/services/internal/record"
+)
+
+// invoicedTransaction is a revision on an address that has had an invoice.
+type invoicedTransaction struct {
+	*revision
+	// deposits are those with an amount.
+	deposits []ledger.Deposit
+	// common is what each of their payments has beside its deposit.
+	common ledger.Payment
+}
+
+// depositLink names a row of invoice_deposits.
+type depositLink struct {
+	transactionKey int64
+	depositKey     string
+}
+
+// invoiceFold gives a write's deposits to their invoices.
+type invoiceFold struct {
+	invoices invoiceSet
+	// newest leads from the deposits' match keys to invoices.
+	newest watched
+	// links has the rows of the write's transactions, by transaction key, and relinked the rows that are to be written.
+	links    map[int64][]queries.InvoiceDeposit
+	relinked map[depositLink]queries.InvoiceDeposit
+}
+
+func (f *paymentFold) foldInvoices(ctx context.Context, t *tx) error {
+	transactions, err := f.onInvoicedAddresses(ctx, t)
+	if err != nil || len(transactions) == 0 {
+		return err
+	}
+	fold := invoiceFold{
+		invoices: invoiceSet{}, links: map[int64][]queries.InvoiceDeposit{}, relinked: map[depositLink]queries.InvoiceDeposit{},
+	}
+	if err := fold.load(ctx, t, transactions); err != nil {
+		return err
+	}
+	for _, transaction := range transactions {
+		if err := fold.take(ctx, t, transaction); err != nil {
+			return err
+		}
+	}
+	return fold.store(ctx, t)
+}
+
+// onInvoicedAddresses parses the records that may pay an invoice.
+func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *tx) (transactions []invoicedTransaction, err error) {
+	var keys []int64
+	for _, r := range f.invoiced {
+		for _, address := range r.merged.GetAddresses() {
+			keys = append(keys, invoiceAddressKey(r.projectID, address))
+		}
+	}
+	found, err := loadWatches(ctx, t, keys)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	for _, r := range f.invoiced {
+		hasInvoice := func(address string) bool { return found.has(invoiceAddressKey(r.projectID, address)) }
+		if len(r.facts) == 0 && !r.isNews() || !slices.ContainsFunc(r.merged.GetAddresses(), hasInvoice) {
+			continue
+		}
+		parsed, err := f.facts.shownRecord(ctx, t, r)
+		if err != nil {
+			return nil, err
+		}
+		deposits, err := f.facts.deposits(ctx, t, r)
+		if err != nil {
+			return nil, err
+		}
+		deposits = slices.DeleteFunc(deposits, func(d ledger.Deposit) bool { return d.Amount.IsNothing() || !hasInvoice(d.Address) })
+		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
+		if r.state == StateDropped && r.shown().GetReplacedBy() != "" {
+			common.ReplacedBy = r.shown().GetReplacedBy()
+			common.ReplacedAt = instant(r.shown().GetRevision())
+		}
+		transactions = append(transactions, invoicedTransaction{r, deposits, common})
+	}
+	return transactions, nil
+}
+
+// seenInMempool is the earliest time at which the write's facts had the transaction there, or zero. A record's own time
+// counts, so that a producer that was behind makes no payment late.
+func (r *revision) seenInMempool() time.Time {
+	earliest := int64(math.MaxInt64)
+	for _, f := range r.facts {
+		if f.GetState() == pb.TransactionState_TRANSACTION_STATE_MEMPOOL {
+			earliest = min(earliest, f.GetCreatedAt(), f.GetRevision())
+		}
+	}
+	if earliest == math.MaxInt64 {
+		return time.Time{}
+	}
+	return instant(earliest)
+}
+
+// matchKeys are those of the invoices that a deposit could pay.
+func matchKeys(projectID string, d *ledger.Deposit) []int64 {
+	return distinct([]int64{matchKey(projectID, d.Address, d.Asset.GID, nil), matchKey(projectID, d.Address, d.Asset.GID, d.Memo)})
+}
+
+// load reads at once all that nearly every deposit needs.
+func (f *invoiceFold) load(ctx context.Context, t *tx, transactions []invoicedTransaction) (err error) {
+	var transactionKeys, keys []int64
+	for _, transaction := range transactions {
+		transactionKeys = append(transactionKeys, txidWatchKey(transaction.transactionID))
+		for i := range transaction.deposits {
+			keys = append(keys, matchKeys(transaction.projectID, &transaction.deposits[i])...)
+		}
+	}
+	f.newest, err = loadWatches(ctx, t, keys)
+	if err != nil {
+		return err
+	}
+	links, err := t.InvoiceDeposits(ctx, transactionKeys)
+	if err != nil {
+		return err
+	}
+	serials := f.newest.serials()
+	for _, link := range links {
+		f.links[link.TransactionKey] = append(f.links[link.TransactionKey], link)
+		serials = append(serials, link.InvoiceSerial)
+	}
+	return f.invoices.load(ctx, t, serials)
+}
+
+func (f *invoiceFold) take(ctx context.Context, t *tx, transaction invoicedTransaction) error {
+	transactionKey := txidWatchKey(transaction.transactionID)
+	owners, err := f.ownersOf(transaction.projectID, transactionKey)
+	if err != nil {
+		return err
+	}
+	for i := range transaction.deposits {
+		d := &transaction.deposits[i]
+		link := depositLink{transactionKey, d.Key}
+		owner := owners[d.Key]
+		delete(owners, d.Key)
+		if owner != nil && !owner.State.Keeps(d) {
+			owner.State.Release(d.Key)
+			owner = nil
+			delete(f.relinked, link)
+			if err := t.DeleteInvoiceDeposit(ctx, transactionKey, d.Key); err != nil {
+				return err
+			}
+		}
+		if owner == nil {
+			owner, err = f.choose(ctx, t, transaction.projectID, d)
+			if err != nil {
+				return err
+			}
+			if owner == nil {
+				continue
+			}
+			f.link(link, owner, nil)
+		}
+		payment := transaction.common
+		payment.Deposit = *d
+		owner.State.Take(payment)
+		owner.continues(transaction.revision)
+	}
+	// These were deposits of an earlier record of the transaction.
+	for depositKey, owner := range owners {
+		owner.State.Void(depositKey, string(transaction.state))
+		owner.continues(transaction.revision)
+	}
+	return nil
+}
+
+// ownersOf returns the invoices that have a transaction's deposits, by deposit key, with those payments off the shelf.
+func (f *invoiceFold) ownersOf(projectID string, transactionKey int64) (map[string]*storedInvoice, error) {
+	owners := map[string]*storedInvoice{}
+	for _, link := range f.links[transactionKey] {
+		owner := f.invoices[link.InvoiceSerial]
+		if owner == nil || owner.row.ProjectID != projectID {
+			continue
+		}
+		owners[link.DepositKey] = owner
+		if len(link.Shelved) == 0 {
+			continue
+		}
+		var payment ledger.Payment
+		if err := json.Unmarshal(link.Shelved, &payment); err != nil {
+			return nil, damaged(err)
+		}
+		owner.State.Unshelve(payment)
+		f.link(depositLink{transactionKey, link.DepositKey}, owner, nil)
+	}
+	return owners, nil
+}
+
+func (f *invoiceFold) link(link depositLink, owner *storedInvoice, shelved []byte) {
+	f.relinked[link] = queries.InvoiceDeposit{
+		TransactionKey: link.transactionKey, DepositKey: link.depositKey, InvoiceSerial: owner.row.Serial,
+		// Both drivers would take a nil slice for NULL.
+		Shelved: append([]byte{}, shelved...),
+	}
+}
+
+// choose returns the invoice that a deposit pays, or nil.
+func (f *invoiceFold) choose(ctx context.Context, t *tx, projectID string, d *ledger.Deposit) (*storedInvoice, error) {
+	var candidates []*storedInvoice
+	for _, matchKey := range matchKeys(projectID, d) {
+		serials, err := f.newestThatMayFit(ctx, t, matchKey, d)
+		if err != nil {
+			return nil, err
+		}
+		for _, serial := range serials {
+			if invoice := f.invoices[serial]; invoice != nil && invoice.row.ProjectID == projectID {
+				candidates = append(candidates, invoice)
+			}
+		}
+	}
+	states := pluck(candidates, func(i *storedInvoice) *ledger.InvoiceState { return &i.State })
+	place := slices.Index(states, ledger.ChooseInvoice(states, d))
+	if place < 0 {
+		return nil, nil
+	}
+	return candidates[place], nil
+}
+
+// newestThatMayFit needs a query of its own only for a deposit from before a match key's newest invoice.
+func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *tx, matchKey int64, d *ledger.Deposit) ([]int64, error) {
+	serials := f.newest[matchKey]
+	fits := func(serial int64) bool { return f.invoices[serial] != nil && f.invoices[serial].State.Fits(d) }
+	if len(serials) == 0 || slices.ContainsFunc(serials, fits) {
+		return serials, nil
+	}
+	height := int64(math.MaxInt64)
+	if d.BlockHeight != nil {
+		height = int64(*d.BlockHeight)
+	}
+	serials, err := t.EarlierInvoice(ctx, matchKey, nanos(ledger.LatestCreation(d)), height)
+	if err != nil {
+		return nil, err
+	}
+	return serials, f.invoices.load(ctx, t, serials)
+}
+
+func (f *invoiceFold) store(ctx context.Context, t *tx) error {
+	for _, invoice := range f.invoices {
+		for _, payment := range invoice.State.Shelve() {
+			encoded, err := encodeJSON(payment)
+			if err != nil {
+				return err
+			}
+			d := &payment.Deposit
+			f.link(depositLink{txidWatchKey(transactionID{invoice.row.ProjectID, d.ChainGID, d.Txid}), d.Key}, invoice, encoded)
+		}
+	}
+	var rows queries.SetInvoiceDepositsParams
+	for _, link := range f.relinked {
+		rows.TransactionKey = append(rows.TransactionKey, link.TransactionKey)
+		rows.DepositKey = append(rows.DepositKey, link.DepositKey)
+		rows.InvoiceSerial = append(rows.InvoiceSerial, link.InvoiceSerial)
+		rows.Shelved = append(rows.Shelved, link.Shelved)
+	}
+	if len(f.relinked) > 0 {
+		if err := t.SetInvoiceDeposits(ctx, rows); err != nil {
+			return err
+		}
+	}
+	return f.invoices.store(ctx, t)
+}
