@@ -17,7 +17,7 @@ const (
 	// balancesInFlight is how many calls look-ups may add to the live chain's.
 	balancesInFlight = 4
 	// claimPolls is the wait between claims in poll intervals, where that is less than claimEvery.
-	claimPolls = 5
+	claimPolls = 20
 
 	// A round grows while it is quicker than quickRound and shrinks once it is slower than slowRound, so that it ends
 	// within the 20 seconds for which its look-ups are held.

@@ -333,7 +333,7 @@ func TestRateOfZeroChecksOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	// The first node follows the chain but gives no balance, so the second is asked.
 	_, api := balancesOn(t, Config{RPCURLs: []string{newNode(t, 1).url}, BalanceRate: new(0.0)})
-	api.waitFor(t, "claims", func() bool { return api.claims >= 50 })
+	api.waitFor(t, "claims", func() bool { return api.claims >= 10 })
 	api.update(func() {
 		if len(api.readings) > 0 {
 			t.Errorf("unasked readings: %+v", api.readings)
