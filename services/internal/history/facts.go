@@ -195,7 +195,6 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 		Cohort: f.GetCohort(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
 		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
-	r.keepTrace(f)
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
 	mergeExpected(r.merged, f.TransactionFact)
 	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())

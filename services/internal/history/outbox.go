@@ -60,21 +60,10 @@ func (r *revision) latestFact() (latest fact) {
 	return latest
 }
 
-// trace is that of the latest of the write's facts, or else the one that the transaction has kept, if any.
+// trace is that of the latest of the write's facts. It is zero if only a block's fact moved the transaction.
 func (r *revision) trace() telemetry.Trace {
 	latest := r.latestFact()
-	if latest.GetTraceparent() == "" {
-		return telemetry.Trace{Parent: r.merged.GetTraceparent()}
-	}
 	return telemetry.Trace{Parent: latest.GetTraceparent(), State: latest.GetTracestate()}
-}
-
-// keepTrace comes before a fact is merged. A trace that is not sampled isn't worth its bytes in every row.
-func (r *revision) keepTrace(f *fact) {
-	trace := telemetry.Trace{Parent: f.GetTraceparent()}
-	if trace.IsSampled() && f.GetRevision() >= r.merged.GetRevision() {
-		r.merged.Traceparent = trace.Parent
-	}
 }
 
 // OutboxEvent is an event that waits to be published.

@@ -45,8 +45,6 @@ type Transaction struct {
 	// The first entries of the latest fact from the mempool, and its revision.
 	Expected         []*v1.Entry `protobuf:"bytes,10,rep,name=expected,proto3" json:"expected,omitempty"`
 	ExpectedRevision int64       `protobuf:"varint,11,opt,name=expected_revision,json=expectedRevision,proto3" json:"expected_revision,omitempty"`
-	// The latest fact's, if that trace is sampled. What follows from a block's fact alone continues it.
-	Traceparent string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The revision of its deposits, in microseconds.
 	DepositRevision int64 `protobuf:"varint,12,opt,name=deposit_revision,json=depositRevision,proto3" json:"deposit_revision,omitempty"`
 	// One for each of the addresses, or one for all if they are alike.
@@ -164,13 +162,6 @@ func (x *Transaction) GetExpectedRevision() int64 {
 		return x.ExpectedRevision
 	}
 	return 0
-}
-
-func (x *Transaction) GetTraceparent() string {
-	if x != nil {
-		return x.Traceparent
-	}
-	return ""
 }
 
 func (x *Transaction) GetDepositRevision() int64 {
@@ -596,7 +587,7 @@ var File_chainbell_history_v1_transaction_proto protoreflect.FileDescriptor
 
 const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\n" +
-	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\x8c\x06\n" +
+	"&chainbell/history/v1/transaction.proto\x12\x14chainbell.history.v1\x1a!chainbell/pipeline/v1/chain.proto\x1a chainbell/pipeline/v1/fact.proto\"\xea\x05\n" +
 	"\vTransaction\x129\n" +
 	"\bversions\x18\x01 \x03(\v2\x1d.chainbell.history.v1.VersionR\bversions\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12+\n" +
@@ -609,8 +600,7 @@ const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\aentries\x18\t \x01(\v2\x1d.chainbell.history.v1.EntriesR\aentries\x128\n" +
 	"\bexpected\x18\n" +
 	" \x03(\v2\x1c.chainbell.pipeline.v1.EntryR\bexpected\x12+\n" +
-	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\x12 \n" +
-	"\vtraceparent\x18( \x01(\tR\vtraceparent\x12)\n" +
+	"\x11expected_revision\x18\v \x01(\x03R\x10expectedRevision\x12)\n" +
 	"\x10deposit_revision\x18\f \x01(\x03R\x0fdepositRevision\x126\n" +
 	"\anamings\x18\r \x03(\v2\x1c.chainbell.history.v1.NamingR\anamings\x12!\n" +
 	"\fpays_deposit\x18\x0e \x01(\bR\vpaysDeposit\x12)\n" +
