@@ -221,3 +221,25 @@ groups:
         annotations:
           summary: "Messages set aside: {{ $value }}."
           runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#messagessetaside
+
+      # Only information, since any tenant can cause it by tracking a wallet that already has money.
+      - alert: ChainbellBalancesDiffer
+        expr: >-
+          max by (namespace, chain) (chainbell_balances_differing)
+          > min by (namespace, chain) (min_over_time(chainbell_balances_differing[1h]))
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: More balances on {{ $labels.chain }} differ from the node's.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#balancesdiffer
+
+      # One tenant's broken token is quiet while any other look-up succeeds.
+      - alert: ChainbellBalanceLookupsFailing
+        expr: >-
+          sum by (namespace, chain) (rate(chainbell_balance_lookups_total{result="failed"}[5m])) > 0
+          unless sum by (namespace, chain) (increase(chainbell_balance_lookups_total{result=~"agrees|differs"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: No balance on {{ $labels.chain }} can be checked.
+          runbook_url: https://github.com/chainbell/chainbell/blob/main/docs/observability.md#balancelookupsfailing

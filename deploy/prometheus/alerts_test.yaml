@@ -265,3 +265,29 @@ tests:
         expr: *firing
         exp_samples:
           - {value: 1, labels: '{alertname="ChainbellTransactionSetAside", role="producer", chain="eip155:1"}'}
+
+  - name: old differences are quiet, and a new one is told for an hour
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_balances_differing{chain="eip155:1"}', values: 7x20 8x99}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing}
+      - eval_time: 40m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellBalancesDiffer", chain="eip155:1"}'}
+      - {eval_time: 90m, expr: *firing}
+
+  - name: some look-ups fail, and then all
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'chainbell_balance_lookups_total{chain="eip155:1", result="failed"}', values: 0+10x80}
+      - {series: 'chainbell_balance_lookups_total{chain="eip155:1", result="agrees"}', values: 0+1x30 30x50}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *firing}
+      - eval_time: 70m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ChainbellBalanceLookupsFailing", chain="eip155:1"}'}

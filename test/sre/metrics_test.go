@@ -110,11 +110,13 @@ func TestQueriedMetricsExist(t *testing.T) {
 	working := startIndexer(t, s.Installation, node.url, nil)
 	indexer := startIndexer(t, s.Installation, harness.NewReceiver(t).Answering(harness.Status(500)).URL, nil)
 	s.deliverAnother(t)
+	reportBalance(s.Installation, failedLookup)
 	harness.Eventually(t, "the chain to be watched", func() bool {
 		scrape := s.Services["producer"][0].Scrape()
 		return strings.Contains(scrape, "chainbell_chain_stalled{") && strings.Contains(scrape, "chainbell_service_replicas{")
 	})
 	harness.Eventually(t, "a block to be indexed", func() bool { return working.Metric("chainbell_indexer_blocks_total") > 0 })
+	awaitMetric(t, "chainbell_balances_differing", 0, s.Services["recorder"]...)
 	var scrape string
 	for _, replicas := range s.Services {
 		scrape += replicas[0].Scrape()
