@@ -26,7 +26,7 @@ func startGeth(t *testing.T) realNode {
 	return node
 }
 
-func startAnvil(t *testing.T, args ...string) realNode {
+func startAnvil(t testing.TB, args ...string) realNode {
 	addr := harness.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
 	p := harness.Start(t, program(t, "anvil"), nil, append(args, "--host", host, "--port", port, "--silent", "--cache-path", t.TempDir())...)

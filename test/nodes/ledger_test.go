@@ -19,7 +19,7 @@ import (
 )
 
 // program finds a real node, or skips the test.
-func program(t *testing.T, name string) string {
+func program(t testing.TB, name string) string {
 	variable := "CHAINBELL_TEST_" + strings.ToUpper(name)
 	path, err := exec.LookPath(cmp.Or(os.Getenv(variable), name))
 	if err != nil && os.Getenv(variable) != "" {
@@ -32,7 +32,7 @@ func program(t *testing.T, name string) string {
 
 // realNode is a JSON-RPC endpoint.
 type realNode struct {
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 
