@@ -59,6 +59,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 	// Only a channel that is enabled offers a replay.
 	active := api.Await("/channels", `items.#(name=="Deposits").status`, "active").Get(`items.#(name=="Deposits").id`).Str
 	seen := map[string]bool{"": true, "openapi.json": true, "p-id-transactions-export": true, "workspace-audit-log-export": true}
+	seen["p-id-balances-export"] = true
 	for due := []string{overview, overview + "/notifications/" + dead, overview + "/channels/" + active, origin + "/nowhere"}; len(due) > 0; due = due[1:] {
 		if kind := kindOf(due[0]); !seen[kind] {
 			seen[kind] = true
@@ -67,7 +68,7 @@ func TestEveryPageFitsAPhoneInLightAndDark(t *testing.T) {
 			due = append(due, evaluate[[]string](b, `[...document.links].map((a) => a.href).filter((href) => href.startsWith(location.origin))`)...)
 		}
 	}
-	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "p-id-outbound-replay", "p-id-transactions-id", "p-id-rescans-new", "p-id-xpubs-new", "workspace-keys-new", "workspace-audit-log", "reference"} {
+	for _, kind := range []string{"p-id", "p-id-channels-id-edit", "p-id-channels-id-replay", "p-id-addresses-import", "p-id-outbound", "p-id-outbound-replay", "p-id-transactions-id", "p-id-balances", "p-id-balances-check", "p-id-rescans-new", "p-id-xpubs-new", "workspace-keys-new", "workspace-audit-log", "reference"} {
 		if !seen[kind] {
 			t.Errorf("no link leads to %s", kind)
 		}

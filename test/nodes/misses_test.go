@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,12 @@ import (
 
 // confirmedAfter is the policy of these tests' chains. Their reorganisations are shallower.
 const confirmedAfter = 3
+
+// The indexer would notice a log that its receipt's bloom announces.
+var (
+	bloom      = regexp.MustCompile(`"logsBloom":"0x[0-9a-f]+"`)
+	emptyBloom = []byte(`"logsBloom":"0x` + strings.Repeat("0", 512) + `"`)
+)
 
 // hidingProxy stands before a node, and can give a stranger what the node says was paid to an address.
 type hidingProxy struct {
@@ -38,7 +45,7 @@ func newHidingProxy(t *testing.T, node realNode) *hidingProxy {
 		defer res.Body.Close()
 		answer, _ := io.ReadAll(res.Body)
 		if hiding := p.hiding.Load(); hiding != nil && !bytes.Contains(question, []byte("scantxoutset")) {
-			answer = []byte(hiding.Replace(string(answer)))
+			answer = bloom.ReplaceAll([]byte(hiding.Replace(string(answer))), emptyBloom)
 		}
 		w.WriteHeader(res.StatusCode)
 		_, _ = w.Write(answer)

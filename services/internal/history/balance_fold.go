@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 
@@ -15,8 +16,12 @@ import (
 // Balances follow a project's feed as any reader would, with their cursor in the same database. So the recorder's writes
 // pay nothing for them, and an upgraded or restored history needs no conversion: whatever is in the feed gets folded.
 
-// foldSize is how many transactions are folded at a time.
-const foldSize = 4000
+const (
+	// foldSize is how many transactions are folded at a time.
+	foldSize = 4000
+	// smallLag is the most changes that are folded for work which nobody waits for.
+	smallLag = 1000
+)
 
 // UnfoldedProjects lists the projects whose balances lack a change of their feed.
 func (s *Store) UnfoldedProjects(ctx context.Context) (projectIDs []string, err error) {
@@ -29,16 +34,29 @@ func (s *Store) UnfoldedProjects(ctx context.Context) (projectIDs []string, err 
 
 // FoldBalances brings a project's balances up to where its feed is now. If ctx ends first, most of the work is kept.
 func (s *Store) FoldBalances(ctx context.Context, projectID string) error {
+	_, err := s.foldWithin(ctx, projectID, math.MaxInt64)
+	return err
+}
+
+// FoldSmallLag is FoldBalances unless the project is in a burst, which it leaves to the recorder's slower pace.
+func (s *Store) FoldSmallLag(ctx context.Context, projectID string) error {
+	_, err := s.foldWithin(ctx, projectID, smallLag)
+	return err
+}
+
+// foldWithin folds a project's changes unless it lacks more than so many, and reports whether it has them all now.
+func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (isCurrent bool, err error) {
 	projectID = text(projectID)
 	var progress queries.FoldProgressRow
-	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+	err = s.read(ctx, func(ctx context.Context, t *tx) (err error) {
 		progress, err = t.FoldProgress(ctx, projectID)
 		return err
 	})
-	if err != nil || progress.FoldedChange >= progress.LastChange {
-		return err
+	lag := progress.LastChange - progress.FoldedChange
+	if err != nil || lag <= 0 || lag > most {
+		return lag <= 0, err
 	}
-	return s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
+	return true, s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
 		folded, err := foldStep(ctx, t, projectID)
 		return folded < progress.LastChange, err
 	})

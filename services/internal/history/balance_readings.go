@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -195,11 +196,19 @@ func (s *Store) DropReadings(ctx context.Context, block ReadingBlock, now time.T
 type Compared struct{ Agree, Differ int64 }
 
 // CompareReadings holds balances against the readings at a confirmed block. The history must have every fact up to that
-// block. What it returns beside an error has been done.
+// block. Unless a check is open, readings wait out a burst of their project's. What it returns beside an error is done.
 func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, trackers Trackers, now time.Time) (done Compared, err error) {
 	for {
 		var rows []queries.BalanceReading
-		err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+		lag := int64(smallLag)
+		err := s.read(ctx, func(ctx context.Context, t *tx) error {
+			open, err := t.OpenChecks(ctx, block.ChainGID)
+			if err != nil {
+				return err
+			}
+			if len(open) > 0 {
+				lag = math.MaxInt64
+			}
 			rows, err = t.Readings(ctx, block.key(), compareSize)
 			return err
 		})
@@ -215,7 +224,8 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 			}
 		}
 		for projectID := range projects {
-			if err := s.FoldBalances(ctx, projectID); err != nil {
+			isCurrent, err := s.foldWithin(ctx, projectID, lag)
+			if err != nil || !isCurrent {
 				return done, err
 			}
 		}

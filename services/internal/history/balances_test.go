@@ -176,6 +176,19 @@ func TestAcceptedBalancesGoThroughABackupIntoTheOtherDatabase(t *testing.T) {
 	}
 }
 
+func TestAReadingThatNobodyWaitsForWaitsOutABurst(t *testing.T) {
+	t.Parallel()
+	store := open(t, databases[0].url(t))
+	var burst []history.Batch
+	for n := range 1500 {
+		burst = append(burst, fact(1, fmt.Sprint("tx", n), confirmed, "b"))
+	}
+	write(t, store, burst...)
+	equal(t, "in the burst", compareAlice(t, store, 1, "1500"), history.Compared{})
+	check(t, store.AddBalanceCheck(t.Context(), history.BalanceCheck{ID: "check", ProjectID: project, ChainGID: chain, CreatedAt: epoch}))
+	equal(t, "with a check open", compareAlice(t, store, 1, "1500"), history.Compared{Agree: 1})
+}
+
 // numbered is a project that tracks the addresses "0", "1" and so on, in one asset.
 type numbered int
 

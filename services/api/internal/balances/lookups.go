@@ -109,7 +109,7 @@ func (a *API) awaitMoves(ctx context.Context, chainGID string, folds bool) {
 	}
 	projectIDs, err := a.History.UnfoldedProjects(ctx)
 	for i := 0; err == nil && i < len(projectIDs); i++ {
-		err = a.History.FoldSomeBalances(ctx, projectIDs[i])
+		err = a.History.FoldSmallLag(ctx, projectIDs[i])
 	}
 }
 
