@@ -66,7 +66,11 @@ tasks:
 
   bench:indexers:
     desc: The indexers' speed on the recorded blocks in CHAINBELL_TEST_RECORDINGS
-    cmd: go test -run '^$' -bench . -benchtime 1x -timeout 20m ./test/nodes
+    cmd: go test -run '^$' -bench . -skip BenchmarkBalances -benchtime 1x -timeout 20m ./test/nodes
+
+  bench:balances:
+    desc: Reading and checking a million balances against anvil, and the cost of keeping them
+    cmd: go test -p 1 -run '^$' -bench 'BenchmarkBalances|BenchmarkFold' -benchtime 1x -timeout 30m ./test/nodes ./services/internal/history
 
   fuzz:
     desc: Fuzz each parser for TIME
