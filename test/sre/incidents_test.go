@@ -95,7 +95,8 @@ func TestIncidentABrokerServerStaysDead(t *testing.T) {
 	awaitCensus(t, in, `chainbell_broker_missing_replicas{server="`+lost)
 	var doctor harness.Result
 	incident.watch(func() { doctor = harness.Run(t, in.Env, "doctor") })
-	incident.expect(4*time.Minute, `{alertname="ChainbellBrokerRedundancyLost", severity="warning", role="broker", server="`+lost+`"}`)
+	incident.expect(4*time.Minute,
+		`{alertname="ChainbellBrokerRedundancyLost", severity="warning", role="broker", server="`+lost+`"}`)
 
 	report := strings.Join(strings.Fields(doctor.Stdout), " ")
 	if doctor.Code != 0 || strings.Contains(report, "ok broker") || !strings.Contains(report, "redundancy is gone: the server "+lost) {
@@ -130,7 +131,9 @@ func TestIncidentASlowNodeLeavesTheIndexerBehind(t *testing.T) {
 	for _, want := range []string{`"chainGid":"eip155:1"`, `"reason":"behind"`} {
 		equal(t, "chain.stalled has "+want, strings.Contains(stalled, want), true)
 	}
-	harness.Eventually(t, "the local chain's indexer to have begun", func() bool { return indexers[1].Metric("chainbell_indexer_blocks_total") > 0 })
+	harness.Eventually(t, "the local chain's indexer to have begun", func() bool {
+		return indexers[1].Metric("chainbell_indexer_blocks_total") > 0
+	})
 	incident.watch(func() {})
 	incident.expect(11*time.Minute,
 		`{alertname="ChainbellChainStalled", severity="critical", chain="eip155:1"}`,

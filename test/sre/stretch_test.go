@@ -105,7 +105,8 @@ func (i *incident) stretch(series string) string {
 func (i *incident) expect(within time.Duration, alerts ...string) {
 	i.t.Helper()
 	var file strings.Builder
-	fmt.Fprintf(&file, "rule_files: [%q]\nevaluation_interval: 15s\ntests:\n- interval: %s\n  input_series:\n", source(i.t, alertsFile), scrapeEvery)
+	fmt.Fprintf(&file, "rule_files: [%q]\nevaluation_interval: 15s\ntests:\n- interval: %s\n  input_series:\n",
+		source(i.t, alertsFile), scrapeEvery)
 	all := maps.Clone(i.calm.values)
 	maps.Copy(all, i.second.values)
 	for series := range all {
@@ -121,7 +122,8 @@ func (i *incident) expect(within time.Duration, alerts ...string) {
 		began + within:                      `ALERTS{alertstate="firing"}`,
 		began + incidentScrapes*scrapeEvery: `max_over_time(ALERTS{alertstate="firing"}[1h])`,
 	} {
-		fmt.Fprintf(&file, "  - {eval_time: %s, expr: %q, exp_samples: [%s]}\n", at, "max without (alertstate) ("+firing+")", strings.Join(samples, ", "))
+		fmt.Fprintf(&file, "  - {eval_time: %s, expr: %q, exp_samples: [%s]}\n",
+			at, "max without (alertstate) ("+firing+")", strings.Join(samples, ", "))
 	}
 	run(i.t, nil, "promtool", "test", "rules", tempFile(i.t, file.String()))
 }

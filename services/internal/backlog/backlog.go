@@ -69,7 +69,7 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 		}
 	})
 	gauge("chainbell.broker.missing_replicas", "", "Streams whose replica on a server doesn't answer.", func(s *snapshot, observe telemetry.Observe) {
-		// With that series the metric is there while all is well.
+		// This series is always given, so that 0 tells "none missing" from "not known".
 		observe(float64(s.missing[broker.NoServer]), "server", broker.NoServer)
 		for server, streams := range s.missing {
 			if server != broker.NoServer {
