@@ -72,6 +72,12 @@ tasks:
     desc: Reading and checking a million balances against anvil, and the cost of keeping them
     cmd: go test -p 1 -run '^$' -bench 'BenchmarkBalances|BenchmarkFold' -benchtime 1x -timeout 30m ./test/nodes ./services/internal/history
 
+  bench:destinations:
+    desc: A NATS channel's rate beside a webhook's, and what 1,000 idle channels of each kind hold
+    cmds:
+      - go test -run '^$' -bench Rate -benchtime 100000x ./test/destinations
+      - go test -run '^$' -bench IdleChannels -benchtime 1x ./test/destinations
+
   fuzz:
     desc: Fuzz each parser for TIME
     cmd: |

@@ -56,7 +56,7 @@ func (j *job) traceWaits(endpoint *catalog.Channel, begins time.Time) {
 		outside = "wait in history"
 	}
 	inside := "wait for endpoint"
-	if endpoint.RateLimit > 0 {
+	if endpoint.RateLimit > 0 || endpoint.ServiceGapSeconds > 0 {
 		inside = "wait for rate limit"
 	}
 	due := j.delivery.GetDueAt()

@@ -12,7 +12,7 @@ import (
 )
 
 type chatService struct {
-	open            func(*testing.T, *link) sink
+	open            func(testing.TB, *link) sink
 	throttled, gone harness.Answer
 }
 

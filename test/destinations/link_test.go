@@ -20,8 +20,8 @@ type link struct {
 	// delay holds each reply up, and isMute throws replies away.
 	delay  atomic.Int64
 	isMute atomic.Bool
-	// sent counts the bytes that went to the server.
-	sent atomic.Int64
+	// open counts the connections.
+	open *atomic.Int64
 
 	mu       sync.Mutex
 	server   string
@@ -31,7 +31,7 @@ type link struct {
 
 // newLink returns one that is down.
 func newLink(t testing.TB) *link {
-	l := &link{t: t, address: harness.FreeAddr(t)}
+	l := &link{t: t, address: harness.FreeAddr(t), open: new(atomic.Int64)}
 	t.Cleanup(l.down)
 	return l
 }
@@ -72,6 +72,8 @@ func (l *link) down() {
 
 func (l *link) carry(client net.Conn) {
 	defer client.Close()
+	l.open.Add(1)
+	defer l.open.Add(-1)
 	server, err := net.Dial("tcp", l.server)
 	if err != nil {
 		return
@@ -81,10 +83,7 @@ func (l *link) carry(client net.Conn) {
 	l.mu.Unlock()
 	go func() {
 		defer server.Close()
-		_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
-			l.sent.Add(int64(len(p)))
-			return server.Write(p)
-		}), client)
+		_, _ = io.Copy(server, client)
 	}()
 	_, _ = io.Copy(writerFunc(func(p []byte) (int, error) {
 		time.Sleep(time.Duration(l.delay.Load()))

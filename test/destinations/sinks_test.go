@@ -26,26 +26,26 @@ type sink = queues.Queue
 // kind is what the suite needs to know of one.
 type kind struct {
 	// open starts a sink, and leads the link to it.
-	open func(t *testing.T, through *link) sink
+	open func(t testing.TB, through *link) sink
 	// These are parts of the causes that its attempts must give. tooLarge is empty where messages are shortened.
 	refused, wrongPassword, tooLarge string
 	isChat                           bool
 }
 
-func newKinds(t *testing.T) map[string]kind {
+func newKinds(t testing.TB) map[string]kind {
 	rabbit, nats := queues.StartRabbitMQ(t), queues.StartNATS(t)
 	return map[string]kind{
 		"webhook": {open: openWebhook, refused: "503", wrongPassword: "401", tooLarge: "413"},
 		"nats": {
 			refused: "no JetStream stream takes the subject", wrongPassword: "refused the credentials", tooLarge: "max_payload of 200000",
-			open: func(t *testing.T, through *link) sink {
+			open: func(t testing.TB, through *link) sink {
 				through.leadTo(nats.Address)
 				return nats.Queue(t)
 			},
 		},
 		"rabbitmq": {
 			refused: "no queue is bound", wrongPassword: "refused the credentials", tooLarge: "larger than configured max size",
-			open: func(t *testing.T, through *link) sink {
+			open: func(t testing.TB, through *link) sink {
 				if rabbit == nil {
 					t.Skip("rabbitmq-server is not installed")
 				}
@@ -64,7 +64,7 @@ type webhookSink struct {
 	isOpen atomic.Bool
 }
 
-func openWebhook(t *testing.T, through *link) sink {
+func openWebhook(t testing.TB, through *link) sink {
 	s := &webhookSink{}
 	receiver := harness.NewReceiver(t).Answering(func(w http.ResponseWriter, r *http.Request, got harness.Request) {
 		switch _, password, _ := r.BasicAuth(); {
@@ -91,7 +91,7 @@ func (s *webhookSink) Config(address, password string) string {
 const topic = "deposits"
 
 type kafkaSink struct {
-	t        *testing.T
+	t        testing.TB
 	refusing *kfake.FaultHandle
 	reader   *kgo.Client
 	read     []queues.Message
@@ -105,7 +105,7 @@ type advertising struct {
 
 func (a advertising) Addr() net.Addr { return a.address }
 
-func openKafka(t *testing.T, through *link) sink {
+func openKafka(t testing.TB, through *link) sink {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	advertised, err := net.ResolveTCPAddr("tcp", through.address)

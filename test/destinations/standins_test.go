@@ -48,7 +48,7 @@ type standIn struct {
 func (s *standIn) Create()                                { s.receiver.Answering(s.accept) }
 func (s *standIn) Config(address, password string) string { return s.config(address, password) }
 
-func (s *standIn) start(t *testing.T, through *link, refusal harness.Answer) *standIn {
+func (s *standIn) start(t testing.TB, through *link, refusal harness.Answer) *standIn {
 	s.receiver = harness.NewReceiver(t).Answering(refusal)
 	through.leadTo(strings.TrimPrefix(s.receiver.URL, "http://"))
 	return s
@@ -61,7 +61,7 @@ func answer(status int, body string) harness.Answer {
 	}
 }
 
-func openSlack(t *testing.T, through *link) sink {
+func openSlack(t testing.TB, through *link) sink {
 	const path = "/services/T0/B0/"
 	s := &standIn{config: func(address, password string) string {
 		return `"kind":"slack","url":"http://` + address + path + password + `"`
@@ -93,7 +93,7 @@ func telegramError(code int, description, parameters string) harness.Answer {
 // These two are a group's id before and after it became a supergroup.
 const oldGroup, newGroup = "-77", "-1000000000077"
 
-func openTelegram(t *testing.T, through *link) sink {
+func openTelegram(t testing.TB, through *link) sink {
 	s := &standIn{config: func(_, password string) string {
 		return `"kind":"telegram","bot_token":"12345:` + password + `","chat_id":42`
 	}}

@@ -38,6 +38,9 @@ func (l *load) audit(fault string) tally {
 	if l.books != nil {
 		l.books.audit(fault)
 	}
+	if l.queues != nil {
+		l.queues.audit(fault)
+	}
 	// Repeats come late, so they are counted only once no work is left anywhere.
 	api := l.in.Serve
 	if api == nil {

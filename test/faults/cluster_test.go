@@ -18,6 +18,7 @@ import (
 
 	"github.com/chainbell/chainbell/test/harness"
 	"github.com/chainbell/chainbell/test/pgtest"
+	"github.com/chainbell/chainbell/test/queues"
 )
 
 // cluster is three NATS servers and two replicas of each service, under load.
@@ -41,6 +42,7 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t, random: rand.New(rand.NewPCG(seed(t), 1)), servers: map[string]*harness.Process{}, relays: map[string]*relay{}, links: map[string][]*relay{}}
 	harness.Binary(t)
+	rabbit := queues.StartRabbitMQ(t)
 	var clients, routes []string
 	for range 3 {
 		clients, routes = append(clients, harness.FreeAddr(t)), append(routes, harness.FreeAddr(t))
@@ -76,6 +78,7 @@ func newCluster(t *testing.T) *cluster {
 	c.js = connect(t, url)
 	c.load = newLoad(t, c.Installation, harness.APIURL(c.Services["api"][0]), harness.APIURL(c.Services["api"][1]))
 	c.load.keepBooks()
+	c.load.addQueues(queues.StartNATS(t), rabbit)
 	return c
 }
 

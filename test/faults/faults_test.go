@@ -30,6 +30,7 @@ func TestTheClusterLosesNothing(t *testing.T) {
 	for _, service := range harness.AllServices {
 		kills, cuts = append(kills, kill(service)), append(cuts, cutOff(service))
 	}
+	kills = append(kills, fault{"kill a tenant's queues", killQueues})
 	freezes := []fault{{"pause a producer", pauseProducer}, {"pause a dispatcher", pauseDispatcher}}
 	failovers := []fault{isolateLeader("CHAINBELL_INGEST")}
 	if c.database != nil {

@@ -45,6 +45,8 @@ type load struct {
 	refusals atomic.Int64
 	// books is nil unless keepBooks was called.
 	books *books
+	// queues is nil unless addQueues was called.
+	queues *queueTenant
 
 	random              *rand.Rand
 	height, txs, events int
