@@ -44,7 +44,7 @@ func TestTheCommandLine(t *testing.T) {
 	run(0, "routing_key=in", "create", "amqp://"+newLink(t).address, "--exchange", "pay", "--routing-key", "in")
 	run(0, "nats://"+own+"/pay", "create", "--name", "nats", "nats://"+own, "--subject", "pay")
 	run(1, "Chainbell itself runs on", "test", "nats")
-	run(1, "config.url: is required", "create")
+	run(1, "config.url: is required", "create", "--kind", "slack")
 
 	// The deposit trigger is the default.
 	n := newTenant(t, in, `"url":"`+harness.NewReceiver(t).URL+`"`)

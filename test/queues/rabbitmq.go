@@ -8,14 +8,20 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/chainbell/chainbell/test/harness"
 )
 
-// exchange is one that every RabbitMQ has.
-const exchange = "amq.direct"
+const (
+	// exchange is one that every RabbitMQ has.
+	exchange = "amq.direct"
+	// startTime allows for a busy machine, on which a start takes most of a minute.
+	startTime = 3 * harness.Patience
+)
 
 // RabbitMQ is a server.
 type RabbitMQ struct {
@@ -55,11 +61,10 @@ func StartRabbitMQ(t testing.TB) *RabbitMQ {
 
 // connect waits for a server that is starting.
 func (s *RabbitMQ) connect(t testing.TB) (conn *amqp.Connection, channel *amqp.Channel) {
-	var err error
-	harness.Eventually(t, "RabbitMQ", func() bool {
-		conn, err = amqp.Dial("amqp://" + User + ":" + Password + "@" + s.Address)
-		return err == nil
-	})
+	dial := func() (*amqp.Connection, error) { return amqp.Dial("amqp://" + User + ":" + Password + "@" + s.Address) }
+	conn, err := backoff.Retry(t.Context(), dial,
+		backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(startTime))
+	check(t, err)
 	channel, err = conn.Channel()
 	check(t, err)
 	return conn, channel

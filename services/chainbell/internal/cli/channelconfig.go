@@ -70,6 +70,9 @@ func createChannelCommand() *cobra.Command {
 			f.config.URL = c.args[0]
 		}
 		f.config.Kind = cmp.Or(strings.ToLower(f.config.Kind), impliedKind(f.config))
+		if f.config.URL == "" && f.config.Kind == catalog.KindWebhook {
+			return errors.New("usage: chainbell channels create URL; see --help for Kafka and Telegram, which have none")
+		}
 		secret, err := readSetting("secret-file", secretFile)
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -196,6 +197,29 @@ func TestChainbellsOwnAccountIsRefused(t *testing.T) {
 	if count, _, _ := heard.Pending(); count != 0 {
 		t.Errorf("%d messages were published in Chainbell's account", count)
 	}
+}
+
+func TestANATSCredentialsFile(t *testing.T) {
+	t.Parallel()
+	operator, system, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	accounts := &server.MemAccResolver{}
+	for _, key := range []nkeys.KeyPair{system, account} {
+		claims := jwt.NewAccountClaims(must(key.PublicKey()))
+		if key == account {
+			claims.Limits.DiskStorage = jwt.NoLimit
+		}
+		if err := accounts.Store(claims.Subject, must(claims.Encode(operator))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := natsServer(t, &server.Options{TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: accounts, SystemAccount: must(system.PublicKey())})
+	file := must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed())))
+	addStream(t, s, nats.UserCredentialBytes(file))
+
+	cfg, settings := guardedConfig(t), catalog.Destination{URL: s.ClientURL(), Subject: "pay"}
+	expect(t, cfg, catalog.KindNATS, settings, destination.Refused, "refused the credentials")
+	settings.Credentials = strings.TrimSpace(string(file))
+	expect(t, cfg, catalog.KindNATS, settings, destination.Success, "")
 }
 
 func TestQueuesOverTLS(t *testing.T) {
