@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 const secret = "c2VjcmV0"
@@ -56,7 +58,7 @@ func start(t *testing.T, program string) (url string, nextLine func() string) {
 		command = []string{build(t, program)}
 	}
 	if _, err := exec.LookPath(command[0]); err != nil {
-		t.Skipf("%s is not installed", command[0])
+		missing.Program(t, "%s is not installed", command[0])
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 var sampleDeposit = filepath.Join(harness.Root(), "examples", "deposit.json")
@@ -25,7 +26,7 @@ func exampleReceiver(t *testing.T, program string) (url string, start func(secre
 	if interpreter := map[string]string{".mjs": "node", ".py": "python3"}[filepath.Ext(program)]; interpreter == "" {
 		path = harness.Build(t, "./examples/"+program)
 	} else if _, err := exec.LookPath(interpreter); err != nil {
-		t.Skipf("%s is not installed", interpreter)
+		missing.Program(t, "%s is not installed", interpreter)
 	} else {
 		path, args = interpreter, []string{filepath.Join(harness.Root(), "examples", program)}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 const (
@@ -53,7 +54,7 @@ func startAnvil(t *testing.T) *anvil {
 	if err != nil && os.Getenv("CHAINBELL_TEST_ANVIL") != "" {
 		t.Fatal(err)
 	} else if err != nil {
-		t.Skip("anvil is neither on PATH nor in CHAINBELL_TEST_ANVIL")
+		missing.Program(t, "anvil is neither on PATH nor in CHAINBELL_TEST_ANVIL")
 	}
 	addr := harness.FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)

@@ -11,17 +11,18 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/recordings"
 )
 
 func TestMainnetUnderServe(t *testing.T) {
 	t.Parallel()
-	records := string(harness.Mainnet(t, "transactions.jsonl"))
+	records := string(recordings.Mainnet(t, "transactions.jsonl"))
 	deliverMainnet(t, harness.Serve(t), records)
 }
 
 func TestMainnetAcrossProcesses(t *testing.T) {
 	t.Parallel()
-	records := string(harness.Mainnet(t, "transactions.jsonl"))
+	records := string(recordings.Mainnet(t, "transactions.jsonl"))
 	_, url := harness.NATS(t)
 	in := harness.Separate(t, url, nil, append([]string{"dispatcher"}, harness.AllServices...)...)
 	deliverMainnet(t, in, records)

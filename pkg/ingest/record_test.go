@@ -3,12 +3,11 @@ package ingest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/chainbell/chainbell/test/recordings"
 )
 
 // padded returns a transaction record of exactly size bytes.
@@ -25,12 +24,7 @@ func TestMainnetRecordsRoundTrip(t *testing.T) {
 		"transactions.jsonl": {298, func() Record { return new(Transaction) }},
 		"heads.jsonl":        {2, func() Record { return new(Head) }},
 	} {
-		data, err := os.ReadFile("../../../shared/data/mainnet/" + file)
-		if errors.Is(err, fs.ErrNotExist) {
-			t.Skip("the recorded mainnet blocks are not beside this checkout")
-		} else if err != nil {
-			t.Fatal(err)
-		}
+		data := recordings.Mainnet(t, file)
 		lines := bytes.Split(bytes.TrimSpace(data), []byte("\n"))
 		if len(lines) != want.count {
 			t.Fatalf("%s has %d records; want %d", file, len(lines), want.count)

@@ -2,11 +2,8 @@ package indexer
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,18 +11,14 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/test/recordings"
 )
 
 const firstMainnetBlock = 17173049
 
 func mainnetLines(tb testing.TB, file string) []string {
 	tb.Helper()
-	const moduleRoot = "../../"
-	data, err := os.ReadFile(moduleRoot + "../shared/data/mainnet/" + file)
-	if errors.Is(err, fs.ErrNotExist) {
-		tb.Skip("the recorded mainnet blocks are not beside this checkout")
-	}
-	return strings.Split(strings.TrimSpace(string(must(data, err))), "\n")
+	return strings.Split(strings.TrimSpace(string(recordings.Mainnet(tb, file))), "\n")
 }
 
 func decode[T any](text string) T {

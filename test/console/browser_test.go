@@ -22,6 +22,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -40,7 +41,7 @@ func findChromium(t *testing.T) string {
 			return path
 		}
 	}
-	t.Skip("chromium is not on PATH")
+	missing.Program(t, "chromium is not on PATH")
 	return ""
 }
 

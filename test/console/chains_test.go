@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 func TestTheOverviewsCommandConnectsItsChain(t *testing.T) {
 	t.Parallel()
 	anvil, err := exec.LookPath("anvil")
 	if err != nil {
-		t.Skip("anvil is not on PATH")
+		missing.Program(t, "anvil is not on PATH")
 	}
 	// serve has this port unless told otherwise. If it can't be had, something else has it, which does as well.
 	taken, err := net.Listen("tcp", "127.0.0.1:9464")

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 const clientSecret = "the-console's-own-secret"
@@ -28,7 +29,7 @@ type signOn struct {
 func serveWithSignOn(t *testing.T) signOn {
 	program, err := exec.LookPath("test-oidc-provider")
 	if err != nil {
-		t.Skip("test-oidc-provider is not on PATH: .ci/install-tools installs it")
+		missing.Program(t, "test-oidc-provider is not on PATH: .ci/install-tools installs it")
 	}
 	addr := harness.FreeAddr(t)
 	s := signOn{issuer: "http://" + addr}

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 	"github.com/chainbell/chainbell/test/queues"
 )
 
@@ -47,7 +48,7 @@ func newKinds(t testing.TB) map[string]kind {
 			refused: "no queue is bound", wrongPassword: "refused the credentials", tooLarge: "larger than configured max size",
 			open: func(t testing.TB, through *link) sink {
 				if rabbit == nil {
-					t.Skip("rabbitmq-server is not installed")
+					missing.Program(t, "rabbitmq-server is not installed")
 				}
 				through.leadTo(rabbit.Address)
 				return rabbit.Queue(t)

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 // outlet runs serve under strace, which shows what it writes and syncs, and can cut its power.
@@ -29,7 +30,7 @@ type outlet struct {
 func newOutlet(t *testing.T, args ...string) *outlet {
 	strace, err := exec.LookPath("strace")
 	if err != nil {
-		t.Skip("strace is not on PATH")
+		missing.Program(t, "strace is not on PATH")
 	}
 	if out, err := exec.Command(strace, "-o", os.DevNull, "true").CombinedOutput(); err != nil {
 		t.Skipf("strace may not trace here: %s", out)

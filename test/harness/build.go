@@ -92,17 +92,3 @@ func DetectsRaces(t testing.TB) bool {
 	}
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
-
-// Mainnet reads one of the files of two recorded Ethereum blocks. They are not part of the project, so a test that needs
-// them skips without them.
-func Mainnet(t testing.TB, name string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(Root(), "..", "shared", "data", "mainnet", name))
-	if os.IsNotExist(err) {
-		t.Skip("the recorded mainnet blocks are not beside this checkout")
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}

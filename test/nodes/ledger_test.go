@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 // program finds a real node, or skips the test.
@@ -25,7 +26,7 @@ func program(t testing.TB, name string) string {
 	if err != nil && os.Getenv(variable) != "" {
 		t.Fatal(err)
 	} else if err != nil {
-		t.Skipf("%s is neither on PATH nor in %s", name, variable)
+		missing.Program(t, "%s is neither on PATH nor in %s", name, variable)
 	}
 	return path
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 const serverVariable = "CHAINBELL_TEST_DATABASE_URL"
@@ -21,7 +23,7 @@ func URL(t testing.TB) string {
 	t.Helper()
 	server := os.Getenv(serverVariable)
 	if server == "" {
-		t.Skipf("set %s to a postgres:// URL to run this on PostgreSQL", serverVariable)
+		missing.Program(t, "set %s to a postgres:// URL to run this on PostgreSQL", serverVariable)
 	}
 	u, err := url.Parse(server)
 	if err != nil {

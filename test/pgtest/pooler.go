@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 // Pooler runs PgBouncer in transaction mode in front of the server until the test ends, and returns its URL. It skips
@@ -15,7 +17,7 @@ func (p *Server) Pooler() string {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
 		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
-			p.t.Skip("PgBouncer is not installed")
+			missing.Program(p.t, "PgBouncer is not installed")
 		}
 	}
 	port := freePort(p.t)

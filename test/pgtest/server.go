@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 // Server is a PostgreSQL server that belongs to one test, which may stop and start it.
@@ -124,7 +126,7 @@ func findPrograms(t testing.TB) string {
 	}
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(found) == 0 {
-		t.Skip("PostgreSQL is not installed: initdb is in neither PATH nor /usr/lib/postgresql/*/bin")
+		missing.Program(t, "PostgreSQL is not installed: initdb is in neither PATH nor /usr/lib/postgresql/*/bin")
 	}
 	return filepath.Dir(found[len(found)-1])
 }

@@ -1,30 +1,50 @@
-// Package recordings gives tests the answers of real nodes, which are kept outside the repository.
+// Package recordings gives tests real blocks, which are kept outside the repository. A test skips without them.
 package recordings
 
 import (
-	"cmp"
+	"bytes"
 	"compress/gzip"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
-
-	"github.com/chainbell/chainbell/test/harness"
 )
 
-// Read returns the JSON of a recording in CHAINBELL_TEST_RECORDINGS or beside the checkout, or skips the test.
-func Read(t testing.TB, name string) []byte {
+// directory holds the nodes' answers. The records of two Ethereum blocks are in mainnet, beside it.
+var directory = sync.OnceValue(func() string {
+	given := os.Getenv("CHAINBELL_TEST_RECORDINGS")
+	if given != "" {
+		return given
+	}
+	module, _ := exec.Command("go", "env", "GOMOD").Output()
+	return filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "..", "shared", "data", "recordings")
+})
+
+func read(t testing.TB, path ...string) []byte {
 	t.Helper()
-	dir := cmp.Or(os.Getenv("CHAINBELL_TEST_RECORDINGS"), filepath.Join(harness.Root(), "..", "shared", "data", "recordings"))
-	file, err := os.Open(filepath.Join(dir, name+".json.gz"))
+	data, err := os.ReadFile(filepath.Join(directory(), filepath.Join(path...)))
 	if os.IsNotExist(err) {
 		t.Skip("the recorded blocks are neither in CHAINBELL_TEST_RECORDINGS nor beside this checkout")
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
+	return data
+}
+
+// Mainnet returns one of the files of two Ethereum blocks.
+func Mainnet(t testing.TB, name string) []byte {
+	t.Helper()
+	return read(t, "..", "mainnet", name)
+}
+
+// Read returns the JSON of a node's recorded answers.
+func Read(t testing.TB, name string) []byte {
+	t.Helper()
+	unzipped, err := gzip.NewReader(bytes.NewReader(read(t, name+".json.gz")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -30,7 +31,7 @@ type example struct{ name, command string }
 
 func readExamples(t *testing.T) (examples []example) {
 	if _, err := exec.LookPath("curl"); err != nil {
-		t.Skip("curl is not on PATH")
+		missing.Program(t, "curl is not on PATH")
 	}
 	page, err := os.ReadFile("../../docs/examples.md")
 	if err != nil {

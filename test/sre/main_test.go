@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -42,7 +43,7 @@ func need(t *testing.T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {
-		t.Skipf("%s is not on PATH; .ci/install-tools installs it", program)
+		missing.Program(t, "%s is not on PATH; .ci/install-tools installs it", program)
 	}
 	return path
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 var (
@@ -93,7 +94,7 @@ func TestTheReleasedIndexerWorksAgainstThisServer(t *testing.T) {
 	t.Parallel()
 	anvil, err := exec.LookPath("anvil")
 	if err != nil {
-		t.Skip("anvil is not on PATH")
+		missing.Program(t, "anvil is not on PATH")
 	}
 	addr := harness.FreeAddr(t)
 	node := harness.Start(t, anvil, nil, "--host", "127.0.0.1", "--port", addr[strings.Index(addr, ":")+1:], "--cache-path", t.TempDir())

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 const (
@@ -234,7 +235,7 @@ func TestDamageToAnExternalBroker(t *testing.T) {
 func TestAFailedWriteFailsTheHealthCheck(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("prlimit"); err != nil {
-		t.Skip("prlimit is not installed")
+		missing.Program(t, "prlimit is not installed")
 	}
 	s, receiver := newSite(t).start(), harness.NewReceiver(t)
 	serve := s.running[0]
