@@ -11,8 +11,13 @@ import (
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-// outboxEvents is how many events are read at a time.
-const outboxEvents = 512
+const (
+	// outboxEvents is how many events are read at a time.
+	outboxEvents = 512
+	// Events follow from writes, so for eventMemory after one, rows wait for company for eventLinger at most.
+	eventMemory = time.Minute
+	eventLinger = 300 * time.Millisecond
+)
 
 var outboxPublished = telemetry.Counter("chainbell.outbox.published", "Events of invoices, payouts and balances that were handed to the broker.")
 
@@ -26,6 +31,7 @@ func (s *service) publishOutbox(ctx context.Context) error {
 		return err
 	}
 	if len(waiting) > 0 {
+		s.lastEventAt.Store(time.Now().UnixNano())
 		if err := s.publishEvents(ctx, waiting); err != nil {
 			return err
 		}
@@ -37,6 +43,14 @@ func (s *service) publishOutbox(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// longestLinger gives up the saving of large writes while payers are waiting for what those writes decide.
+func (s *service) longestLinger() time.Duration {
+	if time.Since(time.Unix(0, s.lastEventAt.Load())) < eventMemory {
+		return eventLinger
+	}
+	return maxLinger
 }
 
 // publishEvents sends one message at a time, since of several in flight a later one might be stored alone.

@@ -47,7 +47,7 @@ func (s *service) record(ctx, work context.Context) {
 			began := time.Now()
 			s.write(work, entries)
 			select {
-			case linger <- min(max(12*time.Since(began), minLinger), maxLinger):
+			case linger <- min(max(12*time.Since(began), minLinger), s.longestLinger()):
 			default:
 			}
 		}

@@ -34,6 +34,8 @@ type service struct {
 	Config
 	// All that the broker was given before recordedUntil, in Unix nanoseconds, is in the history.
 	recordedUntil atomic.Int64
+	// lastEventAt is when the outbox last had an event, in Unix nanoseconds.
+	lastEventAt atomic.Int64
 	// parked is nil before the first count.
 	parked atomic.Pointer[parkedCounts]
 	// wroteAt is when a write to the history last began or ended, in Unix nanoseconds.

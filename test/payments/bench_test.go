@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +19,8 @@ const (
 	// firstInvoiced is the number of the first address that has an invoice. Those below it have none.
 	firstInvoiced = 10_000
 	blockSize     = 500
-	// paidPerBlock of a block's transactions pay an invoice while its delay is measured.
-	paidPerBlock = 20
+	// paidPerBlock invoices are paid in each block while the delay is measured.
+	paidPerBlock = 40
 )
 
 func setting(b *testing.B, name string, otherwise int) int {
@@ -39,7 +38,7 @@ func BenchmarkOpenInvoices(b *testing.B) {
 	invoices, blocks := setting(b, "CHAINBELL_BENCH_INVOICES", 100_000), setting(b, "CHAINBELL_BENCH_BLOCKS", 10)
 	for _, database := range []string{"sqlite", "postgres"} {
 		b.Run(database, func(b *testing.B) {
-			args := []string{"--key-rate-limit", "0"}
+			args := []string{"--key-rate-limit", "1000000"}
 			if database == "postgres" {
 				args = append(args, "--database-url", pgtest.URL(b))
 			}
@@ -61,7 +60,7 @@ func BenchmarkOpenInvoices(b *testing.B) {
 				tookWithout += without.flood(blocks)
 				tookWith += with.flood(blocks)
 			}
-			delays := with.payInvoices(min(invoices, 50*paidPerBlock))
+			delays := with.payInvoices(min(invoices, 25*paidPerBlock))
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(created, "invoices-created/s")
 			b.ReportMetric(float64(turns*blocks*blockSize)/tookWithout.Seconds(), "webhooks/s-without")
@@ -131,11 +130,11 @@ func (c *benchChain) flood(blocks int) time.Duration {
 	return time.Since(began)
 }
 
-// payInvoices mines a block every 100 ms, and returns the delays of the invoices' first events, shortest first.
+// payInvoices mines a block as often as Solana does, and returns the delays of the invoices' first events, shortest first.
 func (c *benchChain) payInvoices(count int) (delays []time.Duration) {
 	updates := c.listen(`"invoice.updated"`)
 	minedAt := map[string]time.Time{}
-	pace := time.NewTicker(100 * time.Millisecond)
+	pace := time.NewTicker(400 * time.Millisecond)
 	defer pace.Stop()
 	for first := 0; first < count; first += paidPerBlock {
 		<-pace.C
@@ -147,7 +146,7 @@ func (c *benchChain) payInvoices(count int) (delays []time.Duration) {
 	}
 	harness.Eventually(c, "every invoice's event", func() bool {
 		for _, r := range updates.Requests() {
-			address := strings.ToLower(r.Get("event.data.address").Str)
+			address := r.Get("event.data.address").Str
 			if at, isWaiting := minedAt[address]; isWaiting {
 				delays = append(delays, r.At.Sub(at))
 				delete(minedAt, address)

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -13,6 +14,9 @@ import (
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
+
+// shelveAbove is how many payments an invoice may gather within a write, since each is looked for among the others.
+const shelveAbove = 200
 
 // invoicedTransaction is a revision on an address that has had an invoice.
 type invoicedTransaction struct {
@@ -145,6 +149,7 @@ func (f *invoiceFold) take(ctx context.Context, t *tx, transaction invoicedTrans
 	if err != nil {
 		return err
 	}
+	var crowded []*storedInvoice
 	for i := range transaction.deposits {
 		d := &transaction.deposits[i]
 		link := depositLink{transactionKey, d.Key}
@@ -172,13 +177,16 @@ func (f *invoiceFold) take(ctx context.Context, t *tx, transaction invoicedTrans
 		payment.Deposit = *d
 		owner.State.Take(payment)
 		owner.continues(transaction.revision)
+		if len(owner.State.Payments) > shelveAbove {
+			crowded = append(crowded, owner)
+		}
 	}
 	// These were deposits of an earlier record of the transaction.
 	for depositKey, owner := range owners {
 		owner.State.Void(depositKey, string(transaction.state))
 		owner.continues(transaction.revision)
 	}
-	return nil
+	return f.shelve(crowded)
 }
 
 // ownersOf returns the invoices that have a transaction's deposits, by deposit key, with those payments off the shelf.
@@ -190,6 +198,9 @@ func (f *invoiceFold) ownersOf(projectID string, transactionKey int64) (map[stri
 			continue
 		}
 		owners[link.DepositKey] = owner
+		if newer, isRelinked := f.relinked[depositLink{transactionKey, link.DepositKey}]; isRelinked {
+			link = newer
+		}
 		if len(link.Shelved) == 0 {
 			continue
 		}
@@ -251,8 +262,8 @@ func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *tx, matchKey int6
 	return serials, f.invoices.load(ctx, t, serials)
 }
 
-func (f *invoiceFold) store(ctx context.Context, t *tx) error {
-	for _, invoice := range f.invoices {
+func (f *invoiceFold) shelve(invoices []*storedInvoice) error {
+	for _, invoice := range invoices {
 		for _, payment := range invoice.State.Shelve() {
 			encoded, err := encodeJSON(payment)
 			if err != nil {
@@ -261,6 +272,13 @@ func (f *invoiceFold) store(ctx context.Context, t *tx) error {
 			d := &payment.Deposit
 			f.link(depositLink{txidWatchKey(transactionID{invoice.row.ProjectID, d.ChainGID, d.Txid}), d.Key}, invoice, encoded)
 		}
+	}
+	return nil
+}
+
+func (f *invoiceFold) store(ctx context.Context, t *tx) error {
+	if err := f.shelve(slices.Collect(maps.Values(f.invoices))); err != nil {
+		return err
 	}
 	var rows queries.SetInvoiceDepositsParams
 	for _, link := range f.relinked {

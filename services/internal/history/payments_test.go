@@ -220,18 +220,19 @@ func TestDustDoesNotGrowAnInvoice(t *testing.T) {
 	t.Parallel()
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		state := invoiceFor("i", "shop")
-		state.Invoice.Amount = "250"
+		state.Invoice.Amount = "450"
 		createInvoice(t, store, state)
 		var dust []history.Batch
-		for n := range 250 {
+		for n := range 450 {
 			dust = append(dust, transfer{txid: fmt.Sprint("dust", n), to: "shop", amount: 1}.fact(1, included))
 		}
 		write(t, store, dust[:150]...)
+		slices.Reverse(dust)
 		write(t, store, dust...)
-		invoiceStands(t, store, "i", "paid 250 0")
+		invoiceStands(t, store, "i", "paid 450 0")
 		write(t, store, blockFact(2, &pb.BlockFact{Hash: "block10", State: confirmed}))
-		invoice := invoiceStands(t, store, "i", "confirmed 250 0")
-		equal(t, "listed and omitted", [2]int{len(invoice.Deposits), invoice.OmittedDeposits}, [2]int{100, 150})
+		invoice := invoiceStands(t, store, "i", "confirmed 450 0")
+		equal(t, "listed and omitted", [2]int{len(invoice.Deposits), invoice.OmittedDeposits}, [2]int{100, 350})
 	})
 }
 

@@ -175,11 +175,11 @@ func (s *InvoiceState) Deadline() time.Time {
 	deadline := s.Invoice.ExpiresAt
 	latest := deadline.Add(MempoolGrace)
 	for _, p := range s.Payments {
-		isReplaced := slices.ContainsFunc(s.Payments, func(other Payment) bool {
-			return other.replaces(p) && (other.isInBlock() || other.Deposit.Txid == p.ReplacedBy)
-		})
+		takesItsPlace := func(other Payment) bool {
+			return (other.isInBlock() || other.Deposit.Txid == p.ReplacedBy) && other.replaces(p)
+		}
 		switch {
-		case !p.IsOnTime || isReplaced:
+		case !p.IsOnTime || p.isInBlock() || slices.ContainsFunc(s.Payments, takesItsPlace):
 		case p.Deposit.State == stateMempool:
 			return latest
 		case p.ReplacedBy != "" && p.ReplacedAt.After(deadline):
