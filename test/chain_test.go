@@ -110,7 +110,8 @@ func TestEveryFamilyConfirms(t *testing.T) {
 			harness.Tx{Txid: harness.Txid(9), Address: strings.ToLower(solana), Chain: chain.gid, Family: chain.family, Block: harness.Block{Height: 100}}.String())
 		heads := strings.Split(strings.ReplaceAll(strings.Join(harness.Heads("", 100, 100+chain.depth), "\n"), harness.Ethereum, chain.gid), "\n")
 		in.Ingest().Heads(heads[:chain.depth]...)
-		if last = append(last, heads[chain.depth]); chain.family == "solana" {
+		last = append(last, heads[chain.depth])
+		if chain.family == "solana" {
 			last[i] = strings.Replace(heads[3], "{", `{"finalized_height":100,`, 1)
 		}
 	}

@@ -76,7 +76,8 @@ func custodyEvents(projectID string) []string {
 	previous := "Submitted"
 	for _, status := range []string{"PendingSignature", "Broadcasting", "Confirming", "Completed"} {
 		data := withdrawal(status) + `,"previousStatus":"` + previous + `"`
-		if previous = status; status == "Completed" {
+		previous = status
+		if status == "Completed" {
 			data += `,"completedAt":` + at
 		}
 		events = append(events, event("transaction.status.updated", "tx1", data))

@@ -34,7 +34,8 @@ func New(baseURL, key string, opts ...Option) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, errors.New("client: the API's URL must be like https://chainbell.example.com")
 	}
-	if key = strings.TrimSpace(key); key == "" {
+	key = strings.TrimSpace(key)
+	if key == "" {
 		return nil, errors.New("client: the key is empty")
 	}
 	c := &Client{base: strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"), key: key, http: http.Client{Timeout: time.Minute}}

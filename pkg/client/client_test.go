@@ -98,7 +98,8 @@ func TestPatchesLeaveNilOut(t *testing.T) {
 	for node := range ast.Preorder(file) {
 		if spec, ok := node.(*ast.TypeSpec); ok && strings.HasSuffix(spec.Name.Name, "Patch") {
 			for _, field := range spec.Type.(*ast.StructType).Fields.List {
-				if checked++; !strings.Contains(field.Tag.Value, ",omit") {
+				checked++
+				if !strings.Contains(field.Tag.Value, ",omit") {
 					t.Errorf("%s.%s is sent when it is not set", spec.Name, field.Names[0])
 				}
 			}

@@ -113,7 +113,8 @@ func (c *Client) do(ctx context.Context, r request, answer any) error {
 }
 
 func (r request) target() (string, error) {
-	segments, values := strings.Split(r.route, "/"), r.path
+	segments := strings.Split(r.route, "/")
+	values := r.path
 	for i, segment := range segments {
 		if !strings.HasPrefix(segment, "{") {
 			continue
@@ -122,7 +123,8 @@ func (r request) target() (string, error) {
 		if strings.Trim(values[0], ".") == "" {
 			return "", fmt.Errorf("client: %s of %s is empty", segment, r.route)
 		}
-		segments[i], values = url.PathEscape(values[0]), values[1:]
+		segments[i] = url.PathEscape(values[0])
+		values = values[1:]
 	}
 	return (&url.URL{Opaque: strings.Join(segments, "/"), RawQuery: r.query.Encode()}).String(), nil
 }
@@ -150,7 +152,8 @@ func withNull(object json.RawMessage, path []string) (_ json.RawMessage, err err
 			return nil, err
 		}
 	}
-	if members[path[0]], err = withNull(members[path[0]], path[1:]); err != nil {
+	members[path[0]], err = withNull(members[path[0]], path[1:])
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(members)

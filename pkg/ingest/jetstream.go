@@ -57,7 +57,8 @@ func (t jetStreamTransport) send(ctx context.Context, subject string, batch []en
 
 	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
 	defer cancel()
-	if _, err = t.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0)); err != nil && !isFinal(err) {
+	_, err = t.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if err != nil && !isFinal(err) {
 		return temporary{err}
 	}
 	return err

@@ -67,7 +67,8 @@ func (p *Publisher) Publish(ctx context.Context, records ...Record) error {
 	all := make([]encoded, len(records))
 	for i, record := range records {
 		var err error
-		if all[i], err = encode(record); err != nil {
+		all[i], err = encode(record)
+		if err != nil {
 			return fmt.Errorf("ingest: record %d: %w", i, err)
 		}
 	}

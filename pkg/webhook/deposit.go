@@ -71,13 +71,15 @@ func Deposits(n Notification) []Deposit {
 	if n.IsTest || n.State != "" {
 		return nil
 	}
-	if d := n.Deposit; d != nil {
+	d := n.Deposit
+	if d != nil {
 		if d.Credit().Sign() == 0 {
 			return nil
 		}
 		return []Deposit{{d.Key, d.ChainGID, d.TxID, d.Address, d.Asset.GID, d.Credit(), d.Label}}
 	}
-	chain, txid := chainForm(n.Item.ChainGID), hashForm(n.Item.TxID)
+	chain := chainForm(n.Item.ChainGID)
+	txid := hashForm(n.Item.TxID)
 	var entries []gains.Entry
 	labels := map[string]string{}
 	for _, entry := range n.Item.Activity {
@@ -108,7 +110,8 @@ func transfers(chain string, events []TransactionEvent) (found []gains.Transfer)
 	for _, e := range events {
 		amount, ok := new(big.Int).SetString(e.Amount.Base, 10)
 		if ok && gains.IsTransfer(e.Kind) && !strings.ContainsAny(e.Amount.Base, "+-") {
-			from, to := addressFormOn(chain, e.FromAddress), addressFormOn(chain, e.ToAddress)
+			from := addressFormOn(chain, e.FromAddress)
+			to := addressFormOn(chain, e.ToAddress)
 			found = append(found, gains.Transfer{From: from, To: to, AssetGID: assetForm(e.AssetGID), Amount: amount})
 		}
 	}

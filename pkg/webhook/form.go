@@ -68,7 +68,8 @@ func assetForm(gid string) string {
 
 func addressForm(text string) string {
 	bare := unwrap(trim(text))
-	switch lower := strings.ToLower(bare); {
+	lower := strings.ToLower(bare)
+	switch {
 	case bareEVM.MatchString(bare):
 		return "0x" + lower
 	case tronHex.MatchString(bare):

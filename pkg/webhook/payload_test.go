@@ -69,7 +69,8 @@ func TestParseNotificationOfNoticesRescansAndEvents(t *testing.T) {
 	if err != nil || n.EventID != "e1" || n.Outbound == nil || n.Outbound.Balance.AssetID != "ETH" {
 		t.Errorf("an event = %+v, %v", n, err)
 	}
-	if n, err = ParseNotification([]byte(`{"version":"v2","event_id":"e1","event":null}`)); err == nil {
+	n, err = ParseNotification([]byte(`{"version":"v2","event_id":"e1","event":null}`))
+	if err == nil {
 		t.Errorf("a body with neither item nor event = %+v", n)
 	}
 }

@@ -110,7 +110,8 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 			if op.ID == "rewindChain" {
 				op.request += "?from_height=1"
 			}
-			if op.body = bodies[op.ID]; op.body == "" && method == "patch" {
+			op.body = bodies[op.ID]
+			if op.body == "" && method == "patch" {
 				op.body = "{}"
 			}
 			if strings.Contains(op.request, "{") {

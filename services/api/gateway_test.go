@@ -84,7 +84,8 @@ func TestGatewayHidesTheNode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var calls atomic.Int32
 			r := setup(t, withNode(t, func(w http.ResponseWriter, req *http.Request) {
-				if calls.Add(1); tc.status == 0 {
+				calls.Add(1)
+				if tc.status == 0 {
 					panic(http.ErrAbortHandler)
 				}
 				w.Header().Set("Location", "/elsewhere")

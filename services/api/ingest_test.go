@@ -79,7 +79,8 @@ func TestIngestPacksEachChainInOrder(t *testing.T) {
 		equal(t, "the records of a message", len(m.body.GetRecords()), 500)
 		for _, rec := range m.body.GetRecords() {
 			h := must(record.ParseHead(rec.GetHead()))
-			if heights[m.subject]++; h.Height != heights[m.subject] || m.subject != broker.PrefixIngestChain+h.ChainGID {
+			heights[m.subject]++
+			if h.Height != heights[m.subject] || m.subject != broker.PrefixIngestChain+h.ChainGID {
 				t.Fatalf("head %d of %s is number %d on %s", h.Height, h.ChainGID, heights[m.subject], m.subject)
 			}
 		}

@@ -95,7 +95,8 @@ func BenchmarkTransactions(b *testing.B) {
 		height = int(newest[0].BlockHeight) + 1
 	}
 	for batch := (history.Batch{}); height < rows/100; height++ {
-		if benchBlock(&batch, height, rows/100-1); height%100 == 99 || height == rows/100-1 {
+		benchBlock(&batch, height, rows/100-1)
+		if height%100 == 99 || height == rows/100-1 {
 			check(store.Write(b.Context(), batch))
 			batch = history.Batch{}
 		}
@@ -157,7 +158,8 @@ func benchmarkExport(b *testing.B, r *replica) {
 		answer := must(http.DefaultClient.Do(req)) //nolint:bodyclose // It is closed below, out of the linter's sight.
 		lines := bufio.NewScanner(answer.Body)
 		for lines.Scan() {
-			if rows++; rows%50_000 == 0 {
+			rows++
+			if rows%50_000 == 0 {
 				var stats runtime.MemStats
 				runtime.ReadMemStats(&stats)
 				heap = max(heap, stats.HeapAlloc)

@@ -35,7 +35,9 @@ func auditLogCommand() *cobra.Command {
 				return err
 			}
 			defer store.Close()
-			out, entries, count := cmd.OutOrStdout(), []audit.Entry{}, 0
+			out := cmd.OutOrStdout()
+			entries := []audit.Entry{}
+			count := 0
 			rows := audit.NewCSV(out)
 			err = settings.EachAuditEntry(cmd.Context(), store, filter, func(e audit.Entry) error {
 				count++

@@ -122,7 +122,8 @@ var nextURL = regexp.MustCompile(`(?i)[\s,]+(\w+=)?https?://`)
 func splitURLs(text string) (urls []string) {
 	start := 0
 	for _, at := range nextURL.FindAllStringIndex(text, -1) {
-		urls, start = append(urls, text[start:at[0]]), at[0]
+		urls = append(urls, text[start:at[0]])
+		start = at[0]
 	}
 	urls = append(urls, text[start:])
 	for i := range urls {
@@ -201,7 +202,10 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 func (b *besideIndexers) inUse(key, apiURL string, log *slog.Logger) (configs []indexer.Config) {
 	for _, cfg := range b.configs {
 		if len(cfg.RPCURLs) > 0 {
-			cfg.IngestKey, cfg.APIURL, cfg.Logger, cfg.Progress = key, apiURL, log.With("service", cfg.Family+"-indexer"), os.Stderr
+			cfg.IngestKey = key
+			cfg.APIURL = apiURL
+			cfg.Logger = log.With("service", cfg.Family+"-indexer")
+			cfg.Progress = os.Stderr
 			configs = append(configs, *cfg)
 		}
 	}

@@ -98,7 +98,8 @@ func createIngestKeyCommand() *cobra.Command {
 			return fmt.Errorf("--permissions must be among %s", strings.Join(all, ", "))
 		}
 		key, text := catalog.NewKey(catalog.KeyIngest, name, "", "", time.Now())
-		if key.Permissions, key.AllowedCIDRs = permissions, ranges; lifetime > 0 {
+		key.Permissions, key.AllowedCIDRs = permissions, ranges
+		if lifetime > 0 {
 			key.ExpiresAt = key.CreatedAt.Add(lifetime)
 		}
 		return issueKey(cmd, store, "ingest_key.create", key, text)

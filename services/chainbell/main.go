@@ -61,8 +61,10 @@ func rootCommand() *cobra.Command {
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "CHAINBELL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && err == nil {
-			if err = flag.Value.Set(value); err != nil {
+		value := strings.TrimSpace(os.Getenv(name))
+		if value != "" && !flag.Changed && err == nil {
+			err = flag.Value.Set(value)
+			if err != nil {
 				err = fmt.Errorf("%s (--%s): %w", name, flag.Name, err)
 			}
 			flag.Changed = true

@@ -83,7 +83,8 @@ func restoreCommand() *cobra.Command {
 				path = spool.Name()
 				defer os.Remove(path)
 				_, err = io.Copy(spool, cmd.InOrStdin())
-				if err = errors.Join(err, spool.Close()); err != nil {
+				err = errors.Join(err, spool.Close())
+				if err != nil {
 					return fmt.Errorf("keep the backup in %s: %w", path, err)
 				}
 			}

@@ -128,7 +128,8 @@ func workspacesCommand() *cobra.Command {
 }
 
 func checkName(name string) (string, error) {
-	if name = strings.TrimSpace(name); name == "" || len(name) > 256 || !utf8.ValidString(name) {
+	name = strings.TrimSpace(name)
+	if name == "" || len(name) > 256 || !utf8.ValidString(name) {
 		return "", errors.New("a name must be 1 to 256 bytes of UTF-8")
 	}
 	return name, nil

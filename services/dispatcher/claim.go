@@ -82,7 +82,8 @@ func (c *claimer) run(ctx context.Context) error {
 			continue
 		}
 		if lists {
-			changes, listedAt = latest, time.Now()
+			changes = latest
+			listedAt = time.Now()
 		}
 		got, err := c.claim(wants, lists)
 		if err != nil {
@@ -151,7 +152,8 @@ func (c *claimer) ask(ctx context.Context, question *pb.Claim) (*pb.Claimed, err
 func (c *claimer) found(endpointIDs []string) {
 	c.decide(func(now time.Time) {
 		for _, id := range endpointIDs {
-			if endpoint := c.Catalog.Channels.Get(id); endpoint != nil {
+			endpoint := c.Catalog.Channels.Get(id)
+			if endpoint != nil {
 				c.scheduler.FoundParked(endpoint.ProjectID, id, now)
 			}
 		}

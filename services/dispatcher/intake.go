@@ -105,7 +105,8 @@ func (s *service) inheritOrder(ctx context.Context) {
 		due, err := s.claimer.listDue(ctx)
 		s.decide(func(now time.Time) {
 			for _, id := range due {
-				if endpoint := s.Catalog.Channels.Get(id); endpoint.Active() && endpoint.Profile().Ordered {
+				endpoint := s.Catalog.Channels.Get(id)
+				if endpoint.Active() && endpoint.Profile().Ordered {
 					s.scheduler.Inherit(endpoint.ProjectID, id, now)
 				}
 			}

@@ -73,7 +73,8 @@ func (s *service) observe(j *job, r send.Reply, span telemetry.Span) {
 	took := time.Duration(attempt.GetDuration())
 	attempts.Add(s.work, 1, outcomeLabels[r.Outcome])
 	attemptDuration.Record(s.work, took.Seconds())
-	switch late := time.Duration(attempt.GetAttemptedAt() - j.delivery.GetDueAt()); {
+	late := time.Duration(attempt.GetAttemptedAt() - j.delivery.GetDueAt())
+	switch {
 	case number > 1:
 		retryLateness.Record(s.work, max(late, 0).Seconds())
 	case j.onSchedule() && attempt.GetIsSuccess():

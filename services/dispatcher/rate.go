@@ -68,14 +68,16 @@ func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, ga
 	if !broker.Sleep(ctx, time.Until(p.next)) {
 		return ctx.Err()
 	}
-	p.next, p.left = p.next.Add(gap), p.left-1
+	p.next = p.next.Add(gap)
+	p.left = p.left - 1
 	return nil
 }
 
 // reserve takes a stretch of the schedule, which is stored as the time at which it is next free.
 func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch time.Duration) (time.Time, error) {
 	for {
-		start, revision := time.Now(), uint64(0)
+		start := time.Now()
+		revision := uint64(0)
 		entry, err := bucket.Get(ctx, key)
 		if err == nil {
 			revision = entry.Revision()
@@ -86,7 +88,8 @@ func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch
 		} else if !errors.Is(err, jetstream.ErrKeyNotFound) {
 			return start, err
 		}
-		if _, err = bucket.Update(ctx, key, strconv.AppendInt(nil, start.Add(stretch).UnixNano(), 10), revision); !broker.IsConflict(err) {
+		_, err = bucket.Update(ctx, key, strconv.AppendInt(nil, start.Add(stretch).UnixNano(), 10), revision)
+		if !broker.IsConflict(err) {
 			return start, err
 		}
 	}
@@ -95,7 +98,8 @@ func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch
 // gapOf is the time between the attempts of an endpoint that the scheduler has given a rate.
 func (s *service) gapOf(endpointID string, rate int) time.Duration {
 	gap := time.Second / time.Duration(rate)
-	if endpoint := s.Catalog.Channels.Get(endpointID); endpoint != nil {
+	endpoint := s.Catalog.Channels.Get(endpointID)
+	if endpoint != nil {
 		return max(gap, time.Duration(endpoint.ServiceGapSeconds)*time.Second)
 	}
 	return gap

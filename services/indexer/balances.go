@@ -132,7 +132,8 @@ func (c *balanceChecker) round(ctx context.Context, claim ingest.BalanceClaim) (
 	if ctx.Err() != nil {
 		return done, ctx.Err()
 	}
-	switch took := time.Since(started); {
+	took := time.Since(started)
+	switch {
 	case took > slowRound:
 		c.roundSize = max(c.roundSize/2, 1)
 	case took < quickRound && done.claimed >= c.roundSize:

@@ -154,7 +154,9 @@ func (f *filler) work(ctx context.Context) bool {
 }
 
 func (f *filler) succeed(ctx context.Context, g *gap, published int) {
-	g.failures, g.problem, g.dueAt = 0, nil, time.Now()
+	g.failures = 0
+	g.problem = nil
+	g.dueAt = time.Now()
 	if g.next > g.to {
 		g.dueAt = g.dueAt.Add(rereadAfter << min(g.rereads, 8))
 	}
@@ -177,7 +179,8 @@ func (f *filler) report(ctx context.Context) {
 		longest = max(longest, time.Since(g.shrunkAt))
 		problems = append(problems, f.explain(g))
 	}
-	if more := len(problems) - gapsToName; more > 0 {
+	more := len(problems) - gapsToName
+	if more > 0 {
 		problems = append(problems[:gapsToName], fmt.Errorf("and %d more gaps", more))
 	}
 	problem := errors.Join(problems...)

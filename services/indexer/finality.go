@@ -80,7 +80,8 @@ func (ix *Indexer) finalHeight(block source.Header, finalized *source.Header) *u
 
 // renewFinality publishes the last head again if finality has moved while the chain stood still.
 func (f *follower) renewFinality(ctx context.Context, n *node) error {
-	last, state := f.trail.last(), &f.finality
+	last := f.trail.last()
+	state := &f.finality
 	isAwaited := last != nil && last.Parent != "" && state.isNeeded && (state.told == nil || *state.told < last.Height)
 	isStill := f.cfg.PollInterval > 0 || f.schedule.isLate(time.Now())
 	if !isAwaited || !isStill || time.Since(state.askedAt) < idleFinalityPolls*f.poll {

@@ -110,7 +110,8 @@ func (f *follower) advance(ctx context.Context, n *node, latest source.Header) e
 		f.position(ctx, latest.Number)
 		return nil
 	}
-	from, began := f.next, time.Now()
+	from := f.next
+	began := time.Now()
 	w := f.walkFrom(ctx, n, from, latest)
 	w.last = f.trail.last()
 	err := w.run(ctx, publish)

@@ -19,7 +19,8 @@ func (s span) size() uint64 { return s.to - s.from + 1 }
 // isSettled says that it is not just slow to apply the last ones.
 func lacking(tip *ingest.Tip, owed span, isSettled bool) (spans []span) {
 	add := func(from, end uint64) {
-		if end = min(end, owed.to+1); from < end {
+		end = min(end, owed.to+1)
+		if from < end {
 			spans = append(spans, span{from, end - 1})
 		}
 	}
@@ -67,7 +68,8 @@ func track(known []*gap, spans []span, now time.Time) []*gap {
 	gaps := make([]*gap, len(spans))
 	for i, s := range spans {
 		g := gap{span: s, shrunkAt: now}
-		if before := cmp.Or(byFrom[s.from], byTo[s.to]); before != nil && before.from <= s.from {
+		before := cmp.Or(byFrom[s.from], byTo[s.to])
+		if before != nil && before.from <= s.from {
 			g = *before
 		}
 		if s.size() < g.size() {

@@ -89,10 +89,12 @@ func New(cfg Config) (*Indexer, error) {
 	ix.owedFrom.Store(math.MaxUint64)
 	ix.status.problem = errStarting
 	var err error
-	if ix.metrics, err = newMetrics(); err != nil {
+	ix.metrics, err = newMetrics()
+	if err != nil {
 		return nil, fmt.Errorf("create the indexer's metrics: %w", err)
 	}
-	if ix.nodes, err = newNodes(ix); err != nil {
+	ix.nodes, err = newNodes(ix)
+	if err != nil {
 		return nil, fmt.Errorf("--rpc-url %w", err)
 	}
 	ix.apiHTTP = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute}}
@@ -142,7 +144,8 @@ func (ix *Indexer) Run(ctx context.Context) error {
 		if errors.Is(err, errTwoChains) {
 			return err
 		}
-		if fatal := explainRefusal(err); fatal != nil {
+		fatal := explainRefusal(err)
+		if fatal != nil {
 			return fatal
 		}
 		if !ix.backOff(ctx, n, err, failures) {
@@ -170,7 +173,8 @@ func (ix *Indexer) Ready() error {
 // Remark returns what is wrong although the live chain goes on: gaps that are not shrinking, and nodes that are not believed.
 func (ix *Indexer) Remark() error {
 	remarks := ix.nodes.remarks()
-	if gaps := ix.gapProblem.Load(); gaps != nil {
+	gaps := ix.gapProblem.Load()
+	if gaps != nil {
 		remarks = errors.Join(*gaps, remarks)
 	}
 	return remarks
@@ -184,7 +188,8 @@ func (ix *Indexer) tip(ctx context.Context) (ingest.Tip, error) {
 
 func (ix *Indexer) follow(ctx context.Context, f *follower) {
 	for failures := 0; ctx.Err() == nil; {
-		n, before := ix.nodes.choose(ctx), f.next
+		n := ix.nodes.choose(ctx)
+		before := f.next
 		rest, err := f.pass(ctx, n)
 		if err == nil || f.next > before {
 			failures = 0
@@ -212,9 +217,13 @@ func (ix *Indexer) backOff(ctx context.Context, n *node, err error, failures int
 	if ctx.Err() != nil {
 		return false
 	}
-	wait, what, switched := ix.waitAfter(err, failures), ix.awaiting(nil), false
+	wait := ix.waitAfter(err, failures)
+	what := ix.awaiting(nil)
+	switched := false
 	if _, ours := errors.AsType[chainbellError](err); !ours {
-		err, what, switched = fmt.Errorf("%s: %w", n.label, err), ix.awaiting(n), ix.nodes.failed(n, err)
+		what = ix.awaiting(n)
+		switched = ix.nodes.failed(n, err)
+		err = fmt.Errorf("%s: %w", n.label, err)
 	}
 	if switched {
 		wait = 0

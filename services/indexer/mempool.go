@@ -38,8 +38,11 @@ func (ix *Indexer) watchMempool(ctx context.Context) {
 			failures++
 			wait = ix.waitAfter(err, failures)
 			ix.log.WarnContext(ctx, "reporting the mempool failed; trying again", "error", err, "wait", wait)
-		} else if failures = 0; more {
-			wait = 0
+		} else {
+			failures = 0
+			if more {
+				wait = 0
+			}
 		}
 		if !rpc.Sleep(ctx, wait) {
 			return
@@ -66,10 +69,12 @@ func (m *mempool) pass(ctx context.Context, n *node) (more bool, err error) {
 	changes := m.changes
 	txs := slices.DeleteFunc(slices.Clone(changes.Pending), func(tx source.Transaction) bool { return len(tx.Item.Activity) == 0 })
 	// Unlike a block, what Chainbell finds invalid is given up, or it would stop all later reports.
-	if err = m.publish(ctx, txs, m.api.Publish); err != nil && explainRefusal(err) == nil {
+	err = m.publish(ctx, txs, m.api.Publish)
+	if err != nil && explainRefusal(err) == nil {
 		return false, err
 	}
-	m.changes, m.later = nil, append(m.later, changes.Gone...)
+	m.changes = nil
+	m.later = append(m.later, changes.Gone...)
 	if err != nil {
 		return false, err
 	}
@@ -93,7 +98,8 @@ func (m *mempool) findEvicted(ctx context.Context, n *node, returned []source.Tr
 		m.gone = slices.DeleteFunc(m.gone, func(txid string) bool { return back[txid] })
 	}
 	reached := m.reached.Load()
-	if skips := m.skips.Load(); skips != m.seenSkips { // they may have been mined in the gap
+	skips := m.skips.Load()
+	if skips != m.seenSkips { // they may have been mined in the gap
 		m.gone, m.later, m.goneBy, m.seenSkips = nil, nil, nil, skips
 	}
 	if m.goneBy != nil && reached > *m.goneBy {

@@ -164,7 +164,8 @@ func (ns *nodes) observe(n *node, latest source.Header, reached uint64) {
 
 // standstill is how long a node must have been behind, or silent, before another's word counts without it.
 func (ns *nodes) standstill() time.Duration {
-	if blockTime := time.Duration(ns.ix.blockTime.Load()); blockTime > 0 {
+	blockTime := time.Duration(ns.ix.blockTime.Load())
+	if blockTime > 0 {
 		return max(stillBlocks*blockTime, minStill)
 	}
 	return unknownStill

@@ -60,7 +60,8 @@ func split(tx ingest.Transaction) (parts []ingest.Transaction, total int) {
 	grow := func() {
 		part := tx
 		part.Item.Activity, part.Item.Details.Events, part.References.Tokens = nil, nil, map[string]ingest.Token{}
-		parts, room = append(parts, part), ingest.MaxRecordBytes-envelopeBytes
+		parts = append(parts, part)
+		room = ingest.MaxRecordBytes - envelopeBytes
 	}
 	place := func(asset string, size int) *ingest.Item {
 		token, described := tx.References.Tokens[asset]
@@ -69,7 +70,8 @@ func split(tx ingest.Transaction) (parts []ingest.Transaction, total int) {
 		}
 		part := &parts[len(parts)-1]
 		if _, has := part.References.Tokens[asset]; described && !has {
-			part.References.Tokens[asset], size = token, size+encodedSize(asset)+encodedSize(token)
+			part.References.Tokens[asset] = token
+			size = size + encodedSize(asset) + encodedSize(token)
 		}
 		room, total = room-size, total+size
 		return &part.Item

@@ -29,14 +29,16 @@ func (p *progress) report(now time.Time, next, latest uint64) {
 		return
 	}
 	p.first = min(p.first, next) // a reorganisation moves next back
-	done, elapsed := next-p.first, now.Sub(p.started)
+	done := next - p.first
+	elapsed := now.Sub(p.started)
 	switch {
 	case next > latest:
 		p.started = time.Time{}
 		_, _ = fmt.Fprintf(p.out, "caught up at block %d: %d blocks in %s\n", latest, done, elapsed.Round(time.Second))
 	case done > 0 && now.Sub(p.shown) >= progressInterval:
 		p.shown = now
-		left, rate := latest-next+1, float64(done)/elapsed.Seconds()
+		left := latest - next + 1
+		rate := float64(done) / elapsed.Seconds()
 		_, _ = fmt.Fprintf(p.out, "block %d of %d (%d%%), %.1f blocks/s, about %s left\n",
 			next-1, latest, 100*done/(done+left), rate, time.Duration(float64(left)/rate)*time.Second)
 	}

@@ -118,14 +118,16 @@ func (ix *Indexer) publish(ctx context.Context, txs []source.Transaction, send f
 	entries := 0
 	for i := range txs {
 		parts := fit(txs[i].Transaction)
-		if first := &parts[0].Item; first.Details.Abridged != nil {
+		first := &parts[0].Item
+		if first.Details.Abridged != nil {
 			ix.metrics.abridged.Add(ctx, 1, ix.onChain())
 			ix.metrics.omitted.Add(ctx, int64(first.Details.OmittedEntries))
 			ix.log.WarnContext(ctx, "a transaction is over 768 KiB: publishing it in parts", "chain_gid", first.ChainGID, "txid", first.TxID,
 				"entries", len(txs[i].Item.Activity), "parts", len(parts), "omitted_entries", first.Details.OmittedEntries)
 		}
 		for _, part := range parts {
-			records, entries = append(records, part), entries+1+len(part.Item.Activity)+len(part.Item.Details.Events)
+			records = append(records, part)
+			entries = entries + 1 + len(part.Item.Activity) + len(part.Item.Details.Events)
 			if entries >= requestEntries {
 				request(records)
 				records, entries = nil, 0

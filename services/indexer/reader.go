@@ -115,7 +115,8 @@ func (ix *Indexer) readBlock(ctx context.Context, r *reader, number uint64) (blo
 
 // patiently tells a slow node from a hung one by giving it twice as long the next time.
 func (r *reader) patiently(ctx context.Context, read func(context.Context) error) error {
-	limit, started := rpc.HangAfter+time.Duration(r.extra.Load()), time.Now()
+	limit := rpc.HangAfter + time.Duration(r.extra.Load())
+	started := time.Now()
 	err := read(rpc.WithHangAfter(ctx, limit))
 	if errors.Is(err, rpc.ErrHung) {
 		r.extra.Store(int64(min(2*limit, maxHangAfter) - rpc.HangAfter))

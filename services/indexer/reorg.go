@@ -108,7 +108,8 @@ func (f *follower) allow(ctx context.Context, n *node, at fork, latest uint64) e
 			return err
 		}
 		enough, rule := f.cfg.Quorum, "--quorum"
-		if majority := f.nodes.majority(); majority > enough && (isConfirmed || at.kept == nil && f.confirmed != nil) {
+		majority := f.nodes.majority()
+		if majority > enough && (isConfirmed || at.kept == nil && f.confirmed != nil) {
 			enough, rule = majority, "replacing a confirmed block needs a majority of all the nodes, which"
 		}
 		if err := f.vote(ctx, n, rival, enough, rule); err != nil {
@@ -120,7 +121,8 @@ func (f *follower) allow(ctx context.Context, n *node, at fork, latest uint64) e
 			"chain_gid", f.chain.GID, "block_height", at.lowest.Height)
 		below := new(max(at.lowest.Height, 1) - 1)
 		f.confirmed = below
-		if told := f.finality.told; told != nil && *told > *below {
+		told := f.finality.told
+		if told != nil && *told > *below {
 			f.finality.told = below
 		}
 	}
@@ -184,7 +186,8 @@ func (f *follower) findReplaced(ctx context.Context, r *reader, hash string) (so
 // safeNumber is a number below an unknown fork. Too low costs only time: the heads up to the fork change nothing.
 func (f *follower) safeNumber(replaced source.Header) uint64 {
 	depth := uint64(blindDepth)
-	if final := f.finality.told; final != nil && *final < replaced.Height {
+	final := f.finality.told
+	if final != nil && *final < replaced.Height {
 		depth = min(replaced.Height-*final-1, maxReorgDepth)
 		if replaced.Number != replaced.Height {
 			depth = 2*depth + blindDepth // slots outnumber heights

@@ -44,7 +44,8 @@ func (ix *Indexer) runRescans(ctx context.Context) {
 		if err != nil {
 			// An older Chainbell has no such route, and an outage is the follower's to report.
 			ix.log.DebugContext(ctx, "could not ask for a rescan", "error", err)
-			if wait = claimEvery; explainRefusal(err) != nil {
+			wait = claimEvery
+			if explainRefusal(err) != nil {
 				wait = time.Minute
 			}
 		}
@@ -190,7 +191,8 @@ func (r *rescanner) offer(ctx context.Context, from *reader, id string, block so
 		return 0, chainbellError{err}
 	}
 	r.metrics.rescanned.Add(ctx, 1, r.onChain())
-	if found = int(total.Load()); found > 0 {
+	found = int(total.Load())
+	if found > 0 {
 		err = r.linkTo(ctx, from, block)
 	}
 	return found, err
@@ -245,7 +247,8 @@ func (r *rescanner) linkDown(ctx context.Context, from *reader, child source.Hea
 		if header.Hash != child.Parent {
 			return child, fmt.Errorf("the parent of block %d: %w", child.Number, rpc.ErrNotYet)
 		}
-		heads, child = append(heads, r.bareHead(header, nil)), header
+		heads = append(heads, r.bareHead(header, nil))
+		child = header
 	}
 	if err := r.api.Publish(ctx, heads...); err != nil {
 		return child, chainbellError{err}

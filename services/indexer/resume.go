@@ -42,7 +42,8 @@ func (f *follower) resume(ctx context.Context, n *node, tip ingest.Tip, latest s
 	if latest.Number < top.Number && from == nil {
 		f.trail.cut(0)
 		f.trail.add(top)
-		if replaced := f.replacedBy(ctx, n, latest); replaced != nil {
+		replaced := f.replacedBy(ctx, n, latest)
+		if replaced != nil {
 			return f.rewind(ctx, n, replaced, latest.Number)
 		}
 		return behind(f.next, latest)
@@ -52,7 +53,8 @@ func (f *follower) resume(ctx context.Context, n *node, tip ingest.Tip, latest s
 			return err
 		}
 	}
-	if last := f.trail.last(); last == nil || last.Number+1 != f.next {
+	last := f.trail.last()
+	if last == nil || last.Number+1 != f.next {
 		f.trail.cut(0)
 	}
 	if f.next > top.Number+1 {
@@ -80,7 +82,8 @@ func (f *follower) checkTop(ctx context.Context, n *node, top, latest source.Hea
 	if err := f.rewind(ctx, n, []source.Header{top}, latest.Number); err != nil {
 		return err
 	}
-	if from := f.cfg.FromBlock; from != nil && f.trail.last() == nil { // it may be a development chain that was reset
+	from := f.cfg.FromBlock
+	if from != nil && f.trail.last() == nil { // it may be a development chain that was reset
 		f.moveTo(min(f.next, *from))
 	}
 	return nil
@@ -117,7 +120,8 @@ func (f *follower) isCovered(ctx context.Context, r *reader, tip ingest.Tip, lat
 
 // oneForm lowers a hash in hex, which another indexer may have spelt in upper case. Base58 has no other spelling.
 func oneForm(hash string) string {
-	if lower := strings.ToLower(hash); strings.Trim(strings.TrimPrefix(lower, "0x"), "0123456789abcdef") == "" {
+	lower := strings.ToLower(hash)
+	if strings.Trim(strings.TrimPrefix(lower, "0x"), "0123456789abcdef") == "" {
 		return lower
 	}
 	return hash

@@ -35,7 +35,8 @@ type schedule struct {
 func (s *schedule) look(now time.Time, latest source.Header) {
 	switch {
 	case s.lookedAt.IsZero():
-		if age := now.Sub(latest.Time); age > -jitter && age < s.period() {
+		age := now.Sub(latest.Time)
+		if age > -jitter && age < s.period() {
 			s.cameAfter = latest.Time
 		}
 	case latest.Number > s.number:

@@ -90,7 +90,8 @@ func (f *follower) skip(ctx context.Context, n *node, latest source.Header, land
 		return failure
 	}
 	// No parent will show a reorganisation below the gap.
-	if last := f.trail.last(); last != nil {
+	last := f.trail.last()
+	if last != nil {
 		now, err := n.live.Header(ctx, last.Number)
 		if err == nil && now.Hash != last.Hash {
 			return errForked
@@ -119,8 +120,9 @@ func (f *follower) skip(ctx context.Context, n *node, latest source.Header, land
 
 // leave prepares for a gap from the next block up to another.
 func (f *follower) leave(ctx context.Context, n *node, above source.Header, failure error) error {
-	// Chainbell would go on counting the replaced blocks as read, and their deposits as standing.
-	if replaced := f.replacedUpTo; replaced != nil && *replaced >= f.next {
+	// Chainbell would go on counting the replaced blocks as read, and their deposits as valid.
+	replaced := f.replacedUpTo
+	if replaced != nil && *replaced >= f.next {
 		to := min(*replaced, above.Number-1)
 		for from := f.next; from <= to; from += linkBatch {
 			if _, err := f.link(ctx, n.live, from, min(from+linkBatch-1, to), nil); err != nil {
@@ -128,7 +130,8 @@ func (f *follower) leave(ctx context.Context, n *node, above source.Header, fail
 			}
 		}
 	}
-	if last := f.trail.last(); last != nil {
+	last := f.trail.last()
+	if last != nil {
 		f.numbers.put(*last)
 		f.owe(last.Height + 1)
 	} else if f.replacedUpTo == nil {

@@ -183,7 +183,8 @@ func (f *follower) registerNew(ctx context.Context, n *node) (ingest.Blockchain,
 		return registration, chainbellError{err}
 	}
 	policy := "finalized"
-	if blocks := registration.Confirmation.AfterBlocks; blocks != nil {
+	blocks := registration.Confirmation.AfterBlocks
+	if blocks != nil {
 		policy = fmt.Sprintf("after %d blocks", *blocks)
 	}
 	f.log.InfoContext(ctx, "registered the chain", "chain_gid", f.chain.GID, "name", registration.Name, "confirmation", policy)

@@ -52,7 +52,8 @@ func (ix *Indexer) awaiting(n *node) awaited {
 
 // step reports a wait on a node, or on Chainbell if n is nil, unless done is called soon.
 func (ix *Indexer) step(ctx context.Context, n *node, task string, number uint64) (done func()) {
-	what, reported := ix.awaiting(n), make(chan struct{})
+	what := ix.awaiting(n)
+	reported := make(chan struct{})
 	timer := time.AfterFunc(slowAfter, func() {
 		defer close(reported)
 		err := fmt.Errorf("waiting for %s to %s block %d", what.who, task, number)

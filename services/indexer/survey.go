@@ -53,7 +53,8 @@ func (ns *nodes) watch(ctx context.Context, n *node) {
 	var before error
 	for ctx.Err() == nil {
 		err := ns.check(ctx, n)
-		wait, wake := ns.surveyInterval(), n.wake
+		wait := ns.surveyInterval()
+		wake := n.wake
 		isElsewhere := errors.Is(err, errOtherChain)
 		if isElsewhere {
 			wait, wake = max(wait, time.Minute), nil
@@ -75,7 +76,8 @@ func (ns *nodes) watch(ctx context.Context, n *node) {
 func (ns *nodes) check(ctx context.Context, n *node) error {
 	_, err := ns.ix.latest(ctx, n.beside)
 	if err == nil && !ns.state(n).behindSince.IsZero() {
-		if unsynced := n.beside.checkSynced(ctx); errors.Is(unsynced, source.ErrSyncing) {
+		unsynced := n.beside.checkSynced(ctx)
+		if errors.Is(unsynced, source.ErrSyncing) {
 			err = unsynced
 		}
 	}
@@ -103,7 +105,8 @@ func (ns *nodes) setStray(ctx context.Context, n *node, hasLost bool) {
 	}
 	isAnyMissing := len(ns.filter(func(s *nodeState) bool { return s.isHere && s.isDown })) > 0
 	if hasLost {
-		n.isStray, n.outvotedAt = true, time.Now()
+		n.isStray = true
+		n.outvotedAt = time.Now()
 	} else if !isAnyMissing || time.Since(n.outvotedAt) >= ns.standstill() {
 		n.isStray = false
 	}
@@ -114,7 +117,8 @@ func (ns *nodes) setStray(ctx context.Context, n *node, hasLost bool) {
 // remarks names the nodes that answer but are not believed.
 func (ns *nodes) remarks() (all error) {
 	for _, n := range ns.all {
-		switch s := ns.state(n); {
+		s := ns.state(n)
+		switch {
 		case s.isStray:
 			all = errors.Join(all, fmt.Errorf("%s is on another branch, and is outvoted", n.label))
 		case s.isElsewhere && ns.ix.member == nil:

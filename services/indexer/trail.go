@@ -28,7 +28,8 @@ func (t *trail) above(number uint64) int {
 func (t *trail) atOrBelow(number uint64) (source.Header, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if at := t.above(number); at > 0 {
+	at := t.above(number)
+	if at > 0 {
 		return t.headers[at-1], true
 	}
 	return source.Header{}, false
@@ -59,7 +60,8 @@ func (t *trail) upTo(number uint64) []source.Header {
 func (t *trail) add(header source.Header) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n := len(t.headers); n > 0 && t.headers[n-1].Hash != header.Parent {
+	n := len(t.headers)
+	if n > 0 && t.headers[n-1].Hash != header.Parent {
 		t.headers = nil
 	}
 	t.headers = append(t.headers[max(len(t.headers)-maxReorgDepth, 0):], header)

@@ -65,8 +65,11 @@ func (t *turn) place(ctx context.Context) (numbers span, unplaced, err error) {
 	numbers.to, err = t.numberAt(ctx, heights.to+1)
 	if err == nil {
 		numbers.to--
-	} else if numbers.to, err = t.numberAt(ctx, heights.to); err != nil {
-		return numbers, nil, err
+	} else {
+		numbers.to, err = t.numberAt(ctx, heights.to)
+		if err != nil {
+			return numbers, nil, err
+		}
 	}
 	if heights.from == 0 {
 		return numbers, nil, nil
@@ -159,7 +162,8 @@ func (t *turn) readDown(ctx context.Context, numbers span) error {
 
 // linkAcross publishes the gap's bare heads, without which the deposits just below it would not be confirmed.
 func (t *turn) linkAcross(ctx context.Context, numbers span) {
-	until, to := time.Now().Add(turnFor), min(numbers.to, numbers.from+maxReorgDepth, t.latest.Number)
+	until := time.Now().Add(turnFor)
+	to := min(numbers.to, numbers.from+maxReorgDepth, t.latest.Number)
 	for from := max(numbers.from, t.gap.linked); from <= to && time.Now().Before(until); from = t.gap.linked {
 		end := min(from+linkBatch-1, to)
 		count, err := t.link(ctx, t.reader, from, end, t.finalized)

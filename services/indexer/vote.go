@@ -39,14 +39,14 @@ func outvoted[N comparable](ballots []ballot[N], numbers []uint64, hashAt func(N
 		numbers = append(numbers, b.top)
 	}
 	slices.Sort(numbers)
-	standing := slices.Clone(ballots)
+	remaining := slices.Clone(ballots)
 	for _, number := range slices.Compact(numbers) {
-		standing = slices.DeleteFunc(standing, func(b ballot[N]) bool { return b.top < number || slices.Contains(losers, b.node) })
-		if len(standing) < 2 {
+		remaining = slices.DeleteFunc(remaining, func(b ballot[N]) bool { return b.top < number || slices.Contains(losers, b.node) })
+		if len(remaining) < 2 {
 			break
 		}
-		hashes, votes := make([]string, len(standing)), map[string]int{}
-		for i, b := range standing {
+		hashes, votes := make([]string, len(remaining)), map[string]int{}
+		for i, b := range remaining {
 			hashes[i] = hashAt(b.node, number)
 			if hashes[i] != "" {
 				votes[hashes[i]]++
@@ -60,7 +60,7 @@ func outvoted[N comparable](ballots []ballot[N], numbers []uint64, hashAt func(N
 		}
 		for i, hash := range hashes {
 			if hash != "" && hash != winner {
-				losers = append(losers, standing[i].node)
+				losers = append(losers, remaining[i].node)
 			}
 		}
 	}

@@ -27,7 +27,8 @@ func TestOutvoted(t *testing.T) {
 			ballots = append(ballots, ballot[int]{i, uint64(len(chain) - 1)})
 		}
 		got := outvoted(ballots, nil, func(node int, number uint64) string { return strings.TrimSpace(nodes[node][number : number+1]) })
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("of %s, %v are outvoted; want %v", chains, got, want)
 		}
 	}

@@ -53,9 +53,9 @@ func (a *answeringApplier) answer(question *pb.BlocksQuestion) (proto.Message, e
 	}
 	for _, b := range question.GetBlocks() {
 		state := pb.BlockState_BLOCK_STATE_UNSPECIFIED
-		standing, isRemembered := a.state.StandingOf(chain.Block{Hash: b.GetHash(), Height: b.GetHeight()})
+		blockState, isRemembered := a.state.StateOf(chain.Block{Hash: b.GetHash(), Height: b.GetHeight()})
 		if isRemembered {
-			state = blockStates[standing]
+			state = blockStates[blockState]
 		}
 		answer.States = append(answer.States, state)
 	}

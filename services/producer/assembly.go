@@ -79,7 +79,8 @@ func (a *chainApplier) loadParts(ctx context.Context) error {
 func (a *chainApplier) incomplete() (count int, since int64) {
 	for _, s := range a.assemblies {
 		if !s.isWhole() && !a.state.IsOrphaned(s.blockHash) {
-			if count++; since == 0 || s.firstAt < since {
+			count++
+			if since == 0 || s.firstAt < since {
 				since = s.firstAt
 			}
 		}

@@ -36,8 +36,8 @@ type storedBlock struct {
 	messages int
 	// knownSince is the earliest that any of its transactions can have been notified.
 	knownSince int64
-	// rulings are the last that the history was told of each cohort.
-	rulings map[chain.Cohort]chain.Ruling
+	// rulings are the last that the history was told of each class.
+	rulings map[chain.Class]chain.Ruling
 	// isPartial says that some of the block's transactions may have been forgotten.
 	isPartial bool
 	// isShared says that one of its transactions was reported in another block too.
@@ -49,13 +49,14 @@ func (s *storedBlocks) isJudged(key chain.Key) bool {
 	if block == nil {
 		return false
 	}
-	_, isJudged := block.rulings[key.Cohort]
+	_, isJudged := block.rulings[key.Class]
 	return isJudged
 }
 
 func (s *storedBlocks) ruling(key chain.Key) chain.Ruling {
-	if block := s.blocks[key.Hash]; block != nil {
-		return block.rulings[key.Cohort]
+	block := s.blocks[key.Hash]
+	if block != nil {
+		return block.rulings[key.Class]
 	}
 	return chain.Ruling{}
 }
@@ -63,7 +64,7 @@ func (s *storedBlocks) ruling(key chain.Key) chain.Ruling {
 // confirmsAlike reports whether a verdict takes all of a block's transactions from included to confirmed. One fact then
 // speaks for them, so that a project with very many in a block doesn't hold up the chain.
 func (s *storedBlocks) confirmsAlike(v chain.Verdict) bool {
-	return v.Standing == chain.Confirmed && s.isJudged(v.Key) && s.ruling(v.Key).Standing == chain.Included && !s.blocks[v.Hash].isShared
+	return v.BlockState == chain.Confirmed && s.isJudged(v.Key) && s.ruling(v.Key).BlockState == chain.Included && !s.blocks[v.Hash].isShared
 }
 
 func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
@@ -72,11 +73,12 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	}
 	block := s.blocks[blockHash]
 	if block == nil {
-		block = &storedBlock{hash: blockHash, owners: map[string]bool{}, knownSince: math.MaxInt64, rulings: map[chain.Cohort]chain.Ruling{}}
+		block = &storedBlock{hash: blockHash, owners: map[string]bool{}, knownSince: math.MaxInt64, rulings: map[chain.Class]chain.Ruling{}}
 		s.blocks[blockHash] = block
 	}
 	for _, owner := range report.GetOwners() {
-		if id := owner.GetProjectId(); !block.owners[id] {
+		id := owner.GetProjectId()
+		if !block.owners[id] {
 			block.owners[id] = true
 			s.owners[id]++
 		}
@@ -88,16 +90,19 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	}
 	switch {
 	case s.byTxid[key] == nil:
-		s.byTxid[key], block.txs = block, append(block.txs, key)
+		s.byTxid[key] = block
+		block.txs = append(block.txs, key)
 	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
-		s.others[key], block.txs = append(s.others[key], block), append(block.txs, key)
+		s.others[key] = append(s.others[key], block)
+		block.txs = append(block.txs, key)
 		s.byTxid[key].isShared, block.isShared = true, true
 	}
 	return block
 }
 
 func (s *storedBlocks) countMessage(blockHash string) {
-	if block := s.blocks[blockHash]; block != nil {
+	block := s.blocks[blockHash]
+	if block != nil {
 		block.messages++
 	}
 }
@@ -107,7 +112,8 @@ func (s *storedBlocks) isRepeated(txid string) bool { return s.repeated[keyOf(tx
 // holding lists the blocks that a transaction was reported in.
 func (s *storedBlocks) holding(txid string) []*storedBlock {
 	key := keyOf(txid)
-	if first := s.byTxid[key]; first != nil {
+	first := s.byTxid[key]
+	if first != nil {
 		return append([]*storedBlock{first}, s.others[key]...)
 	}
 	return nil
@@ -131,7 +137,8 @@ func (s *storedBlocks) keepOnly(needed map[string]bool) {
 		}
 		delete(s.blocks, hash)
 		for id := range block.owners {
-			if s.owners[id]--; s.owners[id] == 0 {
+			s.owners[id]--
+			if s.owners[id] == 0 {
 				delete(s.owners, id)
 			}
 		}

@@ -126,7 +126,8 @@ func (a *chainApplier) applyRecord(ctx context.Context, in input, r *chainbellv1
 			return err
 		}
 	}
-	if s := a.step; s != nil && (isCommand || s.heads > 0 && !isHead || s.heads == stepInputs || len(s.knownSince) >= stepInputs) {
+	s := a.step
+	if s != nil && (isCommand || s.heads > 0 && !isHead || s.heads == stepInputs || len(s.knownSince) >= stepInputs) {
 		if err := a.commit(ctx); err != nil {
 			return err
 		}
@@ -154,7 +155,8 @@ func (a *chainApplier) applyRecord(ctx context.Context, in input, r *chainbellv1
 
 // of gives a record its own trace, if it has one.
 func (in input) of(r *chainbellv1.ChainRecord) input {
-	if own := telemetry.Extract(r.GetTraceparent(), r.GetTracestate()); own.Parent != "" {
+	own := telemetry.Extract(r.GetTraceparent(), r.GetTracestate())
+	if own.Parent != "" {
 		in.trace = own
 	}
 	return in
@@ -173,7 +175,8 @@ func (a *chainApplier) checkChain(field, gid string) error {
 	if gid == a.gid {
 		return nil
 	}
-	if named := a.Catalog.Chain(gid); named != nil && named.GID == a.gid {
+	named := a.Catalog.Chain(gid)
+	if named != nil && named.GID == a.gid {
 		return nil
 	}
 	return record.Invalid(field, "must be the subject's chain")

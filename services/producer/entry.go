@@ -8,7 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
-// blockStates is indexed by chain.Standing.
+// blockStates is indexed by chain.BlockState.
 var blockStates = []pb.BlockState{pb.BlockState_BLOCK_STATE_INCLUDED, pb.BlockState_BLOCK_STATE_CONFIRMED, pb.BlockState_BLOCK_STATE_ORPHANED}
 
 // encodeEntry spells an entry as the journal stores it.
@@ -30,7 +30,7 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 		update.Status.TipBlockTime = s.Tip.Time
 	}
 	for _, r := range e.Reports {
-		update.Blocks = append(update.Blocks, &pb.Block{Hash: r.Hash, Height: r.Height, Cohort: pb.Cohort(r.Cohort), CreatedAt: r.CreatedAt})
+		update.Blocks = append(update.Blocks, &pb.Block{Hash: r.Hash, Height: r.Height, Class: pb.Class(r.Class), CreatedAt: r.CreatedAt})
 	}
 	for _, h := range e.Heads {
 		update.Heads = append(update.Heads, &pb.Head{
@@ -39,7 +39,7 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 		})
 	}
 	for _, v := range e.Verdicts {
-		verdict := &pb.Verdict{BlockHash: v.Hash, Cohort: pb.Cohort(v.Cohort), State: blockStates[v.Standing], HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)}}
+		verdict := &pb.Verdict{BlockHash: v.Hash, Class: pb.Class(v.Class), State: blockStates[v.BlockState], HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)}}
 		if v.Deepens {
 			verdict.HeadsAbove = &pb.Verdict_Rank{Rank: v.Count}
 		}
@@ -61,12 +61,13 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 			Coverage: decodeCoverage(s.GetCoverage()), HasFinality: s.GetHasFinality(),
 		},
 	}
-	if tip := s.GetTip(); tip != nil {
+	tip := s.GetTip()
+	if tip != nil {
 		e.Status.Tip = &chain.Head{Block: chain.Block{Hash: tip.GetHash(), Height: tip.GetHeight()}, Parent: s.GetTipParentHash()}
 		e.Status.Finalized, e.Status.LowestMissing = s.FinalizedHeight, s.LowestMissingHeight
 	}
 	for _, b := range update.GetBlocks() {
-		key := chain.Key{Hash: b.GetHash(), Cohort: chain.Cohort(b.GetCohort())}
+		key := chain.Key{Hash: b.GetHash(), Class: chain.Class(b.GetClass())}
 		e.Reports = append(e.Reports, chain.Report{Key: key, Height: b.GetHeight(), CreatedAt: b.GetCreatedAt()})
 	}
 	for _, h := range update.GetHeads() {
@@ -77,8 +78,8 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 	}
 	for _, v := range update.GetVerdicts() {
 		_, deepens := v.GetHeadsAbove().(*pb.Verdict_Rank)
-		ruling := chain.Ruling{Standing: chain.Standing(max(slices.Index(blockStates, v.GetState()), 0)), Deepens: deepens, Count: cmp.Or(v.GetRank(), int64(v.GetDepth()))}
-		e.Verdicts = append(e.Verdicts, chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Cohort: chain.Cohort(v.GetCohort())}, Ruling: ruling})
+		ruling := chain.Ruling{BlockState: chain.BlockState(max(slices.Index(blockStates, v.GetState()), 0)), Deepens: deepens, Count: cmp.Or(v.GetRank(), int64(v.GetDepth()))}
+		e.Verdicts = append(e.Verdicts, chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Class: chain.Class(v.GetClass())}, Ruling: ruling})
 	}
 	return e
 }

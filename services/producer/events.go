@@ -70,7 +70,8 @@ func (in input) ofEvent(traces []*chainbellv1.Trace, place int) input {
 	if place >= len(traces) {
 		return in
 	}
-	if own := telemetry.Extract(traces[place].GetTraceparent(), traces[place].GetTracestate()); own.Parent != "" {
+	own := telemetry.Extract(traces[place].GetTraceparent(), traces[place].GetTracestate())
+	if own.Parent != "" {
 		in.trace = own
 	}
 	return in
@@ -127,7 +128,8 @@ func eventRecipient(id uuid.UUID, channelID, subscriptionID string, event *pb.Ev
 }
 
 func (a *eventApplier) listenersOf(projectID string) []*catalog.Subscription {
-	if version := a.Catalog.Subscriptions.Version(projectID); version != a.listeners[projectID].version {
+	version := a.Catalog.Subscriptions.Version(projectID)
+	if version != a.listeners[projectID].version {
 		a.listeners[projectID] = listeners{version, slices.DeleteFunc(a.Catalog.Subscriptions.Of(projectID), func(s *catalog.Subscription) bool {
 			return !s.Enabled || s.Trigger.Kind != catalog.TriggerEvent
 		})}

@@ -8,14 +8,14 @@ import (
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
-var statesInBlock = map[chain.Standing]pb.TransactionState{
+var statesInBlock = map[chain.BlockState]pb.TransactionState{
 	chain.Included:  pb.TransactionState_TRANSACTION_STATE_INCLUDED,
 	chain.Confirmed: pb.TransactionState_TRANSACTION_STATE_CONFIRMED,
 	chain.Orphaned:  pb.TransactionState_TRANSACTION_STATE_ORPHANED,
 }
 
 // precedence says which of a transaction's blocks speaks for it.
-var precedence = map[chain.Standing]int{chain.Orphaned: 0, chain.Included: 1, chain.Confirmed: 2}
+var precedence = map[chain.BlockState]int{chain.Orphaned: 0, chain.Included: 1, chain.Confirmed: 2}
 
 // statement is a transaction's fact with its record, and with the ruling on its block if it is in one.
 type statement struct {
@@ -29,7 +29,8 @@ func (a *chainApplier) publishFact(ctx context.Context, f firing, fired *pb.Owne
 	owner := fired
 	fact := &pb.TransactionFact{ProjectId: owner.GetProjectId(), Txid: f.GetTxid(), Skips: skips}
 	fact.Traceparent, fact.Tracestate = f.GetTraceparent(), f.GetTracestate()
-	shown, ruling := f.reported, a.stored.ruling(f.key())
+	shown := f.reported
+	ruling := a.stored.ruling(f.key())
 	switch {
 	case f.drop != nil:
 		fact.State, fact.ReplacedBy = pb.TransactionState_TRANSACTION_STATE_DROPPED, f.drop.ReplacedBy
@@ -44,7 +45,7 @@ func (a *chainApplier) publishFact(ctx context.Context, f firing, fired *pb.Owne
 		}
 		shown, owner = a.chooseReport(shown, owner, others)
 		ruling = a.stored.ruling(shown.key())
-		fact.State = statesInBlock[ruling.Standing]
+		fact.State = statesInBlock[ruling.BlockState]
 		for _, other := range others {
 			fact.JudgedBlocks = append(fact.JudgedBlocks, other.block.Hash)
 		}
@@ -59,7 +60,7 @@ func (a *chainApplier) publishFact(ctx context.Context, f firing, fired *pb.Owne
 	if record == nil {
 		return err
 	}
-	fact.BlockHash, fact.BlockHeight, fact.Cohort = shown.block.Hash, shown.block.Height, shown.GetCohort()
+	fact.BlockHash, fact.BlockHeight, fact.Class = shown.block.Hash, shown.block.Height, shown.GetClass()
 	fact.CreatedAt, fact.Failed = shown.GetCreatedAt(), shown.GetFailed()
 	fact.Entries, fact.Activity = owner.GetEntries(), owner.GetActivity()
 	fact.Revision = a.out.nextRevision()
@@ -79,7 +80,7 @@ func (a *chainApplier) chooseReport(chosen *reported, owner *pb.Owner, others []
 		if i < 0 || !a.stored.isJudged(other.key()) {
 			continue
 		}
-		lead := precedence[a.stored.ruling(other.key()).Standing] - precedence[a.stored.ruling(chosen.key()).Standing]
+		lead := precedence[a.stored.ruling(other.key()).BlockState] - precedence[a.stored.ruling(chosen.key()).BlockState]
 		if lead > 0 || lead == 0 && other.GetReportedAt() > chosen.GetReportedAt() {
 			chosen, owner = other, other.GetOwners()[i]
 		}

@@ -20,7 +20,7 @@ type firing struct {
 	at int64
 	// headAt is the block time of the head that caused it, or 0.
 	headAt int64
-	// isNew says that it has just been reported, and isVerdict that its block's standing has changed.
+	// isNew says that it has just been reported, and isVerdict that its block's state has changed.
 	isNew, isVerdict bool
 	// drop is set if it has left the mempool with no block.
 	drop *record.Drop

@@ -97,14 +97,14 @@ func (a *chainApplier) noteVerdicts(ctx context.Context, step chain.Step, moved 
 	}
 	for _, v := range step.Verdicts {
 		block := a.stored.blocks[v.Hash]
-		isChange := !a.stored.isJudged(v.Key) || a.stored.ruling(v.Key).Standing != v.Standing
+		isChange := !a.stored.isJudged(v.Key) || a.stored.ruling(v.Key).BlockState != v.BlockState
 		lacksSome := block == nil || block.isPartial
 		isAlike := a.stored.confirmsAlike(v)
 		if err := a.out.block(ctx, v, isChange && (lacksSome || isAlike)); err != nil {
 			return err
 		}
 		if block != nil {
-			block.rulings[v.Cohort] = v.Ruling
+			block.rulings[v.Class] = v.Ruling
 		}
 		if block != nil && isChange && !isAlike {
 			moved.of(v.Key).isVerdict = true

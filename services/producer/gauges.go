@@ -43,7 +43,8 @@ func (g *chainGauges) register() (stop func()) {
 	gauge := func(name, unit, description string, value func(chainFigures) float64) {
 		stops = append(stops, telemetry.Gauge(name, unit, description, func(observe telemetry.Observe) {
 			for _, stored := range g.chains.Range {
-				if figures := stored.(chainFigures); figures.hasTip || figures.incomplete > 0 && !strings.HasPrefix(name, "chainbell.chain.") {
+				figures := stored.(chainFigures)
+				if figures.hasTip || figures.incomplete > 0 && !strings.HasPrefix(name, "chainbell.chain.") {
 					observe(value(figures), "chain", figures.gid)
 				}
 			}

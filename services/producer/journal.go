@@ -94,8 +94,9 @@ func (s *service) loadChain(ctx context.Context, gid string) (*chainApplier, err
 func (a *chainApplier) followAgain(ctx context.Context, last chain.Step) error {
 	a.lastAt = last.At
 	for _, v := range last.Verdicts {
-		if block := a.stored.blocks[v.Hash]; block != nil {
-			delete(block.rulings, v.Cohort)
+		block := a.stored.blocks[v.Hash]
+		if block != nil {
+			delete(block.rulings, v.Class)
 		}
 	}
 	return a.follow(ctx, last, nil)
@@ -116,12 +117,15 @@ func (a *chainApplier) loadJournal(ctx context.Context) (chain.Step, error) {
 			return nil
 		}
 		if last != nil {
-			if a.state.Replay(*last); len(last.Heads) > 0 {
+			a.state.Replay(*last)
+			if len(last.Heads) > 0 {
 				a.rules.JudgedUntil = time.Unix(0, last.At).Add(-editSkew)
 			}
 		}
 		update.Verdicts, ahead = ahead, nil
-		last, a.resumed, a.status = new(decodeEntry(msg.Sequence, update)), update, update.GetStatus()
+		last = new(decodeEntry(msg.Sequence, update))
+		a.resumed = update
+		a.status = update.GetStatus()
 		return nil
 	})
 	if err != nil || last == nil {

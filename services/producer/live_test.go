@@ -113,7 +113,8 @@ func (l *live) drain() {
 	defer cancel()
 	for {
 		waiting, err := l.Broker.Subjects(ctx, broker.StreamIngest, broker.PrefixIngestChain+l.gid)
-		if must(l.t, err); len(waiting) == 0 {
+		must(l.t, err)
+		if len(waiting) == 0 {
 			return
 		}
 		time.Sleep(200 * time.Microsecond)
@@ -142,7 +143,7 @@ func (l *live) learn(facts *pb.Facts) {
 	}
 	for _, block := range facts.GetBlocks() {
 		for _, fact := range l.facts {
-			isIn := fact.GetBlockHash() == block.GetHash() && fact.GetCohort() == block.GetCohort()
+			isIn := fact.GetBlockHash() == block.GetHash() && fact.GetClass() == block.GetClass()
 			if isIn && block.GetState() != pb.TransactionState_TRANSACTION_STATE_UNSPECIFIED && block.GetRevision() > fact.GetRevision() {
 				fact.State = block.GetState()
 			}

@@ -98,7 +98,8 @@ func (a *chainApplier) loadSightings(ctx context.Context) error {
 		var stored pb.Sightings
 		if a.readable(ctx, msg, &stored) {
 			for _, sighting := range stored.GetSightings() {
-				if a.sightings.restore(sighting, msg.Time.UnixNano()); sighting.GetReport() != nil {
+				a.sightings.restore(sighting, msg.Time.UnixNano())
+				if sighting.GetReport() != nil {
 					// It is stored already, and counts against the hour's share.
 					a.sightings.admit(sighting.GetReport(), 0)
 				}

@@ -245,7 +245,8 @@ func (h *history) note(words ...any) {
 func (h *history) recent(last int) *node {
 	for skip, i := h.random.IntN(last), len(h.nodes)-1; ; i-- {
 		if n := h.nodes[i]; !strings.HasPrefix(n.Hash, "stray") {
-			if skip--; skip < 0 || i == 0 {
+			skip--
+			if skip < 0 || i == 0 {
 				return n
 			}
 		}
@@ -255,7 +256,8 @@ func (h *history) recent(last int) *node {
 func (h *history) grow(from int) {
 	parent := h.recent(from)
 	n := &node{Block: chain.Block{Hash: fmt.Sprint("b", len(h.nodes)), Height: parent.Height + 1}, parent: parent}
-	if h.nodes = append(h.nodes, n); h.random.IntN(2) == 0 {
+	h.nodes = append(h.nodes, n)
+	if h.random.IntN(2) == 0 {
 		h.report(n)
 	}
 	if h.random.IntN(8) > 0 {
@@ -289,7 +291,8 @@ func (h *history) report(n *node) {
 	// Parts that two reports leave out could add up to a whole that the model doesn't expect.
 	h.finish()
 	h.s.report(tx, n.Block, parts[:of-1], of)
-	if h.unfinished = append(h.unfinished, rest); slices.Contains(n.txs, tx) {
+	h.unfinished = append(h.unfinished, rest)
+	if slices.Contains(n.txs, tx) {
 		h.finish()
 	}
 }
@@ -356,7 +359,8 @@ func (h *history) check() {
 		if fired[notification] {
 			fail("was notified twice", notification)
 		}
-		if fired[notification] = true; !h.earned[notification] {
+		fired[notification] = true
+		if !h.earned[notification] {
 			fail("was not earned", notification)
 		}
 	}

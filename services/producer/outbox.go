@@ -91,7 +91,9 @@ func (o *outbox) kindOf(n news) (prefix string) {
 }
 
 func (o *outbox) complete(r recipient, n news, prefix string) *pb.Notification {
-	r.Id, r.ProjectId, r.CreatedAt = r.id.String(), n.projectID, n.at
+	r.Id = r.id.String()
+	r.ProjectId = n.projectID
+	r.CreatedAt = n.at
 	now := time.Now()
 	span := n.trace.Start("notify", trace.SpanKindProducer, now)
 	defer span.End()
@@ -124,7 +126,7 @@ func (o *outbox) transaction(ctx context.Context, s statement, deliveries ...bat
 		produced.Add(ctx, 1)
 		o.window.add(windowIDOf(d.GetNotification()))
 	}
-	key := chain.Key{Hash: s.GetBlockHash(), Cohort: chain.Cohort(s.GetCohort())}
+	key := chain.Key{Hash: s.GetBlockHash(), Class: chain.Class(s.GetClass())}
 	if key.Hash != "" && !o.blocks[key] {
 		o.addBlock(key, s.ruling)
 	}
@@ -140,13 +142,13 @@ func (o *outbox) block(ctx context.Context, v chain.Verdict, statesAll bool) err
 	}
 	fact := o.addBlock(v.Key, v.Ruling)
 	if statesAll {
-		fact.State = statesInBlock[v.Standing]
+		fact.State = statesInBlock[v.BlockState]
 	}
 	return nil
 }
 
 func (o *outbox) addBlock(key chain.Key, ruling chain.Ruling) *pb.BlockFact {
-	fact := &pb.BlockFact{Hash: key.Hash, Cohort: pb.Cohort(key.Cohort), Revision: o.nextRevision()}
+	fact := &pb.BlockFact{Hash: key.Hash, Class: pb.Class(key.Class), Revision: o.nextRevision()}
 	fact.HeadsAbove = &pb.BlockFact_Depth{Depth: uint64(max(ruling.Count, 0))}
 	if ruling.Deepens {
 		fact.HeadsAbove = &pb.BlockFact_Rank{Rank: ruling.Count}

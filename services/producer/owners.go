@@ -146,7 +146,8 @@ func labelsByAddress(owner *pb.Owner, tx *record.Transaction) map[string]string 
 
 // describe adds to a report what its facts need of the record, so that a change of state doesn't have to read that.
 func describe(r *reported) {
-	r.CreatedAt, r.Failed = new(nanos(r.tx.CreatedAt)), r.tx.Failed
+	r.CreatedAt = new(nanos(r.tx.CreatedAt))
+	r.Failed = r.tx.Failed
 	for _, owner := range r.GetOwners() {
 		if len(owner.GetEntries()) <= describedEntries && len(r.tx.Raw) <= describedBytes {
 			owner.Activity, _ = r.tx.Entries(owner.GetEntries()) // The places came from this transaction.
@@ -159,7 +160,8 @@ func (a *chainApplier) ownEntries(owner *pb.Owner, tx *record.Transaction) []rec
 	own := make([]record.Own, len(owner.GetEntries()))
 	var lastAddress, lastLabel string
 	for i, place := range owner.GetEntries() {
-		switch address := tx.Activity[place].Address; {
+		address := tx.Activity[place].Address
+		switch {
 		case i < len(owner.GetLabels()):
 			lastLabel = owner.GetLabels()[i]
 		case address != lastAddress:

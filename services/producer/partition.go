@@ -103,7 +103,9 @@ func (s *service) session(ctx, work context.Context, subject string, held *lease
 			for len(inputs) > 0 {
 				part := inputs
 				if s.spare.IsOut() {
-					if part, err = inputs[:1], s.awaitRoom(ctx, tidyNow); err != nil {
+					part = inputs[:1]
+					err = s.awaitRoom(ctx, tidyNow)
+					if err != nil {
 						return err
 					}
 				}
@@ -117,7 +119,8 @@ func (s *service) session(ctx, work context.Context, subject string, held *lease
 		})
 		stop()
 		cancel()
-		if err = errors.Join(err, ctx.Err(), work.Err()); err != nil {
+		err = errors.Join(err, ctx.Err(), work.Err())
+		if err != nil {
 			return err
 		}
 		tidier.begin(work)
@@ -169,7 +172,8 @@ func inOrder(batch []jetstream.Msg, delivered *uint64) (inputs []input, repeats 
 		if err != nil {
 			return nil, nil, err
 		}
-		if *delivered++; meta.Sequence.Consumer != *delivered {
+		*delivered++
+		if meta.Sequence.Consumer != *delivered {
 			return nil, nil, errors.New("a message came out of order")
 		}
 		if meta.NumDelivered > 1 {

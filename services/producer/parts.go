@@ -65,7 +65,8 @@ func (a *chainApplier) joinParts(ctx context.Context, report *reported) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(records, func(raw []byte) bool { return raw == nil }); i >= 0 {
+	i := slices.IndexFunc(records, func(raw []byte) bool { return raw == nil })
+	if i >= 0 {
 		return nil, fmt.Errorf("%w: part %d of %s", errPartMissing, i+1, report.GetTxid())
 	}
 	return record.Join(records)

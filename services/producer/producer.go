@@ -75,7 +75,8 @@ func (s *service) balance(ctx context.Context) error {
 	for _, subject := range subjects {
 		// Rendezvous hashing: a replica's coming or going moves only its own share.
 		owner := slices.MaxFunc(replicas, func(a, b string) int { return strings.Compare(broker.Token(a+subject), broker.Token(b+subject)) })
-		if mine[subject] = owner == s.id; mine[subject] && s.working[subject] == nil {
+		mine[subject] = owner == s.id
+		if mine[subject] && s.working[subject] == nil {
 			partitionCtx, stop := context.WithCancel(ctx)
 			s.working[subject] = stop
 			s.running.Go(func() { s.work(partitionCtx, subject) })

@@ -108,7 +108,8 @@ func (p *pure) commit(notify bool) {
 		}
 	}
 	step := p.a.state.End()
-	if p.open, p.hasHeads = nil, false; step.Changed {
+	p.open, p.hasHeads = nil, false
+	if step.Changed {
 		p.journal = append(p.journal, encodeEntry(step.Entry))
 	}
 	if notify {
@@ -180,7 +181,8 @@ func (p *pure) restart() {
 	for i, update := range p.journal {
 		entry := decodeEntry(p.first+uint64(i), update)
 		if i < len(p.journal)-1 {
-			if p.a.state.Replay(entry); len(entry.Heads) > 0 {
+			p.a.state.Replay(entry)
+			if len(entry.Heads) > 0 {
 				p.a.rules.JudgedUntil = time.Unix(0, entry.At).Add(-time.Second)
 			}
 		} else if last := p.a.state.Resume(entry); interrupted {

@@ -45,7 +45,8 @@ type recentTransaction struct {
 func (a *chainApplier) remember(in input, tx *record.Transaction, report *pb.Report, entries int) {
 	r := &a.recent
 	if r.askedFor != in.sequence {
-		r.hasXpubs, r.askedFor = a.Catalog.HasXpubs(a.chain.Family), in.sequence
+		r.hasXpubs = a.Catalog.HasXpubs(a.chain.Family)
+		r.askedFor = in.sequence
 	}
 	if !r.hasXpubs || tx.Block.Hash == "" || report.GetIsRescan() {
 		return
@@ -68,7 +69,8 @@ func (a *chainApplier) remember(in input, tx *record.Transaction, report *pb.Rep
 }
 
 func (r *recentBlocks) forget(hash string) {
-	if at := slices.IndexFunc(r.blocks, func(b *recentBlock) bool { return b.hash == hash }); at >= 0 {
+	at := slices.IndexFunc(r.blocks, func(b *recentBlock) bool { return b.hash == hash })
+	if at >= 0 {
 		r.bytes -= r.blocks[at].bytes
 		r.blocks = slices.Delete(r.blocks, at, at+1)
 	}

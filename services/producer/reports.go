@@ -39,7 +39,7 @@ func newReported(report *pb.Report, block record.Block) *reported {
 }
 
 func (r *reported) key() chain.Key {
-	return chain.Key{Hash: r.block.Hash, Cohort: chain.Cohort(r.GetCohort())}
+	return chain.Key{Hash: r.block.Hash, Class: chain.Class(r.GetClass())}
 }
 
 // reportBatches packs a step's tracked transactions into a few messages, on a subject for each block. A subject for
@@ -55,7 +55,8 @@ type reportBatch struct {
 }
 
 func (b *reportBatches) add(gid string, block record.Block, report *pb.Report) {
-	size, owners := proto.Size(report), report.GetOwners()
+	size := proto.Size(report)
+	owners := report.GetOwners()
 	if size-len(report.GetRecord()) > ownersBytes && len(owners) > 1 {
 		b.add(gid, block, withOwners(report, owners[:len(owners)/2]))
 		b.add(gid, block, withOwners(report, owners[len(owners)/2:]))
@@ -79,7 +80,7 @@ func (b *reportBatches) add(gid string, block record.Block, report *pb.Report) {
 func withOwners(r *pb.Report, owners []*pb.Owner) *pb.Report {
 	return &pb.Report{
 		Txid: r.GetTxid(), Record: r.GetRecord(), ReportedAt: r.GetReportedAt(), KnownSince: r.GetKnownSince(),
-		Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Owners: owners, Cohort: r.GetCohort(),
+		Traceparent: r.GetTraceparent(), Tracestate: r.GetTracestate(), Owners: owners, Class: r.GetClass(),
 		Parts: r.GetParts(), IsRescan: r.GetIsRescan(), CreatedAt: r.CreatedAt, Failed: r.GetFailed(), IsFirst: r.GetIsFirst(),
 	}
 }
@@ -94,9 +95,9 @@ func (a *chainApplier) loadReports(ctx context.Context) error {
 			block := a.stored.add(reports.GetBlockHash(), report)
 			// What an earlier applier forgot of it is not known.
 			block.isPartial = true
-			key := chain.Key{Hash: block.hash, Cohort: chain.Cohort(report.GetCohort())}
+			key := chain.Key{Hash: block.hash, Class: chain.Class(report.GetClass())}
 			if ruling, isFollowed := a.state.Ruling(key); isFollowed {
-				block.rulings[key.Cohort] = ruling
+				block.rulings[key.Class] = ruling
 			}
 		}
 		a.stored.countMessage(reports.GetBlockHash())
@@ -123,7 +124,8 @@ func (a *chainApplier) eachReport(ctx context.Context, blockHash string, each fu
 	}
 	subject := broker.SubjectReports(a.gid, blockHash)
 	scan := a.Broker.Scan
-	if block := a.stored.blocks[blockHash]; block != nil && block.messages > fewMessages {
+	block := a.stored.blocks[blockHash]
+	if block != nil && block.messages > fewMessages {
 		scan = a.Broker.Replay
 	}
 	err := scan(ctx, broker.StreamChains, subject, func(msg *jetstream.RawStreamMsg) error {
@@ -194,7 +196,9 @@ func (a *chainApplier) recordOf(ctx context.Context, r *reported) (_ *pb.Record,
 		if err := a.parse(ctx, r); err != nil || r.tx == nil {
 			return nil, err
 		}
-		raw, r.CreatedAt, r.Failed = r.tx.Raw, new(nanos(r.tx.CreatedAt)), r.tx.Failed
+		raw = r.tx.Raw
+		r.CreatedAt = new(nanos(r.tx.CreatedAt))
+		r.Failed = r.tx.Failed
 	}
 	if r.record == nil {
 		r.record, err = a.out.newRecord(ctx, raw)

@@ -38,7 +38,8 @@ type sighting struct {
 }
 
 func (s *sightings) get(txid string) *pb.Sighting {
-	if last := s.last[txid]; last != nil {
+	last := s.last[txid]
+	if last != nil {
 		return last.Sighting
 	}
 	return nil
@@ -51,7 +52,8 @@ func (s *sightings) wasDropped(txid string) bool { return s.get(txid).GetDropped
 
 // episodeAt is the stay that a report at a time belongs to, or 0 if the last one is over.
 func (s *sightings) episodeAt(txid string, at int64) int64 {
-	if last := s.get(txid); last != nil && at-last.GetSeenAt() <= episodeGap {
+	last := s.get(txid)
+	if last != nil && at-last.GetSeenAt() <= episodeGap {
 		return last.GetEpisode()
 	}
 	return 0
@@ -59,7 +61,8 @@ func (s *sightings) episodeAt(txid string, at int64) int64 {
 
 // admit reports whether a report fits the hour's share of a storage limit. A limit of 0 is none.
 func (s *sightings) admit(report *pb.Report, limit int64) bool {
-	if at := report.GetReportedAt(); at-s.admittedSince > episodeGap {
+	at := report.GetReportedAt()
+	if at-s.admittedSince > episodeGap {
 		s.admitted, s.admittedSince = allowance{}, at
 	}
 	return s.admitted.take(report, waitingRoom(limit))
@@ -97,7 +100,8 @@ func (s *sightings) drop(txid string, at int64) *pb.Sighting {
 }
 
 func (s *sightings) note(next *pb.Sighting) {
-	if last := s.last[next.GetTxid()]; last == nil || last.storedAt != 0 {
+	last := s.last[next.GetTxid()]
+	if last == nil || last.storedAt != 0 {
 		s.unstored = append(s.unstored, next.GetTxid())
 	}
 	s.restore(next, 0)
@@ -126,7 +130,9 @@ func (s *sightings) take(gid string, at int64) (messages []broker.Message) {
 			open, filled = new(pb.Sightings), 0
 			messages = append(messages, broker.Message{Subject: broker.SubjectSightings(gid), Body: open})
 		}
-		open.Sightings, filled, last.storedAt = append(open.Sightings, last.Sighting), filled+size, max(at, 1)
+		open.Sightings = append(open.Sightings, last.Sighting)
+		filled = filled + size
+		last.storedAt = max(at, 1)
 	}
 	s.unstored = nil
 	return messages
@@ -140,7 +146,8 @@ func (s *sightings) storeAll() { s.unstored = slices.Collect(maps.Keys(s.last)) 
 func (s *sightings) expire(at, limit int64) {
 	var waiting []*sighting
 	for txid, last := range s.last {
-		switch age := at - last.GetSeenAt(); {
+		age := at - last.GetSeenAt()
+		switch {
 		case last.GetReport() != nil && age <= maxWait:
 			waiting = append(waiting, last)
 		case age > episodeGap:

@@ -37,7 +37,8 @@ func TestEpisodes(t *testing.T) {
 		}
 		s = restarted
 	}
-	if s.expire(292*minute, 0); len(s.last) != 0 {
+	s.expire(292*minute, 0)
+	if len(s.last) != 0 {
 		t.Errorf("%d sightings outlived their episode", len(s.last))
 	}
 }
@@ -48,7 +49,8 @@ func TestAWaitingTransactionOutlivesItsEpisode(t *testing.T) {
 	s.inMempool(&pb.Report{Txid: "tx", ReportedAt: hour}, true)
 	s.take("chain", hour)
 	for _, at := range []int64{2 * hour, 300 * hour} {
-		if s.expire(at, 0); len(s.take("chain", at)) != 1 {
+		s.expire(at, 0)
+		if len(s.take("chain", at)) != 1 {
 			t.Errorf("at hour %d it was not stored again, though the broker is about to drop it", at/hour)
 		}
 	}
@@ -66,7 +68,8 @@ func TestWaitingReportsKeepToTheirShareOfStorage(t *testing.T) {
 	}{{1, true}, {2, true}, {3, false}, {episodeGap + 2, true}} {
 		report := &pb.Report{Txid: string(rune('a' + i)), ReportedAt: step.at, Record: make([]byte, 100)}
 		got := s.admit(report, limit)
-		if s.inMempool(report, got); got != step.want {
+		s.inMempool(report, got)
+		if got != step.want {
 			t.Errorf("report %d admitted = %v, want %v", i, got, step.want)
 		}
 	}

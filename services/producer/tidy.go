@@ -105,7 +105,8 @@ func (a *chainApplier) tidy(ctx context.Context) ([]purge, error) {
 // neededBlocks lists the blocks whose transactions a trigger may yet fire for. Unless storage is tight, that includes
 // the triggers of subscriptions still to be made, and the blocks whose state is still likely to change.
 func (a *chainApplier) neededBlocks() map[string]bool {
-	needed, tight := map[string]bool{}, a.spare.IsOut()
+	needed := map[string]bool{}
+	tight := a.spare.IsOut()
 	for key, progress := range a.state.Blocks() {
 		block := a.stored.blocks[key.Hash]
 		if block == nil {

@@ -63,9 +63,10 @@ func (a *chainApplier) traceOf(f firing, m match.Moment) telemetry.Trace {
 	about := a.attributesOf(f.reported)
 	published := time.Unix(0, f.at)
 	// The trace of a backfilled transaction would otherwise last for years.
-	isFromBlock := f.GetCohort() != pb.Cohort_COHORT_AGED && !f.GetIsRescan()
+	isFromBlock := f.GetClass() != pb.Class_CLASS_AGED && !f.GetIsRescan()
 	began, due := f.GetReportedAt(), f.at
-	if at := f.dueBlockAt(m); at != 0 && isFromBlock {
+	at := f.dueBlockAt(m)
+	if at != 0 && isFromBlock {
 		began = min(f.GetCreatedAt(), at)
 		due = at
 	}

@@ -27,7 +27,8 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 		report.IsRescan, report.Owners = true, []*pb.Owner{{ProjectId: rescanFor}}
 	}
 	if tx.Part.Of > 0 {
-		if tx, err = a.assemble(ctx, tx, report); tx == nil {
+		tx, err = a.assemble(ctx, tx, report)
+		if tx == nil {
 			return err
 		}
 		report.Record = nil
@@ -98,9 +99,9 @@ func (a *chainApplier) reportInBlock(r *reported) {
 	a.traceMatch(r)
 	block, at := r.block, r.GetReportedAt()
 	if r.tx.IsCoinbase {
-		r.Cohort = pb.Cohort_COHORT_COINBASE
+		r.Class = pb.Class_CLASS_COINBASE
 	} else if at-r.GetCreatedAt() > chain.OldAfter {
-		r.Cohort = pb.Cohort_COHORT_AGED
+		r.Class = pb.Class_CLASS_AGED
 	}
 	if _, ok := a.step.knownSince[block.Hash]; !ok {
 		a.step.knownSince[block.Hash] = a.state.KnownSince(block.Height)
@@ -117,10 +118,11 @@ func (a *chainApplier) reportInBlock(r *reported) {
 	stored := a.stored.add(block.Hash, r.Report)
 	stored.isPartial = stored.isPartial || wasForgotten
 	if !wasFollowed || wasForgotten {
-		stored.rulings[r.key().Cohort], _ = a.state.Ruling(r.key())
+		stored.rulings[r.key().Class], _ = a.state.Ruling(r.key())
 	}
 	a.step.reports.add(a.gid, block, r.Report)
-	if byTxid := a.readBlocks[block.Hash]; byTxid != nil {
+	byTxid := a.readBlocks[block.Hash]
+	if byTxid != nil {
 		byTxid[r.GetTxid()] = append(byTxid[r.GetTxid()], r)
 	}
 

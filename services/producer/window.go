@@ -43,7 +43,8 @@ func (w *window) knows(id uuid.UUID) bool {
 
 // windowIDOf is what the window knows a notification by.
 func windowIDOf(n *pb.Notification) uuid.UUID {
-	if own := n.GetTransaction().GetWindowId(); own != nil {
+	own := n.GetTransaction().GetWindowId()
+	if own != nil {
 		return uuid.UUID(own)
 	}
 	return uuid.MustParse(n.GetId())

@@ -13,7 +13,8 @@ import (
 // both the last address in a window and one beyond.
 func (a *chainApplier) trackAndMove(ctx context.Context, tx *record.Transaction, owners []*pb.Owner) ([]*pb.Owner, error) {
 	for {
-		found, again := a.track(tx, owners), false
+		found := a.track(tx, owners)
+		again := false
 		for _, used := range a.derived {
 			err := a.Broker.Retry(ctx, "move an extended key's window", func() error {
 				moved, err := a.Catalog.UseXpubAddress(ctx, used.XpubID, used.Path)

@@ -46,7 +46,8 @@ func within[Q any](ctx context.Context, answer func(context.Context, Q) (proto.M
 }
 
 func (s *service) claim(ctx context.Context, question *pb.Claim) (proto.Message, error) {
-	now, recordedUntil := time.Now(), time.Unix(0, s.recordedUntil.Load())
+	now := time.Now()
+	recordedUntil := time.Unix(0, s.recordedUntil.Load())
 	answer := &pb.Claimed{Lag: int64(now.Sub(recordedUntil))}
 	if question.GetListsDue() {
 		due, err := s.History.DueEndpoints(ctx, now, recordedUntil)

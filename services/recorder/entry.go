@@ -19,7 +19,8 @@ type entry struct {
 
 func decode(msg jetstream.Msg) (e entry, err error) {
 	e.msg = msg
-	switch subject := msg.Subject(); {
+	subject := msg.Subject()
+	switch {
 	case subject == broker.SubjectAttempts:
 		e.rows.Outcomes = []*pb.Outcomes{{}}
 		return e, broker.Decode(msg.Headers(), msg.Data(), e.rows.Outcomes[0])

@@ -69,7 +69,8 @@ func (s *service) dueCounts(endpointIDs []string) map[string]uint64 {
 	}
 	counts := map[string]uint64{}
 	for _, id := range endpointIDs[:min(len(endpointIDs), countedEndpoints)] {
-		if count := last.dueOf[id]; count > 0 {
+		count := last.dueOf[id]
+		if count > 0 {
 			counts[id] = count
 		}
 	}
@@ -115,7 +116,8 @@ func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error)
 	}
 	sum.dueOf = map[string]uint64{}
 	for id, c := range counts {
-		switch channel := s.Catalog.Channels.Get(id); {
+		channel := s.Catalog.Channels.Get(id)
+		switch {
 		case channel.Gone():
 			if err := s.History.DropParked(ctx, id); err != nil {
 				return sum, err

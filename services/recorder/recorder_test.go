@@ -47,7 +47,8 @@ func setup(t *testing.T) *rig {
 }
 
 func (r *rig) check(err error) {
-	if r.t.Helper(); err != nil {
+	r.t.Helper()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 }

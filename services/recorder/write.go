@@ -103,7 +103,8 @@ func (s *service) addParts(ctx context.Context, rows *history.Batch, missing *hi
 		if err != nil {
 			return err
 		}
-		rows.Parts, count = append(rows.Parts, part), part.GetCount()
+		rows.Parts = append(rows.Parts, part)
+		count = part.GetCount()
 	}
 	return missing
 }

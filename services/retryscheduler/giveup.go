@@ -56,7 +56,8 @@ func (s service) giveUp(ctx context.Context, endings []ending) (messages []broke
 func (s service) deliveredByResend(ctx context.Context, endings []ending) []string {
 	var question, answer pb.Delivered
 	for _, e := range endings {
-		if n := e.delivery.GetNotification(); e.channel.MayHaveResent(n.GetCreatedAt()) {
+		n := e.delivery.GetNotification()
+		if e.channel.MayHaveResent(n.GetCreatedAt()) {
 			question.NotificationIds = append(question.NotificationIds, n.GetId())
 		}
 	}

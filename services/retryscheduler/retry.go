@@ -65,7 +65,8 @@ func (r *timerRoom) take(bytes int, wait time.Duration) bool {
 func (r retries) schedule(ctx context.Context, room *timerRoom, outcomes *broker.Outcomes) (timers []broker.Message) {
 	var due time.Time
 	for _, f := range r.failures {
-		if at := endOf(f.GetAttempt()).Add(r.wait); at.After(due) {
+		at := endOf(f.GetAttempt()).Add(r.wait)
+		if at.After(due) {
 			due = at
 		}
 	}

@@ -90,7 +90,8 @@ func TestThreeHundredProjects(t *testing.T) {
 	}
 	b.do("type", chromedp.SendKeys(chromedp.CSS("main [name=q]"), "NUMBER 217"))
 	b.leave("search", chromedp.KeyEvent(kb.Enter))
-	if b.see("Customer number 217"); b.rows() != 1 {
+	b.see("Customer number 217")
+	if b.rows() != 1 {
 		t.Errorf("the search finds %d projects", b.rows())
 	}
 	b.follow("API keys")

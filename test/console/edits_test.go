@@ -79,7 +79,8 @@ func TestFormsLoseNobodysWork(t *testing.T) {
 	b.do("press Pause", chromedp.Click(control("Pause")))
 	b.see("Deposits are skipped")
 	for range 3 {
-		if b.do("press Tab", chromedp.KeyEvent(kb.Tab)); !evaluate[bool](b, `document.activeElement.closest(":popover-open") != null`) {
+		b.do("press Tab", chromedp.KeyEvent(kb.Tab))
+		if !evaluate[bool](b, `document.activeElement.closest(":popover-open") != null`) {
 			t.Error("Tab leaves an open question")
 		}
 	}

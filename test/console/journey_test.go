@@ -83,7 +83,8 @@ func TestMarkupShowsAsText(t *testing.T) {
 	b.signIn(in.APIKey)
 	asText := func(texts ...string) {
 		t.Helper()
-		if b.see(texts...); evaluate[bool](b, `document.getElementById("planted") != null`) {
+		b.see(texts...)
+		if evaluate[bool](b, `document.getElementById("planted") != null`) {
 			t.Errorf("one of %q became an element", texts)
 		}
 	}
@@ -124,14 +125,16 @@ func TestAMemberJoinsByKeyboardAndIsRemoved(t *testing.T) {
 	viewer := openBrowser(t, chromium, in.URL)
 	viewer.do("open the invitation", chromedp.Navigate(invitation))
 	for presses := 0; evaluate[string](viewer, `document.activeElement.name ?? ""`) != "password"; presses++ {
-		if viewer.do("press Tab", chromedp.KeyEvent(kb.Tab)); presses == 5 {
+		viewer.do("press Tab", chromedp.KeyEvent(kb.Tab))
+		if presses == 5 {
 			t.Fatal("Tab does not lead to the password")
 		}
 	}
 	viewer.do("type the password twice", chromedp.KeyEvent(password+kb.Tab+password))
 	viewer.leave("join", chromedp.KeyEvent(kb.Enter))
 	viewer.follow("Channels")
-	if viewer.see("No channels yet", "Viewer"); strings.Contains(viewer.text(), "New channel") {
+	viewer.see("No channels yet", "Viewer")
+	if strings.Contains(viewer.text(), "New channel") {
 		t.Error("a viewer is offered a new channel")
 	}
 	if cookies := evaluate[string](viewer, "document.cookie"); cookies != "" {

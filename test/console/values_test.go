@@ -85,7 +85,8 @@ func TestAmountsAreTheCustomersOwnInWholeUnits(t *testing.T) {
 		ann: 2, strings.ToUpper(cat[2:]): 1, "https://etherscan.io/address/" + ben: 2, "https://etherscan.io/tx/" + harness.Txid(3): 1,
 	} {
 		b.open(project + "/notifications")
-		if b.search(text); b.rows() != rows {
+		b.search(text)
+		if b.rows() != rows {
 			t.Errorf("a search for %s finds %d notifications, want %d", text, b.rows(), rows)
 		}
 	}

@@ -70,7 +70,8 @@ func (l *load) count() (count tally, missing []key) {
 		if audited || !e.acknowledged {
 			continue
 		}
-		if count.acknowledged++; e.successes == 0 {
+		count.acknowledged++
+		if e.successes == 0 {
 			missing = append(missing, k)
 		}
 	}

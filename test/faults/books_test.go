@@ -141,7 +141,8 @@ func (b *books) followFeed() {
 			}
 		}
 		b.mu.Unlock()
-		if b.cursor = page.Get("meta.next_cursor").Str; page.Get("items.#").Int() < 25 {
+		b.cursor = page.Get("meta.next_cursor").Str
+		if page.Get("items.#").Int() < 25 {
 			return
 		}
 	}

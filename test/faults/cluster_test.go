@@ -113,7 +113,8 @@ func (c *cluster) awaitReady() {
 // showBacklog tells a failed test's reader which stage is stuck.
 func (c *cluster) showBacklog() {
 	for _, p := range c.processes() {
-		if p.Signal(syscall.SIGCONT); !c.t.Failed() || p.Args[0] != "producer" || p.Probe("/healthz") == 0 {
+		p.Signal(syscall.SIGCONT)
+		if !c.t.Failed() || p.Args[0] != "producer" || p.Probe("/healthz") == 0 {
 			continue
 		}
 		c.t.Logf("a producer reports:\n%s", strings.Join(stuckMetrics.FindAllString(p.Scrape(), -1), "\n"))

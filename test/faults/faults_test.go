@@ -143,7 +143,8 @@ func killDispatcher(c *cluster, p *harness.Process) func() {
 				return entries[k].resumedAt.IsZero()
 			})
 		})
-		if c.t.Logf("a killed dispatcher's work resumed after %s", took.Round(100*time.Millisecond)); took > 30*time.Second {
+		c.t.Logf("a killed dispatcher's work resumed after %s", took.Round(100*time.Millisecond))
+		if took > 30*time.Second {
 			c.t.Error("that is past the promised 30 seconds")
 		}
 		p.Start()

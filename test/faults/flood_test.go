@@ -43,7 +43,10 @@ func newFlood(c *cluster, records int) *flood {
 		n, err := strconv.ParseUint(strings.TrimPrefix(gjson.GetBytes(body, "item.txid").Str, "0xfee"), 16, 31)
 		if err != nil || int(n) >= len(f.arrivals) {
 			c.load.complain("the flood's endpoint got %.200s", body)
-		} else if f.seen.Add(1); f.arrivals[n].Add(1) == 1 {
+			return
+		}
+		f.seen.Add(1)
+		if f.arrivals[n].Add(1) == 1 {
 			f.delivered.Add(1)
 		}
 	}))
@@ -118,7 +121,8 @@ func (f *flood) listed(since time.Time) (count int64) {
 		page := f.api.Do("GET", path+cursor, "")
 		count += page.Get("items.#").Int()
 		next := page.Get("meta.next_cursor").Str
-		if cursor = "&cursor=" + url.QueryEscape(next); next == "" {
+		cursor = "&cursor=" + url.QueryEscape(next)
+		if next == "" {
 			return count
 		}
 	}

@@ -72,7 +72,8 @@ func (c *forkingChain) step(publish publisher) {
 	for range 1 + c.random.IntN(4) {
 		p := &payment{txid: harness.Txid(len(c.all)), address: customers[c.random.IntN(len(customers))], amount: 1 + c.random.IntN(1e9), createdAt: time.Now()}
 		roll := c.random.IntN(10)
-		if c.all, p.reverts = append(c.all, p), roll == 1; roll < 5 {
+		c.all, p.reverts = append(c.all, p), roll == 1
+		if roll < 5 {
 			pending = append(pending, c.record(p, harness.Block{}))
 		}
 		if roll == 0 {
@@ -111,7 +112,8 @@ func (c *forkingChain) truth(deposits, fates map[string]string) {
 	}
 	for _, block := range c.blocks {
 		for _, p := range block.payments {
-			if fates[c.gid+"/"+p.txid] = "confirmed"; !p.reverts {
+			fates[c.gid+"/"+p.txid] = "confirmed"
+			if !p.reverts {
 				deposits[fmt.Sprintf("%s/%s/%s/%[1]s/slip44:60", c.gid, p.txid, p.address)] = fmt.Sprint(p.amount + 1)
 			}
 		}

@@ -100,7 +100,8 @@ func (l *ledger) answer(w http.ResponseWriter, r *http.Request, got harness.Requ
 func (l *ledger) arrive(k key, got harness.Request) (e *entry, fail bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch e = l.entries[k]; {
+	e = l.entries[k]
+	switch {
 	case e == nil:
 		return nil, false, fmt.Errorf("%s was sent, and nothing published calls for it", got.EventID())
 	case e.requests == 0:
@@ -111,7 +112,8 @@ func (l *ledger) arrive(k key, got harness.Request) (e *entry, fail bool, err er
 	case !bytes.Equal(e.body, got.Body):
 		return nil, false, fmt.Errorf("%s came with two bodies", e.id)
 	}
-	if e.requests++; e.abandoned && e.resumedAt.IsZero() {
+	e.requests++
+	if e.abandoned && e.resumedAt.IsZero() {
 		e.resumedAt = got.At
 	}
 	return e, fail, nil

@@ -67,7 +67,8 @@ func TestHostileBodiesAreRefusedUnderAMemoryCap(t *testing.T) {
 	senders.Wait()
 
 	peak := peakMemory(t, in.Serve)
-	if t.Logf("the process peaked at %d MiB", peak>>20); peak > memoryCap && !harness.DetectsRaces(t) {
+	t.Logf("the process peaked at %d MiB", peak>>20)
+	if peak > memoryCap && !harness.DetectsRaces(t) {
 		t.Errorf("that is past the cap of %d MiB", memoryCap>>20)
 	}
 	l.flowing()
@@ -78,7 +79,8 @@ func TestHostileBodiesAreRefusedUnderAMemoryCap(t *testing.T) {
 // refuses early may close the connection before the client has read why.
 func (h hostile) insist(url string) (status int, err error) {
 	for end := time.Now().Add(harness.Patience); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
-		if status, err = h.send(url); err == nil && status != http.StatusServiceUnavailable {
+		status, err = h.send(url)
+		if err == nil && status != http.StatusServiceUnavailable {
 			break
 		}
 	}

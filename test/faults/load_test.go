@@ -138,7 +138,8 @@ func (l *load) publishBlock(ctx context.Context) {
 			records, keys = append(records, tx.String()), append(keys, key{pathMempool, tx.Txid})
 		}
 		tx.Block = block
-		if records = append(records, tx.String()); tx.Address == wallet {
+		records = append(records, tx.String())
+		if tx.Address == wallet {
 			keys, l.blocks[l.height] = append(keys, key{pathBlock, tx.Txid}), append(l.blocks[l.height], tx.Txid)
 		}
 	}
@@ -217,7 +218,8 @@ func (l *load) midAttempt(dispatcher *harness.Process, act func()) {
 	// More than one reading in a row, since the first may be of an attempt that has been answered.
 	readings := 0
 	harness.Eventually(l.t, "the dispatcher to have attempts in flight", func() bool {
-		if readings++; dispatcher.Metric("chainbell_attempts_in_flight") < 2 {
+		readings++
+		if dispatcher.Metric("chainbell_attempts_in_flight") < 2 {
 			readings = 0
 		}
 		return readings == 2

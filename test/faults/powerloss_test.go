@@ -90,7 +90,8 @@ func (o *outlet) reboot() {
 		witness["boot"] = json.RawMessage(`"before the power loss"`)
 		text, err = json.Marshal(witness)
 	}
-	if err = errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile(path, text, 0o600))
+	if err != nil {
 		o.t.Fatal(err)
 	}
 }

@@ -142,7 +142,8 @@ func (l *load) fill() {
 	l.t.Helper()
 	offer, refused := l.largeRecords(), 0
 	harness.Eventually(l.t, "ingest to be refused", func() bool {
-		if refused++; offer() {
+		refused++
+		if offer() {
 			refused = 0
 		}
 		return refused == 10

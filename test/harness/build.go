@@ -23,7 +23,8 @@ var (
 // Main runs a package's tests, and removes what they built.
 func Main(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "chainbell-test-"); err != nil {
+	buildDir, err = os.MkdirTemp("", "chainbell-test-")
+	if err != nil {
 		panic(err)
 	}
 	code := m.Run()
@@ -77,7 +78,8 @@ func Build(t testing.TB, pkg string) string {
 // Binary is the chainbell program: the one that CHAINBELL_TEST_BINARY names, such as a build with -race, or else a fresh one.
 func Binary(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv("CHAINBELL_TEST_BINARY"); path != "" {
+	path := os.Getenv("CHAINBELL_TEST_BINARY")
+	if path != "" {
 		return path
 	}
 	return Build(t, "./services/chainbell")

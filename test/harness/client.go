@@ -91,7 +91,8 @@ func (c Client) Await(path, field, want string) Reply {
 	c.T.Helper()
 	var reply Reply
 	defer func() {
-		if got := reply.Get(field).String(); got != want {
+		got := reply.Get(field).String()
+		if got != want {
 			c.T.Logf("the last answer was %d: %.2000s", reply.Status, reply.Raw)
 		}
 	}()

@@ -48,7 +48,8 @@ func Serve(t testing.TB, args ...string) *Installation {
 // ServeWith is Serve with variables, and with only the flags given.
 func ServeWith(t testing.TB, env []string, args ...string) *Installation {
 	t.Helper()
-	api, ops := FreeAddr(t), FreeAddr(t)
+	api := FreeAddr(t)
+	ops := FreeAddr(t)
 	in := &Installation{t: t, URL: "http://" + api, DataDir: filepath.Join(t.TempDir(), "data")}
 	in.Serve = Start(t, Binary(t), env, append([]string{"serve", "--data-dir", in.DataDir, "--listen", api, "--ops-listen", ops}, args...)...)
 	in.Serve.Ops = ops
@@ -104,7 +105,8 @@ var AllServices = []string{"api", "producer", "dispatcher", "retry-scheduler", "
 // Add starts one more replica, without waiting for it.
 func (in *Installation) Add(service string, args ...string) *Process {
 	in.t.Helper()
-	api, ops := FreeAddr(in.t), FreeAddr(in.t)
+	api := FreeAddr(in.t)
+	ops := FreeAddr(in.t)
 	p := Start(in.t, Binary(in.t), in.Env, slices.Concat([]string{service, "--listen", api, "--ops-listen", ops}, in.args, args)...)
 	p.Ops = ops
 	if service == "api" && in.URL == "" {

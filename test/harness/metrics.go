@@ -28,7 +28,8 @@ func (p *Process) Metric(prefix string) float64 {
 	p.t.Helper()
 	sum := -1.0
 	for line := range strings.Lines(p.Scrape()) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
+		fields := strings.Fields(line)
+		if strings.HasPrefix(line, prefix) {
 			if value, err := strconv.ParseFloat(fields[len(fields)-1], 64); err == nil {
 				sum = max(sum, 0) + value
 			}

@@ -34,7 +34,8 @@ func NATSServers(t testing.TB, jetStream, more string) (servers map[string]*Proc
 	servers = map[string]*Process{}
 	var clients, routes []string
 	for range 3 {
-		clients, routes = append(clients, FreeAddr(t)), append(routes, FreeAddr(t))
+		clients = append(clients, FreeAddr(t))
+		routes = append(routes, FreeAddr(t))
 	}
 	for i := range clients {
 		name := fmt.Sprint("nats-", i)

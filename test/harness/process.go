@@ -99,8 +99,11 @@ func Start(t testing.TB, path string, env []string, args ...string) *Process {
 // Start starts a process that has ended.
 func (p *Process) Start() {
 	p.t.Helper()
-	cmd, exited := exec.Command(p.Path, p.Args...), make(chan struct{})
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(cleanEnviron(), p.Env...), p, p
+	cmd := exec.Command(p.Path, p.Args...)
+	exited := make(chan struct{})
+	cmd.Env = append(cleanEnviron(), p.Env...)
+	cmd.Stdout = p
+	cmd.Stderr = p
 	if err := cmd.Start(); err != nil {
 		p.t.Fatal(err)
 	}
@@ -153,7 +156,8 @@ func (p *Process) Wait() int {
 func (p *Process) Stop() {
 	p.t.Helper()
 	p.Signal(syscall.SIGTERM)
-	if code := p.Wait(); code != 0 {
+	code := p.Wait()
+	if code != 0 {
 		p.t.Fatalf("%s exited with %d after SIGTERM", p.Args[0], code)
 	}
 }

@@ -64,7 +64,9 @@ func Deposits(first, end int, address string) []string {
 
 // String is the ingest record.
 func (tx Tx) String() string {
-	chain, at, block := cmp.Or(tx.Chain, Ethereum), cmp.Or(tx.CreatedAt, time.Now()).UTC().Format(time.RFC3339Nano), ""
+	chain := cmp.Or(tx.Chain, Ethereum)
+	at := cmp.Or(tx.CreatedAt, time.Now()).UTC().Format(time.RFC3339Nano)
+	block := ""
 	if tx.Block.Height > 0 {
 		block = fmt.Sprintf(`,"block":{"block_hash":%q,"block_height":%d}`, tx.Block.Hash(), tx.Block.Height)
 	}

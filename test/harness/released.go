@@ -54,7 +54,8 @@ func (r Release) Source(t testing.TB) string {
 // from git.
 func (r Release) Program(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv(fmt.Sprint("CHAINBELL_TEST_FORMAT_", r.Format)); path != "" {
+	path := os.Getenv(fmt.Sprint("CHAINBELL_TEST_FORMAT_", r.Format))
+	if path != "" {
 		return path
 	}
 	dir := r.Source(t)
@@ -73,7 +74,10 @@ func RunProgram(t testing.TB, program string, env []string, args ...string) Resu
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(cleanEnviron(), env...), t.TempDir(), &stdout, &stderr
+	cmd.Env = append(cleanEnviron(), env...)
+	cmd.Dir = t.TempDir()
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("%s %v: %v\n%s", filepath.Base(program), args, err, &stderr)
 	}

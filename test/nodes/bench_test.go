@@ -80,7 +80,8 @@ func replay(b *testing.B, family, gid string, blocks uint64, latency time.Durati
 	b.ResetTimer()
 	close(open)
 	for deadline := time.Now().Add(3 * time.Minute); in.Ingest().Do("GET", "/ingest/heads/"+gid, "").Get("item.block_height").Uint() != firstBlock+blocks-1; {
-		if time.Sleep(100 * time.Millisecond); time.Now().After(deadline) {
+		time.Sleep(100 * time.Millisecond)
+		if time.Now().After(deadline) {
 			b.Fatal("the backfill did not finish")
 		}
 	}
@@ -112,7 +113,8 @@ func BenchmarkEthereum(b *testing.B) {
 		if err != nil && len(arg) == len(hash) {
 			number = must(strconv.ParseUint(arg[len(arg)-8:], 10, 64))
 		}
-		switch number = cmp.Or(number%(1<<32), latest); c.method {
+		number = cmp.Or(number%(1<<32), latest)
+		switch c.method {
 		case "eth_chainId":
 			fmt.Fprint(w, result(`"0x1"`))
 		case "eth_call": // as a number it is 18, and as text it is read as a name

@@ -203,7 +203,8 @@ var scenarios = map[string]func(*trial){
 		_, _, ended := x.run(indexer.Config{FromBlock: new(x.at(2).number + 1), ToBlock: new(x.at(9).number - 1)}, x.node(x.T, faults{}))
 		x.expectDeep(x.receiver, 3, 6)
 		<-ended
-		if x.awaitTip(8); x.published() != 6 {
+		x.awaitTip(8)
+		if x.published() != 6 {
 			x.Errorf("%d blocks were published", x.published())
 		}
 	},

@@ -142,7 +142,8 @@ func proveEVMBalances(t *testing.T, node realNode, indexedURL string) map[string
 	delivered, kinds := credit(receiver)
 	for _, address := range tracked {
 		coins := number(node.call("eth_getBalance", address, "latest").Str)
-		if coins.Sub(coins, income.of(address, "")); address == sender {
+		coins.Sub(coins, income.of(address, ""))
+		if address == sender {
 			coins.Sub(coins, before)
 		}
 		tokens := number(node.call("eth_call", map[string]string{"to": token, "data": "0x" + input(doBalance, address, 0, "")}, "latest").Str)

@@ -131,12 +131,14 @@ func answerBitcoin(v *view, c call) string {
 		headers := v.blocks[len(v.blocks)-1].number
 		return result(fmt.Sprintf(`{"initialblockdownload":%t,"blocks":%d,"headers":%d}`, v.syncing, v.latest().number, headers))
 	case "getblockhash":
-		if b = v.numbered(arg.Uint()); b == nil {
+		b = v.numbered(arg.Uint())
+		if b == nil {
 			return refusal(-8, "Block height out of range")
 		}
 		return result(strconv.Quote(v.hash(b)))
 	case "getrawtransaction":
-		if b = v.holding(arg.Str); b != nil {
+		b = v.holding(arg.Str)
+		if b != nil {
 			return result(fmt.Sprintf(`{"txid":%q,"blockhash":%q}`, arg.Str, v.hash(b)))
 		}
 	case "getblock", "getblockheader":

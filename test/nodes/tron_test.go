@@ -35,7 +35,8 @@ func (n *tronNode) answer(tip uint64, c call) string {
 	case "/wallet/getnowblock":
 		number = tip
 	case "/walletsolidity/getnowblock":
-		if number = n.solid.Load(); number == 0 {
+		number = n.solid.Load()
+		if number == 0 {
 			return ""
 		}
 	case "/wallet/getblockbynum", "/wallet/gettransactioninfobyblocknum":

@@ -13,7 +13,7 @@ import (
 	"github.com/chainbell/chainbell/test/harness"
 )
 
-const standing = "[item.status,item.received_amount,item.late_amount]"
+const summary = "[item.status,item.received_amount,item.late_amount]"
 
 func TestPayments(t *testing.T) {
 	t.Parallel()
@@ -77,15 +77,15 @@ func expiry(t *testing.T, _ *harness.Installation, x *trial) {
 	x.heads(time.Now(), 103)
 	above := x.invoice(`"memo":"c"`)
 	x.heads(later, 104, 105)
-	x.api.Await(above, standing, `["expired","0","0"]`)
-	x.api.Await(paid, standing, `["pending","0","0"]`)
+	x.api.Await(above, summary, `["expired","0","0"]`)
+	x.api.Await(paid, summary, `["pending","0","0"]`)
 
 	x.ingest.Publish(strings.Replace(x.payment(1, x.till, 100, 101), `"family"`, `"memo":"a","family"`, 1))
 	x.heads(time.Now(), 101, 102)
-	x.api.Await(unpaid, standing, `["expired","0","0"]`)
-	x.api.Await(paid, standing, `["confirmed","100","0"]`)
+	x.api.Await(unpaid, summary, `["expired","0","0"]`)
+	x.api.Await(paid, summary, `["confirmed","100","0"]`)
 	x.ingest.Publish(strings.Replace(x.payment(2, x.till, 100, 106), `"family"`, `"memo":"b","family"`, 1))
-	x.api.Await(unpaid, standing, `["expired","0","100"]`)
+	x.api.Await(unpaid, summary, `["expired","0","100"]`)
 	equal(t, "the expired ones", x.api.Must(200, "GET", "/invoices?status=expired&address="+strings.ToUpper(x.till), "").Get("items.#").Int(), 2)
 }
 
@@ -249,8 +249,8 @@ func TestNoExpiryWhileARecorderIsBehind(t *testing.T) {
 	x.ingest.Await("/ingest/heads/"+x.gid, "item.block_height", "3")
 	in.Add("recorder")
 	recorder.Start()
-	x.api.Await(unpaid, standing, `["expired","0","0"]`)
-	x.api.Await(paid, standing, `["confirmed","100","0"]`)
+	x.api.Await(unpaid, summary, `["expired","0","0"]`)
+	x.api.Await(paid, summary, `["confirmed","100","0"]`)
 	harness.Eventually(t, "both final events", func() bool {
 		var told string
 		for _, r := range updates.Requests() {

@@ -23,7 +23,8 @@ func ownerFor(dir string) (account, error) {
 	}
 	owner, err := user.Lookup("postgres")
 	if err != nil {
-		if owner, err = user.Lookup("nobody"); err != nil {
+		owner, err = user.Lookup("nobody")
+		if err != nil {
 			return account{}, err
 		}
 	}

@@ -16,7 +16,8 @@ func (p *Server) Pooler() string {
 	p.t.Helper()
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
-		if program, err = exec.LookPath("/usr/sbin/pgbouncer"); err != nil {
+		program, err = exec.LookPath("/usr/sbin/pgbouncer")
+		if err != nil {
 			missing.Program(p.t, "PgBouncer is not installed")
 		}
 	}

@@ -47,7 +47,8 @@ func Start(t testing.TB) *Server {
 			t.Error(err)
 		}
 	})
-	if p.account, err = ownerFor(dir); err != nil {
+	p.account, err = ownerFor(dir)
+	if err != nil {
 		t.Fatalf("find an account to run PostgreSQL as: %v", err)
 	}
 	initdb := p.command("initdb", "--pgdata=data", "--username=chainbell", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")

@@ -35,7 +35,8 @@ func StartRabbitMQ(t testing.TB) *RabbitMQ {
 	if err != nil {
 		return nil
 	}
-	s, dir := &RabbitMQ{Address: harness.FreeAddr(t)}, t.TempDir()
+	s := &RabbitMQ{Address: harness.FreeAddr(t)}
+	dir := t.TempDir()
 	freePort := func() string {
 		_, port, _ := net.SplitHostPort(harness.FreeAddr(t))
 		return port
@@ -61,7 +62,9 @@ func StartRabbitMQ(t testing.TB) *RabbitMQ {
 
 // connect waits for a server that is starting.
 func (s *RabbitMQ) connect(t testing.TB) (conn *amqp.Connection, channel *amqp.Channel) {
-	dial := func() (*amqp.Connection, error) { return amqp.Dial("amqp://" + User + ":" + Password + "@" + s.Address) }
+	dial := func() (*amqp.Connection, error) {
+		return amqp.Dial("amqp://" + User + ":" + Password + "@" + s.Address)
+	}
 	conn, err := backoff.Retry(t.Context(), dial,
 		backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(startTime))
 	check(t, err)

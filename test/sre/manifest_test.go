@@ -50,7 +50,8 @@ func (m manifest) container(t *testing.T, references map[string]string) containe
 		value := strings.NewReplacer(earlier...).Replace(variable.Value)
 		if from := variable.From; from.Secret.Name != "" || from.Field.Path != "" {
 			reference := strings.Trim(from.Secret.Name+"/"+from.Secret.Key, "/") + from.Field.Path
-			if value = references[reference]; value == "" {
+			value = references[reference]
+			if value == "" {
 				t.Fatalf("%s refers to %s, which the docs don't have the user make", m.Metadata.Name, reference)
 			}
 		}

@@ -54,7 +54,8 @@ func (tr *traffic) answer(w http.ResponseWriter, _ *http.Request, got harness.Re
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	txid := got.Get("item.txid").Str
-	if tr.attempts[txid]++; tr.attempts[txid] == 1 {
+	tr.attempts[txid]++
+	if tr.attempts[txid] == 1 {
 		w.WriteHeader(http.StatusInternalServerError)
 	} else {
 		tr.delivered[txid] = true

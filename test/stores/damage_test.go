@@ -37,7 +37,8 @@ func spoil(t *testing.T, path string, damage int, r *rand.Rand) {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	check(t, err)
-	if data = damages[damage].apply(data, r); data == nil {
+	data = damages[damage].apply(data, r)
+	if data == nil {
 		check(t, os.Remove(path))
 	} else {
 		check(t, os.WriteFile(path, data, 0o600))
@@ -133,7 +134,8 @@ func TestDamageIsRefusedUntilAccepted(t *testing.T) {
 		t.Run("stopped/flip "+filepath.Base(name), func(t *testing.T) {
 			s := stopped.copy(t)
 			spoil(t, filepath.Join(s.dir, name), 0, r)
-			if s.refuses("serve", filepath.Base(name), accept); thorough && name != "history.db" {
+			s.refuses("serve", filepath.Base(name), accept)
+			if thorough && name != "history.db" {
 				acceptAndWork(s, h)
 			}
 		})

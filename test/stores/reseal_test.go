@@ -55,7 +55,8 @@ func TestResealUnderLoadKilledAndRunAgain(t *testing.T) {
 	}
 	for cursor := ""; ; {
 		next := s.api().Must(200, "GET", "/channels?limit=100"+cursor, "").Get("meta.next_cursor").Str
-		if cursor = "&cursor=" + next; next == "" {
+		cursor = "&cursor=" + next
+		if next == "" {
 			break
 		}
 	}

@@ -52,7 +52,8 @@ func run(version string, platforms []string, out string) error {
 		return err
 	}
 	if version == "" {
-		if version, err = git("describe", "--tags", "--always", "--dirty"); err != nil {
+		version, err = git("describe", "--tags", "--always", "--dirty")
+		if err != nil {
 			return err
 		}
 	}

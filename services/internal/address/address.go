@@ -97,7 +97,8 @@ func isHexName(text string) bool {
 // isBech32 goes by the checksum, which a base58 address passes about once in a billion.
 func isBech32(lower string) bool {
 	// Nearly all base58 fails this, far sooner than it would fail the checksum.
-	if at := strings.LastIndexByte(lower, '1'); at < 1 || strings.ContainsAny(lower[at:], "bio") {
+	at := strings.LastIndexByte(lower, '1')
+	if at < 1 || strings.ContainsAny(lower[at:], "bio") {
 		return false
 	}
 	_, _, err := bech32.DecodeNoLimit(lower)

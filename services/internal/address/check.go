@@ -82,7 +82,8 @@ func Check(text string) error {
 }
 
 func checkPunctuated(bare string) error {
-	switch lower := strings.ToLower(bare); {
+	lower := strings.ToLower(bare)
+	switch {
 	case !utf8.ValidString(bare):
 		return errors.New("is not UTF-8")
 	case scientific.MatchString(bare):
@@ -129,7 +130,8 @@ func checkChecksum(bare string) error {
 	default:
 		return nil
 	}
-	switch of := Family(bare); {
+	of := Family(bare)
+	switch {
 	case of == family.Solana && bare == lower && family.HasSegwitPrefix(lower):
 		// A segwit address with a typo is likelier than a Solana address with no capital letter.
 	case of != "":

@@ -12,7 +12,8 @@ import (
 func Chain(gid string) string {
 	if strings.HasPrefix(gid, "tron:") || strings.HasPrefix(gid, "bip122:") {
 		namespace, reference, _ := strings.Cut(gid, ":")
-		if lower := Hash(reference); lower != reference {
+		lower := Hash(reference)
+		if lower != reference {
 			gid = namespace + ":" + lower
 		}
 	}
@@ -25,7 +26,8 @@ func Hash(hash string) string {
 	if isLowerHex(strings.TrimPrefix(hash, "0x")) {
 		return hash
 	}
-	if lower := strings.ToLower(hash); lower != hash && isHex(strings.TrimPrefix(lower, "0x")) {
+	lower := strings.ToLower(hash)
+	if lower != hash && isHex(strings.TrimPrefix(lower, "0x")) {
 		return lower
 	}
 	return hash

@@ -49,7 +49,8 @@ func Spellings(text string) []string {
 		return []string{form, older}
 	}
 	for gid := range respelt {
-		if newer := FormOn(gid, form); newer != form {
+		newer := FormOn(gid, form)
+		if newer != form {
 			return []string{form, newer}
 		}
 	}

@@ -46,7 +46,8 @@ func ReadCSV(file []byte, limit int, check func(string) error) (Table, error) {
 	}
 	text := lineEnds.Replace(string(decoded))
 	delimiters := ",;\t|"
-	if match := separatorLine.FindStringSubmatch(text); match != nil {
+	match := separatorLine.FindStringSubmatch(text)
+	if match != nil {
 		// A blank line in its place keeps the numbering.
 		text, delimiters = "\n"+text[len(match[0]):], match[1]
 	}
@@ -108,12 +109,14 @@ func readTable(rows []row, limit int, check func(string) error) (Table, error) {
 		if r.cell(columns.label) != "" {
 			in.Label = new(r.cell(columns.label))
 		}
-		addressErr, labelErr := check(in.Value), CheckLabel(r.cell(columns.label))
+		addressErr := check(in.Value)
+		labelErr := CheckLabel(r.cell(columns.label))
 		if addressErr == nil && i == 0 && columns.header == nil && !isAddress(in.Value) {
 			// With no header to say so, other text at the top is likelier a heading than an unknown chain's address.
 			addressErr = errors.New("is not hex, bech32 or base58")
 		}
-		switch name := lineName(r.line); {
+		name := lineName(r.line)
+		switch {
 		case addressErr != nil && i == 0 && columns.header == nil:
 			faults.add(name, `the address %v; if this is a title or a header, there must be a column headed "address" or "value"`, addressErr)
 		case addressErr != nil:

@@ -149,7 +149,8 @@ func findHeading(r row, headings []string) int {
 		matches := func(cell string) bool {
 			return strings.EqualFold(strings.ReplaceAll(address.Bare(cell), "_", " "), heading)
 		}
-		if column := slices.IndexFunc(r.cells, matches); column >= 0 {
+		column := slices.IndexFunc(r.cells, matches)
+		if column >= 0 {
 			return column
 		}
 	}

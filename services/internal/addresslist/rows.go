@@ -48,7 +48,8 @@ func splitRows(text string, delimiter byte, limit int) ([]row, error) {
 			quoted := strings.HasPrefix(text, `"`)
 			if quoted {
 				var closed bool
-				if cell, text, closed = cutQuoted(text[1:]); !closed {
+				cell, text, closed = cutQuoted(text[1:])
+				if !closed {
 					return rows, record.Invalid(lineName(line), "has a quote that is never closed")
 				}
 				line += strings.Count(cell, "\n")
@@ -65,7 +66,8 @@ func splitRows(text string, delimiter byte, limit int) ([]row, error) {
 			more = end < len(text) && text[end] == delimiter
 			text = text[min(end+1, len(text)):]
 
-			if cell = strings.TrimSpace(cell); cell == "" {
+			cell = strings.TrimSpace(cell)
+			if cell == "" {
 				continue
 			}
 			if column >= maxColumns {
@@ -74,7 +76,8 @@ func splitRows(text string, delimiter byte, limit int) ([]row, error) {
 			current.cells = append(append(current.cells, make([]string, column-len(current.cells))...), cell)
 		}
 		if len(current.cells) > 0 {
-			if rows = append(rows, current); len(rows)-spareRows > limit {
+			rows = append(rows, current)
+			if len(rows)-spareRows > limit {
 				return rows, tooManyRows(limit)
 			}
 		}

@@ -51,8 +51,11 @@ func (l Log) CheckRoom(ctx context.Context, workspaceID, projectID string, isUrg
 
 // Append returns once the broker has the entry, which it gives an id if it has none.
 func (l Log) Append(ctx context.Context, e Entry) error {
-	e.ID, e.At = cmp.Or(e.ID, uuid.NewString()), e.At.UTC()
-	e.Before, e.After = shorten(e.Before, e.After), shorten(e.After, e.Before)
+	e.ID = cmp.Or(e.ID, uuid.NewString())
+	e.At = e.At.UTC()
+	before := e.Before
+	e.Before = shorten(before, e.After)
+	e.After = shorten(e.After, before)
 	// The line comes first, so that the process's log has it even if the broker never does. An operator's command has no
 	// log to speak of, so the recorder writes its lines.
 	if e.Actor.Type != ActorOperator {

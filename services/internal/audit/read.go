@@ -79,7 +79,8 @@ func (r Reader) EachWithWaiting(ctx context.Context, f Filter, each func(Entry) 
 	err := r.Broker.Scan(ctx, broker.StreamAudit, broker.PrefixAudit+">", func(msg *jetstream.RawStreamMsg) error {
 		e, err := decode(msg.Data)
 		if err == nil && e.passes(f) && !seen[e.ID] {
-			waiting, seen[e.ID] = append(waiting, e), true
+			waiting = append(waiting, e)
+			seen[e.ID] = true
 		}
 		return err
 	})

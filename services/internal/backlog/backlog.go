@@ -119,7 +119,8 @@ func (r *reader) snapshot() *snapshot {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	var err error
-	if r.last, err = r.read(ctx); err != nil {
+	r.last, err = r.read(ctx)
+	if err != nil {
 		r.log.Debug("could not read the backlog", "error", err)
 	}
 	r.lastAt = time.Now()

@@ -42,7 +42,8 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 		// A consumer of one replica, such as a mirror's, counts in R1 whatever its stream has.
 		for _, name := range []string{"R1", "R" + strconv.Itoa(replicas)} {
 			var ok bool
-			if tier, ok = info.Tiers[name]; !ok || tier.Limits == (jetstream.AccountLimits{}) {
+			tier, ok = info.Tiers[name]
+			if !ok || tier.Limits == (jetstream.AccountLimits{}) {
 				return Account{}, Permanent(fmt.Errorf("the NATS account has no %s tier, which Chainbell needs with --replicas %d", name, replicas))
 			}
 		}

@@ -34,10 +34,12 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 	kept := portable(header)
 	kept.Set(asideSubjectHeader, subject)
 	kept.Set(asideReasonHeader, text)
-	if room := MaxPayload - 8<<10; len(data) > room {
+	room := MaxPayload - 8<<10
+	if len(data) > room {
 		// Its own headers would push it past the broker's limit.
 		if plain, err := Plain(header, data); err == nil {
-			if data, err = packThoroughly(plain); err != nil {
+			data, err = packThoroughly(plain)
+			if err != nil {
 				return err
 			}
 			kept.Set(encodingHeader, thorough)
@@ -69,7 +71,8 @@ func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {
 func portable(header nats.Header) nats.Header {
 	kept := nats.Header{}
 	for _, name := range []string{"traceparent", "tracestate", encodingHeader, DeliveriesHeader} {
-		if value := Header(header, name); value != "" && len(value) <= 512 {
+		value := Header(header, name)
+		if value != "" && len(value) <= 512 {
 			kept.Set(name, value)
 		}
 	}

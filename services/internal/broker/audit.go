@@ -65,7 +65,8 @@ func (b *Broker) AuditBacklog(ctx context.Context, workspaceID, projectID string
 
 // AwaitAudit returns once the recorder has taken the audit entries that a workspace has now.
 func (b *Broker) AwaitAudit(ctx context.Context, workspaceID string) error {
-	stream, subject := b.Stream(StreamAudit), auditPrefixOf(workspaceID)+">"
+	stream := b.Stream(StreamAudit)
+	subject := auditPrefixOf(workspaceID) + ">"
 	last, err := stream.GetLastMsgForSubject(ctx, subject)
 	for waits := NewBackOff(2*time.Millisecond, 50*time.Millisecond); err == nil; {
 		if !Sleep(ctx, waits.NextBackOff()) {

@@ -76,7 +76,8 @@ func Open(ctx context.Context, cfg Config) (*Broker, error) {
 // Dial connects, and changes nothing. It waits for a broker that isn't there yet, until ctx ends.
 func Dial(ctx context.Context, cfg Config) (*Broker, error) {
 	cfg.Replicas = max(cfg.Replicas, 1)
-	cfg.Process.ID, cfg.Process.Format = rand.Text(), Format
+	cfg.Process.ID = rand.Text()
+	cfg.Process.Format = Format
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
@@ -159,7 +160,8 @@ func (b *Broker) ledStream(ctx context.Context, name string) (jetstream.Stream, 
 	if err != nil {
 		return nil, err
 	}
-	if info := stream.CachedInfo(); info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
+	info := stream.CachedInfo()
+	if info.Config.Replicas > 1 && info.Cluster != nil && info.Cluster.Leader == "" {
 		return nil, fmt.Errorf("it has no leader: %w", jetstream.ErrNoStreamResponse)
 	}
 	return stream, nil

@@ -52,7 +52,8 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 		opts.JetStreamMaxStore = 2*cfg.MaxStorage + 256<<20
 	}
 	if cfg.Listen.IsValid() {
-		opts.Host, opts.Port = cfg.Listen.Addr().String(), int(cfg.Listen.Port())
+		opts.Host = cfg.Listen.Addr().String()
+		opts.Port = int(cfg.Listen.Port())
 		if opts.Port == 0 {
 			opts.Port = server.RANDOM_PORT
 		}
@@ -65,7 +66,8 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 	srv.SetLogger(logger, false, false)
 	srv.Start()
 	for !srv.ReadyForConnections(100*time.Millisecond) || logger.fatal.Load() != nil {
-		if cause := logger.fatal.Load(); cause != nil {
+		cause := logger.fatal.Load()
+		if cause != nil {
 			srv.Shutdown()
 			return nil, errors.New("start the embedded broker: " + *cause)
 		}
@@ -90,7 +92,8 @@ func (e *Embedded) Dial() (net.Conn, error) { return e.server.InProcessConn() }
 
 // Health returns an error once a write has failed, after which the server takes no more for that stream until it restarts.
 func (e *Embedded) Health() error {
-	if status := e.server.Healthz(nil); strings.Contains(status.Error, "write error") || !e.server.JetStreamEnabled() {
+	status := e.server.Healthz(nil)
+	if strings.Contains(status.Error, "write error") || !e.server.JetStreamEnabled() {
 		return fmt.Errorf("the embedded broker can't write, and needs a restart once its disk is mended: %s", status.Error)
 	}
 	return nil

@@ -38,7 +38,8 @@ type scratch struct{ plain, squeezed []byte }
 func pack(body proto.Message) (data []byte, encoding string, err error) {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
-	if s.plain, err = (proto.MarshalOptions{}).MarshalAppend(s.plain[:0], body); err != nil {
+	s.plain, err = (proto.MarshalOptions{}).MarshalAppend(s.plain[:0], body)
+	if err != nil {
 		return nil, "", Permanent(fmt.Errorf("encode a message: %w", err))
 	}
 	switch {
@@ -94,7 +95,8 @@ func Decode(header nats.Header, data []byte, into proto.Message) error {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	var err error
-	if s.plain, err = unpack(encoding, data, s.plain); err != nil {
+	s.plain, err = unpack(encoding, data, s.plain)
+	if err != nil {
 		return err
 	}
 	return proto.Unmarshal(s.plain, into)

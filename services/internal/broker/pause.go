@@ -57,7 +57,8 @@ func (b *Broker) checkStopped(ctx context.Context) error {
 
 // hold takes a lease and renews it. release fails if it may have lapsed meanwhile, and may be called again.
 func (b *Broker) hold(ctx context.Context, key string) (release func() error, err error) {
-	leases, id := b.buckets[BucketLeases], []byte(b.Self().ID)
+	leases := b.buckets[BucketLeases]
+	id := []byte(b.Self().ID)
 	renewed := time.Now()
 	revision, err := leases.Create(ctx, key, id)
 	if err != nil {
@@ -103,7 +104,8 @@ func (b *Broker) awaitPaused(ctx context.Context) error {
 			}
 		}
 		// A process is missing from the list between two of its pulls, so one look is not enough.
-		if clean++; len(working) > 0 {
+		clean++
+		if len(working) > 0 {
 			clean = 0
 		}
 		switch {
@@ -157,7 +159,8 @@ func (b *Broker) Pausable(ctx context.Context, run func(context.Context) error) 
 		}()
 		err := run(running)
 		paused := running.Err() != nil && ctx.Err() == nil
-		if stop(); err != nil || !paused {
+		stop()
+		if err != nil || !paused {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 		before := stream.CachedInfo().State
 		read := before.Msgs
 		if before.Msgs > 0 && before.Msgs <= messages && before.Bytes <= bytes {
-			if read, err = b.countReadable(ctx, stream, before); errors.Is(err, errChanged) {
+			read, err = b.countReadable(ctx, stream, before)
+			if errors.Is(err, errChanged) {
 				read = before.Msgs
 			} else if err != nil {
 				return nil, fmt.Errorf("read %s: %w", name, err)
@@ -98,7 +99,8 @@ func (b *Broker) cutOff(ctx context.Context, stream jetstream.Stream) (uint64, e
 		return state.Lost.Bytes, err
 	}
 	// Where messages leave in the ordinary way, the last one's absence is taken for a loss too: the server doesn't say.
-	if _, err = stream.GetMsg(ctx, info.State.LastSeq); errors.Is(err, jetstream.ErrMsgNotFound) {
+	_, err = stream.GetMsg(ctx, info.State.LastSeq)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return state.Lost.Bytes, nil
 	}
 	return 0, err
@@ -122,7 +124,8 @@ func (b *Broker) countReadable(ctx context.Context, stream jetstream.Stream, sta
 				if err != nil {
 					return err
 				}
-				if next = m.Sequence + 1; count.Add(1)%lookEvery != 0 {
+				next = m.Sequence + 1
+				if count.Add(1)%lookEvery != 0 {
 					continue
 				}
 				if now, err := b.Info(ctx, stream.CachedInfo().Config.Name); err != nil || !isSame(state, now) {

@@ -35,7 +35,8 @@ func (b *Broker) request(ctx context.Context, whom, subject string, question, an
 	if err != nil {
 		return fmt.Errorf("ask %s: %w", whom, err)
 	}
-	if text := reply.Header.Get(errorHeader); text != "" {
+	text := reply.Header.Get(errorHeader)
+	if text != "" {
 		return errors.New(text)
 	}
 	return Decode(reply.Header, reply.Data, answer)

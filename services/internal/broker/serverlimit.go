@@ -53,7 +53,8 @@ func (b *Broker) MeasureLimit(ctx context.Context) error {
 		return err
 	}
 	noted, cfg, err := b.notedLimit(ctx)
-	if age := time.Since(noted.measuredAt); err != nil || age < time.Minute || age < time.Hour && account.Used < noted.bytes/2 {
+	age := time.Since(noted.measuredAt)
+	if err != nil || age < time.Minute || age < time.Hour && account.Used < noted.bytes/2 {
 		return err
 	}
 	size := int64(probeFrom)

@@ -77,7 +77,8 @@ func (b *Broker) Syncing(ctx context.Context) (Syncing, error) {
 	found := Syncing{Every: map[string]time.Duration{}}
 	for _, answer := range answers {
 		// A server without JetStream has neither.
-		switch config := answer.Data.Config; {
+		config := answer.Data.Config
+		switch {
 		case config.Always:
 			found.Always = append(found.Always, answer.Server.Name)
 		case config.Interval > 0:

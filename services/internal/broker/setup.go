@@ -77,7 +77,8 @@ func (b *Broker) listStreams(ctx context.Context) (map[string]*jetstream.StreamI
 		return nil, nil, b.explain(fmt.Errorf("list the streams: %w", err))
 	}
 	// Another program's stream may have had its only replica on a lost server, and must hold nothing up.
-	if at := slices.IndexFunc(listed.Missing, isOwnStream); at >= 0 {
+	at := slices.IndexFunc(listed.Missing, isOwnStream)
+	if at >= 0 {
 		return nil, nil, fmt.Errorf("list the streams: no server answers for %s", listed.Missing[at])
 	}
 	own := map[string]*jetstream.StreamInfo{}
@@ -128,12 +129,14 @@ func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
 		if len(info.Tiers) > 0 && cfg.Replicas != replicas {
 			continue
 		}
-		if beside.streams++; cfg.Storage == jetstream.FileStorage && cfg.MaxBytes > 0 {
+		beside.streams++
+		if cfg.Storage == jetstream.FileStorage && cfg.MaxBytes > 0 {
 			beside.reserved += cfg.MaxBytes*int64(cfg.Replicas)/int64(replicas) + 1
 		}
 	}
 	budget := b.cfg.MaxStorage
-	if free := account.MaxStorage - beside.reserved; account.MaxStorage > 0 && (budget == 0 || free < budget) {
+	free := account.MaxStorage - beside.reserved
+	if account.MaxStorage > 0 && (budget == 0 || free < budget) {
 		budget = free
 	}
 	// An operator's command has no --max-storage, and leaves the sizes as they are.
@@ -173,7 +176,8 @@ func (b *Broker) setUp(ctx context.Context) error {
 		}
 	}
 	for _, cfg := range buckets() {
-		if b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket); err != nil {
+		b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
+		if err != nil {
 			return fmt.Errorf("set up %s: %w", cfg.Bucket, err)
 		}
 	}
@@ -227,7 +231,8 @@ func (b *Broker) checkComplete(ctx context.Context) error {
 }
 
 func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
-	names, list := map[string]bool{}, b.JS.StreamNames(ctx)
+	names := map[string]bool{}
+	list := b.JS.StreamNames(ctx)
 	for name := range list.Name() {
 		names[name] = true
 	}
@@ -271,7 +276,8 @@ func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) e
 	}
 	// A size grows with the account's limit. Lowering one would drop messages.
 	if formatOf(stored) < Format || stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0 {
-		if stream, err = b.JS.UpdateStream(ctx, updated(stored, cfg)); err != nil {
+		stream, err = b.JS.UpdateStream(ctx, updated(stored, cfg))
+		if err != nil {
 			return err
 		}
 	}
@@ -282,7 +288,10 @@ func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) e
 // updated applies Chainbell's settings, and keeps those that are the operator's, such as placement and compression.
 func updated(stored, wanted jetstream.StreamConfig) jetstream.StreamConfig {
 	cfg := stored
-	cfg.Subjects, cfg.MaxAge, cfg.MaxMsgs, cfg.MaxMsgsPerSubject = wanted.Subjects, wanted.MaxAge, wanted.MaxMsgs, wanted.MaxMsgsPerSubject
+	cfg.Subjects = wanted.Subjects
+	cfg.MaxAge = wanted.MaxAge
+	cfg.MaxMsgs = wanted.MaxMsgs
+	cfg.MaxMsgsPerSubject = wanted.MaxMsgsPerSubject
 	cfg.Discard, cfg.AllowRollup, cfg.AllowMsgSchedules = wanted.Discard, wanted.AllowRollup, wanted.AllowMsgSchedules
 	cfg.MaxConsumers, cfg.AllowAtomicPublish, cfg.AllowBatchPublish = wanted.MaxConsumers, wanted.AllowAtomicPublish, wanted.AllowBatchPublish
 	cfg.Replicas, cfg.MaxBytes = max(stored.Replicas, wanted.Replicas), max(stored.MaxBytes, wanted.MaxBytes)

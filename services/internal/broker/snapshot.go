@@ -87,16 +87,19 @@ func (b *Broker) Snapshot(ctx context.Context, stream string, w io.Writer) (Snap
 		var chunk *nats.Msg
 		waiting, cancel := context.WithTimeout(ctx, chunkWait)
 		chunk, err = chunks.NextMsgWithContext(waiting)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			break
 		}
 		if len(chunk.Data) == 0 {
-			if status := chunk.Header.Get("Status"); status != "" && status != "204" {
+			status := chunk.Header.Get("Status")
+			if status != "" && status != "204" {
 				err = fmt.Errorf("the broker gave up: %s %s", status, chunk.Header.Get("Description"))
 			}
 			break
 		}
-		if _, err = w.Write(chunk.Data); err == nil && chunk.Reply != "" {
+		_, err = w.Write(chunk.Data)
+		if err == nil && chunk.Reply != "" {
 			err = chunk.Respond(nil)
 		}
 	}
@@ -115,11 +118,13 @@ func (b *Broker) dueSince(ctx context.Context, copied json.RawMessage) (due []Du
 	now, err := b.Info(ctx, StreamRetries)
 	for next := before.LastSeq + 1; err == nil && next <= now.LastSeq; {
 		var m *jetstream.RawStreamMsg
-		if m, err = b.Stream(StreamRetries).GetMsg(ctx, next, jetstream.WithGetMsgSubject(SubjectDue)); errors.Is(err, jetstream.ErrMsgNotFound) {
+		m, err = b.Stream(StreamRetries).GetMsg(ctx, next, jetstream.WithGetMsgSubject(SubjectDue))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return due, nil
 		} else if err == nil {
 			maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
-			due, next = append(due, Due{m.Header, m.Data}), m.Sequence+1
+			due = append(due, Due{m.Header, m.Data})
+			next = m.Sequence + 1
 		}
 	}
 	return due, err
@@ -134,7 +139,8 @@ func (b *Broker) RestoreFleeting(ctx context.Context, plan Plan) error {
 		if slices.Contains(Lasting(plan.format), cfg.Name) {
 			continue
 		}
-		cfg.Replicas, cfg.Metadata = b.cfg.Replicas, map[string]string{formatKey: strconv.Itoa(plan.format)}
+		cfg.Replicas = b.cfg.Replicas
+		cfg.Metadata = map[string]string{formatKey: strconv.Itoa(plan.format)}
 		if _, err := b.JS.CreateStream(ctx, cfg); err != nil {
 			return fmt.Errorf("restore %s: %w", cfg.Name, b.explain(err))
 		}
@@ -149,7 +155,8 @@ func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io
 		return errors.New("the backup's format has no such stream")
 	}
 	cfg := plan.wanted[at]
-	cfg.Replicas, cfg.Metadata = b.cfg.Replicas, map[string]string{formatKey: strconv.Itoa(plan.format)}
+	cfg.Replicas = b.cfg.Replicas
+	cfg.Metadata = map[string]string{formatKey: strconv.Itoa(plan.format)}
 	request, err := json.Marshal(struct {
 		Config jetstream.StreamConfig `json:"config"`
 		State  json.RawMessage        `json:"state"`
@@ -164,7 +171,8 @@ func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io
 			return readErr
 		}
 		// An empty chunk ends the copy, and is answered when the stream is there.
-		if _, err = b.ask(ctx, restoreWait, answer.DeliverSubject, chunk[:n]); n == 0 {
+		_, err = b.ask(ctx, restoreWait, answer.DeliverSubject, chunk[:n])
+		if n == 0 {
 			break
 		}
 	}

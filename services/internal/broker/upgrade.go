@@ -48,7 +48,8 @@ func (b *Broker) Attach(ctx context.Context) (found Found, err error) {
 			return found, fmt.Errorf("read the settings of %s: %w", cfg.Bucket, err)
 		}
 	}
-	if ingest := stored[StreamIngest]; ingest != nil {
+	ingest := stored[StreamIngest]
+	if ingest != nil {
 		if err := CheckFormat("the broker", ingest.Config.Metadata[formatKey]); err != nil {
 			return found, err
 		}

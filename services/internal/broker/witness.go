@@ -42,7 +42,8 @@ func (b *Broker) Accept(findings ...string) error {
 
 // ReadNote reads one of the witness's notes and returns its revision, which is 0 if there is none.
 func (b *Broker) ReadNote(ctx context.Context, key string, into any) (uint64, error) {
-	bucket, err := b.buckets[BucketWitness], error(nil)
+	bucket := b.buckets[BucketWitness]
+	err := error(nil)
 	if bucket == nil {
 		// The broker was only dialled.
 		bucket, err = b.JS.KeyValue(ctx, BucketWitness)
@@ -119,10 +120,12 @@ func (b *Broker) checkExtent(ctx context.Context) (now Extent, err error) {
 	var noted Extent
 	var shrinking bool
 	now.Sequences = Sequences{}
-	if now.revision, err = b.ReadNote(ctx, extentKey, &noted); err != nil {
+	now.revision, err = b.ReadNote(ctx, extentKey, &noted)
+	if err != nil {
 		return now, err
 	}
-	if now.Era, err = b.ReadNote(ctx, shrinkingKey, &shrinking); err != nil {
+	now.Era, err = b.ReadNote(ctx, shrinkingKey, &shrinking)
+	if err != nil {
 		return now, err
 	}
 	for _, name := range slices.DeleteFunc(Lasting(b.format), func(name string) bool { return name == BucketStream(BucketWitness) }) {
@@ -130,7 +133,8 @@ func (b *Broker) checkExtent(ctx context.Context) (now Extent, err error) {
 		if err != nil {
 			return now, err
 		}
-		if now.Sequences[name] = state.LastSeq; name == streamCatalog && !shrinking {
+		now.Sequences[name] = state.LastSeq
+		if name == streamCatalog && !shrinking {
 			now.Entries = state.Msgs
 		}
 	}
@@ -138,7 +142,8 @@ func (b *Broker) checkExtent(ctx context.Context) (now Extent, err error) {
 	if era != noted.Era {
 		noted.Entries = 0
 	}
-	if now.Losses = noted.Losses; len(now.Losses) == 0 {
+	now.Losses = noted.Losses
+	if len(now.Losses) == 0 {
 		now.Losses = now.shortOf(noted)
 	}
 	return now, err
@@ -179,7 +184,8 @@ func (b *Broker) VerifyExtent(ctx context.Context, reached Sequences) error {
 		return err
 	}
 	for name, last := range now.Sequences {
-		if target := max(reached[name], noted.Sequences[name]); last == 0 && target > 0 && name != streamCatalog {
+		target := max(reached[name], noted.Sequences[name])
+		if last == 0 && target > 0 && name != streamCatalog {
 			if err := b.Stream(name).Purge(ctx, jetstream.WithPurgeSequence(target+1)); err != nil {
 				return err
 			}

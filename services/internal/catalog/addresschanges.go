@@ -44,7 +44,8 @@ func (a *Addresses) Update(ctx context.Context, projectID, value string, change 
 			return before, err
 		}
 		err := a.change(ctx, projectID, func(d *draft) error {
-			if f := a.find(projectID, value); f.page == nil || f.address(f.slot) != before {
+			f := a.find(projectID, value)
+			if f.page == nil || f.address(f.slot) != before {
 				return errStale
 			}
 			d.set(value, &after)
@@ -92,7 +93,8 @@ func (a *Addresses) change(ctx context.Context, projectID string, plan func(*dra
 		if err != nil {
 			return err
 		}
-		if err = d.store(ctx); err == nil {
+		err = d.store(ctx)
+		if err == nil {
 			return a.catalog.Sync(ctx)
 		} else if !broker.IsConflict(err) {
 			return fmt.Errorf("store addresses: %w", err)
@@ -123,7 +125,8 @@ type edit struct {
 
 func (a *Addresses) newDraft(projectID string) *draft {
 	d := &draft{addresses: a, projectID: projectID, edits: map[int]*edit{}}
-	if b := a.books[projectID]; b != nil {
+	b := a.books[projectID]
+	if b != nil {
 		d.last = b.pages[len(b.pages)-1]
 		d.free = d.last.number*pageSlots + d.last.used
 	}
@@ -131,7 +134,8 @@ func (a *Addresses) newDraft(projectID string) *draft {
 }
 
 func (d *draft) set(value string, address *Address) {
-	if f := d.addresses.find(d.projectID, value); f.page != nil {
+	f := d.addresses.find(d.projectID, value)
+	if f.page != nil {
 		d.edit(f.number, f.page).slots[f.at] = address
 		return
 	}
@@ -161,13 +165,15 @@ func (d *draft) edit(number int, before *page) *edit {
 func (d *draft) store(ctx context.Context) error {
 	var pages, emptied []broker.Message
 	flush := func() (err error) {
-		err, pages = d.addresses.catalog.broker.Publish(ctx, pages...), nil
+		err = d.addresses.catalog.broker.Publish(ctx, pages...)
+		pages = nil
 		return err
 	}
 	for _, number := range slices.Sorted(maps.Keys(d.edits)) {
 		e := d.edits[number]
 		addresses, revision := e.apply()
-		key, expect := pageKey(d.projectID, number), []string{strconv.FormatUint(revision, 10)}
+		key := pageKey(d.projectID, number)
+		expect := []string{strconv.FormatUint(revision, 10)}
 		if number < (d.free-1)/pageSlots && !slices.ContainsFunc(addresses, func(a *Address) bool { return a != nil }) {
 			marker := deletion(key)
 			marker.Header[jetstream.ExpectedLastSubjSeqHeader] = expect
@@ -189,7 +195,8 @@ func (d *draft) store(ctx context.Context) error {
 // apply returns the page's addresses after the edit, and the revision that it is made to.
 func (e *edit) apply() (addresses []*Address, revision uint64) {
 	if e.before != nil {
-		addresses, revision = e.before.addresses(), e.before.revision
+		addresses = e.before.addresses()
+		revision = e.before.revision
 	}
 	for at, address := range e.slots {
 		addresses = append(addresses, make([]*Address, max(at+1-len(addresses), 0))...)

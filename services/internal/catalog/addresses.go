@@ -102,7 +102,8 @@ func (a *Addresses) find(projectID, value string) (best found) {
 func (a *Addresses) Get(projectID, value string) (Address, bool) {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	if f := a.find(projectID, value); f.page != nil {
+	f := a.find(projectID, value)
+	if f.page != nil {
 		return f.address(f.slot), true
 	}
 	return Address{}, false
@@ -121,7 +122,8 @@ func (a *Addresses) Matching(projectID, form string) (Address, bool) {
 func (a *Addresses) Count(projectID string) int {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	if b := a.books[projectID]; b != nil {
+	b := a.books[projectID]
+	if b != nil {
 		return b.count
 	}
 	return 0
@@ -143,7 +145,8 @@ func (a *Addresses) Search(ctx context.Context, projectID, text string, from, li
 	case <-ctx.Done():
 		return nil, 0, ctx.Err()
 	}
-	inLabel, start := strings.ToLower(strings.TrimSpace(text)), strings.ToLower(address.Bare(text))
+	inLabel := strings.ToLower(strings.TrimSpace(text))
+	start := strings.ToLower(address.Bare(text))
 	startsWith := func(value []byte) bool {
 		return len(value) >= len(start) && strings.EqualFold(string(value[:len(start)]), start)
 	}
@@ -167,14 +170,16 @@ func (a *Addresses) list(ctx context.Context, projectID string, from, limit int,
 			slots = append(slots, s)
 		}
 		for i, s := range slices.Backward(slots) {
-			if at := p.number*pageSlots + i; s != "" && (from == 0 || at < from) && wanted(p, s) {
+			at := p.number*pageSlots + i
+			if s != "" && (from == 0 || at < from) && wanted(p, s) {
 				if len(addresses) == limit {
 					return addresses, at + 1, nil
 				}
 				addresses = append(addresses, p.address(s))
 			}
 		}
-		if below = p.number * pageSlots; below == 0 {
+		below = p.number * pageSlots
+		if below == 0 {
 			return addresses, 0, nil
 		}
 	}

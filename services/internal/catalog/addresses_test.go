@@ -60,11 +60,13 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 			delete(want[project], value)
 			label = ""
 		case 1:
-			if err = writer.Addresses.Create(t.Context(), project, address); had {
+			err = writer.Addresses.Create(t.Context(), project, address)
+			if had {
 				wantErr, label = ErrExists, ""
 			}
 		case 2:
-			if _, err = writer.Addresses.Update(t.Context(), project, spelled, func(a *Address) error { a.Label = label; return nil }); !had {
+			_, err = writer.Addresses.Update(t.Context(), project, spelled, func(a *Address) error { a.Label = label; return nil })
+			if !had {
 				wantErr, label = ErrNotFound, ""
 			}
 		default:
@@ -90,7 +92,8 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 			for _, address := range listAll(c, project) {
 				got = append(got, address.Label)
 			}
-			if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Values(labels))) || c.Addresses.Count(project) != len(labels) {
+			slices.Sort(got)
+			if !slices.Equal(got, slices.Sorted(maps.Values(labels))) || c.Addresses.Count(project) != len(labels) {
 				t.Errorf("%s lists %v, want %v", project, got, labels)
 			}
 		}
@@ -120,7 +123,8 @@ func TestReplicasThatAddTheSameAddressesStoreEachOnce(t *testing.T) {
 	}
 	writers.Wait()
 	got := valuesOf(listAll(open(), "p"))
-	if slices.Sort(got); !slices.Equal(got, valuesOf(append(singles, imported...))) || int(created.Load()) != len(singles) {
+	slices.Sort(got)
+	if !slices.Equal(got, valuesOf(append(singles, imported...))) || int(created.Load()) != len(singles) {
 		t.Errorf("%d addresses are listed and %d creates succeeded, want %d and %d", len(got), created.Load(), 7*pageSlots, len(singles))
 	}
 }

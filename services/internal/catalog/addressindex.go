@@ -74,7 +74,8 @@ func (x *index) places(p *page) iter.Seq2[uint32, place] {
 			if s == "" {
 				continue
 			}
-			if f, _ := s.fields(); !yield(uint32(maphash.Bytes(x.seed, f.appendForm(buffer[:0]))), place(p.index*pageSlots+i)) {
+			f, _ := s.fields()
+			if !yield(uint32(maphash.Bytes(x.seed, f.appendForm(buffer[:0]))), place(p.index*pageSlots+i)) {
 				return
 			}
 		}
@@ -82,10 +83,12 @@ func (x *index) places(p *page) iter.Seq2[uint32, place] {
 }
 
 func (x *index) add(p *page) {
-	if last := len(x.vacant) - 1; last >= 0 {
+	last := len(x.vacant) - 1
+	if last >= 0 {
 		p.index, x.vacant = x.vacant[last], x.vacant[:last]
 	} else {
-		p.index, x.pages = len(x.pages), append(x.pages, nil)
+		p.index = len(x.pages)
+		x.pages = append(x.pages, nil)
 	}
 	x.pages[p.index] = p
 	for hash, at := range x.places(p) {
@@ -97,7 +100,8 @@ func (x *index) remove(p *page) {
 	for hash, at := range x.places(p) {
 		x.hashes.remove(hash, at)
 	}
-	x.pages[p.index], x.vacant = nil, append(x.vacant, p.index)
+	x.pages[p.index] = nil
+	x.vacant = append(x.vacant, p.index)
 }
 
 func pageKey(projectID string, number int) string {
@@ -127,13 +131,15 @@ func (a *Addresses) apply(key string, value []byte, revision uint64) error {
 		b.count, end = b.count-old.live, at+1
 	}
 	if p == nil {
-		if b.pages = slices.Delete(b.pages, at, end); len(b.pages) == 0 {
+		b.pages = slices.Delete(b.pages, at, end)
+		if len(b.pages) == 0 {
 			delete(a.books, projectID)
 		}
 		return nil
 	}
 	p.book, p.number, p.revision = b, number, revision
 	a.index.add(p)
-	b.pages, b.count = slices.Replace(b.pages, at, end, p), b.count+p.live
+	b.pages = slices.Replace(b.pages, at, end, p)
+	b.count = b.count + p.live
 	return nil
 }

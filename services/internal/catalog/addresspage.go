@@ -94,11 +94,16 @@ func (s slot) fields() (f fields, ok bool) {
 	flags := c.uvarint()
 	if flags&flagEVM == 0 {
 		f.text = c.sized()
-	} else if f.evm = c.take(evmBytes); flags&flagCased != 0 {
-		f.capitals = c.take(caseBytes)
+	} else {
+		f.evm = c.take(evmBytes)
+		if flags&flagCased != 0 {
+			f.capitals = c.take(caseBytes)
+		}
 	}
-	if f.after = c.varint(); flags&flagDerived != 0 {
-		f.xpubID, f.path = c.sized(), c.sized()
+	f.after = c.varint()
+	if flags&flagDerived != 0 {
+		f.xpubID = c.sized()
+		f.path = c.sized()
 	}
 	f.label = c.text
 	return f, !c.failed
@@ -143,7 +148,8 @@ func encodePage(addresses []*Address) []byte {
 	data := appendSized(binary.AppendVarint([]byte{pageVersion}, since), prefix)
 	var s []byte
 	for _, a := range addresses {
-		if s = s[:0]; a != nil {
+		s = s[:0]
+		if a != nil {
 			s = append(appendSlot(s, a, since), a.Label[len(prefix):]...)
 		}
 		data = appendSized(data, s)
@@ -156,7 +162,10 @@ func appendSlot(s []byte, a *Address, since int64) []byte {
 	digits, prefixed := strings.CutPrefix(a.Value, "0x")
 	if account, err := hex.DecodeString(digits); err != nil || !prefixed || len(account) != evmBytes {
 		s = appendSized(append(s, 0), a.Value)
-	} else if s = append(append(s, flagEVM), account...); digits != strings.ToLower(digits) {
+	} else if digits == strings.ToLower(digits) {
+		s = append(append(s, flagEVM), account...)
+	} else {
+		s = append(append(s, flagEVM), account...)
 		var capitals [caseBytes]byte
 		for i, digit := range digits {
 			if 'A' <= digit && digit <= 'F' {
@@ -166,7 +175,8 @@ func appendSlot(s []byte, a *Address, since int64) []byte {
 		s[0] |= flagCased
 		s = append(s, capitals[:]...)
 	}
-	if s = binary.AppendVarint(s, a.CreatedAt.UnixNano()-since); a.XpubID != "" {
+	s = binary.AppendVarint(s, a.CreatedAt.UnixNano()-since)
+	if a.XpubID != "" {
 		s[0] |= flagDerived
 		s = appendSized(appendSized(s, a.XpubID), a.Path)
 	}
@@ -191,7 +201,8 @@ func decodePage(data []byte) (*page, error) {
 	}
 	p := &page{since: c.varint(), labelPrefix: c.sized()}
 	for p.slots = c.text; c.text != ""; p.used++ {
-		if s := slot(c.sized()); s != "" {
+		s := slot(c.sized())
+		if s != "" {
 			if _, ok := s.fields(); !ok {
 				return nil, errBadPage
 			}

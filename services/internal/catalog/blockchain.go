@@ -48,7 +48,8 @@ func (c *Catalog) Admission() address.Admission {
 // Chain finds a chain by any spelling of its id, or returns nil. One that an operator stored under an alias stays a chain
 // of its own, since its notifications' ids are made from that id.
 func (c *Catalog) Chain(gid string) *Blockchain {
-	if chain := c.Blockchains.Get(gid); chain != nil {
+	chain := c.Blockchains.Get(gid)
+	if chain != nil {
 		return chain
 	}
 	return c.Blockchains.Get(address.Chain(gid))

@@ -141,7 +141,8 @@ func OutboundID(projectID string) string {
 // Outbound returns the id that a project's outbound endpoint has or will have, and the endpoint, or nil.
 func (c *Catalog) Outbound(projectID string) (id string, endpoint *Channel) {
 	id = OutboundID(projectID)
-	if endpoint = c.Channels.Get(id); endpoint != nil && endpoint.Successor != "" {
+	endpoint = c.Channels.Get(id)
+	if endpoint != nil && endpoint.Successor != "" {
 		id, endpoint = endpoint.Successor, c.Channels.Get(endpoint.Successor)
 		// A deletion was cut short.
 		for endpoint != nil && endpoint.Deleted {
@@ -163,7 +164,8 @@ func (c *Catalog) DeleteOutbound(ctx context.Context, endpoint *Channel, now tim
 			return err
 		}
 	}
-	gone.ID, gone.Successor = OutboundID(gone.ProjectID), successorOf(endpoint.ID)
+	gone.ID = OutboundID(gone.ProjectID)
+	gone.Successor = successorOf(endpoint.ID)
 	return c.Channels.Put(ctx, gone)
 }
 
@@ -184,7 +186,9 @@ func (c *Channel) Gone() bool { return c == nil || c.Deleted }
 
 // Enable makes the channel active, and forgives the failures so far.
 func (c *Channel) Enable(now time.Time) {
-	c.DisabledReason, c.DisabledAt, c.UpdatedAt = "", time.Time{}, now.UTC()
+	c.DisabledReason = ""
+	c.DisabledAt = time.Time{}
+	c.UpdatedAt = now.UTC()
 	c.Epoch++
 	c.EnabledEpoch = c.Epoch
 }
@@ -197,7 +201,9 @@ func (c *Channel) MayHaveResent(createdAt int64) bool {
 
 // Disable stops the channel sending.
 func (c *Channel) Disable(reason string, now time.Time) {
-	c.DisabledReason, c.DisabledAt, c.UpdatedAt = reason, now.UTC(), now.UTC()
+	c.DisabledReason = reason
+	c.DisabledAt = now.UTC()
+	c.UpdatedAt = now.UTC()
 }
 
 // Subscribes reports whether an outbound endpoint takes events of the type.

@@ -34,7 +34,8 @@ func (t *TLS) Config() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the system's authorities: %w", err)
 		}
-		if config.RootCAs = roots; !roots.AppendCertsFromPEM([]byte(t.CA)) {
+		config.RootCAs = roots
+		if !roots.AppendCertsFromPEM([]byte(t.CA)) {
 			return nil, ErrBadCA
 		}
 	}

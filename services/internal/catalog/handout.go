@@ -195,7 +195,8 @@ func (c *Catalog) updateHandout(ctx context.Context, x *Xpub, account *xpub.Acco
 func (c *Catalog) labelHandedOut(ctx context.Context, x *Xpub, addresses []Address, requests []*addressRequest) error {
 	return c.Addresses.change(ctx, x.ProjectID, func(d *draft) error {
 		// A plan runs under the catalog's lock.
-		if now := c.Xpubs.rows[x.ID]; now == nil || now.Deleting {
+		now := c.Xpubs.rows[x.ID]
+		if now == nil || now.Deleting {
 			return ErrNotFound
 		}
 		for i := range addresses {

@@ -19,7 +19,8 @@ func entryOf(hash uint32, at place) uint64 { return uint64(hash)<<32 | uint64(at
 func (s *shard) home(entry uint64) int { return int(entry >> 32 * uint64(len(s.entries)) >> 32) }
 
 func (s *shard) after(i int) int {
-	if i++; i == len(s.entries) {
+	i++
+	if i == len(s.entries) {
 		return 0
 	}
 	return i
@@ -29,7 +30,8 @@ func (h *hashes) lookUp(hash uint32) iter.Seq[place] {
 	return func(yield func(place) bool) {
 		s := &h[uint8(hash)]
 		for i := s.home(entryOf(hash, 0)); s.count > 0 && s.entries[i] != 0; i = s.after(i) {
-			if e := s.entries[i]; uint32(e>>32) == hash && !yield(place(e)-1) {
+			e := s.entries[i]
+			if uint32(e>>32) == hash && !yield(place(e)-1) {
 				return
 			}
 		}
@@ -38,7 +40,8 @@ func (h *hashes) lookUp(hash uint32) iter.Seq[place] {
 
 func (h *hashes) add(hash uint32, at place) {
 	s := &h[uint8(hash)]
-	if s.count++; s.count > len(s.entries)*7/8 {
+	s.count++
+	if s.count > len(s.entries)*7/8 {
 		s.resize()
 	}
 	s.put(entryOf(hash, at))
@@ -65,7 +68,8 @@ func (s *shard) resize() {
 
 // remove takes out what add has put in.
 func (h *hashes) remove(hash uint32, at place) {
-	s, entry := &h[uint8(hash)], entryOf(hash, at)
+	s := &h[uint8(hash)]
+	entry := entryOf(hash, at)
 	gap := s.home(entry)
 	for s.entries[gap] != entry {
 		gap = s.after(gap)
@@ -78,7 +82,8 @@ func (h *hashes) remove(hash uint32, at place) {
 		}
 	}
 	s.entries[gap] = 0
-	if s.count--; s.count == 0 {
+	s.count--
+	if s.count == 0 {
 		s.entries = nil
 	} else if s.count < len(s.entries)/8 {
 		s.resize()

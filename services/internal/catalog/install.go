@@ -59,7 +59,8 @@ func (c *Catalog) Install(ctx context.Context, save func(Credentials) error) (Cr
 
 	f, credentials := newFounding("Default", time.Now())
 	ingest, text := NewKey(KeyIngest, "First ingest key", "", "", time.Now())
-	f.Keys, credentials.IngestKey = append(f.Keys, ingest), text
+	f.Keys = append(f.Keys, ingest)
+	credentials.IngestKey = text
 	plan, err := json.Marshal(f)
 	if err != nil {
 		return Credentials{}, err

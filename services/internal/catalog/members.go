@@ -13,7 +13,8 @@ const InvitationFor = 7 * 24 * time.Hour
 // Invite replaces any link that the member had, and returns the new one's path in the console.
 func (m *Member) Invite(now time.Time) (path string) {
 	token := rand.Text()
-	m.InvitationHash, m.InvitationExpiresAt = secret.Hash(token), now.Add(InvitationFor).UTC()
+	m.InvitationHash = secret.Hash(token)
+	m.InvitationExpiresAt = now.Add(InvitationFor).UTC()
 	return "/invitations/" + m.ID + "." + token
 }
 

@@ -114,12 +114,14 @@ func (c *Catalog) receive(msg jetstream.Msg) {
 	if meta.Sequence.Stream <= c.applied {
 		return
 	}
-	if table := c.kinds[kind]; table != nil {
+	table := c.kinds[kind]
+	if table != nil {
 		if err := table.apply(key, value, meta.Sequence.Stream); err != nil {
 			c.log.Error("skipped an unreadable catalog entry", "kind", kind, "key", key, "error", err)
 		}
 	}
-	if c.received++; value == nil {
+	c.received++
+	if value == nil {
 		c.noteDeletion(kind, key)
 	}
 	if meta.Sequence.Stream > c.applied+1 {

@@ -33,7 +33,8 @@ func CheckKeys(ctx context.Context, bucket jetstream.KeyValue, box *secret.Box) 
 		return nil, fmt.Errorf("read the catalog: %w", err)
 	}
 	const remedy = "list the earlier key too, until `chainbell reseal` has finished"
-	if box, err = box.WithDigestKey(keyCheck, entry.Value()); err != nil {
+	box, err = box.WithDigestKey(keyCheck, entry.Value())
+	if err != nil {
 		return nil, broker.Permanent(errors.New("--encryption-key is not the key that this installation's secrets are encrypted with; if you are changing it, " + remedy))
 	}
 	inUse, _, err := readKeysInUse(ctx, bucket)
@@ -145,7 +146,8 @@ func (c *Catalog) resealChannels(ctx context.Context, moved *atomic.Int64) error
 				stored.Destination = sealed
 				return err
 			})
-			if moved.Add(1); err != nil && !errors.Is(err, ErrNotFound) {
+			moved.Add(1)
+			if err != nil && !errors.Is(err, ErrNotFound) {
 				return fmt.Errorf("channel %s: %w", channel.ID, err)
 			}
 			return nil

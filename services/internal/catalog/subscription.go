@@ -46,7 +46,8 @@ type Former struct {
 
 // SetTrigger changes the trigger, and keeps what is needed to find the transactions that waited for the old one.
 func (s *Subscription) SetTrigger(trigger Trigger, now time.Time) {
-	if old := s.Trigger; old != trigger && old.Kind != "" {
+	old := s.Trigger
+	if old != trigger && old.Kind != "" {
 		// Each change has a time of its own, whatever the replicas' clocks.
 		if !now.After(s.Former.ChangedAt) {
 			now = s.Former.ChangedAt.Add(time.Nanosecond)

@@ -23,7 +23,8 @@ var ErrAway = errors.New("this process was away from the broker for too long to 
 
 // CheckAway returns ErrAway when that holds. It goes by the wall clock, which also runs while a machine sleeps.
 func (c *Catalog) CheckAway() error {
-	if at := c.syncedAt.Load().Round(0); !at.IsZero() && time.Since(at) > longestAway {
+	at := c.syncedAt.Load().Round(0)
+	if !at.IsZero() && time.Since(at) > longestAway {
 		return broker.Permanent(ErrAway)
 	}
 	return nil

@@ -41,7 +41,8 @@ func TestASweepRemovesOnlyOldMarkersAndIsNoLoss(t *testing.T) {
 
 	c.Close()
 	long := time.Now().Add(-longestAway - time.Hour)
-	if c.syncedAt.Store(&long); !errors.Is(c.Sync(ctx), ErrAway) {
+	c.syncedAt.Store(&long)
+	if !errors.Is(c.Sync(ctx), ErrAway) {
 		t.Error("a mirror that may have missed a marker caught up")
 	}
 }

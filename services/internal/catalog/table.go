@@ -80,7 +80,8 @@ func (t *Table[T]) Version(owner string) uint64 {
 func (t *Table[T]) Create(ctx context.Context, row *T) error {
 	err := t.store(ctx, row, jetstream.WithExpectLastSequencePerSubject(0))
 	if broker.IsConflict(err) {
-		if err = t.catalog.Sync(ctx); err == nil {
+		err = t.catalog.Sync(ctx)
+		if err == nil {
 			err = ErrExists
 		}
 	}
@@ -165,12 +166,14 @@ func (t *Table[T]) set(row *T) {
 }
 
 func (t *Table[T]) remove(id string) {
-	if row := t.rows[id]; row != nil {
+	row := t.rows[id]
+	if row != nil {
 		_, owner := t.identify(row)
 		delete(t.owned[owner], id)
 		delete(t.rows, id)
 		t.changes++
-		if t.versions[owner] = t.changes; len(t.owned[owner]) == 0 {
+		t.versions[owner] = t.changes
+		if len(t.owned[owner]) == 0 {
 			delete(t.owned, owner)
 			delete(t.versions, owner)
 		}

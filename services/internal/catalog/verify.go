@@ -89,7 +89,8 @@ func (c *Catalog) mend(ctx context.Context, finding string) error {
 		// New addresses go to a project's last page, so that must be another.
 		dot := strings.LastIndexByte(name, '.') + 1
 		if number, err := strconv.Atoi(name[dot:]); err == nil && strings.HasPrefix(key, addressKind+".") {
-			if next := name[:dot] + strconv.Itoa(number+1); subjects[next] == 0 {
+			next := name[:dot] + strconv.Itoa(number+1)
+			if subjects[next] == 0 {
 				changes = append(changes, broker.Message{Subject: next, Data: encodePage(nil), Once: true})
 			}
 		}

@@ -54,7 +54,8 @@ func (c *Catalog) AddXpub(ctx context.Context, x *Xpub, account *xpub.Account) e
 	for _, branch := range branches {
 		windows[branch] = x.GapLimit
 	}
-	if handout := c.Handouts.Get(handoutID(x.ProjectID, first)); handout != nil {
+	handout := c.Handouts.Get(handoutID(x.ProjectID, first))
+	if handout != nil {
 		windows[xpub.Receive] += handout.NextIndex
 	}
 	x.Windows = make([]int, len(windows))
@@ -107,7 +108,8 @@ func (c *Catalog) trackedAlone(x *Xpub, addresses []Address) (paths []string) {
 func (a *Addresses) putDerived(ctx context.Context, projectID string, addresses []Address) error {
 	return a.change(ctx, projectID, func(d *draft) error {
 		for _, derived := range addresses {
-			if f := a.find(projectID, derived.Value); f.page != nil {
+			f := a.find(projectID, derived.Value)
+			if f.page != nil {
 				stored := f.address(f.slot)
 				if stored.XpubID == derived.XpubID {
 					continue
@@ -211,7 +213,8 @@ func (c *Catalog) widen(ctx context.Context, x *Xpub, windows []int, change func
 	if err != nil {
 		return nil, broker.Permanent(fmt.Errorf("derive the addresses of the extended key %s: %w", x.ID, err))
 	}
-	if alone := c.trackedAlone(x, addresses); len(alone) > 0 {
+	alone := c.trackedAlone(x, addresses)
+	if len(alone) > 0 {
 		x, err = c.Xpubs.Update(ctx, x.ID, func(stored *Xpub) error {
 			stored.Adopted = append(stored.Adopted, alone...)
 			return nil
@@ -289,7 +292,8 @@ func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
 			}
 			return nil
 		})
-		if from = next; err != nil || from == 0 {
+		from = next
+		if err != nil || from == 0 {
 			return err
 		}
 	}

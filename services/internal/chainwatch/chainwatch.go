@@ -59,7 +59,8 @@ func (w *Watcher) Run(ctx context.Context) error {
 }
 
 func (w *Watcher) last() []watched {
-	if chains := w.chains.Load(); chains != nil {
+	chains := w.chains.Load()
+	if chains != nil {
 		return *chains
 	}
 	return nil
@@ -70,13 +71,15 @@ func (w *Watcher) pass(ctx context.Context, now time.Time) error {
 	var failures []error
 	for _, listed := range w.Catalog.Blockchains.All() {
 		var before *watched
-		if i := slices.IndexFunc(w.last(), func(c watched) bool { return c.gid == listed.GID }); i >= 0 {
+		i := slices.IndexFunc(w.last(), func(c watched) bool { return c.gid == listed.GID })
+		if i >= 0 {
 			before = &w.last()[i]
 		}
 		chain, err := w.look(ctx, listed.GID, before, now)
 		if err != nil {
 			// What was last known stands, and the other chains are still watched.
-			chain, failures = before, append(failures, err)
+			chain = before
+			failures = append(failures, err)
 		}
 		if chain != nil {
 			chains = append(chains, *chain)

@@ -106,7 +106,8 @@ func (g Guard) checkHost(host string) error {
 		return nil
 	}
 	last := host[strings.LastIndexByte(host, '.')+1:]
-	if loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1}); last == "localhost" && !g.Permits(loopback) && !g.Permits(netip.IPv6Loopback()) {
+	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if last == "localhost" && !g.Permits(loopback) && !g.Permits(netip.IPv6Loopback()) {
 		return BlockedError{loopback}
 	}
 	// Some resolvers and proxies read 2130706433, 0x7f.1 and 127.1 as addresses. No real name ends in a number.

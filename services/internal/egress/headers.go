@@ -26,7 +26,8 @@ var reserved = []string{
 
 // CheckHeader refuses one of a channel's own headers, given all of them. Its errors never quote a value.
 func CheckHeader(name string, headers map[string]string) error {
-	switch value := headers[name]; {
+	value := headers[name]
+	switch {
 	case !httpguts.ValidHeaderFieldName(name) || len(name) > MaxHeaderNameBytes:
 		return fmt.Errorf("is not a valid header name of up to %d bytes", MaxHeaderNameBytes)
 	case slices.Contains(reserved, strings.ToLower(name)):

@@ -89,7 +89,8 @@ func UnmaskURL(given, stored string) (string, error) {
 func unmaskQuery(given, stored string) (string, error) {
 	// A program that takes a URL apart and puts it together again may escape the mask.
 	unescape := strings.NewReplacer("%2A", "*", "%2a", "*").Replace
-	parameters, unused := strings.Split(given, "&"), strings.Split(stored, "&")
+	parameters := strings.Split(given, "&")
+	unused := strings.Split(stored, "&")
 	for i, parameter := range parameters {
 		masked := unescape(parameter)
 		if masked == "" || masked != maskParameter(masked) {

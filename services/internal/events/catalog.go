@@ -120,7 +120,8 @@ func Names(custom CustomTypes) []string {
 
 // Find returns a built-in type, or nil.
 func Find(name string) *Type {
-	if i := slices.IndexFunc(Types, func(t Type) bool { return t.Name == name }); i >= 0 {
+	i := slices.IndexFunc(Types, func(t Type) bool { return t.Name == name })
+	if i >= 0 {
 		return &Types[i]
 	}
 	return nil

@@ -64,7 +64,8 @@ func checkCustom(t *catalog.EventType, e *Event) (err error) {
 	}
 	schema, ok := compiled.Get(t)
 	if !ok {
-		if schema, err = Compile(t.Schema); err != nil {
+		schema, err = Compile(t.Schema)
+		if err != nil {
 			return record.Invalid("eventType", "has a schema that %v", err)
 		}
 		compiled.Add(t, schema)

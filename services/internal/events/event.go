@@ -69,7 +69,8 @@ func read(raw []byte) (*Event, error) {
 			case "entityId":
 				e.EntityID, err = readName(r)
 			case "timestamp":
-				if e.Timestamp, err = r.Time(); err == nil && (e.Timestamp.UTC().Year() < 0 || e.Timestamp.UTC().Year() > 9999) {
+				e.Timestamp, err = r.Time()
+				if err == nil && (e.Timestamp.UTC().Year() < 0 || e.Timestamp.UTC().Year() > 9999) {
 					err = record.Invalid("", "must be in the years 0 to 9999 in UTC")
 				}
 			case "data":
@@ -102,7 +103,8 @@ func (t *Type) check(e *Event) error {
 			if i < 0 {
 				return r.Skip()
 			}
-			if at := slices.Index(t.EntityFields, t.Fields[i].Name); at >= 0 {
+			at := slices.Index(t.EntityFields, t.Fields[i].Name)
+			if at >= 0 {
 				var err error
 				entity[at], err = readName(r)
 				return err

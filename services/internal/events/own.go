@@ -60,7 +60,8 @@ var itemFields = []Field{{Name: "id", Kind: Text}, {Name: "status", Kind: Text}}
 var chainFields = []Field{{Name: "chainGid", Kind: Text}, {Name: "reason", Kind: Text}}
 
 func findOwn(name string) *Type {
-	if i := slices.IndexFunc(Own, func(t Type) bool { return t.Name == name }); i >= 0 {
+	i := slices.IndexFunc(Own, func(t Type) bool { return t.Name == name })
+	if i >= 0 {
 		return &Own[i]
 	}
 	return nil

@@ -58,7 +58,8 @@ func IsBitcoinVersion(version byte) bool {
 // HasSegwitPrefix reports whether lower-case text starts as the bech32 addresses of such a chain do.
 func HasSegwitPrefix(lower string) bool {
 	for i := range bitcoinChains {
-		if prefix := bitcoinChains[i].Encoding.SegwitPrefix; prefix != "" && strings.HasPrefix(lower, prefix) {
+		prefix := bitcoinChains[i].Encoding.SegwitPrefix
+		if prefix != "" && strings.HasPrefix(lower, prefix) {
 			return true
 		}
 	}

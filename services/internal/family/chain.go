@@ -135,7 +135,8 @@ func ChainOf(gid string) Chain {
 
 // ResolveAlias returns the id that Chainbell uses for a chain.
 func ResolveAlias(gid string) string {
-	if c := chainByGID[gid]; c != nil {
+	c := chainByGID[gid]
+	if c != nil {
 		return c.GID
 	}
 	return gid

@@ -14,8 +14,8 @@ import (
 // it, and its created_at is the time of an attempt, so that it too expires.
 const noRoute = 0
 
-// standing is the part of a notification's row that the counts are made from.
-type standing = queries.NotificationsByIDRow
+// statusRow is the part of a notification's row that the counts are made from.
+type statusRow = queries.NotificationsByIDRow
 
 // arrival is all that one batch says about one notification.
 type arrival struct {
@@ -32,10 +32,10 @@ type arrival struct {
 	deferred *pb.Parked
 }
 
-// findStandings returns the rows that exist for these ids, by their text.
-func findStandings(ctx context.Context, t *tx, ids []string) (map[string]standing, error) {
+// findStatusRows returns the rows that exist for these ids, by their text.
+func findStatusRows(ctx context.Context, t *tx, ids []string) (map[string]statusRow, error) {
 	rows, err := t.NotificationsByID(ctx, pluck(ids, func(id string) int64 { return key(text(id)) }))
-	found := make(map[string]standing, len(rows))
+	found := make(map[string]statusRow, len(rows))
 	for _, r := range rows {
 		found[r.ID] = r
 	}
@@ -48,7 +48,7 @@ type notificationChanges struct {
 	// filled has the places in added of the rows that replace placeholders, by serial.
 	filled map[int64]int
 	// moved are the rows whose status changes.
-	moved    []standing
+	moved    []statusRow
 	attempts []queries.AddAttemptsParams
 
 	records *recordChanges
@@ -61,7 +61,7 @@ func (c *notificationChanges) write(ctx context.Context, t *tx, arrivals []*arri
 	if len(arrivals) == 0 {
 		return nil
 	}
-	stored, err := findStandings(ctx, t, pluck(arrivals, func(a *arrival) string { return a.id }))
+	stored, err := findStatusRows(ctx, t, pluck(arrivals, func(a *arrival) string { return a.id }))
 	if err != nil {
 		return err
 	}
@@ -87,11 +87,12 @@ func (c *notificationChanges) write(ctx context.Context, t *tx, arrivals []*arri
 }
 
 // apply works out what an arrival changes, given its row (zero if there is none) and its stored attempts.
-func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, before standing, earlier []stamp) (err error) {
+func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, before statusRow, earlier []stamp) (err error) {
 	after := before
 	if before.Serial == 0 {
-		after = standing{ID: a.id, Status: string(StatusPending)}
-		if after.Serial, err = t.serial(ctx); err != nil {
+		after = statusRow{ID: a.id, Status: string(StatusPending)}
+		after.Serial, err = t.serial(ctx)
+		if err != nil {
 			return err
 		}
 		if len(a.attempts) > 0 {
@@ -100,7 +101,8 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 	}
 	arrives := before.RouteID == noRoute && a.notification != nil
 	if arrives {
-		after.RouteID, after.CreatedAt = c.routes.register(a.notification), a.notification.GetCreatedAt()
+		after.RouteID = c.routes.register(a.notification)
+		after.CreatedAt = a.notification.GetCreatedAt()
 	}
 	attempts, err := c.newAttempts(&after, a.attempts, earlier)
 	if err != nil {
@@ -119,7 +121,10 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 			c.filled[before.Serial] = len(c.added)
 		} else if len(attempts) > 0 {
 			first := attempts[0]
-			row.ChannelKey, row.AttemptedAt, row.DeliveryID, row.Attempt = first.ChannelKey, first.AttemptedAt, first.DeliveryID, first.Attempt
+			row.ChannelKey = first.ChannelKey
+			row.AttemptedAt = first.AttemptedAt
+			row.DeliveryID = first.DeliveryID
+			row.Attempt = first.Attempt
 			attempts = attempts[1:]
 		}
 		c.added = append(c.added, row)
@@ -148,7 +153,7 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 // subjectKey finds the notifications of an event's entity, or of a txid that had no row when they were written.
 func subjectKey(projectID, subject string) int64 { return key(text(projectID), text(subject)) }
 
-func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s standing) (row queries.AddNotificationsParams, err error) {
+func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s statusRow) (row queries.AddNotificationsParams, err error) {
 	row = queries.AddNotificationsParams{
 		Serial: s.Serial, ID: a.id, IDKey: key(a.id), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt,
 		DeliveredAt: s.DeliveredAt, Body: []byte{}, Message: []byte{}, Attempt: []byte{},
@@ -162,7 +167,8 @@ func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s stan
 	} else {
 		row.SubjectKey = subjectKey(a.projectID, cmp.Or(n.GetTransaction().GetTxid(), n.GetEvent().GetEntityId()))
 	}
-	if eventID := n.GetEvent().GetEventId(); eventID != "" {
+	eventID := n.GetEvent().GetEventId()
+	if eventID != "" {
 		row.EventKey = key(a.projectID, eventID)
 	}
 	row.RecordSerial, row.BodySerial, err = a.body.keep(ctx, t, c.records, a.transaction)
@@ -175,7 +181,7 @@ func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s stan
 }
 
 // newAttempts returns the rows of the attempts that are new, and moves s on by them.
-func (c *notificationChanges) newAttempts(s *standing, attempts []*pb.Attempt, stored []stamp) (rows []queries.AddAttemptsParams, err error) {
+func (c *notificationChanges) newAttempts(s *statusRow, attempts []*pb.Attempt, stored []stamp) (rows []queries.AddAttemptsParams, err error) {
 	for _, a := range attempts {
 		deliveryID := text(a.GetDeliveryId())
 		if slices.ContainsFunc(stored, func(s stamp) bool { return s.DeliveryID == deliveryID }) ||
@@ -224,8 +230,8 @@ func (c *notificationChanges) store(ctx context.Context, t *tx) error {
 		}
 	}
 	if len(c.moved) > 0 {
-		err := t.SetStatuses(ctx, pluck(c.moved, func(s standing) int64 { return s.Serial }),
-			pluck(c.moved, func(s standing) string { return s.Status }), pluck(c.moved, func(s standing) int64 { return s.DeliveredAt }))
+		err := t.SetStatuses(ctx, pluck(c.moved, func(s statusRow) int64 { return s.Serial }),
+			pluck(c.moved, func(s statusRow) string { return s.Status }), pluck(c.moved, func(s statusRow) int64 { return s.DeliveredAt }))
 		if err != nil {
 			return err
 		}

@@ -179,7 +179,8 @@ func (f *folding) addUp(activity []*pb.Entry) error {
 			delta.Neg(delta)
 		}
 		id := balanceID{totalID{f.ProjectID, f.ChainGID, text(entry.GetAssetGid())}, text(entry.GetAddress())}
-		if sum := deltas[id]; sum != nil {
+		sum := deltas[id]
+		if sum != nil {
 			sum.Add(sum, delta)
 			continue
 		}
@@ -256,7 +257,8 @@ func (c *movementChanges) revise(k *book, f *folding, earlier []queries.BalanceM
 		}
 	}
 	for _, net := range f.nets {
-		b, height := k.balanceOf[net.balanceID], f.height()
+		b := k.balanceOf[net.balanceID]
+		height := f.height()
 		m, wasFolded := inSameBlock[b]
 		delete(inSameBlock, b)
 		before, err := parseAmount(m.Delta)

@@ -70,7 +70,8 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 		if len(r.Unsupported) == 0 {
 			return nil
 		}
-		k, ids := newBook(), idsOf(r.ChainGID, r.Unsupported, trackers)
+		k := newBook()
+		ids := idsOf(r.ChainGID, r.Unsupported, trackers)
 		if err := k.open(ctx, t, ids); err != nil {
 			return err
 		}

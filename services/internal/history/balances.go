@@ -228,7 +228,8 @@ func balancesOfAddress(ctx context.Context, t *tx, f BalanceFilter, totals []que
 // balancesOfTotals reads each status apart, since the index has that before the serial.
 func balancesOfTotals(ctx context.Context, t *tx, f BalanceFilter, totals []queries.BalanceTotal, from position, most int) (rows []queries.Balance, err error) {
 	for _, of := range totals {
-		rank, wanted := rankOf(of), most-len(rows)
+		rank := rankOf(of)
+		wanted := most - len(rows)
 		if wanted <= 0 {
 			break
 		}

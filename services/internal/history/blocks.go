@@ -13,15 +13,15 @@ import (
 // noBlock is the block key of a transaction that is in none.
 const noBlock = 0
 
-// blockKey names one cohort of a block's transactions.
-func blockKey(chainGID, blockHash string, cohort pb.Cohort) int64 {
+// blockKey names one class of a block's transactions.
+func blockKey(chainGID, blockHash string, class pb.Class) int64 {
 	switch {
 	case blockHash == "":
 		return noBlock
-	case cohort == pb.Cohort_COHORT_UNSPECIFIED:
+	case class == pb.Class_CLASS_UNSPECIFIED:
 		return key(chainGID, blockHash)
 	}
-	return key(chainGID, blockHash, strconv.Itoa(int(cohort)))
+	return key(chainGID, blockHash, strconv.Itoa(int(class)))
 }
 
 // chainFacts holds the latest of a batch's facts about each block and each chain's tip, by their keys.
@@ -37,7 +37,7 @@ func newChainFacts() chainFacts {
 
 func (c chainFacts) add(facts *pb.Facts) {
 	for _, b := range facts.GetBlocks() {
-		block := blockKey(facts.GetChainGid(), b.GetHash(), b.GetCohort())
+		block := blockKey(facts.GetChainGid(), b.GetHash(), b.GetClass())
 		if block == noBlock {
 			continue
 		}

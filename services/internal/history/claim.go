@@ -98,7 +98,8 @@ func (c *claim) take(ctx context.Context, t *tx, channelID string, count int) (i
 			return false, err
 		}
 		for i, row := range rows {
-			switch d := deliveries[i]; {
+			d := deliveries[i]
+			switch {
 			case d.isRepeat:
 				c.dropped = append(c.dropped, row.Serial)
 			case d.Body == nil && row.ParkedAt < nanos(c.recordedUntil):
@@ -129,18 +130,18 @@ type parkedDelivery struct {
 }
 
 func (c *claim) deliveriesOf(ctx context.Context, t *tx, rows []queries.DueRow) ([]parkedDelivery, error) {
-	standings, err := findStandings(ctx, t, pluck(rows, func(r queries.DueRow) string { return r.NotificationID }))
+	statusRows, err := findStatusRows(ctx, t, pluck(rows, func(r queries.DueRow) string { return r.NotificationID }))
 	if err != nil {
 		return nil, err
 	}
-	attempts, err := loadAttempts(ctx, t, pluck(rows, func(r queries.DueRow) int64 { return standings[r.NotificationID].Serial }))
+	attempts, err := loadAttempts(ctx, t, pluck(rows, func(r queries.DueRow) int64 { return statusRows[r.NotificationID].Serial }))
 	if err != nil {
 		return nil, err
 	}
 	deliveries := make([]parkedDelivery, len(rows))
 	var wanted []int64
 	for i, row := range rows {
-		s := standings[row.NotificationID]
+		s := statusRows[row.NotificationID]
 		deliveries[i].isRepeat = isRepeat(row.Attempt, Status(s.Status), attempts[s.Serial])
 		if !deliveries[i].isRepeat && s.RouteID != noRoute {
 			wanted = append(wanted, s.Serial)
@@ -155,7 +156,7 @@ func (c *claim) deliveriesOf(ctx context.Context, t *tx, rows []queries.DueRow) 
 		return nil, err
 	}
 	for i, row := range rows {
-		serial := standings[row.NotificationID].Serial
+		serial := statusRows[row.NotificationID].Serial
 		if deliveries[i].isRepeat || contents[serial].Notification == nil {
 			continue
 		}

@@ -23,7 +23,8 @@ func viewOf(chainGID string, state State, t *hpb.Transaction) ledger.View {
 // shownRecord parses the record that readers are given of a revision that is settled.
 func (w *factWriter) shownRecord(ctx context.Context, t *tx, r *revision) (*record.Transaction, error) {
 	var given *pb.Record
-	if brought := r.recordOf(r.shown()); brought != nil {
+	brought := r.recordOf(r.shown())
+	if brought != nil {
 		given = brought.Record
 	}
 	parsed, err := w.parser.parse(ctx, t, r.txid, r.shown(), given)

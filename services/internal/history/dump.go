@@ -96,7 +96,8 @@ func dumpTable(ctx context.Context, snapshot session, t table, out *gob.Encoder)
 			data, _ := value.([]byte)
 			size += 32 + len(data)
 		}
-		if b.Rows = append(b.Rows, row); size > batchBytes {
+		b.Rows = append(b.Rows, row)
+		if size > batchBytes {
 			if err := out.Encode(b); err != nil {
 				return err
 			}

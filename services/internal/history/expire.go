@@ -20,7 +20,8 @@ var stepSize = 16_000
 // channels' parked deliveries. A transaction goes once its last fact is from before the second, it waits for no head, and
 // no notification names it. With a zero second time, none goes.
 func (s *Store) Expire(ctx context.Context, before, transactionsBefore time.Time, disabled, deleted []string) (removed int, err error) {
-	states, cutoff := statesOf(disabled, deleted), nanos(before)
+	states := statesOf(disabled, deleted)
+	cutoff := nanos(before)
 	err = s.changeParked(ctx, func(ctx context.Context, t *tx) error {
 		return t.ExpireReplays(ctx, time.Now().Add(-replayMemory).UnixNano())
 	})
@@ -129,7 +130,8 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 	if err != nil {
 		return 0, err
 	}
-	routes, records := routeChanges{}, newRecordChanges(len(gone))
+	routes := routeChanges{}
+	records := newRecordChanges(len(gone))
 	for _, r := range gone {
 		records.use(r.RecordSerial, -1)
 		records.use(r.BodySerial, -1)
@@ -202,7 +204,8 @@ func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
 		return err
 	}
 	var activity activityChanges
-	records, lastChanges := newRecordChanges(len(gone)), map[string]int64{}
+	records := newRecordChanges(len(gone))
+	lastChanges := map[string]int64{}
 	for _, r := range gone {
 		facts, err := decodeFacts(r.Facts)
 		if err != nil {

@@ -110,7 +110,7 @@ func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) e
 			}
 		}
 		for _, v := range r.merged.GetVersions() {
-			blockKeys[blockKey(r.chainGID, v.GetBlockHash(), v.GetCohort())] = true
+			blockKeys[blockKey(r.chainGID, v.GetBlockHash(), v.GetClass())] = true
 		}
 	}
 	blocks, err := loadBlocks(ctx, t, slices.Collect(maps.Keys(blockKeys)))
@@ -174,8 +174,10 @@ func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
 			return err
 		}
 		r.serial, r.change = row.Serial, row.Change
-		r.wasStored, r.wasState = row.Facts, State(row.State)
-		r.wasShown, r.wasEntries = r.shown(), r.merged.GetEntries()
+		r.wasStored = row.Facts
+		r.wasState = State(row.State)
+		r.wasShown = r.shown()
+		r.wasEntries = r.merged.GetEntries()
 		r.wasPayingDeposit = r.merged.GetPaysDeposit()
 		r.wasKeys = activityKeys(r.projectID, r.merged)
 		for _, v := range r.merged.GetVersions() {
@@ -192,7 +194,7 @@ func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) err
 	}
 	v := &hpb.Version{
 		Revision: f.GetRevision(), State: f.GetState(), BlockHash: f.GetBlockHash(), BlockHeight: f.GetBlockHeight(),
-		Cohort: f.GetCohort(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
+		Class: f.GetClass(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
 		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
@@ -239,12 +241,12 @@ func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[
 		w.records.use(v.GetRecordSerial(), +1)
 	}
 	place, state := show(r.merged, func(v *hpb.Version) blockState {
-		b := blocks[blockKey(r.chainGID, v.GetBlockHash(), v.GetCohort())]
+		b := blocks[blockKey(r.chainGID, v.GetBlockHash(), v.GetClass())]
 		return blockState{pb.TransactionState(b.State), b.StateRevision}
 	})
 	r.merged.Shown = uint32(place)
 	w.dateAddresses(r)
-	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetCohort())]
+	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetClass())]
 	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
 	r.state = states[state]
 	r.merged.Entries, err = w.entries(ctx, t, r)
@@ -264,7 +266,8 @@ func (w *factWriter) entries(ctx context.Context, t *tx, r *revision) (*hpb.Entr
 		}
 	}
 	var given *pb.Record
-	if brought := r.recordOf(shown); brought != nil {
+	brought := r.recordOf(shown)
+	if brought != nil {
 		given = brought.Record
 	}
 	all, err := w.parser.activity(ctx, t, r.txid, shown, given)
@@ -290,7 +293,8 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 		if bytes.Equal(facts, r.wasStored) && r.state == r.wasState {
 			continue
 		}
-		was, now := r.wasShown, r.shown()
+		was := r.wasShown
+		now := r.shown()
 		if was == nil {
 			r.serial, err = t.serial(ctx)
 			if err != nil {
@@ -316,7 +320,7 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 		added = append(added, queries.AddTransactionsParams{
 			Serial: r.serial, ProjectID: r.projectID, ChainGID: r.chainGID, Txid: r.txid, TxidKey: r.txidKey,
 			RecordSerial: now.GetRecordSerial(), RecordDigest: now.GetRecordDigest(), CreatedAt: now.GetCreatedAt(),
-			BlockKey: blockKey(r.chainGID, now.GetBlockHash(), now.GetCohort()), Revision: r.merged.GetRevision(),
+			BlockKey: blockKey(r.chainGID, now.GetBlockHash(), now.GetClass()), Revision: r.merged.GetRevision(),
 			State: string(r.state), FeedKey: feedKey(r.projectID), Change: r.change, ListKey: list, Facts: facts,
 		})
 	}
@@ -339,5 +343,5 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 // isSameSighting reports whether two versions have the same record in the same block.
 func isSameSighting(a, b *hpb.Version) bool {
 	return a.GetRecordSerial() == b.GetRecordSerial() && a.GetCreatedAt() == b.GetCreatedAt() &&
-		a.GetBlockHash() == b.GetBlockHash() && a.GetCohort() == b.GetCohort()
+		a.GetBlockHash() == b.GetBlockHash() && a.GetClass() == b.GetClass()
 }

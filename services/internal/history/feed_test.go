@@ -23,7 +23,8 @@ func follow(t *testing.T, store *history.Store, cursor *string) (changes []strin
 		for _, tx := range page {
 			changes = append(changes, tx.Txid+" "+string(tx.State))
 		}
-		if *cursor = next; len(page) == 0 {
+		*cursor = next
+		if len(page) == 0 {
 			return changes
 		}
 	}
@@ -207,7 +208,8 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 				for _, tx := range list {
 					listed = append(listed, tx.Txid)
 				}
-				if page.Cursor = cursor; cursor == "" {
+				page.Cursor = cursor
+				if cursor == "" {
 					break
 				}
 			}

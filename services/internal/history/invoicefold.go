@@ -231,7 +231,8 @@ func (f *invoiceFold) choose(ctx context.Context, t *tx, projectID string, d *le
 			return nil, err
 		}
 		for _, serial := range serials {
-			if invoice := f.invoices[serial]; invoice != nil && invoice.row.ProjectID == projectID {
+			invoice := f.invoices[serial]
+			if invoice != nil && invoice.row.ProjectID == projectID {
 				candidates = append(candidates, invoice)
 			}
 		}

@@ -15,7 +15,8 @@ import (
 // Load replaces the history with a dump, in one transaction. It leaves the schema that the dump has, which may be an
 // earlier release's, and makes every cursor of the feeds expire.
 func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
-	in, head := gob.NewDecoder(r), dumpHead{}
+	in := gob.NewDecoder(r)
+	head := dumpHead{}
 	if err := in.Decode(&head); err != nil {
 		return err
 	}
@@ -161,7 +162,8 @@ func (s *Store) loadRows(ctx context.Context, open session, t table, rows [][]an
 		}
 	}
 	for i, column := range t.columns {
-		isBoolean, isBlob := slices.Contains(booleans, column), slices.Contains(t.blobs, column)
+		isBoolean := slices.Contains(booleans, column)
+		isBlob := slices.Contains(t.blobs, column)
 		for _, row := range rows {
 			// SQLite keeps a boolean as a number, and both drivers would take no bytes for NULL.
 			if number, ok := row[i].(int64); ok && isBoolean {

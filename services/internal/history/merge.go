@@ -73,7 +73,7 @@ func isOverruled(t *hpb.Transaction, v *hpb.Version) bool {
 // compareVersions goes past the revision only so that a tie has the same winner in any order.
 func compareVersions(a, b *hpb.Version) int {
 	return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.State, b.State), cmp.Compare(a.BlockHash, b.BlockHash),
-		cmp.Compare(a.RecordDigest, b.RecordDigest), cmp.Compare(a.Cohort, b.Cohort), cmp.Compare(a.ReplacedBy, b.ReplacedBy))
+		cmp.Compare(a.RecordDigest, b.RecordDigest), cmp.Compare(a.Class, b.Class), cmp.Compare(a.ReplacedBy, b.ReplacedBy))
 }
 
 // blockState is the state that a block's fact gave to all the transactions in it. The zero value gives none.

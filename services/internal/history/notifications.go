@@ -42,7 +42,8 @@ func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, p
 // selectRoutes returns, for each stored status, the project's routes that have such notifications and pass the filter.
 func selectRoutes(ctx context.Context, t *tx, scope Scope, f Filter) (map[Status][]int64, error) {
 	routes, err := projectRoutes(ctx, t, scope.ProjectID)
-	states, selected := statesOf(scope.Disabled, scope.Deleted), map[Status][]int64{}
+	states := statesOf(scope.Disabled, scope.Deleted)
+	selected := map[Status][]int64{}
 	passes := func(wanted, value string) bool { return wanted == "" || text(wanted) == value }
 	for _, r := range routes {
 		if f.Kind != KindAny && r.IsOutbound != (f.Kind == KindOutbound) || !passes(f.ChannelID, r.ChannelID) ||
@@ -79,7 +80,8 @@ func findBySubject(ctx context.Context, t *tx, projectID string, f Filter, route
 	}
 	for _, r := range rows {
 		_, selected := slices.BinarySearch(routes[Status(r.Status)], r.RouteID)
-		if p := (position{r.CreatedAt, r.Serial}); selected && r.CreatedAt >= nanos(f.Since) && newestFirst(from, p) < 0 {
+		p := (position{r.CreatedAt, r.Serial})
+		if selected && r.CreatedAt >= nanos(f.Since) && newestFirst(from, p) < 0 {
 			found = append(found, p)
 		}
 	}
@@ -126,13 +128,14 @@ func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notif
 
 func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found []loaded, err error) {
 	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := findStandings(ctx, t, ids)
+		rows, err := findStatusRows(ctx, t, ids)
 		if err != nil {
 			return err
 		}
 		var serials []int64
 		for _, id := range ids {
-			if r := rows[text(id)]; r.RouteID != noRoute {
+			r := rows[text(id)]
+			if r.RouteID != noRoute {
 				serials = append(serials, r.Serial)
 			}
 		}
@@ -145,7 +148,7 @@ func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found 
 // Delivered returns those of these notification ids that an attempt has delivered.
 func (s *Store) Delivered(ctx context.Context, ids []string) (delivered []string, err error) {
 	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		found, err := findStandings(ctx, t, ids)
+		found, err := findStatusRows(ctx, t, ids)
 		for _, id := range ids {
 			if Status(found[text(id)].Status) == StatusDelivered {
 				delivered = append(delivered, id)
@@ -226,7 +229,9 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 		return n
 	}
 	last := attempts[len(attempts)-1]
-	n.Version, n.LastAttemptAt, n.LastError = frozenVersion(attempts), instant(last.GetAttemptedAt()), last.GetError()
+	n.Version = frozenVersion(attempts)
+	n.LastAttemptAt = instant(last.GetAttemptedAt())
+	n.LastError = last.GetError()
 	if n.Status == StatusFailed {
 		furthest := attempts[0]
 		for _, a := range attempts {
@@ -241,7 +246,8 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 
 // traceID is the second field of a W3C traceparent.
 func traceID(traceparent string) string {
-	if fields := strings.Split(traceparent, "-"); len(fields) >= 4 && len(fields[1]) == 32 {
+	fields := strings.Split(traceparent, "-")
+	if len(fields) >= 4 && len(fields[1]) == 32 {
 		return fields[1]
 	}
 	return ""

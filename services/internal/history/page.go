@@ -55,7 +55,8 @@ func decodeCursor(cursor string, into ...*int64) error {
 
 // start is where a page begins, in a list that ends before until, unless that is zero.
 func (p Page) start(until time.Time) (from position, err error) {
-	if from = (position{math.MaxInt64, math.MaxInt64}); p.Cursor != "" {
+	from = (position{math.MaxInt64, math.MaxInt64})
+	if p.Cursor != "" {
 		err = decodeCursor(p.Cursor, &from.CreatedAt, &from.Serial)
 	}
 	if !until.IsZero() && nanos(until) <= from.CreatedAt {

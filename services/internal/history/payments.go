@@ -113,7 +113,8 @@ func (s *stored[S]) position() position { return position{s.row.CreatedAt, s.row
 
 // continues notes a revision's trace, if it has one.
 func (s *stored[S]) continues(r *revision) {
-	if trace := r.trace(); trace.Parent != "" {
+	trace := r.trace()
+	if trace.Parent != "" {
 		s.Trace = trace
 	}
 }

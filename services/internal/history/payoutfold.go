@@ -83,7 +83,8 @@ func (f *paymentFold) showTo(ctx context.Context, t *tx, r *revision, payouts []
 	for _, payout := range payouts {
 		payout.State.Observe(seen)
 		payout.continues(r)
-		if item := &payout.State.Payout; item.IsDeposit && ledger.BareTxid(item.Txid) == ledger.BareTxid(r.txid) {
+		item := &payout.State.Payout
+		if item.IsDeposit && ledger.BareTxid(item.Txid) == ledger.BareTxid(r.txid) {
 			f.facts.markPaysDeposit(r, true)
 		}
 	}

@@ -51,7 +51,8 @@ func createPayout(ctx context.Context, t *tx, id transactionID, payout ledger.Pa
 		return made, err
 	}
 	for _, other := range set.under(others, id, txidWatchKey(id)) {
-		switch earlier := other.State.Payout; {
+		earlier := other.State.Payout
+		switch {
 		case earlier.ID == payout.ID:
 			return Registered{Payout: earlier}, nil
 		case ledger.BareTxid(earlier.Txid) == ledger.BareTxid(payout.Txid):

@@ -97,7 +97,8 @@ func parsePostgresURL(url string) (*pgxpool.Config, error) {
 		"with any of @ / ? # % in the password percent-encoded")
 	// Otherwise a part of the password would be taken for the host or the database, which errors do name.
 	_, rest, _ := strings.Cut(url, "://")
-	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
+	at := strings.LastIndex(rest, "@")
+	if at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
 		return nil, malformed
 	}
 	config, err := pgxpool.ParseConfig(url)

@@ -63,7 +63,8 @@ func statesOf(disabled, deleted []string) channelStates {
 
 func (c channelStates) status(stored Status, channelID string, isTest bool) Status {
 	// A test is sent on a disabled channel, so it is never held.
-	if state := c[text(channelID)]; stage(stored) < stage(StatusDead) && (state == StatusCancelled || state == StatusHeld && !isTest) {
+	state := c[text(channelID)]
+	if stage(stored) < stage(StatusDead) && (state == StatusCancelled || state == StatusHeld && !isTest) {
 		return state
 	}
 	return stored
@@ -82,8 +83,12 @@ func (c routeChanges) register(n *pb.Notification) int64 {
 	eventType := n.GetEvent().GetEventType()
 	r := c.route(key(n.GetProjectId(), n.GetChannelId(), subscriptionOf(n), eventType, strconv.FormatBool(n.GetIsTest())) | 1)
 	if r.ProjectID == "" {
-		r.ProjectID, r.ChannelID, r.SubscriptionID = text(n.GetProjectId()), text(n.GetChannelId()), text(subscriptionOf(n))
-		r.EventType, r.IsOutbound, r.IsTest = text(eventType), kindOf(n) == KindOutbound, n.GetIsTest()
+		r.ProjectID = text(n.GetProjectId())
+		r.ChannelID = text(n.GetChannelId())
+		r.SubscriptionID = text(subscriptionOf(n))
+		r.EventType = text(eventType)
+		r.IsOutbound = kindOf(n) == KindOutbound
+		r.IsTest = n.GetIsTest()
 	}
 	return r.ID
 }
@@ -107,10 +112,17 @@ func (c routeChanges) store(ctx context.Context, t *tx) error {
 	}
 	var p queries.CountInRoutesParams
 	for _, r := range c {
-		p.ID, p.ProjectID, p.ChannelID = append(p.ID, r.ID), append(p.ProjectID, r.ProjectID), append(p.ChannelID, r.ChannelID)
-		p.SubscriptionID, p.EventType = append(p.SubscriptionID, r.SubscriptionID), append(p.EventType, r.EventType)
-		p.IsOutbound, p.IsTest = append(p.IsOutbound, r.IsOutbound), append(p.IsTest, r.IsTest)
-		p.Pending, p.Failed, p.Dead, p.Delivered = append(p.Pending, r.Pending), append(p.Failed, r.Failed), append(p.Dead, r.Dead), append(p.Delivered, r.Delivered)
+		p.ID = append(p.ID, r.ID)
+		p.ProjectID = append(p.ProjectID, r.ProjectID)
+		p.ChannelID = append(p.ChannelID, r.ChannelID)
+		p.SubscriptionID = append(p.SubscriptionID, r.SubscriptionID)
+		p.EventType = append(p.EventType, r.EventType)
+		p.IsOutbound = append(p.IsOutbound, r.IsOutbound)
+		p.IsTest = append(p.IsTest, r.IsTest)
+		p.Pending = append(p.Pending, r.Pending)
+		p.Failed = append(p.Failed, r.Failed)
+		p.Dead = append(p.Dead, r.Dead)
+		p.Delivered = append(p.Delivered, r.Delivered)
 	}
 	return t.CountInRoutes(ctx, p)
 }
@@ -150,7 +162,8 @@ func (c *Counts) add(status Status, isTest bool, n int) {
 	case StatusHeld:
 		c.Held += n
 	case StatusDead:
-		if c.Dead += n; isTest {
+		c.Dead += n
+		if isTest {
 			c.DeadTests += n
 		}
 	}

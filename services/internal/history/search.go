@@ -37,7 +37,9 @@ type search struct {
 }
 
 func newSearch(f TransactionFilter, from position, withActivity bool) *search {
-	f.ProjectID, f.Addresses, f.AssetGID = text(f.ProjectID), pluck(f.Addresses, text), text(f.AssetGID)
+	f.ProjectID = text(f.ProjectID)
+	f.Addresses = pluck(f.Addresses, text)
+	f.AssetGID = text(f.AssetGID)
 	s := &search{filter: f, from: from, withActivity: withActivity || f.asksForAnEntry()}
 	use := func(keys []int64, query index) {
 		s.indexes = append(s.indexes, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {

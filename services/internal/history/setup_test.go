@@ -158,7 +158,8 @@ func listAll(t tester, store *history.Store, scope history.Scope, filter history
 			serials[n.Serial], n.Serial, n.Content = true, 0, nil
 			all = append(all, n)
 		}
-		if page.Cursor = cursor; cursor == "" {
+		page.Cursor = cursor
+		if cursor == "" {
 			return all
 		}
 	}
@@ -178,7 +179,8 @@ func allLogs(t tester, store *history.Store, projectID, channel string) (all []h
 		logs, cursor, err := store.ChannelLogs(t.Context(), projectID, channel, page)
 		check(t, err)
 		all = append(all, logs...)
-		if page.Cursor = cursor; cursor == "" {
+		page.Cursor = cursor
+		if cursor == "" {
 			return all
 		}
 	}

@@ -26,7 +26,8 @@ const (
 // Each cache takes its memory in one piece, of up to 64 MiB. Page by page, the driver's allocator would round each up to
 // twice its size. SQLite takes this setting only before its first use, and works without it.
 func init() {
-	tls, settings := libc.NewTLS(), libc.NewVaList(uintptr(0), int32(0), int32(-64<<10))
+	tls := libc.NewTLS()
+	settings := libc.NewVaList(uintptr(0), int32(0), int32(-64<<10))
 	codes.Xsqlite3_config(tls, codes.SQLITE_CONFIG_PAGECACHE, settings)
 	libc.Xfree(tls, settings)
 	tls.Close()
@@ -55,14 +56,17 @@ func openSQLite(path string) (d *sqlite, err error) {
 		return nil, errors.New("the database URL names no file after its sqlite: prefix")
 	}
 	d = &sqlite{}
-	if d.path, err = filepath.Abs(path); err != nil {
+	d.path, err = filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
-	if d.readers, err = sqlitePool(d.path, sqliteReaders, url.Values{"_pragma": sqliteReaderPragmas}); err != nil {
+	d.readers, err = sqlitePool(d.path, sqliteReaders, url.Values{"_pragma": sqliteReaderPragmas})
+	if err != nil {
 		return nil, err
 	}
 	// The driver sets _journal_mode after every _pragma, and the page size can't change once the file is in WAL mode.
-	if d.writers, err = sqlitePool(d.path, 1, url.Values{"_pragma": sqliteWriterPragmas, "_journal_mode": {"WAL"}}); err != nil {
+	d.writers, err = sqlitePool(d.path, 1, url.Values{"_pragma": sqliteWriterPragmas, "_journal_mode": {"WAL"}})
+	if err != nil {
 		return nil, errors.Join(err, d.readers.Close())
 	}
 	return d, nil

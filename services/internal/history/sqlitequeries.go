@@ -57,7 +57,8 @@ func translate(query string) translation {
 	}
 	text := anyOfArray.ReplaceAllString(query, "IN (SELECT value FROM json_each(?$1))")
 	text = cast.ReplaceAllString(unnestArray.ReplaceAllString(text, "?$1"), "")
-	if join := joinedRow.FindStringSubmatch(text); join != nil {
+	join := joinedRow.FindStringSubmatch(text)
+	if join != nil {
 		text = strings.Replace(text, join[0], "\n", 1)
 		for column := range strings.SplitSeq(join[1], ",") {
 			parameter, name, _ := strings.Cut(strings.TrimSpace(column), " AS ")
@@ -116,7 +117,8 @@ func (s *sqliteSession) Exec(ctx context.Context, query string, args ...any) (pg
 
 // CopyFrom inserts several rows a statement, since SQLite opens each index anew for each statement.
 func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
-	each, row := cmp.Or(rowsPerInsert[table[0]], 1), ",(?"+strings.Repeat(",?", len(columns)-1)+")"
+	each := cmp.Or(rowsPerInsert[table[0]], 1)
+	row := ",(?" + strings.Repeat(",?", len(columns)-1) + ")"
 	insert := fmt.Sprintf("INSERT OR FAIL INTO %s (%s) VALUES ", table[0], strings.Join(columns, ", "))
 	var count int64
 	var unread error
@@ -124,10 +126,12 @@ func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, colu
 	err := s.repeat(ctx, insert+strings.Repeat(row, each)[1:], func(yield func([]any) bool) {
 		for ; rows.Next(); count++ {
 			var one []any
-			if one, unread = rows.Values(); unread != nil {
+			one, unread = rows.Values()
+			if unread != nil {
 				return
 			}
-			if values = append(values, one...); len(values) == cap(values) {
+			values = append(values, one...)
+			if len(values) == cap(values) {
 				if !yield(values) {
 					return
 				}
@@ -135,7 +139,8 @@ func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, colu
 			}
 		}
 	})
-	if err = cmp.Or(err, unread); err != nil || len(values) == 0 {
+	err = cmp.Or(err, unread)
+	if err != nil || len(values) == 0 {
 		return count, err
 	}
 	return count, s.repeat(ctx, insert+row[1:], slices.Chunk(values, len(columns)))

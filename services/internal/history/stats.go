@@ -44,7 +44,7 @@ func (c rollupChanges) countAttempt(a *pb.Attempt) {
 }
 
 // countDelivery adds a row's latency, if it has one, or with a sign of -1 takes it out.
-func (c rollupChanges) countDelivery(projectID string, r standing, sign int64) {
+func (c rollupChanges) countDelivery(projectID string, r statusRow, sign int64) {
 	if r.RouteID == noRoute || Status(r.Status) != StatusDelivered {
 		return
 	}
@@ -60,9 +60,13 @@ func (c rollupChanges) store(ctx context.Context, t *tx) error {
 	}
 	var p queries.AddToRollupsParams
 	for place, sums := range c {
-		p.ProjectID, p.Minute = append(p.ProjectID, place.projectID), append(p.Minute, place.minute)
-		p.Succeeded, p.Failed, p.Duration = append(p.Succeeded, sums.succeeded), append(p.Failed, sums.failed), append(p.Duration, sums.duration)
-		p.Delivered, p.Latency = append(p.Delivered, sums.delivered), append(p.Latency, sums.latency)
+		p.ProjectID = append(p.ProjectID, place.projectID)
+		p.Minute = append(p.Minute, place.minute)
+		p.Succeeded = append(p.Succeeded, sums.succeeded)
+		p.Failed = append(p.Failed, sums.failed)
+		p.Duration = append(p.Duration, sums.duration)
+		p.Delivered = append(p.Delivered, sums.delivered)
+		p.Latency = append(p.Latency, sums.latency)
 	}
 	return t.AddToRollups(ctx, p)
 }
@@ -70,7 +74,9 @@ func (c rollupChanges) store(ctx context.Context, t *tx) error {
 // Stats returns a bucket for every step from since to until, oldest first, empty ones included. The sums are kept by
 // the minute, so since is rounded down to one, and until and step up.
 func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, step time.Duration) ([]Bucket, error) {
-	first, end, width := nanos(since)/minuteNanos, wholeMinutes(nanos(until)), max(1, wholeMinutes(int64(step)))
+	first := nanos(since) / minuteNanos
+	end := wholeMinutes(nanos(until))
+	width := max(1, wholeMinutes(int64(step)))
 	count := max(0, (end-first+width-1)/width)
 	if count > maxBuckets {
 		return nil, fmt.Errorf("%d buckets were asked for, and the limit is %d", count, maxBuckets)
@@ -84,7 +90,8 @@ func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, 
 		for _, sums := range rows {
 			b := &buckets[sums.Bucket]
 			b.Succeeded, b.Failed, b.Delivered = int(sums.Succeeded), int(sums.Failed), int(sums.Delivered)
-			b.MeanLatency, b.MeanDuration = mean(sums.Latency, sums.Delivered), mean(sums.Duration, sums.Succeeded+sums.Failed)
+			b.MeanLatency = mean(sums.Latency, sums.Delivered)
+			b.MeanDuration = mean(sums.Duration, sums.Succeeded+sums.Failed)
 		}
 		return err
 	})

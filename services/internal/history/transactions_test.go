@@ -146,7 +146,7 @@ func TestDepth(t *testing.T) {
 			{blockFact(2, ranked("a", -2)), 0},
 			{tip(4, 20), 22},
 			{merge(tip(3, 90), blockFact(1, ranked("a", 5))), 22},
-			{blockFact(5, &pb.BlockFact{Hash: "a", Cohort: pb.Cohort_COHORT_COINBASE, State: orphaned}), 22},
+			{blockFact(5, &pb.BlockFact{Hash: "a", Class: pb.Class_CLASS_COINBASE, State: orphaned}), 22},
 			{blockFact(6, &pb.BlockFact{Hash: "a", HeadsAbove: &pb.BlockFact_Depth{Depth: 3}}), 3},
 			{blockFact(7, &pb.BlockFact{Hash: "a"}), 0},
 		} {

@@ -100,7 +100,8 @@ func (s *Store) transact(ctx context.Context, locks []lock, fn func(context.Cont
 	}
 	defer func() { open.end(err) }()
 	t := &tx{Queries: queries.New(open), session: open, db: s.db}
-	if err = fn(ctx, t); err == nil {
+	err = fn(ctx, t)
+	if err == nil {
 		err = open.commit(ctx)
 	}
 	if err == nil && t.hasEvents {

@@ -181,7 +181,8 @@ func (c *conversion) parked(ctx context.Context, t *tx) (int, error) {
 			deferred = append(deferred, batch.First(copyFor(recipient, n), body))
 		}
 	}
-	b.Batches, b.Deferred = batch.Pack(deliveries), batch.Pack(deferred)
+	b.Batches = batch.Pack(deliveries)
+	b.Deferred = batch.Pack(deferred)
 	if err := c.write(ctx, t, b); err != nil {
 		return 0, err
 	}
@@ -205,7 +206,8 @@ func notificationOf(old *format2.Notification) *pb.Notification {
 		Id: old.GetId(), ProjectId: old.GetProjectId(), ChannelId: old.GetChannelId(), CreatedAt: old.GetCreatedAt(),
 		IsTest: old.GetIsTest(), Traceparent: old.GetTraceparent(), Tracestate: old.GetTracestate(),
 	}
-	if e := old.GetEvent(); e != nil {
+	e := old.GetEvent()
+	if e != nil {
 		n.Content = &pb.Notification_Event{Event: &pb.EventContent{
 			EventType: e.GetEventType(), EntityType: e.GetEntityType(), EntityId: e.GetEntityId(),
 			SubscriptionId: e.GetSubscriptionId(), EventId: e.GetEventId(),
@@ -224,7 +226,8 @@ func notificationOf(old *format2.Notification) *pb.Notification {
 func copyFor(r *format2.Recipient, template *format2.Notification) *pb.Notification {
 	n := notificationOf(template)
 	n.Id, n.ChannelId = r.GetNotificationId(), r.GetChannelId()
-	if event := n.GetEvent(); event != nil {
+	event := n.GetEvent()
+	if event != nil {
 		event.SubscriptionId = r.GetSubscriptionId()
 	} else {
 		n.GetTransaction().SubscriptionId = r.GetSubscriptionId()

@@ -41,8 +41,8 @@ func loadOldChains(ctx context.Context, t *tx, blockKeys []int64) (oldChains, er
 // batchOf gives facts of one record their block's fact, which any that a producer publishes will replace.
 func (c oldChains) batchOf(chainGID string, r *pb.Record, facts ...*pb.TransactionFact) *pb.Batch {
 	first := facts[0]
-	block := &pb.BlockFact{Hash: first.GetBlockHash(), Cohort: first.GetCohort(), Revision: 1}
-	verdict, hasVerdict := c.verdicts[blockKey(chainGID, block.GetHash(), block.GetCohort())]
+	block := &pb.BlockFact{Hash: first.GetBlockHash(), Class: first.GetClass(), Revision: 1}
+	verdict, hasVerdict := c.verdicts[blockKey(chainGID, block.GetHash(), block.GetClass())]
 	switch {
 	case verdict.Depth != nil:
 		block.HeadsAbove = &pb.BlockFact_Depth{Depth: uint64(*verdict.Depth)}
@@ -120,10 +120,10 @@ func factOf(row queries.Format2Report) *pb.TransactionFact {
 			f.State = state
 		}
 	}
-	// The row has its cohort only inside a hash.
-	for _, cohort := range []pb.Cohort{pb.Cohort_COHORT_COINBASE, pb.Cohort_COHORT_AGED} {
-		if row.BlockKey != noBlock && row.BlockKey == blockKey(row.ChainGID, row.BlockHash, cohort) {
-			f.Cohort = cohort
+	// The row has its class only inside a hash.
+	for _, class := range []pb.Class{pb.Class_CLASS_COINBASE, pb.Class_CLASS_AGED} {
+		if row.BlockKey != noBlock && row.BlockKey == blockKey(row.ChainGID, row.BlockHash, class) {
+			f.Class = class
 		}
 	}
 	for place := range strings.SplitSeq(row.Entries, ",") {

@@ -138,7 +138,8 @@ func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
 		if isDeferred {
 			a.deferred = batch.Delivery{Delivery: d}.Parked()
 		}
-		if content := n.GetTransaction(); content != nil && !n.GetIsTest() {
+		content := n.GetTransaction()
+		if content != nil && !n.GetIsTest() {
 			a.transaction = w.revision(transactionID{a.projectID, text(content.GetChainGid()), text(content.GetTxid())})
 		}
 	}

@@ -28,10 +28,12 @@ func TestALateAnswerLosesALeaseOnlyIfAnotherHasIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		bucket := l.bucket
-		if l.bucket = (lateAnswers{bucket}); l.renew(t.Context()) == nil {
+		l.bucket = (lateAnswers{bucket})
+		if l.renew(t.Context()) == nil {
 			t.Fatal("a renewal with no answer counted")
 		}
-		if l.bucket = bucket; isTaken {
+		l.bucket = bucket
+		if isTaken {
 			if _, err := bucket.PutString(t.Context(), l.key, "another replica"); err != nil {
 				t.Fatal(err)
 			}

@@ -144,7 +144,8 @@ func (s *InvoiceState) Settle() {
 	i.LateAmount = BaseUnits(sum.Late).String()
 	i.OmittedDeposits = s.Shelved.Count
 
-	amount, received := BaseUnits(i.Amount), BaseUnits(sum.Received)
+	amount := BaseUnits(i.Amount)
+	received := BaseUnits(sum.Received)
 	least := new(big.Int).Sub(amount, BaseUnits(i.Tolerance))
 	isConfirmed := BaseUnits(sum.Confirmed).Cmp(least) >= 0
 	switch {

@@ -94,7 +94,8 @@ func (s *InvoiceState) Keeps(d *Deposit) bool {
 // Take notes where one of the invoice's payments stands now. Settle must follow.
 func (s *InvoiceState) Take(p Payment) {
 	p.Claims.Spends = p.Claims.Spends[:min(len(p.Claims.Spends), maxKeptSpends)]
-	if memo := p.Deposit.Memo; memo != nil && len(*memo) > maxKeptMemo {
+	memo := p.Deposit.Memo
+	if memo != nil && len(*memo) > maxKeptMemo {
 		p.Deposit.Memo = new(string([]rune((*memo)[:maxKeptMemo])))
 	}
 	place := s.find(p.Deposit.Key)

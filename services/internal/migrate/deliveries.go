@@ -87,7 +87,8 @@ func (o *output) expand(fanOut *format2.Delivery) error {
 	for _, r := range fanOut.GetRecipients() {
 		n := proto.CloneOf(template.GetNotification())
 		n.Id, n.ChannelId = r.GetNotificationId(), r.GetChannelId()
-		if tx := n.GetTransaction(); tx != nil {
+		tx := n.GetTransaction()
+		if tx != nil {
 			tx.SubscriptionId, tx.V1Event = r.GetSubscriptionId(), r.GetV1Event()
 		} else {
 			n.GetEvent().SubscriptionId = r.GetSubscriptionId()
@@ -104,7 +105,8 @@ func (c *converter) park(out *output, d *format2.Delivery) {
 	row := &pb.Parked{
 		ChannelId: n.GetChannelId(), NotificationId: n.GetId(), Attempt: d.GetAttempt(), Version: d.GetVersion(), DueAt: d.GetDueAt(),
 	}
-	if channel := c.catalog.Channels.Get(n.GetChannelId()); channel != nil {
+	channel := c.catalog.Channels.Get(n.GetChannelId())
+	if channel != nil {
 		row.ChannelEpoch = channel.Epoch
 	}
 	if d.GetAttempt() == 0 {

@@ -19,7 +19,7 @@ import (
 
 type blockName struct {
 	chainGID, hash string
-	cohort         format2.Cohort
+	class          format2.Class
 }
 
 type transactionName struct{ chainGID, txid string }
@@ -75,13 +75,13 @@ func (c *converter) newTeller(ctx context.Context, recorded uint64) (*teller, er
 
 func (t *teller) noteVerdicts(chainGID string, sequence uint64, update *format2.ChainUpdate) {
 	for _, b := range update.GetBlocks() {
-		name := blockName{chainGID, b.GetHash(), b.GetCohort()}
+		name := blockName{chainGID, b.GetHash(), b.GetClass()}
 		block := t.blocks[name]
 		block.height = b.GetHeight()
 		t.blocks[name] = block
 	}
 	for _, v := range update.GetVerdicts() {
-		name := blockName{chainGID, v.GetBlockHash(), v.GetCohort()}
+		name := blockName{chainGID, v.GetBlockHash(), v.GetClass()}
 		before := t.blocks[name]
 		wasOrphaned := before.wasOrphaned || before.GetState() == format2.BlockState_BLOCK_STATE_ORPHANED
 		t.blocks[name] = judged{v, sequence, before.height, wasOrphaned}
@@ -142,7 +142,7 @@ func (t *teller) tellEntry(ctx context.Context, out *output, msg *jetstream.RawS
 		return broker.Permanent(err)
 	}
 	for _, v := range update.GetVerdicts() {
-		name := blockName{t.chainGID, v.GetBlockHash(), v.GetCohort()}
+		name := blockName{t.chainGID, v.GetBlockHash(), v.GetClass()}
 		block := t.blocks[name]
 		if block.sequence != msg.Sequence {
 			continue
@@ -162,7 +162,8 @@ func (t *teller) tellEntry(ctx context.Context, out *output, msg *jetstream.RawS
 			return err
 		}
 	}
-	if status := update.GetStatus(); status.GetTip() != nil {
+	status := update.GetStatus()
+	if status.GetTip() != nil {
 		convertEntry(update)
 		t.open.Facts().Tip = &pb.TipFact{Revision: t.revision, Rank: status.GetTipRank()}
 	}
@@ -182,7 +183,7 @@ func (j judged) state() pb.TransactionState {
 func (t *teller) addBlock(out *output, name blockName, state pb.TransactionState) {
 	t.revision++
 	block := t.blocks[name]
-	fact := &pb.BlockFact{Hash: name.hash, Cohort: pb.Cohort(name.cohort), Revision: t.revision, State: state}
+	fact := &pb.BlockFact{Hash: name.hash, Class: pb.Class(name.class), Revision: t.revision, State: state}
 	switch above := block.GetHeadsAbove().(type) {
 	case *format2.Verdict_Rank:
 		fact.HeadsAbove = &pb.BlockFact_Rank{Rank: above.Rank}
@@ -259,7 +260,7 @@ func (t *teller) tellReport(ctx context.Context, out *output, in *format2.Report
 	if len(owners) == 0 {
 		return err
 	}
-	name := blockName{t.chainGID, in.GetBlockHash(), report.GetCohort()}
+	name := blockName{t.chainGID, in.GetBlockHash(), report.GetClass()}
 	state := t.blocks[name].state()
 	var judgedBlocks []string
 	switch {
@@ -276,7 +277,7 @@ func (t *teller) tellReport(ctx context.Context, out *output, in *format2.Report
 	for _, owner := range owners {
 		fact := &pb.TransactionFact{
 			ProjectId: owner.GetProjectId(), Txid: report.GetTxid(), Revision: revision, State: state, ReplacedBy: drop.GetReplacedBy(),
-			BlockHash: name.hash, BlockHeight: in.GetBlockHeight(), Cohort: pb.Cohort(name.cohort), JudgedBlocks: judgedBlocks,
+			BlockHash: name.hash, BlockHeight: in.GetBlockHeight(), Class: pb.Class(name.class), JudgedBlocks: judgedBlocks,
 			CreatedAt: int64(max(tx.CreatedAt.Sub(time.Unix(0, 0)), 0)), Failed: tx.Failed, Entries: owner.GetEntries(),
 		}
 		if !t.open.AddTransaction(fact, shared) {

@@ -141,7 +141,8 @@ func Check(ctx context.Context, b *broker.Broker, running []broker.Process) erro
 	if _, err := b.StoredFormat(ctx); err != nil {
 		return err
 	}
-	if older := olderAmong(running); len(older) > 0 {
+	older := olderAmong(running)
+	if len(older) > 0 {
 		return broker.Permanent(fmt.Errorf("%s is running, and formats never run together: stop it", older[0]))
 	}
 	return nil

@@ -177,7 +177,8 @@ func (c *converter) body(ctx context.Context, out *output, msg *jetstream.RawStr
 		if err := broker.Decode(stored.Header, stored.Data, part); err != nil {
 			return broker.Permanent(err)
 		}
-		data, last = append(data, part.GetData()...), max(last, stored.Sequence)
+		data = append(data, part.GetData()...)
+		last = max(last, stored.Sequence)
 	}
 	if last <= recorded {
 		return nil

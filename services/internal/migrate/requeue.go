@@ -48,7 +48,8 @@ func Requeue(ctx context.Context, b *broker.Broker, mirror *catalog.Catalog, seq
 // conversionOfAside is nil for a message that needs none. isRetired says that this format doesn't read its subject.
 func (c *converter) conversionOfAside(msg *jetstream.RawStreamMsg) (_ conversion, isRetired bool) {
 	_, kind := kindOf(msg.Subject)
-	switch subject := msg.Subject; {
+	subject := msg.Subject
+	switch {
 	case isCurrent(msg):
 		return nil, false
 	case subject == broker.SubjectFailure:

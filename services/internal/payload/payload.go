@@ -37,7 +37,8 @@ func isOutbound(n *pb.Notification) bool {
 
 // Event is the value of X-Webhook-Event.
 func Event(n *pb.Notification, version string) string {
-	switch tx := n.GetTransaction(); {
+	tx := n.GetTransaction()
+	switch {
 	case tx == nil:
 		return n.GetEvent().GetEventType()
 	case tx.GetDepositEvent() != "":
@@ -76,7 +77,8 @@ func opening(n *pb.Notification, version string) []byte {
 	}
 	tx, event := n.GetTransaction(), n.GetEvent()
 	subscription := "null"
-	if id := cmp.Or(tx.GetSubscriptionId(), event.GetSubscriptionId()); id != "" {
+	id := cmp.Or(tx.GetSubscriptionId(), event.GetSubscriptionId())
+	if id != "" {
 		subscription = `"` + id + `"`
 	}
 	start := make([]byte, 0, 192)

@@ -15,7 +15,8 @@ func (tx *Transaction) Doubts(family string, doubt func(error)) {
 	if tx.Family != family {
 		doubt(Invalid("item.details.family", "is %s, but %s is a chain of the %s family", tx.Family, tx.ChainGID, family))
 	}
-	chain, checkedAsset := address.Chain(tx.ChainGID), ""
+	chain := address.Chain(tx.ChainGID)
+	checkedAsset := ""
 	for i := range tx.Activity {
 		entry := &tx.Activity[i]
 		if err := address.Check(entry.Spelling); err != nil {
@@ -26,7 +27,8 @@ func (tx *Transaction) Doubts(family string, doubt func(error)) {
 		}
 		checkedAsset = entry.AssetGID
 		err := address.CheckAsset(entry.AssetGID)
-		if other := address.AssetChain(entry.AssetGID); other != chain {
+		other := address.AssetChain(entry.AssetGID)
+		if other != chain {
 			err = fmt.Errorf("is an asset of %s, but the transaction is on %s", other, chain)
 		}
 		if err != nil {

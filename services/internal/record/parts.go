@@ -55,19 +55,22 @@ func Join(parts [][]byte) ([]byte, error) {
 	hasToken := map[string]bool{}
 	for i, raw := range parts {
 		part := open(raw)
-		partItem, partReferences := open(part.get("item")), open(part.get("references"))
+		partItem := open(part.get("item"))
+		partReferences := open(part.get("references"))
 		partDetails := open(partItem.get("details"))
 		if i == 0 {
 			whole, item, details, references = part, partItem, partDetails, partReferences
 		}
 		activity = appendElements(activity, partItem.get("activity"))
 		// A publisher may repeat the events in each part rather than share them out.
-		if more := partDetails.get("events"); i == 0 || !bytes.Equal(more, details.get("events")) {
+		more := partDetails.get("events")
+		if i == 0 || !bytes.Equal(more, details.get("events")) {
 			events = appendElements(events, more)
 		}
 		for _, token := range open(partReferences.get("tokens")) {
 			if !hasToken[token.name] {
-				hasToken[token.name], tokens = true, append(tokens, token)
+				hasToken[token.name] = true
+				tokens = append(tokens, token)
 			}
 		}
 	}
@@ -107,23 +110,27 @@ func (o object) index(name string) int {
 }
 
 func (o object) get(name string) []byte {
-	if i := o.index(name); i >= 0 {
+	i := o.index(name)
+	if i >= 0 {
 		return o[i].value
 	}
 	return nil
 }
 
 func (o object) with(name string, value []byte) object {
-	if i := o.index(name); i >= 0 {
+	i := o.index(name)
+	if i >= 0 {
 		return slices.Replace(o, i, i+1, member{name, value})
 	}
 	return append(o, member{name, value})
 }
 
 func (o object) encode() []byte {
-	out, separator := []byte("{"), ""
+	out := []byte("{")
+	separator := ""
 	for _, m := range o {
-		out, separator = append(append(appendText(out, separator, m.name), ':'), m.value...), ","
+		out = append(append(appendText(out, separator, m.name), ':'), m.value...)
+		separator = ","
 	}
 	return append(out, '}')
 }
@@ -133,7 +140,8 @@ func appendElements(runs [][]byte, array []byte) [][]byte {
 	if jsontext.Value(array).Kind() != '[' {
 		return runs
 	}
-	if run := bytes.TrimSpace(array[1 : len(array)-1]); len(run) > 0 {
+	run := bytes.TrimSpace(array[1 : len(array)-1])
+	if len(run) > 0 {
 		return append(runs, run)
 	}
 	return runs

@@ -43,7 +43,8 @@ func read(raw []byte, walk func(*Reader) error) error {
 	if err := walk(r); err != nil {
 		return err
 	}
-	if r.peek(); r.at < len(raw) {
+	r.peek()
+	if r.at < len(raw) {
 		return Invalid("", "has more after its end")
 	}
 	return nil
@@ -63,7 +64,8 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 	var seen uint64
 	err := r.object(func(name []byte) error {
 		if i := slices.IndexFunc(required, func(want string) bool { return isSameName(name, want) }); i >= 0 {
-			if seen |= 1 << i; string(name) != required[i] {
+			seen |= 1 << i
+			if string(name) != required[i] {
 				return Invalid(string(name), "differs from %s only in case", required[i])
 			}
 		}
@@ -121,7 +123,8 @@ func (r *Reader) Skip() error { return r.explain(r.skip()) }
 
 // Kind reads any value of one kind: '{', '[', '"', '0', or 't' for a boolean.
 func (r *Reader) Kind(want byte, reason string) error {
-	if c := r.peek(); c != want && (want != 't' || c != 'f') && (want != '0' || c != '-' && c-'0' > 9) {
+	c := r.peek()
+	if c != want && (want != 't' || c != 'f') && (want != '0' || c != '-' && c-'0' > 9) {
 		return r.mismatch(reason)
 	}
 	return r.Skip()
@@ -190,7 +193,8 @@ func (r *Reader) Time() (time.Time, error) {
 		return at, nil
 	}
 	usual := strings.ToUpper(strings.Replace(string(text), " ", "T", 1))
-	if at, err = time.Parse(time.RFC3339, usual); err != nil {
+	at, err = time.Parse(time.RFC3339, usual)
+	if err != nil {
 		return at, Invalid("", "must be an RFC 3339 time with a zone, such as 2026-01-31T12:00:00Z")
 	}
 	if usual != string(text) {

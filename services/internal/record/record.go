@@ -65,7 +65,8 @@ func CheckNesting(raw []byte) error {
 				}
 			}
 		case '{', '[':
-			if depth++; depth > MaxNesting {
+			depth++
+			if depth > MaxNesting {
 				return errTooDeep
 			}
 		case '}', ']':

@@ -34,7 +34,8 @@ var errMalformed = errors.New("malformed JSON")
 // peek passes over white space, and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
 	for ; s.at < len(s.raw); s.at++ {
-		if c := s.raw[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		c := s.raw[s.at]
+		if c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
 			return c
 		}
 	}
@@ -61,7 +62,8 @@ func (s *scanner) word(w string) bool {
 
 // list calls each for what stands between the commas of the array or object that is next.
 func (s *scanner) list(closing byte, each func() error) error {
-	if s.at, s.depth = s.at+1, s.depth+1; s.depth > MaxNesting && (!s.isLax || s.depth > laxNesting) {
+	s.at, s.depth = s.at+1, s.depth+1
+	if s.depth > MaxNesting && (!s.isLax || s.depth > laxNesting) {
 		return errTooDeep
 	}
 	for isFirst := true; !s.take(closing); isFirst = false {
@@ -85,7 +87,8 @@ func (s *scanner) object(member func(name []byte) error) error {
 		if err != nil || !s.take(':') {
 			return errMalformed
 		}
-		switch met := s.names[outer:]; {
+		met := s.names[outer:]
+		switch {
 		case s.isLax:
 		case many[string(name)] || slices.ContainsFunc(met, func(other []byte) bool { return bytes.Equal(other, name) }):
 			return errMalformed
@@ -135,7 +138,8 @@ func (s *scanner) number() bool {
 		}
 		return s.at > start
 	}
-	if has('-', '-'); !has('0', '0') && !digits() || has('.', '.') && !digits() {
+	has('-', '-')
+	if !has('0', '0') && !digits() || has('.', '.') && !digits() {
 		return false
 	}
 	if has('e', 'E') {
@@ -176,7 +180,8 @@ func plainLength(text []byte) (n int) {
 	for ; n+8 <= len(text); n += 8 {
 		// A subtraction sets the high bit of the first byte that is below a space, or that XOR has made zero.
 		w := binary.LittleEndian.Uint64(text[n:])
-		if stops := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; stops != 0 {
+		stops := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
+		if stops != 0 {
 			return n + bits.TrailingZeros64(stops)/8
 		}
 	}

@@ -19,12 +19,14 @@ func Split(body []byte) (records [][]byte, err error) {
 		if err := s.skip(); err != nil {
 			return err
 		}
-		if records = append(records, body[start:s.at:s.at]); len(records) > MaxRecords {
+		records = append(records, body[start:s.at:s.at])
+		if len(records) > MaxRecords {
 			return errTooMany
 		}
 		return nil
 	}
-	if s.peek(); s.at == len(body) {
+	s.peek()
+	if s.at == len(body) {
 		return nil, Invalid("", "the body is empty; send a record, an array of records, or JSON Lines")
 	}
 	for ; err == nil && s.at < len(body); s.peek() {

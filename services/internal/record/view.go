@@ -24,7 +24,8 @@ type Own struct {
 // View returns the item and references that one project may see: its own activity, given in order, and its own labels.
 // Both are cut from the published bytes, not encoded again, and the references are keyed as the item spells things.
 func (tx *Transaction) View(own []Own, chain Blockchain) (item, references []byte) {
-	ofItem, ofReferences := tx.newCutter(), tx.newCutter()
+	ofItem := tx.newCutter()
+	ofReferences := tx.newCutter()
 	ofItem.item(own)
 	ofReferences.references(own, chain)
 	return ofItem.Bytes(tx.Raw), ofReferences.Bytes(tx.Raw)
@@ -87,7 +88,8 @@ func (c cutter) references(own []Own, chain Blockchain) {
 	c.write(`}},"addresses":{`)
 	separator, listed := "", map[string]bool{}
 	for _, o := range own {
-		if spelling := tx.Activity[o.Index].Spelling; !listed[spelling] {
+		spelling := tx.Activity[o.Index].Spelling
+		if !listed[spelling] {
 			listed[spelling] = true
 			c.quote(separator, spelling)
 			c.quote(":", o.Label)

@@ -63,7 +63,8 @@ func Mask(key string) string { return key[:prefixLength] + "****" + key[len(key)
 // MaskWebhookSecret does the same for a signing secret. Of one that was imported and is short, it shows nothing.
 func MaskWebhookSecret(value string) string {
 	const shortest = 32
-	switch runes := []rune(value); {
+	runes := []rune(value)
+	switch {
 	case len(runes) < shortest:
 		return "****"
 	case strings.HasPrefix(value, webhookPrefix):

@@ -76,7 +76,8 @@ func (s signal[Exporter]) chosen(getenv func(string) string, log *slog.Logger) (
 	variable := "OTEL_" + s.name + "_EXPORTER"
 	var names []string
 	for name := range strings.SplitSeq(read(variable), ",") {
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name == "otlp" || name == console || slices.Contains(s.inert, name):
 			names = append(names, name)
 		case name != "":

@@ -122,7 +122,8 @@ func Messaging(operation, subject string) []attribute.KeyValue {
 // Notification returns the attributes that identify a notification. None is a secret or a part of the payload.
 func Notification(n *pb.Notification) []attribute.KeyValue {
 	attributes := []attribute.KeyValue{Project.String(n.GetProjectId()), Channel.String(n.GetChannelId()), EventID.String(n.GetId())}
-	if tx := n.GetTransaction(); tx != nil {
+	tx := n.GetTransaction()
+	if tx != nil {
 		return append(attributes, Subscription.String(tx.GetSubscriptionId()), Chain.String(tx.GetChainGid()), Txid.String(tx.GetTxid()))
 	}
 	return append(attributes, attribute.String("chainbell.event.type", n.GetEvent().GetEventType()))

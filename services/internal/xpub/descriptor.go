@@ -141,7 +141,8 @@ func parsePaths(text string) ([][]uint32, error) {
 		}
 		receiveIndex, receiveErr := strconv.ParseUint(first, 10, 31)
 		changeIndex, changeErr := strconv.ParseUint(second, 10, 31)
-		switch invalid := receiveErr != nil || changeErr != nil; {
+		invalid := receiveErr != nil || changeErr != nil
+		switch {
 		case isPair && (invalid || hasPair || receiveIndex == changeIndex):
 			return nil, errors.New("may have one step like <0;1> in a path, with two different numbers: for receiving and for change")
 		case invalid:

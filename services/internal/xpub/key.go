@@ -84,7 +84,8 @@ func (a *Account) chooseChain(v version) error {
 		return nil
 	}
 	a.ChainGID = cmp.Or(a.ChainGID, v.chainGID)
-	chain, own := family.ChainOf(a.ChainGID), family.ChainOf(v.chainGID)
+	chain := family.ChainOf(a.ChainGID)
+	own := family.ChainOf(v.chainGID)
 	isBitcoins := v.chainGID == bitcoin || v.chainGID == bitcoinTest
 	switch {
 	case chain.Family != a.Family():

@@ -21,56 +21,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Cohort divides a block's transactions by the rule that confirms them.
-type Cohort int32
+// Class divides a block's transactions by the rule that confirms them.
+type Class int32
 
 const (
 	// Nearly every transaction.
-	Cohort_COHORT_UNSPECIFIED Cohort = 0
+	Class_CLASS_UNSPECIFIED Class = 0
 	// A miner's reward, which can't be spent for 100 blocks.
-	Cohort_COHORT_COINBASE Cohort = 1
+	Class_CLASS_COINBASE Class = 1
 	// Over a day old when it was reported, so that it needs no heads once its block is far below the tip.
-	Cohort_COHORT_AGED Cohort = 2
+	Class_CLASS_AGED Class = 2
 )
 
-// Enum value maps for Cohort.
+// Enum value maps for Class.
 var (
-	Cohort_name = map[int32]string{
-		0: "COHORT_UNSPECIFIED",
-		1: "COHORT_COINBASE",
-		2: "COHORT_AGED",
+	Class_name = map[int32]string{
+		0: "CLASS_UNSPECIFIED",
+		1: "CLASS_COINBASE",
+		2: "CLASS_AGED",
 	}
-	Cohort_value = map[string]int32{
-		"COHORT_UNSPECIFIED": 0,
-		"COHORT_COINBASE":    1,
-		"COHORT_AGED":        2,
+	Class_value = map[string]int32{
+		"CLASS_UNSPECIFIED": 0,
+		"CLASS_COINBASE":    1,
+		"CLASS_AGED":        2,
 	}
 )
 
-func (x Cohort) Enum() *Cohort {
-	p := new(Cohort)
+func (x Class) Enum() *Class {
+	p := new(Class)
 	*p = x
 	return p
 }
 
-func (x Cohort) String() string {
+func (x Class) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Cohort) Descriptor() protoreflect.EnumDescriptor {
+func (Class) Descriptor() protoreflect.EnumDescriptor {
 	return file_chainbell_format2_v1_chain_proto_enumTypes[0].Descriptor()
 }
 
-func (Cohort) Type() protoreflect.EnumType {
+func (Class) Type() protoreflect.EnumType {
 	return &file_chainbell_format2_v1_chain_proto_enumTypes[0]
 }
 
-func (x Cohort) Number() protoreflect.EnumNumber {
+func (x Class) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Cohort.Descriptor instead.
-func (Cohort) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Class.Descriptor instead.
+func (Class) EnumDescriptor() ([]byte, []int) {
 	return file_chainbell_format2_v1_chain_proto_rawDescGZIP(), []int{0}
 }
 
@@ -212,7 +212,7 @@ type Report struct {
 	// The projects that tracked one of its addresses when it was reported. No other hears of it. Empty in format 1.
 	Owners []*Owner `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
 	// Which of the block's verdicts applies to it.
-	Cohort Cohort `protobuf:"varint,8,opt,name=cohort,proto3,enum=chainbell.format2.v1.Cohort" json:"cohort,omitempty"`
+	Class Class `protobuf:"varint,8,opt,name=class,proto3,enum=chainbell.format2.v1.Class" json:"class,omitempty"`
 	// How many parts it came in, if more than one. They are stored on a subject of their own.
 	Parts uint32 `protobuf:"varint,9,opt,name=parts,proto3" json:"parts,omitempty"`
 	// Set when a rescan found it for its one owner.
@@ -305,11 +305,11 @@ func (x *Report) GetOwners() []*Owner {
 	return nil
 }
 
-func (x *Report) GetCohort() Cohort {
+func (x *Report) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Report) GetParts() uint32 {
@@ -705,8 +705,8 @@ type Block struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
 	Height uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
-	Cohort Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.format2.v1.Cohort" json:"cohort,omitempty"`
-	// The latest created_at among the transactions of this cohort.
+	Class  Class                  `protobuf:"varint,3,opt,name=class,proto3,enum=chainbell.format2.v1.Class" json:"class,omitempty"`
+	// The latest created_at among the transactions of this class.
 	CreatedAt     int64 `protobuf:"varint,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -756,11 +756,11 @@ func (x *Block) GetHeight() uint64 {
 	return 0
 }
 
-func (x *Block) GetCohort() Cohort {
+func (x *Block) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Block) GetCreatedAt() int64 {
@@ -956,13 +956,13 @@ func (x *ChainStatus) GetOrigin() uint64 {
 	return 0
 }
 
-// Verdict is a change in the state of one cohort of a block's tracked transactions. Without one they are included, at
+// Verdict is a change in the state of one class of a block's tracked transactions. Without one they are included, at
 // depth 0. In format 1 neither rank nor depth is set, and the block's height stands for its rank.
 type Verdict struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	BlockHash string                 `protobuf:"bytes,1,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
 	State     BlockState             `protobuf:"varint,2,opt,name=state,proto3,enum=chainbell.format2.v1.BlockState" json:"state,omitempty"`
-	Cohort    Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.format2.v1.Cohort" json:"cohort,omitempty"`
+	Class     Class                  `protobuf:"varint,3,opt,name=class,proto3,enum=chainbell.format2.v1.Class" json:"class,omitempty"`
 	// One of these says how many heads stand on the block, so that no verdict is needed for each new head.
 	//
 	// Types that are valid to be assigned to HeadsAbove:
@@ -1018,11 +1018,11 @@ func (x *Verdict) GetState() BlockState {
 	return BlockState_BLOCK_STATE_UNSPECIFIED
 }
 
-func (x *Verdict) GetCohort() Cohort {
+func (x *Verdict) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Verdict) GetHeadsAbove() isVerdict_HeadsAbove {
@@ -1211,7 +1211,7 @@ const file_chainbell_format2_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x126\n" +
-	"\areports\x18\x04 \x03(\v2\x1c.chainbell.format2.v1.ReportR\areports\"\xd1\x03\n" +
+	"\areports\x18\x04 \x03(\v2\x1c.chainbell.format2.v1.ReportR\areports\"\xce\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -1223,8 +1223,8 @@ const file_chainbell_format2_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"tracestate\x18\x06 \x01(\tR\n" +
 	"tracestate\x123\n" +
-	"\x06owners\x18\a \x03(\v2\x1b.chainbell.format2.v1.OwnerR\x06owners\x124\n" +
-	"\x06cohort\x18\b \x01(\x0e2\x1c.chainbell.format2.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x06owners\x18\a \x03(\v2\x1b.chainbell.format2.v1.OwnerR\x06owners\x121\n" +
+	"\x05class\x18\b \x01(\x0e2\x1b.chainbell.format2.v1.ClassR\x05class\x12\x14\n" +
 	"\x05parts\x18\t \x01(\rR\x05parts\x12\x1b\n" +
 	"\tis_rescan\x18\n" +
 	" \x01(\bR\bisRescan\x12.\n" +
@@ -1262,11 +1262,11 @@ const file_chainbell_format2_v1_chain_proto_rawDesc = "" +
 	"\f_rewind_from\"I\n" +
 	"\x06Policy\x12!\n" +
 	"\fafter_blocks\x18\x01 \x01(\x04R\vafterBlocks\x12\x1c\n" +
-	"\tfinalized\x18\x02 \x01(\bR\tfinalized\"\x88\x01\n" +
+	"\tfinalized\x18\x02 \x01(\bR\tfinalized\"\x85\x01\n" +
 	"\x05Block\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
-	"\x06height\x18\x02 \x01(\x04R\x06height\x124\n" +
-	"\x06cohort\x18\x03 \x01(\x0e2\x1c.chainbell.format2.v1.CohortR\x06cohort\x12\x1d\n" +
+	"\x06height\x18\x02 \x01(\x04R\x06height\x121\n" +
+	"\x05class\x18\x03 \x01(\x0e2\x1b.chainbell.format2.v1.ClassR\x05class\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\x04 \x01(\x03R\tcreatedAt\"\x98\x01\n" +
 	"\x04Head\x12\x12\n" +
@@ -1289,12 +1289,12 @@ const file_chainbell_format2_v1_chain_proto_rawDesc = "" +
 	"\x06origin\x18\t \x01(\x04R\x06originB\x13\n" +
 	"\x11_finalized_heightB\x18\n" +
 	"\x16_lowest_missing_heightB\v\n" +
-	"\t_tip_rank\"\xd3\x01\n" +
+	"\t_tip_rank\"\xd0\x01\n" +
 	"\aVerdict\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x01 \x01(\tR\tblockHash\x126\n" +
-	"\x05state\x18\x02 \x01(\x0e2 .chainbell.format2.v1.BlockStateR\x05state\x124\n" +
-	"\x06cohort\x18\x03 \x01(\x0e2\x1c.chainbell.format2.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\x0e2 .chainbell.format2.v1.BlockStateR\x05state\x121\n" +
+	"\x05class\x18\x03 \x01(\x0e2\x1b.chainbell.format2.v1.ClassR\x05class\x12\x14\n" +
 	"\x04rank\x18\x04 \x01(\x03H\x00R\x04rank\x12\x16\n" +
 	"\x05depth\x18\x05 \x01(\x04H\x00R\x05depthB\r\n" +
 	"\vheads_above\"I\n" +
@@ -1307,11 +1307,12 @@ const file_chainbell_format2_v1_chain_proto_rawDesc = "" +
 	"\x06report\x18\x04 \x01(\v2\x1c.chainbell.format2.v1.ReportR\x06report\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x05 \x01(\tR\tblockHash\x12\x18\n" +
-	"\adropped\x18\x06 \x01(\bR\adropped*F\n" +
-	"\x06Cohort\x12\x16\n" +
-	"\x12COHORT_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fCOHORT_COINBASE\x10\x01\x12\x0f\n" +
-	"\vCOHORT_AGED\x10\x02*x\n" +
+	"\adropped\x18\x06 \x01(\bR\adropped*B\n" +
+	"\x05Class\x12\x15\n" +
+	"\x11CLASS_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eCLASS_COINBASE\x10\x01\x12\x0e\n" +
+	"\n" +
+	"CLASS_AGED\x10\x02*x\n" +
 	"\n" +
 	"BlockState\x12\x1b\n" +
 	"\x17BLOCK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -1334,7 +1335,7 @@ func file_chainbell_format2_v1_chain_proto_rawDescGZIP() []byte {
 var file_chainbell_format2_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_chainbell_format2_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_chainbell_format2_v1_chain_proto_goTypes = []any{
-	(Cohort)(0),         // 0: chainbell.format2.v1.Cohort
+	(Class)(0),          // 0: chainbell.format2.v1.Class
 	(BlockState)(0),     // 1: chainbell.format2.v1.BlockState
 	(*Reports)(nil),     // 2: chainbell.format2.v1.Reports
 	(*Report)(nil),      // 3: chainbell.format2.v1.Report
@@ -1353,7 +1354,7 @@ var file_chainbell_format2_v1_chain_proto_goTypes = []any{
 var file_chainbell_format2_v1_chain_proto_depIdxs = []int32{
 	3,  // 0: chainbell.format2.v1.Reports.reports:type_name -> chainbell.format2.v1.Report
 	4,  // 1: chainbell.format2.v1.Report.owners:type_name -> chainbell.format2.v1.Owner
-	0,  // 2: chainbell.format2.v1.Report.cohort:type_name -> chainbell.format2.v1.Cohort
+	0,  // 2: chainbell.format2.v1.Report.class:type_name -> chainbell.format2.v1.Class
 	6,  // 3: chainbell.format2.v1.Report.drop:type_name -> chainbell.format2.v1.Drop
 	5,  // 4: chainbell.format2.v1.Owner.activity:type_name -> chainbell.format2.v1.Entry
 	8,  // 5: chainbell.format2.v1.ChainUpdate.policy:type_name -> chainbell.format2.v1.Policy
@@ -1361,10 +1362,10 @@ var file_chainbell_format2_v1_chain_proto_depIdxs = []int32{
 	10, // 7: chainbell.format2.v1.ChainUpdate.heads:type_name -> chainbell.format2.v1.Head
 	11, // 8: chainbell.format2.v1.ChainUpdate.status:type_name -> chainbell.format2.v1.ChainStatus
 	12, // 9: chainbell.format2.v1.ChainUpdate.verdicts:type_name -> chainbell.format2.v1.Verdict
-	0,  // 10: chainbell.format2.v1.Block.cohort:type_name -> chainbell.format2.v1.Cohort
+	0,  // 10: chainbell.format2.v1.Block.class:type_name -> chainbell.format2.v1.Class
 	9,  // 11: chainbell.format2.v1.ChainStatus.tip:type_name -> chainbell.format2.v1.Block
 	1,  // 12: chainbell.format2.v1.Verdict.state:type_name -> chainbell.format2.v1.BlockState
-	0,  // 13: chainbell.format2.v1.Verdict.cohort:type_name -> chainbell.format2.v1.Cohort
+	0,  // 13: chainbell.format2.v1.Verdict.class:type_name -> chainbell.format2.v1.Class
 	14, // 14: chainbell.format2.v1.Sightings.sightings:type_name -> chainbell.format2.v1.Sighting
 	3,  // 15: chainbell.format2.v1.Sighting.report:type_name -> chainbell.format2.v1.Report
 	16, // [16:16] is the sub-list for method output_type

@@ -277,7 +277,7 @@ type Version struct {
 	State         v1.TransactionState    `protobuf:"varint,2,opt,name=state,proto3,enum=chainbell.pipeline.v1.TransactionState" json:"state,omitempty"`
 	BlockHash     string                 `protobuf:"bytes,3,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
 	BlockHeight   uint64                 `protobuf:"varint,4,opt,name=block_height,json=blockHeight,proto3" json:"block_height,omitempty"`
-	Cohort        v1.Cohort              `protobuf:"varint,5,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	Class         v1.Class               `protobuf:"varint,5,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
 	ReplacedBy    string                 `protobuf:"bytes,6,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
 	CreatedAt     int64                  `protobuf:"varint,7,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	Failed        bool                   `protobuf:"varint,8,opt,name=failed,proto3" json:"failed,omitempty"`
@@ -346,11 +346,11 @@ func (x *Version) GetBlockHeight() uint64 {
 	return 0
 }
 
-func (x *Version) GetCohort() v1.Cohort {
+func (x *Version) GetClass() v1.Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return v1.Cohort(0)
+	return v1.Class(0)
 }
 
 func (x *Version) GetReplacedBy() string {
@@ -611,14 +611,14 @@ const file_chainbell_history_v1_transaction_proto_rawDesc = "" +
 	"\rlast_revision\x18\x02 \x01(\x03R\flastRevision\x12#\n" +
 	"\rrecord_digest\x18\x03 \x01(\x10R\frecordDigest\x12\x1d\n" +
 	"\n" +
-	"tracked_at\x18\x04 \x01(\x03R\ttrackedAt\"\xa0\x03\n" +
+	"tracked_at\x18\x04 \x01(\x03R\ttrackedAt\"\x9d\x03\n" +
 	"\aVersion\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12=\n" +
 	"\x05state\x18\x02 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x03 \x01(\tR\tblockHash\x12!\n" +
-	"\fblock_height\x18\x04 \x01(\x04R\vblockHeight\x125\n" +
-	"\x06cohort\x18\x05 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1f\n" +
+	"\fblock_height\x18\x04 \x01(\x04R\vblockHeight\x122\n" +
+	"\x05class\x18\x05 \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x1f\n" +
 	"\vreplaced_by\x18\x06 \x01(\tR\n" +
 	"replacedBy\x12\x1d\n" +
 	"\n" +
@@ -667,7 +667,7 @@ var file_chainbell_history_v1_transaction_proto_goTypes = []any{
 	(*v1.Entry)(nil),         // 6: chainbell.pipeline.v1.Entry
 	(*v1.DepositOffer)(nil),  // 7: chainbell.pipeline.v1.DepositOffer
 	(v1.TransactionState)(0), // 8: chainbell.pipeline.v1.TransactionState
-	(v1.Cohort)(0),           // 9: chainbell.pipeline.v1.Cohort
+	(v1.Class)(0),            // 9: chainbell.pipeline.v1.Class
 	(*v1.Skip)(nil),          // 10: chainbell.pipeline.v1.Skip
 }
 var file_chainbell_history_v1_transaction_proto_depIdxs = []int32{
@@ -679,7 +679,7 @@ var file_chainbell_history_v1_transaction_proto_depIdxs = []int32{
 	1,  // 5: chainbell.history.v1.Transaction.namings:type_name -> chainbell.history.v1.Naming
 	7,  // 6: chainbell.history.v1.Transaction.offers:type_name -> chainbell.pipeline.v1.DepositOffer
 	8,  // 7: chainbell.history.v1.Version.state:type_name -> chainbell.pipeline.v1.TransactionState
-	9,  // 8: chainbell.history.v1.Version.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	9,  // 8: chainbell.history.v1.Version.class:type_name -> chainbell.pipeline.v1.Class
 	10, // 9: chainbell.history.v1.Skip.skip:type_name -> chainbell.pipeline.v1.Skip
 	6,  // 10: chainbell.history.v1.Entries.activity:type_name -> chainbell.pipeline.v1.Entry
 	11, // [11:11] is the sub-list for method output_type

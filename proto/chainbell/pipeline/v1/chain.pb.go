@@ -21,56 +21,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Cohort divides a block's transactions by the rule that confirms them.
-type Cohort int32
+// Class divides a block's transactions by the rule that confirms them.
+type Class int32
 
 const (
 	// Nearly every transaction.
-	Cohort_COHORT_UNSPECIFIED Cohort = 0
+	Class_CLASS_UNSPECIFIED Class = 0
 	// A miner's reward, which can't be spent until it matures.
-	Cohort_COHORT_COINBASE Cohort = 1
+	Class_CLASS_COINBASE Class = 1
 	// Over a day old when it was reported, so that it needs no heads once its block is far below the tip.
-	Cohort_COHORT_AGED Cohort = 2
+	Class_CLASS_AGED Class = 2
 )
 
-// Enum value maps for Cohort.
+// Enum value maps for Class.
 var (
-	Cohort_name = map[int32]string{
-		0: "COHORT_UNSPECIFIED",
-		1: "COHORT_COINBASE",
-		2: "COHORT_AGED",
+	Class_name = map[int32]string{
+		0: "CLASS_UNSPECIFIED",
+		1: "CLASS_COINBASE",
+		2: "CLASS_AGED",
 	}
-	Cohort_value = map[string]int32{
-		"COHORT_UNSPECIFIED": 0,
-		"COHORT_COINBASE":    1,
-		"COHORT_AGED":        2,
+	Class_value = map[string]int32{
+		"CLASS_UNSPECIFIED": 0,
+		"CLASS_COINBASE":    1,
+		"CLASS_AGED":        2,
 	}
 )
 
-func (x Cohort) Enum() *Cohort {
-	p := new(Cohort)
+func (x Class) Enum() *Class {
+	p := new(Class)
 	*p = x
 	return p
 }
 
-func (x Cohort) String() string {
+func (x Class) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Cohort) Descriptor() protoreflect.EnumDescriptor {
+func (Class) Descriptor() protoreflect.EnumDescriptor {
 	return file_chainbell_pipeline_v1_chain_proto_enumTypes[0].Descriptor()
 }
 
-func (Cohort) Type() protoreflect.EnumType {
+func (Class) Type() protoreflect.EnumType {
 	return &file_chainbell_pipeline_v1_chain_proto_enumTypes[0]
 }
 
-func (x Cohort) Number() protoreflect.EnumNumber {
+func (x Class) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Cohort.Descriptor instead.
-func (Cohort) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Class.Descriptor instead.
+func (Class) EnumDescriptor() ([]byte, []int) {
 	return file_chainbell_pipeline_v1_chain_proto_rawDescGZIP(), []int{0}
 }
 
@@ -315,7 +315,7 @@ type Report struct {
 	// The projects that tracked one of its addresses when it was reported. No other hears of it.
 	Owners []*Owner `protobuf:"bytes,7,rep,name=owners,proto3" json:"owners,omitempty"`
 	// Which of the block's verdicts applies to it.
-	Cohort Cohort `protobuf:"varint,8,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	Class Class `protobuf:"varint,8,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
 	// How many parts it came in, if more than one. They are stored on a subject of their own.
 	Parts uint32 `protobuf:"varint,9,opt,name=parts,proto3" json:"parts,omitempty"`
 	// Set when a rescan found it for its one owner.
@@ -408,11 +408,11 @@ func (x *Report) GetOwners() []*Owner {
 	return nil
 }
 
-func (x *Report) GetCohort() Cohort {
+func (x *Report) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Report) GetParts() uint32 {
@@ -789,8 +789,8 @@ type Block struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
 	Height uint64                 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
-	Cohort Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
-	// The latest created_at among the transactions of this cohort.
+	Class  Class                  `protobuf:"varint,3,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
+	// The latest created_at among the transactions of this class.
 	CreatedAt     int64 `protobuf:"varint,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -840,11 +840,11 @@ func (x *Block) GetHeight() uint64 {
 	return 0
 }
 
-func (x *Block) GetCohort() Cohort {
+func (x *Block) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Block) GetCreatedAt() int64 {
@@ -1267,13 +1267,13 @@ func (x *Gap) GetIsFinal() bool {
 	return false
 }
 
-// Verdict is a change in the state of one cohort of a block's tracked transactions. Without one they are included, at
+// Verdict is a change in the state of one class of a block's tracked transactions. Without one they are included, at
 // depth 0.
 type Verdict struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	BlockHash string                 `protobuf:"bytes,1,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
 	State     BlockState             `protobuf:"varint,2,opt,name=state,proto3,enum=chainbell.pipeline.v1.BlockState" json:"state,omitempty"`
-	Cohort    Cohort                 `protobuf:"varint,3,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	Class     Class                  `protobuf:"varint,3,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
 	// One of these says how many heads stand on the block, so that no verdict is needed for each new head.
 	//
 	// Types that are valid to be assigned to HeadsAbove:
@@ -1329,11 +1329,11 @@ func (x *Verdict) GetState() BlockState {
 	return BlockState_BLOCK_STATE_UNSPECIFIED
 }
 
-func (x *Verdict) GetCohort() Cohort {
+func (x *Verdict) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *Verdict) GetHeadsAbove() isVerdict_HeadsAbove {
@@ -1522,7 +1522,7 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"block_hash\x18\x02 \x01(\tR\tblockHash\x12!\n" +
 	"\fblock_height\x18\x03 \x01(\x04R\vblockHeight\x127\n" +
-	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xc4\x03\n" +
+	"\areports\x18\x04 \x03(\v2\x1d.chainbell.pipeline.v1.ReportR\areports\"\xc1\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\tR\x04txid\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\fR\x06record\x12\x1f\n" +
@@ -1534,8 +1534,8 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\n" +
 	"tracestate\x18\x06 \x01(\tR\n" +
 	"tracestate\x124\n" +
-	"\x06owners\x18\a \x03(\v2\x1c.chainbell.pipeline.v1.OwnerR\x06owners\x125\n" +
-	"\x06cohort\x18\b \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x06owners\x18\a \x03(\v2\x1c.chainbell.pipeline.v1.OwnerR\x06owners\x122\n" +
+	"\x05class\x18\b \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x14\n" +
 	"\x05parts\x18\t \x01(\rR\x05parts\x12\x1b\n" +
 	"\tis_rescan\x18\n" +
 	" \x01(\bR\bisRescan\x12\"\n" +
@@ -1574,11 +1574,11 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\tfinalized\x18\x02 \x01(\bR\tfinalized\x12\x1d\n" +
 	"\n" +
 	"also_final\x18\x03 \x01(\bR\talsoFinal\x12+\n" +
-	"\x11coinbase_maturity\x18\x04 \x01(\x04R\x10coinbaseMaturity\"\x89\x01\n" +
+	"\x11coinbase_maturity\x18\x04 \x01(\x04R\x10coinbaseMaturity\"\x86\x01\n" +
 	"\x05Block\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
-	"\x06height\x18\x02 \x01(\x04R\x06height\x125\n" +
-	"\x06cohort\x18\x03 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1d\n" +
+	"\x06height\x18\x02 \x01(\x04R\x06height\x122\n" +
+	"\x05class\x18\x03 \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x1d\n" +
 	"\n" +
 	"created_at\x18\x04 \x01(\x03R\tcreatedAt\"\x80\x02\n" +
 	"\x04Head\x12\x12\n" +
@@ -1626,12 +1626,12 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\x05below\x18\x04 \x01(\x06R\x05below\x12\x18\n" +
 	"\ahighest\x18\x05 \x01(\x06R\ahighest\x12\x14\n" +
 	"\x05depth\x18\x06 \x01(\x03R\x05depth\x12\x19\n" +
-	"\bis_final\x18\a \x01(\bR\aisFinal\"\xd5\x01\n" +
+	"\bis_final\x18\a \x01(\bR\aisFinal\"\xd2\x01\n" +
 	"\aVerdict\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x01 \x01(\tR\tblockHash\x127\n" +
-	"\x05state\x18\x02 \x01(\x0e2!.chainbell.pipeline.v1.BlockStateR\x05state\x125\n" +
-	"\x06cohort\x18\x03 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\x0e2!.chainbell.pipeline.v1.BlockStateR\x05state\x122\n" +
+	"\x05class\x18\x03 \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x14\n" +
 	"\x04rank\x18\x04 \x01(\x03H\x00R\x04rank\x12\x16\n" +
 	"\x05depth\x18\x05 \x01(\x04H\x00R\x05depthB\r\n" +
 	"\vheads_above\"J\n" +
@@ -1644,11 +1644,12 @@ const file_chainbell_pipeline_v1_chain_proto_rawDesc = "" +
 	"\x06report\x18\x04 \x01(\v2\x1d.chainbell.pipeline.v1.ReportR\x06report\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x05 \x01(\tR\tblockHash\x12\x18\n" +
-	"\adropped\x18\x06 \x01(\bR\adropped*F\n" +
-	"\x06Cohort\x12\x16\n" +
-	"\x12COHORT_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fCOHORT_COINBASE\x10\x01\x12\x0f\n" +
-	"\vCOHORT_AGED\x10\x02*?\n" +
+	"\adropped\x18\x06 \x01(\bR\adropped*B\n" +
+	"\x05Class\x12\x15\n" +
+	"\x11CLASS_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eCLASS_COINBASE\x10\x01\x12\x0e\n" +
+	"\n" +
+	"CLASS_AGED\x10\x02*?\n" +
 	"\x04Read\x12\x14\n" +
 	"\x10READ_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREAD_NO_TRACES\x10\x01\x12\r\n" +
@@ -1680,7 +1681,7 @@ func file_chainbell_pipeline_v1_chain_proto_rawDescGZIP() []byte {
 var file_chainbell_pipeline_v1_chain_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_chainbell_pipeline_v1_chain_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
-	(Cohort)(0),         // 0: chainbell.pipeline.v1.Cohort
+	(Class)(0),          // 0: chainbell.pipeline.v1.Class
 	(Read)(0),           // 1: chainbell.pipeline.v1.Read
 	(GapReason)(0),      // 2: chainbell.pipeline.v1.GapReason
 	(BlockState)(0),     // 3: chainbell.pipeline.v1.BlockState
@@ -1702,21 +1703,21 @@ var file_chainbell_pipeline_v1_chain_proto_goTypes = []any{
 var file_chainbell_pipeline_v1_chain_proto_depIdxs = []int32{
 	5,  // 0: chainbell.pipeline.v1.Reports.reports:type_name -> chainbell.pipeline.v1.Report
 	6,  // 1: chainbell.pipeline.v1.Report.owners:type_name -> chainbell.pipeline.v1.Owner
-	0,  // 2: chainbell.pipeline.v1.Report.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	0,  // 2: chainbell.pipeline.v1.Report.class:type_name -> chainbell.pipeline.v1.Class
 	7,  // 3: chainbell.pipeline.v1.Owner.activity:type_name -> chainbell.pipeline.v1.Entry
 	9,  // 4: chainbell.pipeline.v1.ChainUpdate.policy:type_name -> chainbell.pipeline.v1.Policy
 	10, // 5: chainbell.pipeline.v1.ChainUpdate.blocks:type_name -> chainbell.pipeline.v1.Block
 	11, // 6: chainbell.pipeline.v1.ChainUpdate.heads:type_name -> chainbell.pipeline.v1.Head
 	12, // 7: chainbell.pipeline.v1.ChainUpdate.status:type_name -> chainbell.pipeline.v1.ChainStatus
 	15, // 8: chainbell.pipeline.v1.ChainUpdate.verdicts:type_name -> chainbell.pipeline.v1.Verdict
-	0,  // 9: chainbell.pipeline.v1.Block.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	0,  // 9: chainbell.pipeline.v1.Block.class:type_name -> chainbell.pipeline.v1.Class
 	1,  // 10: chainbell.pipeline.v1.Head.read:type_name -> chainbell.pipeline.v1.Read
 	10, // 11: chainbell.pipeline.v1.ChainStatus.tip:type_name -> chainbell.pipeline.v1.Block
 	13, // 12: chainbell.pipeline.v1.ChainStatus.coverage:type_name -> chainbell.pipeline.v1.Coverage
 	14, // 13: chainbell.pipeline.v1.Coverage.gaps:type_name -> chainbell.pipeline.v1.Gap
 	2,  // 14: chainbell.pipeline.v1.Gap.reason:type_name -> chainbell.pipeline.v1.GapReason
 	3,  // 15: chainbell.pipeline.v1.Verdict.state:type_name -> chainbell.pipeline.v1.BlockState
-	0,  // 16: chainbell.pipeline.v1.Verdict.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	0,  // 16: chainbell.pipeline.v1.Verdict.class:type_name -> chainbell.pipeline.v1.Class
 	17, // 17: chainbell.pipeline.v1.Sightings.sightings:type_name -> chainbell.pipeline.v1.Sighting
 	5,  // 18: chainbell.pipeline.v1.Sighting.report:type_name -> chainbell.pipeline.v1.Report
 	19, // [19:19] is the sub-list for method output_type

@@ -169,10 +169,10 @@ type TransactionFact struct {
 	Txid     string           `protobuf:"bytes,2,opt,name=txid,proto3" json:"txid,omitempty"`
 	Revision int64            `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	State    TransactionState `protobuf:"varint,4,opt,name=state,proto3,enum=chainbell.pipeline.v1.TransactionState" json:"state,omitempty"`
-	// Empty for a record from the mempool. With the cohort it names the BlockFact that gives the depth.
+	// Empty for a record from the mempool. With the class it names the BlockFact that gives the depth.
 	BlockHash   string `protobuf:"bytes,5,opt,name=block_hash,json=blockHash,proto3" json:"block_hash,omitempty"`
 	BlockHeight uint64 `protobuf:"varint,6,opt,name=block_height,json=blockHeight,proto3" json:"block_height,omitempty"`
-	Cohort      Cohort `protobuf:"varint,7,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	Class       Class  `protobuf:"varint,7,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
 	// May be set when the state is dropped.
 	ReplacedBy string `protobuf:"bytes,8,opt,name=replaced_by,json=replacedBy,proto3" json:"replaced_by,omitempty"`
 	// The blocks that the producer judged this transaction in. It forgets old blocks, so a fact takes back an inclusion
@@ -274,11 +274,11 @@ func (x *TransactionFact) GetBlockHeight() uint64 {
 	return 0
 }
 
-func (x *TransactionFact) GetCohort() Cohort {
+func (x *TransactionFact) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *TransactionFact) GetReplacedBy() string {
@@ -635,12 +635,12 @@ func (x *Skip) GetDetail() string {
 	return ""
 }
 
-// BlockFact says how deep one cohort of a block's transactions is. Every batch that has a transaction in a block has
+// BlockFact says how deep one class of a block's transactions is. Every batch that has a transaction in a block has
 // that block's fact too.
 type BlockFact struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Hash     string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
-	Cohort   Cohort                 `protobuf:"varint,2,opt,name=cohort,proto3,enum=chainbell.pipeline.v1.Cohort" json:"cohort,omitempty"`
+	Class    Class                  `protobuf:"varint,2,opt,name=class,proto3,enum=chainbell.pipeline.v1.Class" json:"class,omitempty"`
 	Revision int64                  `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// With neither, the depth is 0.
 	//
@@ -693,11 +693,11 @@ func (x *BlockFact) GetHash() string {
 	return ""
 }
 
-func (x *BlockFact) GetCohort() Cohort {
+func (x *BlockFact) GetClass() Class {
 	if x != nil {
-		return x.Cohort
+		return x.Class
 	}
-	return Cohort_COHORT_UNSPECIFIED
+	return Class_CLASS_UNSPECIFIED
 }
 
 func (x *BlockFact) GetRevision() int64 {
@@ -884,7 +884,7 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x06blocks\x18\x03 \x03(\v2 .chainbell.pipeline.v1.BlockFactR\x06blocks\x120\n" +
 	"\x03tip\x18\x04 \x01(\v2\x1e.chainbell.pipeline.v1.TipFactR\x03tip\x126\n" +
 	"\x05clock\x18\n" +
-	" \x01(\v2 .chainbell.pipeline.v1.ClockFactR\x05clock\"\x83\x06\n" +
+	" \x01(\v2 .chainbell.pipeline.v1.ClockFactR\x05clock\"\x80\x06\n" +
 	"\x0fTransactionFact\x12\x1d\n" +
 	"\n" +
 	"project_id\x18\x01 \x01(\tR\tprojectId\x12\x12\n" +
@@ -893,8 +893,8 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2'.chainbell.pipeline.v1.TransactionStateR\x05state\x12\x1d\n" +
 	"\n" +
 	"block_hash\x18\x05 \x01(\tR\tblockHash\x12!\n" +
-	"\fblock_height\x18\x06 \x01(\x04R\vblockHeight\x125\n" +
-	"\x06cohort\x18\a \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1f\n" +
+	"\fblock_height\x18\x06 \x01(\x04R\vblockHeight\x122\n" +
+	"\x05class\x18\a \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x1f\n" +
 	"\vreplaced_by\x18\b \x01(\tR\n" +
 	"replacedBy\x12#\n" +
 	"\rjudged_blocks\x18\t \x03(\tR\fjudgedBlocks\x12 \n" +
@@ -937,10 +937,10 @@ const file_chainbell_pipeline_v1_fact_proto_rawDesc = "" +
 	"\x04Skip\x12'\n" +
 	"\x0fsubscription_id\x18\x01 \x01(\tR\x0esubscriptionId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"\xee\x01\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"\xeb\x01\n" +
 	"\tBlockFact\x12\x12\n" +
-	"\x04hash\x18\x01 \x01(\tR\x04hash\x125\n" +
-	"\x06cohort\x18\x02 \x01(\x0e2\x1d.chainbell.pipeline.v1.CohortR\x06cohort\x12\x1a\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\x122\n" +
+	"\x05class\x18\x02 \x01(\x0e2\x1c.chainbell.pipeline.v1.ClassR\x05class\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x03R\brevision\x12\x14\n" +
 	"\x04rank\x18\x04 \x01(\x03H\x00R\x04rank\x12\x16\n" +
 	"\x05depth\x18\x05 \x01(\x04H\x00R\x05depth\x12=\n" +
@@ -985,7 +985,7 @@ var file_chainbell_pipeline_v1_fact_proto_goTypes = []any{
 	(*BlockFact)(nil),       // 6: chainbell.pipeline.v1.BlockFact
 	(*ClockFact)(nil),       // 7: chainbell.pipeline.v1.ClockFact
 	(*TipFact)(nil),         // 8: chainbell.pipeline.v1.TipFact
-	(Cohort)(0),             // 9: chainbell.pipeline.v1.Cohort
+	(Class)(0),              // 9: chainbell.pipeline.v1.Class
 	(*Entry)(nil),           // 10: chainbell.pipeline.v1.Entry
 }
 var file_chainbell_pipeline_v1_fact_proto_depIdxs = []int32{
@@ -994,12 +994,12 @@ var file_chainbell_pipeline_v1_fact_proto_depIdxs = []int32{
 	8,  // 2: chainbell.pipeline.v1.Facts.tip:type_name -> chainbell.pipeline.v1.TipFact
 	7,  // 3: chainbell.pipeline.v1.Facts.clock:type_name -> chainbell.pipeline.v1.ClockFact
 	0,  // 4: chainbell.pipeline.v1.TransactionFact.state:type_name -> chainbell.pipeline.v1.TransactionState
-	9,  // 5: chainbell.pipeline.v1.TransactionFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	9,  // 5: chainbell.pipeline.v1.TransactionFact.class:type_name -> chainbell.pipeline.v1.Class
 	10, // 6: chainbell.pipeline.v1.TransactionFact.activity:type_name -> chainbell.pipeline.v1.Entry
 	5,  // 7: chainbell.pipeline.v1.TransactionFact.skips:type_name -> chainbell.pipeline.v1.Skip
 	3,  // 8: chainbell.pipeline.v1.TransactionFact.offers:type_name -> chainbell.pipeline.v1.DepositOffer
 	4,  // 9: chainbell.pipeline.v1.DepositOffer.told:type_name -> chainbell.pipeline.v1.DepositTold
-	9,  // 10: chainbell.pipeline.v1.BlockFact.cohort:type_name -> chainbell.pipeline.v1.Cohort
+	9,  // 10: chainbell.pipeline.v1.BlockFact.class:type_name -> chainbell.pipeline.v1.Class
 	0,  // 11: chainbell.pipeline.v1.BlockFact.state:type_name -> chainbell.pipeline.v1.TransactionState
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type

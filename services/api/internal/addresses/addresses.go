@@ -73,7 +73,8 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (
 	}
 	var from int
 	if position != nil {
-		if from, err = strconv.Atoi(position.ID); err != nil || from < 1 {
+		from, err = strconv.Atoi(position.ID)
+		if err != nil || from < 1 {
 			return model.List[model.Address]{}, problem.BadCursor()
 		}
 	}
@@ -81,8 +82,11 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (
 	var next int
 	if q.Q == "" {
 		found, next = a.Catalog.Addresses.List(call.ProjectID, from, q.Size())
-	} else if found, next, err = a.Catalog.Addresses.Search(ctx, call.ProjectID, q.Q, from, q.Size()); err != nil {
-		return model.List[model.Address]{}, err
+	} else {
+		found, next, err = a.Catalog.Addresses.Search(ctx, call.ProjectID, q.Q, from, q.Size())
+		if err != nil {
+			return model.List[model.Address]{}, err
+		}
 	}
 	var items []model.Address
 	for _, stored := range found {

@@ -66,7 +66,8 @@ func isJSON(call *rest.Call) bool {
 
 func readCSV(call *rest.Call, admission address.Admission) ([]addresslist.Entry, error) {
 	table, err := ReadCSV(call.Body, admission)
-	if warning := table.Warning(); warning != "" {
+	warning := table.Warning()
+	if warning != "" {
 		call.Warn(warning)
 	}
 	return table.Entries, err

@@ -89,7 +89,8 @@ func (p *Principal) Require(permission string) error {
 	if p.Can(permission) {
 		return nil
 	}
-	if needed := KeyTypeOf(permission); p.Key != nil && p.Key.Type != needed {
+	needed := KeyTypeOf(permission)
+	if p.Key != nil && p.Key.Type != needed {
 		return problem.Forbidden("This needs a %s key, and the key sent is a %s one.", needed.Prefix(), p.Key.Type.Prefix())
 	}
 	if p.Key != nil && strings.HasPrefix(permission, "api:invoice:") {

@@ -19,7 +19,8 @@ func (p Proxies) Source(r *http.Request) netip.Addr {
 	// Each proxy appends its peer, so whatever stands left of the first stranger is the stranger's own claim.
 	for _, line := range slices.Backward(r.Header.Values("X-Forwarded-For")) {
 		for _, hop := range slices.Backward(strings.Split(line, ",")) {
-			if source = parseAddr(strings.TrimSpace(hop)); !within(p, source) {
+			source = parseAddr(strings.TrimSpace(hop))
+			if !within(p, source) {
 				return source
 			}
 		}

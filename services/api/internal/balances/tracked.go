@@ -38,7 +38,8 @@ func (a *API) trackedOn(ctx context.Context, chain *catalog.Blockchain) (t track
 func (t tracked) Projects() map[string]int {
 	counts := map[string]int{}
 	for _, project := range t.catalog.Projects.All() {
-		if count := t.catalog.Addresses.Count(project.ID); count > 0 {
+		count := t.catalog.Addresses.Count(project.ID)
+		if count > 0 {
 			counts[project.ID] = count
 		}
 	}

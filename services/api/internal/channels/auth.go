@@ -51,7 +51,8 @@ func resolveOAuth2(guard egress.Guard, given model.ChannelOAuth2, d *catalog.Des
 	if reflect.ValueOf(given).IsZero() {
 		return nil
 	}
-	client, stored := catalog.OAuth2(given), model.Or(d.OAuth2, catalog.OAuth2{})
+	client := catalog.OAuth2(given)
+	stored := model.Or(d.OAuth2, catalog.OAuth2{})
 	var err error
 	client.TokenURL, err = resolveURL(guard.CheckURL, given.TokenURL, stored.TokenURL)
 	faults.Check("config.oauth2.token_url", err)

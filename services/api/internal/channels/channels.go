@@ -170,7 +170,8 @@ func (a *API) updateByID(ctx context.Context, call *rest.Call, id string, change
 		if err := call.CheckMatch(); err != nil {
 			return err
 		}
-		if destination, err = c.Open(a.Catalog.Box); err != nil {
+		destination, err = c.Open(a.Catalog.Box)
+		if err != nil {
 			return err
 		}
 		if err := change(c, &destination); err != nil {

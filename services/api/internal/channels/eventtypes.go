@@ -60,7 +60,8 @@ func (a *API) putEventType(ctx context.Context, call *rest.Call, in model.EventT
 }
 
 func (a *API) getEventType(ctx context.Context, call *rest.Call, _ rest.None) (answer eventTypeItem, err error) {
-	if builtIn := events.Find(call.Path("type")); builtIn != nil {
+	builtIn := events.Find(call.Path("type"))
+	if builtIn != nil {
 		answer.Item, err = showBuiltIn(*builtIn)
 		return answer, err
 	}
@@ -73,7 +74,8 @@ func (a *API) getEventType(ctx context.Context, call *rest.Call, _ rest.None) (a
 
 func (a *API) deleteEventType(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
 	t, err := a.findEventType(ctx, call)
-	if err = cmp.Or(checkChangeable(call.Path("type")), err); err != nil {
+	err = cmp.Or(checkChangeable(call.Path("type")), err)
+	if err != nil {
 		return rest.None{}, err
 	}
 	return rest.None{}, a.Catalog.EventTypes.Delete(ctx, t.Type)
@@ -84,7 +86,8 @@ func (a *API) findEventType(ctx context.Context, call *rest.Call) (*catalog.Even
 	if err := a.Catalog.Sync(ctx); err != nil {
 		return nil, err
 	}
-	if t := a.Catalog.EventTypes.Get(call.Path("type")); t != nil {
+	t := a.Catalog.EventTypes.Get(call.Path("type"))
+	if t != nil {
 		return t, nil
 	}
 	return nil, problem.NotFound("event type")

@@ -143,7 +143,8 @@ func (a *API) configureRabbitMQ(d *catalog.Destination, in model.ChannelConfigIn
 	var err error
 	d.URL, err = resolveURL(a.Guard.CheckAMQPURL, in.URL, d.URL)
 	faults.Check("config.url", err)
-	d.Exchange, d.RoutingKey = strings.TrimSpace(in.Exchange), strings.TrimSpace(in.RoutingKey)
+	d.Exchange = strings.TrimSpace(in.Exchange)
+	d.RoutingKey = strings.TrimSpace(in.RoutingKey)
 	switch {
 	case d.Exchange == "" && d.RoutingKey == "":
 		faults.Add("config.routing_key", "is required without an exchange, and is then the name of a queue")
@@ -206,7 +207,8 @@ func resolveSASL(given model.ChannelSASL, stored *catalog.SASL, hasMoved bool, f
 	}
 	mechanism := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(given.Mechanism)), "_", "-")
 	user := catalog.SASL{Mechanism: cmp.Or(mechanism, catalog.SASLPlain), Username: given.Username}
-	if known := []string{catalog.SASLPlain, catalog.SASLScramSHA256, catalog.SASLScramSHA512}; !slices.Contains(known, user.Mechanism) {
+	known := []string{catalog.SASLPlain, catalog.SASLScramSHA256, catalog.SASLScramSHA512}
+	if !slices.Contains(known, user.Mechanism) {
 		faults.Add("config.sasl.mechanism", "must be one of: %s", strings.Join(known, ", "))
 	}
 	var err error
@@ -245,13 +247,16 @@ func configureTelegram(d *catalog.Destination, in model.ChannelConfigInput, faul
 
 // showKind adds the settings of queues and of chat.
 func showKind(config *model.ChannelConfig, d catalog.Destination) {
-	config.Subject, config.Credentials = d.Subject, maskIfSet(d.Credentials)
+	config.Subject = d.Subject
+	config.Credentials = maskIfSet(d.Credentials)
 	config.Exchange, config.RoutingKey = d.Exchange, d.RoutingKey
 	config.Brokers, config.Topic = d.Brokers, d.Topic
 	if d.SASL != nil {
 		config.SASL = model.ChannelSASL{Mechanism: d.SASL.Mechanism, Username: d.SASL.Username, Password: egress.Mask}
 	}
-	config.BotToken, config.ChatID, config.ThreadID = maskIfSet(d.BotToken), model.ChatID(d.ChatID), d.ThreadID
+	config.BotToken = maskIfSet(d.BotToken)
+	config.ChatID = model.ChatID(d.ChatID)
+	config.ThreadID = d.ThreadID
 }
 
 func maskIfSet(secret string) string {

@@ -51,7 +51,8 @@ func resolveHeaders(given, stored map[string]string, faults *problem.Fields) map
 		err := egress.CheckHeader(name, given)
 		if err == nil && given[name] == egress.Mask {
 			var found bool
-			if headers[name], found = originals[strings.ToLower(name)]; !found {
+			headers[name], found = originals[strings.ToLower(name)]
+			if !found {
 				err = errors.New(nothingStored)
 			}
 		}

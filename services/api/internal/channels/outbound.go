@@ -26,7 +26,8 @@ func (a *API) putOutbound(ctx context.Context, call *rest.Call, in model.Outboun
 		endpoint = &catalog.Channel{
 			ID: id, ProjectID: call.ProjectID, Outbound: true, MaxInFlight: catalog.DefaultMaxInFlight, CreatedAt: call.Now, UpdatedAt: call.Now,
 		}
-		if err = change(endpoint, &destination); err == nil {
+		err = change(endpoint, &destination)
+		if err == nil {
 			err = endpoint.Seal(a.Catalog.Box, destination)
 		}
 		if err == nil {
@@ -55,7 +56,8 @@ func (a *API) configureOutbound(call *rest.Call, c *catalog.Channel, d *catalog.
 	url, err := resolveURL(a.Guard.CheckURL, in.URL, d.URL)
 	faults.Check("url", err)
 	if url != d.URL {
-		d.URL, d.Secret = url, catalog.SigningSecret{ID: call.Operation.ID, Value: secret.NewOutboundSecret(), CreatedAt: call.Now}
+		d.URL = url
+		d.Secret = catalog.SigningSecret{ID: call.Operation.ID, Value: secret.NewOutboundSecret(), CreatedAt: call.Now}
 		c.Epoch++
 	}
 	// Nil and empty differ: all types, and none.

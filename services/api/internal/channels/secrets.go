@@ -81,7 +81,8 @@ func showSecrets(c *catalog.Channel, d catalog.Destination, now time.Time) model
 		return model.CurrentSecret{Mask: secret.MaskWebhookSecret(s.Value), CreatedAt: s.CreatedAt}
 	}
 	shown := model.WebhookSecrets{Current: mask(d.Secret)}
-	if previous := d.Overlapping(now); previous != nil {
+	previous := d.Overlapping(now)
+	if previous != nil {
 		shown.Previous = &model.PreviousSecret{CurrentSecret: mask(*previous), ExpiresAt: previous.ExpiresAt}
 	}
 	if slices.Contains(c.ExtraSignatures, catalog.SignatureEd25519) {

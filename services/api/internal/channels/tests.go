@@ -58,8 +58,13 @@ func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Ch
 	req := call.Request
 	span := telemetry.Extract(req.Header.Get("Traceparent"), req.Header.Get("Tracestate")).Start(req.Method+" "+req.Pattern, trace.SpanKindServer, call.Now)
 	defer span.End()
-	n.Id, n.ProjectId, n.ChannelId, n.IsTest = call.Operation.ID, call.ProjectID, channel.ID, true
-	n.CreatedAt, n.Traceparent, n.Tracestate = call.Now.UnixNano(), span.Trace.Parent, span.Trace.State
+	n.Id = call.Operation.ID
+	n.ProjectId = call.ProjectID
+	n.ChannelId = channel.ID
+	n.IsTest = true
+	n.CreatedAt = call.Now.UnixNano()
+	n.Traceparent = span.Trace.Parent
+	n.Tracestate = span.Trace.State
 	span.SetAttributes(telemetry.Project.String(n.ProjectId), telemetry.Channel.String(n.ChannelId), telemetry.EventID.String(n.Id))
 	test := batch.Pack([]batch.Delivery{batch.First(n, batch.Whole(body))})[0]
 	test.CatalogRevision = a.Catalog.Revision()

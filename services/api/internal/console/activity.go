@@ -78,7 +78,10 @@ func depositMovements(deposits []ledger.Deposit) (found []movement) {
 			}
 			token := publishedToken{Symbol: model.Or(d.Asset.Symbol, ""), Decimals: d.Asset.Decimals}
 			m := describeAmount(d.Asset.GID, model.Amount{Base: q.Base}, token)
-			m.Address, m.Label, m.Direction, m.IsInternal = d.Address, d.Label, "in", isInternal
+			m.Address = d.Address
+			m.Label = d.Label
+			m.Direction = "in"
+			m.IsInternal = isInternal
 			found = append(found, m)
 		}
 		add(d.Amount, false)
@@ -99,7 +102,10 @@ func markInternal(all []movement, chainGID string, deposits []ledger.Deposit) {
 func attemptedMovements(entries []model.AttemptedEntry) (found []movement) {
 	for _, entry := range entries {
 		m := describeAmount(entry.AssetGID, model.Amount{Base: entry.Amount}, publishedToken{})
-		m.Address, m.Label, m.Direction, m.IsAttempted = entry.Address, entry.Label, entry.Direction, true
+		m.Address = entry.Address
+		m.Label = entry.Label
+		m.Direction = entry.Direction
+		m.IsAttempted = true
 		found = append(found, m)
 	}
 	return found
@@ -112,12 +118,14 @@ func describeAmount(assetGID string, delta model.Amount, token publishedToken) m
 		token = publishedToken{listed.Symbol, listed.Name, &listed.Decimals}
 	}
 	m := movement{Amount: delta.Formatted, Symbol: token.Symbol, Token: cmp.Or(token.Name, assetGID)}
-	m.assetGID, m.token = address.Asset(assetGID), token
+	m.assetGID = address.Asset(assetGID)
+	m.token = token
 	if !family.IsListedAsset(address.Asset(assetGID)) {
 		m.Unlisted = cmp.Or(asset{GID: assetGID}.Contract(), assetGID)
 	}
 	digits := strings.TrimPrefix(delta.Base, "-")
-	switch decimals := model.Or(token.Decimals, -1); {
+	decimals := model.Or(token.Decimals, -1)
+	switch {
 	case decimals >= 0 && decimals <= maxDecimals && onlyDigits.MatchString(digits):
 		sign := strings.TrimSuffix(delta.Base, digits)
 		m.Amount = sign + asset{Decimals: decimals}.inWholeUnits(digits)

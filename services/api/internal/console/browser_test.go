@@ -46,7 +46,8 @@ func (b *browser) send(method, path, mediaType, body string) response {
 	b.router.ServeHTTP(answer, req)
 	for _, line := range answer.Header().Values("Set-Cookie") {
 		cookie := must(http.ParseSetCookie(line))
-		if b.cookies[cookie.Name] = cookie; cookie.MaxAge < 0 {
+		b.cookies[cookie.Name] = cookie
+		if cookie.MaxAge < 0 {
 			delete(b.cookies, cookie.Name)
 		}
 	}

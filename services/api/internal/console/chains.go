@@ -43,7 +43,8 @@ func chainStatuses(v *visit, tips []model.Tip) (statuses []chainStatus, err erro
 	chains, err := all[model.Blockchain](v, "listBlockchains")
 	for _, tip := range tips {
 		status := chainStatus{Blockchain: model.Blockchain{GID: tip.ChainGID, Name: tip.ChainGID}, Tip: &tip}
-		if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == tip.ChainGID }); i >= 0 {
+		i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == tip.ChainGID })
+		if i >= 0 {
 			status.Blockchain = chains[i]
 			chains = slices.Delete(chains, i, i+1)
 		}

@@ -93,7 +93,8 @@ func readChannel(f *form, kind string) (model.ChannelInput, error) {
 
 // pem undoes a browser's line endings, and leaves a certificate's last one.
 func (f *form) pem(name string) string {
-	if text := f.text(name); text == "" || text == egress.Mask {
+	text := f.text(name)
+	if text == "" || text == egress.Mask {
 		return text
 	}
 	return strings.ReplaceAll(f.values.Get(name), "\r\n", "\n")
@@ -144,7 +145,8 @@ func updateChannel(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if host := v.newHost(c); host != "" && v.text("follow") != host {
+	host := v.newHost(c)
+	if host != "" && v.text("follow") != host {
 		return problem.Invalid("follow", "the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them")
 	}
 	err = patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID)

@@ -51,7 +51,9 @@ func readKindValues(f *form, into *model.ChannelConfigInput) {
 	into.Brokers = f.words("config.brokers")
 	into.Topic = f.text("config.topic")
 	// The list of mechanisms always has one chosen.
-	if user, password := f.text("config.sasl.username"), f.text("config.sasl.password"); user != "" || password != "" {
+	user := f.text("config.sasl.username")
+	password := f.text("config.sasl.password")
+	if user != "" || password != "" {
 		into.SASL = model.ChannelSASL{Mechanism: f.text("config.sasl.mechanism"), Username: user, Password: password}
 	}
 	into.BotToken = f.text("config.bot_token")

@@ -60,18 +60,22 @@ type channelView struct {
 
 func channelPage(v *visit) (err error) {
 	view := channelView{Path: v.channelPath(v.id())}
-	if view.Channel, err = one[model.Channel](v, "getChannel", v.id()); err != nil {
+	view.Channel, err = one[model.Channel](v, "getChannel", v.id())
+	if err != nil {
 		return err
 	}
 	view.ETag = v.answered.Get("ETag")
-	if view.Secrets, err = one[model.WebhookSecrets](v, "getWebhookSecrets", v.id()); err != nil {
+	view.Secrets, err = one[model.WebhookSecrets](v, "getWebhookSecrets", v.id())
+	if err != nil {
 		return err
 	}
-	if view.Logs, err = list[model.Attempt](v, "listChannelLogs", nil, v.id()); err != nil {
+	view.Logs, err = list[model.Attempt](v, "listChannelLogs", nil, v.id())
+	if err != nil {
 		view.NoLogs = v.explain(err).Detail
 	}
 	stats := currentStats(v)
-	view.Backlog, view.Replay = backlogs(stats)[view.ID], replayOf(stats, view.ID)
+	view.Backlog = backlogs(stats)[view.ID]
+	view.Replay = replayOf(stats, view.ID)
 	return v.render("channel", channelName(view.Channel), view)
 }
 

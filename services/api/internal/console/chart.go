@@ -65,7 +65,8 @@ func (c chart) of(s series, buckets []model.StatsBucket, timeLayout string) char
 		if before.Drawn {
 			m.FromX, m.FromY = before.Middle, before.Top
 		}
-		c.Marks, before = append(c.Marks, m), m
+		c.Marks = append(c.Marks, m)
+		before = m
 		if i == 0 || i == len(buckets)/2 || i == len(buckets)-1 {
 			c.Times = append(c.Times, b.Start.UTC().Format(timeLayout))
 		}

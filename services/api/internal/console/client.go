@@ -94,7 +94,8 @@ func listAs[Page any](v *visit, operation string, filters url.Values, args ...st
 	query := url.Values{"limit": {pageSize}, "cursor": {v.Query("cursor")}}
 	maps.Copy(query, filters)
 	page, err := call[Page](v, operation, query, args...)
-	if refusal, ok := errors.AsType[*problem.Problem](err); ok && len(refusal.Fields) == 1 && refusal.Fields[0].Name == "cursor" {
+	refusal, ok := errors.AsType[*problem.Problem](err)
+	if ok && len(refusal.Fields) == 1 && refusal.Fields[0].Name == "cursor" {
 		v.refuse(problem.New(http.StatusBadRequest, "The link to that page of the list is damaged or out of date, so this is its first page."))
 		query.Del("cursor")
 		return call[Page](v, operation, query, args...)
@@ -118,7 +119,8 @@ func allMatching[Item any](v *visit, operation string, query url.Values, args ..
 	}
 	for {
 		page, err := call[model.List[Item]](v, operation, query, args...)
-		if items = append(items, page.Items...); err != nil || page.Meta.NextCursor == nil {
+		items = append(items, page.Items...)
+		if err != nil || page.Meta.NextCursor == nil {
 			return items, err
 		}
 		query.Set("cursor", *page.Meta.NextCursor)
@@ -130,7 +132,8 @@ func patch[In any](v *visit, operation string, before, after In, args ...string)
 	old, oldErr := model.Encode(before)
 	changed, changedErr := model.Encode(after)
 	difference, err := jsonpatch.CreateMergePatch(old, changed)
-	if err = cmp.Or(oldErr, changedErr, err); err != nil {
+	err = cmp.Or(oldErr, changedErr, err)
+	if err != nil {
 		return err
 	}
 	return v.do(operation, jsontext.Value(difference), args...)
@@ -167,7 +170,8 @@ func (v *visit) request(operation string, in any, args []string) (*http.Request,
 	segments := strings.Split(op.Path, "/")
 	for i, segment := range segments {
 		if strings.HasPrefix(segment, "{") {
-			segments[i], args = url.PathEscape(args[0]), args[1:]
+			segments[i] = url.PathEscape(args[0])
+			args = args[1:]
 		}
 	}
 	target := strings.Join(segments, "/")
@@ -178,7 +182,8 @@ func (v *visit) request(operation string, in any, args []string) (*http.Request,
 	case url.Values:
 		target += "?" + in.Encode()
 	default:
-		if body, err = model.Encode(in); err != nil {
+		body, err = model.Encode(in)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -69,7 +69,8 @@ func policyFor(frameAncestors string) string {
 // New builds the routes.
 func New(cfg Config) (*Console, error) {
 	var err error
-	if cfg.PortalOrigins, err = parseOrigins(cfg.PortalOrigins); err != nil {
+	cfg.PortalOrigins, err = parseOrigins(cfg.PortalOrigins)
+	if err != nil {
 		return nil, err
 	}
 	bucket := cfg.Broker.Bucket(broker.BucketSessions)

@@ -18,7 +18,8 @@ const originalField = "original"
 
 // fillToEdit is fill for an object that exists.
 func (f *form) fillToEdit(current url.Values) {
-	if f.fill(current); !f.posted {
+	f.fill(current)
+	if !f.posted {
 		f.values.Set(originalField, fingerprints(current))
 	}
 }
@@ -35,7 +36,9 @@ func (f *form) merge(current url.Values) error {
 	}
 	var conflicts problem.Fields
 	for _, name := range slices.Sorted(maps.Keys(current)) {
-		was, typed, now := original.Get(name), fingerprint(f.values[name]), fingerprint(current[name])
+		was := original.Get(name)
+		typed := fingerprint(f.values[name])
+		now := fingerprint(current[name])
 		switch {
 		case typed == was:
 			f.values[name] = current[name]
@@ -72,7 +75,8 @@ func fingerprints(values url.Values) string {
 func fingerprint(values []string) string {
 	var lines []string
 	for line := range strings.Lines(strings.Join(values, "\n")) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

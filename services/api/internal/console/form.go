@@ -42,7 +42,9 @@ func (f *form) fill(values url.Values) {
 }
 
 func (f *form) refuse(p *problem.Problem) {
-	f.status, f.refusal, f.unplaced = p.Status, p, slices.Clone(p.Fields)
+	f.status = p.Status
+	f.refusal = p
+	f.unplaced = slices.Clone(p.Fields)
 	// After any other refusal the key stays, so that a second try resumes the first and doesn't repeat it.
 	switch {
 	case p.Status == http.StatusUnprocessableEntity:
@@ -112,7 +114,9 @@ func (f *form) moment(name string) time.Time {
 
 // period reads the fields since and until.
 func (f *form) period() (since, until time.Time) {
-	if since, until = f.moment("since"), f.moment("until"); !until.IsZero() && !since.Before(until) {
+	since = f.moment("since")
+	until = f.moment("until")
+	if !until.IsZero() && !since.Before(until) {
 		f.faults.Add("until", "must be later than the start of the period")
 	}
 	return since, until

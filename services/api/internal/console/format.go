@@ -96,7 +96,8 @@ func plural(n int, noun string) string {
 
 // short keeps both ends of an id, which is what people compare.
 func short(id string) string {
-	if runes := []rune(id); len(runes) > 20 {
+	runes := []rune(id)
+	if len(runes) > 20 {
 		return string(runes[:8]) + "…" + string(runes[len(runes)-6:])
 	}
 	return id
@@ -154,7 +155,8 @@ func coloured(text string) (tokens []token) {
 	if stdjson.Indent(&indented, []byte(text), "", "  ") != nil {
 		return []token{{Text: text}}
 	}
-	if text = indented.String(); len(text) > maxColoured {
+	text = indented.String()
+	if len(text) > maxColoured {
 		return []token{{Text: text}}
 	}
 	end := 0
@@ -165,7 +167,8 @@ func coloured(text string) (tokens []token) {
 		} else if word[0] == '"' {
 			class = "string"
 		}
-		tokens, end = append(tokens, token{Text: text[end:span[0]]}, token{class, word}), span[1]
+		tokens = append(tokens, token{Text: text[end:span[0]]}, token{class, word})
+		end = span[1]
 	}
 	return append(tokens, token{Text: text[end:]})
 }

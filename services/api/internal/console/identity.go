@@ -111,7 +111,8 @@ func (v *visit) Base() string { return "/p/" + v.Project.ID }
 
 // WorkspaceName is empty for a principal who may not read it.
 func (v *visit) WorkspaceName() string {
-	if workspace := v.cfg.Catalog.Workspaces.Get(v.Principal.WorkspaceID); workspace != nil && v.May("getWorkspace") {
+	workspace := v.cfg.Catalog.Workspaces.Get(v.Principal.WorkspaceID)
+	if workspace != nil && v.May("getWorkspace") {
 		return workspace.Name
 	}
 	return ""
@@ -121,8 +122,10 @@ func (v *visit) WorkspaceName() string {
 func (v *visit) OtherWorkspaces() []option {
 	workspaces := names{}
 	for _, id := range v.session.Memberships {
-		if member := v.cfg.Catalog.Members.Get(id); member != nil && v.session.Opens(member) {
-			if workspace := v.cfg.Catalog.Workspaces.Get(member.WorkspaceID); workspace != nil {
+		member := v.cfg.Catalog.Members.Get(id)
+		if member != nil && v.session.Opens(member) {
+			workspace := v.cfg.Catalog.Workspaces.Get(member.WorkspaceID)
+			if workspace != nil {
 				workspaces[id] = workspace.Name
 			}
 		}
@@ -133,7 +136,8 @@ func (v *visit) OtherWorkspaces() []option {
 
 // Who names whoever is signed in.
 func (v *visit) Who() string {
-	switch p := v.Principal; {
+	p := v.Principal
+	switch {
 	case p.Member != nil:
 		return p.Member.Email
 	case p.Key != nil:

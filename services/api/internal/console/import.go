@@ -68,9 +68,11 @@ func previewImport(v *visit) error {
 		row := importedRow{entry.Value, model.Or(entry.Label, stored.Label), stored.Label}
 		switch {
 		case !found:
-			preview.Created, preview.New = preview.Created+1, append(preview.New, row)
+			preview.Created = preview.Created + 1
+			preview.New = append(preview.New, row)
 		case row.Label != row.OldLabel:
-			preview.Updated, preview.Relabelled = preview.Updated+1, append(preview.Relabelled, row)
+			preview.Updated = preview.Updated + 1
+			preview.Relabelled = append(preview.Relabelled, row)
 		default:
 			preview.Unchanged++
 		}

@@ -75,7 +75,8 @@ func invoiceFormPage(v *visit) error {
 	}
 	var view struct{ Assets, Keys []option }
 	for _, a := range knownAssets {
-		if chain := chains[a.Chain()]; chain != "" {
+		chain := chains[a.Chain()]
+		if chain != "" {
 			view.Assets = append(view.Assets, option{Value: a.GID, Label: a.Symbol + " on " + chain})
 		}
 	}
@@ -89,7 +90,8 @@ func createInvoice(v *visit) error {
 	in := model.InvoiceInput{
 		Address: v.text("address"), XpubID: v.text("xpub_id"), Memo: v.text("memo"), AssetGID: cmp.Or(v.text("asset_gid"), v.text("asset")),
 	}
-	if chosen := v.text("asset"); chosen != "" && address.Asset(in.AssetGID) != chosen {
+	chosen := v.text("asset")
+	if chosen != "" && address.Asset(in.AssetGID) != chosen {
 		v.faults.Add("asset_gid", "must be blank when an asset is chosen from the list")
 	}
 	inBaseUnits := func(name string) string {

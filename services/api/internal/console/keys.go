@@ -20,7 +20,8 @@ type keyring struct {
 }
 
 func keyringOf(v *visit) keyring {
-	if id := v.id(); id != "" {
+	id := v.id()
+	if id != "" {
 		return keyring{"/workspace/keys/of/" + url.PathEscape(id), id, "listProjectKeys", "createProjectKey", "revokeProjectKey", id}
 	}
 	return keyring{"/workspace/keys", "", "listWorkspaceKeys", "createWorkspaceKey", "revokeWorkspaceKey", v.Principal.WorkspaceID}
@@ -61,11 +62,13 @@ func (v *visit) LastWayIn(keyID string) string {
 }
 
 func keyFormPage(v *visit) error {
-	ring, title := keyringOf(v), "New workspace key"
+	ring := keyringOf(v)
+	title := "New workspace key"
 	// A management key can be given only what its maker has.
 	permissions := slices.DeleteFunc(catalog.KeyManagement.Permissions(), func(p string) bool { return !v.Principal.Can(p) })
 	if ring.ProjectID != "" {
-		title, permissions = "New API key", catalog.KeyAPI.Permissions()
+		title = "New API key"
+		permissions = catalog.KeyAPI.Permissions()
 	}
 	if ring.ProjectID != "" && v.May("getProject") {
 		project, err := one[model.Project](v, "getProject", ring.ProjectID)
@@ -106,7 +109,8 @@ func createKey(v *visit) error {
 }
 
 func revokeKey(v *visit) error {
-	ring, id := keyringOf(v), v.req.PathValue("key")
+	ring := keyringOf(v)
+	id := v.req.PathValue("key")
 	warning := v.LastWayIn(id)
 	if warning != "" && v.Query("last") == "" {
 		path := ring.Path + "/" + url.PathEscape(id) + "/revoke?last=true"

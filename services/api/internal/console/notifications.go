@@ -26,7 +26,8 @@ func notificationsPage(v *visit) (err error) {
 	} else if id != "" {
 		return v.redirect(v.notificationPath(id), "")
 	}
-	data, filters := notificationList{Filtered: v.text("q") != ""}, url.Values{}
+	data := notificationList{Filtered: v.text("q") != ""}
+	filters := url.Values{}
 	for _, name := range []string{"kind", "status", "channel_id", "subscription_id"} {
 		filters.Set(name, v.text(name))
 	}
@@ -37,7 +38,8 @@ func notificationsPage(v *visit) (err error) {
 	if filters.Get("kind") == "" && v.May("listDeliveries") {
 		filters.Set("kind", "any")
 	}
-	if err = v.faults.Err(); err == nil {
+	err = v.faults.Err()
+	if err == nil {
 		data.List, err = searchNotifications(v, filters)
 	}
 	if err == nil && len(data.Items) == 0 {
@@ -48,10 +50,12 @@ func notificationsPage(v *visit) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if data.Channels, err = channelNames(v); err != nil {
+	data.Channels, err = channelNames(v)
+	if err != nil {
 		return err
 	}
-	if data.Chains, err = chainNames(v); err != nil {
+	data.Chains, err = chainNames(v)
+	if err != nil {
 		return err
 	}
 	return v.renderList("notifications", "Notifications", data)

@@ -25,17 +25,21 @@ func outboundPage(v *visit) (err error) {
 		return v.redirect(v.notificationPath(id), "")
 	}
 	view := outboundView{Replay: replayOf(currentStats(v), "")}
-	if view.Outbound, err = call[model.Outbound](v, "getOutbound", nil); err != nil {
+	view.Outbound, err = call[model.Outbound](v, "getOutbound", nil)
+	if err != nil {
 		return err
 	}
-	if view.EgressIPs, err = all[string](v, "listEgressIPs"); err != nil {
+	view.EgressIPs, err = all[string](v, "listEgressIPs")
+	if err != nil {
 		return err
 	}
-	if view.EventTypes, err = eventTypeOptions(v); err != nil {
+	view.EventTypes, err = eventTypeOptions(v)
+	if err != nil {
 		return err
 	}
 	filters := url.Values{"status": {v.text("status")}, "eventType": {v.text("eventType")}}
-	if view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.text("q"), filters, "eventId", "entityId"); err != nil {
+	view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.text("q"), filters, "eventId", "entityId")
+	if err != nil {
 		view.NoDeliveries = v.explain(err).Detail
 	}
 	return v.renderList("outbound", "Outbound endpoint", view)
@@ -67,7 +71,8 @@ func eventTypeOptions(v *visit) (options []option, err error) {
 
 func outboundValues(endpoint model.Outbound) url.Values {
 	values := url.Values{"url": {model.Or(endpoint.URL, "")}, "types": {"all"}, "subscribedEventTypes": nil}
-	if chosen := endpoint.SubscribedEventTypes; chosen != nil {
+	chosen := endpoint.SubscribedEventTypes
+	if chosen != nil {
 		values["types"], values["subscribedEventTypes"] = []string{"chosen"}, *chosen
 	}
 	return values
@@ -83,7 +88,8 @@ func putOutbound(v *visit) error {
 	}
 	in := model.OutboundInput{URL: v.text("url")}
 	if v.text("types") == "chosen" {
-		if in.SubscribedEventTypes = v.words("subscribedEventTypes"); len(in.SubscribedEventTypes) == 0 {
+		in.SubscribedEventTypes = v.words("subscribedEventTypes")
+		if len(in.SubscribedEventTypes) == 0 {
 			return problem.Invalid("subscribedEventTypes", "tick at least one, or choose every event type")
 		}
 	}

@@ -53,19 +53,22 @@ type step struct {
 
 func overviewPage(v *visit) (err error) {
 	o := overview{Periods: periods}
-	if o.Period, o.Stats, err = choosePeriod(v); err != nil {
+	o.Period, o.Stats, err = choosePeriod(v)
+	if err != nil {
 		return err
 	}
 	channels, err := all[model.Channel](v, "listChannels")
 	if err != nil {
 		return err
 	}
-	if o.Chains, err = chainStatuses(v, o.Tips); err != nil {
+	o.Chains, err = chainStatuses(v, o.Tips)
+	if err != nil {
 		return err
 	}
 	// A project that is sending needs no telling how, even if it uses only the outbound endpoint.
 	if sum(o.Buckets).Succeeded == 0 || len(channels) > 0 {
-		if o.Steps, err = nextSteps(v, len(channels) > 0, len(o.Tips) > 0); err != nil {
+		o.Steps, err = nextSteps(v, len(channels) > 0, len(o.Tips) > 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -75,13 +78,15 @@ func overviewPage(v *visit) (err error) {
 			o.Backlog.Pending, o.Backlog.Failed, o.Backlog.Dead = o.Backlog.Pending-b.Pending, o.Backlog.Failed-b.Failed, o.Backlog.Dead-b.Dead
 		}
 	}
-	o.Charts, o.Concerns = charts(o.Buckets, o.Period), concerns(v, channels, o.Channels)
+	o.Charts = charts(o.Buckets, o.Period)
+	o.Concerns = concerns(v, channels, o.Channels)
 	return v.render("overview", "Overview", o)
 }
 
 // choosePeriod takes the one asked for. Otherwise it is a day, or a shorter one that holds all the day's attempts.
 func choosePeriod(v *visit) (period, model.Stats, error) {
-	if i := slices.IndexFunc(periods, func(p period) bool { return p.Name == v.Query("period") }); i >= 0 {
+	i := slices.IndexFunc(periods, func(p period) bool { return p.Name == v.Query("period") })
+	if i >= 0 {
 		stats, err := statsOf(v, periods[i])
 		return periods[i], stats, err
 	}
@@ -93,7 +98,8 @@ func choosePeriod(v *visit) (period, model.Stats, error) {
 	stats, err := statsOf(v, periods[chosen])
 	for ; err == nil && chosen > 0 && attempts(stats) > 0; chosen-- {
 		var closer model.Stats
-		if closer, err = statsOf(v, periods[chosen-1]); attempts(closer) < attempts(stats) {
+		closer, err = statsOf(v, periods[chosen-1])
+		if attempts(closer) < attempts(stats) {
 			break
 		}
 		stats = closer
@@ -126,7 +132,8 @@ func sum(buckets []model.StatsBucket) (total model.StatsBucket) {
 }
 
 func charts(buckets []model.StatsBucket, p period) []chart {
-	total, meanLatency := sum(buckets), "–"
+	total := sum(buckets)
+	meanLatency := "–"
 	if total.Delivered > 0 {
 		meanLatency = duration(total.MeanLatencyMs)
 	}
@@ -143,7 +150,8 @@ func charts(buckets []model.StatsBucket, p period) []chart {
 
 // concerns lists the disabled channels, and then whatever else has failures.
 func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklog) (found []concern) {
-	name, backlogOf := namesOf(channels), map[string]model.Backlog{}
+	name := namesOf(channels)
+	backlogOf := map[string]model.Backlog{}
 	for _, b := range backlogs {
 		backlogOf[b.ChannelID] = b.Backlog
 	}
@@ -159,7 +167,8 @@ func concerns(v *visit, channels []model.Channel, backlogs []model.ChannelBacklo
 		case v.cfg.Catalog.Channels.Get(b.ChannelID).Gone():
 			continue
 		case b.IsOutbound && v.May("getOutbound"):
-			c.Name, c.Path = "Outbound endpoint", v.Base()+"/outbound"
+			c.Name = "Outbound endpoint"
+			c.Path = v.Base() + "/outbound"
 		case b.IsOutbound:
 			continue
 		case !v.May("getChannel"):
@@ -188,7 +197,8 @@ func nextSteps(v *visit, hasChannel, hasChain bool) ([]step, error) {
 	first := url.Values{"limit": {"1"}}
 	tracked, trackedErr := call[model.List[model.Address]](v, "listAddresses", first)
 	subscribed, err := call[model.List[model.Subscription]](v, "listSubscriptions", first)
-	if err = cmp.Or(trackedErr, err); err != nil {
+	err = cmp.Or(trackedErr, err)
+	if err != nil {
 		return nil, err
 	}
 	pathIf := func(operation, path string) string {

@@ -26,7 +26,8 @@ func (v *visit) hasPassword() bool {
 // hashNewPassword checks the form's password and its repetition.
 func (v *visit) hashNewPassword(email string) (string, error) {
 	password := v.values.Get("password")
-	if length := utf8.RuneCountInString(password); length < minPassword || length > maxPassword {
+	length := utf8.RuneCountInString(password)
+	if length < minPassword || length > maxPassword {
 		return "", problem.Invalid("password", "must have %d to %d characters", minPassword, maxPassword)
 	}
 	if v.values.Get("again") != password {

@@ -37,7 +37,8 @@ func createPayout(v *visit) error {
 		ChainGID: v.text("chain_gid"), Txid: v.text("txid"), Reference: v.text("reference"), IsDeposit: v.text("is_deposit") != "",
 		StuckAfter: v.number("stuck_after", 1), FromAddress: v.text("from_address"), Spends: v.words("spends"),
 	}
-	if nonce := v.number("nonce", 0); nonce != nil {
+	nonce := v.number("nonce", 0)
+	if nonce != nil {
 		in.Nonce = new(uint64(*nonce))
 	}
 	if err := v.faults.Err(); err != nil {

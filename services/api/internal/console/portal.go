@@ -21,7 +21,8 @@ var originForm = regexp.MustCompile(`^https?://(?:(?:\*\.)?[a-z0-9-]+(?:\.[a-z0-
 // parseOrigins is strict, because the origins become part of a Content-Security-Policy.
 func parseOrigins(given []string) (origins []string, err error) {
 	for _, origin := range given {
-		if origin = strings.ToLower(strings.TrimRight(strings.TrimSpace(origin), "/")); origin == "" {
+		origin = strings.ToLower(strings.TrimRight(strings.TrimSpace(origin), "/"))
+		if origin == "" {
 			continue
 		}
 		if !originForm.MatchString(origin) {
@@ -67,7 +68,8 @@ func (v *visit) portalLink() (*portal.Link, error) {
 func portalPage(v *visit) error {
 	if v.Principal == nil || v.IsPortal() {
 		v.allowFraming()
-		if h := v.req.Header; v.req.Method == http.MethodGet && h.Get("Sec-Fetch-Mode") == "navigate" && h.Get("Sec-Purpose") == "" {
+		h := v.req.Header
+		if v.req.Method == http.MethodGet && h.Get("Sec-Fetch-Mode") == "navigate" && h.Get("Sec-Purpose") == "" {
 			return enterPortal(v)
 		}
 	}

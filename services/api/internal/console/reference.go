@@ -80,7 +80,8 @@ func describeOperation(op *huma.Operation, permission string) manualOperation {
 }
 
 func describeContent(content map[string]*huma.MediaType) *manualType {
-	if media := content["application/json"]; media != nil {
+	media := content["application/json"]
+	if media != nil {
 		return describeType(media.Schema)
 	}
 	return nil

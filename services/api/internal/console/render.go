@@ -66,7 +66,8 @@ func parseTemplates(now func() time.Time) (map[string]*template.Template, error)
 		if err != nil {
 			return nil, err
 		}
-		if pages[strings.TrimSuffix(path.Base(name), ".html")], err = set.ParseFS(files, name); err != nil {
+		pages[strings.TrimSuffix(path.Base(name), ".html")], err = set.ParseFS(files, name)
+		if err != nil {
 			return nil, err
 		}
 	}

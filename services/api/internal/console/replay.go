@@ -31,7 +31,9 @@ func replayPage(v *visit) error {
 		if err != nil {
 			return err
 		}
-		view.Name, view.Path, view.IsOutbound = channelName(channel), v.channelPath(channel.ID), false
+		view.Name = channelName(channel)
+		view.Path = v.channelPath(channel.ID)
+		view.IsOutbound = false
 	}
 	v.fill(url.Values{"status": {"dead"}})
 	return v.render("replay", "Replay notifications", view)
@@ -42,9 +44,13 @@ func replay(v *visit) error {
 	if err := v.faults.Err(); err != nil {
 		return err
 	}
-	operation, in, back := "replayChannel", any(model.ReplayInput{Status: v.text("status"), Since: since, Until: until}), v.channelPath(v.id())
+	operation := "replayChannel"
+	in := any(model.ReplayInput{Status: v.text("status"), Since: since, Until: until})
+	back := v.channelPath(v.id())
 	if v.id() == "" {
-		operation, in, back = "replayDeliveries", model.DeliveryReplayInput{Since: since, Until: until}, v.Base()+"/outbound"
+		operation = "replayDeliveries"
+		in = model.DeliveryReplayInput{Since: since, Until: until}
+		back = v.Base() + "/outbound"
 	}
 	// What the first has not reached is still dead, so a second would send it twice.
 	if v.text("again") == "" && replayOf(currentStats(v), v.id()) != nil {

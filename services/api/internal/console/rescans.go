@@ -40,7 +40,8 @@ func createRescan(v *visit) error {
 	height := func(name string) *uint64 {
 		// Explorers, and these pages, write heights with commas.
 		v.values.Set(name, strings.Join(v.words(name), ""))
-		if n := v.number(name, 0); n != nil {
+		n := v.number(name, 0)
+		if n != nil {
 			return new(uint64(*n))
 		}
 		return nil

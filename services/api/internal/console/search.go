@@ -49,7 +49,8 @@ func search[Item any](v *visit, operation, text string, others url.Values, filte
 	for _, filter := range filters {
 		query := url.Values{filter: {text}}
 		maps.Copy(query, others)
-		if page, err = list[Item](v, operation, query); err != nil || text == "" || len(page.Items) > 0 {
+		page, err = list[Item](v, operation, query)
+		if err != nil || text == "" || len(page.Items) > 0 {
 			break
 		}
 	}

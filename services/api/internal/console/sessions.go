@@ -56,7 +56,8 @@ func signInWithKey(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if t := principal.Key.Type; t != catalog.KeyAPI && t != catalog.KeyManagement {
+	t := principal.Key.Type
+	if t != catalog.KeyAPI && t != catalog.KeyManagement {
 		return onField("key", problem.Forbidden("A %s key can't sign in. Use an API key or a management key.", t.Prefix()))
 	}
 	return v.startSession(signin.Session{KeyHash: principal.Key.Hash}, byKey)
@@ -182,7 +183,8 @@ func (v *visit) startSession(session signin.Session, method signInMethod) error 
 // reaches reports whether a session may see the project or workspace of a page, which the last person may have left open.
 func (v *visit) reaches(session signin.Session, path string) bool {
 	var workspaceID, projectID string
-	if key := v.cfg.Catalog.Keys.Get(session.KeyHash); key != nil {
+	key := v.cfg.Catalog.Keys.Get(session.KeyHash)
+	if key != nil {
 		projectID = key.ProjectID
 		if key.Type == catalog.KeyManagement {
 			workspaceID = key.WorkspaceID
@@ -206,7 +208,8 @@ var projectInPath = regexp.MustCompile(`^/(?:p|workspace/projects|workspace/keys
 
 // projectOf is the id of the project that a page's path names, or "".
 func projectOf(path string) string {
-	if match := projectInPath.FindStringSubmatch(path); match != nil {
+	match := projectInPath.FindStringSubmatch(path)
+	if match != nil {
 		return match[1]
 	}
 	return ""

@@ -94,7 +94,8 @@ func TestAmountsInWholeUnits(t *testing.T) {
 		"1,000": "", "1e3": "", "-1": "", "0.0000001": "",
 	} {
 		got, err := usdc.inBaseUnits(typed)
-		if equal(t, typed, got, want); err == nil {
+		equal(t, typed, got, want)
+		if err == nil {
 			equal(t, typed+" there and back", must(usdc.inBaseUnits(usdc.inWholeUnits(got))), want)
 		}
 	}

@@ -134,7 +134,8 @@ func api[Out any](r *replica, key, request, body string) (out Out) {
 	method, path, _ := strings.Cut(request, " ")
 	req, answer := httptest.NewRequest(method, "/v1"+path, strings.NewReader(body)), httptest.NewRecorder()
 	req.Header.Set(auth.Header, key)
-	if r.router.ServeHTTP(answer, req); answer.Code >= 300 {
+	r.router.ServeHTTP(answer, req)
+	if answer.Code >= 300 {
 		r.t.Fatalf("%s: %d %s", request, answer.Code, answer.Body)
 	}
 	if answer.Code != http.StatusNoContent {

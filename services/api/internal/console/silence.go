@@ -90,7 +90,8 @@ func whySkipped(skip model.Skip, filter model.Filter, moved []movement) string {
 
 // whyUnrecorded says only what the trigger and the transaction show.
 func whyUnrecorded(s model.Subscription, tx transactionView) string {
-	kind, wanted := s.Trigger.Kind, model.Or(s.Trigger.AfterBlocks, 0)
+	kind := s.Trigger.Kind
+	wanted := model.Or(s.Trigger.AfterBlocks, 0)
 	needsPolicy := catalog.Trigger{Kind: kind}.AwaitsPolicy()
 	needsBlock := needsPolicy || kind == catalog.TriggerBlock
 	switch {

@@ -42,7 +42,8 @@ func subscriptionFormPage(v *visit) error {
 		return err
 	}
 	view := subscriptionForm{Channels: channels.Options(), ChainName: names{}, Policies: "By its chain's own policy."}
-	if view.EventTypes, err = eventTypeOptions(v); err != nil {
+	view.EventTypes, err = eventTypeOptions(v)
+	if err != nil {
 		return err
 	}
 	for _, own := range events.Own {
@@ -155,7 +156,8 @@ func updateSubscription(v *visit) error {
 		return err
 	}
 	// The form has one way to say what a filter can say in several, so what wasn't touched keeps its own.
-	if assets := assetValues(s.Filter); in.Trigger.Kind != catalog.TriggerEvent && v.unchanged(assets, slices.Collect(maps.Keys(assets))...) {
+	assets := assetValues(s.Filter)
+	if in.Trigger.Kind != catalog.TriggerEvent && v.unchanged(assets, slices.Collect(maps.Keys(assets))...) {
 		in.Filter.AssetGIDs, in.Filter.MinAmount, in.Filter.MinAmounts = s.Filter.AssetGIDs, s.Filter.MinAmount, s.Filter.MinAmounts
 	}
 	before := model.SubscriptionInput{Name: s.Name, ChannelID: s.ChannelID, Trigger: s.Trigger, Filter: s.Filter, Enabled: &s.Enabled}

@@ -10,7 +10,8 @@ import (
 const pausedNotice = "The subscription is paused. Deposits are skipped until you resume it, and not notified later."
 
 func describeTrigger(t model.Trigger) string {
-	switch depth := model.Or(t.AfterBlocks, 0); {
+	depth := model.Or(t.AfterBlocks, 0)
+	switch {
 	case t.Kind == catalog.TriggerMempool:
 		return "In the mempool"
 	case t.Kind == catalog.TriggerNetwork:

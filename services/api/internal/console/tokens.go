@@ -92,7 +92,8 @@ func assetLimits(f model.Filter) (limits []assetLimit) {
 	}
 	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
 		if len(f.AssetGIDs) == 0 || slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return address.Asset(listed) == address.Asset(gid) }) {
-			least, other := strings.TrimLeft(f.MinAmounts[gid], "0"), strings.TrimLeft(f.MinAmount, "0")
+			least := strings.TrimLeft(f.MinAmounts[gid], "0")
+			other := strings.TrimLeft(f.MinAmount, "0")
 			if len(other) > len(least) || len(other) == len(least) && other > least {
 				least = other
 			}
@@ -130,7 +131,8 @@ func assetValues(f model.Filter) url.Values {
 			values.Add(otherAssetsField, strings.TrimSpace(limit.GID+" "+limit.Least))
 			continue
 		}
-		if values.Add(knownAssetsField, known.GID); limit.Least != "" {
+		values.Add(knownAssetsField, known.GID)
+		if limit.Least != "" {
 			values.Set(known.LeastField(), known.inWholeUnits(limit.Least))
 		}
 	}
@@ -143,7 +145,8 @@ var onlyDigits = regexp.MustCompile(`^\d+$`)
 func readAssets(f *form, filter *model.Filter) {
 	var limits []assetLimit
 	for _, word := range f.words(otherAssetsField) {
-		if last := len(limits) - 1; last >= 0 && limits[last].Least == "" && onlyDigits.MatchString(word) {
+		last := len(limits) - 1
+		if last >= 0 && limits[last].Least == "" && onlyDigits.MatchString(word) {
 			limits[last].Least = word
 		} else {
 			limits = append(limits, assetLimit{GID: word})
@@ -154,7 +157,8 @@ func readAssets(f *form, filter *model.Filter) {
 			continue
 		}
 		limit := assetLimit{GID: a.GID}
-		if amount := f.text(a.LeastField()); amount != "" {
+		amount := f.text(a.LeastField())
+		if amount != "" {
 			var err error
 			limit.Least, err = a.inBaseUnits(amount)
 			f.faults.Check(a.LeastField(), err)
@@ -169,7 +173,8 @@ func readAssets(f *form, filter *model.Filter) {
 		return
 	}
 	for _, limit := range limits {
-		filter.AssetGIDs, filter.MinAmount = append(filter.AssetGIDs, limit.GID), limit.Least
+		filter.AssetGIDs = append(filter.AssetGIDs, limit.GID)
+		filter.MinAmount = limit.Least
 	}
 }
 

@@ -70,7 +70,8 @@ func transactionFilters(v *visit) url.Values {
 func transactionsPage(v *visit) (err error) {
 	data := transactionList{Filters: transactionFilters(v)}
 	var page publishedList
-	if err = v.faults.Err(); err == nil {
+	err = v.faults.Err()
+	if err == nil {
 		page, err = listAs[publishedList](v, "listTransactions", data.Filters)
 	}
 	if hasStatus(err, http.StatusBadRequest) {
@@ -97,8 +98,11 @@ func transactionsPage(v *visit) (err error) {
 		return v.redirect(v.TransactionPath(data.Items[0].ChainGID, data.Items[0].Txid), "")
 	}
 	_, tracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, data.Filters.Get("address"))
-	data.Meta, data.Filtered, data.Untracked = page.Meta, len(data.Filters) > 0, data.Filters.Has("address") && !tracked && v.May("getAddress")
-	if data.Chains, err = chainNames(v); err != nil {
+	data.Meta = page.Meta
+	data.Filtered = len(data.Filters) > 0
+	data.Untracked = data.Filters.Has("address") && !tracked && v.May("getAddress")
+	data.Chains, err = chainNames(v)
+	if err != nil {
 		return err
 	}
 	subscriptions, err := all[model.Subscription](v, "listSubscriptions")
@@ -127,14 +131,16 @@ func exportTransactions(v *visit) error {
 }
 
 func viewTransaction(v *visit, item, references jsontext.Value, chains []model.Blockchain) (view transactionView, err error) {
-	if view.transactionFacts, err = readTransaction(item); err != nil {
+	view.transactionFacts, err = readTransaction(item)
+	if err != nil {
 		return view, err
 	}
 	view.ChainGID = address.Chain(view.ChainGID)
 	view.Movements = movements(slices.Concat([]byte(`{"item":`), item, []byte(`,"references":`), references, []byte("}")))
 	markInternal(view.Movements, view.ChainGID, view.Deposits)
 	view.Movements = append(view.Movements, attemptedMovements(view.Attempted)...)
-	if i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == view.ChainGID }); i >= 0 {
+	i := slices.IndexFunc(chains, func(c model.Blockchain) bool { return c.GID == view.ChainGID })
+	if i >= 0 {
 		view.Chain = chains[i]
 	}
 	if v.May("listNotifications") {
@@ -167,7 +173,8 @@ func (t transactionView) Gains() []movement { return depositMovements(t.Deposits
 
 // Progress says how far the transaction has come.
 func (t transactionView) Progress() string {
-	switch needed := t.Chain.Confirmation.AfterBlocks; {
+	needed := t.Chain.Confirmation.AfterBlocks
+	switch {
 	case t.State == "mempool":
 		return "Not in a block yet"
 	case t.State == "orphaned":

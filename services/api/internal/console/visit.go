@@ -44,7 +44,8 @@ func (c *Console) serve(r route) http.HandlerFunc {
 		if errors.Is(err, errSignedOut) && req.Method != http.MethodPost {
 			err = v.redirect("/sign-in?"+url.Values{"next": {req.URL.RequestURI()}}.Encode(), "")
 		} else if err == nil {
-			if err = r.handle(v); err != nil && r.form != nil {
+			err = r.handle(v)
+			if err != nil && r.form != nil {
 				v.refuse(v.explain(err))
 				err = r.form(v)
 			}
@@ -108,7 +109,8 @@ func (v *visit) readForm(limit int64) error {
 		// All of an upload stays in memory, since the file system may be read-only.
 		err = v.req.ParseMultipartForm(limit)
 	}
-	if tooLarge := (*http.MaxBytesError)(nil); errors.As(err, &tooLarge) {
+	tooLarge := (*http.MaxBytesError)(nil)
+	if errors.As(err, &tooLarge) {
 		return problem.New(http.StatusRequestEntityTooLarge, "The form is past the limit of %d MiB.", limit>>20)
 	}
 	if err != nil && !errors.Is(err, http.ErrNotMultipart) {

@@ -99,7 +99,8 @@ func (a *API) call(ctx context.Context, call *rest.Call) (model.RPCReply, error)
 	case status/100 != 2 && !isRPCError(status, reply):
 		return nil, problem.New(http.StatusBadGateway, "The node answered with status %d.", status)
 	}
-	if reply, err = node.redact(reply); err != nil {
+	reply, err = node.redact(reply)
+	if err != nil {
 		return nil, problem.New(http.StatusBadGateway, "The node's reply is not JSON.")
 	}
 	return reply, nil

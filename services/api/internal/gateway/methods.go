@@ -92,7 +92,8 @@ func methodOf(call []byte) (method string, ok bool) {
 			return "", false
 		default:
 			token, err = dec.ReadToken()
-			method, ok = token.String(), true
+			method = token.String()
+			ok = true
 		}
 		if err != nil {
 			return "", false

@@ -67,7 +67,8 @@ func newMatcher(telling, words []string) matcher {
 		if !slices.Contains(telling, part) {
 			pattern = wholeWord(pattern)
 		}
-		m.parts, alternatives = append(m.parts, strings.ToLower(part)), append(alternatives, pattern)
+		m.parts = append(m.parts, strings.ToLower(part))
+		alternatives = append(alternatives, pattern)
 	}
 	m.pattern = regexp.MustCompile("(?i)" + strings.Join(alternatives, "|"))
 	return m
@@ -124,7 +125,8 @@ func (r *redactor) redact(reply []byte) ([]byte, error) {
 		if isName || member == "result" || member == "id" || member == "jsonrpc" {
 			m = r.anywhere
 		}
-		if replaced := m.replace(text); replaced != text {
+		replaced := m.replace(text)
+		if replaced != text {
 			clean = append(clean, reply[copied:before+bytes.IndexByte(reply[before:], '"')]...)
 			clean, _ = jsontext.AppendQuote(clean, replaced) // Invalid UTF-8 comes out as U+FFFD all the same.
 			copied = int(dec.InputOffset())

@@ -40,7 +40,8 @@ func (s Store) load(ctx context.Context, name string) (*entry, error) {
 		return nil, err
 	}
 	state, answer, _ := bytes.Cut(plain, []byte("\n"))
-	e.answer, e.revision = answer, stored.Revision()
+	e.answer = answer
+	e.revision = stored.Revision()
 	return e, json.Unmarshal(state, e)
 }
 

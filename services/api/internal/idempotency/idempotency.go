@@ -66,7 +66,8 @@ func (s Store) Do(ctx context.Context, r Request) (answer []byte, replayed bool,
 		e, err := s.load(ctx, r.Name)
 		switch {
 		case errors.Is(err, jetstream.ErrKeyNotFound):
-			e.Digest, e.Operation = digest, NewOperation(s.Now())
+			e.Digest = digest
+			e.Operation = NewOperation(s.Now())
 		case err != nil:
 			return nil, false, err
 		case !hmac.Equal(e.Digest, digest):

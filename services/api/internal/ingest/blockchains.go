@@ -32,7 +32,8 @@ func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.Block
 		return answer, err
 	}
 	gid := address.Chain(call.Path("gid"))
-	if known := a.Catalog.Chain(call.Path("gid")); known != nil {
+	known := a.Catalog.Chain(call.Path("gid"))
+	if known != nil {
 		gid = known.GID
 	}
 	chain := &catalog.Blockchain{
@@ -73,7 +74,8 @@ func (a *API) findBlockchain(ctx context.Context, gid string) (*catalog.Blockcha
 	if err := a.Catalog.Sync(ctx); err != nil {
 		return nil, err
 	}
-	if chain := a.Catalog.Chain(gid); chain != nil {
+	chain := a.Catalog.Chain(gid)
+	if chain != nil {
 		return chain, nil
 	}
 	return nil, problem.NotFound("chain")

@@ -74,13 +74,15 @@ func (c *combiner) join(subject string, records []*chainbellv1.ChainRecord, size
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	g = c.last[subject]
-	if first = g == nil || g.closed || g.bytes+size > broker.BatchBytes || len(g.records)+len(records) > maxBatchRecords; first {
+	first = g == nil || g.closed || g.bytes+size > broker.BatchBytes || len(g.records)+len(records) > maxBatchRecords
+	if first {
 		if c.last == nil {
 			c.last = map[string]*group{}
 		}
 		before, g = g, &group{stored: make(chan struct{})}
 		c.last[subject] = g
 	}
-	g.records, g.bytes = append(g.records, records...), g.bytes+size
+	g.records = append(g.records, records...)
+	g.bytes = g.bytes + size
 	return g, before, first
 }

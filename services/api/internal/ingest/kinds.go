@@ -100,7 +100,8 @@ func chainKind(name, field string, parse func([]byte) (parsed, error), wrap func
 		parse:   func(_ *catalog.Catalog, raw []byte) (parsed, error) { return parse(raw) },
 		unknown: "is not a known chain; add it with PUT /v1/ingest/blockchains/{gid}",
 		find: func(c *catalog.Catalog, gid string) (owner, bool) {
-			if chain := c.Chain(gid); chain != nil {
+			chain := c.Chain(gid)
+			if chain != nil {
 				return owner{broker.PrefixIngestChain + chain.GID, chain.Family}, true
 			}
 			return owner{}, false

@@ -64,7 +64,8 @@ func (a *API) Watch(ctx context.Context, log *slog.Logger) {
 			case before != nil:
 				a.pause.Store(nil)
 			}
-			if refusing := before != nil && (before.reason == backlogged || time.Since(before.since) > shortPause); refusing && !logged {
+			refusing := before != nil && (before.reason == backlogged || time.Since(before.since) > shortPause)
+			if refusing && !logged {
 				log.Warn("paused ingest", "reason", before.reason)
 				logged = true
 			} else if logged && reason == "" {
@@ -84,7 +85,8 @@ func (a *API) pressure(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if a.room.Reset(storage, maxStorageShare); storage.Above(maxStorageShare) {
+	a.room.Reset(storage, maxStorageShare)
+	if storage.Above(maxStorageShare) {
 		return nearlyFull, nil
 	}
 	waiting, err := a.Broker.Info(ctx, broker.StreamIngest)

@@ -57,11 +57,13 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 	messages := make([]broker.Message, len(batches))
 	for i, b := range batches {
 		body := k.pack(b.records)
-		if small, ok := body.(*chainbellv1.ChainRecords); ok && len(batches) == 1 && len(b.records) <= combineRecords && b.bytes <= combineBytes {
+		small, ok := body.(*chainbellv1.ChainRecords)
+		if ok && len(batches) == 1 && len(b.records) <= combineRecords && b.bytes <= combineBytes {
 			return a.combiner.publish(ctx, a.Broker, b.subject, small.GetRecords(), trace)
 		}
 		if header == nil && trace.Parent != "" {
-			if header = (nats.Header{"traceparent": {trace.Parent}}); trace.State != "" {
+			header = (nats.Header{"traceparent": {trace.Parent}})
+			if trace.State != "" {
 				header["tracestate"] = []string{trace.State}
 			}
 		}
@@ -73,7 +75,8 @@ func (a *API) store(ctx context.Context, k *kind, batches []batch, trace telemet
 // read cuts a body into records, and checks them.
 func (a *API) read(ctx context.Context, k *kind, body []byte, warnings *problem.Warnings) ([][]byte, []batch, error) {
 	// A body of one line is nearly always one record, and then needs no pass of its own to cut it.
-	if line := bytes.Trim(body, " \t\r\n"); len(line) <= siftAbove && bytes.HasPrefix(line, []byte("{")) && !bytes.Contains(line, []byte("\n")) {
+	line := bytes.Trim(body, " \t\r\n")
+	if len(line) <= siftAbove && bytes.HasPrefix(line, []byte("{")) && !bytes.Contains(line, []byte("\n")) {
 		records := [][]byte{line}
 		batches, err := a.check(ctx, k, records, false, warnings)
 		if _, isInvalid := errors.AsType[*record.Error](err); !isInvalid {

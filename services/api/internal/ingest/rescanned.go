@@ -57,7 +57,8 @@ func (a *API) PublishRescanned(ctx context.Context, body []byte, r *catalog.Resc
 }
 
 func (a *API) checkRescanned(tx *record.Transaction, r *catalog.Rescan) error {
-	if chain := a.Catalog.Chain(tx.ChainGID); chain == nil || chain.GID != r.ChainGID {
+	chain := a.Catalog.Chain(tx.ChainGID)
+	if chain == nil || chain.GID != r.ChainGID {
 		return record.Invalid("item.chain_gid", "must be the rescan's chain, %s", r.ChainGID)
 	}
 	if tx.Block.Hash == "" {

@@ -51,7 +51,8 @@ func Tip(ctx context.Context, b *broker.Broker, gid string) (*model.Tip, error) 
 		FinalizedHeight: status.FinalizedHeight, LowestMissingHeight: status.LowestMissingHeight,
 		ConfirmedHeight: status.ConfirmedHeight, Coverage: ShowCoverage(status),
 	}
-	if madeAt := chainstatus.BlockTime(status); !madeAt.IsZero() {
+	madeAt := chainstatus.BlockTime(status)
+	if !madeAt.IsZero() {
 		tip.BlockTime = &madeAt
 	}
 	return tip, nil

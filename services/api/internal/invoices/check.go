@@ -37,7 +37,8 @@ func (a *API) check(call *rest.Call, in model.InvoiceInput) (state ledger.Invoic
 	}
 	chain, err := a.chainOf(invoice.AssetGID)
 	faults.Check("asset_gid", err)
-	switch hasAddress := strings.TrimSpace(in.Address) != ""; {
+	hasAddress := strings.TrimSpace(in.Address) != ""
+	switch {
 	case hasAddress && invoice.XpubID != nil:
 		faults.Add("address", "can't be given with xpub_id")
 	case !hasAddress && invoice.XpubID == nil:
@@ -47,7 +48,8 @@ func (a *API) check(call *rest.Call, in model.InvoiceInput) (state ledger.Invoic
 		state.Label, err = a.labelOf(call.ProjectID, chain, invoice.Address)
 		faults.Check("address", err)
 	case invoice.XpubID != nil:
-		if key := a.Catalog.Xpubs.Get(*invoice.XpubID); key == nil || key.ProjectID != call.ProjectID {
+		key := a.Catalog.Xpubs.Get(*invoice.XpubID)
+		if key == nil || key.ProjectID != call.ProjectID {
 			return state, problem.NotFound("extended key")
 		}
 	}
@@ -62,7 +64,8 @@ func (a *API) check(call *rest.Call, in model.InvoiceInput) (state ledger.Invoic
 	case invoice.ExpiresAt.Year() > lastYear:
 		faults.Add("expires_at", "must be in the year %d or before", lastYear)
 	}
-	switch kind := in.Metadata.Kind(); {
+	kind := in.Metadata.Kind()
+	switch {
 	case len(in.Metadata) > maxMetadata:
 		faults.Add("metadata", "is %d bytes, past the limit of 16 KiB", len(in.Metadata))
 	case len(in.Metadata) > 0 && kind != '{' && kind != 'n':
@@ -106,7 +109,8 @@ func (a *API) labelOf(projectID string, chain *catalog.Blockchain, form string) 
 }
 
 func checkMemo(memo, assetGID string) error {
-	switch room := family.MemoRoom(assetGID); {
+	room := family.MemoRoom(assetGID)
+	switch {
 	case memo == "":
 	case room == 0:
 		return errors.New("can't be used, since this asset's transfers carry none; give the invoice an address of its own, as xpub_id does")

@@ -104,7 +104,8 @@ func (s TransactionState) appendTo(out []byte) (_ []byte, err error) {
 	}
 	// Few records name any of these, so few are read again.
 	if slices.ContainsFunc(append(ours, `\u`), func(name string) bool { return bytes.Contains(item, []byte(name)) }) {
-		if item, err = withoutMembers(item, ours...); err != nil {
+		item, err = withoutMembers(item, ours...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +161,8 @@ func (p TransactionPage) verbatim(meta any) (out []byte, err error) {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if out, err = item.appendTo(out); err != nil {
+		out, err = item.appendTo(out)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,9 +26,11 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQue
 	}
 	switch q.Kind {
 	case "event":
-		filter.Kind, err = history.KindOutbound, call.Require(readEvents)
+		filter.Kind = history.KindOutbound
+		err = call.Require(readEvents)
 	case "any":
-		filter.Kind, err = history.KindAny, call.Require(readEvents)
+		filter.Kind = history.KindAny
+		err = call.Require(readEvents)
 	}
 	if err != nil {
 		return answer, err
@@ -47,7 +49,8 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (model.Noti
 		return model.NotificationItem{}, err
 	}
 	var version string
-	if channel := a.Catalog.Channels.Get(n.ChannelID); channel != nil {
+	channel := a.Catalog.Channels.Get(n.ChannelID)
+	if channel != nil {
 		version = channel.PayloadVersion
 	}
 	return model.NotificationItem{Item: model.NotificationDetail{

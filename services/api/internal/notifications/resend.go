@@ -64,7 +64,8 @@ func (a *API) resender(call *rest.Call, channelID string) *resender {
 }
 
 func (r *resender) checkChannel() error {
-	switch channel := r.Catalog.Channels.Get(r.channelID); {
+	channel := r.Catalog.Channels.Get(r.channelID)
+	switch {
 	case channel.Gone():
 		return problem.Conflict("Its channel or endpoint was deleted.")
 	case !channel.Active():
@@ -107,7 +108,8 @@ func (r *resender) prepare(ctx context.Context, rows ...history.Notification) er
 	unfinished := func(n history.Notification) bool {
 		return n.Status == history.StatusPending || n.Status == history.StatusFailed
 	}
-	if i := slices.IndexFunc(rows, unfinished); i >= 0 && !r.marked {
+	i := slices.IndexFunc(rows, unfinished)
+	if i >= 0 && !r.marked {
 		if err := r.mark(ctx, rows[i].CreatedAt); err != nil {
 			return err
 		}

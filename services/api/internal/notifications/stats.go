@@ -20,7 +20,8 @@ func (a *API) stats(ctx context.Context, call *rest.Call, q model.StatsQuery) (a
 	until := cmp.Or(q.Until, call.Now)
 	since := cmp.Or(q.Since, until.Add(-24*time.Hour).Truncate(time.Minute).Add(time.Minute))
 	step := cmp.Or(time.Duration(q.Step)*time.Second, time.Hour)
-	switch span := until.Sub(since); {
+	span := until.Sub(since)
+	switch {
 	case span <= 0:
 		return answer, problem.Invalid("since", "must be before until")
 	case span/step > maxBuckets:
@@ -42,7 +43,8 @@ func (a *API) stats(ctx context.Context, call *rest.Call, q model.StatsQuery) (a
 			ChannelID: id, IsOutbound: endpoint != nil && endpoint.Outbound, Backlog: model.Backlog(backlog.Channels[id]),
 		})
 	}
-	if stats.Replays, err = a.replaysUnderWay(ctx, call); err != nil {
+	stats.Replays, err = a.replaysUnderWay(ctx, call)
+	if err != nil {
 		return answer, err
 	}
 	stats.Tips, err = a.tips(ctx)

@@ -65,7 +65,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.PayoutInput)
 		return answer, err
 	}
 	var warnings problem.Warnings
-	if from := payout.FromAddress; from != nil {
+	from := payout.FromAddress
+	if from != nil {
 		if _, isTracked := a.Catalog.Addresses.Matching(call.ProjectID, *from); !isTracked {
 			warnings.Add("from_address", "is not tracked, so neither the payout nor a rival may ever be seen")
 		}

@@ -38,7 +38,8 @@ type Grant struct {
 // Principal is the visitor. It is nil once the grant has expired, or its maker could no longer make it.
 func (g *Grant) Principal(c *catalog.Catalog, now time.Time) *auth.Principal {
 	var maker *auth.Principal
-	if key := c.Keys.Get(g.KeyHash); key != nil && (key.ExpiresAt.IsZero() || now.Before(key.ExpiresAt)) {
+	key := c.Keys.Get(g.KeyHash)
+	if key != nil && (key.ExpiresAt.IsZero() || now.Before(key.ExpiresAt)) {
 		maker = auth.ForKey(key)
 	} else if member := c.Members.Get(g.MemberID); member != nil {
 		maker = auth.ForMember(member, "")

@@ -103,7 +103,8 @@ func (p *page) answer(op *huma.Operation) string {
 	if content == nil {
 		return status
 	}
-	switch ref := content.Schema.Ref; {
+	ref := content.Schema.Ref
+	switch {
 	case strings.HasSuffix(ref, "Item"):
 		return status + ", one " + p.typeOf(p.registry.SchemaFromRef(ref).Properties["item"])
 	case strings.HasSuffix(ref, "List"):
@@ -157,7 +158,8 @@ func (p *page) typeOf(schema *huma.Schema) string {
 
 func (p *page) link(ref string) string {
 	if !p.mentioned[ref] {
-		p.mentioned[ref], p.due = true, append(p.due, ref)
+		p.mentioned[ref] = true
+		p.due = append(p.due, ref)
 	}
 	return fmt.Sprintf("[%s](#%s)", path.Base(ref), anchor(path.Base(ref)))
 }
@@ -166,7 +168,8 @@ func (p *page) link(ref string) string {
 func fieldOrder(registry huma.Registry, ref string) []string {
 	var names []string
 	for _, field := range reflect.VisibleFields(registry.TypeFromRef(ref)) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); registry.SchemaFromRef(ref).Properties[name] != nil {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if registry.SchemaFromRef(ref).Properties[name] != nil {
 			names = append(names, name)
 		}
 	}

@@ -28,7 +28,8 @@ var (
 
 // AddExamples gives each of the document's operations its example: a shell command, and the body as JSON.
 func AddExamples(document *huma.OpenAPI) {
-	all, operations := examples(), byID(document)
+	all := examples()
+	operations := byID(document)
 	for _, e := range all {
 		op := operations[e.operation]
 		if op == nil {
@@ -123,7 +124,8 @@ func (e example) comments(op *huma.Operation, all []example) string {
 var makers = map[string]string{"putBlockchain": exampleChain, "createAddress": exampleAddress, "putEventType": exampleEventType}
 
 func (e example) dependsOn(op *huma.Operation, other example) bool {
-	command, made := e.command(op), makers[other.operation]
+	command := e.command(op)
+	made := makers[other.operation]
 	return slices.Contains(e.needs, other.operation) ||
 		other.variable != "" && strings.Contains(command, "${"+other.variable+":") ||
 		made != "" && strings.Contains(command, made)

@@ -21,7 +21,8 @@ func Events() []byte {
 		p.printf("\n## %s\n\n%s `entityType` is `%s`, and `entityId` is `<%s>`.\n\n| Field of `data` | Type | Meaning |\n|---|---|---|\n",
 			t.Name, t.Description, t.EntityType, strings.Join(t.EntityFields, ">:<"))
 		for _, field := range t.Fields {
-			name, kind := field.Name, strings.TrimPrefix(string(field.Kind), "date-")
+			name := field.Name
+			kind := strings.TrimPrefix(string(field.Kind), "date-")
 			if field.Optional {
 				name += "?"
 			}

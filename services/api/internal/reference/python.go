@@ -47,9 +47,12 @@ func Python(document *huma.OpenAPI) []byte {
 func (p *page) pythonMethod(op *huma.Operation, schemas map[string]*huma.Schema) {
 	answer, send := "None", "_call"
 	content := op.Responses[slices.Min(slices.Collect(maps.Keys(op.Responses)))].Content
-	if media := content["application/json"]; media != nil {
-		if answer = pythonType(media.Schema); strings.HasSuffix(answer, "List") {
-			answer, send = "Iterator["+pythonType(schemas[answer].Properties["items"].Items)+"]", "_list"
+	media := content["application/json"]
+	if media != nil {
+		answer = pythonType(media.Schema)
+		if strings.HasSuffix(answer, "List") {
+			answer = "Iterator[" + pythonType(schemas[answer].Properties["items"].Items) + "]"
+			send = "_list"
 		}
 	} else if len(content) > 0 {
 		answer, send = "Iterator[bytes]", "_stream"
@@ -72,12 +75,14 @@ func (p *page) pythonMethod(op *huma.Operation, schemas map[string]*huma.Schema)
 	for _, place := range []string{"path", "query", "header"} {
 		arguments += ", {" + strings.Join(given[place], ", ") + "}"
 	}
-	if body := op.RequestBody; body != nil {
+	body := op.RequestBody
+	if body != nil {
 		annotation := pythonType(body.Content["application/json"].Schema)
 		if !body.Required {
 			annotation += " | None = None"
 		}
-		positional, arguments = append(positional, "body: "+annotation), arguments+", body"
+		positional = append(positional, "body: "+annotation)
+		arguments = arguments + ", body"
 	}
 	if len(named) > 1 {
 		positional = append(positional, named...)

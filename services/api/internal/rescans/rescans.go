@@ -84,7 +84,8 @@ func (a *API) Add(ctx context.Context, r *catalog.Rescan) error {
 func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
 	r := &catalog.Rescan{Txid: address.Hash(strings.TrimSpace(in.Txid)), Status: catalog.RescanQueued}
 	var faults problem.Fields
-	if chain := a.Catalog.Chain(strings.TrimSpace(in.ChainGID)); chain != nil {
+	chain := a.Catalog.Chain(strings.TrimSpace(in.ChainGID))
+	if chain != nil {
 		r.ChainGID = chain.GID
 	} else {
 		faults.Add("chain_gid", "is not a known chain; GET /v1/blockchains lists them")
@@ -152,7 +153,8 @@ func (a *API) find(call *rest.Call) (*catalog.Rescan, error) {
 }
 
 func (a *API) answer(ctx context.Context, call *rest.Call, r *catalog.Rescan) (answer model.RescanItem, err error) {
-	if answer.Item, err = a.show(ctx, call, r); err != nil || !r.IsOpen() {
+	answer.Item, err = a.show(ctx, call, r)
+	if err != nil || !r.IsOpen() {
 		return answer, err
 	}
 	var warnings problem.Warnings
@@ -185,7 +187,8 @@ func (a *API) show(ctx context.Context, call *rest.Call, r *catalog.Rescan) (mod
 		return shown, nil
 	}
 	has, err := a.hasIndexer(ctx, r.ChainGID, call.Now)
-	if shown.Waiting = model.OrNull(r.Reason); !has {
+	shown.Waiting = model.OrNull(r.Reason)
+	if !has {
 		shown.Waiting = new(noIndexer)
 	}
 	return shown, err

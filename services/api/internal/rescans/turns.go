@@ -97,7 +97,9 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.RescanClaim) 
 		if !r.IsOpen() || r.BusyUntil.After(call.Now) {
 			return errTaken
 		}
-		r.Status, r.TurnAt, r.BusyUntil = catalog.RescanRunning, call.Now, call.Now.Add(turnLease)
+		r.Status = catalog.RescanRunning
+		r.TurnAt = call.Now
+		r.BusyUntil = call.Now.Add(turnLease)
 		r.RepeatsTurn = false
 		return nil
 	})
@@ -107,7 +109,8 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.RescanClaim) 
 	if err != nil {
 		return answer, err
 	}
-	if answer.Item = (&model.RescanTurn{ID: r.ID, ChainGID: r.ChainGID, Txid: model.OrNull(r.Txid)}); r.Txid == "" {
+	answer.Item = (&model.RescanTurn{ID: r.ID, ChainGID: r.ChainGID, Txid: model.OrNull(r.Txid)})
+	if r.Txid == "" {
 		answer.Item.FromHeight, answer.Item.ToHeight = &r.NextHeight, new(min(r.ToHeight, r.NextHeight+turnBlocks-1))
 	}
 	return answer, nil
@@ -203,14 +206,16 @@ func (a *API) endTurn(ctx context.Context, call *rest.Call, in model.RescanProgr
 
 // advance applies the end of a turn. One that starts anywhere but at the next height is a repeat, and changes nothing.
 func advance(r *catalog.Rescan, in model.RescanProgress, now time.Time) error {
-	from, next := model.Or(in.FromHeight, r.NextHeight), model.Or(in.NextHeight, r.NextHeight)
+	from := model.Or(in.FromHeight, r.NextHeight)
+	next := model.Or(in.NextHeight, r.NextHeight)
 	switch {
 	case !r.IsOpen():
 		return errOver
 	case from != r.NextHeight:
 		return catalog.ErrUnchanged
 	case r.Txid != "":
-		if next = 0; in.Waiting == "" && in.Error == "" {
+		next = 0
+		if in.Waiting == "" && in.Error == "" {
 			next = 1
 		}
 	case in.Error == "" && (in.FromHeight == nil || in.NextHeight == nil):
@@ -224,7 +229,8 @@ func advance(r *catalog.Rescan, in model.RescanProgress, now time.Time) error {
 	if next > from {
 		r.NextHeight, r.Found = next, r.Found+in.Found
 	}
-	switch r.Reason, r.BusyUntil = in.Waiting, (time.Time{}); {
+	r.Reason, r.BusyUntil = in.Waiting, (time.Time{})
+	switch {
 	case in.Error != "":
 		r.Finish(catalog.RescanFailed, in.Error, now)
 	case next > r.ToHeight:

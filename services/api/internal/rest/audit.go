@@ -65,7 +65,8 @@ func (e *endpoint) runAudited(ctx context.Context, call *Call) ([]byte, error) {
 		return e.run(ctx, call)
 	}
 	ctx = context.WithoutCancel(ctx)
-	cfg, reader := &e.router.cfg, e.changedObject()
+	cfg := &e.router.cfg
+	reader := e.changedObject()
 	log := audit.Log{Broker: cfg.Broker, Logger: cfg.Logger}
 	entry := audit.Entry{
 		ID: call.Operation.ID, Actor: call.Actor(), IP: cfg.Proxies.SourceText(call.Request), Action: e.action,
@@ -117,7 +118,8 @@ func (e *endpoint) complete(ctx context.Context, call *Call, entry *audit.Entry,
 		entry.Before = audit.JSON(call.Change.Before)
 	}
 	// A secret stands beside an answer's item, or in an answer that has none.
-	switch reader := e.changedObject(); {
+	reader := e.changedObject()
+	switch {
 	case call.Change.After != nil:
 		entry.After = audit.JSON(call.Change.After)
 	case e.item != nil:

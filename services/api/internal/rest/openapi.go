@@ -87,7 +87,8 @@ func (e *endpoint) describe(tag string, answer reflect.Type) {
 	}
 	text := &huma.Schema{Type: huma.TypeString}
 	for segment := range strings.SplitSeq(e.path, "/") {
-		if name := strings.Trim(segment, "{}"); name != segment {
+		name := strings.Trim(segment, "{}")
+		if name != segment {
 			e.operation.Parameters = append(e.operation.Parameters,
 				&huma.Param{Name: name, In: "path", Required: true, Description: pathParameters[name], Schema: text})
 		}

@@ -57,7 +57,8 @@ func Page[Row, Item any](rows []Row, paging model.Paging, place func(Row) Positi
 	}
 	items := make([]Item, len(rows))
 	for i, row := range rows {
-		if items[i], err = show(row); err != nil {
+		items[i], err = show(row)
+		if err != nil {
 			return model.List[Item]{}, err
 		}
 	}

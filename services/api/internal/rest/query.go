@@ -27,7 +27,8 @@ type parameter struct {
 func (s *schemas) queryOf(t reflect.Type) query {
 	var q query
 	for _, field := range reflect.VisibleFields(t) {
-		if name := field.Tag.Get("query"); name != "" {
+		name := field.Tag.Get("query")
+		if name != "" {
 			q = append(q, parameter{name, field.Index, huma.SchemaFromField(s.registry, field, "")})
 		}
 	}
@@ -59,7 +60,8 @@ func (q query) bind(call *Call, into any) error {
 		case *string:
 			*field = text
 		case *int:
-			if *field, err = strconv.Atoi(text); err == nil {
+			*field, err = strconv.Atoi(text)
+			if err == nil {
 				value = *field
 			}
 		case *time.Time:

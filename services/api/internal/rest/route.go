@@ -99,7 +99,8 @@ func HandleSecret[In, Out any](g Group, route Route, handler Handler[In, Out], c
 
 // HandlePatch adds a PATCH of the Item in Out, whose settable part is In. The rest of the Item is read-only.
 func HandlePatch[In, Out any](g Group, route Route, handler Handler[Patch[In], Out]) {
-	schemas, settable := g.router.schemas, reflect.TypeFor[In]()
+	schemas := g.router.schemas
+	settable := reflect.TypeFor[In]()
 	readOnly := schemas.onlyIn(itemType(reflect.TypeFor[Out]()), settable)
 	e := add(g, route, func(ctx context.Context, call *Call) (answer Out, err error) {
 		patch, err := newPatch[In](call, readOnly)
@@ -125,7 +126,8 @@ func handle[In, Out any](g Group, route Route, handler Handler[In, Out]) *endpoi
 		}
 		return handler(ctx, call, in)
 	})
-	schemas, input := g.router.schemas, reflect.TypeFor[In]()
+	schemas := g.router.schemas
+	input := reflect.TypeFor[In]()
 	if !e.hasBody() {
 		query := schemas.queryOf(input)
 		e.operation.Parameters = append(e.operation.Parameters, query.parameters()...)

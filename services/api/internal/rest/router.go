@@ -113,7 +113,8 @@ func (m methods) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if method == http.MethodHead {
 		method = http.MethodGet
 	}
-	if handler := m[method]; handler != nil {
+	handler := m[method]
+	if handler != nil {
 		handler.ServeHTTP(w, req)
 		return
 	}
@@ -167,11 +168,13 @@ func (g Group) add(route Route, answer reflect.Type, run func(context.Context, *
 	if answer == reflect.TypeFor[None]() {
 		e.Status, answer = http.StatusNoContent, nil
 	}
-	e.Status, e.MaxBody = cmp.Or(e.Status, http.StatusOK), cmp.Or(e.MaxBody, record.MaxRecordBytes)
+	e.Status = cmp.Or(e.Status, http.StatusOK)
+	e.MaxBody = cmp.Or(e.MaxBody, record.MaxRecordBytes)
 	for class := range e.labels {
 		e.labels[class] = telemetry.Labels("route", method+" "+e.path, "status", strconv.Itoa(class)+"xx")
 	}
-	e.action, e.isList = e.auditAction(), hasField(answer, "Items")
+	e.action = e.auditAction()
+	e.isList = hasField(answer, "Items")
 	e.describe(g.tag, answer)
 
 	if r.paths[e.path] == nil {
@@ -179,7 +182,8 @@ func (g Group) add(route Route, answer reflect.Type, run func(context.Context, *
 		r.mux.Handle(e.path, r.paths[e.path])
 	}
 	r.paths[e.path][method] = e
-	e.item, r.endpoints = itemType(answer), append(r.endpoints, e)
+	e.item = itemType(answer)
+	r.endpoints = append(r.endpoints, e)
 	r.linkObjects()
 	return e
 }

@@ -69,7 +69,8 @@ func write(w http.ResponseWriter, status int, body []byte) {
 
 func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []byte, err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			e.router.cfg.Logger.Error("a request panicked", "route", e.Pattern, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
 			err = problem.New(http.StatusInternalServerError, "Chainbell hit a bug. The operator's log has the details.")
 		}
@@ -92,7 +93,8 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 		}
 		loan := budget.Loan()
 		defer loan.Return()
-		if call.Body, err = readBody(req, e.MaxBody, &loan); err != nil {
+		call.Body, err = readBody(req, e.MaxBody, &loan)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +111,8 @@ func (e *endpoint) answer(w http.ResponseWriter, req *http.Request) (answer []by
 		// A change of several steps is finished even if the caller hangs up. Each step has its own time limit.
 		ctx = context.WithoutCancel(ctx)
 	}
-	if key := req.Header.Get(idempotencyHeader); key != "" && e.takesIdempotencyKey() {
+	key := req.Header.Get(idempotencyHeader)
+	if key != "" && e.takesIdempotencyKey() {
 		return e.runOnce(context.WithoutCancel(ctx), w, call, key)
 	}
 	return e.runIfMatch(ctx, call, idempotency.NewOperation(call.Now))
@@ -125,7 +128,8 @@ func (e *endpoint) admit(req *http.Request) (*auth.Principal, error) {
 	if principal == nil {
 		var err error
 		keys := auth.Keys{Catalog: cfg.Catalog, Now: cfg.Now}
-		if principal, err = keys.Authenticate(req.Context(), req.Header.Get(auth.Header), cfg.Proxies.Source(req)); err != nil {
+		principal, err = keys.Authenticate(req.Context(), req.Header.Get(auth.Header), cfg.Proxies.Source(req))
+		if err != nil {
 			return nil, err
 		}
 		if err := e.router.limiter.Allow(principal.Key, cfg.Now()); err != nil {
@@ -151,7 +155,8 @@ func (e *endpoint) catchUp(ctx context.Context, principal *auth.Principal) error
 		return nil
 	}
 	// A member's project is the member's choice, so it is checked here for every route.
-	if project := c.Projects.Get(principal.ProjectID); project == nil || project.WorkspaceID != principal.WorkspaceID {
+	project := c.Projects.Get(principal.ProjectID)
+	if project == nil || project.WorkspaceID != principal.WorkspaceID {
 		return problem.NotFound("project")
 	}
 	return nil

@@ -18,7 +18,8 @@ type stream struct {
 }
 
 func (s stream) Write(data []byte) (int, error) {
-	if header := s.w.Header(); !hasStreamed(s.w) {
+	header := s.w.Header()
+	if !hasStreamed(s.w) {
 		header.Set(dispositionHeader, `attachment; filename="`+s.filename+`"`)
 		header.Set("Content-Type", s.mediaType+"; charset=utf-8")
 		header.Set("Cache-Control", "no-store")

@@ -21,7 +21,8 @@ var entryKinds = []string{"fee", "internal_transfer", "native_transfer", "nft_tr
 
 // checkFilter names the parts of a filter that can never match.
 func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
-	f, admission := &s.Filter, a.Catalog.Admission()
+	f := &s.Filter
+	admission := a.Catalog.Admission()
 	for i, gid := range f.ChainGIDs {
 		if !record.IsChainGID(gid) {
 			fault(fmt.Sprintf("filter.chain_gids[%d]", i), "must be a CAIP-2 chain id, such as eip155:1")
@@ -37,7 +38,8 @@ func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
 			fault(fmt.Sprintf("filter.addresses[%d]", i), "%v", err)
 		}
 	}
-	chains, assets := formsOf(f.ChainGIDs, address.Chain), formsOf(f.AssetGIDs, address.Asset)
+	chains := formsOf(f.ChainGIDs, address.Chain)
+	assets := formsOf(f.AssetGIDs, address.Asset)
 	eachAsset(f, func(field, gid string) {
 		switch err := address.CheckAsset(gid); {
 		case !record.IsAssetGID(gid):
@@ -55,7 +57,8 @@ func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
 	}
 	listed := map[string]bool{}
 	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
-		if least := f.MinAmounts[gid]; least == "" || len(least) > 256 || strings.Trim(least, "0123456789") != "" {
+		least := f.MinAmounts[gid]
+		if least == "" || len(least) > 256 || strings.Trim(least, "0123456789") != "" {
 			fault(minAmountField(gid), "must be a whole number of base units in a string")
 		} else if listed[address.Asset(gid)] {
 			fault(minAmountField(gid), "is listed twice, in two spellings")
@@ -68,7 +71,8 @@ func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
 func checkTrigger(s *catalog.Subscription, fault complain) {
 	rest := s.Filter
 	rest.EventTypes = nil
-	switch isEvent := s.Trigger.Kind == catalog.TriggerEvent; {
+	isEvent := s.Trigger.Kind == catalog.TriggerEvent
+	switch {
 	case !isEvent && len(s.Filter.EventTypes) > 0:
 		fault("filter.event_types", "is only for the event trigger")
 	case isEvent && !isEmpty(rest):

@@ -52,7 +52,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.Subscription
 	if err := a.configure(s, in); err != nil {
 		return item{}, err
 	}
-	if limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject); a.Catalog.Subscriptions.Count(call.ProjectID) >= limit && a.Catalog.Subscriptions.Get(s.ID) == nil {
+	limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject)
+	if a.Catalog.Subscriptions.Count(call.ProjectID) >= limit && a.Catalog.Subscriptions.Get(s.ID) == nil {
 		return item{}, problem.Conflict("The project has reached its limit of %d subscriptions. Delete one, or ask the operator to raise --max-subscriptions.", limit)
 	}
 	// If it exists, an earlier run of this operation made it from the same input.
@@ -122,7 +123,9 @@ func (a *API) find(call *rest.Call) (*catalog.Subscription, error) {
 }
 
 func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) error {
-	s.Name, s.ChannelID, s.Enabled = in.Name, in.ChannelID, model.Or(in.Enabled, true)
+	s.Name = in.Name
+	s.ChannelID = in.ChannelID
+	s.Enabled = model.Or(in.Enabled, true)
 	s.SetTrigger(catalog.Trigger{Kind: in.Trigger.Kind, AfterBlocks: uint64(model.Or(in.Trigger.AfterBlocks, 0))}, s.UpdatedAt)
 
 	var faults problem.Fields
@@ -130,7 +133,8 @@ func (a *API) configure(s *catalog.Subscription, in model.SubscriptionInput) err
 		faults.Add("trigger.after_blocks", "is only for the block trigger")
 	}
 	// An earlier release may have stored a mistake, which must not keep the rest of the subscription from being changed.
-	if filter := catalog.Filter(in.Filter); !reflect.DeepEqual(filter, s.Filter) {
+	filter := catalog.Filter(in.Filter)
+	if !reflect.DeepEqual(filter, s.Filter) {
 		for i, given := range filter.Addresses {
 			filter.Addresses[i] = address.Bare(given)
 		}

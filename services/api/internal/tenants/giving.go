@@ -33,7 +33,8 @@ func choosePermissions(asked, known []string, faults *problem.Fields) (chosen []
 
 // mayGiveRole guards an invitation, a change of role and a reset: the caller could use each to sign in as that member.
 func mayGiveRole(call *rest.Call, role string) error {
-	if lacking := call.LacksToGive(auth.PermissionsOf(role)); len(lacking) > 0 {
+	lacking := call.LacksToGive(auth.PermissionsOf(role))
+	if len(lacking) > 0 {
 		return problem.Forbidden("The role %s can do more than the caller, who lacks %s.", role, strings.Join(lacking, ", "))
 	}
 	return nil
@@ -57,10 +58,12 @@ func mayIssue(call *rest.Call, key model.Key) error {
 	if key.Type != string(catalog.KeyManagement) {
 		return nil
 	}
-	if lacking := call.LacksToGive(key.Permissions); len(lacking) > 0 {
+	lacking := call.LacksToGive(key.Permissions)
+	if len(lacking) > 0 {
 		return problem.Forbidden("A management key can't be given %s by a caller who lacks it.", lacking[0])
 	}
-	switch maker := call.Key; {
+	maker := call.Key
+	switch {
 	case maker == nil:
 	case !maker.ExpiresAt.IsZero() && (key.ExpiresAt == nil || key.ExpiresAt.After(maker.ExpiresAt)):
 		return problem.Forbidden("A management key can't outlast the key that issues it, which expires at %s.", maker.ExpiresAt.Format(time.RFC3339))

@@ -55,7 +55,8 @@ func (k keyring) create(ctx context.Context, call *rest.Call, in model.KeyInput)
 		return answer, err
 	}
 	// An earlier run of this operation may have stored a key whose text nobody has seen, or can recover.
-	if unseen := k.find(key.Owner(), key.ID); unseen != nil {
+	unseen := k.find(key.Owner(), key.ID)
+	if unseen != nil {
 		if err := k.catalog.Keys.Delete(ctx, unseen.Hash); err != nil {
 			return answer, err
 		}
@@ -69,7 +70,8 @@ func restrict(key *catalog.Key, in model.KeyInput, call *rest.Call) error {
 	if len(in.Permissions) > 0 || key.Type != catalog.KeyRPC {
 		key.Permissions = choosePermissions(in.Permissions, key.Permissions, &faults)
 	}
-	if key.ExpiresAt = in.ExpiresAt.UTC(); !key.ExpiresAt.IsZero() && (!key.ExpiresAt.After(call.Now) || key.ExpiresAt.Year() > 9999) {
+	key.ExpiresAt = in.ExpiresAt.UTC()
+	if !key.ExpiresAt.IsZero() && (!key.ExpiresAt.After(call.Now) || key.ExpiresAt.Year() > 9999) {
 		faults.Add("expires_at", "must be in the future, and before the year 10000")
 	}
 	for i, text := range in.AllowedCIDRs {

@@ -129,7 +129,8 @@ func (a *API) patchMember(ctx context.Context, call *rest.Call, patch rest.Patch
 		err = problem.Invalid("email", "can't be changed; remove this member and invite the other address")
 	case in.Role == member.Role:
 	case in.Role == auth.RoleAdmin:
-		if err = mayGiveRole(call, in.Role); err == nil {
+		err = mayGiveRole(call, in.Role)
+		if err == nil {
 			member, err = a.setRole(ctx, member, in.Role)
 		}
 	default:
@@ -197,7 +198,8 @@ func (a *API) member(call *rest.Call) (*catalog.Member, error) {
 func showMember(m *catalog.Member) model.Member {
 	shown := model.Member{ID: m.ID, Email: m.Email, Role: m.Role, Status: "active", CreatedAt: m.CreatedAt}
 	if m.InvitationHash != "" {
-		shown.Status, shown.InvitationExpiresAt = "invited", model.TimeOrNull(m.InvitationExpiresAt)
+		shown.Status = "invited"
+		shown.InvitationExpiresAt = model.TimeOrNull(m.InvitationExpiresAt)
 	}
 	return shown
 }

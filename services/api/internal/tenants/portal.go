@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
@@ -33,10 +32,14 @@ func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.Po
 	if err := faults.Err(); err != nil {
 		return answer, err
 	}
-	if key := call.Key; key == nil {
+	key := call.Key
+	if key == nil {
 		grant.MemberID = call.Member.ID
-	} else if grant.KeyHash = key.Hash; !key.ExpiresAt.IsZero() {
-		grant.ExpiresAt = slices.MinFunc([]time.Time{grant.ExpiresAt, key.ExpiresAt}, time.Time.Compare)
+	} else {
+		grant.KeyHash = key.Hash
+		if !key.ExpiresAt.IsZero() && key.ExpiresAt.Before(grant.ExpiresAt) {
+			grant.ExpiresAt = key.ExpiresAt
+		}
 	}
 	token, err := portal.Links{Broker: a.Broker}.Create(ctx, grant)
 	answer.Item = model.PortalLink{URL: a.origin(call) + portal.Path + token, ProjectID: project.ID, Permissions: grant.Permissions, ExpiresAt: grant.ExpiresAt}

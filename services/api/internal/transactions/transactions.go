@@ -145,7 +145,8 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 		ProjectID: projectID, Txid: address.Hash(q.Txid), State: history.State(q.State), Direction: q.Direction, Since: q.Since, Until: q.Until,
 	}
 	var faults problem.Fields
-	switch chain := a.Catalog.Chain(q.ChainGID); {
+	chain := a.Catalog.Chain(q.ChainGID)
+	switch {
 	case chain != nil:
 		f.ChainGIDs = []string{chain.GID}
 	case q.ChainGID == "":
@@ -162,7 +163,8 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 		f.Addresses = address.Spellings(q.Address)
 	}
 	if q.AssetGID != "" {
-		if f.AssetGID = address.Asset(q.AssetGID); !record.IsAssetGID(q.AssetGID) {
+		f.AssetGID = address.Asset(q.AssetGID)
+		if !record.IsAssetGID(q.AssetGID) {
 			faults.Add("asset_gid", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 		}
 	}
@@ -206,7 +208,8 @@ func (a *API) view(projectID string, stored history.Transaction) (view model.Tra
 		own[i] = record.Own{Index: place, Label: tracked.Label}
 	}
 	reference := record.Blockchain{GID: stored.ChainGID}
-	if chain := a.Catalog.Chain(stored.ChainGID); chain != nil {
+	chain := a.Catalog.Chain(stored.ChainGID)
+	if chain != nil {
 		reference = chain.Reference()
 	}
 	view.Item = model.TransactionState{State: string(stored.State), Depth: stored.Depth, ReplacedBy: stored.ReplacedBy}

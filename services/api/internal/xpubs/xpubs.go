@@ -98,7 +98,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (
 
 // checkStep refuses more addresses than one request has the time to derive.
 func checkStep(field string, more int, account *xpub.Account) error {
-	if most := min(maxStep, maxDerivations/account.Keys()); more > most {
+	most := min(maxStep, maxDerivations/account.Keys())
+	if more > most {
 		return problem.Invalid(field, "may add up to %d addresses at a time for this key; raise it in steps", most)
 	}
 	return nil

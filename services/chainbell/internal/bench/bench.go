@@ -60,11 +60,13 @@ func run(ctx context.Context, o options, progress io.Writer) (result *report, er
 		endpoints = append(endpoints, endpoint{kind: counting})
 	}
 	if o.floodFile != "" {
-		if b.floodBody, err = readFlood(o.floodFile); err != nil {
+		b.floodBody, err = readFlood(o.floodFile)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if b.receiver, err = listen(o.receiverListen, endpoints); err != nil {
+	b.receiver, err = listen(o.receiverListen, endpoints)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, b.cleanUp(ctx)) }()
@@ -90,7 +92,8 @@ func run(ctx context.Context, o options, progress io.Writer) (result *report, er
 		result.PeakMB = b.serve.peakResident() / 1e6
 	}
 	if o.restart {
-		if result.AddP99Milliseconds, err = b.timeAdding(ctx); err != nil {
+		result.AddP99Milliseconds, err = b.timeAdding(ctx)
+		if err != nil {
 			return nil, err
 		}
 		b.serve.stop()
@@ -108,13 +111,16 @@ func (b *bench) connect(ctx context.Context) (err error) {
 		return nil
 	}
 	if b.apiURL == "" {
-		if b.serve, err = newServe(b.binary, b.serveArgs); err != nil {
+		b.serve, err = newServe(b.binary, b.serveArgs)
+		if err != nil {
 			return err
 		}
 		if err := b.serve.start(ctx, b.client); err != nil {
 			return err
 		}
-		b.apiURL, b.opsURL, b.credentials = b.serve.apiURL, b.serve.opsURL, b.serve.data().CredentialsPath()
+		b.apiURL = b.serve.apiURL
+		b.opsURL = b.serve.opsURL
+		b.credentials = b.serve.data().CredentialsPath()
 		fmt.Fprintf(b.progress, "started serve; its metrics and profiles are at %s\n", b.opsURL)
 	}
 	target := &chainbell{client: b.client, url: b.apiURL, trigger: `{"kind":"block","after_blocks":0}`}
@@ -147,7 +153,8 @@ func (b *bench) addressOf(sequence int) int {
 
 func (b *bench) setUp(ctx context.Context) (err error) {
 	endpoints := b.receiver.endpoints
-	if b.height, err = b.system.begin(ctx, len(endpoints)); err != nil {
+	b.height, err = b.system.begin(ctx, len(endpoints))
+	if err != nil {
 		return err
 	}
 	var made atomic.Int64
@@ -205,8 +212,10 @@ func (b *bench) await(ctx context.Context, what string, count int, counter *atom
 		defer b.every(func() string { return fmt.Sprintf("%s: %d of %d", what, counter.Load(), count) })()
 	}
 	for last, movedAt := int64(0), time.Now(); counter.Load() < int64(count); {
-		if now := counter.Load(); now != last {
-			last, movedAt = now, time.Now()
+		now := counter.Load()
+		if now != last {
+			last = now
+			movedAt = time.Now()
 		} else if time.Since(movedAt) > patience {
 			return fmt.Errorf("%s: %d of %d, and %w", what, now, count, errStalled)
 		}

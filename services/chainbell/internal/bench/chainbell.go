@@ -49,13 +49,15 @@ func (c *chainbell) api(ctx context.Context, key, method, path, body string) (an
 }
 
 func (c *chainbell) begin(ctx context.Context, endpoints int) (firstHeight int, err error) {
-	c.ingest, c.projects = jsonHeader("X-Api-Key", c.credentials.IngestKey), make([]project, endpoints)
+	c.ingest = jsonHeader("X-Api-Key", c.credentials.IngestKey)
+	c.projects = make([]project, endpoints)
 	chain := fmt.Sprintf(`{"name":"bench","short_name":"bench","family":"evm","confirmation":{"after_blocks":%d}}`, confirmations)
 	if _, err := c.api(ctx, c.credentials.IngestKey, http.MethodPut, "/ingest/blockchains/"+chainGID, chain); err != nil {
 		return 0, err
 	}
 	tip, err := c.api(ctx, c.credentials.IngestKey, http.MethodGet, "/ingest/heads/"+chainGID, "")
-	if refusal := (statusError{}); errors.As(err, &refusal) && refusal.status == http.StatusNotFound {
+	refusal := (statusError{})
+	if errors.As(err, &refusal) && refusal.status == http.StatusNotFound {
 		err = nil
 	}
 	return tip.Item.BlockHeight + 1, err

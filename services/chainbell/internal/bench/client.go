@@ -51,7 +51,8 @@ func (c *client) call(ctx context.Context, method, url string, header http.Heade
 		}
 		answer, err := io.ReadAll(res.Body)
 		res.Body.Close()
-		switch busy := res.StatusCode == http.StatusTooManyRequests || res.StatusCode == http.StatusServiceUnavailable; {
+		busy := res.StatusCode == http.StatusTooManyRequests || res.StatusCode == http.StatusServiceUnavailable
+		switch {
 		case err != nil:
 			return fmt.Errorf("%s %s: %w", method, req.URL.Path, err)
 		case busy && time.Since(began) < patience:

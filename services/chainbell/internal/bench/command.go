@@ -48,7 +48,9 @@ projects that it makes and then deletes; that installation must allow http:// de
 				return fmt.Errorf("unexpected %q; flags of serve go after --", args[0])
 			}
 			o.serveArgs, o.addresses = args, max(o.addresses, o.channels)
-			o.apiURL, o.opsURL, o.outpostURL = strings.TrimRight(o.apiURL, "/"), strings.TrimRight(o.opsURL, "/"), strings.TrimRight(o.outpostURL, "/")
+			o.apiURL = strings.TrimRight(o.apiURL, "/")
+			o.opsURL = strings.TrimRight(o.opsURL, "/")
+			o.outpostURL = strings.TrimRight(o.outpostURL, "/")
 			o.neighbourSize = cmp.Or(o.neighbourSize, neighbours[o.neighbour].size)
 			if err := o.check(); err != nil {
 				return err
@@ -105,7 +107,8 @@ func (o *options) check() error {
 			return fmt.Errorf("--%s must be from %d to %d", n.flag, n.low, n.high)
 		}
 	}
-	switch own := o.apiURL == "" && o.outpostURL == ""; {
+	own := o.apiURL == "" && o.outpostURL == ""
+	switch {
 	case o.apiURL != "" && o.outpostURL != "":
 		return errors.New("give --api-url or --outpost-url, not both")
 	case (o.apiURL == "") != (o.credentials == ""):

@@ -59,7 +59,9 @@ func (b *bench) flood(ctx context.Context, published <-chan struct{}) (int64, er
 
 // beside starts the flood and the neighbour for a run. Its result waits for both, once the run's deliveries have come.
 func (b *bench) beside(ctx context.Context, r *runReport) (wait func() error) {
-	over, began, errs := make(chan struct{}), time.Now(), make(chan error, 2)
+	over := make(chan struct{})
+	began := time.Now()
+	errs := make(chan error, 2)
 	go func() { errs <- b.step(ctx, neighbours[b.neighbour].during) }()
 	go func() {
 		if b.floodBody == nil {

@@ -57,7 +57,8 @@ func head(height int) []byte {
 // appendRecord adds a line of about 2 KB.
 func appendRecord(out []byte, sequence, to, height int, at time.Time) []byte {
 	txid := fmt.Sprintf("%016x%016x%016x%04x%012x", rand.Uint64(), rand.Uint64(), rand.Uint64(), uint16(rand.Uint32()), sequence)
-	when, recipient := at.UTC().Format(time.RFC3339), address(to)
+	when := at.UTC().Format(time.RFC3339)
+	recipient := address(to)
 	for _, piece := range pieces {
 		switch piece {
 		case "txid":

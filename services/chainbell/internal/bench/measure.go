@@ -34,7 +34,8 @@ func (b *bench) publish(ctx context.Context, t *tally, p pace, addressOf func(in
 		if p.rate > 0 {
 			broker.Sleep(ctx, time.Until(t.began.Add(time.Duration(from)*time.Second/time.Duration(p.rate))))
 		}
-		now, body := time.Now(), (*buffer)[:0]
+		now := time.Now()
+		body := (*buffer)[:0]
 		for i := from; i < to; i++ {
 			body = appendRecord(body, t.first+i, addressOf(t.first+i), firstHeight+i/blockSize, now)
 			t.sentAt[i].Store(int64(now.Sub(t.began)))
@@ -100,7 +101,8 @@ func (b *bench) baseline(ctx context.Context) (float64, error) {
 	}
 	t := b.newTally(reused, (*chainbell)(nil).verify)
 	err := each(ctx, baselineSenders, count, func(ctx context.Context, i int, _ *[]byte) error {
-		index, body := t.endpointOf(first+i%reused), bodies[i%reused]
+		index := t.endpointOf(first + i%reused)
+		body := bodies[i%reused]
 		timestamp := strconv.FormatInt(time.Now().Unix(), 10)
 		header := jsonHeader("X-Webhook-Signature", "t="+timestamp+",v1="+sign(b.receiver.endpoints[index].secret, timestamp+".", body))
 		return b.client.call(ctx, http.MethodPost, b.receiver.urlOf(index), header, body, nil)
@@ -113,10 +115,12 @@ func (b *bench) baseline(ctx context.Context) (float64, error) {
 
 func (b *bench) measure(ctx context.Context, what string) (r runReport, err error) {
 	fmt.Fprintf(b.progress, "%s: the baseline\n", what)
-	if r.BaselinePerSecond, err = b.baseline(ctx); err != nil {
+	r.BaselinePerSecond, err = b.baseline(ctx)
+	if err != nil {
 		return r, err
 	}
-	before, pushedBack := readUsage(ctx, b.client, b.opsURL), b.client.pushedBack.Load()
+	before := readUsage(ctx, b.client, b.opsURL)
+	pushedBack := b.client.pushedBack.Load()
 	wait := b.beside(ctx, &r)
 	t, err := b.deliver(ctx, what, pace{b.deliveries, b.batch, b.rate}, &r.Samples)
 	if errors.Is(err, errStalled) {
@@ -134,7 +138,8 @@ func (b *bench) measure(ctx context.Context, what string) (r runReport, err erro
 		r.HistorySeconds = time.Since(lastAt).Seconds()
 	}
 	after := readUsage(ctx, b.client, b.opsURL)
-	r.CPUMicroseconds, r.MemoryMB = float64((after.cpu-before.cpu).Microseconds())/float64(b.deliveries), after.resident/1e6
+	r.CPUMicroseconds = float64((after.cpu - before.cpu).Microseconds()) / float64(b.deliveries)
+	r.MemoryMB = after.resident / 1e6
 	for _, s := range r.Samples {
 		r.MemoryMB = max(r.MemoryMB, s.MemoryMB)
 	}
@@ -142,14 +147,20 @@ func (b *bench) measure(ctx context.Context, what string) (r runReport, err erro
 	var latencies []time.Duration
 	var last time.Duration
 	for i := range t.receivedAt {
-		if at := time.Duration(t.receivedAt[i].Load()); at > 0 {
-			latencies, last = append(latencies, at-time.Duration(t.sentAt[i].Load())), max(last, at)
+		at := time.Duration(t.receivedAt[i].Load())
+		if at > 0 {
+			latencies = append(latencies, at-time.Duration(t.sentAt[i].Load()))
+			last = max(last, at)
 		}
 	}
-	r.Lost, r.Repeated, r.Wrong = b.deliveries-len(latencies), int(t.repeated.Load()), int(t.wrong.Load())
-	if slices.Sort(latencies); len(latencies) > 0 {
+	r.Lost = b.deliveries - len(latencies)
+	r.Repeated = int(t.repeated.Load())
+	r.Wrong = int(t.wrong.Load())
+	slices.Sort(latencies)
+	if len(latencies) > 0 {
 		r.PerSecond = float64(len(latencies)) / last.Seconds()
-		r.P50Milliseconds, r.P99Milliseconds = latencies[len(latencies)/2].Seconds()*1e3, latencies[len(latencies)*99/100].Seconds()*1e3
+		r.P50Milliseconds = latencies[len(latencies)/2].Seconds() * 1e3
+		r.P99Milliseconds = latencies[len(latencies)*99/100].Seconds() * 1e3
 	}
 	return r, nil
 }

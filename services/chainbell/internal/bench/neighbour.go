@@ -39,7 +39,8 @@ func (b *bench) asNeighbour(ctx context.Context, method, path, body string) (cre
 // publishToNeighbour sends transactions at a rate, apart from the measured ones.
 func (b *bench) publishToNeighbour(ctx context.Context, count, rate int) error {
 	const batch = 20
-	began, to := time.Now(), b.addresses+b.neighbourIndex()-b.channels
+	began := time.Now()
+	to := b.addresses + b.neighbourIndex() - b.channels
 	return each(ctx, 4, (count+batch-1)/batch, func(ctx context.Context, request int, buffer *[]byte) error {
 		broker.Sleep(ctx, time.Until(began.Add(time.Duration(request*batch)*time.Second/time.Duration(rate))))
 		*buffer = (*buffer)[:0]

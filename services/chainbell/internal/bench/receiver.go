@@ -95,7 +95,8 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(http.StatusNotFound)
 		return
 	}
-	switch e := &r.endpoints[index]; e.kind {
+	e := &r.endpoints[index]
+	switch e.kind {
 	case hung:
 		<-req.Context().Done()
 	case failing:
@@ -128,7 +129,8 @@ func (t *tally) count(index int, header http.Header, body []byte, secret string)
 		t.wrong.Add(1)
 		return
 	}
-	switch id := maphash.String(seed, eventID) | 1; {
+	id := maphash.String(seed, eventID) | 1
+	switch {
 	case t.eventIDs[i].CompareAndSwap(0, id):
 		t.receivedAt[i].Store(int64(time.Since(t.began)))
 		if t.received.Add(1) == int64(len(t.sentAt)) {

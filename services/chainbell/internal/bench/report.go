@@ -97,14 +97,18 @@ func (r *report) print(w io.Writer, asJSON bool) error {
 
 func (r *report) total() (sum runReport) {
 	for _, run := range r.Runs {
-		sum.Lost, sum.Repeated, sum.Wrong, sum.PushedBack = sum.Lost+run.Lost, sum.Repeated+run.Repeated, sum.Wrong+run.Wrong, sum.PushedBack+run.PushedBack
+		sum.Lost = sum.Lost + run.Lost
+		sum.Repeated = sum.Repeated + run.Repeated
+		sum.Wrong = sum.Wrong + run.Wrong
+		sum.PushedBack = sum.PushedBack + run.PushedBack
 	}
 	return sum
 }
 
 // verdict fails the command if a guarantee was broken. A repeat breaks none.
 func (r *report) verdict() error {
-	if sum := r.total(); sum.Lost+sum.Wrong > 0 {
+	sum := r.total()
+	if sum.Lost+sum.Wrong > 0 {
 		return fmt.Errorf("%d deliveries were lost and %d were wrong", sum.Lost, sum.Wrong)
 	}
 	return nil

@@ -31,7 +31,8 @@ type serve struct {
 
 func newServe(binary string, args []string) (_ *serve, err error) {
 	if binary == "" {
-		if binary, err = os.Executable(); err != nil {
+		binary, err = os.Executable()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,9 +63,11 @@ func (s *serve) start(ctx context.Context, c *client) error {
 		return err
 	}
 	defer log.Close()
-	cmd, exited := exec.Command(s.binary, s.args...), make(chan struct{})
+	cmd := exec.Command(s.binary, s.args...)
+	exited := make(chan struct{})
 	// The variables of a real installation must not send the load there.
-	cmd.Env, cmd.Stderr = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CHAINBELL_") }), log
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CHAINBELL_") })
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		return err
 	}

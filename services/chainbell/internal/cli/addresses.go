@@ -77,7 +77,8 @@ func importAddresses(ctx context.Context, c *call) error {
 	if err != nil {
 		return fmt.Errorf("nothing was imported from %s:\n%w", file.name, err)
 	}
-	if warning := table.Warning(); warning != "" {
+	warning := table.Warning()
+	if warning != "" {
 		c.note("%s", warning)
 	}
 	return c.reportImport(c.track(ctx, table.Entries))
@@ -108,7 +109,8 @@ func (c *call) addressCheck(ctx context.Context) func(string) error {
 // track sends addresses in pieces that the API takes.
 func (c *call) track(ctx context.Context, all []addresslist.Entry) (total client.ImportCounts, _ error) {
 	all = addresslist.Distinct(all)
-	done, progress := 0, c.progress()
+	done := 0
+	progress := c.progress()
 	for piece := range slices.Chunk(all, importPiece) {
 		var input client.ImportInput
 		for _, entry := range piece {
@@ -122,7 +124,8 @@ func (c *call) track(ctx context.Context, all []addresslist.Entry) (total client
 		}
 		total.Created, total.Updated, total.Unchanged = total.Created+counts.Created, total.Updated+counts.Updated, total.Unchanged+counts.Unchanged
 		total.Unrecognised += counts.Unrecognised
-		if done += len(piece); done < len(all) {
+		done += len(piece)
+		if done < len(all) {
 			progress("%d of %d addresses (%d%%)", done, len(all), done*100/len(all))
 		}
 	}

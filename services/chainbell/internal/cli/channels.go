@@ -112,7 +112,8 @@ func rotateCommand() *cobra.Command {
 			return err
 		}
 		shown := secretFields(rotated.WebhookSecret, rotated.StandardWebhookSecret)
-		if previous := rotated.Item.Previous; previous != nil {
+		previous := rotated.Item.Previous
+		if previous != nil {
 			shown = append(shown, [2]string{"The old one signs until", when(&previous.ExpiresAt)})
 		}
 		return c.show(rotated, shown)

@@ -63,7 +63,8 @@ func command(use, short string, args cobra.PositionalArgs, run action, keys ...c
 
 func commandWithKey(key catalog.KeyType, use, short string, args cobra.PositionalArgs, run action) *cobra.Command {
 	return command(use, short, args, func(ctx context.Context, c *call) (err error) {
-		if c.api, err = c.client(key); err != nil {
+		c.api, err = c.client(key)
+		if err != nil {
 			return err
 		}
 		return run(ctx, c)

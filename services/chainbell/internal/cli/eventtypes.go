@@ -42,7 +42,8 @@ func putEventTypeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if in.Schema = json.RawMessage(schema); !json.Valid(in.Schema) {
+		in.Schema = json.RawMessage(schema)
+		if !json.Valid(in.Schema) {
 			return errors.New("--schema must name a file of JSON")
 		}
 		answer, err := c.api.PutEventType(ctx, c.args[0], in)

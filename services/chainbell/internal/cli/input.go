@@ -27,15 +27,20 @@ func (c *call) open(ctx context.Context, path string) (*input, error) {
 		err  error
 	)
 	if path == "-" {
-		name, file = "standard input", interruptible(ctx, c.cmd.InOrStdin())
-	} else if file, err = os.Open(path); err != nil {
-		return nil, err
+		name = "standard input"
+		file = interruptible(ctx, c.cmd.InOrStdin())
+	} else {
+		file, err = os.Open(path)
+		if err != nil {
+			return nil, err
+		}
 	}
 	buffered := bufio.NewReader(file)
 	var plain io.Reader = buffered
 	// A file too short to peek at is not gzipped, and any other fault comes again with the first read.
 	if start, _ := buffered.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		if plain, err = gzip.NewReader(buffered); err != nil {
+		plain, err = gzip.NewReader(buffered)
+		if err != nil {
 			file.Close()
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

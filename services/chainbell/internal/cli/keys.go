@@ -61,7 +61,8 @@ func createKeyCommand() *cobra.Command {
 		if owner == "" {
 			return fmt.Errorf("a key of type %s needs %s", kind, flag)
 		}
-		if input.Name, input.Type = c.args[0], string(kind); !c.given("permissions") {
+		input.Name, input.Type = c.args[0], string(kind)
+		if !c.given("permissions") {
 			input.Permissions = kind.Permissions()
 		}
 		if lifetime > 0 {

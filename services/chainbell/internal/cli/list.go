@@ -20,7 +20,8 @@ func (read pager[T]) take(limit int) (items []T, more bool, err error) {
 	items = []T{}
 	for cursor := ""; len(items) < limit; {
 		page, meta, err := read(min(limit-len(items), maxPage), cursor)
-		if items = append(items, page...); err != nil || meta.NextCursor == nil {
+		items = append(items, page...)
+		if err != nil || meta.NextCursor == nil {
 			return items, false, err
 		}
 		cursor = *meta.NextCursor

@@ -63,7 +63,8 @@ func (l *listener) run(ctx context.Context, c *call) (err error) {
 	url := "http://" + socket.Addr().String()
 	if l.secret == "" {
 		var channel *client.CreatedChannel
-		if channel, err = createTemporary(ctx, c, url); err != nil {
+		channel, err = createTemporary(ctx, c, url)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, removeTemporary(ctx, c, channel.Item.ID)) }()

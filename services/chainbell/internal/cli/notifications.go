@@ -43,7 +43,8 @@ func listNotificationsCommand() *cobra.Command {
 		return []string{n.ID, when(&n.CreatedAt), n.Status, strconv.Itoa(n.AttemptCount), about, brief(text(n.LastError))}
 	}}
 	cmd := list.command("list", "List notifications, newest first", cobra.NoArgs, func(ctx context.Context, c *call) (_ pager[client.Notification], err error) {
-		if params.ChannelID, err = channels.findIfGiven(ctx, c, channel); err == nil {
+		params.ChannelID, err = channels.findIfGiven(ctx, c, channel)
+		if err == nil {
 			params.SubscriptionID, err = subscriptions.findIfGiven(ctx, c, subscription)
 		}
 		return func(limit int, cursor string) ([]client.Notification, client.Meta, error) {
@@ -69,7 +70,8 @@ func showNotification(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	n, out := answer.Item, c.cmd.OutOrStdout()
+	n := answer.Item
+	out := c.cmd.OutOrStdout()
 	err = c.show(n, fields{
 		{"ID", n.ID}, {"Status", n.Status}, {"Channel", n.ChannelID}, {"Subscription", text(n.SubscriptionID)},
 		{"Chain", text(n.ChainGID)}, {"Txid", text(n.Txid)}, {"Event", n.EventType}, {"Entity", n.EntityID}, {"Created", when(&n.CreatedAt)},

@@ -60,7 +60,8 @@ func (p *printer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusInternalServerError)
 			return
 		}
-		if p.left--; p.left == 0 {
+		p.left--
+		if p.left == 0 {
 			p.finished = true
 			p.stop(nil)
 		}
@@ -88,7 +89,8 @@ func describe(body []byte, signature, secret string) ([]string, error) {
 		}
 		event, err := webhook.ParseOutbound(body)
 		lines := []string{event.EventType + " " + event.EntityID}
-		if t := event.Transaction; t != nil {
+		t := event.Transaction
+		if t != nil {
 			lines = append(lines, fmt.Sprintf("%s of %s %s: %s", t.Type, t.Amount, t.AssetSymbol, t.Status))
 		}
 		return lines, err
@@ -101,7 +103,8 @@ func describe(body []byte, signature, secret string) ([]string, error) {
 	if n.IsTest {
 		heading = "test " + heading
 	}
-	if block := n.Item.Details.Block; block != nil {
+	block := n.Item.Details.Block
+	if block != nil {
 		where = fmt.Sprint("in block ", block.Height)
 	}
 	lines := []string{heading, n.Item.TxID + " on " + n.Item.ChainGID + ", " + where}

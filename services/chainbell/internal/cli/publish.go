@@ -89,7 +89,8 @@ func (c *call) publish(ctx context.Context, path, kind string) (published, error
 	go func() {
 		defer close(records)
 		for r, err := range readRecords(file, kind) {
-			if readErr = err; err != nil {
+			readErr = err
+			if err != nil {
 				return
 			}
 			select {
@@ -101,8 +102,10 @@ func (c *call) publish(ctx context.Context, path, kind string) (published, error
 		}
 	}()
 	b := &batcher{publisher: publisher, progress: c.progress()}
-	if err = b.run(ctx, records); err == nil {
-		if err = readErr; err == nil {
+	err = b.run(ctx, records)
+	if err == nil {
+		err = readErr
+		if err == nil {
 			err = b.flush(ctx)
 		}
 	}
@@ -152,7 +155,8 @@ func (b *batcher) run(ctx context.Context, records <-chan fileRecord) error {
 			if len(b.batch) == 0 {
 				linger = time.After(batchLinger)
 			}
-			b.batch, b.bytes = append(b.batch, r), b.bytes+len(r.raw)
+			b.batch = append(b.batch, r)
+			b.bytes = b.bytes + len(r.raw)
 		}
 	}
 }

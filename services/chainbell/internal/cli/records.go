@@ -72,7 +72,8 @@ func nextRecord(dec *jsontext.Decoder, lines *lineCounter, kind string) (fileRec
 		err   error
 	)
 	for err == nil && value == nil {
-		if next := dec.PeekKind(); next == '[' && dec.StackDepth() == 0 || next == ']' {
+		next := dec.PeekKind()
+		if next == '[' && dec.StackDepth() == 0 || next == ']' {
 			_, err = dec.ReadToken()
 		} else {
 			value, err = dec.ReadValue()
@@ -92,7 +93,8 @@ func nextRecord(dec *jsontext.Decoder, lines *lineCounter, kind string) (fileRec
 		return r, fmt.Errorf("line %d: %w", r.line, ingest.ErrRecordTooLarge)
 	}
 	if r.kind == "" {
-		if r.kind = kindOf(r.raw); r.kind == "" {
+		r.kind = kindOf(r.raw)
+		if r.kind == "" {
 			return r, fmt.Errorf(`line %d: is not a transaction (with "item"), a head (with "block_height") or an event (with "eventType")`, r.line)
 		}
 	}

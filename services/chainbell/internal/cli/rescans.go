@@ -51,7 +51,8 @@ func createRescanCommand() *cobra.Command {
 	)
 	cmd := apiCommand("create --chain CHAIN {--txid TXID | --from HEIGHT --to HEIGHT}", "Have the chain's indexer read a transaction or some blocks again", cobra.NoArgs,
 		func(ctx context.Context, c *call) error {
-			input.FromHeight, input.ToHeight = ifGiven(c, "from", from), ifGiven(c, "to", to)
+			input.FromHeight = ifGiven(c, "from", from)
+			input.ToHeight = ifGiven(c, "to", to)
 			answer, err := c.api.CreateRescan(ctx, input)
 			if err != nil {
 				return err
@@ -59,9 +60,11 @@ func createRescanCommand() *cobra.Command {
 			for _, warning := range answer.Warnings {
 				c.note("Warning: %s", warning)
 			}
-			r, progress := answer.Item, c.progress()
+			r := answer.Item
+			progress := c.progress()
 			for wait && r.FinishedAt == nil {
-				if err = pause(ctx, 500*time.Millisecond); err == nil {
+				err = pause(ctx, 500*time.Millisecond)
+				if err == nil {
 					answer, err = c.api.GetRescan(ctx, r.ID)
 				}
 				if err != nil {

@@ -58,7 +58,8 @@ func (c *call) showSubscription(answer *client.SubscriptionItem, err error) erro
 	}
 	for _, warning := range answer.Warnings {
 		c.note("Warning: %s", warning)
-		if field, rest, _ := strings.Cut(warning, ": "); strings.HasPrefix(field, "filter.addresses") && strings.HasSuffix(rest, "tracks it") {
+		field, rest, _ := strings.Cut(warning, ": ")
+		if strings.HasPrefix(field, "filter.addresses") && strings.HasSuffix(rest, "tracks it") {
 			c.note("  chainbell addresses add %s", strings.Fields(rest)[0])
 		}
 	}
@@ -197,7 +198,8 @@ func updateSubscriptionCommand() *cobra.Command {
 		// An asset that is given no amount leaves the list.
 		minAmounts := map[string]*string{}
 		for asset, least := range f.filter.MinAmounts {
-			if minAmounts[asset] = nil; least != "" {
+			minAmounts[asset] = nil
+			if least != "" {
 				minAmounts[asset] = &least
 			}
 		}

@@ -21,7 +21,8 @@ func xpubsCommand() *cobra.Command {
 	var input client.XpubInput
 	var gapLimit int
 	add := apiCommand("add KEY", "Track the addresses of an account's public key or output descriptor", cobra.ExactArgs(1), func(ctx context.Context, c *call) error {
-		input.Value, input.GapLimit = c.args[0], ifGiven(c, "gap-limit", gapLimit)
+		input.Value = c.args[0]
+		input.GapLimit = ifGiven(c, "gap-limit", gapLimit)
 		input.ChainGID = listedChain(input.ChainGID)
 		answer, err := c.api.CreateXpub(ctx, input)
 		if err != nil {

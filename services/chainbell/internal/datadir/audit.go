@@ -47,11 +47,13 @@ func (d Dir) Audit() (*Audit, error) {
 	a := &Audit{dir: d, Expected: broker.Sequences{}, found: broker.Sequences{}}
 	err := d.readJSON(witnessName, &a.said)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.said, a.Harmless = testimony{}, append(a.Harmless, fmt.Sprintf("the stored data is checked without the last run's evidence: %v", err))
+		a.said = testimony{}
+		a.Harmless = append(a.Harmless, fmt.Sprintf("the stored data is checked without the last run's evidence: %v", err))
 	}
 	a.stopped = errors.Is(err, fs.ErrNotExist) && !d.has(runningName)
 	maps.Copy(a.Expected, a.said.Sequences)
-	if a.unsynced = err == nil && a.said.Files == nil && (a.said.Boot == "" || a.said.Boot != bootID()); !a.unsynced {
+	a.unsynced = err == nil && a.said.Files == nil && (a.said.Boot == "" || a.said.Boot != bootID())
+	if !a.unsynced {
 		for stream, sequence := range d.readAcks() {
 			a.Expected[stream] = max(a.Expected[stream], sequence)
 		}
@@ -155,7 +157,8 @@ func (a *Audit) compareFiles() error {
 // checksum, and after a kill between the two it would ignore the whole stream.
 func (a *Audit) finishSettings(stream string) {
 	settings, _ := os.ReadFile(a.dir.path(path.Join(streamsPath, stream, "meta.inf")))
-	name, sum := path.Join(streamsPath, stream, "meta.sum"), checksum(stream)
+	name := path.Join(streamsPath, stream, "meta.sum")
+	sum := checksum(stream)
 	sum.Write(settings)
 	want := hex.AppendEncode(nil, sum.Sum(nil))
 	if stored, _ := os.ReadFile(a.dir.path(name)); json.Valid(settings) && !bytes.Equal(stored, want) {

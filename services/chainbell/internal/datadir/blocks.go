@@ -46,7 +46,8 @@ func (b block) isRecord(record []byte) bool {
 	if len(record) < recordHead+recordSum {
 		return false
 	}
-	subjectEnd, end := recordHead+int(le.Uint16(record[20:])), len(record)-recordSum
+	subjectEnd := recordHead + int(le.Uint16(record[20:]))
+	end := len(record) - recordSum
 	rest := subjectEnd
 	if le.Uint32(record)&hasHeader != 0 {
 		rest += 4
@@ -95,7 +96,8 @@ type reading struct {
 func (b block) read() reading {
 	r, start := reading{faultAt: -1}, 0
 	for offset := 0; offset < len(b.data); {
-		if record := b.recordAt(offset); record != nil {
+		record := b.recordAt(offset)
+		if record != nil {
 			r.last = max(r.last, le.Uint64(record[4:])&^(erased|tombstone))
 			offset += len(record)
 			continue

@@ -111,10 +111,12 @@ func (a *Audit) Witness() (w *Witness, err error) {
 	for _, key := range w.Revoked {
 		w.noted[key] = true
 	}
-	if w.acks, err = os.OpenFile(a.dir.path(acksName), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600); err != nil {
+	w.acks, err = os.OpenFile(a.dir.path(acksName), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
 		return nil, err
 	}
-	if w.revoked, err = os.OpenFile(a.dir.path(revokedName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+	w.revoked, err = os.OpenFile(a.dir.path(revokedName), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
 		return nil, errors.Join(err, w.acks.Close())
 	}
 	for stream, sequence := range a.found {
@@ -132,7 +134,8 @@ func (w *Witness) Started() error {
 func (w *Witness) Acknowledged(stream string, sequence uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if slot := slices.Index(w.streams, stream); slot >= 0 && sequence > w.acknowledged[stream] {
+	slot := slices.Index(w.streams, stream)
+	if slot >= 0 && sequence > w.acknowledged[stream] {
 		w.acknowledged[stream] = sequence
 		entry := make([]byte, ackName, ackSize)
 		copy(entry, stream)
@@ -176,7 +179,8 @@ func (w *Witness) Close() error {
 	if err == nil && w.dir.has(historyName) && !w.dir.has(historyName+"-wal") {
 		said.Files[historyName], err = w.dir.sum(historyName, mostSummed)
 	}
-	if err = errors.Join(err, w.acks.Close(), w.revoked.Close()); err != nil {
+	err = errors.Join(err, w.acks.Close(), w.revoked.Close())
+	if err != nil {
 		return err
 	}
 	return w.dir.writeJSON(witnessName, said)

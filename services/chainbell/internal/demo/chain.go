@@ -53,8 +53,10 @@ func (c *chain) mine(transfers ...transfer) []ingest.Record {
 
 // record is in the mempool if block is nil.
 func (t transfer) record(block *ingest.Block) ingest.Transaction {
-	txid, now := hash("transaction", t.serial), time.Now().UTC().Truncate(time.Second)
-	from, to := address(strconv.Itoa(t.serial)), address(t.wallet)
+	txid := hash("transaction", t.serial)
+	now := time.Now().UTC().Truncate(time.Second)
+	from := address(strconv.Itoa(t.serial))
+	to := address(t.wallet)
 	if t.outgoing {
 		from, to = to, from
 	}

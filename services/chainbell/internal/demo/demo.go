@@ -38,11 +38,13 @@ func Command() *cobra.Command {
 }
 
 func run(ctx context.Context, settings *node.Settings, stay bool, out io.Writer) (err error) {
-	if settings.DataDir, err = os.MkdirTemp("", "chainbell-demo-"); err != nil {
+	settings.DataDir, err = os.MkdirTemp("", "chainbell-demo-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(settings.DataDir)
-	settings.AllowHTTP, settings.AllowCIDRs = true, []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+	settings.AllowHTTP = true
+	settings.AllowCIDRs = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	settings.RetrySchedule = []time.Duration{time.Second, 20 * time.Second, time.Minute}
 	settings.OutboundRetrySchedule = []time.Duration{time.Second, 5 * time.Second}
 	// Failed attempts are warnings, and here they are the point.
@@ -66,7 +68,8 @@ func run(ctx context.Context, settings *node.Settings, stay bool, out io.Writer)
 		if err == nil {
 			err = d.tour(ctx)
 		}
-		if shown = err == nil; shown && stay {
+		shown = err == nil
+		if shown && stay {
 			err = d.stay(ctx, started.APIURL, settings.DataDir)
 		}
 		if ctx.Err() != nil {

@@ -80,8 +80,11 @@ func (d *demo) tour(ctx context.Context) error {
 			outcome := "delivered"
 			if a.reply.status != http.StatusOK {
 				outcome = "will retry"
-			} else if delivered[a.EventID] = true; attempts[a.EventID] > 1 {
-				outcome = "delivered by the retry"
+			} else {
+				delivered[a.EventID] = true
+				if attempts[a.EventID] > 1 {
+					outcome = "delivered by the retry"
+				}
 			}
 			d.say("  %4.2fs  %.8s  %7s %-4s to %-12s  signature verified  attempt %d: %d, %s", time.Since(start).Seconds(), a.EventID,
 				a.Deposit.Amount.Formatted, a.Deposit.Asset.Symbol, a.Deposit.Label,

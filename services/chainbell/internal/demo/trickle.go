@@ -29,9 +29,11 @@ func (t *trickle) next() []ingest.Record {
 		t.serial++
 		pending := transfer{serial: t.serial, wallet: wallets[rand.N(len(wallets))], outgoing: t.serial%3 == 0, token: ether, hundredths: 1 + rand.Int64N(400)}
 		if t.serial%2 == 0 {
-			pending.token, pending.hundredths = dollar, 500+rand.Int64N(400_000)
+			pending.token = dollar
+			pending.hundredths = 500 + rand.Int64N(400_000)
 		}
-		t.mempool, records = append(t.mempool, pending), append(records, pending.record(nil))
+		t.mempool = append(t.mempool, pending)
+		records = append(records, pending.record(nil))
 	}
 	records = append(records, t.custodyEvents()...)
 	t.step++
@@ -39,7 +41,9 @@ func (t *trickle) next() []ingest.Record {
 }
 
 func (t *trickle) custodyEvents() []ingest.Record {
-	number, stage, now := t.step/len(withdrawalLife), t.step%len(withdrawalLife), time.Now().UTC().Truncate(time.Millisecond)
+	number := t.step / len(withdrawalLife)
+	stage := t.step % len(withdrawalLife)
+	now := time.Now().UTC().Truncate(time.Millisecond)
 	withdrawal := webhook.TransactionData{
 		TransactionID: fmt.Sprint("wd-", 1001+number), Type: "Withdrawal", Status: withdrawalLife[stage],
 		VaultID: "vault-1", VaultName: "Operations", AssetID: "ETH", AssetSymbol: "ETH", AssetNetwork: "Ethereum",
@@ -64,7 +68,8 @@ func (t *trickle) custodyEvents() []ingest.Record {
 	withdrawal.PreviousStatus = withdrawalLife[stage-1]
 	var after []ingest.Record
 	if withdrawal.Status == "Completed" {
-		withdrawal.CompletedAt, withdrawal.TxHash = now, hash("withdrawal", number)
+		withdrawal.CompletedAt = now
+		withdrawal.TxHash = hash("withdrawal", number)
 		after = append(after, t.event("balance.updated", "balance", "vault-1:ETH", webhook.BalanceData{VaultAccountID: "vault-1", AssetID: "ETH"}))
 	}
 	return append([]ingest.Record{t.event("transaction.status.updated", "transaction", withdrawal.TransactionID, withdrawal)}, after...)

@@ -15,7 +15,8 @@ import (
 
 // Audit writes the entry of a change that the operator has made.
 func (s *Store) Audit(ctx context.Context, entry audit.Entry) error {
-	entry.At, entry.Actor = time.Now(), audit.Actor{Type: audit.ActorOperator, Name: "operator"}
+	entry.At = time.Now()
+	entry.Actor = audit.Actor{Type: audit.ActorOperator, Name: "operator"}
 	// A container's account often has no name.
 	account, err := user.Current()
 	if err == nil {

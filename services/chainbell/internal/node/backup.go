@@ -122,7 +122,8 @@ func copyStream(ctx context.Context, b *broker.Broker, stream string, archive *z
 		if err != nil {
 			return copied, err
 		}
-		if copied.Snapshot, err = b.Snapshot(ctx, stream, file); err == nil || try == 3 || !broker.Sleep(ctx, time.Second) {
+		copied.Snapshot, err = b.Snapshot(ctx, stream, file)
+		if err == nil || try == 3 || !broker.Sleep(ctx, time.Second) {
 			return copied, err
 		}
 	}

@@ -31,7 +31,8 @@ func (s *Settings) openSource(ctx context.Context, log *slog.Logger) (*source, e
 	src := &source{Settings: *s, shownDir: s.DataDir, format: broker.Format}
 	store, err := s.Open(ctx, log)
 	if err == nil {
-		src.Store, src.key = store, store.Catalog.Box.Fingerprints()[0]
+		src.Store = store
+		src.key = store.Catalog.Box.Fingerprints()[0]
 		return src, nil
 	}
 	older, isOlder := errors.AsType[migrate.OlderFormatError](err)

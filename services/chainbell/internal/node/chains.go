@@ -26,7 +26,8 @@ func (d *doctor) checkCoverage(ctx context.Context, chains jetstream.Stream, gid
 	if d.failed(gid, err) {
 		return
 	}
-	if gaps := chainstatus.FirstUnread(status); len(gaps) > 0 {
+	gaps := chainstatus.FirstUnread(status)
+	if len(gaps) > 0 {
 		d.say(gid, Warning, "%s", chainstatus.Advise(gid, gaps, time.Now()))
 	}
 }

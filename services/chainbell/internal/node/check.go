@@ -56,7 +56,8 @@ func (c *Connection) Check() error {
 		return fmt.Errorf("--encryption-key %w", err)
 	}
 	for server := range strings.SplitSeq(c.NATSURL, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
 			server = "nats://" + server
 		}
 		if c.NATSURL != "" && parseURL(server, "nats", "tls", "ws", "wss") == nil {

@@ -90,7 +90,8 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 func (d *doctor) reachBroker(ctx context.Context) bool {
 	quiet := slog.New(slog.DiscardHandler)
 	cfg, err := d.brokerConfig(quiet)
-	if dir := datadir.Dir(d.DataDir); d.NATSURL == "" {
+	dir := datadir.Dir(d.DataDir)
+	if d.NATSURL == "" {
 		if _, err := dir.Format(); d.failed("data", err) {
 			return false
 		}
@@ -106,7 +107,8 @@ func (d *doctor) reachBroker(ctx context.Context) bool {
 	if err == nil {
 		reach, cancel := context.WithTimeout(ctx, doctorPatience)
 		defer cancel()
-		if d.broker, err = broker.Dial(reach, cfg); err != nil && !broker.IsPermanent(err) {
+		d.broker, err = broker.Dial(reach, cfg)
+		if err != nil && !broker.IsPermanent(err) {
 			err = fmt.Errorf("%w: check --nats-url, the --nats-tls flags and the way to the server", err)
 		}
 	}
@@ -167,7 +169,8 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 
 	began := time.Now()
 	if stream, err := d.broker.JS.Stream(ctx, broker.StreamIngest); !d.failed("clock", err) {
-		info, trip := stream.CachedInfo(), time.Since(began)
+		info := stream.CachedInfo()
+		trip := time.Since(began)
 		skew := max(info.TimeStamp.Sub(began.Add(trip/2)).Abs()-trip/2, 0).Round(time.Millisecond)
 		d.checkClock(skew)
 		if d.broker.Conn.ConnectedClusterName() != "" && info.Config.Replicas < 3 {
@@ -221,7 +224,8 @@ func (d *doctor) checkKey(ctx context.Context) {
 func (d *doctor) checkStreams(ctx context.Context) {
 	extent, err := d.broker.CheckExtent(ctx)
 	unreadable, readErr := d.broker.ReadBack(ctx, 1_000_000, 4<<30)
-	if losses := slices.Concat(extent.Losses, unreadable); len(losses) > 0 {
+	losses := slices.Concat(extent.Losses, unreadable)
+	if len(losses) > 0 {
 		err = broker.Loss(losses...)
 	}
 	err = cmp.Or(err, readErr)
@@ -273,7 +277,8 @@ func (d *doctor) checkChains(ctx context.Context) {
 	for subject := range waiting {
 		gids = append(gids, strings.TrimPrefix(subject, broker.PrefixIngestChain))
 	}
-	if slices.Sort(gids); len(gids) == 0 {
+	slices.Sort(gids)
+	if len(gids) == 0 {
 		d.say("chains", Warning, "nothing has been published yet: start an indexer")
 	}
 	age := func(m *jetstream.RawStreamMsg) time.Duration {
@@ -306,7 +311,8 @@ func (d *doctor) checkDatabase(ctx context.Context, noted history.Stamp) {
 		d.say("database", Failure, "%v: check --database-url, and that the database is running and whole", err)
 		return
 	}
-	if loss := historyLoss(noted, found.Stamp, standbyLag); noted.ID != "" && loss != "" {
+	loss := historyLoss(noted, found.Stamp, standbyLag)
+	if noted.ID != "" && loss != "" {
 		found.Problems = append(found.Problems, broker.Loss(loss).Error())
 	}
 	for _, problem := range found.Problems {
@@ -315,7 +321,8 @@ func (d *doctor) checkDatabase(ctx context.Context, noted history.Stamp) {
 	for _, risk := range found.Risks {
 		d.say("database", Warning, "%s", risk)
 	}
-	if kind := "SQLite"; len(found.Problems) == 0 {
+	kind := "SQLite"
+	if len(found.Problems) == 0 {
 		if found.Server != "" {
 			kind = "PostgreSQL " + found.Server
 		}

@@ -32,7 +32,8 @@ func (c *census) take(ctx context.Context, b *broker.Broker) []broker.Process {
 
 // dispatchers is for a dispatcher, which knows of itself if of no other.
 func (c *census) dispatchers() int {
-	if processes := c.processes.Load(); processes != nil {
+	processes := c.processes.Load()
+	if processes != nil {
 		return replicasOf(Dispatcher, *processes)
 	}
 	return 1

@@ -142,7 +142,8 @@ func (n *Node) ready(running context.Context) error {
 
 func (n *Node) open(ctx context.Context) (started Started, err error) {
 	if n.Role.runs(API) {
-		if n.listener, err = net.Listen("tcp", n.Listen); err != nil {
+		n.listener, err = net.Listen("tcp", n.Listen)
+		if err != nil {
 			return started, fmt.Errorf("--listen: %w", err)
 		}
 		n.store.onClose(func() { n.listener.Close() })
@@ -169,7 +170,8 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 	}
 	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
 	n.reportHealth(ctx)
-	if started.Catalog = n.store.Catalog; n.Role == Serve {
+	started.Catalog = n.store.Catalog
+	if n.Role == Serve {
 		err = n.settleIn(ctx, &started)
 	}
 	return started, err
@@ -177,7 +179,8 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 
 // settleIn does what only `serve` does: it installs on the first run, and tells local commands where it is.
 func (n *Node) settleIn(ctx context.Context, started *Started) error {
-	dir, saved := datadir.Dir(n.DataDir), false
+	dir := datadir.Dir(n.DataDir)
+	saved := false
 	credentials, err := n.store.Catalog.Install(ctx, func(c catalog.Credentials) error {
 		saved = true
 		return dir.SaveCredentials(c)
@@ -198,14 +201,16 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 	}
 
 	running := datadir.Running{APIURL: started.APIURL}
-	if server := n.store.embedded; server != nil {
+	server := n.store.embedded
+	if server != nil {
 		if !n.NATSListen.IsValid() {
 			if err := n.store.Broker.Reclaim(ctx); err != nil {
 				return err
 			}
 		}
 		var stop func()
-		if running.BrokerSocket, stop, err = shareBroker(server); err == nil {
+		running.BrokerSocket, stop, err = shareBroker(server)
+		if err == nil {
 			n.store.onClose(stop)
 		} else {
 			n.Logger.Warn("the operator's commands will work only while serve is stopped", "error", err)

@@ -53,7 +53,8 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	}
 	savedKey, _ := fs.ReadFile(archive, keyFile) // It is there only if serve generated it.
 	given := s.EncryptionKey
-	if s.EncryptionKey = cmp.Or(given, string(savedKey)); s.EncryptionKey == "" {
+	s.EncryptionKey = cmp.Or(given, string(savedKey))
+	if s.EncryptionKey == "" {
 		return time.Time{}, errors.New("--encryption-key is required: the backup doesn't hold it")
 	}
 	if s.NATSURL != "" && s.DatabaseURL == "" {
@@ -98,7 +99,8 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	if err != nil {
 		return time.Time{}, err
 	}
-	if stored := plan.Stored(); len(stored) > 0 && !overwrite {
+	stored := plan.Stored()
+	if len(stored) > 0 && !overwrite {
 		return time.Time{}, fmt.Errorf("the broker already has %s: %s", stored[0], overwriteHint)
 	} else if running, _ := b.Processes(ctx); len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])

@@ -58,7 +58,8 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
-	store, dir := &Store{}, datadir.Dir(c.DataDir)
+	store := &Store{}
+	dir := datadir.Dir(c.DataDir)
 	defer func() {
 		if err != nil {
 			store.Close()
@@ -105,7 +106,8 @@ func (c Connection) box() (*secret.Box, error) {
 	key := c.EncryptionKey
 	if key == "" {
 		var err error
-		if key, err = datadir.Dir(c.DataDir).EncryptionKey(); err != nil {
+		key, err = datadir.Dir(c.DataDir).EncryptionKey()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -179,7 +181,8 @@ func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg
 	}
 	s.onClose(s.Broker.Close)
 	catalogCfg.Broker = s.Broker
-	if s.Catalog, err = catalog.Open(ctx, catalogCfg); err != nil {
+	s.Catalog, err = catalog.Open(ctx, catalogCfg)
+	if err != nil {
 		return err
 	}
 	s.onClose(s.Catalog.Close)

@@ -124,7 +124,8 @@ func parseNATSListen(text string) (netip.AddrPort, error) {
 }
 
 func parseLogFormat(text string) (string, error) {
-	if text = strings.ToLower(text); text != "auto" && text != "text" && text != "json" {
+	text = strings.ToLower(text)
+	if text != "auto" && text != "text" && text != "json" {
 		return "", errors.New("must be text, json or auto")
 	}
 	return text, nil

@@ -18,7 +18,8 @@ const watchEvery = time.Second
 func (n *Node) watchStore(ctx context.Context) error {
 	var measured time.Time
 	for broker.Sleep(ctx, watchEvery) {
-		if server := n.store.embedded; server != nil {
+		server := n.store.embedded
+		if server != nil {
 			if err := server.Health(); err != nil {
 				n.ops.Fail(err)
 			}

@@ -55,7 +55,8 @@ func (s *Store) auditDirectory(settings *Settings, log *slog.Logger) error {
 	if err := audit.Repair(); err != nil {
 		return err
 	}
-	if s.witness, err = audit.Witness(); err != nil {
+	s.witness, err = audit.Witness()
+	if err != nil {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
 	s.reached = audit.Expected
@@ -71,7 +72,8 @@ func (s *Store) verifyStreams(ctx context.Context) error {
 	// The embedded broker's files have been read already.
 	if s.embedded == nil && s.role != "" {
 		findings, err := s.Broker.ReadSmallStreams(ctx)
-		if err = cmp.Or(err, s.Broker.Accept(findings...)); err != nil {
+		err = cmp.Or(err, s.Broker.Accept(findings...))
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +83,8 @@ func (s *Store) verifyStreams(ctx context.Context) error {
 // openHistory opens the history, and makes sure that it is the one that this broker has worked with.
 func (n *Node) openHistory(ctx context.Context) (err error) {
 	n.DatabaseURL = n.historyURL()
-	if n.history, err = history.Open(ctx, n.DatabaseURL); err == nil {
+	n.history, err = history.Open(ctx, n.DatabaseURL)
+	if err == nil {
 		n.store.onClose(func() { n.history.Close() })
 		n.history.Attach(n.store.Catalog, n.store.Broker.SignalParked)
 		err = n.history.CheckFile(ctx)
@@ -102,7 +105,8 @@ func (n *Node) openHistory(ctx context.Context) (err error) {
 
 // historyLoss compares the history's stamp with the broker's copy.
 func historyLoss(noted, found history.Stamp, allowed time.Duration) string {
-	switch behind := noted.At.Sub(found.At); {
+	behind := noted.At.Sub(found.At)
+	switch {
 	case found.ID == "" && noted.At.IsZero():
 		return ""
 	case found.ID == "":
@@ -138,10 +142,12 @@ func (n *Node) witnessHistory(ctx context.Context) error {
 	}
 	if loss := historyLoss(noted, found, allowed); loss != "" && !n.acceptHistory {
 		return broker.Loss(loss)
-	} else if loss = historyLoss(noted, found, 0); loss != "" {
+	}
+	if loss := historyLoss(noted, found, 0); loss != "" {
 		n.Logger.Error("going on without what is lost", "loss", loss)
 	}
-	if noted, err = n.history.Restamp(ctx, noted.ID, time.Now()); err != nil {
+	noted, err = n.history.Restamp(ctx, noted.ID, time.Now())
+	if err != nil {
 		return err
 	}
 	if err := n.store.Broker.WriteNote(ctx, stampKey, noted, revision); err != nil && !broker.IsConflict(err) {
@@ -172,7 +178,8 @@ func (n *Node) keepWitness(ctx context.Context) error {
 			return errors.Join(broker.Loss(now.Losses...), n.store.Broker.NoteExtent(ctx, now, now))
 		}
 		next := now
-		if witness := n.store.witness; witness != nil {
+		witness := n.store.witness
+		if witness != nil {
 			for stream, sequence := range now.Sequences {
 				witness.Acknowledged(stream, sequence)
 			}
@@ -180,7 +187,9 @@ func (n *Node) keepWitness(ctx context.Context) error {
 			if time.Since(earlierAt) < 2*n.SyncInterval {
 				continue
 			}
-			next, earlier, earlierAt = earlier, now, time.Now()
+			next = earlier
+			earlier = now
+			earlierAt = time.Now()
 			if next.Sequences == nil || witness.Synced(next.Sequences) != nil {
 				continue
 			}

@@ -86,22 +86,27 @@ func Unanswered(err error, timeout time.Duration) Reply {
 	)
 	switch {
 	case errors.As(err, &blocked):
-		r.Outcome, r.Cause = Blocked, "not sent: "+blocked.Error()
+		r.Outcome = Blocked
+		r.Cause = "not sent: " + blocked.Error()
 	case errors.As(err, &dns):
 		// The error's own text would name the operator's resolver.
-		r.Outcome, r.Cause = DNS, fmt.Sprintf("the name %s did not resolve", dns.Name)
+		r.Outcome = DNS
+		r.Cause = fmt.Sprintf("the name %s did not resolve", dns.Name)
 		if dns.IsNotFound {
 			r.Cause += ": no such host"
 		}
 	case errors.Is(err, context.DeadlineExceeded) || errors.As(err, &network) && network.Timeout():
-		r.Outcome, r.Cause = Timeout, fmt.Sprintf("timeout: no reply within %s", timeout)
+		r.Outcome = Timeout
+		r.Cause = fmt.Sprintf("timeout: no reply within %s", timeout)
 		if silence, ok := errors.AsType[SilenceError](err); ok {
 			r.Cause += "; " + silence.Hint
 		}
 	case errors.As(err, &certificate):
-		r.Outcome, r.Cause = TLS, "the TLS certificate is not trusted: "+certificate.Err.Error()
+		r.Outcome = TLS
+		r.Cause = "the TLS certificate is not trusted: " + certificate.Err.Error()
 	case errors.As(err, &tls.RecordHeaderError{}) || strings.Contains(err.Error(), "tls: "):
-		r.Outcome, r.Cause = TLS, "the TLS handshake failed: "+err.Error()
+		r.Outcome = TLS
+		r.Cause = "the TLS handshake failed: " + err.Error()
 	case errors.Is(err, syscall.ECONNREFUSED):
 		r.Cause = "connection refused: nothing listens at that address and port"
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET):

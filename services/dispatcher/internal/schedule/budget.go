@@ -122,7 +122,8 @@ func (s *Scheduler) mayQueue(j *Job, settings Settings) bool {
 
 // mayStart keeps one project's burst from filling the processors' queues ahead of another's attempts.
 func (s *Scheduler) mayStart(p *project) bool {
-	if slice := s.now.UnixNano() / int64(Slice); slice != p.slice {
+	slice := s.now.UnixNano() / int64(Slice)
+	if slice != p.slice {
 		p.slice, p.starting = slice, 0
 	}
 	return p.starting < s.limits.Starting || p == s.latest && s.now.Sub(s.otherAt) > sharedFor

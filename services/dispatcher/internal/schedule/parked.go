@@ -111,7 +111,8 @@ func (s *Scheduler) Wants(now time.Time) (wants []Want) {
 			s.wanting = append(s.wanting, p)
 		}
 		e.isWanting = false
-		if jobs := s.room(e, s.settings(e.id)); jobs > 0 {
+		jobs := s.room(e, s.settings(e.id))
+		if jobs > 0 {
 			// Clearing it now keeps a FoundParked that comes before the claim's answer.
 			e.hasParked, e.usedAt = false, now
 			wants = append(wants, Want{e.id, jobs})

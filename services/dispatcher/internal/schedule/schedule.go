@@ -118,7 +118,8 @@ func (s *Scheduler) InFlight() int { return s.total.inFlight }
 // Arrive sends, queues or parks a job.
 func (s *Scheduler) Arrive(j *Job, now time.Time) {
 	s.now = now
-	e, settings := s.endpoint(j.ProjectID, j.EndpointID), s.settings(j.EndpointID)
+	e := s.endpoint(j.ProjectID, j.EndpointID)
+	settings := s.settings(j.EndpointID)
 	j.endpoint, j.arrived, e.usedAt = e, now, now
 	if !settings.Ordered || j.IsTest {
 		j.Entity = ""
@@ -157,7 +158,9 @@ func (s *Scheduler) Paced(j *Job, now time.Time) {
 // Done ends a job's time in flight.
 func (s *Scheduler) Done(j *Job, answer Answer, now time.Time) {
 	s.now = now
-	e, p, settings := j.endpoint, j.endpoint.project, s.settings(j.EndpointID)
+	e := j.endpoint
+	p := j.endpoint.project
+	settings := s.settings(j.EndpointID)
 	e.learn(answer, settings.MaxInFlight, now)
 	p.learn(answer, now)
 	switch {

@@ -108,12 +108,14 @@ func TestAHungEndpointEndsUpWithOneSocket(t *testing.T) {
 		w.arrive("a", "", false)
 	}
 	for _, want := range []int{64, 1} {
-		if w.pass(9 * time.Second); w.InFlight() != want {
+		w.pass(9 * time.Second)
+		if w.InFlight() != want {
 			t.Errorf("%d in flight, want %d", w.InFlight(), want)
 		}
 	}
 	w.replies["a"] = quick
-	if w.pass(4 * time.Second); len(w.ended) != 1000 {
+	w.pass(4 * time.Second)
+	if len(w.ended) != 1000 {
 		t.Errorf("%d were sent once it answered again", len(w.ended))
 	}
 }
@@ -134,7 +136,8 @@ func TestAHealthyEndpointNeedsNoHistory(t *testing.T) {
 			t.Errorf("ordered %t: %d were sent with the history down, want %d", ordered, len(w.ended), want)
 		}
 		w.isDown = false
-		if w.pass(2 * time.Second); len(w.ended) != w.made {
+		w.pass(2 * time.Second)
+		if len(w.ended) != w.made {
 			t.Errorf("ordered %t: %d of %d were sent once it was back", ordered, len(w.ended), w.made)
 		}
 	}
@@ -147,11 +150,13 @@ func TestOurOwnFaultsBackOff(t *testing.T) {
 		w.arrive("a", "", false)
 	}
 	// The first 64 start together, and after them one at a time tries.
-	if w.pass(10 * time.Minute); w.sends > 64+45 || len(w.table["a"]) != 301 {
+	w.pass(10 * time.Minute)
+	if w.sends > 64+45 || len(w.table["a"]) != 301 {
 		t.Errorf("%d requests in ten minutes, and %d of 301 are parked", w.sends, len(w.table["a"]))
 	}
 	w.replies["a"] = quick
-	if w.pass(longestRest + 2*time.Second); len(w.ended) != 301 {
+	w.pass(longestRest + 2*time.Second)
+	if len(w.ended) != 301 {
 		t.Errorf("%d were sent once the fault was mended", len(w.ended))
 	}
 }
@@ -181,7 +186,8 @@ func TestARateLimitedBacklogIsParkedOnce(t *testing.T) {
 	for range 600 {
 		w.arrive("a", "", false)
 	}
-	if w.pass(61 * time.Second); len(w.ended) != 600 || w.parks > 600 {
+	w.pass(61 * time.Second)
+	if len(w.ended) != 600 || w.parks > 600 {
 		t.Errorf("%d of 600 were sent at 10 a second in 61 seconds, after %d parks", len(w.ended), w.parks)
 	}
 }
@@ -194,7 +200,8 @@ func TestAStopParksWhatHasNotBegun(t *testing.T) {
 	}
 	w.Stop()
 	w.arrive("a", "", false)
-	if w.pass(time.Minute); len(w.ended) != 2 || len(w.table["a"]) != 9 {
+	w.pass(time.Minute)
+	if len(w.ended) != 2 || len(w.table["a"]) != 9 {
 		t.Errorf("%d were sent and %d parked, want 2 and 9", len(w.ended), len(w.table["a"]))
 	}
 }

@@ -8,7 +8,8 @@ const reachedFor = time.Minute
 // Scales reports whether an endpoint's parked jobs would go sooner with more than so many dispatchers. Each may have
 // MaxInFlight attempts, but they share the rate limit, and more attempts don't help an endpoint that fails.
 func (s *Scheduler) Scales(endpointID string, dispatchers int) bool {
-	e, settings := s.endpoints[endpointID], s.settings(endpointID)
+	e := s.endpoints[endpointID]
+	settings := s.settings(endpointID)
 	if e == nil || !e.delivers || e.rest > 0 || settings.State != Active || settings.Ordered {
 		return false
 	}

@@ -76,7 +76,8 @@ func (w *world) arrive(endpointID, entity string, isTest bool) int {
 }
 
 func (w *world) require(holds bool, format string, args ...any) {
-	if w.t.Helper(); !holds {
+	w.t.Helper()
+	if !holds {
 		w.t.Fatalf("seed %d: "+format, append([]any{w.seed}, args...)...)
 	}
 }

@@ -21,11 +21,13 @@ import (
 func (s *Sender) newDestination(t *target) (_ destination.Destination, err error) {
 	var tlsConfig *tls.Config
 	if t.TLS != nil {
-		if tlsConfig, err = t.TLS.Config(); err != nil {
+		tlsConfig, err = t.TLS.Config()
+		if err != nil {
 			return nil, fmt.Errorf("the TLS settings are not usable: %w", err)
 		}
 	}
-	kind, guard := t.channel.KindOrWebhook(), s.cfg.Route.Guard
+	kind := t.channel.KindOrWebhook()
+	guard := s.cfg.Route.Guard
 	if catalog.IsQueue(kind) && s.cfg.Route.Proxy != nil {
 		return nil, fmt.Errorf("a %s channel %w", kind, egress.ErrNotHTTP)
 	}

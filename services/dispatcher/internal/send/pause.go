@@ -30,7 +30,8 @@ func (p *pauses) total() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	if silence := now.Sub(p.beat); silence > leastPause {
+	silence := now.Sub(p.beat)
+	if silence > leastPause {
 		p.sum += silence
 	}
 	p.beat = now
@@ -41,10 +42,12 @@ func (p *pauses) total() time.Duration {
 // still read. Its cause is context.DeadlineExceeded.
 func (p *pauses) withTimeout(parent context.Context, timeout time.Duration) (ctx context.Context, wasPaused func() bool, cancel func()) {
 	ctx, end := context.WithCancelCause(parent)
-	before, began := p.total(), time.Now()
+	before := p.total()
+	began := time.Now()
 	var expire func()
 	expire = func() {
-		if left := timeout + p.total() - before - time.Since(began); left > 0 && ctx.Err() == nil {
+		left := timeout + p.total() - before - time.Since(began)
+		if left > 0 && ctx.Err() == nil {
 			time.AfterFunc(left, expire)
 			return
 		}

@@ -95,7 +95,8 @@ func (s *Sender) Close() {
 }
 
 func (s *Sender) keepUp(ctx context.Context) {
-	beat, tidy := time.NewTicker(beatEvery), time.NewTicker(tidyEvery)
+	beat := time.NewTicker(beatEvery)
+	tidy := time.NewTicker(tidyEvery)
 	defer beat.Stop()
 	defer tidy.Stop()
 	for {
@@ -163,7 +164,8 @@ func (s *Sender) exchange(ctx context.Context, t *target, r Request) (none desti
 	case wasPaused():
 		return none, ErrPaused
 	}
-	if cause := context.Cause(attempt); errors.Is(cause, context.DeadlineExceeded) {
+	cause := context.Cause(attempt)
+	if errors.Is(cause, context.DeadlineExceeded) {
 		err = errors.Join(err, cause)
 	}
 	return destination.Unanswered(err, timeout), nil

@@ -49,7 +49,8 @@ func TestASignatureCoversEveryByte(t *testing.T) {
 		if err := webhook.Verify(body, header, "secret", now); err != nil {
 			t.Fatalf("%x: %v", body, err)
 		}
-		if body[random.IntN(len(body))] ^= 1 << random.IntN(8); webhook.Verify(body, header, "secret", now) == nil {
+		body[random.IntN(len(body))] ^= 1 << random.IntN(8)
+		if webhook.Verify(body, header, "secret", now) == nil {
 			t.Fatalf("the changed body %x passed", body)
 		}
 	}

@@ -44,7 +44,8 @@ func (t *target) sign(header http.Header, r Request, body [][]byte) {
 		return
 	}
 	secrets := []string{t.Secret.Value}
-	if previous := t.Overlapping(r.At); previous != nil {
+	previous := t.Overlapping(r.At)
+	if previous != nil {
 		secrets = append(secrets, previous.Value)
 	}
 	timestamp := strconv.FormatInt(r.At.Unix(), 10)

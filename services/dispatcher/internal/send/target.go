@@ -45,7 +45,9 @@ func (s *Sender) whereOf(kind string, settings catalog.Destination) Where {
 	}
 	if u, err := url.Parse(server); err == nil {
 		port, _ := strconv.Atoi(u.Port())
-		where.Scheme, where.Host, where.Port = u.Scheme, u.Hostname(), cmp.Or(port, defaultPorts[u.Scheme])
+		where.Scheme = u.Scheme
+		where.Host = u.Hostname()
+		where.Port = cmp.Or(port, defaultPorts[u.Scheme])
 	}
 	return where
 }
@@ -62,7 +64,8 @@ func (s *Sender) targetOf(channel *catalog.Channel, now time.Time) (*target, err
 			return nil, err
 		}
 		// Attempts that start together must end up with one target, and so with one token.
-		if t.usedAt.Store(now.Unix()); !known {
+		t.usedAt.Store(now.Unix())
+		if !known {
 			s.targets.LoadOrStore(channel.ID, t)
 		} else if s.targets.CompareAndSwap(channel.ID, stored, t) {
 			stored.(*target).close()
@@ -74,7 +77,8 @@ func (s *Sender) targetOf(channel *catalog.Channel, now time.Time) (*target, err
 // forget drops the targets that have not been used for a time.
 func (s *Sender) forget(unused time.Duration) {
 	for id, stored := range s.targets.Range {
-		if t := stored.(*target); time.Since(time.Unix(t.usedAt.Load(), 0)) >= unused {
+		t := stored.(*target)
+		if time.Since(time.Unix(t.usedAt.Load(), 0)) >= unused {
 			s.targets.Delete(id)
 			t.close()
 		}

@@ -49,7 +49,8 @@ func (c *Chain) scriptAddress(script []byte) string {
 	switch {
 	case holds(nil, 33, opCheckSig), holds(nil, 65, opCheckSig):
 		// A bare key's owner can spend it, and older nodes name it so too.
-		key, short := sha256.Sum256(script[1:len(script)-1]), ripemd160.New()
+		key := sha256.Sum256(script[1 : len(script)-1])
+		short := ripemd160.New()
 		short.Write(key[:])
 		return base58.CheckEncode(short.Sum(nil), c.Encoding.KeyVersion)
 	case holds([]byte{opDup, opHash160}, 20, opEqualVerify, opCheckSig):
@@ -76,7 +77,8 @@ func (c *Chain) segwitAddress(version byte, program []byte, encode func(string, 
 // script returns what an address stands for, or nil if it is not one of this chain's.
 func (c *Chain) script(address string) []byte {
 	hash, version, err := base58.CheckDecode(address)
-	switch encoding := c.Encoding; {
+	encoding := c.Encoding
+	switch {
 	case err != nil:
 		return c.segwitScript(address)
 	case len(hash) != ripemd160.Size:

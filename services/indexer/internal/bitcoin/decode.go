@@ -113,7 +113,8 @@ func (c *Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64
 	r.Item.Details.Memo = tx.memo()
 	var spent, paid satoshis
 	for i := range tx.Inputs {
-		if in := &tx.Inputs[i]; in.spendsOutput() {
+		in := &tx.Inputs[i]
+		if in.spendsOutput() {
 			spent += *in.Prevout.Value
 			entry := r.Out(source.NativeTransfer, c.Coin.GID, c.address(in.Prevout), in.Prevout.Value.String())
 			entry.Spend = in.TxID + ":" + strconv.FormatUint(uint64(in.Vout), 10)
@@ -123,7 +124,8 @@ func (c *Chain) decode(tx *Transaction, block *source.Header, unixSeconds uint64
 		}
 	}
 	for i := range tx.Outputs {
-		if out := &tx.Outputs[i]; !out.IsMWEB && (*out.Value > 0 || out.Script.Type != "nulldata") {
+		out := &tx.Outputs[i]
+		if !out.IsMWEB && (*out.Value > 0 || out.Script.Type != "nulldata") {
 			paid += *out.Value
 			r.In(source.NativeTransfer, c.Coin.GID, c.address(out), out.Value.String()).Vout = new(out.N)
 		}

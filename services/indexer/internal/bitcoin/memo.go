@@ -23,7 +23,8 @@ func (tx *Transaction) memo() string {
 			continue
 		}
 		script, _ := hex.DecodeString(rest) // a script that is cut short pushes nothing
-		if text := source.Memo(pushed(script)); text != "" {
+		text := source.Memo(pushed(script))
+		if text != "" {
 			texts = append(texts, text)
 		}
 	}

@@ -149,7 +149,8 @@ func (s *node) findSpent(ctx context.Context, txs []Transaction) error {
 	lacking := map[string][]*Input{}
 	for i := range txs {
 		for j := range txs[i].Inputs {
-			if in := &txs[i].Inputs[j]; in.spendsOutput() && in.Prevout == nil {
+			in := &txs[i].Inputs[j]
+			if in.spendsOutput() && in.Prevout == nil {
 				lacking[in.TxID] = append(lacking[in.TxID], in)
 			}
 		}
@@ -198,7 +199,8 @@ func fill(inputs []*Input, parent *Transaction) error {
 // Locate needs a node with -txindex.
 func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
 	tx, err := rpc.Call[Transaction](ctx, s.client, "getrawtransaction", txid, 1)
-	if code := rpc.Code(err); code == notFound || code == invalidParameter || err == nil && tx.BlockHash == "" {
+	code := rpc.Code(err)
+	if code == notFound || code == invalidParameter || err == nil && tx.BlockHash == "" {
 		return 0, source.ErrNoTransaction
 	}
 	if err != nil {

@@ -34,12 +34,14 @@ func checkWhole(txs []Transaction) error {
 
 func (tx *Transaction) isWhole() bool {
 	for i := range tx.Inputs {
-		if in := &tx.Inputs[i]; in.spendsOutput() && !in.Prevout.isWhole() {
+		in := &tx.Inputs[i]
+		if in.spendsOutput() && !in.Prevout.isWhole() {
 			return false
 		}
 	}
 	for i := range tx.Outputs {
-		if out := &tx.Outputs[i]; !out.IsMWEB && !out.isWhole() {
+		out := &tx.Outputs[i]
+		if !out.IsMWEB && !out.isWhole() {
 			return false
 		}
 	}

@@ -44,7 +44,8 @@ func (e *Executed) systemMoves() (moves []move, rebate *big.Int) {
 	}
 	before := len(e.Trace.system.Before)
 	for i, t := range slices.Concat(e.Trace.system.Before, e.Trace.system.After) {
-		switch amount := t.Value.Int(); {
+		amount := t.Value.Int()
+		switch {
 		case amount.Sign() == 0:
 		case (t.From == "" || t.To == "") && slices.Contains(gasPurposes, t.Purpose):
 		case e.isOwnValue(t, i < before):

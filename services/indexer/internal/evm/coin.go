@@ -61,7 +61,8 @@ func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log
 	}
 	// zkSync logs every move, while its traces pass value through system contracts that never hold it.
 	if tx.Trace != nil && !tx.Receipt.isZkSyncs() {
-		inner, r.unclassified = slices.Clone(tx.Trace.moves), r.unclassified+tx.Trace.unclassified
+		inner = slices.Clone(tx.Trace.moves)
+		r.unclassified = r.unclassified + tx.Trace.unclassified
 	}
 	if !slices.ContainsFunc(logs, func(log Log) bool { return r.chain.mirrorsCoin(log.Address) }) {
 		return inner, logs
@@ -89,7 +90,8 @@ func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log
 		if !ok || complete && log.Address != eip7708Logger {
 			continue
 		}
-		switch k := (key{m.from, m.to, m.amount.String()}); {
+		k := (key{m.from, m.to, m.amount.String()})
+		switch {
 		case counted[k] > 0:
 			counted[k]--
 		case log.Address == arcCoin:

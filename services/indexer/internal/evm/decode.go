@@ -60,7 +60,8 @@ func (c Chain) newRecord(tx Transaction, block *source.Header, unixSeconds uint6
 	if tx.To != "" {
 		r.Item.Details.ToAddress = new(string(tx.To))
 	}
-	if nonce := tx.nonce(); nonce != nil {
+	nonce := tx.nonce()
+	if nonce != nil {
 		r.Item.Details.Nonce = nonce
 		r.Spends = []string{string(r.sender) + ":" + strconv.FormatUint(*nonce, 10)}
 	}
@@ -75,7 +76,8 @@ func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.To
 	out := source.Block{Header: block.link(), Transactions: make([]source.Transaction, 0, len(txs)+len(block.Withdrawals))}
 	for i := range txs {
 		r := c.mined(block.Header, &txs[i], fungible)
-		out.Transactions, out.Unclassified = append(out.Transactions, r.Transaction), out.Unclassified+r.unclassified
+		out.Transactions = append(out.Transactions, r.Transaction)
+		out.Unclassified = out.Unclassified + r.unclassified
 	}
 	for _, w := range block.Withdrawals {
 		switch {

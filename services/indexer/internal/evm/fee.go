@@ -37,11 +37,13 @@ const maxFeeLogs = 3
 // payFee adds the fee's entry, less a rebate, and returns the logs that are not the fee told again.
 func (r *record) payFee(tx *Executed, rebate *big.Int) []Log {
 	receipt := &tx.Receipt
-	paid, payer, asset := fee(tx.Transaction, tx.Receipt), cmp.Or(receipt.FeePayer, tx.FeePayer, r.sender), r.chain.native.GID
+	paid := fee(tx.Transaction, tx.Receipt)
+	payer := cmp.Or(receipt.FeePayer, tx.FeePayer, r.sender)
+	asset := r.chain.native.GID
 	if receipt.GasUsed > 0 && receipt.EffectiveGasPrice == nil && tx.GasPrice == nil {
 		r.unclassified++
 	}
-	logs := r.standingLogs(receipt)
+	logs := r.keptLogs(receipt)
 	var token Address
 	switch {
 	case r.chain.listed.HasNoCoin || receipt.FeeToken != "" && endsWithTempoFee(logs):
@@ -70,8 +72,8 @@ func (r *record) payFee(tx *Executed, rebate *big.Int) []Log {
 	return logs
 }
 
-// standingLogs leaves out the logs that were taken back, and those that name no contract.
-func (r *record) standingLogs(receipt *Receipt) []Log {
+// keptLogs leaves out the logs that were taken back, and those that name no contract.
+func (r *record) keptLogs(receipt *Receipt) []Log {
 	logs := make([]Log, 0, len(receipt.Logs))
 	for _, log := range receipt.Logs {
 		switch {

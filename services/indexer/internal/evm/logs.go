@@ -109,7 +109,8 @@ func (r *record) wrapLogs(logs []Log) {
 	var wraps []token.Wrap
 	for _, log := range logs {
 		if wrap, ok := token.ReadWrap(log.Topics, log.Data); ok && log.Topics[1].isAddress() {
-			wrap.Asset, wrap.Holder = r.chain.tokenGID(log.Address), string(log.Topics[1].address())
+			wrap.Asset = r.chain.tokenGID(log.Address)
+			wrap.Holder = string(log.Topics[1].address())
 			wraps = append(wraps, wrap)
 		}
 	}

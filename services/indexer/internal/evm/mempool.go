@@ -46,7 +46,8 @@ func (m *mempool) Poll(ctx context.Context) (source.Changes, error) {
 			m.backlog = append(m.backlog, string(hash))
 		}
 	}
-	if excess := len(m.backlog) - maxPendingBacklog; excess > 0 {
+	excess := len(m.backlog) - maxPendingBacklog
+	if excess > 0 {
 		m.opts.Log.WarnContext(ctx, "the mempool is ahead of the indexer; skipping its oldest transactions", "skipped", excess)
 		m.backlog = m.backlog[excess:]
 	}

@@ -80,7 +80,8 @@ func (s *node) receipt(ctx context.Context, block Block, hash Hash) (*Receipt, e
 	receipt, err := rpc.Call[Receipt](ctx, s.client, "eth_getTransactionReceipt", hash)
 	if errors.Is(err, rpc.ErrNotYet) && block.Number > 0 {
 		before, _ := rpc.Call[[]Receipt](ctx, s.client, "eth_getBlockReceipts", block.Number-1) // if it fails, err stands
-		if i := slices.IndexFunc(before, func(r Receipt) bool { return r.TransactionHash == hash }); i >= 0 {
+		i := slices.IndexFunc(before, func(r Receipt) bool { return r.TransactionHash == hash })
+		if i >= 0 {
 			receipt, err = before[i], nil
 		}
 	}

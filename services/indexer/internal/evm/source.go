@@ -134,7 +134,8 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 			return err
 		})
 	}
-	if err = group.Wait(); err == nil && traces != nil {
+	err = group.Wait()
+	if err == nil && traces != nil {
 		err = attach(txs, traces)
 	}
 	if err == nil {

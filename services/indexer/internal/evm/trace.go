@@ -35,7 +35,8 @@ func (t *Trace) call(kind string, from, to Address, value *Big, running []Addres
 	if len(running) == 0 { // the transaction's own value
 		return append(running, to)
 	}
-	m, caller := move{from, to, value.Int()}, running[len(running)-1]
+	m := move{from, to, value.Int()}
+	caller := running[len(running)-1]
 	destructs := kind == "SELFDESTRUCT" || kind == "SUICIDE"
 	switch {
 	case kind == "DELEGATECALL" || kind == "CALLCODE": // the value stays where it is

@@ -81,7 +81,8 @@ func New(cfg Config) (*Client, error) {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
-	if query := u.Query(); query.Has(tronGridKey) {
+	query := u.Query()
+	if query.Has(tronGridKey) {
 		c.header.Set(tronGridKey, query.Get(tronGridKey))
 		query.Del(tronGridKey)
 		u.RawQuery = query.Encode()
@@ -163,7 +164,8 @@ func Post[T any](ctx context.Context, c *Client, path string, request any) (T, e
 			return nil, err
 		}
 		// The node refuses with status 200: in a short object, or, if it is a lite node, in plain text.
-		if answer = bytes.TrimSpace(answer); len(answer) < maxErrorBytes {
+		answer = bytes.TrimSpace(answer)
+		if len(answer) < maxErrorBytes {
 			var refusal errorMember
 			if json.Unmarshal(answer, &refusal, lenient) == nil && refusal.Error != nil {
 				return refusal.Error, nil
@@ -173,7 +175,8 @@ func Post[T any](ctx context.Context, c *Client, path string, request any) (T, e
 				return jsontext.AppendQuote(nil, answer)
 			}
 		}
-		if empty = string(answer) == "{}"; empty {
+		empty = string(answer) == "{}"
+		if empty {
 			return nil, nil
 		}
 		result = *new(T)

@@ -151,7 +151,8 @@ func answerFailure(response *http.Response, member jsontext.Value) *failure {
 }
 
 func retryAfter(header, message string, now time.Time) time.Duration {
-	if match := suspension.FindStringSubmatch(message); match != nil && header == "" {
+	match := suspension.FindStringSubmatch(message)
+	if match != nil && header == "" {
 		header = match[1]
 	}
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {

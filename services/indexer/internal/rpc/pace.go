@@ -63,7 +63,8 @@ func (p *pace) accept(sent, now time.Time) {
 	p.sinceRefusal++
 	if p.refusals > 0 {
 		p.refusals = 0
-		p.raiseAt, p.inHold = now.Add(p.hold), 0
+		p.raiseAt = now.Add(p.hold)
+		p.inHold = 0
 	}
 	p.inHold++
 	if p.rate == 0 || now.Before(p.raiseAt) {
@@ -78,7 +79,8 @@ func (p *pace) accept(sent, now time.Time) {
 	if p.rate > freeRate {
 		p.rate = 0
 	}
-	p.raiseAt, p.inHold = now.Add(p.hold), 0
+	p.raiseAt = now.Add(p.hold)
+	p.inHold = 0
 }
 
 func (p *pace) lastSecond(now time.Time) []time.Time {
@@ -121,7 +123,8 @@ func (p *pace) refuse(sent, now time.Time, retryAfter time.Duration) {
 }
 
 func (p *pace) pause(now time.Time, d time.Duration) {
-	if until := now.Add(d); until.After(p.pausedUntil) {
+	until := now.Add(d)
+	if until.After(p.pausedUntil) {
 		p.pausedUntil = until
 	}
 }
@@ -174,7 +177,8 @@ func (t *throttle) paused() time.Duration {
 // wait returns false if ctx ends, or if the node is paused for long.
 func (t *throttle) wait(ctx context.Context, yields bool) bool {
 	for ctx.Err() == nil {
-		switch pause := t.paused(); {
+		pause := t.paused()
+		switch {
 		case pause > longestWait:
 			return false
 		case pause > 0:

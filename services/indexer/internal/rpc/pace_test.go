@@ -117,7 +117,8 @@ func TestAChanceRefusalIsSoonForgotten(t *testing.T) {
 			once.Do(func() { status = http.StatusTooManyRequests })
 			return status, `{"result":1}`
 		}).client(t, 0)
-		if saturate(t, 40*time.Second, c); c.IsSlowed() {
+		saturate(t, 40*time.Second, c)
+		if c.IsSlowed() {
 			t.Error("still slowed")
 		}
 	})

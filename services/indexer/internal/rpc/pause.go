@@ -24,7 +24,8 @@ type Pause struct{ until atomic.Pointer[time.Time] }
 
 // Remaining is zero or less once the pause is over.
 func (p *Pause) Remaining() time.Duration {
-	if until := p.until.Load(); until != nil {
+	until := p.until.Load()
+	if until != nil {
 		return time.Until(*until)
 	}
 	return 0
@@ -34,7 +35,8 @@ func (p *Pause) Remaining() time.Duration {
 func (p *Pause) Extend(d time.Duration) {
 	later := time.Now().Add(d)
 	for {
-		if until := p.until.Load(); (until != nil && until.After(later)) || p.until.CompareAndSwap(until, &later) {
+		until := p.until.Load()
+		if (until != nil && until.After(later)) || p.until.CompareAndSwap(until, &later) {
 			return
 		}
 	}

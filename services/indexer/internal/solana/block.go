@@ -127,7 +127,8 @@ func (b *body) readWire(data []byte) error {
 	const signatureBytes, keyBytes, headerBytes, versioned = 64, 32, 3, 0x80
 	short := false
 	take := func(n int) (taken []byte) {
-		if short = short || n > len(data); short {
+		short = short || n > len(data)
+		if short {
 			return nil
 		}
 		taken, data = data[:n], data[n:]
@@ -135,7 +136,8 @@ func (b *body) readWire(data []byte) error {
 	}
 	count := func() int {
 		n, size := binary.Uvarint(data)
-		if short = short || size <= 0 || n > 0xffff; short {
+		short = short || size <= 0 || n > 0xffff
+		if short {
 			return 0
 		}
 		data = data[size:]
@@ -157,7 +159,8 @@ func (b *body) readWire(data []byte) error {
 	for range count() {
 		program := take(1)
 		take(count()) // its accounts
-		if raw := take(count()); !short {
+		raw := take(count())
+		if !short {
 			b.Message.Instructions = append(b.Message.Instructions, instruction{Place: int(program[0]), raw: raw})
 		}
 	}

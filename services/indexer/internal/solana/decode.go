@@ -42,7 +42,8 @@ func (h *Header) link(slot uint64) source.Header {
 // Decode turns the block at a slot, whose header is complete, into records.
 func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 	header := block.link(slot)
-	out, coin := source.Block{Header: header}, source.Token(family.ChainOf(chainGID).Coin)
+	out := source.Block{Header: header}
+	coin := source.Token(family.ChainOf(chainGID).Coin)
 	for i := range block.Transactions {
 		tx := &block.Transactions[i]
 		keys, ok := tx.accounts()
@@ -54,7 +55,9 @@ func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 		}
 		r := source.NewTransaction(chainGID, family.Solana, tx.Body.Signatures[0], &header, uint64(block.Time))
 		details := &r.Item.Details
-		details.IsSuccess, details.Slot, details.Memo = tx.Meta.succeeded(), &slot, tx.memo(keys)
+		details.IsSuccess = tx.Meta.succeeded()
+		details.Slot = &slot
+		details.Memo = tx.memo(keys)
 		details.Fee.Base = strconv.FormatUint(tx.Meta.Fee, 10)
 		r.Out(source.Fee, coin.GID, string(keys[0]), details.Fee.Base)
 		for account, address := range keys {
@@ -172,7 +175,8 @@ func (m *meta) tokenChanges(r *source.Transaction, keys []key, tokens map[string
 				}
 			}
 			if net[h] == nil {
-				net[h], order = new(big.Int), append(order, h)
+				net[h] = new(big.Int)
+				order = append(order, h)
 				// A balance gives a mint's decimals, but a name would take other programs' accounts.
 				listed, _ := family.TokenOf(h.asset)
 				tokens[h.asset] = ingest.Token{

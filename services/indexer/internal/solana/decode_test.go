@@ -54,7 +54,8 @@ func TestRecordingsBalance(t *testing.T) {
 					want[owner+"/token:"+balance.Get("mint").Str] += sign * int64(balance.Get("uiTokenAmount.amount").Uint())
 				}
 			}
-			if fees += tx.Get("meta.fee").Int(); tx.Get("meta.err").Type != gjson.Null {
+			fees += tx.Get("meta.fee").Int()
+			if tx.Get("meta.err").Type != gjson.Null {
 				failed++
 			}
 			entries, published := got[block.Transactions[i].Body.Signatures[0]]

@@ -119,7 +119,8 @@ func (s *node) block(ctx context.Context, slot uint64, details string) (Block, e
 // fetch returns a block as the node gives it.
 func (s *node) fetch(ctx context.Context, slot uint64, details string) (Block, error) {
 	block, err := versioned[Block](ctx, s, "getBlock", slot, options{Encoding: "jsonParsed", Details: details, Rewards: new(false)})
-	switch code := rpc.Code(err); {
+	code := rpc.Code(err)
+	switch {
 	case code == blockCleanedUp || code == noHistory:
 		err = fmt.Errorf("%w: %w", source.ErrPruned, err)
 	case code == blockNotAvailable || code == slotSkipped || code == slotNotInStorage || code == statusNotYet || errors.Is(err, rpc.ErrNotYet):
@@ -182,7 +183,8 @@ func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
 	tx, err := versioned[struct {
 		Slot uint64 `json:"slot"`
 	}](ctx, s, "getTransaction", txid, options{Encoding: "json"})
-	if code := rpc.Code(err); code == invalidParams || code == noHistory || errors.Is(err, rpc.ErrNotYet) {
+	code := rpc.Code(err)
+	if code == invalidParams || code == noHistory || errors.Is(err, rpc.ErrNotYet) {
 		err = source.ErrNoTransaction
 	}
 	return tx.Slot, err

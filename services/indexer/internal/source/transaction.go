@@ -81,7 +81,8 @@ func (t *Transaction) Describe(coinGID string, tokens map[string]ingest.Token) {
 	used := map[string]ingest.Token{}
 	describe := func(gid string, amount *ingest.Amount) {
 		if token, ok := tokens[gid]; ok {
-			used[gid], amount.Formatted = token, Format(amount.Base, token.Decimals)
+			used[gid] = token
+			amount.Formatted = Format(amount.Base, token.Decimals)
 		}
 	}
 	item := &t.Item
@@ -93,7 +94,8 @@ func (t *Transaction) Describe(coinGID string, tokens map[string]ingest.Token) {
 		describe(item.Details.Events[i].AssetGID, &item.Details.Events[i].Amount)
 	}
 	// Many records name the coin alone, and can share the one map.
-	if t.References.Tokens = used; len(used) == len(tokens) {
+	t.References.Tokens = used
+	if len(used) == len(tokens) {
 		t.References.Tokens = tokens
 	}
 }
@@ -103,6 +105,7 @@ func Format(base string, decimals int) string {
 	digits := strings.TrimPrefix(base, "-")
 	sign := base[:len(base)-len(digits)]
 	digits = strings.Repeat("0", max(decimals+1-len(digits), 0)) + digits
-	whole, fraction := digits[:len(digits)-decimals], strings.TrimRight(digits[len(digits)-decimals:], "0")
+	whole := digits[:len(digits)-decimals]
+	fraction := strings.TrimRight(digits[len(digits)-decimals:], "0")
 	return sign + whole + "." + cmp.Or(fraction, "0")
 }

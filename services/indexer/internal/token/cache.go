@@ -69,7 +69,8 @@ func (c *Cache) Describe(ctx context.Context, call Caller, prefix string, coin i
 	seen := map[string]bool{}
 	note := func(gid string) {
 		if strings.HasPrefix(gid, prefix) && !seen[gid] {
-			seen[gid], gids = true, append(gids, gid)
+			seen[gid] = true
+			gids = append(gids, gid)
 		}
 	}
 	for i := range txs {
@@ -150,15 +151,18 @@ func (c *Cache) fetch(ctx context.Context, call Caller, gid, contract string) er
 // ask returns false for a fault of the contract, and an error for a fault of the node.
 func ask(ctx context.Context, call Caller, contract string) (token ingest.Token, ok bool, err error) {
 	get := func(getter Getter) (result []byte) {
-		if result, err = call(ctx, contract, getter); errors.Is(err, rpc.ErrReverted) {
+		result, err = call(ctx, contract, getter)
+		if errors.Is(err, rpc.ErrReverted) {
 			err = nil
 		}
 		return result
 	}
-	if token.Decimals, ok = parseDecimals(get(decimalsGetter)); !ok {
+	token.Decimals, ok = parseDecimals(get(decimalsGetter))
+	if !ok {
 		return token, false, err
 	}
-	if token.Symbol, ok = parseText(get(symbolGetter)); !ok {
+	token.Symbol, ok = parseText(get(symbolGetter))
+	if !ok {
 		return token, false, err
 	}
 	name, _ := parseText(get(nameGetter))

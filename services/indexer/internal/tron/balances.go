@@ -88,7 +88,8 @@ func (s *node) balance(ctx context.Context, api string, lookup ingest.BalanceLoo
 	if holder == "" {
 		return nil, source.ErrOtherAddress
 	}
-	if contract, ok := strings.CutPrefix(lookup.AssetGID, tokenPrefix(chain.GID)); ok && readAddress(contract) != "" {
+	contract, ok := strings.CutPrefix(lookup.AssetGID, tokenPrefix(chain.GID))
+	if ok && readAddress(contract) != "" {
 		return s.trc20Balance(ctx, api, readAddress(contract), holder)
 	}
 	trc10, isTRC10 := strings.CutPrefix(lookup.AssetGID, chain.GID+"/trc10:")

@@ -70,7 +70,8 @@ func Decode(chain *family.Chain, block *Block, infos []Info) (source.Block, erro
 		r := record{coinGID: chain.Coin.GID, unclassified: &out.Unclassified}
 		r.Transaction = source.NewTransaction(chain.GID, family.Tron, tx.ID, &out.Header, block.Header.Raw.Milliseconds/1000)
 		kind, p := tx.Raw.Contracts[0].Type, &tx.Raw.Contracts[0].Parameter.Value
-		r.Item.Details.IsSuccess, r.Item.Details.Fee.Base = succeeded(tx, info), strconv.FormatUint(info.Fee, 10)
+		r.Item.Details.IsSuccess = succeeded(tx, info)
+		r.Item.Details.Fee.Base = strconv.FormatUint(info.Fee, 10)
 		r.Item.Details.Memo = tx.memo()
 		if p.Owner != "" { // a shielded transfer has none
 			r.Out(source.Fee, r.coinGID, string(p.Owner), r.Item.Details.Fee.Base)
@@ -179,7 +180,8 @@ func (r *record) wraps(info *Info, wrappedGID string) {
 	var wraps []token.Wrap
 	for _, log := range info.Logs {
 		if wrap, ok := token.ReadWrap(log.Topics, log.Data); ok {
-			wrap.Asset, wrap.Holder = tokenPrefix(r.Item.ChainGID)+string(log.Address), string(toAddress(log.Topics[1]))
+			wrap.Asset = tokenPrefix(r.Item.ChainGID) + string(log.Address)
+			wrap.Holder = string(toAddress(log.Topics[1]))
 			wraps = append(wraps, wrap)
 		}
 	}

@@ -117,7 +117,8 @@ func (s *node) header(ctx context.Context, api string, number *uint64) (signedHe
 			return block.signed(), err
 		}
 	}
-	path, request := api+"/getnowblock", any(struct{}{})
+	path := api + "/getnowblock"
+	request := any(struct{}{})
 	if number != nil {
 		path, request = api+"/getblockbynum", byNumber{*number}
 	}
@@ -132,7 +133,8 @@ func (b *Block) signed() signedHeader { return signedHeader{b.link(), b.Header.R
 
 func (s *node) block(ctx context.Context, path string, request any, number *uint64) (Block, error) {
 	block, err := rpc.Post[Block](ctx, s.client, path, request)
-	switch raw := block.Header.Raw; {
+	raw := block.Header.Raw
+	switch {
 	case err != nil:
 		return block, err
 	case block.ID == "" || number != nil && raw.Number != *number:
@@ -181,9 +183,10 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 	var infos []Info
 	if number == 0 { // its transactions never ran
 		block.Transactions = nil
-	} else if infos, err = s.infos(ctx, number); err != nil {
+	} else {
+		infos, err = s.infos(ctx, number)
 		// Some versions answer {} for an empty block.
-		if len(block.Transactions) > 0 || !errors.Is(err, rpc.ErrNotYet) {
+		if err != nil && (len(block.Transactions) > 0 || !errors.Is(err, rpc.ErrNotYet)) {
 			return source.Block{}, err
 		}
 	}
@@ -208,7 +211,8 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 
 func (s *node) Locate(ctx context.Context, txid string) (uint64, error) {
 	var id data
-	if txid = strings.TrimPrefix(txid, "0x"); id.UnmarshalText([]byte(txid)) != nil || len(id) != wordBytes {
+	txid = strings.TrimPrefix(txid, "0x")
+	if id.UnmarshalText([]byte(txid)) != nil || len(id) != wordBytes {
 		return 0, source.ErrNoTransaction
 	}
 	info, err := rpc.Post[Info](ctx, s.client, "/wallet/gettransactioninfobyid", map[string]string{"value": txid})
@@ -241,7 +245,8 @@ func (s *node) callWith(ctx context.Context, api string, contract address, signa
 	})
 	// The message is in hex, unless a proxy has asked for text.
 	decoded, _ := hex.DecodeString(answer.Outcome.Message)
-	switch message := fmt.Sprint(string(decoded), answer.Outcome.Message, err); {
+	message := fmt.Sprint(string(decoded), answer.Outcome.Message, err)
+	switch {
 	case len(answer.Results) == 0 && rpc.Says(message, "not support constant"):
 		s.noConstants.Extend(time.Minute)
 		return nil, errNoConstants

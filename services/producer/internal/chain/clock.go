@@ -36,7 +36,8 @@ func (s *State) Clock(status Status, span int) (clock Clock) {
 	}
 	// Heads that are not known count as earlier than any, so the clock may be slow but never fast.
 	slices.Sort(times)
-	if median := len(times) - 1 - span/2; median >= 0 {
+	median := len(times) - 1 - span/2
+	if median >= 0 {
 		clock.Time = times[median]
 	}
 	return clock

@@ -59,14 +59,16 @@ func (c *Coverage) improve(from, to uint64, read Read) *Coverage {
 		c.To = to
 		return c
 	}
-	if above := c.To + 1; to >= above {
+	above := c.To + 1
+	if to >= above {
 		c.To = to
 		c.unread(above, to)
 	}
 	if read == ReadNone {
 		return c
 	}
-	if start := c.From; from < start {
+	start := c.From
+	if from < start {
 		c.From = from
 		c.unread(from, start-1)
 	}
@@ -223,12 +225,14 @@ func (c *heads) cover(h *head) {
 			c.coverage.improve(low+1, high-1, read)
 		}
 	}
-	if parent := c.known[h.parent]; parent != nil && parent.run == h.run {
+	parent := c.known[h.parent]
+	if parent != nil && parent.run == h.run {
 		between(parent.height, h.height, min(parent.read, h.read))
 	} else if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].Below == fingerprint(h.parent) {
 		between(c.coverage.Gaps[at].From-1, h.height, h.read)
 	}
-	if child := c.child(h); child != nil && child.run == h.run {
+	child := c.child(h)
+	if child != nil && child.run == h.run {
 		between(h.height, child.height, min(child.read, h.read))
 	} else if at, ok := c.coverage.gapAt(h.height + 1); ok && c.coverage.Gaps[at].Above.Block == fingerprint(h.hash) {
 		between(h.height, c.coverage.Gaps[at].To+1, h.read)
@@ -244,7 +248,8 @@ func (c *heads) recount() {
 		}
 		h.isCovered = false
 		from := h.height
-		if parent := c.known[h.parent]; parent != nil {
+		parent := c.known[h.parent]
+		if parent != nil {
 			from = min(from, parent.height+1)
 		}
 		c.coverage.unread(from, h.height)
@@ -265,7 +270,8 @@ func (c *heads) recount() {
 
 // Skip gives up on the unread heights in a range. It proves nothing of their blocks, and reading them later still counts.
 func (s *State) Skip(from, to uint64) {
-	if tip := s.heads.tip(); tip != nil {
+	tip := s.heads.tip()
+	if tip != nil {
 		to = min(to, tip.height)
 	}
 	s.heads.coverage.skip(from, to)

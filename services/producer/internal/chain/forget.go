@@ -7,7 +7,8 @@ import (
 
 // forget drops the heads that arrived before one, and reports whether there were any.
 func (c *heads) forget(arrival uint64) (forgot bool) {
-	reshaped, tip := false, c.tip()
+	reshaped := false
+	tip := c.tip()
 	for len(c.arrived) > 0 && c.arrived[0].arrival < arrival {
 		h := c.arrived[0]
 		c.arrived, forgot = c.arrived[1:], true
@@ -103,7 +104,8 @@ func (f *backfill) extend(c *heads, h Head) bool {
 	if h.Parent != f.top {
 		f.from = h.Height
 	}
-	if f.top = h.Hash; f.from >= c.origin || h.Height+1 < c.origin {
+	f.top = h.Hash
+	if f.from >= c.origin || h.Height+1 < c.origin {
 		return false
 	}
 	c.origin = f.from

@@ -73,7 +73,8 @@ func (c *heads) main() *run {
 }
 
 func (c *heads) tip() *head {
-	if r := c.main(); r != nil {
+	r := c.main()
+	if r != nil {
 		return r.top
 	}
 	return nil
@@ -123,12 +124,16 @@ func (c *heads) precedes(h *head) *run {
 
 // add takes a head that is not known yet.
 func (c *heads) add(h *head) {
-	below, above := c.extends(h), c.precedes(h)
+	below := c.extends(h)
+	above := c.precedes(h)
 	c.count++
-	h.arrival, c.known[h.hash], c.arrived = c.count, h, append(c.arrived, h)
+	h.arrival = c.count
+	c.known[h.hash] = h
+	c.arrived = append(c.arrived, h)
 	c.children[h.parent] = append(c.children[h.parent], h)
 	at, taken := find(c.chain, h.height)
-	if r := cmp.Or(below, above); r != nil {
+	r := cmp.Or(below, above)
+	if r != nil {
 		if r == below {
 			h.rank = r.top.rank + 1
 			r.top, r.buried = h, max(r.buried-1, h.buried)
@@ -143,10 +148,12 @@ func (c *heads) add(h *head) {
 	}
 
 	h.rank = int64(h.height)
-	if tip := c.tip(); tip != nil {
+	tip := c.tip()
+	if tip != nil {
 		h.rank = tip.rank
 	}
-	switch child := c.child(h); {
+	child := c.child(h)
+	switch {
 	case child != nil:
 		// It was missing, and the chain above already leads to it.
 		above, _ := find(c.chain, child.height)
@@ -207,7 +214,8 @@ func (c *heads) measure() {
 	c.runs = c.runs[:0]
 	for from, to := 0, 1; to <= len(c.chain); to++ {
 		if to == len(c.chain) || !c.linked(to) {
-			c.runs, from = append(c.runs, newRun(c.chain[from:to])), to
+			c.runs = append(c.runs, newRun(c.chain[from:to]))
+			from = to
 		}
 	}
 
@@ -221,9 +229,11 @@ func (c *heads) measure() {
 	// What a replaced head said of finality holds for its own ancestors, and never for its rivals.
 	inherited := map[*head]uint64{}
 	for _, h := range slices.Backward(c.replaced) {
-		if parent := c.known[h.parent]; parent != nil && parent.height < h.height {
+		parent := c.known[h.parent]
+		if parent != nil && parent.height < h.height {
 			finalBelow := min(max(h.finalBelow, inherited[h]), parent.height+1)
-			if inherited[parent] = max(inherited[parent], finalBelow); parent.run != nil {
+			inherited[parent] = max(inherited[parent], finalBelow)
+			if parent.run != nil {
 				parent.run.finalBelow = max(parent.run.finalBelow, finalBelow)
 			}
 		}

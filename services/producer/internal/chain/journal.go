@@ -50,14 +50,16 @@ func (s *State) Replay(e Entry) {
 
 // forgetBefore makes room for a head that the journal holds twice, because it was forgotten and then filled a gap.
 func (s *State) forgetBefore(h Head) {
-	if known := s.heads.known[h.Hash]; known != nil && h.Parent != "" && known.height < s.heads.floor {
+	known := s.heads.known[h.Hash]
+	if known != nil && h.Parent != "" && known.height < s.heads.floor {
 		s.forget(known.arrival + 1)
 	}
 }
 
 func (s *State) recall(verdicts []Verdict) {
 	for _, v := range verdicts {
-		if b := s.byKey[v.Key]; b != nil {
+		b := s.byKey[v.Key]
+		if b != nil {
 			b.told = v.Ruling
 		}
 	}
@@ -72,7 +74,7 @@ func (s *State) Resume(last Entry) Step {
 		progress, _ := s.judge(b, main)
 		s.setProgress(b, progress, main)
 		// The block was finished, and the heads that proved it have been trimmed from the journal.
-		if b.told.Standing == Confirmed && !b.progress.Confirmed && b.height < s.heads.floor {
+		if b.told.BlockState == Confirmed && !b.progress.Confirmed && b.height < s.heads.floor {
 			delete(s.byKey, b.Key)
 		}
 		return s.byKey[b.Key] == nil

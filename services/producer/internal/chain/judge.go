@@ -35,19 +35,19 @@ type Due struct {
 	From, To Progress
 }
 
-// Standing is where a block that holds tracked transactions stands.
-type Standing int
+// BlockState is where a block that holds tracked transactions stands.
+type BlockState int
 
-// The standings.
+// The blockStates.
 const (
-	Included Standing = iota
+	Included BlockState = iota
 	Confirmed
 	Orphaned
 )
 
 // Ruling is what readers are told of a block. A block starts with the zero value.
 type Ruling struct {
-	Standing Standing
+	BlockState BlockState
 	// Count is the block's depth, unless it Deepens: its depth is then the tip's rank less Count, so that a new head
 	// needs no new ruling.
 	Deepens bool
@@ -63,15 +63,15 @@ type Verdict struct {
 // judge holds the rules of confirmation.
 func (s *State) judge(b *block, main *run) (Progress, Ruling) {
 	r, rank := s.heads.locate(b)
-	if r == nil && (b.head != nil || b.told.Standing == Orphaned || s.heads.excludes(b)) {
-		return Progress{Depth: Outside}, Ruling{Standing: Orphaned}
+	if r == nil && (b.head != nil || b.told.BlockState == Orphaned || s.heads.excludes(b)) {
+		return Progress{Depth: Outside}, Ruling{BlockState: Orphaned}
 	}
 	var p Progress
 	if r != nil {
 		p.Depth = r.depthOf(rank)
 		isDeep := s.policy.Finalized || uint64(p.Depth) >= s.policy.AfterBlocks
 		isFinal := !s.needsFinality() || b.height < r.finalBelow
-		p.Confirmed = isDeep && isFinal && (b.Cohort != Coinbase || p.Depth >= s.policy.maturity())
+		p.Confirmed = isDeep && isFinal && (b.Class != Coinbase || p.Depth >= s.policy.maturity())
 	}
 	ruling := Ruling{Count: p.Depth}
 	if r != nil && r == main {
@@ -80,17 +80,20 @@ func (s *State) judge(b *block, main *run) (Progress, Ruling) {
 
 	switch {
 	case s.isOld(b, main):
-		if p = (Progress{Depth: Old, Confirmed: true}); r != main {
+		p = (Progress{Depth: Old, Confirmed: true})
+		if r != main {
 			ruling = Ruling{Deepens: true, Count: main.top.rank - int64(main.top.height-b.height)}
 		}
 	case r != main && p.Confirmed && p.Depth >= KeepDepth:
 		// Below a gap, every head of a backfill would need a verdict for each of thousands of blocks.
-		if ruling = (Ruling{Deepens: true, Count: main.top.rank - p.Depth}); b.told.Deepens {
+		ruling = (Ruling{Deepens: true, Count: main.top.rank - p.Depth})
+		if b.told.Deepens {
 			ruling = b.told
 		}
 	}
-	if ruling.Standing = Included; p.Confirmed {
-		ruling.Standing = Confirmed
+	ruling.BlockState = Included
+	if p.Confirmed {
+		ruling.BlockState = Confirmed
 	}
 	return p, ruling
 }
@@ -99,7 +102,7 @@ func (s *State) needsFinality() bool {
 	return s.policy.Finalized || s.policy.AlsoFinal && s.hasFinality
 }
 
-func (s *State) isAged(b *block) bool { return b.Cohort == Aged || s.step.At-b.createdAt > OldAfter }
+func (s *State) isAged(b *block) bool { return b.Class == Aged || s.step.At-b.createdAt > OldAfter }
 
 func (s *State) isOld(b *block, main *run) bool {
 	return main != nil && main.top.height > b.height+s.window && s.isAged(b) && !s.heads.hasRival(b)
@@ -124,7 +127,8 @@ func lastVerdicts(verdicts []Verdict) (last []Verdict) {
 	seen := map[Key]bool{}
 	for _, v := range slices.Backward(verdicts) {
 		if !seen[v.Key] {
-			seen[v.Key], last = true, append(last, v)
+			seen[v.Key] = true
+			last = append(last, v)
 		}
 	}
 	return last

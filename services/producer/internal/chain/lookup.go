@@ -2,8 +2,8 @@ package chain
 
 import "slices"
 
-// StandingOf judges any block as if it held a tracked transaction. It gives false for one whose head is forgotten.
-func (s *State) StandingOf(named Block) (Standing, bool) {
+// StateOf judges any block as if it held a tracked transaction. It gives false for one whose head is forgotten.
+func (s *State) StateOf(named Block) (BlockState, bool) {
 	known := s.heads.known[named.Hash]
 	switch {
 	case known == nil && named.Height < s.heads.floor:
@@ -13,7 +13,7 @@ func (s *State) StandingOf(named Block) (Standing, bool) {
 	}
 	b := &block{Key: Key{Hash: named.Hash}, height: named.Height, head: known, createdAt: s.step.At}
 	_, ruling := s.judge(b, s.heads.main())
-	return ruling.Standing, true
+	return ruling.BlockState, true
 }
 
 // HashAt returns the hash of the chain's block at a height, or "" if it has no head there.

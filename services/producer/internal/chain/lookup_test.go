@@ -2,15 +2,15 @@ package chain
 
 import "testing"
 
-func TestStandingOf(t *testing.T) {
+func TestStateOf(t *testing.T) {
 	s := New(100)
 	play(s, Policy{AfterBlocks: 2}, "5a<4a 6a<5a 7a<6a 6b<5a 7b<6b 8b<7b")
-	for named, want := range map[Block]Standing{
+	for named, want := range map[Block]BlockState{
 		{"4a", 4}: Confirmed, {"6b", 6}: Confirmed, {"7b", 7}: Included, {"9b", 9}: Included,
 		{"6a", 6}: Orphaned, {"5c", 5}: Orphaned, {"6b", 5}: Orphaned,
 	} {
-		if got, isRemembered := s.StandingOf(named); got != want || !isRemembered {
-			t.Errorf("StandingOf(%v) = %v, %t; want %v", named, got, isRemembered, want)
+		if got, isRemembered := s.StateOf(named); got != want || !isRemembered {
+			t.Errorf("StateOf(%v) = %v, %t; want %v", named, got, isRemembered, want)
 		}
 	}
 }

@@ -17,7 +17,7 @@ type settled struct {
 }
 
 // Watch says which depths the caller's triggers wait for, and holds for the open step. A head that only lengthens the
-// chain may then leave out of Due the blocks that reach none of them and keep their standing, which makes its cost
+// chain may then leave out of Due the blocks that reach none of them and keep their state, which makes its cost
 // independent of how many wait. Without it, every block is due after a head.
 func (s *State) Watch(depths []int64) {
 	s.watched, s.isWatching = depths, true
@@ -64,11 +64,14 @@ func (s *State) settleMoved() {
 		return at
 	}
 
-	root, top, grown := place(main.root.height), place(main.top.height), int(main.top.rank-was.top.rank)
+	root := place(main.root.height)
+	top := place(main.top.height)
+	grown := int(main.top.rank - was.top.rank)
 	own := []int64{0, int64(s.policy.AfterBlocks), s.policy.maturity(), KeepDepth, int64(s.window)}
 	for _, depth := range slices.Concat(own, s.watched) {
 		// One head more, for a parent that the root vouches for.
-		if reached := top - int(depth); grown > 0 && reached+1 >= root {
+		reached := top - int(depth)
+		if grown > 0 && reached+1 >= root {
 			addHeads(max(reached-grown+1, root), min(reached+2, top+1))
 		}
 	}
@@ -84,7 +87,7 @@ func (s *State) settleMoved() {
 
 	// Notifications go out by rising height.
 	slices.SortFunc(moved, func(a, b *block) int {
-		return cmp.Or(cmp.Compare(a.reportedHeight, b.reportedHeight), cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Cohort, b.Cohort))
+		return cmp.Or(cmp.Compare(a.reportedHeight, b.reportedHeight), cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Class, b.Class))
 	})
 	moved = slices.DeleteFunc(slices.Compact(moved), func(b *block) bool {
 		s.rejudge(b, main)
@@ -112,8 +115,9 @@ func (s *State) remove(b *block) {
 }
 
 func (s *State) appendBlocksOf(blocks []*block, hash string) []*block {
-	for cohort := range Aged + 1 {
-		if b := s.byKey[Key{hash, cohort}]; b != nil {
+	for class := range Aged + 1 {
+		b := s.byKey[Key{hash, class}]
+		if b != nil {
 			blocks = append(blocks, b)
 		}
 	}
@@ -172,7 +176,8 @@ func (s *State) settleAll() {
 		}
 		return false
 	})
-	if excess := len(s.blocks) - int(s.window); main == nil && excess > 0 {
+	excess := len(s.blocks) - int(s.window)
+	if main == nil && excess > 0 {
 		for _, b := range s.blocks[:excess] {
 			delete(s.byKey, b.Key)
 			s.step.Abandoned = append(s.step.Abandoned, b.Key)
@@ -213,7 +218,8 @@ func (s *State) forgetHeads(main *run) {
 	keepFrom := c.count - min(2*s.window, c.count)
 	for _, h := range c.arrived {
 		on := h
-		if parent := c.known[h.parent]; h.run == nil && parent != nil {
+		parent := c.known[h.parent]
+		if h.run == nil && parent != nil {
 			// A replaced head may still have made its ancestors final.
 			on = parent
 		}

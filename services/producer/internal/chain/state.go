@@ -38,22 +38,22 @@ type Head struct {
 	Buried int64
 }
 
-// Cohort divides a block's transactions by the rule that confirms them. Its values are stored.
-type Cohort int32
+// Class divides a block's transactions by the rule that confirms them. Its values are stored.
+type Class int32
 
-// The cohorts.
+// The classes.
 const (
-	Ordinary Cohort = iota
+	Ordinary Class = iota
 	// Coinbase is a miner's reward, which can't be spent until it matures.
 	Coinbase
 	// Aged transactions were more than a day old when they were reported.
 	Aged
 )
 
-// Key names one cohort of one block.
+// Key names one class of one block.
 type Key struct {
-	Hash   string
-	Cohort Cohort
+	Hash  string
+	Class Class
 }
 
 // Report says that a block holds a tracked transaction. Times are in nanoseconds since 1970.
@@ -63,7 +63,7 @@ type Report struct {
 	CreatedAt int64
 }
 
-// block is one cohort of a block's tracked transactions.
+// block is one class of a block's tracked transactions.
 type block struct {
 	Key
 	// height is its head's once that is known. The list of blocks stays in the order of reportedHeight.
@@ -149,7 +149,8 @@ func (s *State) Report(r Report) Progress {
 	b := s.byKey[r.Key]
 	isNew := b == nil
 	if isNew || r.CreatedAt > b.createdAt {
-		s.step.Reports, s.step.Changed = append(s.step.Reports, r), true
+		s.step.Reports = append(s.step.Reports, r)
+		s.step.Changed = true
 		b = s.note(r)
 	}
 	main := s.heads.main()
@@ -175,14 +176,16 @@ func (s *State) note(r Report) *block {
 	if b == nil {
 		b = &block{Key: r.Key, height: r.Height, reportedHeight: r.Height, arrival: s.heads.count, entry: s.step.Sequence, firstSeen: min(s.step.At, r.CreatedAt)}
 		b.link(s.heads.known[r.Hash])
-		s.blocks, s.byKey[r.Key] = slices.Insert(s.blocks, s.placeOf(r.Height+1), b), b
+		s.blocks = slices.Insert(s.blocks, s.placeOf(r.Height+1), b)
+		s.byKey[r.Key] = b
 	}
 	b.createdAt = max(b.createdAt, r.CreatedAt)
 	return b
 }
 
 func (b *block) link(h *head) {
-	if b.head = h; h != nil {
+	b.head = h
+	if h != nil {
 		b.height = h.height
 	}
 }
@@ -220,7 +223,9 @@ func (s *State) Head(h Head) {
 	if touched == nil || touched != s.settled.main || h.Buried > 0 || h.Finalized != nil && !s.hasFinality {
 		s.reshaped = true
 	}
-	s.step.Heads, s.step.Changed, s.unsettled = append(s.step.Heads, h), true, true
+	s.step.Heads = append(s.step.Heads, h)
+	s.step.Changed = true
+	s.unsettled = true
 	s.apply(h)
 	if reshapes {
 		s.settleAll()
@@ -244,7 +249,8 @@ func (s *State) apply(h Head) {
 		}
 		return
 	}
-	known.finalBelow, known.read = max(known.finalBelow, finalBelow(h)), min(known.read, h.Read)
+	known.finalBelow = max(known.finalBelow, finalBelow(h))
+	known.read = min(known.read, h.Read)
 	if known.run == nil {
 		c.measure()
 		return
@@ -270,7 +276,8 @@ func (s *State) Rewind(from uint64) {
 	s.unsettleAll()
 	s.heads.rewind(from)
 	s.hasFinality = s.hasFinality && len(s.heads.chain) > 0
-	if chain := s.heads.chain; len(chain) > 0 && chain[len(chain)-1].finalBelow > 0 {
+	chain := s.heads.chain
+	if len(chain) > 0 && chain[len(chain)-1].finalBelow > 0 {
 		// The finality that it has kept may be from heads that the journal will no longer hold.
 		top := chain[len(chain)-1]
 		s.step.Heads = append(s.step.Heads, Head{Block: Block{top.hash, top.height}, Finalized: new(top.finalBelow - 1), Read: top.read})

@@ -16,12 +16,13 @@ func play(s *State, policy Policy, script string) string {
 		height, _ := strconv.ParseUint(strings.TrimRight(name, "abc"), 10, 64)
 		return Block{name, height}
 	}
-	cohorts := map[string]Cohort{"tx": Ordinary, "old": Aged, "mined": Coinbase}
+	classes := map[string]Class{"tx": Ordinary, "old": Aged, "mined": Coinbase}
 	var first Key
 	said := "unreported"
 	describe := func(p Progress) {
 		said = map[int64]string{Outside: "orphaned", Old: "old"}[p.Depth]
-		if said = cmp.Or(said, fmt.Sprint(p.Depth, " deep")); p.Confirmed {
+		said = cmp.Or(said, fmt.Sprint(p.Depth, " deep"))
+		if p.Confirmed {
 			said += ", confirmed"
 		}
 	}
@@ -31,7 +32,7 @@ func play(s *State, policy Policy, script string) string {
 		case verb == "rewind":
 			s.Rewind(block(name).Height)
 		case name != "":
-			key := Key{name, cohorts[verb]}
+			key := Key{name, classes[verb]}
 			if p := s.Report(Report{Key: key, Height: block(name).Height, CreatedAt: 1}); first.Hash == "" {
 				first = key
 				describe(p)

@@ -53,7 +53,8 @@ func (s *State) Status() Status {
 func (s *State) highestConfirmed(r *run) *uint64 {
 	c := &s.heads
 	height := r.top.height
-	if below := int64(s.policy.AfterBlocks) - r.buried; !s.policy.Finalized && below > 0 {
+	below := int64(s.policy.AfterBlocks) - r.buried
+	if !s.policy.Finalized && below > 0 {
 		if below > r.top.rank-r.root.rank {
 			return nil
 		}
@@ -84,7 +85,8 @@ func (s *State) Gaps() (unread, waiting int) {
 			waiting++
 		}
 	}
-	if coverage := s.heads.coverage; coverage != nil {
+	coverage := s.heads.coverage
+	if coverage != nil {
 		for _, g := range coverage.Gaps {
 			if g.Reason == Unread && g.From <= main.top.height {
 				unread++
@@ -97,7 +99,8 @@ func (s *State) Gaps() (unread, waiting int) {
 // KnownSince is the earliest time at which a transaction now reported at this height can have been reported in the
 // same block, or in one that this block replaces.
 func (s *State) KnownSince(height uint64) int64 {
-	if tip := s.heads.tip(); tip != nil && height+s.window <= tip.height {
+	tip := s.heads.tip()
+	if tip != nil && height+s.window <= tip.height {
 		return 0
 	}
 	since := int64(math.MaxInt64)
@@ -120,8 +123,9 @@ func (s *State) Blocks() iter.Seq2[Key, Progress] {
 
 // IsOrphaned reports whether a block is known to be off the chain.
 func (s *State) IsOrphaned(hash string) bool {
-	for cohort := range Aged + 1 {
-		if b := s.byKey[Key{hash, cohort}]; b != nil && b.progress.Depth == Outside {
+	for class := range Aged + 1 {
+		b := s.byKey[Key{hash, class}]
+		if b != nil && b.progress.Depth == Outside {
 			return true
 		}
 	}
@@ -131,7 +135,8 @@ func (s *State) IsOrphaned(hash string) bool {
 
 // Ruling is what the last verdict on a block said. It gives false for a block that is not followed.
 func (s *State) Ruling(key Key) (Ruling, bool) {
-	if b := s.byKey[key]; b != nil {
+	b := s.byKey[key]
+	if b != nil {
 		return b.told, true
 	}
 	return Ruling{}, false

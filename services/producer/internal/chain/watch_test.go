@@ -35,7 +35,7 @@ func TestWatchingChangesNoOutcome(t *testing.T) {
 			var reports []Report
 			for range random.IntN(3) {
 				height := []uint64{top + 2, root + 1, top - 990}[random.IntN(3)] - random.Uint64N(6)
-				key := Key{fmt.Sprint(height, string("aaab"[random.IntN(4)])), Cohort(random.IntN(3))}
+				key := Key{fmt.Sprint(height, string("aaab"[random.IntN(4)])), Class(random.IntN(3))}
 				reports = append(reports, Report{Key: key, Height: height, CreatedAt: 1})
 			}
 			var heads []Head

@@ -225,7 +225,8 @@ func (n nearMisses) find(subscriptionID string) int {
 }
 
 func (n *nearMisses) note(skip Skip) {
-	switch i := n.find(skip.SubscriptionID); {
+	i := n.find(skip.SubscriptionID)
+	switch {
 	case i < 0 && len(*n) < MaxSkips:
 		*n = append(*n, skip)
 	case i >= 0 && slices.Index(filters, skip.Reason) > slices.Index(filters, (*n)[i].Reason):
@@ -240,7 +241,8 @@ func (n *nearMisses) noteUnmatched(r *rule, entries int) {
 }
 
 func (n *nearMisses) forget(subscriptionID string) {
-	if i := n.find(subscriptionID); i >= 0 {
+	i := n.find(subscriptionID)
+	if i >= 0 {
 		*n = slices.Delete(*n, i, i+1)
 	}
 }

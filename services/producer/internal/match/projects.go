@@ -45,7 +45,8 @@ func (p *Projects) Refresh() { p.round++ }
 func (p *Projects) Index(projectID string) *Index {
 	known := p.projects[projectID]
 	if known == nil {
-		if known = new(project); p.projects == nil {
+		known = new(project)
+		if p.projects == nil {
 			p.projects = map[string]*project{}
 		}
 		p.projects[projectID] = known
@@ -54,12 +55,14 @@ func (p *Projects) Index(projectID string) *Index {
 		return known.index
 	}
 	version := p.Source.Version(projectID)
-	if known.round = p.round; known.index != nil && known.version == version {
+	known.round = p.round
+	if known.index != nil && known.version == version {
 		return known.index
 	}
 	judged, unjudged := map[string]time.Time{}, map[string]time.Time{}
 	known.index = NewIndex(p.ChainGID, p.Source.Of(projectID), func(s *catalog.Subscription) bool {
-		switch at := s.Former.ChangedAt; {
+		at := s.Former.ChangedAt
+		switch {
 		case !at.After(p.JudgedUntil):
 		case at.Equal(known.judged[s.ID]):
 			judged[s.ID] = at

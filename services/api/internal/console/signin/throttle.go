@@ -72,7 +72,8 @@ func (t Throttle) TryPassword(ctx context.Context, email string, members []*cata
 		if err := t.add(ctx, c, 1, now); err != nil {
 			refusal = err
 		} else {
-			open, counted = append(open, member), append(counted, c)
+			open = append(open, member)
+			counted = append(counted, c)
 		}
 	}
 	if len(open) == 0 {
@@ -89,7 +90,8 @@ func (t Throttle) TryPassword(ctx context.Context, email string, members []*cata
 // settle takes the failure back unless the outcome was one. It is counted before the attempt, so that guesses made in
 // parallel can't pass the limit.
 func (t Throttle) settle(ctx context.Context, now time.Time, outcome error, counters ...counter) error {
-	if refusal := (*problem.Problem)(nil); errors.As(outcome, &refusal) && refusal.Status < http.StatusInternalServerError {
+	refusal := (*problem.Problem)(nil)
+	if errors.As(outcome, &refusal) && refusal.Status < http.StatusInternalServerError {
 		return outcome
 	}
 	for _, c := range counters {

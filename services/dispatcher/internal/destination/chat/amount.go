@@ -35,7 +35,8 @@ func assetOf(gid string, published gjson.Result) asset {
 		return asset{gid, true, own(token.Symbol), &token.Decimals}
 	}
 	a := asset{gid: gid, isListed: family.IsListedAsset(form), name: quoted(published.Get("symbol").Str)}
-	if decimals := published.Get("decimals"); decimals.Type == gjson.Number && decimals.Uint() <= mostDecimals {
+	decimals := published.Get("decimals")
+	if decimals.Type == gjson.Number && decimals.Uint() <= mostDecimals {
 		a.decimals = new(int(decimals.Uint()))
 	}
 	switch {
@@ -52,7 +53,8 @@ func assetOf(gid string, published gjson.Result) asset {
 
 // amount writes base units, or an object with base and formatted, in whole units and without a sign.
 func (a asset) amount(value gjson.Result) line {
-	base, formatted := baseOf(value), strings.TrimPrefix(value.Get("formatted").Str, "-")
+	base := baseOf(value)
+	formatted := strings.TrimPrefix(value.Get("formatted").Str, "-")
 	if base == nil {
 		return nil
 	}
@@ -101,7 +103,8 @@ func baseOf(value gjson.Result) *big.Int {
 }
 
 func signOf(value gjson.Result) int {
-	if base := baseOf(value); base != nil {
+	base := baseOf(value)
+	if base != nil {
 		return base.Sign()
 	}
 	return 0
@@ -109,10 +112,12 @@ func signOf(value gjson.Result) int {
 
 // chainName prefers the built-in name to one that an indexer registered.
 func chainName(gid string, published gjson.Result) line {
-	if chain := family.ChainOf(gid); chain.IsListed {
+	chain := family.ChainOf(gid)
+	if chain.IsListed {
 		return own(chain.Name)
 	}
-	if name := quoted(published.Get("name").Str); name != nil {
+	name := quoted(published.Get("name").Str)
+	if name != nil {
 		return name
 	}
 	return quoted(gid)

@@ -38,7 +38,9 @@ func compose(m destination.Message, consoleURL string) note {
 
 func depositNote(deposit gjson.Result, event string) note {
 	a := assetOf(deposit.Get("asset.gid").Str, deposit.Get("asset"))
-	what, amount, internal := "Deposit", a.amount(deposit.Get("amount")), a.amountIfAny(deposit.Get("internal_amount"))
+	what := "Deposit"
+	amount := a.amount(deposit.Get("amount"))
+	internal := a.amountIfAny(deposit.Get("internal_amount"))
 	if signOf(deposit.Get("amount")) == 0 && internal != nil {
 		what, amount, internal = "Internal transfer", internal, nil
 	}
@@ -81,7 +83,8 @@ func (e entry) verb() string {
 func entriesOf(item, references gjson.Result) (first []entry, count int) {
 	activity := item.Get("activity").Array()
 	isFee := func(e gjson.Result) bool { return e.Get("entry_kind").Str == "fee" }
-	if transfers := slices.DeleteFunc(slices.Clone(activity), isFee); len(transfers) > 0 {
+	transfers := slices.DeleteFunc(slices.Clone(activity), isFee)
+	if len(transfers) > 0 {
 		activity = transfers
 	}
 	for _, e := range activity[:min(len(activity), mostEntries)] {

@@ -87,7 +87,8 @@ func chainNote(data gjson.Result, isStalled bool) note {
 }
 
 func balanceNote(data gjson.Result) note {
-	a, difference := assetOf(data.Get("assetGid").Str, data.Get("asset")), data.Get("difference")
+	a := assetOf(data.Get("assetGid").Str, data.Get("asset"))
+	difference := data.Get("difference")
 	direction := " more"
 	if signOf(difference) < 0 {
 		direction = " less"
@@ -97,7 +98,8 @@ func balanceNote(data gjson.Result) note {
 	n.add("Chain", chainName(data.Get("chainGid").Str, gjson.Result{}))
 	n.add("Asset", a.contract())
 	n.add("Address", quoted(data.Get("address").Str))
-	if from, to := data.Get("fromHeight"), data.Get("toHeight"); from.Type == gjson.Number && to.Type == gjson.Number {
+	from, to := data.Get("fromHeight"), data.Get("toHeight")
+	if from.Type == gjson.Number && to.Type == gjson.Number {
 		n.add("Blocks", own(fmt.Sprintf("%d to %d", from.Uint(), to.Uint())))
 	}
 	return n
@@ -137,7 +139,8 @@ func payoutNote(payout gjson.Result) note {
 }
 
 func statusOf(item gjson.Result) line {
-	switch status := item.Get("status").Str; {
+	status := item.Get("status").Str
+	switch {
 	case status == "mempool":
 		return own("in the mempool")
 	case slices.Contains(statuses, status):

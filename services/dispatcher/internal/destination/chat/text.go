@@ -79,7 +79,8 @@ var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 
 // render leaves out the rows that don't fit.
 func (m markup) render(n note) string {
-	text, end := m.renderLine(n.title, true), ""
+	text := m.renderLine(n.title, true)
+	end := ""
 	if n.link != "" {
 		end = "\n" + m.link(escape(n.link), "Open in the console")
 	}
@@ -99,7 +100,8 @@ func (m markup) renderLine(l line, isBold bool) string {
 	endRun := func() {
 		text := escape(run.String())
 		// Slack takes no space just inside its marks.
-		if words := strings.TrimSpace(text); isBold && words != "" {
+		words := strings.TrimSpace(text)
+		if isBold && words != "" {
 			text = strings.Replace(text, words, m.bold(words), 1)
 		}
 		out.WriteString(text)

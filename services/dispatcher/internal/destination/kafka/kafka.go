@@ -126,7 +126,8 @@ func (c *client) produceAlone(ctx context.Context, record *kgo.Record) (_ string
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.single == nil {
-		if c.single, err = kgo.NewClient(append(c.options, kgo.ProducerBatchMaxBytes(mostMessageBytes))...); err != nil {
+		c.single, err = kgo.NewClient(append(c.options, kgo.ProducerBatchMaxBytes(mostMessageBytes))...)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -145,7 +146,8 @@ func newRecord(m destination.Message, body []byte) *kgo.Record {
 func keyOf(body []byte) string {
 	for _, subject := range []struct{ object, address string }{{"item", "activity.0.address"}, {"deposit", "address"}} {
 		if object := gjson.GetBytes(body, subject.object); object.Exists() {
-			if own := object.Get(subject.address).Str; own != "" {
+			own := object.Get(subject.address).Str
+			if own != "" {
 				return address.FormOn(object.Get("chain_gid").Str, own)
 			}
 			return object.Get("txid").Str

@@ -23,7 +23,8 @@ const (
 func refuseOwnAccount(ctx context.Context, channel, own *nats.Conn) error {
 	// A cluster is known by its name, which a tenant's server can claim only at the cost of its own time.
 	var spread time.Duration
-	if name := own.ConnectedClusterName(); name != "" && name == channel.ConnectedClusterName() {
+	name := own.ConnectedClusterName()
+	if name != "" && name == channel.ConnectedClusterName() {
 		spread = spreadTime
 	}
 	// The inbox has the form of those on which acknowledgements come, so it needs no further permission.

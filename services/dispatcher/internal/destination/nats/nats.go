@@ -130,7 +130,8 @@ func (c *client) Publish(ctx context.Context, m destination.Message) (string, er
 }
 
 func (c *client) explain(err error) error {
-	if denial := c.denial.Load(); denial != nil {
+	denial := c.denial.Load()
+	if denial != nil {
 		return queue.Refusef("the NATS user lacks a permission: %v", *denial)
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {

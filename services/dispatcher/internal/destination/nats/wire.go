@@ -43,7 +43,8 @@ func dial(ctx context.Context, dialer *queue.Dialer, address string, needsTLS bo
 	case !requiresTLS && !gjson.GetBytes(info, "tls_available").Bool():
 		return nil, errors.New("tls: the NATS server does not offer it")
 	}
-	if checked.Conn, err = queue.Secure(ctx, conn, address, config); err != nil {
+	checked.Conn, err = queue.Secure(ctx, conn, address, config)
+	if err != nil {
 		return nil, err
 	}
 	checked.from.Reset(checked.Conn)

@@ -120,7 +120,8 @@ func (c *client) Publish(ctx context.Context, m destination.Message) (string, er
 		err = c.publish(ctx, channel, m)
 	}
 	if err != nil {
-		if alarm := c.alarm.Load(); alarm != nil && *alarm != "" {
+		alarm := c.alarm.Load()
+		if alarm != nil && *alarm != "" {
 			return "", destination.SilenceError{Err: explain(err), Hint: "RabbitMQ blocks its publishers: " + *alarm}
 		}
 		return "", explain(err)
@@ -133,7 +134,8 @@ func (c *client) Publish(ctx context.Context, m destination.Message) (string, er
 
 func (c *client) take() (*amqpChannel, error) {
 	c.mu.Lock()
-	if last := len(c.idle) - 1; last >= 0 {
+	last := len(c.idle) - 1
+	if last >= 0 {
 		defer c.mu.Unlock()
 		channel := c.idle[last]
 		c.idle = c.idle[:last]
@@ -147,7 +149,8 @@ func (c *client) take() (*amqpChannel, error) {
 	if err != nil {
 		return nil, err
 	}
-	returned, closed := channel.NotifyReturn(make(chan amqp.Return, 1)), channel.NotifyClose(make(chan *amqp.Error, 1))
+	returned := channel.NotifyReturn(make(chan amqp.Return, 1))
+	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
 	return &amqpChannel{channel, returned, closed}, channel.Confirm(false)
 }
 

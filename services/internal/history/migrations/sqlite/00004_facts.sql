@@ -167,7 +167,7 @@ CREATE TABLE activity (
     PRIMARY KEY (activity_key, created_at, transaction_serial)
 ) WITHOUT ROWID;
 
--- The latest BlockFact of a block's cohort, and the latest that gave a state.
+-- The latest BlockFact of a block's class, and the latest that gave a state.
 CREATE TABLE blocks (
     block_key      INTEGER PRIMARY KEY,
     revision       INTEGER NOT NULL,
