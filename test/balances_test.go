@@ -103,7 +103,7 @@ func (b *books) shell() shell {
 
 func blockAt(height int) harness.Block { return harness.Block{Height: height} }
 
-const summary = "[amount.base,status,difference.base,checked_height]"
+const balanceFields = "[amount.base,status,difference.base,checked_height]"
 
 var balanceScenarios = map[string]func(b *books, alice, bob string){
 	"amounts follow the confirmed blocks, through a reorganisation": func(b *books, alice, bob string) {
@@ -135,12 +135,12 @@ var balanceScenarios = map[string]func(b *books, alice, bob string){
 		b.ingest.Publish(b.record(1, blockAt(10), alice, b.coin, 5))
 		b.mine("", 10, 12)
 		b.report(b.reading(blockAt(12), alice, b.coin, 99), b.reading(harness.Block{Height: 12, Branch: "b"}, bob, b.coin, 0))
-		b.want(alice, summary, `["5","unchecked",null]`)
+		b.want(alice, balanceFields, `["5","unchecked",null]`)
 		b.mine("b", 12, 15)
-		b.want(bob, summary, `["0","agrees","0",12]`)
-		b.want(alice, summary, `["5","unchecked",null]`)
+		b.want(bob, balanceFields, `["0","agrees","0",12]`)
+		b.want(alice, balanceFields, `["5","unchecked",null]`)
 		b.report(b.reading(blockAt(11), alice, b.coin, 5))
-		b.want(alice, summary, `["5","agrees","0",11]`)
+		b.want(alice, balanceFields, `["5","agrees","0",11]`)
 		equal(b.T, "rescans", b.rescans(), 0)
 	},
 	"a missed deposit is found by itself, and one from before the tracking is not": func(b *books, alice, bob string) {
@@ -155,11 +155,11 @@ var balanceScenarios = map[string]func(b *books, alice, bob string){
 
 		heights := b.rescan(b.record(1, blockAt(13), alice, b.coin, 5), b.record(2, blockAt(14), bob, b.coin, 20), b.record(3, blockAt(15), bob, b.coin, 10))
 		equal(b.T, "the rescan", heights, "[11,18]")
-		b.want(alice, summary, `["5","agrees","0",18]`)
+		b.want(alice, balanceFields, `["5","agrees","0",18]`)
 		event := b.events.Expect(1)[0]
 		equal(b.T, "the event", event.Get("event.[eventType,entityType,data.address,data.assetGid,data.difference.base,data.fromHeight,data.toHeight]").Raw,
 			fmt.Sprintf(`["balance.differs","balance",%q,%q,"20",15,18]`, bob, b.coin))
-		b.want(bob, summary, `["10","differs","20",18]`)
+		b.want(bob, balanceFields, `["10","differs","20",18]`)
 		harness.Eventually(b, "the gauge", func() bool { return b.in.Serve.Metric(`chainbell_balances_differing{chain="`+b.gid+`"`) == 1 })
 		equal(b.T, "the counter", b.in.Serve.Metric(`chainbell_balance_lookups_total{chain="`+b.gid+`",result="differs"`), 2)
 
@@ -183,7 +183,7 @@ var balanceScenarios = map[string]func(b *books, alice, bob string){
 		equal(b.T, "the rescan", b.rescan(), "[10,11]")
 		b.events.Expect(3)
 		b.report(b.reading(blockAt(20), alice, b.token(1), 2), b.reading(blockAt(20), holders[3], b.token(1), 2))
-		b.want(alice, summary, `["0","differs","2",20]`)
+		b.want(alice, balanceFields, `["0","differs","2",20]`)
 		equal(b.T, "the fourth event's address", b.events.Expect(4)[3].Get("event.data.address").Str, holders[3])
 		equal(b.T, "rescans", b.rescans(), 1)
 	},

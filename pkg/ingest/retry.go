@@ -23,7 +23,12 @@ type temporary struct{ error }
 func retry(ctx context.Context, limit time.Duration, attempt func(context.Context) error) error {
 	start := time.Now()
 	// The waits are random, so that indexers which failed together return apart.
-	waits := backoff.ExponentialBackOff{InitialInterval: firstBackoff, RandomizationFactor: 1.0 / 3, Multiplier: 2, MaxInterval: maxBackoff}
+	waits := backoff.ExponentialBackOff{
+		InitialInterval:     firstBackoff,
+		RandomizationFactor: 1.0 / 3,
+		Multiplier:          2,
+		MaxInterval:         maxBackoff,
+	}
 	for {
 		err := attempt(ctx)
 		failure, ok := errors.AsType[temporary](err)

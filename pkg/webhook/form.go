@@ -112,7 +112,14 @@ func addressFormOn(chain, text string) string {
 
 func trim(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool {
-		return unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+		return unicode.In(
+			r,
+			unicode.White_Space,
+			unicode.Cc,
+			unicode.Cf,
+			unicode.Other_Default_Ignorable_Code_Point,
+			unicode.Variation_Selector,
+		)
 	})
 }
 

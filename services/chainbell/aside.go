@@ -49,47 +49,52 @@ func asideCommand() *cobra.Command {
 
 func eachAsideCommand(name, short, done string, act func(context.Context, *node.Store, uint64) error) *cobra.Command {
 	var all bool
-	cmd := operatorCommand(name+" [SEQUENCE...]", short, cobra.ArbitraryArgs, func(cmd *cobra.Command, args []string, store *node.Store) error {
-		if all == (len(args) > 0) {
-			return errors.New("give sequences from `chainbell aside list`, or --all")
-		}
-		var sequences []uint64
-		for _, arg := range args {
-			sequence, err := strconv.ParseUint(arg, 10, 64)
-			if err != nil {
-				return fmt.Errorf("%q is not a sequence from `chainbell aside list`", arg)
+	cmd := operatorCommand(
+		name+" [SEQUENCE...]",
+		short,
+		cobra.ArbitraryArgs,
+		func(cmd *cobra.Command, args []string, store *node.Store) error {
+			if all == (len(args) > 0) {
+				return errors.New("give sequences from `chainbell aside list`, or --all")
 			}
-			sequences = append(sequences, sequence)
-		}
-		if all {
-			// Listing first keeps a message that fails again from going round for ever.
-			err := store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
-				sequences = append(sequences, a.Sequence)
-				return nil
-			})
+			var sequences []uint64
+			for _, arg := range args {
+				sequence, err := strconv.ParseUint(arg, 10, 64)
+				if err != nil {
+					return fmt.Errorf("%q is not a sequence from `chainbell aside list`", arg)
+				}
+				sequences = append(sequences, sequence)
+			}
+			if all {
+				// Listing first keeps a message that fails again from going round for ever.
+				err := store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
+					sequences = append(sequences, a.Sequence)
+					return nil
+				})
+				if err != nil {
+					return err
+				}
+			}
+			var err error
+			var handled []uint64
+			for _, sequence := range sequences {
+				err = act(cmd.Context(), store, sequence)
+				if err != nil {
+					break
+				}
+				handled = append(handled, sequence)
+			}
+			if handled != nil {
+				entry := audit.Entry{Action: "aside." + name, After: audit.JSON(map[string][]uint64{"sequences": handled})}
+				err = errors.Join(err, store.Audit(cmd.Context(), entry))
+			}
 			if err != nil {
 				return err
 			}
-		}
-		var err error
-		var handled []uint64
-		for _, sequence := range sequences {
-			err = act(cmd.Context(), store, sequence)
-			if err != nil {
-				break
-			}
-			handled = append(handled, sequence)
-		}
-		if handled != nil {
-			entry := audit.Entry{Action: "aside." + name, After: audit.JSON(map[string][]uint64{"sequences": handled})}
-			err = errors.Join(err, store.Audit(cmd.Context(), entry))
-		}
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s %d.\n", done, len(sequences))
-		return nil
-	})
+			fmt.Fprintf(cmd.OutOrStdout(), "%s %d.\n", done, len(sequences))
+			return nil
+		},
+	)
 	cmd.Flags().BoolVar(&all, "all", false, "every message set aside")
 	return cmd
 }

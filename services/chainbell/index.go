@@ -73,7 +73,12 @@ func familyCommand(kind family.Family) *cobra.Command {
 
 // indexerFlags are those that `serve` has too, behind the family's name.
 func indexerFlags(f *pflag.FlagSet, prefix string, kind family.Family, cfg *indexer.Config) {
-	f.DurationVar(&cfg.PollInterval, prefix+"poll-interval", 0, "a fixed `time` between looks at the node; without it, when a block is due")
+	f.DurationVar(
+		&cfg.PollInterval,
+		prefix+"poll-interval",
+		0,
+		"a fixed `time` between looks at the node; without it, when a block is due",
+	)
 	f.Float64Var(&cfg.RPCRate, prefix+"rpc-rate", 0, "the most `calls` a second to each node; without it, as many as the node takes")
 	f.Func(prefix+"balance-rate", "`calls` a second for checking balances unasked, or 0 for none; without it, a quarter of the chain's",
 		func(text string) error {
@@ -141,11 +146,17 @@ type besideIndexers struct {
 
 func (b *besideIndexers) flags(f *pflag.FlagSet) {
 	// The value is checked later, since an error here would quote it, with any key that it holds.
-	f.Func("node", "`FAMILY=URL` of a node to index, where FAMILY is "+strings.Join(family.Names(), ", ")+"; repeat it for more chains, or for fallbacks",
+	f.Func(
+		"node",
+		"`FAMILY=URL` of a node to index, where FAMILY is "+strings.Join(
+			family.Names(),
+			", ",
+		)+"; repeat it for more chains, or for fallbacks",
 		func(text string) error {
 			b.nodes = append(b.nodes, splitURLs(text)...)
 			return nil
-		})
+		},
+	)
 	for _, kind := range family.All() {
 		cfg := &indexer.Config{Family: kind.Name}
 		indexerFlags(f, kind.Name+"-", kind, cfg)

@@ -53,7 +53,9 @@ func revokeIngestKey(cmd *cobra.Command, store *node.Store, key *catalog.Key) er
 }
 
 func ingestKeysCommand() *cobra.Command {
-	return cli.Parent("ingest-keys", "Create, list and revoke the keys that indexers publish with",
+	return cli.Parent(
+		"ingest-keys",
+		"Create, list and revoke the keys that indexers publish with",
 		createIngestKeyCommand(),
 		listCommand("List the ingest keys", []string{"ID", "NAME", "KEY", "PERMISSIONS", "EXPIRES"},
 			func(_ *cobra.Command, store *node.Store) (keys []shownKey, _ error) {
@@ -70,15 +72,20 @@ func ingestKeysCommand() *cobra.Command {
 				}
 				return []string{k.ID, k.Name, k.Mask, strings.Join(k.Permissions, ","), expires}
 			}),
-		operatorCommand("revoke ID", "Revoke an ingest key", cobra.ExactArgs(1), func(cmd *cobra.Command, args []string, store *node.Store) error {
-			for _, key := range store.Catalog.Keys.Of("") {
-				if strings.EqualFold(key.ID, args[0]) {
-					return revokeIngestKey(cmd, store, key)
+		operatorCommand(
+			"revoke ID",
+			"Revoke an ingest key",
+			cobra.ExactArgs(1),
+			func(cmd *cobra.Command, args []string, store *node.Store) error {
+				for _, key := range store.Catalog.Keys.Of("") {
+					if strings.EqualFold(key.ID, args[0]) {
+						return revokeIngestKey(cmd, store, key)
+					}
 				}
-			}
-			// The argument isn't quoted: it may be the key itself.
-			return errors.New("no ingest key has that id; see `chainbell ingest-keys list`")
-		}),
+				// The argument isn't quoted: it may be the key itself.
+				return errors.New("no ingest key has that id; see `chainbell ingest-keys list`")
+			},
+		),
 	)
 }
 
@@ -89,21 +96,26 @@ func createIngestKeyCommand() *cobra.Command {
 		lifetime    time.Duration
 	)
 	all := catalog.KeyIngest.Permissions()
-	cmd := operatorCommand("create NAME", "Create an ingest key, and print it once", cobra.ExactArgs(1), func(cmd *cobra.Command, args []string, store *node.Store) error {
-		name, err := checkName(args[0])
-		if err != nil {
-			return err
-		}
-		if len(permissions) == 0 || slices.ContainsFunc(permissions, func(p string) bool { return !slices.Contains(all, p) }) {
-			return fmt.Errorf("--permissions must be among %s", strings.Join(all, ", "))
-		}
-		key, text := catalog.NewKey(catalog.KeyIngest, name, "", "", time.Now())
-		key.Permissions, key.AllowedCIDRs = permissions, ranges
-		if lifetime > 0 {
-			key.ExpiresAt = key.CreatedAt.Add(lifetime)
-		}
-		return issueKey(cmd, store, "ingest_key.create", key, text)
-	})
+	cmd := operatorCommand(
+		"create NAME",
+		"Create an ingest key, and print it once",
+		cobra.ExactArgs(1),
+		func(cmd *cobra.Command, args []string, store *node.Store) error {
+			name, err := checkName(args[0])
+			if err != nil {
+				return err
+			}
+			if len(permissions) == 0 || slices.ContainsFunc(permissions, func(p string) bool { return !slices.Contains(all, p) }) {
+				return fmt.Errorf("--permissions must be among %s", strings.Join(all, ", "))
+			}
+			key, text := catalog.NewKey(catalog.KeyIngest, name, "", "", time.Now())
+			key.Permissions, key.AllowedCIDRs = permissions, ranges
+			if lifetime > 0 {
+				key.ExpiresAt = key.CreatedAt.Add(lifetime)
+			}
+			return issueKey(cmd, store, "ingest_key.create", key, text)
+		},
+	)
 	cmd.Flags().StringSliceVar(&permissions, "permissions", all, "`permissions` of the key")
 	cmd.Flags().Var(node.Ranges(&ranges), "allowed-cidrs", "`ranges` that the key may be used from")
 	cmd.Flags().Var(node.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")

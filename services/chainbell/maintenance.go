@@ -28,7 +28,11 @@ func resealCommand() *cobra.Command {
 			if err := store.Audit(cmd.Context(), entry); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Resealed %d values. Everything is on the first key, so the others can leave --encryption-key.\n", moved)
+			_, err = fmt.Fprintf(
+				cmd.OutOrStdout(),
+				"Resealed %d values. Everything is on the first key, so the others can leave --encryption-key.\n",
+				moved,
+			)
 			return err
 		})
 	acceptServiceFlags(cmd, &node.Settings{})
@@ -38,7 +42,9 @@ func resealCommand() *cobra.Command {
 func backupCommand() *cobra.Command {
 	var settings node.Settings
 	cmd := &cobra.Command{
-		Use: "backup FILE", Short: "Copy the broker and the history, running or not, to a new file, or - for standard output", Args: cobra.ExactArgs(1),
+		Use:   "backup FILE",
+		Short: "Copy the broker and the history, running or not, to a new file, or - for standard output",
+		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log, flush := node.Logging{LogFormat: "text"}.Logger()
 			defer flush()
@@ -69,7 +75,9 @@ func restoreCommand() *cobra.Command {
 	var settings node.Settings
 	var overwrite bool
 	cmd := &cobra.Command{
-		Use: "restore FILE", Short: "Fill a data directory, or a broker and a database, from a backup, or - for standard input", Args: cobra.ExactArgs(1),
+		Use:   "restore FILE",
+		Short: "Fill a data directory, or a broker and a database, from a backup, or - for standard input",
+		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log, flush := node.Logging{LogFormat: "text"}.Logger()
 			defer flush()
@@ -97,7 +105,11 @@ func restoreCommand() *cobra.Command {
 			defer archive.Close()
 			madeAt, err := settings.Restore(cmd.Context(), &archive.Reader, overwrite, log)
 			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored the installation as it was at %s. Keys revoked and secrets rotated since then are valid again.\n", madeAt.Format(time.RFC3339))
+				_, err = fmt.Fprintf(
+					cmd.OutOrStdout(),
+					"Restored the installation as it was at %s. Keys revoked and secrets rotated since then are valid again.\n",
+					madeAt.Format(time.RFC3339),
+				)
 			}
 			return err
 		},

@@ -51,7 +51,12 @@ func acceptServiceFlags(cmd *cobra.Command, settings *node.Settings, shown ...st
 }
 
 // listCommand prints rows as a table, or with --json as they are.
-func listCommand[T any](short string, header []string, list func(*cobra.Command, *node.Store) ([]T, error), cells func(T) []string) *cobra.Command {
+func listCommand[T any](
+	short string,
+	header []string,
+	list func(*cobra.Command, *node.Store) ([]T, error),
+	cells func(T) []string,
+) *cobra.Command {
 	var asJSON bool
 	cmd := operatorCommand("list", short, cobra.NoArgs, func(cmd *cobra.Command, _ []string, store *node.Store) error {
 		rows, err := list(cmd, store)
@@ -72,7 +77,10 @@ func initCommand() *cobra.Command {
 		func(cmd *cobra.Command, _ []string, store *node.Store) error {
 			credentials, err := store.Catalog.Install(cmd.Context(), func(catalog.Credentials) error { return nil })
 			if errors.Is(err, catalog.ErrExists) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Already initialised; nothing changed. For new keys see `chainbell workspaces` and `chainbell ingest-keys`.")
+				fmt.Fprintln(
+					cmd.ErrOrStderr(),
+					"Already initialised; nothing changed. For new keys see `chainbell workspaces` and `chainbell ingest-keys`.",
+				)
 				return nil
 			}
 			if err != nil {

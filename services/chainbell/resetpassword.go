@@ -16,7 +16,10 @@ import (
 
 func resetPasswordCommand() *cobra.Command {
 	var publicURL string
-	cmd := operatorCommand("reset-password [WORKSPACE_ID] EMAIL", "End a member's sign-ins, and print a link for setting a new password", cobra.RangeArgs(1, 2),
+	cmd := operatorCommand(
+		"reset-password [WORKSPACE_ID] EMAIL",
+		"End a member's sign-ins, and print a link for setting a new password",
+		cobra.RangeArgs(1, 2),
 		func(cmd *cobra.Command, args []string, store *node.Store) error {
 			email := strings.TrimSpace(args[len(args)-1])
 			members := slices.DeleteFunc(store.Catalog.Members.All(), func(m *catalog.Member) bool {
@@ -43,7 +46,8 @@ func resetPasswordCommand() *cobra.Command {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimRight(publicURL, "/")+path)
 			}
 			return err
-		})
+		},
+	)
 	cmd.Flags().StringVar(&publicURL, "public-url", "http://"+node.Defaults().Listen, "`URL` at which people reach the console")
 	return cmd
 }

@@ -12,19 +12,23 @@ import (
 
 func serveCommand() *cobra.Command {
 	var indexers besideIndexers
-	cmd := nodeCommand(node.Serve, "Run every service in one process, with an embedded broker and SQLite by default", func(cmd *cobra.Command, n *node.Node) error {
-		n.Announce = func(started node.Started) {
-			if started.Credentials == nil {
-				return
+	cmd := nodeCommand(
+		node.Serve,
+		"Run every service in one process, with an embedded broker and SQLite by default",
+		func(cmd *cobra.Command, n *node.Node) error {
+			n.Announce = func(started node.Started) {
+				if started.Credentials == nil {
+					return
+				}
+				fmt.Fprintf(cmd.ErrOrStderr(), "These credentials are shown once, and saved in %s. The API and the console are at %s.\n",
+					datadir.Dir(n.DataDir).CredentialsPath(), started.APIURL)
+				if err := cli.PrintJSON(cmd.OutOrStdout(), started.Credentials); err != nil {
+					n.Logger.Warn("could not print the credentials", "error", err)
+				}
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "These credentials are shown once, and saved in %s. The API and the console are at %s.\n",
-				datadir.Dir(n.DataDir).CredentialsPath(), started.APIURL)
-			if err := cli.PrintJSON(cmd.OutOrStdout(), started.Credentials); err != nil {
-				n.Logger.Warn("could not print the credentials", "error", err)
-			}
-		}
-		return indexers.prepare(n)
-	})
+			return indexers.prepare(n)
+		},
+	)
 	indexers.flags(cmd.Flags())
 	return cmd
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-var throttled = telemetry.Counter("chainbell.deliveries.throttled", "Times that a chat service's rate limit put a delivery off, which used up no attempt.")
+var throttled = telemetry.Counter(
+	"chainbell.deliveries.throttled",
+	"Times that a chat service's rate limit put a delivery off, which used up no attempt.",
+)
 
 // spanName follows OpenTelemetry's conventions for HTTP and for messaging.
 func spanName(endpoint *catalog.Channel) string {

@@ -27,15 +27,36 @@ var outcomeLabels = func() map[destination.Outcome]metric.MeasurementOption {
 }()
 
 var (
-	attempts        = telemetry.Counter("chainbell.attempts", "Attempts, by how they ended.", slices.Collect(maps.Values(outcomeLabels))...)
+	attempts = telemetry.Counter(
+		"chainbell.attempts",
+		"Attempts, by how they ended.",
+		slices.Collect(maps.Values(outcomeLabels))...)
 	attemptDuration = telemetry.Seconds("chainbell.attempt.duration", "How long attempts took.")
-	deliveryLatency = telemetry.Seconds("chainbell.delivery.latency", "From the publishing of the record that made a notification due to the success of its first attempt.")
-	parked          = telemetry.Counter("chainbell.deliveries.parked", "Deliveries that had to wait in the history.")
-	retryLateness   = telemetry.Seconds("chainbell.retry.lateness", "How long after their time retries began.")
+	deliveryLatency = telemetry.Seconds(
+		"chainbell.delivery.latency",
+		"From the publishing of the record that made a notification due to the success of its first attempt.",
+	)
+	parked        = telemetry.Counter("chainbell.deliveries.parked", "Deliveries that had to wait in the history.")
+	retryLateness = telemetry.Seconds("chainbell.retry.lateness", "How long after their time retries began.")
 
-	causeProxy, causePause, causeOther = telemetry.Labels("cause", "proxy"), telemetry.Labels("cause", "pause"), telemetry.Labels("cause", "other")
+	causeProxy, causePause, causeOther = telemetry.Labels(
+		"cause",
+		"proxy",
+	), telemetry.Labels(
+		"cause",
+		"pause",
+	), telemetry.Labels(
+		"cause",
+		"other",
+	)
 
-	ownFaults = telemetry.Counter("chainbell.own_faults", "Requests that failed on Chainbell's side, and used up no attempt.", causeProxy, causePause, causeOther)
+	ownFaults = telemetry.Counter(
+		"chainbell.own_faults",
+		"Requests that failed on Chainbell's side, and used up no attempt.",
+		causeProxy,
+		causePause,
+		causeOther,
+	)
 	// One fault, such as the proxy's, fails every request.
 	ownFaultLog = rate.Sometimes{Interval: time.Second}
 )

@@ -129,7 +129,8 @@ func (r *rescanner) read(ctx context.Context, from *reader, turn *ingest.RescanT
 		return err
 	}
 	// A node that trails the follower will have the block soon.
-	if *turn.FromHeight > max(latest.Number, r.reached.Load()) || *turn.FromHeight > latest.Number && latest.Number+1 >= r.reached.Load() {
+	if *turn.FromHeight > max(latest.Number, r.reached.Load()) ||
+		*turn.FromHeight > latest.Number && latest.Number+1 >= r.reached.Load() {
 		return errAboveTip
 	}
 	first, err := from.numberAt(ctx, *turn.FromHeight)
@@ -175,7 +176,10 @@ func (r *rescanner) readTransaction(ctx context.Context, from *reader, turn *ing
 		return 0, err
 	}
 	txid := strings.TrimPrefix(oneForm(turn.TxID), "0x")
-	block.Transactions = slices.DeleteFunc(block.Transactions, func(tx source.Transaction) bool { return strings.TrimPrefix(tx.Item.TxID, "0x") != txid })
+	block.Transactions = slices.DeleteFunc(
+		block.Transactions,
+		func(tx source.Transaction) bool { return strings.TrimPrefix(tx.Item.TxID, "0x") != txid },
+	)
 	return r.offer(ctx, from, turn.ID, block)
 }
 

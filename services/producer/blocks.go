@@ -64,12 +64,19 @@ func (s *storedBlocks) ruling(key chain.Key) chain.Ruling {
 // confirmsAlike reports whether a verdict takes all of a block's transactions from included to confirmed. One fact then
 // speaks for them, so that a project with very many in a block doesn't hold up the chain.
 func (s *storedBlocks) confirmsAlike(v chain.Verdict) bool {
-	return v.BlockState == chain.Confirmed && s.isJudged(v.Key) && s.ruling(v.Key).BlockState == chain.Included && !s.blocks[v.Hash].isShared
+	return v.BlockState == chain.Confirmed && s.isJudged(v.Key) && s.ruling(v.Key).BlockState == chain.Included &&
+		!s.blocks[v.Hash].isShared
 }
 
 func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	if s.blocks == nil {
-		*s = storedBlocks{map[string]*storedBlock{}, map[string]int{}, map[txKey]*storedBlock{}, map[txKey][]*storedBlock{}, map[txKey]bool{}}
+		*s = storedBlocks{
+			map[string]*storedBlock{},
+			map[string]int{},
+			map[txKey]*storedBlock{},
+			map[txKey][]*storedBlock{},
+			map[txKey]bool{},
+		}
 	}
 	block := s.blocks[blockHash]
 	if block == nil {

@@ -81,7 +81,10 @@ func (a *chainApplier) apply(ctx context.Context, batch []input) error {
 			err = a.setAside(ctx, in, err)
 		case a.chain.GID != a.gid:
 			// The subject names the chain by an alias.
-			err = a.Broker.PublishWithRetry(ctx, broker.Message{Subject: broker.PrefixIngestChain + a.chain.GID, Header: in.traceHeader(), Body: &message})
+			err = a.Broker.PublishWithRetry(
+				ctx,
+				broker.Message{Subject: broker.PrefixIngestChain + a.chain.GID, Header: in.traceHeader(), Body: &message},
+			)
 		default:
 			err = a.applyMessage(ctx, in, message.GetRecords())
 		}

@@ -12,6 +12,12 @@ var (
 	applied = telemetry.Counter("chainbell.records.applied", "Records that the producer took in, however they were published.",
 		kindTransaction, kindHead, kindDrop, kindEvent)
 
-	transactionsSetAside = telemetry.Counter("chainbell.transactions.set_aside", "Transactions that were set aside, each of which may be a missed deposit.")
-	ignoredFinality      = telemetry.Counter("chainbell.heads.ignored_finality", "Heads whose finalized_height was above their own height, and so ignored.")
+	transactionsSetAside = telemetry.Counter(
+		"chainbell.transactions.set_aside",
+		"Transactions that were set aside, each of which may be a missed deposit.",
+	)
+	ignoredFinality = telemetry.Counter(
+		"chainbell.heads.ignored_finality",
+		"Heads whose finalized_height was above their own height, and so ignored.",
+	)
 )

@@ -77,7 +77,13 @@ func (a *chainApplier) windowID(f firing, o *pb.DepositOffer) uuid.UUID {
 }
 
 // tellDirectly returns the offers' webhooks, and notes them in the offers.
-func (a *chainApplier) tellDirectly(f firing, s statement, view ledger.View, offers []*pb.DepositOffer, deposits depositsByHolding) ([]batch.Delivery, error) {
+func (a *chainApplier) tellDirectly(
+	f firing,
+	s statement,
+	view ledger.View,
+	offers []*pb.DepositOffer,
+	deposits depositsByHolding,
+) ([]batch.Delivery, error) {
 	n := news{projectID: s.GetProjectId(), at: f.at, trace: telemetry.Trace{Parent: s.GetTraceparent(), State: s.GetTracestate()}}
 	var deliveries []batch.Delivery
 	for _, offer := range offers {

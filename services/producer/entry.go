@@ -9,7 +9,11 @@ import (
 )
 
 // blockStates is indexed by chain.BlockState.
-var blockStates = []pb.BlockState{pb.BlockState_BLOCK_STATE_INCLUDED, pb.BlockState_BLOCK_STATE_CONFIRMED, pb.BlockState_BLOCK_STATE_ORPHANED}
+var blockStates = []pb.BlockState{
+	pb.BlockState_BLOCK_STATE_INCLUDED,
+	pb.BlockState_BLOCK_STATE_CONFIRMED,
+	pb.BlockState_BLOCK_STATE_ORPHANED,
+}
 
 // encodeEntry spells an entry as the journal stores it.
 func encodeEntry(e chain.Entry) *pb.ChainUpdate {
@@ -21,8 +25,15 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 			AlsoFinal: e.Policy.AlsoFinal, CoinbaseMaturity: e.Policy.CoinbaseMaturity,
 		},
 		Status: &pb.ChainStatus{
-			TipRank: &s.TipRank, FinalizedHeight: s.Finalized, LowestMissingHeight: s.LowestMissing, LinkedFrom: s.LinkedFrom, Floor: s.Floor, Origin: s.Origin,
-			Coverage: encodeCoverage(s.Coverage), ConfirmedHeight: s.Confirmed, HasFinality: s.HasFinality,
+			TipRank:             &s.TipRank,
+			FinalizedHeight:     s.Finalized,
+			LowestMissingHeight: s.LowestMissing,
+			LinkedFrom:          s.LinkedFrom,
+			Floor:               s.Floor,
+			Origin:              s.Origin,
+			Coverage:            encodeCoverage(s.Coverage),
+			ConfirmedHeight:     s.Confirmed,
+			HasFinality:         s.HasFinality,
 		},
 	}
 	if s.Tip != nil {
@@ -39,7 +50,12 @@ func encodeEntry(e chain.Entry) *pb.ChainUpdate {
 		})
 	}
 	for _, v := range e.Verdicts {
-		verdict := &pb.Verdict{BlockHash: v.Hash, Class: pb.Class(v.Class), State: blockStates[v.BlockState], HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)}}
+		verdict := &pb.Verdict{
+			BlockHash:  v.Hash,
+			Class:      pb.Class(v.Class),
+			State:      blockStates[v.BlockState],
+			HeadsAbove: &pb.Verdict_Depth{Depth: uint64(v.Count)},
+		}
 		if v.Deepens {
 			verdict.HeadsAbove = &pb.Verdict_Rank{Rank: v.Count}
 		}
@@ -78,8 +94,15 @@ func decodeEntry(sequence uint64, update *pb.ChainUpdate) chain.Entry {
 	}
 	for _, v := range update.GetVerdicts() {
 		_, deepens := v.GetHeadsAbove().(*pb.Verdict_Rank)
-		ruling := chain.Ruling{BlockState: chain.BlockState(max(slices.Index(blockStates, v.GetState()), 0)), Deepens: deepens, Count: cmp.Or(v.GetRank(), int64(v.GetDepth()))}
-		e.Verdicts = append(e.Verdicts, chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Class: chain.Class(v.GetClass())}, Ruling: ruling})
+		ruling := chain.Ruling{
+			BlockState: chain.BlockState(max(slices.Index(blockStates, v.GetState()), 0)),
+			Deepens:    deepens,
+			Count:      cmp.Or(v.GetRank(), int64(v.GetDepth())),
+		}
+		e.Verdicts = append(
+			e.Verdicts,
+			chain.Verdict{Key: chain.Key{Hash: v.GetBlockHash(), Class: chain.Class(v.GetClass())}, Ruling: ruling},
+		)
 	}
 	return e
 }

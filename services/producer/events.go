@@ -130,9 +130,12 @@ func eventRecipient(id uuid.UUID, channelID, subscriptionID string, event *pb.Ev
 func (a *eventApplier) listenersOf(projectID string) []*catalog.Subscription {
 	version := a.Catalog.Subscriptions.Version(projectID)
 	if version != a.listeners[projectID].version {
-		a.listeners[projectID] = listeners{version, slices.DeleteFunc(a.Catalog.Subscriptions.Of(projectID), func(s *catalog.Subscription) bool {
-			return !s.Enabled || s.Trigger.Kind != catalog.TriggerEvent
-		})}
+		a.listeners[projectID] = listeners{
+			version,
+			slices.DeleteFunc(a.Catalog.Subscriptions.Of(projectID), func(s *catalog.Subscription) bool {
+				return !s.Enabled || s.Trigger.Kind != catalog.TriggerEvent
+			}),
+		}
 	}
 	return a.listeners[projectID].subscriptions
 }

@@ -50,13 +50,43 @@ func (g *chainGauges) register() (stop func()) {
 			}
 		}))
 	}
-	gauge("chainbell.chain.tip.height", "", "The height of the chain's tip.", func(f chainFigures) float64 { return float64(f.tipHeight) })
-	gauge("chainbell.chain.tip.age", "s", "Time since the chain's tip was published.", func(f chainFigures) float64 { return secondsSince(f.tipAt) })
+	gauge(
+		"chainbell.chain.tip.height",
+		"",
+		"The height of the chain's tip.",
+		func(f chainFigures) float64 { return float64(f.tipHeight) },
+	)
+	gauge(
+		"chainbell.chain.tip.age",
+		"s",
+		"Time since the chain's tip was published.",
+		func(f chainFigures) float64 { return secondsSince(f.tipAt) },
+	)
 	gauge("chainbell.chain.gaps", "", "Breaks in the chain's heads.", func(f chainFigures) float64 { return float64(f.gaps) })
-	gauge("chainbell.chain.gap.waiting_blocks", "", "Blocks with tracked transactions that wait for a gap to close.", func(f chainFigures) float64 { return float64(f.waiting) })
-	gauge("chainbell.chain.stored_blocks", "", "Blocks whose tracked transactions the broker holds.", func(f chainFigures) float64 { return float64(f.stored) })
-	gauge("chainbell.transactions.incomplete", "", "Large transactions whose parts have not all come.", func(f chainFigures) float64 { return float64(f.incomplete) })
-	gauge("chainbell.transactions.incomplete.age", "s", "Time since the first part of the oldest such transaction.", func(f chainFigures) float64 { return secondsSince(f.incompleteSince) })
+	gauge(
+		"chainbell.chain.gap.waiting_blocks",
+		"",
+		"Blocks with tracked transactions that wait for a gap to close.",
+		func(f chainFigures) float64 { return float64(f.waiting) },
+	)
+	gauge(
+		"chainbell.chain.stored_blocks",
+		"",
+		"Blocks whose tracked transactions the broker holds.",
+		func(f chainFigures) float64 { return float64(f.stored) },
+	)
+	gauge(
+		"chainbell.transactions.incomplete",
+		"",
+		"Large transactions whose parts have not all come.",
+		func(f chainFigures) float64 { return float64(f.incomplete) },
+	)
+	gauge(
+		"chainbell.transactions.incomplete.age",
+		"s",
+		"Time since the first part of the oldest such transaction.",
+		func(f chainFigures) float64 { return secondsSince(f.incompleteSince) },
+	)
 	return func() {
 		for _, stop := range stops {
 			stop()

@@ -33,7 +33,10 @@ func (a *chainApplier) reportInMempool(r *reported) {
 	}
 	episode := a.sightings.inMempool(r.Report, waits)
 	r.KnownSince = episode
-	a.step.firings = append(a.step.firings, firing{reported: r, moments: []match.Moment{{Episode: episode}}, at: r.GetReportedAt(), isNew: true})
+	a.step.firings = append(
+		a.step.firings,
+		firing{reported: r, moments: []match.Moment{{Episode: episode}}, at: r.GetReportedAt(), isNew: true},
+	)
 }
 
 // reportFailure gives a notice to the projects that saw a transaction in the mempool, and have none of its activity now

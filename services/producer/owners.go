@@ -101,7 +101,12 @@ func countEntries(owners []*pb.Owner) (count int) {
 
 // keepOwners adds to a transaction's owners those of an earlier report of it, with the addresses that they had there. So
 // an address that is removed is still told of what it received. An owner with none of its activity now has no entries.
-func (a *chainApplier) keepOwners(ctx context.Context, tx *record.Transaction, owners []*pb.Owner, earlier *reported) ([]*pb.Owner, error) {
+func (a *chainApplier) keepOwners(
+	ctx context.Context,
+	tx *record.Transaction,
+	owners []*pb.Owner,
+	earlier *reported,
+) ([]*pb.Owner, error) {
 	byProject := map[string]*pb.Owner{}
 	maps.Copy(byProject, ownersByProject(owners))
 	for _, before := range earlier.GetOwners() {

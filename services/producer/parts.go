@@ -55,13 +55,18 @@ func (a *chainApplier) joinParts(ctx context.Context, report *reported) ([]byte,
 		return report.GetRecord(), nil
 	}
 	records := make([][]byte, report.GetParts())
-	err := a.Broker.Scan(ctx, broker.StreamChains, partsSubject(a.gid, report.block.Hash, report.Report), func(msg *jetstream.RawStreamMsg) error {
-		// The first copy counts, so that the entries' places never change.
-		if _, tx, err := decodePart(msg); err == nil && tx.Part.Of == report.GetParts() && records[tx.Part.Number-1] == nil {
-			records[tx.Part.Number-1] = tx.Raw
-		}
-		return nil
-	})
+	err := a.Broker.Scan(
+		ctx,
+		broker.StreamChains,
+		partsSubject(a.gid, report.block.Hash, report.Report),
+		func(msg *jetstream.RawStreamMsg) error {
+			// The first copy counts, so that the entries' places never change.
+			if _, tx, err := decodePart(msg); err == nil && tx.Part.Of == report.GetParts() && records[tx.Part.Number-1] == nil {
+				records[tx.Part.Number-1] = tx.Raw
+			}
+			return nil
+		},
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -211,7 +211,9 @@ func (a *chainApplier) recordOf(ctx context.Context, r *reported) (_ *pb.Record,
 
 // setTransactionAside keeps a record that Chainbell took and can't notify of, as a message that can be requeued.
 func (a *chainApplier) setTransactionAside(ctx context.Context, raw []byte, reason error) error {
-	data, err := proto.Marshal(&chainbellv1.ChainRecords{Records: []*chainbellv1.ChainRecord{{Record: &chainbellv1.ChainRecord_Transaction{Transaction: raw}}}})
+	data, err := proto.Marshal(
+		&chainbellv1.ChainRecords{Records: []*chainbellv1.ChainRecord{{Record: &chainbellv1.ChainRecord_Transaction{Transaction: raw}}}},
+	)
 	if err != nil {
 		return err
 	}

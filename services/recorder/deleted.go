@@ -26,7 +26,12 @@ func (s *service) forgetDeleted(ctx context.Context, ids []string) error {
 		if channel == nil || time.Since(channel.UpdatedAt) < min(deletedFor, s.Retention) || s.leadsToOutbound(channel.ProjectID, id) {
 			continue
 		}
-		left, _, err := s.History.Notifications(ctx, history.Scope{ProjectID: channel.ProjectID}, history.Filter{ChannelID: id}, history.Page{Limit: 1})
+		left, _, err := s.History.Notifications(
+			ctx,
+			history.Scope{ProjectID: channel.ProjectID},
+			history.Filter{ChannelID: id},
+			history.Page{Limit: 1},
+		)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,10 @@ const (
 	eventLinger = 300 * time.Millisecond
 )
 
-var outboxPublished = telemetry.Counter("chainbell.outbox.published", "Events of invoices, payouts and balances that were handed to the broker.")
+var outboxPublished = telemetry.Counter(
+	"chainbell.outbox.published",
+	"Events of invoices, payouts and balances that were handed to the broker.",
+)
 
 // publishOutbox publishes the events that wait in the history, and then waits until there may be more.
 //

@@ -79,17 +79,27 @@ func (s *service) dueCounts(endpointIDs []string) map[string]uint64 {
 
 // watchParked counts the parked deliveries, and drops those of deleted endpoints, until ctx ends.
 func (s *service) watchParked(ctx context.Context) {
-	defer telemetry.Gauge("chainbell.history.parked", "", "Deliveries of active endpoints that wait in the history, by whether they are due.", func(observe telemetry.Observe) {
-		if c := s.parked.Load(); c != nil {
-			observe(float64(c.due), "due", "true")
-			observe(float64(c.later), "due", "false")
-		}
-	})()
-	defer telemetry.Gauge("chainbell.history.held", "", "Deliveries of disabled channels that wait in the history.", func(observe telemetry.Observe) {
-		if c := s.parked.Load(); c != nil {
-			observe(float64(c.held))
-		}
-	})()
+	defer telemetry.Gauge(
+		"chainbell.history.parked",
+		"",
+		"Deliveries of active endpoints that wait in the history, by whether they are due.",
+		func(observe telemetry.Observe) {
+			if c := s.parked.Load(); c != nil {
+				observe(float64(c.due), "due", "true")
+				observe(float64(c.later), "due", "false")
+			}
+		},
+	)()
+	defer telemetry.Gauge(
+		"chainbell.history.held",
+		"",
+		"Deliveries of disabled channels that wait in the history.",
+		func(observe telemetry.Observe) {
+			if c := s.parked.Load(); c != nil {
+				observe(float64(c.held))
+			}
+		},
+	)()
 	for ctx.Err() == nil {
 		began := time.Now()
 		// Retry ends only with ctx.

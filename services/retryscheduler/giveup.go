@@ -93,9 +93,22 @@ func (s service) end(ctx context.Context, e ending) ([]broker.Message, error) {
 				return nil, err
 			}
 			header := nats.Header{"traceparent": {span.Trace.Parent}}
-			messages = append(messages, broker.Message{Subject: broker.SubjectEvents, Header: header, Body: &chainbellv1.Events{Events: [][]byte{record}}})
+			messages = append(
+				messages,
+				broker.Message{Subject: broker.SubjectEvents, Header: header, Body: &chainbellv1.Events{Events: [][]byte{record}}},
+			)
 			types = append(types, events.ChannelDisabled)
-			s.Logger.Warn("disabled a channel", "channel_id", n.GetChannelId(), "reason", reason, "event_id", n.GetId(), "trace_id", span.Trace.ID())
+			s.Logger.Warn(
+				"disabled a channel",
+				"channel_id",
+				n.GetChannelId(),
+				"reason",
+				reason,
+				"event_id",
+				n.GetId(),
+				"trace_id",
+				span.Trace.ID(),
+			)
 		}
 	}
 	dead.Add(ctx, 1)

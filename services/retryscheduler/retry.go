@@ -102,7 +102,10 @@ func (f failed) retryAt(ctx context.Context, due time.Time) batch.Delivery {
 	if span.IsRecording() {
 		span.SetAttributes(telemetry.Messaging("send", broker.SubjectDue)...)
 		span.SetAttributes(telemetry.Notification(n)...)
-		span.SetAttributes(telemetry.Attempt.Int(int(attempt.GetAttempt()+1)), attribute.Float64("chainbell.retry.wait", due.Sub(failedAt).Seconds()))
+		span.SetAttributes(
+			telemetry.Attempt.Int(int(attempt.GetAttempt()+1)),
+			attribute.Float64("chainbell.retry.wait", due.Sub(failedAt).Seconds()),
+		)
 	}
 	span.End(trace.WithTimestamp(due))
 	scheduled.Add(ctx, 1)

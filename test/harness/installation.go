@@ -51,7 +51,11 @@ func ServeWith(t testing.TB, env []string, args ...string) *Installation {
 	api := FreeAddr(t)
 	ops := FreeAddr(t)
 	in := &Installation{t: t, URL: "http://" + api, DataDir: filepath.Join(t.TempDir(), "data")}
-	in.Serve = Start(t, Binary(t), env, append([]string{"serve", "--data-dir", in.DataDir, "--listen", api, "--ops-listen", ops}, args...)...)
+	in.Serve = Start(
+		t,
+		Binary(t),
+		env,
+		append([]string{"serve", "--data-dir", in.DataDir, "--listen", api, "--ops-listen", ops}, args...)...)
 	in.Serve.Ops = ops
 	in.Serve.AwaitReady()
 	saved, err := os.ReadFile(filepath.Join(in.DataDir, "credentials.json"))
@@ -69,7 +73,11 @@ func NATS(t testing.TB, args ...string) (*Process, string) {
 	t.Helper()
 	addr := FreeAddr(t)
 	host, port, _ := net.SplitHostPort(addr)
-	server := Start(t, Build(t, "github.com/nats-io/nats-server/v2"), nil, append([]string{"-js", "-sd", t.TempDir(), "-a", host, "-p", port}, args...)...)
+	server := Start(
+		t,
+		Build(t, "github.com/nats-io/nats-server/v2"),
+		nil,
+		append([]string{"-js", "-sd", t.TempDir(), "-a", host, "-p", port}, args...)...)
 	return server, "nats://" + addr
 }
 

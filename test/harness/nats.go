@@ -39,8 +39,13 @@ func NATSServers(t testing.TB, jetStream, more string) (servers map[string]*Proc
 	}
 	for i := range clients {
 		name := fmt.Sprint("nats-", i)
-		servers[name], _ = NATSServer(t, clients[i], jetStream, fmt.Sprintf("server_name: %s\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
-			name, routes[i], strings.Join(routes, `", "nats://`), more))
+		servers[name], _ = NATSServer(
+			t,
+			clients[i],
+			jetStream,
+			fmt.Sprintf("server_name: %s\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n%s",
+				name, routes[i], strings.Join(routes, `", "nats://`), more),
+		)
 	}
 	return servers, "nats://" + strings.Join(clients, ",nats://")
 }

@@ -117,7 +117,10 @@ func (p *Process) Start() {
 
 // cleanEnviron leaves out the settings of whoever runs the tests.
 func cleanEnviron() []string {
-	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CHAINBELL_") || strings.HasPrefix(v, "OTEL_") })
+	return slices.DeleteFunc(
+		os.Environ(),
+		func(v string) bool { return strings.HasPrefix(v, "CHAINBELL_") || strings.HasPrefix(v, "OTEL_") },
+	)
 }
 
 func (p *Process) Write(data []byte) (int, error) {

@@ -26,7 +26,13 @@ func (b Block) Hash() string { return fmt.Sprintf("0xb%x%060x", b.Branch, b.Heig
 
 // Head is the block's head on Ethereum, as a child of the block below it on a branch.
 func (b Block) Head(parentBranch string) string {
-	return fmt.Sprintf(`{"chain_gid":%q,"block_height":%d,"block_hash":%q,"parent_hash":%q}`, Ethereum, b.Height, b.Hash(), Block{b.Height - 1, parentBranch}.Hash())
+	return fmt.Sprintf(
+		`{"chain_gid":%q,"block_height":%d,"block_hash":%q,"parent_hash":%q}`,
+		Ethereum,
+		b.Height,
+		b.Hash(),
+		Block{b.Height - 1, parentBranch}.Hash(),
+	)
 }
 
 // Heads returns the heads of a branch from one height to another.

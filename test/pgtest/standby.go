@@ -21,8 +21,17 @@ func (p *Server) Follow(primary *Server) {
 	if err := os.RemoveAll(filepath.Join(p.dir, "data")); err != nil {
 		p.t.Fatal(err)
 	}
-	backup := p.command("pg_basebackup", "--pgdata=data", "--host=127.0.0.1", "--port="+strconv.Itoa(primary.port), "--username=chainbell",
-		"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
+	backup := p.command(
+		"pg_basebackup",
+		"--pgdata=data",
+		"--host=127.0.0.1",
+		"--port="+strconv.Itoa(primary.port),
+		"--username=chainbell",
+		"--write-recovery-conf",
+		"--checkpoint=fast",
+		"--no-sync",
+		"--no-manifest",
+	)
 	if out, err := backup.CombinedOutput(); err != nil {
 		p.t.Fatalf("pg_basebackup: %v\n%s", err, out)
 	}

@@ -88,7 +88,14 @@ type amqpQueue struct {
 }
 
 func (q *amqpQueue) Config(address, password string) string {
-	return fmt.Sprintf(`"kind":"rabbitmq","url":"amqp://%s:%s@%s/%%2F","exchange":%q,"routing_key":%q`, User, password, address, exchange, q.name)
+	return fmt.Sprintf(
+		`"kind":"rabbitmq","url":"amqp://%s:%s@%s/%%2F","exchange":%q,"routing_key":%q`,
+		User,
+		password,
+		address,
+		exchange,
+		q.name,
+	)
 }
 
 func (q *amqpQueue) Create() {

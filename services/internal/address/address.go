@@ -57,7 +57,9 @@ func Bare(text string) string {
 func trim(text string) string { return strings.TrimFunc(text, isInvisible) }
 
 func isInvisible(r rune) bool {
-	return r <= ' ' || r > '~' && unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	return r <= ' ' ||
+		r > '~' &&
+			unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
 // unwrap takes the address out of a payment link, an account id or a block explorer's link.

@@ -87,7 +87,9 @@ func checkPunctuated(bare string) error {
 	case !utf8.ValidString(bare):
 		return errors.New("is not UTF-8")
 	case scientific.MatchString(bare):
-		return errors.New("is a number in scientific notation: a spreadsheet has rounded the address, so copy it again into a column of text")
+		return errors.New(
+			"is a number in scientific notation: a spreadsheet has rounded the address, so copy it again into a column of text",
+		)
 	case strings.HasPrefix(lower, "https://") || strings.HasPrefix(lower, "http://"):
 		return errors.New("is a link, and not to an address's page on a block explorer; give the address itself")
 	case strings.HasSuffix(lower, ".eth"):

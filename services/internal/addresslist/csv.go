@@ -34,7 +34,10 @@ func (t Table) Warning() string {
 	if t.LabelColumn != "" || len(t.Ignored) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(`No labels were read. If one of the ignored columns holds them (%.200s), head it "label".`, strings.Join(t.Ignored, ", "))
+	return fmt.Sprintf(
+		`No labels were read. If one of the ignored columns holds them (%.200s), head it "label".`,
+		strings.Join(t.Ignored, ", "),
+	)
 }
 
 // ReadCSV reads a table of at most limit addresses and their labels, as spreadsheets save it. Its error is Faults or a
@@ -124,7 +127,10 @@ func readTable(rows []row, limit int, check func(string) error) (Table, error) {
 		case labelErr != nil:
 			faults.add(name, "the label %v", labelErr)
 		case len(r.cells) > columns.width:
-			faults.add(name, "has more cells than the table has columns; quote a label that holds the delimiter, and give other columns a header")
+			faults.add(
+				name,
+				"has more cells than the table has columns; quote a label that holds the delimiter, and give other columns a header",
+			)
 		}
 		inputs = append(inputs, in)
 	}

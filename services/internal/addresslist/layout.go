@@ -63,7 +63,12 @@ func findLayout(rows []row) (layout, []row, error) {
 	r := rows[header]
 	columns := addressColumns(r, sample)
 	if len(columns) > 1 {
-		return layout{}, nil, record.Invalid(lineName(r.line), `has both %.40q and %.40q; head the one to track "address"`, r.cell(columns[0]), r.cell(columns[1]))
+		return layout{}, nil, record.Invalid(
+			lineName(r.line),
+			`has both %.40q and %.40q; head the one to track "address"`,
+			r.cell(columns[0]),
+			r.cell(columns[1]),
+		)
 	}
 	return layout{address: columns[0], label: labelColumn(r, columns[0]), width: len(r.cells), header: r.cells}, rows[header+1:], nil
 }

@@ -29,7 +29,10 @@ func (r row) cell(column int) string {
 func lineName(line int) string { return fmt.Sprintf("line %d", line) }
 
 func tooManyRows(limit int) error {
-	return &record.Error{Reason: fmt.Sprintf("holds more than the limit of %d addresses; split the file, or use `chainbell addresses import`", limit), TooLarge: true}
+	return &record.Error{
+		Reason:   fmt.Sprintf("holds more than the limit of %d addresses; split the file, or use `chainbell addresses import`", limit),
+		TooLarge: true,
+	}
 }
 
 // splitRows returns the rows that aren't blank, from text whose lines end in \n.
@@ -61,7 +64,10 @@ func splitRows(text string, delimiter byte, limit int) ([]row, error) {
 			if !quoted {
 				cell = text[:end]
 			} else if strings.TrimSpace(text[:end]) != "" {
-				return rows, record.Invalid(lineName(current.line), "has text after a closing quote; a quote inside a quoted cell is written twice")
+				return rows, record.Invalid(
+					lineName(current.line),
+					"has text after a closing quote; a quote inside a quoted cell is written twice",
+				)
 			}
 			more = end < len(text) && text[end] == delimiter
 			text = text[min(end+1, len(text)):]

@@ -58,29 +58,54 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 	single := func(name, unit, description string, value func(*snapshot) uint64) {
 		gauge(name, unit, description, func(s *snapshot, observe telemetry.Observe) { observe(float64(value(s))) })
 	}
-	gauge("chainbell.backlog.messages", "", "Work that a stage has not finished: about how many deliveries, or else messages.", func(s *snapshot, observe telemetry.Observe) {
-		for name, stage := range s.stages {
-			observe(float64(stage.messages), "stage", name)
-		}
-	})
-	gauge("chainbell.backlog.oldest_age", "s", "The age of the oldest message that a stage has not finished.", func(s *snapshot, observe telemetry.Observe) {
-		for name, stage := range s.stages {
-			observe(stage.oldest.Seconds(), "stage", name)
-		}
-	})
-	gauge("chainbell.broker.missing_replicas", "", "Streams whose replica on a server doesn't answer.", func(s *snapshot, observe telemetry.Observe) {
-		// This series is always given, so that 0 tells "none missing" from "not known".
-		observe(float64(s.missing[broker.NoServer]), "server", broker.NoServer)
-		for server, streams := range s.missing {
-			if server != broker.NoServer {
-				observe(float64(streams), "server", server)
+	gauge(
+		"chainbell.backlog.messages",
+		"",
+		"Work that a stage has not finished: about how many deliveries, or else messages.",
+		func(s *snapshot, observe telemetry.Observe) {
+			for name, stage := range s.stages {
+				observe(float64(stage.messages), "stage", name)
 			}
-		}
-	})
+		},
+	)
+	gauge(
+		"chainbell.backlog.oldest_age",
+		"s",
+		"The age of the oldest message that a stage has not finished.",
+		func(s *snapshot, observe telemetry.Observe) {
+			for name, stage := range s.stages {
+				observe(stage.oldest.Seconds(), "stage", name)
+			}
+		},
+	)
+	gauge(
+		"chainbell.broker.missing_replicas",
+		"",
+		"Streams whose replica on a server doesn't answer.",
+		func(s *snapshot, observe telemetry.Observe) {
+			// This series is always given, so that 0 tells "none missing" from "not known".
+			observe(float64(s.missing[broker.NoServer]), "server", broker.NoServer)
+			for server, streams := range s.missing {
+				if server != broker.NoServer {
+					observe(float64(streams), "server", server)
+				}
+			}
+		},
+	)
 	single("chainbell.retries.waiting", "", "Retries on the broker's timer.", func(s *snapshot) uint64 { return s.waiting })
 	single("chainbell.aside.messages", "", "Messages set aside that wait for the operator.", func(s *snapshot) uint64 { return s.aside })
-	single("chainbell.storage.used", "By", "Disk space used by one replica of the streams.", func(s *snapshot) uint64 { return s.storage.Used })
-	single("chainbell.storage.limit", "By", "Disk space that the streams may use; 0 if not known.", func(s *snapshot) uint64 { return s.storage.Limit })
+	single(
+		"chainbell.storage.used",
+		"By",
+		"Disk space used by one replica of the streams.",
+		func(s *snapshot) uint64 { return s.storage.Used },
+	)
+	single(
+		"chainbell.storage.limit",
+		"By",
+		"Disk space that the streams may use; 0 if not known.",
+		func(s *snapshot) uint64 { return s.storage.Limit },
+	)
 	stops = append(stops,
 		telemetry.Gauge("chainbell.channels.disabled", "", "Disabled channels, by reason.", r.disabled),
 		telemetry.Gauge("chainbell.broker.up", "", "1 while this process reaches the broker.", func(observe telemetry.Observe) {

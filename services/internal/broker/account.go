@@ -44,7 +44,9 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 			var ok bool
 			tier, ok = info.Tiers[name]
 			if !ok || tier.Limits == (jetstream.AccountLimits{}) {
-				return Account{}, Permanent(fmt.Errorf("the NATS account has no %s tier, which Chainbell needs with --replicas %d", name, replicas))
+				return Account{}, Permanent(
+					fmt.Errorf("the NATS account has no %s tier, which Chainbell needs with --replicas %d", name, replicas),
+				)
 			}
 		}
 		divisor = 1
@@ -90,10 +92,19 @@ func (a Account) check(others neighbours, budget int64) error {
 	switch least := humanize.IBytes(leastDivided); {
 	case !a.MaxBytesRequired:
 	case a.MaxStorage == 0 && budget == 0:
-		problems = append(problems, fmt.Errorf("the NATS account has max_bytes_required and no storage limit: give --max-storage, at least %s", least))
+		problems = append(
+			problems,
+			fmt.Errorf("the NATS account has max_bytes_required and no storage limit: give --max-storage, at least %s", least),
+		)
 	case budget < leastDivided:
-		problems = append(problems, fmt.Errorf("the NATS account has max_bytes_required, and its max_file and --max-storage leave %s for each replica: Chainbell needs at least %s",
-			humanize.IBytes(uint64(max(budget, 0))), least))
+		problems = append(
+			problems,
+			fmt.Errorf(
+				"the NATS account has max_bytes_required, and its max_file and --max-storage leave %s for each replica: Chainbell needs at least %s",
+				humanize.IBytes(uint64(max(budget, 0))),
+				least,
+			),
+		)
 	case a.MaxStreamBytes > 0 && a.MaxStreamBytes < leastDivided/8:
 		problems = append(problems, fmt.Errorf("the NATS account's disk_max_stream_bytes is %s, and Chainbell needs at least %s",
 			humanize.IBytes(uint64(a.MaxStreamBytes)), humanize.IBytes(leastDivided/8)))
@@ -142,7 +153,8 @@ func lower[T int | int64](a, b T) T {
 // checkServer refuses a server that lacks what Chainbell relies on.
 func checkServer(version string, maxPayload int64) error {
 	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major < leastMajor || major == leastMajor && minor < leastMinor {
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err != nil || major < leastMajor || major == leastMajor && minor < leastMinor {
 		return Permanent(fmt.Errorf("the broker is nats-server %s, and Chainbell needs %d.%d or later", version, leastMajor, leastMinor))
 	}
 	if maxPayload < MaxPayload {

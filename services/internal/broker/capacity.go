@@ -114,7 +114,11 @@ func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
 	// The last quarter is for other processes that have just asked the same.
 	info := stream.CachedInfo()
 	if int64(info.State.Bytes)+int64(adding) > info.Config.MaxBytes/4*3 {
-		return &jetstream.APIError{Code: 503, ErrorCode: codeAccountFull, Description: "the retries fill their share of the account's storage"}
+		return &jetstream.APIError{
+			Code:        503,
+			ErrorCode:   codeAccountFull,
+			Description: "the retries fill their share of the account's storage",
+		}
 	}
 	return nil
 }

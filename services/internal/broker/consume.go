@@ -29,7 +29,12 @@ type Feed struct {
 
 // NewFeed starts pulling. It keeps at most about twice size messages waiting.
 func NewFeed(consumer jetstream.Consumer, size int) (*Feed, error) {
-	f := &Feed{messages: make(chan jetstream.Msg, size), room: semaphore.NewWeighted(pullBytes), consumer: consumer, pullFailed: make(chan struct{}, 1)}
+	f := &Feed{
+		messages:   make(chan jetstream.Msg, size),
+		room:       semaphore.NewWeighted(pullBytes),
+		consumer:   consumer,
+		pullFailed: make(chan struct{}, 1),
+	}
 	var err error
 	f.pull, err = consumer.Consume(f.put, jetstream.ConsumeErrHandler(f.unanswered),
 		jetstream.PullMaxMessagesWithBytesLimit(size, pullBytes),

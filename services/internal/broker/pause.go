@@ -99,7 +99,8 @@ func (b *Broker) awaitPaused(ctx context.Context) error {
 		}
 		var working []string
 		for _, p := range processes {
-			if answer, err := b.buckets[BucketLeases].Get(ctx, pausedPrefix+p.ID); p.Role != "" && (err != nil || string(answer.Value()) != b.Self().ID) {
+			answer, err := b.buckets[BucketLeases].Get(ctx, pausedPrefix+p.ID)
+			if p.Role != "" && (err != nil || string(answer.Value()) != b.Self().ID) {
 				working = append(working, p.String())
 			}
 		}

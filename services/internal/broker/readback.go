@@ -85,7 +85,12 @@ func (b *Broker) cutOff(ctx context.Context, stream jetstream.Stream) (uint64, e
 	if info.Config.Replicas > 1 || info.State.NumDeleted > 50_000 {
 		return 0, nil
 	}
-	answer, err := b.ask(ctx, requestTimeout, jetstream.DefaultAPIPrefix+"STREAM.INFO."+info.Config.Name, []byte(`{"deleted_details":true}`))
+	answer, err := b.ask(
+		ctx,
+		requestTimeout,
+		jetstream.DefaultAPIPrefix+"STREAM.INFO."+info.Config.Name,
+		[]byte(`{"deleted_details":true}`),
+	)
 	if err != nil {
 		return 0, err
 	}

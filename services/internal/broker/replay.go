@@ -19,7 +19,12 @@ func (b *Broker) ReplayHeaders(ctx context.Context, stream, subject string, each
 	return b.replay(ctx, stream, subject, true, each)
 }
 
-func (b *Broker) replay(ctx context.Context, stream, subject string, headersOnly bool, each func(*jetstream.RawStreamMsg) error) error {
+func (b *Broker) replay(
+	ctx context.Context,
+	stream, subject string,
+	headersOnly bool,
+	each func(*jetstream.RawStreamMsg) error,
+) error {
 	// The leader says where the end is, since the consumer may sit on a replica that is behind.
 	last, err := b.Stream(stream).GetLastMsgForSubject(ctx, subject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -53,7 +58,13 @@ func (b *Broker) replay(ctx context.Context, stream, subject string, headersOnly
 		if err != nil || meta.Sequence.Consumer != delivered {
 			return fmt.Errorf("read %s: a message was lost on the way", stream)
 		}
-		stored := &jetstream.RawStreamMsg{Subject: msg.Subject(), Sequence: meta.Sequence.Stream, Header: msg.Headers(), Data: msg.Data(), Time: meta.Timestamp}
+		stored := &jetstream.RawStreamMsg{
+			Subject:  msg.Subject(),
+			Sequence: meta.Sequence.Stream,
+			Header:   msg.Headers(),
+			Data:     msg.Data(),
+			Time:     meta.Timestamp,
+		}
 		if err := each(stored); err != nil || stored.Sequence >= last.Sequence {
 			return err
 		}

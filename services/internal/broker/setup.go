@@ -253,7 +253,9 @@ func (b *Broker) explain(err error) error {
 	case hasCode(err, replicasNeedCluster):
 		return Permanent(fmt.Errorf("--replicas %d needs a cluster: %w", b.cfg.Replicas, err))
 	case hasCode(err, invalidJSON):
-		return Permanent(fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", leastMajor, leastMinor, err))
+		return Permanent(
+			fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", leastMajor, leastMinor, err),
+		)
 	case hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
 		return Permanent(fmt.Errorf("the broker at --nats-url must run with JetStream: %w", err))
 	}

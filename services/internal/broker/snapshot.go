@@ -81,7 +81,13 @@ func (b *Broker) Snapshot(ctx context.Context, stream string, w io.Writer) (Snap
 	}
 	defer func() { _ = chunks.Unsubscribe() }()
 	// A bucket's consumers are mirrors, which end with their processes.
-	request := fmt.Appendf(nil, `{"deliver_subject":%q,"chunk_size":%d,"no_consumers":%t}`, chunks.Subject, chunkBytes, strings.HasPrefix(stream, BucketStream("")))
+	request := fmt.Appendf(
+		nil,
+		`{"deliver_subject":%q,"chunk_size":%d,"no_consumers":%t}`,
+		chunks.Subject,
+		chunkBytes,
+		strings.HasPrefix(stream, BucketStream("")),
+	)
 	answer, err := b.ask(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+stream, request)
 	for err == nil {
 		var chunk *nats.Msg

@@ -152,7 +152,10 @@ func (b *Broker) checkExtent(ctx context.Context) (now Extent, err error) {
 func (e Extent) shortOf(noted Extent) (losses []string) {
 	for _, name := range slices.Sorted(maps.Keys(e.Sequences)) {
 		if e.Sequences[name] < noted.Sequences[name] {
-			losses = append(losses, fmt.Sprintf("%s: it ends at message %d, and %d were stored", name, e.Sequences[name], noted.Sequences[name]))
+			losses = append(
+				losses,
+				fmt.Sprintf("%s: it ends at message %d, and %d were stored", name, e.Sequences[name], noted.Sequences[name]),
+			)
 		}
 	}
 	if e.Entries < noted.Entries {

@@ -180,7 +180,14 @@ func (d *draft) store(ctx context.Context) error {
 			emptied = append(emptied, marker)
 			continue
 		}
-		pages = append(pages, broker.Message{Subject: subject(key), Data: encodePage(addresses), Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: expect}})
+		pages = append(
+			pages,
+			broker.Message{
+				Subject: subject(key),
+				Data:    encodePage(addresses),
+				Header:  nats.Header{jetstream.ExpectedLastSubjSeqHeader: expect},
+			},
+		)
 		if len(pages) == pagesAtOnce || e.before == nil || !e.before.isFull() {
 			if err := flush(); err != nil {
 				return err

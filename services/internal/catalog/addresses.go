@@ -154,11 +154,17 @@ func (a *Addresses) Search(ctx context.Context, projectID, text string, from, li
 	return a.list(ctx, projectID, from, limit, func(p *page, s slot) bool {
 		f, _ := s.fields()
 		value = f.appendForm(value[:0])
-		return startsWith(value) || f.evm != "" && startsWith(value[len("0x"):]) || strings.Contains(strings.ToLower(p.labelPrefix+f.label), inLabel)
+		return startsWith(value) || f.evm != "" && startsWith(value[len("0x"):]) ||
+			strings.Contains(strings.ToLower(p.labelPrefix+f.label), inLabel)
 	})
 }
 
-func (a *Addresses) list(ctx context.Context, projectID string, from, limit int, wanted func(*page, slot) bool) (addresses []Address, next int, err error) {
+func (a *Addresses) list(
+	ctx context.Context,
+	projectID string,
+	from, limit int,
+	wanted func(*page, slot) bool,
+) (addresses []Address, next int, err error) {
 	var slots []slot
 	for below := from; ctx.Err() == nil; {
 		p := a.pageBelow(projectID, below)

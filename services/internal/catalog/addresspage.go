@@ -79,7 +79,13 @@ func (p *page) addresses() []*Address {
 
 func (p *page) address(s slot) Address {
 	f, _ := s.fields()
-	return Address{Value: f.value(), Label: p.labelPrefix + f.label, CreatedAt: time.Unix(0, p.since+f.after).UTC(), XpubID: f.xpubID, Path: f.path}
+	return Address{
+		Value:     f.value(),
+		Label:     p.labelPrefix + f.label,
+		CreatedAt: time.Unix(0, p.since+f.after).UTC(),
+		XpubID:    f.xpubID,
+		Path:      f.path,
+	}
 }
 
 // fields is a slot taken apart. Its texts share the page's memory.

@@ -175,7 +175,15 @@ func successorOf(id string) string {
 
 // remains is what is kept of a deleted endpoint.
 func (c *Channel) remains(now time.Time) *Channel {
-	return &Channel{ID: c.ID, ProjectID: c.ProjectID, Name: c.Name, Outbound: c.Outbound, CreatedAt: c.CreatedAt, UpdatedAt: now.UTC(), Deleted: true}
+	return &Channel{
+		ID:        c.ID,
+		ProjectID: c.ProjectID,
+		Name:      c.Name,
+		Outbound:  c.Outbound,
+		CreatedAt: c.CreatedAt,
+		UpdatedAt: now.UTC(),
+		Deleted:   true,
+	}
 }
 
 // Active reports whether the channel exists and sends. It is false for nil.

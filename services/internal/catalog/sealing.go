@@ -35,12 +35,18 @@ func CheckKeys(ctx context.Context, bucket jetstream.KeyValue, box *secret.Box) 
 	const remedy = "list the earlier key too, until `chainbell reseal` has finished"
 	box, err = box.WithDigestKey(keyCheck, entry.Value())
 	if err != nil {
-		return nil, broker.Permanent(errors.New("--encryption-key is not the key that this installation's secrets are encrypted with; if you are changing it, " + remedy))
+		return nil, broker.Permanent(
+			errors.New(
+				"--encryption-key is not the key that this installation's secrets are encrypted with; if you are changing it, " + remedy,
+			),
+		)
 	}
 	inUse, _, err := readKeysInUse(ctx, bucket)
 	for _, name := range inUse {
 		if !slices.Contains(box.Fingerprints(), name) {
-			return nil, broker.Permanent(fmt.Errorf("--encryption-key lacks a key (fingerprint %s) that some secrets are encrypted with: %s", name, remedy))
+			return nil, broker.Permanent(
+				fmt.Errorf("--encryption-key lacks a key (fingerprint %s) that some secrets are encrypted with: %s", name, remedy),
+			)
 		}
 	}
 	return box, err
@@ -116,7 +122,10 @@ func (c *Catalog) checkSealers(ctx context.Context) error {
 		}
 	}
 	if len(behind) > 0 {
-		return fmt.Errorf("these run with another key first in --encryption-key; restart them with this command's list: %s", strings.Join(behind, ", "))
+		return fmt.Errorf(
+			"these run with another key first in --encryption-key; restart them with this command's list: %s",
+			strings.Join(behind, ", "),
+		)
 	}
 	return err
 }

@@ -44,12 +44,16 @@ func (c *Catalog) Sweep(ctx context.Context, before time.Time) error {
 	}
 	return c.broker.ShrinkCatalog(ctx, func() error {
 		// A new mirror waits for the last change, so that must not be among those removed.
-		if _, err := c.broker.Append(ctx, broker.Message{Subject: subject("installation.last-sweep"), Data: []byte(before.Format(time.RFC3339))}); err != nil {
+		if _, err := c.broker.Append(
+			ctx,
+			broker.Message{Subject: subject("installation.last-sweep"), Data: []byte(before.Format(time.RFC3339))},
+		); err != nil {
 			return err
 		}
 		// An entry that has been written again since stays.
 		for _, m := range old {
-			if err := c.broker.Stream(stream).Purge(ctx, jetstream.WithPurgeSubject(m.Subject), jetstream.WithPurgeSequence(m.Sequence+1)); err != nil {
+			if err := c.broker.Stream(stream).
+				Purge(ctx, jetstream.WithPurgeSubject(m.Subject), jetstream.WithPurgeSequence(m.Sequence+1)); err != nil {
 				return err
 			}
 		}

@@ -28,7 +28,14 @@ type Table[T any] struct {
 }
 
 func newTable[T any](c *Catalog, kind string, identify func(*T) (id, owner string)) *Table[T] {
-	t := &Table[T]{catalog: c, kind: kind, identify: identify, rows: map[string]*T{}, owned: map[string]map[string]*T{}, versions: map[string]uint64{}}
+	t := &Table[T]{
+		catalog:  c,
+		kind:     kind,
+		identify: identify,
+		rows:     map[string]*T{},
+		owned:    map[string]map[string]*T{},
+		versions: map[string]uint64{},
+	}
 	c.kinds[kind] = t
 	return t
 }

@@ -104,7 +104,8 @@ func (c *Catalog) Revoke(ctx context.Context, keys []string) error {
 	var markers []broker.Message
 	for _, key := range keys {
 		kind, id, _ := strings.Cut(key, ".")
-		if kind == "key" && c.Keys.Get(id) != nil || kind == "member" && c.Members.Get(id) != nil || kind == "project" && c.Projects.Get(id) != nil {
+		if kind == "key" && c.Keys.Get(id) != nil || kind == "member" && c.Members.Get(id) != nil ||
+			kind == "project" && c.Projects.Get(id) != nil {
 			c.log.Warn("deleted again what a loss had brought back", "kind", kind, "id", id)
 			markers = append(markers, deletion(key))
 		}

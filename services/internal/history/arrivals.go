@@ -153,7 +153,12 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 // subjectKey finds the notifications of an event's entity, or of a txid that had no row when they were written.
 func subjectKey(projectID, subject string) int64 { return key(text(projectID), text(subject)) }
 
-func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s statusRow) (row queries.AddNotificationsParams, err error) {
+func (c *notificationChanges) row(
+	ctx context.Context,
+	t *tx,
+	a *arrival,
+	s statusRow,
+) (row queries.AddNotificationsParams, err error) {
 	row = queries.AddNotificationsParams{
 		Serial: s.Serial, ID: a.id, IDKey: key(a.id), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt,
 		DeliveredAt: s.DeliveredAt, Body: []byte{}, Message: []byte{}, Attempt: []byte{},
@@ -181,7 +186,11 @@ func (c *notificationChanges) row(ctx context.Context, t *tx, a *arrival, s stat
 }
 
 // newAttempts returns the rows of the attempts that are new, and moves s on by them.
-func (c *notificationChanges) newAttempts(s *statusRow, attempts []*pb.Attempt, stored []stamp) (rows []queries.AddAttemptsParams, err error) {
+func (c *notificationChanges) newAttempts(
+	s *statusRow,
+	attempts []*pb.Attempt,
+	stored []stamp,
+) (rows []queries.AddAttemptsParams, err error) {
 	for _, a := range attempts {
 		deliveryID := text(a.GetDeliveryId())
 		if slices.ContainsFunc(stored, func(s stamp) bool { return s.DeliveryID == deliveryID }) ||

@@ -132,7 +132,12 @@ func foldStep(ctx context.Context, t *tx, projectID string) (int64, error) {
 }
 
 // readChanges works out the net changes of as many rows as may be in memory at once, and says how many that is.
-func readChanges(ctx context.Context, t *tx, projectID string, rows []queries.ChangesToFoldRow) (changed []*folding, read int, err error) {
+func readChanges(
+	ctx context.Context,
+	t *tx,
+	projectID string,
+	rows []queries.ChangesToFoldRow,
+) (changed []*folding, read int, err error) {
 	var records parser
 	for weight := 0; read < len(rows) && weight < groupWeight; read++ {
 		row := rows[read]

@@ -247,7 +247,13 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 }
 
 // compareReadings takes the readings of some look-ups, unless another process has, and compares each one's balances.
-func compareReadings(ctx context.Context, t *tx, block ReadingBlock, idsOfKey map[int64][]balanceID, now time.Time) (done Compared, err error) {
+func compareReadings(
+	ctx context.Context,
+	t *tx,
+	block ReadingBlock,
+	idsOfKey map[int64][]balanceID,
+	now time.Time,
+) (done Compared, err error) {
 	rows, err := t.TakeReadings(ctx, block.key(), slices.AppendSeq([]int64{}, maps.Keys(idsOfKey)))
 	if err != nil {
 		return done, err

@@ -226,7 +226,14 @@ func balancesOfAddress(ctx context.Context, t *tx, f BalanceFilter, totals []que
 }
 
 // balancesOfTotals reads each status apart, since the index has that before the serial.
-func balancesOfTotals(ctx context.Context, t *tx, f BalanceFilter, totals []queries.BalanceTotal, from position, most int) (rows []queries.Balance, err error) {
+func balancesOfTotals(
+	ctx context.Context,
+	t *tx,
+	f BalanceFilter,
+	totals []queries.BalanceTotal,
+	from position,
+	most int,
+) (rows []queries.Balance, err error) {
 	for _, of := range totals {
 		rank := rankOf(of)
 		wanted := most - len(rows)
@@ -367,7 +374,13 @@ func balancesAt(ctx context.Context, t *tx, balances []*balance, height int64) (
 
 // eachMovement visits balances' movements above one height and up to another. A generated query would hold all of a hot
 // wallet's in memory.
-func eachMovement(ctx context.Context, t *tx, serials []int64, above, upTo int64, visit func(serial, height int64, delta *big.Int)) error {
+func eachMovement(
+	ctx context.Context,
+	t *tx,
+	serials []int64,
+	above, upTo int64,
+	visit func(serial, height int64, delta *big.Int),
+) error {
 	if len(serials) == 0 {
 		return nil
 	}

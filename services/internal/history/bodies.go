@@ -28,7 +28,12 @@ type storedBody struct {
 }
 
 // keep stores what the body needs, for one more notification, and returns that row's columns. transaction may be nil.
-func (b *body) keep(ctx context.Context, t *tx, records *recordChanges, transaction *revision) (recordSerial, bodySerial int64, err error) {
+func (b *body) keep(
+	ctx context.Context,
+	t *tx,
+	records *recordChanges,
+	transaction *revision,
+) (recordSerial, bodySerial int64, err error) {
 	if transaction != nil {
 		recordSerial, err = records.keepOnce(ctx, t, transaction.txidKey, b.record)
 	} else {

@@ -174,7 +174,8 @@ func isRepeat(number int64, status Status, made []*pb.Attempt) bool {
 	if number == 0 {
 		return false
 	}
-	return stage(status) >= stage(StatusDead) || slices.ContainsFunc(made, func(a *pb.Attempt) bool { return int64(a.GetAttempt()) >= number })
+	return stage(status) >= stage(StatusDead) ||
+		slices.ContainsFunc(made, func(a *pb.Attempt) bool { return int64(a.GetAttempt()) >= number })
 }
 
 // frozenVersion is that of the earliest attempt, which comes first.

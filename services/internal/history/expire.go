@@ -19,7 +19,11 @@ var stepSize = 16_000
 // Delivered, dead, held and cancelled notifications from before the first time go, with their attempts, and so do those
 // channels' parked deliveries. A transaction goes once its last fact is from before the second, it waits for no head, and
 // no notification names it. With a zero second time, none goes.
-func (s *Store) Expire(ctx context.Context, before, transactionsBefore time.Time, disabled, deleted []string) (removed int, err error) {
+func (s *Store) Expire(
+	ctx context.Context,
+	before, transactionsBefore time.Time,
+	disabled, deleted []string,
+) (removed int, err error) {
 	states := statesOf(disabled, deleted)
 	cutoff := nanos(before)
 	err = s.changeParked(ctx, func(ctx context.Context, t *tx) error {
@@ -59,7 +63,11 @@ func (s *Store) Expire(ctx context.Context, before, transactionsBefore time.Time
 }
 
 // untilNone repeats a change of up to so many rows, in steps, until it finds fewer.
-func (s *Store) untilNone(ctx context.Context, locks []lock, change func(ctx context.Context, t *tx, most int64) (int64, error)) error {
+func (s *Store) untilNone(
+	ctx context.Context,
+	locks []lock,
+	change func(ctx context.Context, t *tx, most int64) (int64, error),
+) error {
 	return s.inSteps(ctx, locks, func(ctx context.Context, t *tx) (bool, error) {
 		changed, err := change(ctx, t, int64(stepSize))
 		return changed >= int64(stepSize), err

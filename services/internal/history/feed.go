@@ -93,7 +93,12 @@ func (b *bookmark) numbers() []*int64 {
 
 // Changes lists a project's transactions, oldest change first, from after a cursor, or from the start if that is
 // empty. The cursor returned is never empty. A transaction appears once, at its latest change.
-func (s *Store) Changes(ctx context.Context, projectID string, page Page, now time.Time) (list []Transaction, cursor string, err error) {
+func (s *Store) Changes(
+	ctx context.Context,
+	projectID string,
+	page Page,
+	now time.Time,
+) (list []Transaction, cursor string, err error) {
 	projectID = text(projectID)
 	b := bookmark{project: feedKey(projectID)}
 	if page.Cursor != "" {

@@ -54,7 +54,10 @@ func Inspect(ctx context.Context, url string) (c Condition, err error) {
 		return err
 	})
 	if c.Schema > c.Latest {
-		c.Problems = append(c.Problems, fmt.Sprintf("its schema is version %d, and this release knows %d: run a newer release", c.Schema, c.Latest))
+		c.Problems = append(
+			c.Problems,
+			fmt.Sprintf("its schema is version %d, and this release knows %d: run a newer release", c.Schema, c.Latest),
+		)
 	}
 	return c, err
 }
@@ -64,7 +67,8 @@ func inspectServer(ctx context.Context, t *tx, c *Condition) error {
 	var fsync, commit, encoding string
 	err := t.session.QueryRow(ctx, `SELECT current_setting('server_version'), pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on',
 		COALESCE(has_schema_privilege(current_schema(), 'CREATE'), false), current_setting('fsync'), current_setting('synchronous_commit'),
-		current_setting('server_encoding')`).Scan(&c.Server, &standby, &creates, &fsync, &commit, &encoding)
+		current_setting('server_encoding')`).
+		Scan(&c.Server, &standby, &creates, &fsync, &commit, &encoding)
 	if err != nil {
 		return err
 	}

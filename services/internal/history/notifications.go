@@ -11,7 +11,12 @@ import (
 )
 
 // Notifications lists a project's notifications, newest first. The cursor returned is empty after the last page.
-func (s *Store) Notifications(ctx context.Context, scope Scope, filter Filter, page Page) (list []Notification, cursor string, err error) {
+func (s *Store) Notifications(
+	ctx context.Context,
+	scope Scope,
+	filter Filter,
+	page Page,
+) (list []Notification, cursor string, err error) {
 	from, err := page.start(filter.Until)
 	if err != nil {
 		return nil, "", err
@@ -60,7 +65,14 @@ func selectRoutes(ctx context.Context, t *tx, scope Scope, f Filter) (map[Status
 	return selected, err
 }
 
-func findInRoutes(ctx context.Context, t *tx, since int64, routes map[Status][]int64, from position, most int) (found []position, err error) {
+func findInRoutes(
+	ctx context.Context,
+	t *tx,
+	since int64,
+	routes map[Status][]int64,
+	from position,
+	most int,
+) (found []position, err error) {
 	for status, ids := range routes {
 		newest, err := positions(t.NewestNotifications(ctx, queries.NewestNotificationsParams{
 			RouteIds: ids, Status: string(status), Since: since, BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: int64(most),
@@ -73,7 +85,14 @@ func findInRoutes(ctx context.Context, t *tx, since int64, routes map[Status][]i
 	return found, nil
 }
 
-func findBySubject(ctx context.Context, t *tx, projectID string, f Filter, routes map[Status][]int64, from position) (found []position, err error) {
+func findBySubject(
+	ctx context.Context,
+	t *tx,
+	projectID string,
+	f Filter,
+	routes map[Status][]int64,
+	from position,
+) (found []position, err error) {
 	rows, err := notificationsAbout(ctx, t, projectID, f)
 	for _, ids := range routes {
 		slices.Sort(ids)

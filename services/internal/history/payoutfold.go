@@ -184,7 +184,12 @@ func rivalFilter(ctx context.Context, t *tx, id transactionID, claims record.Cla
 }
 
 // searchRival reads transactions, newest first, until one is a rival or none further down can be.
-func (set *payoutSet) searchRival(ctx context.Context, t *tx, state *ledger.PayoutState, filter TransactionFilter) (isWhole bool, err error) {
+func (set *payoutSet) searchRival(
+	ctx context.Context,
+	t *tx,
+	state *ledger.PayoutState,
+	filter TransactionFilter,
+) (isWhole bool, err error) {
 	claims := state.Claims()
 	search := newSearch(filter, position{math.MaxInt64, math.MaxInt64}, false)
 	for read, most := 0, firstRivalStep; !search.isOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {

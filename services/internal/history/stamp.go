@@ -44,7 +44,9 @@ func (s *Store) findStamp(ctx context.Context, t *tx) (Stamp, error) {
 func readStamp(ctx context.Context, t *tx) (Stamp, error) {
 	var id string
 	var at int64
-	if err := t.session.QueryRow(ctx, `SELECT COALESCE(MAX(id), ''), COALESCE(MAX(at), 0) FROM stamp`).Scan(&id, &at); err != nil || id == "" {
+	if err := t.session.QueryRow(ctx, `SELECT COALESCE(MAX(id), ''), COALESCE(MAX(at), 0) FROM stamp`).
+		Scan(&id, &at); err != nil ||
+		id == "" {
 		return Stamp{}, err
 	}
 	return Stamp{id, time.UnixMilli(at)}, nil

@@ -102,7 +102,11 @@ type TransactionFilter struct {
 
 // Transaction returns where one of a project's transactions stands, or ErrNotFound.
 func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid string) (Transaction, error) {
-	found, _, err := s.Transactions(ctx, TransactionFilter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid}, Page{Limit: 2})
+	found, _, err := s.Transactions(
+		ctx,
+		TransactionFilter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid},
+		Page{Limit: 2},
+	)
 	if err != nil || len(found) == 0 || txid == "" {
 		return Transaction{}, cmp.Or(err, ErrNotFound)
 	}

@@ -176,7 +176,11 @@ func (c *conversion) format1Reports(ctx context.Context, t *tx) (int, error) {
 	return len(rows), t.SetFormat1Progress(ctx, at.NotificationSerial, last.Sequence, last.TxidKey)
 }
 
-func (c *conversion) format1Facts(m *format2.Reports, report *format2.Report, verdict queries.Format2Verdict) (facts []*pb.TransactionFact) {
+func (c *conversion) format1Facts(
+	m *format2.Reports,
+	report *format2.Report,
+	verdict queries.Format2Verdict,
+) (facts []*pb.TransactionFact) {
 	transaction, err := record.ParseStored(report.GetRecord())
 	if err != nil {
 		c.Unreadable(fmt.Errorf("the record of %s: %w", report.GetTxid(), err))

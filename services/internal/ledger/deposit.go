@@ -151,7 +151,10 @@ func paidOut(tx *record.Transaction, entries []gains.Entry) []gains.Gain {
 	transfers := slices.DeleteFunc(transfersTo(tx, entries), func(t gains.Transfer) bool {
 		return isPayer(gains.Holding{Address: t.From, AssetGID: t.AssetGID})
 	})
-	return slices.DeleteFunc(gains.Split(entries, transfers), func(g gains.Gain) bool { return isPayer(g.Holding) || g.Outside.Sign() == 0 })
+	return slices.DeleteFunc(
+		gains.Split(entries, transfers),
+		func(g gains.Gain) bool { return isPayer(g.Holding) || g.Outside.Sign() == 0 },
+	)
 }
 
 func without(entries []gains.Entry, isLeftOut func(gains.Entry) bool) []gains.Entry {

@@ -43,7 +43,8 @@ func (p Payment) amount() *big.Int { return BaseUnits(p.Deposit.Amount.Base) }
 
 func (p Payment) standsAs(other Payment) bool {
 	a, b := &p.Deposit, &other.Deposit
-	isSameBlock := a.BlockHeight == nil && b.BlockHeight == nil || a.BlockHeight != nil && b.BlockHeight != nil && *a.BlockHeight == *b.BlockHeight
+	isSameBlock := a.BlockHeight == nil && b.BlockHeight == nil ||
+		a.BlockHeight != nil && b.BlockHeight != nil && *a.BlockHeight == *b.BlockHeight
 	return isSameBlock && a.State == b.State && a.Amount == b.Amount
 }
 

@@ -155,9 +155,14 @@ func (t *teller) tellEntry(ctx context.Context, out *output, msg *jetstream.RawS
 			continue
 		}
 		// The block is back, and the history may have its transactions in a rival.
-		err := t.broker.Scan(ctx, broker.StreamChains, broker.SubjectReports(t.chainGID, name.hash), func(msg *jetstream.RawStreamMsg) error {
-			return t.tellReports(ctx, out, msg)
-		})
+		err := t.broker.Scan(
+			ctx,
+			broker.StreamChains,
+			broker.SubjectReports(t.chainGID, name.hash),
+			func(msg *jetstream.RawStreamMsg) error {
+				return t.tellReports(ctx, out, msg)
+			},
+		)
 		if err != nil {
 			return err
 		}

@@ -66,7 +66,11 @@ func (e OlderFormatError) Error() string {
 }
 
 // open calls prepare if there is an installation, before it sets the broker up.
-func open(ctx context.Context, cfg broker.Config, prepare func(context.Context, *broker.Broker, broker.Found) error) (*broker.Broker, error) {
+func open(
+	ctx context.Context,
+	cfg broker.Config,
+	prepare func(context.Context, *broker.Broker, broker.Found) error,
+) (*broker.Broker, error) {
 	b, err := broker.Dial(ctx, cfg)
 	if err != nil {
 		return nil, err

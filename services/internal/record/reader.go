@@ -87,7 +87,8 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 
 // isSameName ignores case. Folding is slow, and the first letter settles nearly every pair.
 func isSameName(name []byte, want string) bool {
-	return string(name) == want || len(name) > 0 && want != "" && (name[0]|0x20 == want[0]|0x20 || name[0] >= utf8.RuneSelf) && strings.EqualFold(string(name), want)
+	return string(name) == want ||
+		len(name) > 0 && want != "" && (name[0]|0x20 == want[0]|0x20 || name[0] >= utf8.RuneSelf) && strings.EqualFold(string(name), want)
 }
 
 // Array calls element for each element; it must read it.

@@ -44,7 +44,12 @@ func Split(body []byte) (records [][]byte, err error) {
 	}
 	if errors.Is(err, errMalformed) {
 		fault := s.firstFault()
-		err = Invalid("", "is not valid JSON at line %d: %v", 1+bytes.Count(body[:min(int(fault.ByteOffset), len(body))], []byte("\n")), fault.Err)
+		err = Invalid(
+			"",
+			"is not valid JSON at line %d: %v",
+			1+bytes.Count(body[:min(int(fault.ByteOffset), len(body))], []byte("\n")),
+			fault.Err,
+		)
 	}
 	return nil, Within(fmt.Sprintf("[%d]", len(records)), err)
 }

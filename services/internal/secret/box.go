@@ -50,7 +50,10 @@ func NewBox(list string) (*Box, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.keys = append(b.keys, boxKey{aead, mac(key, []byte("chainbell digest")), hex.EncodeToString(mac(key, []byte("chainbell fingerprint"))[:6])})
+		b.keys = append(
+			b.keys,
+			boxKey{aead, mac(key, []byte("chainbell digest")), hex.EncodeToString(mac(key, []byte("chainbell fingerprint"))[:6])},
+		)
 	}
 	if len(b.keys) == 0 {
 		return nil, errors.New(form)

@@ -47,11 +47,15 @@ var traces = signal[sdktrace.SpanExporter]{"TRACES", []string{"none"}, map[strin
 }}
 
 // Prometheus is inert because /metrics is always served. The library has no JSON for metrics.
-var metrics = signal[sdkmetric.Exporter]{"METRICS", []string{"none", "prometheus"}, map[string]func(context.Context) (sdkmetric.Exporter, error){
-	console:      func(context.Context) (sdkmetric.Exporter, error) { return stdoutmetric.New() },
-	grpc:         func(ctx context.Context) (sdkmetric.Exporter, error) { return otlpmetricgrpc.New(ctx) },
-	httpProtobuf: func(ctx context.Context) (sdkmetric.Exporter, error) { return otlpmetrichttp.New(ctx) },
-}}
+var metrics = signal[sdkmetric.Exporter]{
+	"METRICS",
+	[]string{"none", "prometheus"},
+	map[string]func(context.Context) (sdkmetric.Exporter, error){
+		console:      func(context.Context) (sdkmetric.Exporter, error) { return stdoutmetric.New() },
+		grpc:         func(ctx context.Context) (sdkmetric.Exporter, error) { return otlpmetricgrpc.New(ctx) },
+		httpProtobuf: func(ctx context.Context) (sdkmetric.Exporter, error) { return otlpmetrichttp.New(ctx) },
+	},
+}
 
 // exporters never fails. An operator often sets OTEL_* for every program in a cluster, so OpenTelemetry's specification
 // asks for a warning and the default, and a mistake in telemetry must not stop deliveries.

@@ -79,7 +79,11 @@ func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource, ex
 	}
 	t.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	// No context here carries a span, so looking for an exemplar in it would be wasted.
-	options := []sdkmetric.Option{sdkmetric.WithResource(res), sdkmetric.WithReader(scrape), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter)}
+	options := []sdkmetric.Option{
+		sdkmetric.WithResource(res),
+		sdkmetric.WithReader(scrape),
+		sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter),
+	}
 	for _, exporter := range exporters {
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
 	}

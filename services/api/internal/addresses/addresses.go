@@ -35,12 +35,29 @@ func (a *API) Register(router *rest.Router) {
 	}, a.create)
 	rest.Handle(g, rest.Route{Pattern: "GET /addresses", Permission: read, ID: "listAddresses", Doc: "List the addresses."}, a.list)
 	rest.Handle(g, rest.Route{Pattern: "GET /addresses/{value}", Permission: read, ID: "getAddress", Doc: "Get an address."}, a.get)
-	rest.HandlePatch(g, rest.Route{Pattern: "PATCH /addresses/{value}", Permission: write, ID: "updateAddress", Doc: "Change an address's label."}, a.patch)
-	rest.Handle(g, rest.Route{Pattern: "DELETE /addresses/{value}", Permission: "api:address:delete", ID: "deleteAddress", Doc: "Stop tracking an address. One that is derived from an extended key is 409."}, a.delete)
+	rest.HandlePatch(
+		g,
+		rest.Route{Pattern: "PATCH /addresses/{value}", Permission: write, ID: "updateAddress", Doc: "Change an address's label."},
+		a.patch,
+	)
+	rest.Handle(
+		g,
+		rest.Route{
+			Pattern:    "DELETE /addresses/{value}",
+			Permission: "api:address:delete",
+			ID:         "deleteAddress",
+			Doc:        "Stop tracking an address. One that is derived from an extended key is 409.",
+		},
+		a.delete,
+	)
 	rest.HandleRaw[model.ImportInput](g, rest.Route{
-		Pattern: "POST /addresses/actions/import", Permission: write, ID: "importAddresses",
-		Action: "address.import", MaxBody: record.MaxBodyBytes, AlsoAccepts: mediaCSV,
-		Doc: "Track up to 10,000 addresses, given as JSON or CSV. One that is tracked already gets the new label. After any invalid row, nothing is imported.",
+		Pattern:     "POST /addresses/actions/import",
+		Permission:  write,
+		ID:          "importAddresses",
+		Action:      "address.import",
+		MaxBody:     record.MaxBodyBytes,
+		AlsoAccepts: mediaCSV,
+		Doc:         "Track up to 10,000 addresses, given as JSON or CSV. One that is tracked already gets the new label. After any invalid row, nothing is imported.",
 	}, a.importMany)
 }
 
@@ -131,12 +148,18 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 		return rest.None{}, err
 	}
 	if a.Catalog.Xpubs.Get(stored.XpubID) != nil {
-		return rest.None{}, problem.Conflict("This address is derived from the extended key %s, and can only be removed with it.", stored.XpubID)
+		return rest.None{}, problem.Conflict(
+			"This address is derived from the extended key %s, and can only be removed with it.",
+			stored.XpubID,
+		)
 	}
 	// Managing addresses must work while the database is down, so any other error is passed over.
 	err = a.History.CheckNoOpenInvoice(ctx, call.ProjectID, address.Spellings(stored.Value))
 	if open, ok := errors.AsType[*history.ConflictError](err); ok {
-		return rest.None{}, problem.Conflict("The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.", open.ID)
+		return rest.None{}, problem.Conflict(
+			"The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.",
+			open.ID,
+		)
 	}
 	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
 }
@@ -158,5 +181,12 @@ func check(in *model.AddressInput, admission address.Admission, prefix string, f
 
 // Show returns an address as the API shows it.
 func Show(a catalog.Address) model.Address {
-	return model.Address{Value: a.Value, Label: a.Label, Family: model.OrNull(address.Family(a.Value)), CreatedAt: a.CreatedAt, XpubID: a.XpubID, Path: a.Path}
+	return model.Address{
+		Value:     a.Value,
+		Label:     a.Label,
+		Family:    model.OrNull(address.Family(a.Value)),
+		CreatedAt: a.CreatedAt,
+		XpubID:    a.XpubID,
+		Path:      a.Path,
+	}
 }

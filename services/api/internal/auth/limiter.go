@@ -27,7 +27,8 @@ func (l *Limiter) Allow(key *catalog.Key, now time.Time) error {
 	if l.PerSecond == 0 || key.Type == catalog.KeyIngest || l.bucket(key.ID, now).AllowN(now, 1) {
 		return nil
 	}
-	return problem.New(http.StatusTooManyRequests, "The key is past its rate limit of %d requests a second.", l.PerSecond).RetryAfter(time.Second)
+	return problem.New(http.StatusTooManyRequests, "The key is past its rate limit of %d requests a second.", l.PerSecond).
+		RetryAfter(time.Second)
 }
 
 func (l *Limiter) bucket(id string, now time.Time) *rate.Limiter {

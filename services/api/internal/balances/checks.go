@@ -46,7 +46,11 @@ func (a *API) registerChecks(g rest.Group) {
 	}, a.cancelCheck)
 }
 
-func (a *API) createCheck(ctx context.Context, call *rest.Call, in model.BalanceCheckInput) (none model.One[model.BalanceCheck], err error) {
+func (a *API) createCheck(
+	ctx context.Context,
+	call *rest.Call,
+	in model.BalanceCheckInput,
+) (none model.One[model.BalanceCheck], err error) {
 	chain := a.Catalog.Chain(strings.TrimSpace(in.ChainGID))
 	if chain == nil {
 		return none, problem.Invalid("chain_gid", unknownChain)
@@ -110,7 +114,12 @@ func (a *API) listChecks(ctx context.Context, call *rest.Call, paging model.Pagi
 		return none, err
 	}
 	place := func(c history.BalanceCheck) rest.Position { return rest.Position{CreatedAt: c.CreatedAt, ID: c.ID} }
-	return rest.Page(all, paging, place, func(c history.BalanceCheck) (model.BalanceCheck, error) { return a.showCheck(ctx, c, call.Now) })
+	return rest.Page(
+		all,
+		paging,
+		place,
+		func(c history.BalanceCheck) (model.BalanceCheck, error) { return a.showCheck(ctx, c, call.Now) },
+	)
 }
 
 func (a *API) getCheck(ctx context.Context, call *rest.Call, _ rest.None) (model.One[model.BalanceCheck], error) {

@@ -77,7 +77,11 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.BalanceClaim)
 		Confirmed: confirmedHeight(status), Tracked: t,
 		Now: call.Now, HeldUntil: call.Now.Add(time.Duration(cmp.Or(in.HoldSeconds, defaultHoldSeconds)) * time.Second),
 	})
-	answer = model.ClaimedBalances{IsRequested: claimed.IsRequested, HasMore: claimed.HasMore, BlockHash: model.OrNull(blocks.GetConfirmedHash())}
+	answer = model.ClaimedBalances{
+		IsRequested: claimed.IsRequested,
+		HasMore:     claimed.HasMore,
+		BlockHash:   model.OrNull(blocks.GetConfirmedHash()),
+	}
 	if status != nil {
 		answer.BlockHeight = status.ConfirmedHeight
 	}

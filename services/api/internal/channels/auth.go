@@ -35,7 +35,11 @@ func resolveTLS(given model.ChannelTLS, stored *catalog.TLS, faults *problem.Fie
 	case strings.Contains(settings.ClientKey, "ENCRYPTED"):
 		faults.Add("config.tls.client_key", "has a passphrase; give it without one")
 	case err != nil:
-		faults.Add("config.tls.client_key", "must be the key of client_certificate, both in PEM: %s", strings.TrimPrefix(err.Error(), "tls: "))
+		faults.Add(
+			"config.tls.client_key",
+			"must be the key of client_certificate, both in PEM: %s",
+			strings.TrimPrefix(err.Error(), "tls: "),
+		)
 	}
 	// These two are shown to anyone who may read the channel.
 	for name, text := range map[string]string{"client_certificate": settings.ClientCertificate, "ca": settings.CA} {
@@ -101,5 +105,10 @@ func showOAuth2(stored *catalog.OAuth2) model.ChannelOAuth2 {
 	if stored == nil {
 		return model.ChannelOAuth2{}
 	}
-	return model.ChannelOAuth2{TokenURL: egress.MaskURL(stored.TokenURL), ClientID: stored.ClientID, ClientSecret: egress.Mask, Scopes: stored.Scopes}
+	return model.ChannelOAuth2{
+		TokenURL:     egress.MaskURL(stored.TokenURL),
+		ClientID:     stored.ClientID,
+		ClientSecret: egress.Mask,
+		Scopes:       stored.Scopes,
+	}
 }

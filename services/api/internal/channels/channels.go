@@ -61,10 +61,14 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.ChannelInput
 
 func (a *API) checkRoom(channel *catalog.Channel) error {
 	limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject)
-	if a.Catalog.Channels.Count(channel.ProjectID) < limit || len(a.existing(channel.ProjectID)) < limit || a.Catalog.Channels.Get(channel.ID) != nil {
+	if a.Catalog.Channels.Count(channel.ProjectID) < limit || len(a.existing(channel.ProjectID)) < limit ||
+		a.Catalog.Channels.Get(channel.ID) != nil {
 		return nil
 	}
-	return problem.Conflict("The project has reached its limit of %d channels. Delete one, or ask the operator to raise --max-channels.", limit)
+	return problem.Conflict(
+		"The project has reached its limit of %d channels. Delete one, or ask the operator to raise --max-channels.",
+		limit,
+	)
 }
 
 func (a *API) existing(projectID string) []*catalog.Channel {
@@ -154,14 +158,23 @@ func (a *API) open(projectID, id string) (*catalog.Channel, catalog.Destination,
 }
 
 // update changes the channel that the path names, by compare-and-set.
-func (a *API) update(ctx context.Context, call *rest.Call, change func(*catalog.Channel, *catalog.Destination) error) (*catalog.Channel, catalog.Destination, error) {
+func (a *API) update(
+	ctx context.Context,
+	call *rest.Call,
+	change func(*catalog.Channel, *catalog.Destination) error,
+) (*catalog.Channel, catalog.Destination, error) {
 	if _, err := Find(a.Catalog, call.ProjectID, call.Path("id")); err != nil {
 		return nil, catalog.Destination{}, err
 	}
 	return a.updateByID(ctx, call, call.Path("id"), change)
 }
 
-func (a *API) updateByID(ctx context.Context, call *rest.Call, id string, change func(*catalog.Channel, *catalog.Destination) error) (*catalog.Channel, catalog.Destination, error) {
+func (a *API) updateByID(
+	ctx context.Context,
+	call *rest.Call,
+	id string,
+	change func(*catalog.Channel, *catalog.Destination) error,
+) (*catalog.Channel, catalog.Destination, error) {
 	var destination catalog.Destination
 	channel, err := a.Catalog.Channels.Update(ctx, id, func(c *catalog.Channel) (err error) {
 		if c.Deleted {

@@ -238,7 +238,10 @@ func resolveSlackURL(guard egress.Guard, given, stored string) (string, error) {
 func configureTelegram(d *catalog.Destination, in model.ChannelConfigInput, faults *problem.Fields) {
 	// Telegram's own URLs have "bot" before the token, and it is often copied along.
 	token, err := resolveSecret(strings.TrimPrefix(strings.TrimSpace(in.BotToken), "bot"), d.BotToken, false)
-	faults.Check("config.bot_token", cmp.Or(err, checkForm(token, botToken, "as BotFather gave it: digits, a colon, and then letters and digits")))
+	faults.Check(
+		"config.bot_token",
+		cmp.Or(err, checkForm(token, botToken, "as BotFather gave it: digits, a colon, and then letters and digits")),
+	)
 	d.BotToken = token
 	d.ChatID = strings.TrimSpace(string(in.ChatID))
 	faults.Check("config.chat_id", checkForm(d.ChatID, chatID, "a number, such as -1001234567890, or a public chat's @name"))

@@ -24,7 +24,12 @@ func (a *API) putOutbound(ctx context.Context, call *rest.Call, in model.Outboun
 	endpoint, destination, err := a.updateByID(ctx, call, id, change)
 	if errors.Is(err, catalog.ErrNotFound) {
 		endpoint = &catalog.Channel{
-			ID: id, ProjectID: call.ProjectID, Outbound: true, MaxInFlight: catalog.DefaultMaxInFlight, CreatedAt: call.Now, UpdatedAt: call.Now,
+			ID:          id,
+			ProjectID:   call.ProjectID,
+			Outbound:    true,
+			MaxInFlight: catalog.DefaultMaxInFlight,
+			CreatedAt:   call.Now,
+			UpdatedAt:   call.Now,
 		}
 		err = change(endpoint, &destination)
 		if err == nil {

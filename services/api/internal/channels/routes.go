@@ -52,7 +52,10 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Send a signed sample transaction. It gets one attempt, works on a disabled channel and never disables one.",
 	}, a.test)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /channels/{id}/webhook-secrets", Permission: read, ID: "getWebhookSecrets", Doc: "Describe the secrets that sign, masked.",
+		Pattern:    "GET /channels/{id}/webhook-secrets",
+		Permission: read,
+		ID:         "getWebhookSecrets",
+		Doc:        "Describe the secrets that sign, masked.",
 	}, a.secrets)
 	rest.HandleSecret(g, rest.Route{
 		Pattern: "POST /channels/{id}/webhook-secrets/actions/rotate", Permission: write, ID: "rotateWebhookSecret",
@@ -65,12 +68,19 @@ func (a *API) Register(router *rest.Router) {
 	}, a.dropPrevious)
 
 	const webhookRead, webhookWrite = "api:webhook:read", "api:webhook:write"
-	g = router.Group("Outbound endpoint", "A project's one endpoint for custody events. Fields are camelCase, and single objects are not wrapped in item.")
+	g = router.Group(
+		"Outbound endpoint",
+		"A project's one endpoint for custody events. Fields are camelCase, and single objects are not wrapped in item.",
+	)
 	rest.Handle(g, rest.Route{
 		Pattern: "PUT /webhooks/outbound", Permission: webhookWrite, ID: "putOutbound", ReadOnly: []string{"signingSecret", "isConfigured"},
 		Doc: "Set the endpoint up, or change it. A signing secret is made and shown the first time, and whenever the URL changes.",
 	}, a.putOutbound)
-	rest.Handle(g, rest.Route{Pattern: "GET /webhooks/outbound", Permission: webhookRead, ID: "getOutbound", Doc: "Get the endpoint."}, a.getOutbound)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /webhooks/outbound", Permission: webhookRead, ID: "getOutbound", Doc: "Get the endpoint."},
+		a.getOutbound,
+	)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /webhooks/outbound", Permission: webhookWrite, ID: "deleteOutbound",
 		Doc: "End the endpoint, if there is one. Its unfinished deliveries become cancelled.",
@@ -80,7 +90,10 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Send a webhook.test event, whatever the subscribed types. It is 409 before set-up.",
 	}, a.testOutbound)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /webhooks/events/catalog", Permission: webhookRead, ID: "listEventTypes", Doc: "List the event types, each with the schema of its data.",
+		Pattern:    "GET /webhooks/events/catalog",
+		Permission: webhookRead,
+		ID:         "listEventTypes",
+		Doc:        "List the event types, each with the schema of its data.",
 	}, a.listEventTypes)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /webhooks/egress-ips", Permission: webhookRead, ID: "listEgressIPs",
@@ -93,7 +106,11 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "PUT /ingest/event-types/{type}", Permission: eventWrite, ID: "putEventType", ReadOnly: []string{"eventType"},
 		Doc: "Add or replace a type. A built-in one is 409.",
 	}, a.putEventType)
-	rest.Handle(g, rest.Route{Pattern: "GET /ingest/event-types/{type}", Permission: eventWrite, ID: "getEventType", Doc: "Get a type."}, a.getEventType)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /ingest/event-types/{type}", Permission: eventWrite, ID: "getEventType", Doc: "Get a type."},
+		a.getEventType,
+	)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /ingest/event-types/{type}", Permission: eventWrite, ID: "deleteEventType",
 		Doc: "Delete a type. Its events are refused from then on, and those already queued for an endpoint are still sent.",

@@ -56,7 +56,8 @@ func (a *API) testOutbound(ctx context.Context, call *rest.Call, _ rest.None) (a
 // sendTest queues a notification that has only its content. Its id is the operation's, so a repeat queues no second one.
 func (a *API) sendTest(ctx context.Context, call *rest.Call, channel *catalog.Channel, n *pb.Notification, body []byte) error {
 	req := call.Request
-	span := telemetry.Extract(req.Header.Get("Traceparent"), req.Header.Get("Tracestate")).Start(req.Method+" "+req.Pattern, trace.SpanKindServer, call.Now)
+	span := telemetry.Extract(req.Header.Get("Traceparent"), req.Header.Get("Tracestate")).
+		Start(req.Method+" "+req.Pattern, trace.SpanKindServer, call.Now)
 	defer span.End()
 	n.Id = call.Operation.ID
 	n.ProjectId = call.ProjectID

@@ -159,7 +159,12 @@ func acceptFormPage(v *visit) error {
 
 func acceptBalances(v *visit) error {
 	answer, err := call[model.AcceptedBalances](v, "acceptBalances", model.AcceptBalancesInput{
-		ChainGID: v.text("chain_gid"), Address: model.OrNull(v.text("address")), AssetGID: model.OrNull(v.text("asset_gid")), Note: v.text("note"),
+		ChainGID: v.text(
+			"chain_gid",
+		),
+		Address:  model.OrNull(v.text("address")),
+		AssetGID: model.OrNull(v.text("asset_gid")),
+		Note:     v.text("note"),
 	})
 	if err != nil {
 		return err

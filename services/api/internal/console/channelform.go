@@ -75,14 +75,26 @@ func numberText(n *int) string {
 
 func readChannel(f *form, kind string) (model.ChannelInput, error) {
 	in := model.ChannelInput{Name: f.text("name"), WebhookSecret: f.text("webhook_secret"), Config: model.ChannelConfigInput{
-		Kind: kind, URL: f.text("config.url"), PayloadVersion: f.text("config.payload_version"),
-		MaxAttempts: model.Or(f.number("config.max_attempts", 1), 0), MaxInFlight: model.Or(f.number("config.max_in_flight", 1), 0),
-		RateLimit: f.number("config.rate_limit", 1), Headers: readHeaders(f, "config.headers"), ExtraSignatures: f.words("config.extra_signatures"),
+		Kind:           kind,
+		URL:            f.text("config.url"),
+		PayloadVersion: f.text("config.payload_version"),
+		MaxAttempts:    model.Or(f.number("config.max_attempts", 1), 0),
+		MaxInFlight:    model.Or(f.number("config.max_in_flight", 1), 0),
+		RateLimit: f.number(
+			"config.rate_limit",
+			1,
+		),
+		Headers:         readHeaders(f, "config.headers"),
+		ExtraSignatures: f.words("config.extra_signatures"),
 		TLS: model.ChannelTLS{
 			ClientCertificate: f.pem("config.tls.client_certificate"), ClientKey: f.pem("config.tls.client_key"), CA: f.pem("config.tls.ca"),
 		},
 		OAuth2: model.ChannelOAuth2{
-			TokenURL: f.text("config.oauth2.token_url"), ClientID: f.text("config.oauth2.client_id"), ClientSecret: f.text("config.oauth2.client_secret"),
+			TokenURL: f.text(
+				"config.oauth2.token_url",
+			),
+			ClientID:     f.text("config.oauth2.client_id"),
+			ClientSecret: f.text("config.oauth2.client_secret"),
 			// A scope may hold a comma.
 			Scopes: slices.Collect(strings.FieldsSeq(f.text("config.oauth2.scopes"))),
 		},
@@ -130,7 +142,13 @@ func createChannel(v *visit) error {
 	if v.chosenKind().IsChat() && v.May("getChannel") {
 		return v.redirect(v.channelPath(created.Item.ID), "The channel was created. Send a test to see its messages.")
 	}
-	return revealSecret(v, "Channel created", "Your receiver needs it to verify the X-Webhook-Signature header.", created.Item.ID, created.NewSecret)
+	return revealSecret(
+		v,
+		"Channel created",
+		"Your receiver needs it to verify the X-Webhook-Signature header.",
+		created.Item.ID,
+		created.NewSecret,
+	)
 }
 
 func updateChannel(v *visit) error {
@@ -147,7 +165,10 @@ func updateChannel(v *visit) error {
 	}
 	host := v.newHost(c)
 	if host != "" && v.text("follow") != host {
-		return problem.Invalid("follow", "the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them")
+		return problem.Invalid(
+			"follow",
+			"the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them",
+		)
 	}
 	err = patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID)
 	if hasStatus(err, http.StatusConflict) {

@@ -105,7 +105,13 @@ func rotateSecret(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return revealSecret(v, "Secret rotated", "The previous secret signs beside it for 24 hours, so your receiver can change over at any time before then.", v.id(), rotated.NewSecret)
+	return revealSecret(
+		v,
+		"Secret rotated",
+		"The previous secret signs beside it for 24 hours, so your receiver can change over at any time before then.",
+		v.id(),
+		rotated.NewSecret,
+	)
 }
 
 func revealSecret(v *visit, title, advice, channelID string, made model.NewSecret) error {

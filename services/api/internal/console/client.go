@@ -96,7 +96,9 @@ func listAs[Page any](v *visit, operation string, filters url.Values, args ...st
 	page, err := call[Page](v, operation, query, args...)
 	refusal, ok := errors.AsType[*problem.Problem](err)
 	if ok && len(refusal.Fields) == 1 && refusal.Fields[0].Name == "cursor" {
-		v.refuse(problem.New(http.StatusBadRequest, "The link to that page of the list is damaged or out of date, so this is its first page."))
+		v.refuse(
+			problem.New(http.StatusBadRequest, "The link to that page of the list is damaged or out of date, so this is its first page."),
+		)
 		query.Del("cursor")
 		return call[Page](v, operation, query, args...)
 	}

@@ -43,7 +43,11 @@ func (f *form) merge(current url.Values) error {
 		case typed == was:
 			f.values[name] = current[name]
 		case now != was && now != typed:
-			conflicts.Add(name, "someone else has changed this to “%.200s” since you opened the form. Save again to replace that with yours", strings.Join(current[name], ", "))
+			conflicts.Add(
+				name,
+				"someone else has changed this to “%.200s” since you opened the form. Save again to replace that with yours",
+				strings.Join(current[name], ", "),
+			)
 		}
 	}
 	f.values.Set(originalField, fingerprints(current))

@@ -52,9 +52,15 @@ func (f *form) refuse(p *problem.Problem) {
 		f.refusal = problem.New(p.Status, "This form was already sent once with other values. Send it again if you want these too.")
 	case p.Detail == idempotency.AnswerGone:
 		f.once = ""
-		f.refusal = problem.New(p.Status, "This form was sent before and was carried out then. A secret or link that it made is not shown again. Send it again only if you want another.")
+		f.refusal = problem.New(
+			p.Status,
+			"This form was sent before and was carried out then. A secret or link that it made is not shown again. Send it again only if you want another.",
+		)
 	case p.Status == http.StatusPreconditionFailed:
-		f.refusal = problem.New(p.Status, "This was changed elsewhere after your page was loaded, so nothing was done. Look over it as it is now, and try again.")
+		f.refusal = problem.New(
+			p.Status,
+			"This was changed elsewhere after your page was loaded, so nothing was done. Look over it as it is now, and try again.",
+		)
 	}
 }
 

@@ -42,7 +42,10 @@ func importAddresses(v *visit) error {
 	if err != nil {
 		return onField("file", err)
 	}
-	return v.redirect(v.Back("listAddresses", v.Base()+"/addresses"), fmt.Sprintf("Imported: %d new, %d relabelled, %d unchanged.", made.Created, made.Updated, made.Unchanged))
+	return v.redirect(
+		v.Back("listAddresses", v.Base()+"/addresses"),
+		fmt.Sprintf("Imported: %d new, %d relabelled, %d unchanged.", made.Created, made.Updated, made.Unchanged),
+	)
 }
 
 func previewImport(v *visit) error {

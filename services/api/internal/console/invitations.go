@@ -13,8 +13,10 @@ import (
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
-var errNoInvitation = problem.New(http.StatusNotFound,
-	"This link has been used, has expired or was withdrawn. If you have set your password, sign in; otherwise ask an admin for a new link.")
+var errNoInvitation = problem.New(
+	http.StatusNotFound,
+	"This link has been used, has expired or was withdrawn. If you have set your password, sign in; otherwise ask an admin for a new link.",
+)
 
 // invited returns the member whose open invitation the path holds.
 func (v *visit) invited() (*catalog.Member, error) {

@@ -90,7 +90,12 @@ func keyFormPage(v *visit) error {
 
 func createKey(v *visit) error {
 	ring := keyringOf(v)
-	in := model.KeyInput{Type: v.text("type"), Name: v.text("name"), ExpiresAt: v.moment("expires_at"), AllowedCIDRs: v.words("allowed_cidrs")}
+	in := model.KeyInput{
+		Type:         v.text("type"),
+		Name:         v.text("name"),
+		ExpiresAt:    v.moment("expires_at"),
+		AllowedCIDRs: v.words("allowed_cidrs"),
+	}
 	// The page hides the permissions for an RPC key, but the browser still sends them.
 	if in.Type != string(catalog.KeyRPC) {
 		in.Permissions = v.words("permissions")

@@ -98,7 +98,12 @@ func notificationPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := notificationView{NotificationDetail: n, Body: string(n.Payload), Activity: movements(n.Payload), Waiting: v.awaitAttempt(len(n.Attempts))}
+	view := notificationView{
+		NotificationDetail: n,
+		Body:               string(n.Payload),
+		Activity:           movements(n.Payload),
+		Waiting:            v.awaitAttempt(len(n.Attempts)),
+	}
 	view.Path = v.notificationPath(n.ID)
 	view.ChannelGone = v.cfg.Catalog.Channels.Get(n.ChannelID).Gone() && n.ChannelID != ""
 	// What happened last matters most.
@@ -124,13 +129,28 @@ func findNotification(v *visit) (model.NotificationDetail, error) {
 	}
 	d, err := call[model.DeliveryDetail](v, "getDelivery", nil, v.id())
 	n := model.NotificationDetail{Payload: jsontext.Value(d.Payload), Notification: model.Notification{
-		ID: d.ID, Kind: "event", EventType: d.EventType, EntityID: d.EntityID, PublishedID: model.Or(d.EventID, ""), Status: d.Status, AttemptCount: d.AttemptCount,
-		LastError: d.LastError, DeliveredAt: d.DeliveredAt, CreatedAt: d.CreatedAt,
+		ID:           d.ID,
+		Kind:         "event",
+		EventType:    d.EventType,
+		EntityID:     d.EntityID,
+		PublishedID:  model.Or(d.EventID, ""),
+		Status:       d.Status,
+		AttemptCount: d.AttemptCount,
+		LastError:    d.LastError,
+		DeliveredAt:  d.DeliveredAt,
+		CreatedAt:    d.CreatedAt,
 	}}
 	for _, a := range d.Attempts {
 		n.Attempts = append(n.Attempts, model.Attempt{
-			DeliveryID: a.ID, Number: a.AttemptNumber, URL: a.RequestURL, StatusCode: a.HTTPStatusCode, ResponseBody: model.Or(a.ResponseBody, ""),
-			Error: a.ErrorMessage, DurationMs: a.DurationMs, AttemptedAt: a.AttemptedAt, IsSuccess: a.Success,
+			DeliveryID:   a.ID,
+			Number:       a.AttemptNumber,
+			URL:          a.RequestURL,
+			StatusCode:   a.HTTPStatusCode,
+			ResponseBody: model.Or(a.ResponseBody, ""),
+			Error:        a.ErrorMessage,
+			DurationMs:   a.DurationMs,
+			AttemptedAt:  a.AttemptedAt,
+			IsSuccess:    a.Success,
 		})
 	}
 	return n, err

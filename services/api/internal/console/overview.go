@@ -208,9 +208,19 @@ func nextSteps(v *visit, hasChannel, hasChain bool) ([]step, error) {
 		return v.Base() + path
 	}
 	steps := []step{
-		{"Create a channel", "The URL that receives your signed webhooks. You can send it a test at once.", pathIf("createChannel", "/channels/new"), hasChannel},
+		{
+			"Create a channel",
+			"The URL that receives your signed webhooks. You can send it a test at once.",
+			pathIf("createChannel", "/channels/new"),
+			hasChannel,
+		},
 		{"Track an address", "Add one, or import a spreadsheet of them.", pathIf("createAddress", "/addresses"), len(tracked.Items) > 0},
-		{"Add a subscription", "Choose which transactions go to the channel, and when.", pathIf("createSubscription", "/subscriptions/new"), len(subscribed.Items) > 0},
+		{
+			"Add a subscription",
+			"Choose which transactions go to the channel, and when.",
+			pathIf("createSubscription", "/subscriptions/new"),
+			len(subscribed.Items) > 0,
+		},
 	}
 	// A platform's customer can do nothing about the indexers.
 	if !v.IsPortal() {

@@ -51,7 +51,8 @@ func changePassword(v *visit) error {
 	self := v.Principal.Member
 	wrong := problem.Invalid("current", "is not your password")
 	opened, err := v.checkPassword(self.Email, v.values.Get("current"))
-	if hasStatus(err, http.StatusUnauthorized) || err == nil && !slices.ContainsFunc(opened, func(m *catalog.Member) bool { return m.ID == self.ID }) {
+	if hasStatus(err, http.StatusUnauthorized) ||
+		err == nil && !slices.ContainsFunc(opened, func(m *catalog.Member) bool { return m.ID == self.ID }) {
 		return wrong
 	} else if err != nil {
 		return err

@@ -48,6 +48,9 @@ func createPayout(v *visit) error {
 	if err != nil {
 		return err
 	}
-	notice := strings.Join(append([]string{"The payout is registered, and its status is " + made.Item.Status}, made.Warnings...), ". ") + "."
+	notice := strings.Join(
+		append([]string{"The payout is registered, and its status is " + made.Item.Status}, made.Warnings...),
+		". ",
+	) + "."
 	return v.redirect(v.listOrForm("listPayouts", "/payouts"), notice)
 }

@@ -12,8 +12,11 @@ import (
 )
 
 var (
-	errNoPortalLink = problem.New(http.StatusNotFound, "This link has been used or has expired. Go back to the site that gave it to you, and open it again from there.")
-	errPortalEnded  = problem.New(http.StatusUnauthorized, "Your visit has ended")
+	errNoPortalLink = problem.New(
+		http.StatusNotFound,
+		"This link has been used or has expired. Go back to the site that gave it to you, and open it again from there.",
+	)
+	errPortalEnded = problem.New(http.StatusUnauthorized, "Your visit has ended")
 )
 
 var originForm = regexp.MustCompile(`^https?://(?:(?:\*\.)?[a-z0-9-]+(?:\.[a-z0-9-]+)*)(?::\d{1,5})?$`)

@@ -68,9 +68,17 @@ func referencePage(v *visit) error {
 
 func describeOperation(op *huma.Operation, permission string) manualOperation {
 	// Digits sort before "default", which is the errors.
-	described := manualOperation{Operation: op, Permission: permission, Curl: reference.Example(op), Status: slices.Min(slices.Collect(maps.Keys(op.Responses)))}
+	described := manualOperation{
+		Operation:  op,
+		Permission: permission,
+		Curl:       reference.Example(op),
+		Status:     slices.Min(slices.Collect(maps.Keys(op.Responses))),
+	}
 	for _, p := range op.Parameters {
-		described.Parameters = append(described.Parameters, manualField{p.Name, capital(p.In) + ". " + p.Description, describeType(p.Schema), p.Required})
+		described.Parameters = append(
+			described.Parameters,
+			manualField{p.Name, capital(p.In) + ". " + p.Description, describeType(p.Schema), p.Required},
+		)
 	}
 	if op.RequestBody != nil {
 		described.Body = describeContent(op.RequestBody.Content)
@@ -89,7 +97,10 @@ func describeContent(content map[string]*huma.MediaType) *manualType {
 
 // describeFields lists the required fields first.
 func describeFields(schema *huma.Schema) (fields []manualField) {
-	optional := slices.DeleteFunc(slices.Sorted(maps.Keys(schema.Properties)), func(name string) bool { return slices.Contains(schema.Required, name) })
+	optional := slices.DeleteFunc(
+		slices.Sorted(maps.Keys(schema.Properties)),
+		func(name string) bool { return slices.Contains(schema.Required, name) },
+	)
 	for i, name := range slices.Concat(schema.Required, optional) {
 		property := schema.Properties[name]
 		field := manualField{name, property.Description, describeType(property), i < len(schema.Required)}

@@ -47,7 +47,13 @@ func createRescan(v *visit) error {
 		return nil
 	}
 	in := model.RescanInput{
-		ChainGID: v.text("chain_gid"), Txid: v.text("txid"), FromHeight: height("from_height"), ToHeight: height("to_height"), Addresses: v.words("addresses"),
+		ChainGID: v.text(
+			"chain_gid",
+		),
+		Txid:       v.text("txid"),
+		FromHeight: height("from_height"),
+		ToHeight:   height("to_height"),
+		Addresses:  v.words("addresses"),
 	}
 	if err := v.faults.Err(); err != nil {
 		return err

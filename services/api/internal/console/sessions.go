@@ -232,7 +232,8 @@ func signOut(v *visit) error {
 // localPath is "/" unless next is surely on this site. Browsers read a backslash as a slash, and drop tabs.
 func localPath(next string) string {
 	odd := func(r rune) bool { return r == '\\' || r <= ' ' || r > '~' }
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, odd) {
+	_, err := url.Parse(next)
+	if err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, odd) {
 		return "/"
 	}
 	return next

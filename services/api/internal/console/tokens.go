@@ -91,7 +91,8 @@ func assetLimits(f model.Filter) (limits []assetLimit) {
 		}
 	}
 	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
-		if len(f.AssetGIDs) == 0 || slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return address.Asset(listed) == address.Asset(gid) }) {
+		if len(f.AssetGIDs) == 0 ||
+			slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return address.Asset(listed) == address.Asset(gid) }) {
 			least := strings.TrimLeft(f.MinAmounts[gid], "0")
 			other := strings.TrimLeft(f.MinAmount, "0")
 			if len(other) > len(least) || len(other) == len(least) && other > least {

@@ -59,7 +59,9 @@ func (c *Console) serve(r route) http.HandlerFunc {
 var (
 	errSignedOut = problem.New(http.StatusUnauthorized, "Your session has ended, so nothing was changed. Sign in again.")
 	errCrossSite = problem.Forbidden("This form was sent from another site, so nothing was changed.")
-	errStaleForm = problem.Forbidden("This form was opened in another workspace or browser, so nothing was changed. Load its page again, with cookies allowed.")
+	errStaleForm = problem.Forbidden(
+		"This form was opened in another workspace or browser, so nothing was changed. Load its page again, with cookies allowed.",
+	)
 )
 
 // admit makes every check that comes before a handler. A stranger's body is read only on the public routes.

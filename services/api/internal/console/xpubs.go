@@ -30,7 +30,12 @@ func xpubFormPage(v *visit) error {
 }
 
 func createXpub(v *visit) error {
-	in := model.XpubInput{Value: v.text("value"), Label: v.text("label"), AddressType: v.text("address_type"), GapLimit: v.number("gap_limit", 1)}
+	in := model.XpubInput{
+		Value:       v.text("value"),
+		Label:       v.text("label"),
+		AddressType: v.text("address_type"),
+		GapLimit:    v.number("gap_limit", 1),
+	}
 	in.ChainGID = v.text("chain_gid")
 	_, err := xpub.Parse(in.Value, in.AddressType, in.ChainGID)
 	if err != nil && !errors.Is(err, xpub.ErrType) && !errors.Is(err, xpub.ErrChain) {
@@ -44,7 +49,10 @@ func createXpub(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.redirect(v.listOrForm("listXpubs", "/xpubs"), "The key is tracked. Check that your wallet's first address is "+made.Item.FirstAddress+".")
+	return v.redirect(
+		v.listOrForm("listXpubs", "/xpubs"),
+		"The key is tracked. Check that your wallet's first address is "+made.Item.FirstAddress+".",
+	)
 }
 
 func xpubLimitPage(v *visit) error {

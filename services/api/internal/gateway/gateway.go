@@ -69,8 +69,12 @@ func New(upstreams map[string]string, methods []string) (*API, error) {
 // Register adds the route.
 func (a *API) Register(router *rest.Router) {
 	rest.HandleRaw[model.RPCCall](router.Group("RPC gateway", "JSON-RPC through the operator's nodes."), rest.Route{
-		Pattern: "POST /rpc/{chain_gid}", Permission: "rpc:call", ID: "callRPC", Traffic: true, MaxBody: maxRequestBytes,
-		Doc: "Call the chain's node. The body is one call, or an array of up to 100. A method that isn't listed is 403, and a node that fails 502 or 504.",
+		Pattern:    "POST /rpc/{chain_gid}",
+		Permission: "rpc:call",
+		ID:         "callRPC",
+		Traffic:    true,
+		MaxBody:    maxRequestBytes,
+		Doc:        "Call the chain's node. The body is one call, or an array of up to 100. A method that isn't listed is 403, and a node that fails 502 or 504.",
 	}, a.call)
 }
 

@@ -16,7 +16,11 @@ import (
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
-func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.BlockchainInput) (answer model.One[model.Blockchain], err error) {
+func (a *API) putBlockchain(
+	ctx context.Context,
+	call *rest.Call,
+	in model.BlockchainInput,
+) (answer model.One[model.Blockchain], err error) {
 	var faults problem.Fields
 	if !record.IsChainGID(call.Path("gid")) {
 		faults.Add("gid", "must be a CAIP-2 chain id, such as eip155:1")
@@ -37,8 +41,15 @@ func (a *API) putBlockchain(ctx context.Context, call *rest.Call, in model.Block
 		gid = known.GID
 	}
 	chain := &catalog.Blockchain{
-		GID: gid, Name: in.Name, ShortName: in.ShortName, Family: in.Family, ImageURL: in.ImageURL,
-		Confirmation: catalog.Confirmation{AfterBlocks: uint64(model.Or(in.Confirmation.AfterBlocks, 0)), Finalized: in.Confirmation.Finalized},
+		GID:       gid,
+		Name:      in.Name,
+		ShortName: in.ShortName,
+		Family:    in.Family,
+		ImageURL:  in.ImageURL,
+		Confirmation: catalog.Confirmation{
+			AfterBlocks: uint64(model.Or(in.Confirmation.AfterBlocks, 0)),
+			Finalized:   in.Confirmation.Finalized,
+		},
 	}
 	return model.One[model.Blockchain]{Item: showBlockchain(chain)}, a.Catalog.Blockchains.Put(ctx, chain)
 }
@@ -86,5 +97,12 @@ func showBlockchain(b *catalog.Blockchain) model.Blockchain {
 	if !confirmation.Finalized {
 		confirmation.AfterBlocks = new(int(b.Confirmation.AfterBlocks))
 	}
-	return model.Blockchain{GID: b.GID, Name: b.Name, ShortName: b.ShortName, Family: b.Family, ImageURL: b.ImageURL, Confirmation: confirmation}
+	return model.Blockchain{
+		GID:          b.GID,
+		Name:         b.Name,
+		ShortName:    b.ShortName,
+		Family:       b.Family,
+		ImageURL:     b.ImageURL,
+		Confirmation: confirmation,
+	}
 }

@@ -36,7 +36,13 @@ type group struct {
 }
 
 // publish returns once the broker has stored the records, or refused them.
-func (c *combiner) publish(ctx context.Context, b *broker.Broker, subject string, records []*chainbellv1.ChainRecord, trace telemetry.Trace) error {
+func (c *combiner) publish(
+	ctx context.Context,
+	b *broker.Broker,
+	subject string,
+	records []*chainbellv1.ChainRecord,
+	trace telemetry.Trace,
+) error {
 	size := 0
 	for _, r := range records {
 		r.Traceparent, r.Tracestate = trace.Parent, trace.State

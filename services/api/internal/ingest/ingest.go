@@ -40,14 +40,26 @@ func (a *API) Register(router *rest.Router) {
 		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Publish transactions." + forms,
 	}, a.publisher(transactions))
 	rest.HandleRaw[model.HeadRecord](g, rest.Route{
-		Pattern: "POST /ingest/heads", Permission: transactionPermission, ID: "ingestHeads",
-		Traffic: true, Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.gateHeads, Doc: "Publish heads. Send one for every block, after its transactions." + forms,
+		Pattern:     "POST /ingest/heads",
+		Permission:  transactionPermission,
+		ID:          "ingestHeads",
+		Traffic:     true,
+		Status:      http.StatusAccepted,
+		MaxBody:     record.MaxBodyBytes,
+		AlsoAccepts: jsonLines,
+		Gate:        a.gateHeads,
+		Doc:         "Publish heads. Send one for every block, after its transactions." + forms,
 	}, a.publisher(heads))
 	rest.HandleRaw[model.DropRecord](g, rest.Route{
-		Pattern: "POST /ingest/drops", Permission: transactionPermission, ID: "ingestDrops",
-		Traffic: true, Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: jsonLines, Gate: a.Gate, Doc: "Report transactions that have left the mempool with no block." + forms,
+		Pattern:     "POST /ingest/drops",
+		Permission:  transactionPermission,
+		ID:          "ingestDrops",
+		Traffic:     true,
+		Status:      http.StatusAccepted,
+		MaxBody:     record.MaxBodyBytes,
+		AlsoAccepts: jsonLines,
+		Gate:        a.Gate,
+		Doc:         "Report transactions that have left the mempool with no block." + forms,
 	}, a.publisher(drops))
 	rest.HandleRaw[model.EventRecord](g, rest.Route{
 		Pattern: "POST /ingest/events", Permission: "ingest:event:write", ID: "ingestEvents",
@@ -59,14 +71,18 @@ func (a *API) Register(router *rest.Router) {
 		Doc: "Get a chain's tip, to resume from. It waits up to 2 seconds for the heads already accepted, and is 404 before the first.",
 	}, a.tip)
 	rest.Handle(g, rest.Route{
-		Pattern: "DELETE /ingest/heads/{chain_gid}", Permission: transactionPermission, ID: "rewindChain",
-		Action: "blockchain.rewind",
-		Doc:    "Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.",
+		Pattern:    "DELETE /ingest/heads/{chain_gid}",
+		Permission: transactionPermission,
+		ID:         "rewindChain",
+		Action:     "blockchain.rewind",
+		Doc:        "Forget a chain's heads from a height up, and any finality that reaches it. Their transactions wait for heads again, and nothing is notified twice.",
 	}, a.rewind)
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /ingest/heads/{chain_gid}/actions/skip", Permission: transactionPermission, ID: "skipBlocks",
-		Action: "blockchain.skip",
-		Doc:    "Give up on the unread blocks in a range, so that the indexer stops trying. Their deposits are not notified unless they are published after all.",
+		Pattern:    "POST /ingest/heads/{chain_gid}/actions/skip",
+		Permission: transactionPermission,
+		ID:         "skipBlocks",
+		Action:     "blockchain.skip",
+		Doc:        "Give up on the unread blocks in a range, so that the indexer stops trying. Their deposits are not notified unless they are published after all.",
 	}, a.skip)
 	rest.Handle(g, rest.Route{
 		Pattern: "PUT /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "putBlockchain", ReadOnly: []string{"gid"},
@@ -78,7 +94,10 @@ func (a *API) Register(router *rest.Router) {
 
 	g = router.Group("Blockchains", "The chains that the installation knows.")
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /blockchains", Permission: "api:blockchain:read", ID: "listBlockchains", Doc: "List the chains, in the order of their ids.",
+		Pattern:    "GET /blockchains",
+		Permission: "api:blockchain:read",
+		ID:         "listBlockchains",
+		Doc:        "List the chains, in the order of their ids.",
 	}, a.listBlockchains)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /blockchains/{gid}/coverage", Permission: "api:blockchain:read", ID: "getCoverage",

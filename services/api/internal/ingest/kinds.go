@@ -91,7 +91,14 @@ var (
 		pack: func(records [][]byte) proto.Message { return &chainbellv1.Events{Events: records} },
 	}
 
-	accepted = telemetry.Counter("chainbell.ingest.records", "Records accepted over HTTP.", transactions.labels, heads.labels, drops.labels, outboundEvents.labels)
+	accepted = telemetry.Counter(
+		"chainbell.ingest.records",
+		"Records accepted over HTTP.",
+		transactions.labels,
+		heads.labels,
+		drops.labels,
+		outboundEvents.labels,
+	)
 )
 
 func chainKind(name, field string, parse func([]byte) (parsed, error), wrap func([]byte) *chainbellv1.ChainRecord) *kind {

@@ -46,7 +46,8 @@ func (a *API) pass(ctx context.Context, applies func(reason string) bool) error 
 		if p.reason == "" || !applies(p.reason) {
 			return nil
 		}
-		if p.reason == backlogged || time.Since(p.since) > shortPause || time.Since(began) > shortPause || !broker.Sleep(ctx, watchEvery/10) {
+		if p.reason == backlogged || time.Since(p.since) > shortPause || time.Since(began) > shortPause ||
+			!broker.Sleep(ctx, watchEvery/10) {
 			return problem.Unavailable("Ingest is paused because " + p.reason + ". Nothing was stored; try again shortly.")
 		}
 	}

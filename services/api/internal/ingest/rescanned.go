@@ -16,7 +16,12 @@ const rescanRoom = 4 << 20
 
 // PublishRescanned stores, for a rescan's project alone, the records of a body that keep selects. It returns how many
 // the body held.
-func (a *API) PublishRescanned(ctx context.Context, body []byte, r *catalog.Rescan, keep func(*record.Transaction) (bool, error)) (int, error) {
+func (a *API) PublishRescanned(
+	ctx context.Context,
+	body []byte,
+	r *catalog.Rescan,
+	keep func(*record.Transaction) (bool, error),
+) (int, error) {
 	records, err := record.Split(body)
 	if err != nil {
 		return 0, err
@@ -48,7 +53,10 @@ func (a *API) PublishRescanned(ctx context.Context, body []byte, r *catalog.Resc
 	for i, b := range packer.batches {
 		message := &chainbellv1.ChainRecords{}
 		for _, raw := range b.records {
-			message.Records = append(message.Records, &chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Transaction{Transaction: raw}, RescanProjectId: r.ProjectID})
+			message.Records = append(
+				message.Records,
+				&chainbellv1.ChainRecord{Record: &chainbellv1.ChainRecord_Transaction{Transaction: raw}, RescanProjectId: r.ProjectID},
+			)
 		}
 		messages[i] = broker.Message{Subject: b.subject, Body: message}
 		a.room.Take(b.bytes)

@@ -57,7 +57,8 @@ func (a *API) admitPayer(req *http.Request) error {
 	if a.payers.allow(a.Proxies.Source(req), a.Now()) {
 		return nil
 	}
-	return problem.New(http.StatusTooManyRequests, "Your address is past the limit of %d requests a second.", payerRate).RetryAfter(time.Second)
+	return problem.New(http.StatusTooManyRequests, "Your address is past the limit of %d requests a second.", payerRate).
+		RetryAfter(time.Second)
 }
 
 func (a *API) getPublic(ctx context.Context, call *rest.Call, _ rest.None) (answer model.One[model.PublicInvoice], err error) {

@@ -14,7 +14,13 @@ func (a *API) listDeliveries(ctx context.Context, call *rest.Call, q model.Deliv
 	if q.AttemptID != "" {
 		return a.listByAttempt(ctx, call, q.AttemptID)
 	}
-	filter := history.Filter{Kind: history.KindOutbound, Status: history.Status(q.Status), EventID: q.EventID, EntityID: q.EntityID, EventType: q.EventType}
+	filter := history.Filter{
+		Kind:      history.KindOutbound,
+		Status:    history.Status(q.Status),
+		EventID:   q.EventID,
+		EntityID:  q.EntityID,
+		EventType: q.EventType,
+	}
 	rows, next, err := a.History.Notifications(ctx, a.scope(call), filter, pageOf(q.Paging))
 	return model.NewList(showAll(rows, showDelivery), next), err
 }
@@ -48,9 +54,17 @@ func (a *API) getDelivery(ctx context.Context, call *rest.Call, _ rest.None) (mo
 
 func showDelivery(n history.Notification) model.Delivery {
 	return model.Delivery{
-		ID: n.ID, EventID: model.OrNull(n.EventID), EventType: n.EventType, EntityType: n.EntityType, EntityID: n.EntityID, Status: string(n.Status),
-		AttemptCount: n.AttemptCount, LastAttemptAt: model.TimeOrNull(n.LastAttemptAt), LastError: model.OrNull(n.LastError),
-		CreatedAt: n.CreatedAt.UTC(), DeliveredAt: model.TimeOrNull(n.DeliveredAt),
+		ID:            n.ID,
+		EventID:       model.OrNull(n.EventID),
+		EventType:     n.EventType,
+		EntityType:    n.EntityType,
+		EntityID:      n.EntityID,
+		Status:        string(n.Status),
+		AttemptCount:  n.AttemptCount,
+		LastAttemptAt: model.TimeOrNull(n.LastAttemptAt),
+		LastError:     model.OrNull(n.LastError),
+		CreatedAt:     n.CreatedAt.UTC(),
+		DeliveredAt:   model.TimeOrNull(n.DeliveredAt),
 	}
 }
 

@@ -19,10 +19,23 @@ import (
 
 const recorderWait = time.Second
 
-func (a *API) list(ctx context.Context, call *rest.Call, q model.NotificationQuery) (answer model.List[model.Notification], err error) {
+func (a *API) list(
+	ctx context.Context,
+	call *rest.Call,
+	q model.NotificationQuery,
+) (answer model.List[model.Notification], err error) {
 	filter := history.Filter{
-		Kind: history.KindChannel, ChannelID: q.ChannelID, SubscriptionID: q.SubscriptionID,
-		Status: history.Status(q.Status), Txid: address.Hash(q.Txid), Since: q.Since, Until: q.Until, EventID: q.EventID, EntityID: q.EntityID,
+		Kind:           history.KindChannel,
+		ChannelID:      q.ChannelID,
+		SubscriptionID: q.SubscriptionID,
+		Status: history.Status(
+			q.Status,
+		),
+		Txid:     address.Hash(q.Txid),
+		Since:    q.Since,
+		Until:    q.Until,
+		EventID:  q.EventID,
+		EntityID: q.EntityID,
 	}
 	switch q.Kind {
 	case "event":
@@ -130,11 +143,27 @@ func show(n history.Notification) model.Notification {
 		kind = "event"
 	}
 	return model.Notification{
-		ID: n.ID, Kind: kind, ChannelID: n.ChannelID, SubscriptionID: model.OrNull(n.SubscriptionID),
-		ChainGID: model.OrNull(n.ChainGID), Txid: model.OrNull(n.Txid), PublishedID: n.EventID, EventType: n.EventType, EntityID: n.EntityID,
-		Status: string(n.Status), IsTest: n.IsTest, PayloadVersion: model.OrNull(n.Version), AttemptCount: n.AttemptCount,
-		NextAttemptAt: model.TimeOrNull(n.NextAttemptAt), LastAttemptAt: model.TimeOrNull(n.LastAttemptAt), LastError: model.OrNull(n.LastError),
-		DeliveredAt: model.TimeOrNull(n.DeliveredAt), TraceID: n.TraceID, CreatedAt: n.CreatedAt.UTC(),
+		ID:             n.ID,
+		Kind:           kind,
+		ChannelID:      n.ChannelID,
+		SubscriptionID: model.OrNull(n.SubscriptionID),
+		ChainGID:       model.OrNull(n.ChainGID),
+		Txid:           model.OrNull(n.Txid),
+		PublishedID:    n.EventID,
+		EventType:      n.EventType,
+		EntityID:       n.EntityID,
+		Status:         string(n.Status),
+		IsTest:         n.IsTest,
+		PayloadVersion: model.OrNull(n.Version),
+		AttemptCount:   n.AttemptCount,
+		NextAttemptAt: model.TimeOrNull(
+			n.NextAttemptAt,
+		),
+		LastAttemptAt: model.TimeOrNull(n.LastAttemptAt),
+		LastError:     model.OrNull(n.LastError),
+		DeliveredAt:   model.TimeOrNull(n.DeliveredAt),
+		TraceID:       n.TraceID,
+		CreatedAt:     n.CreatedAt.UTC(),
 	}
 }
 

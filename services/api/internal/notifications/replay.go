@@ -21,7 +21,16 @@ func (a *API) replay(ctx context.Context, call *rest.Call, in model.ReplayInput)
 	if err != nil {
 		return model.Accepted{}, err
 	}
-	return a.replayAll(ctx, call, history.Filter{ChannelID: channel.ID, Status: cmp.Or(history.Status(in.Status), history.StatusDead), Since: in.Since, Until: in.Until})
+	return a.replayAll(
+		ctx,
+		call,
+		history.Filter{
+			ChannelID: channel.ID,
+			Status:    cmp.Or(history.Status(in.Status), history.StatusDead),
+			Since:     in.Since,
+			Until:     in.Until,
+		},
+	)
 }
 
 func (a *API) replayDeliveries(ctx context.Context, call *rest.Call, in model.DeliveryReplayInput) (model.Accepted, error) {
@@ -92,7 +101,10 @@ func (a *API) replaysUnderWay(ctx context.Context, call *rest.Call) (replays []m
 			return nil, err
 		}
 		if attempted < c.Replayed {
-			replays = append(replays, model.ReplayProgress{ChannelID: c.ID, IsOutbound: c.Outbound, StartedAt: c.ReplayedAt, Accepted: c.Replayed, Attempted: attempted})
+			replays = append(
+				replays,
+				model.ReplayProgress{ChannelID: c.ID, IsOutbound: c.Outbound, StartedAt: c.ReplayedAt, Accepted: c.Replayed, Attempted: attempted},
+			)
 		}
 	}
 	return replays, nil

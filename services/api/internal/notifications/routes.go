@@ -23,9 +23,16 @@ type API struct {
 // Register adds the routes.
 func (a *API) Register(router *rest.Router) {
 	g := router.Group("Outbound deliveries", "The history of the outbound endpoint.")
-	rest.Handle(g, rest.Route{Pattern: "GET /webhooks/deliveries", Permission: readEvents, ID: "listDeliveries", Doc: "List the deliveries."}, a.listDeliveries)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /webhooks/deliveries", Permission: readEvents, ID: "listDeliveries", Doc: "List the deliveries."},
+		a.listDeliveries,
+	)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /webhooks/deliveries/{id}", Permission: readEvents, ID: "getDelivery", Doc: "Get a delivery with its body and attempts.",
+		Pattern:    "GET /webhooks/deliveries/{id}",
+		Permission: readEvents,
+		ID:         "getDelivery",
+		Doc:        "Get a delivery with its body and attempts.",
 	}, a.getDelivery)
 	rest.Handle(g, rest.Route{
 		Pattern: "POST /webhooks/deliveries/{id}/retry", Permission: "api:webhook:write", ID: "retryDelivery", Status: http.StatusAccepted,
@@ -39,9 +46,16 @@ func (a *API) Register(router *rest.Router) {
 
 	const read, write = "api:notification:read", "api:notification:write"
 	g = router.Group("History", "What was sent to channels, and what came of it. These routes are 503 while the database is down.")
-	rest.Handle(g, rest.Route{Pattern: "GET /notifications", Permission: read, ID: "listNotifications", Doc: "List the notifications."}, a.list)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /notifications", Permission: read, ID: "listNotifications", Doc: "List the notifications."},
+		a.list,
+	)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /notifications/{id}", Permission: read, ID: "getNotification", Doc: "Get a notification with its payload and attempts.",
+		Pattern:    "GET /notifications/{id}",
+		Permission: read,
+		ID:         "getNotification",
+		Doc:        "Get a notification with its payload and attempts.",
 	}, a.get)
 	rest.Handle(g, rest.Route{
 		Pattern: "POST /notifications/{id}/actions/resend", Permission: write, ID: "resendNotification", Status: http.StatusAccepted,
@@ -55,6 +69,9 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "GET /channels/{id}/logs", Permission: "api:channel:read", ID: "listChannelLogs", Doc: "List a channel's attempts.",
 	}, a.logs)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /stats", Permission: read, ID: "getStats", Doc: "Get an overview: attempts over time, the backlog and each chain's tip.",
+		Pattern:    "GET /stats",
+		Permission: read,
+		ID:         "getStats",
+		Doc:        "Get an overview: attempts over time, the backlog and each chain's tip.",
 	}, a.stats)
 }

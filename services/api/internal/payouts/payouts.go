@@ -80,7 +80,12 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.PayoutInput)
 
 func (a *API) check(in model.PayoutInput) (ledger.Payout, error) {
 	payout := ledger.Payout{
-		Reference: model.OrNull(in.Reference), IsDeposit: in.IsDeposit, StuckAfter: model.Or(in.StuckAfter, defaultStuckAfter), Nonce: in.Nonce,
+		Reference: model.OrNull(
+			in.Reference,
+		),
+		IsDeposit:  in.IsDeposit,
+		StuckAfter: model.Or(in.StuckAfter, defaultStuckAfter),
+		Nonce:      in.Nonce,
 	}
 	chain := a.Catalog.Chain(strings.TrimSpace(in.ChainGID))
 	if chain == nil {
@@ -127,7 +132,8 @@ func txidOn(familyName, text string) (string, error) {
 		text = linked
 	}
 	txid := address.Hash(strings.TrimSpace(text))
-	if txid == "" || len(txid) > record.MaxIDBytes || strings.ContainsFunc(txid, func(c rune) bool { return c <= ' ' || c > '~' || c == '/' }) {
+	if txid == "" || len(txid) > record.MaxIDBytes ||
+		strings.ContainsFunc(txid, func(c rune) bool { return c <= ' ' || c > '~' || c == '/' }) {
 		return "", fmt.Errorf("must be a transaction's id alone, of up to %d characters", record.MaxIDBytes)
 	}
 	const hashDigits = 64

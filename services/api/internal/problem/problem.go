@@ -62,7 +62,12 @@ var slugs = map[int]string{
 
 // New makes a Problem of any status.
 func New(status int, format string, args ...any) *Problem {
-	return &Problem{Type: "/errors/" + slugs[status], Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf(format, args...)}
+	return &Problem{
+		Type:   "/errors/" + slugs[status],
+		Title:  http.StatusText(status),
+		Status: status,
+		Detail: fmt.Sprintf(format, args...),
+	}
 }
 
 // NotFound is the same for what doesn't exist and for what is another tenant's.

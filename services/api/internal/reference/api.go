@@ -64,7 +64,15 @@ func (p *page) section(tag *huma.Tag, operations []*huma.Operation) {
 		if name, needsKey := op.Extensions[rest.ExtensionPermission].(string); needsKey {
 			permission = "`" + name + "`"
 		}
-		p.printf("| `%s` | %s | %s [Example](examples.md#%s) | %s | %s |\n", route(op), permission, op.Description, anchor(op.OperationID), p.body(op), p.answer(op))
+		p.printf(
+			"| `%s` | %s | %s [Example](examples.md#%s) | %s | %s |\n",
+			route(op),
+			permission,
+			op.Description,
+			anchor(op.OperationID),
+			p.body(op),
+			p.answer(op),
+		)
 	}
 	for _, op := range operations {
 		filters := slices.DeleteFunc(slices.Clone(op.Parameters), func(param *huma.Param) bool {

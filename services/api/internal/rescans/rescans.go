@@ -35,13 +35,29 @@ type API struct {
 // Register adds the routes.
 func (a *API) Register(router *rest.Router) {
 	const read = "api:address:read"
-	g := router.Group("Rescans", "Finding deposits that were made before an address was tracked. A rescan reaches only the project that asked.")
+	g := router.Group(
+		"Rescans",
+		"Finding deposits that were made before an address was tracked. A rescan reaches only the project that asked.",
+	)
 	rest.Handle(g, rest.Route{
 		Pattern: "POST /rescans", Permission: "api:address:write", ID: "createRescan", Status: http.StatusCreated,
 		Doc: "Ask for a rescan. The chain's indexer runs it, and it repeats no notification that the history knows.",
 	}, a.create)
-	rest.Handle(g, rest.Route{Pattern: "GET /rescans", Permission: read, ID: "listRescans", Doc: "List the rescans. The last 100 that have ended are kept."}, a.list)
-	rest.Handle(g, rest.Route{Pattern: "GET /rescans/{id}", Permission: read, ID: "getRescan", Doc: "Get a rescan and its progress."}, a.get)
+	rest.Handle(
+		g,
+		rest.Route{
+			Pattern:    "GET /rescans",
+			Permission: read,
+			ID:         "listRescans",
+			Doc:        "List the rescans. The last 100 that have ended are kept.",
+		},
+		a.list,
+	)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /rescans/{id}", Permission: read, ID: "getRescan", Doc: "Get a rescan and its progress."},
+		a.get,
+	)
 	rest.Handle(g, rest.Route{
 		Pattern: "DELETE /rescans/{id}", Permission: "api:address:delete", ID: "cancelRescan",
 		Doc: "Cancel a rescan. What it has found stays, and one that has ended is left as it is.",
@@ -58,7 +74,10 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.RescanInput)
 
 	open := slices.DeleteFunc(a.Catalog.Rescans.Of(call.ProjectID), func(r *catalog.Rescan) bool { return !r.IsOpen() })
 	if len(open) >= maxOpen && a.Catalog.Rescans.Get(r.ID) == nil {
-		return answer, problem.Conflict("The project has reached its limit of %d rescans that are queued or running. Wait for one, or cancel it.", maxOpen)
+		return answer, problem.Conflict(
+			"The project has reached its limit of %d rescans that are queued or running. Wait for one, or cancel it.",
+			maxOpen,
+		)
 	}
 	if err := a.Add(ctx, r); err != nil {
 		return answer, err
@@ -118,7 +137,12 @@ func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
 
 func (a *API) list(ctx context.Context, call *rest.Call, paging model.Paging) (model.List[model.Rescan], error) {
 	place := func(r *catalog.Rescan) rest.Position { return rest.Position{CreatedAt: r.CreatedAt, ID: r.ID} }
-	return rest.Page(a.Catalog.Rescans.Of(call.ProjectID), paging, place, func(r *catalog.Rescan) (model.Rescan, error) { return a.show(ctx, call, r) })
+	return rest.Page(
+		a.Catalog.Rescans.Of(call.ProjectID),
+		paging,
+		place,
+		func(r *catalog.Rescan) (model.Rescan, error) { return a.show(ctx, call, r) },
+	)
 }
 
 func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (model.RescanItem, error) {
@@ -175,9 +199,17 @@ func (a *API) answer(ctx context.Context, call *rest.Call, r *catalog.Rescan) (a
 
 func (a *API) show(ctx context.Context, call *rest.Call, r *catalog.Rescan) (model.Rescan, error) {
 	shown := model.Rescan{
-		ID: r.ID, ChainGID: r.ChainGID, Txid: model.OrNull(r.Txid), Addresses: r.Addresses, Status: r.Status, Found: r.Found,
+		ID:          r.ID,
+		ChainGID:    r.ChainGID,
+		Txid:        model.OrNull(r.Txid),
+		Addresses:   r.Addresses,
+		Status:      r.Status,
+		Found:       r.Found,
 		IsAutomatic: r.IsAutomatic,
-		BlocksTotal: r.ToHeight - r.FromHeight + 1, BlocksRead: r.NextHeight - r.FromHeight, CreatedAt: r.CreatedAt, FinishedAt: model.TimeOrNull(r.FinishedAt),
+		BlocksTotal: r.ToHeight - r.FromHeight + 1,
+		BlocksRead:  r.NextHeight - r.FromHeight,
+		CreatedAt:   r.CreatedAt,
+		FinishedAt:  model.TimeOrNull(r.FinishedAt),
 	}
 	if r.Txid == "" {
 		shown.FromHeight, shown.ToHeight = &r.FromHeight, &r.ToHeight

@@ -35,17 +35,28 @@ var (
 
 func (a *API) registerTurns(router *rest.Router) {
 	const permission = "ingest:transaction:write"
-	g := router.Group("Running rescans", "How an indexer does its chain's rescans, one turn at a time. It keeps no state, and repeating anything is safe.")
+	g := router.Group(
+		"Running rescans",
+		"How an indexer does its chain's rescans, one turn at a time. It keeps no state, and repeating anything is safe.",
+	)
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /ingest/rescans/actions/claim", Permission: permission, ID: "claimRescan", Traffic: true,
+		Pattern:    "POST /ingest/rescans/actions/claim",
+		Permission: permission,
+		ID:         "claimRescan",
+		Traffic:    true,
 		Doc: "Take the next turn of a chain's rescans. Ask every 2 seconds, since that is also how Chainbell knows that the chain has an indexer. " +
 			"A turn is offered again after 20 seconds of silence.",
 	}, a.claim)
 	rest.HandleRaw[model.TransactionRecord](g, rest.Route{
-		Pattern: "POST /ingest/rescans/{id}/transactions", Permission: permission, ID: "ingestRescanned",
-		Traffic: true, Status: http.StatusAccepted,
-		MaxBody: record.MaxBodyBytes, AlsoAccepts: "application/x-ndjson", Gate: a.Ingest.Gate,
-		Doc: "Offer a turn's transactions, as to POST /ingest/transactions. Only those of the project that asked are kept. It is 409 once the rescan is over.",
+		Pattern:     "POST /ingest/rescans/{id}/transactions",
+		Permission:  permission,
+		ID:          "ingestRescanned",
+		Traffic:     true,
+		Status:      http.StatusAccepted,
+		MaxBody:     record.MaxBodyBytes,
+		AlsoAccepts: "application/x-ndjson",
+		Gate:        a.Ingest.Gate,
+		Doc:         "Offer a turn's transactions, as to POST /ingest/transactions. Only those of the project that asked are kept. It is 409 once the rescan is over.",
 	}, a.offer)
 	rest.Handle(g, rest.Route{
 		Pattern: "POST /ingest/rescans/{id}/progress", Permission: permission, ID: "endRescanTurn", Traffic: true,

@@ -65,15 +65,22 @@ func hasField(answer reflect.Type, name string) bool {
 func (e *endpoint) describeETag() {
 	for status, response := range e.operation.Responses {
 		if status != "default" {
-			response.Headers = map[string]*huma.Param{"ETag": {Description: "The object's version, for If-Match.", Schema: &huma.Schema{Type: huma.TypeString}}}
+			response.Headers = map[string]*huma.Param{
+				"ETag": {Description: "The object's version, for If-Match.", Schema: &huma.Schema{Type: huma.TypeString}},
+			}
 		}
 	}
 }
 
 func (e *endpoint) describeIfMatch() {
 	e.operation.Parameters = append(e.operation.Parameters, &huma.Param{
-		Name: ifMatchHeader, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
-		Description: "The ETag of " + strings.TrimPrefix(e.object.path, Prefix) + ". If that has changed since, the answer is 412 and nothing is done.",
+		Name:   ifMatchHeader,
+		In:     "header",
+		Schema: &huma.Schema{Type: huma.TypeString},
+		Description: "The ETag of " + strings.TrimPrefix(
+			e.object.path,
+			Prefix,
+		) + ". If that has changed since, the answer is 412 and nothing is done.",
 	})
 }
 
@@ -113,7 +120,10 @@ func (e *endpoint) runIfMatch(ctx context.Context, call *Call, operation idempot
 		}
 		current, err := e.object.run(ctx, call)
 		if err == nil && !matches(ifMatch, etagOf(current)) {
-			return problem.New(http.StatusPreconditionFailed, "It has changed since it was read, so nothing was done. Read it again, and see whether you still want this.")
+			return problem.New(
+				http.StatusPreconditionFailed,
+				"It has changed since it was read, so nothing was done. Read it again, and see whether you still want this.",
+			)
 		}
 		return err
 	}

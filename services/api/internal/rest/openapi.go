@@ -34,11 +34,20 @@ var pathParameters = map[string]string{
 func newDocument(version string, s *schemas) *huma.OpenAPI {
 	schemes := map[string]*huma.SecurityScheme{}
 	for _, t := range []catalog.KeyType{catalog.KeyAPI, catalog.KeyManagement, catalog.KeyRPC, catalog.KeyIngest} {
-		schemes[schemeName(t)] = &huma.SecurityScheme{Type: "apiKey", In: "header", Name: auth.Header, Description: "A key that starts with " + t.Prefix() + "."}
+		schemes[schemeName(t)] = &huma.SecurityScheme{
+			Type:        "apiKey",
+			In:          "header",
+			Name:        auth.Header,
+			Description: "A key that starts with " + t.Prefix() + ".",
+		}
 	}
 	return &huma.OpenAPI{
-		OpenAPI:    "3.1.0",
-		Info:       &huma.Info{Title: "Chainbell", Version: version, Description: "Signed webhooks for blockchain transactions and custody events."},
+		OpenAPI: "3.1.0",
+		Info: &huma.Info{
+			Title:       "Chainbell",
+			Version:     version,
+			Description: "Signed webhooks for blockchain transactions and custody events.",
+		},
 		Components: &huma.Components{Schemas: s.registry, SecuritySchemes: schemes},
 	}
 }

@@ -38,7 +38,12 @@ func ParseCursor(cursor string) (*Position, error) {
 }
 
 // Page returns one page of rows, newest first, each as show presents it. It reorders rows.
-func Page[Row, Item any](rows []Row, paging model.Paging, place func(Row) Position, show func(Row) (Item, error)) (model.List[Item], error) {
+func Page[Row, Item any](
+	rows []Row,
+	paging model.Paging,
+	place func(Row) Position,
+	show func(Row) (Item, error),
+) (model.List[Item], error) {
 	order := func(a, b Position) int {
 		return cmp.Or(b.CreatedAt.Compare(a.CreatedAt), strings.Compare(a.ID, b.ID))
 	}

@@ -129,7 +129,11 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 	}
 	for i, kind := range f.EntryKinds {
 		if !slices.Contains(entryKinds, kind) {
-			doubt(fmt.Sprintf("filter.entry_kinds[%d]", i), "is not a kind that Chainbell's indexers publish: %s", strings.Join(entryKinds, ", "))
+			doubt(
+				fmt.Sprintf("filter.entry_kinds[%d]", i),
+				"is not a kind that Chainbell's indexers publish: %s",
+				strings.Join(entryKinds, ", "),
+			)
 		}
 	}
 }

@@ -34,8 +34,16 @@ func (a *API) Register(router *rest.Router) {
 		Pattern: "POST /subscriptions", Permission: write, ID: "createSubscription", Status: http.StatusCreated,
 		Doc: "Create a subscription. A trigger that the channel's payload version can't carry is 409.",
 	}, a.create)
-	rest.Handle(g, rest.Route{Pattern: "GET /subscriptions", Permission: read, ID: "listSubscriptions", Doc: "List the subscriptions."}, a.list)
-	rest.Handle(g, rest.Route{Pattern: "GET /subscriptions/{id}", Permission: read, ID: "getSubscription", Doc: "Get a subscription."}, a.get)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /subscriptions", Permission: read, ID: "listSubscriptions", Doc: "List the subscriptions."},
+		a.list,
+	)
+	rest.Handle(
+		g,
+		rest.Route{Pattern: "GET /subscriptions/{id}", Permission: read, ID: "getSubscription", Doc: "Get a subscription."},
+		a.get,
+	)
 	rest.HandlePatch(g, rest.Route{
 		Pattern: "PATCH /subscriptions/{id}", Permission: write, ID: "updateSubscription",
 		Doc: "Change a subscription. It never notifies again of a transaction that it has notified of.",
@@ -54,7 +62,10 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.Subscription
 	}
 	limit := cmp.Or(a.MaxPerProject, catalog.DefaultMaxPerProject)
 	if a.Catalog.Subscriptions.Count(call.ProjectID) >= limit && a.Catalog.Subscriptions.Get(s.ID) == nil {
-		return item{}, problem.Conflict("The project has reached its limit of %d subscriptions. Delete one, or ask the operator to raise --max-subscriptions.", limit)
+		return item{}, problem.Conflict(
+			"The project has reached its limit of %d subscriptions. Delete one, or ask the operator to raise --max-subscriptions.",
+			limit,
+		)
 	}
 	// If it exists, an earlier run of this operation made it from the same input.
 	if err := a.Catalog.Subscriptions.Create(ctx, s); err != nil && !errors.Is(err, catalog.ErrExists) {

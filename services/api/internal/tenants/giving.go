@@ -66,7 +66,10 @@ func mayIssue(call *rest.Call, key model.Key) error {
 	switch {
 	case maker == nil:
 	case !maker.ExpiresAt.IsZero() && (key.ExpiresAt == nil || key.ExpiresAt.After(maker.ExpiresAt)):
-		return problem.Forbidden("A management key can't outlast the key that issues it, which expires at %s.", maker.ExpiresAt.Format(time.RFC3339))
+		return problem.Forbidden(
+			"A management key can't outlast the key that issues it, which expires at %s.",
+			maker.ExpiresAt.Format(time.RFC3339),
+		)
 	case len(maker.AllowedCIDRs) > 0 && !rangesWithin(key.AllowedCIDRs, maker.AllowedCIDRs):
 		return problem.Forbidden("A management key can't work from more addresses than the key that issues it.")
 	}
@@ -77,7 +80,10 @@ func mayIssue(call *rest.Call, key model.Key) error {
 func rangesWithin(ranges []string, bounds []netip.Prefix) bool {
 	for _, text := range ranges {
 		inner, _ := parseRange(text)
-		if !slices.ContainsFunc(bounds, func(outer netip.Prefix) bool { return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr()) }) {
+		if !slices.ContainsFunc(
+			bounds,
+			func(outer netip.Prefix) bool { return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr()) },
+		) {
 			return false
 		}
 	}

@@ -117,7 +117,11 @@ func (a *API) getMember(_ context.Context, call *rest.Call, _ rest.None) (answer
 	return model.One[model.Member]{Item: showMember(member)}, nil
 }
 
-func (a *API) patchMember(ctx context.Context, call *rest.Call, patch rest.Patch[model.MemberInput]) (answer model.One[model.Member], err error) {
+func (a *API) patchMember(
+	ctx context.Context,
+	call *rest.Call,
+	patch rest.Patch[model.MemberInput],
+) (answer model.One[model.Member], err error) {
 	member, err := a.member(call)
 	if err != nil {
 		return answer, err

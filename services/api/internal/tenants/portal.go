@@ -15,7 +15,11 @@ import (
 	"github.com/chainbell/chainbell/services/internal/egress"
 )
 
-func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.PortalLinkInput) (answer model.One[model.PortalLink], err error) {
+func (a *API) createPortalLink(
+	ctx context.Context,
+	call *rest.Call,
+	in model.PortalLinkInput,
+) (answer model.One[model.PortalLink], err error) {
 	project, err := a.project(call)
 	if err != nil {
 		return answer, err
@@ -42,7 +46,12 @@ func (a *API) createPortalLink(ctx context.Context, call *rest.Call, in model.Po
 		}
 	}
 	token, err := portal.Links{Broker: a.Broker}.Create(ctx, grant)
-	answer.Item = model.PortalLink{URL: a.origin(call) + portal.Path + token, ProjectID: project.ID, Permissions: grant.Permissions, ExpiresAt: grant.ExpiresAt}
+	answer.Item = model.PortalLink{
+		URL:         a.origin(call) + portal.Path + token,
+		ProjectID:   project.ID,
+		Permissions: grant.Permissions,
+		ExpiresAt:   grant.ExpiresAt,
+	}
 	masked := answer.Item
 	masked.URL = a.origin(call) + portal.Path + egress.Mask
 	call.Change = rest.Change{ObjectID: grant.ID, After: masked}

@@ -40,7 +40,11 @@ func (a *API) getWorkspace(_ context.Context, call *rest.Call, _ rest.None) (ans
 	return model.One[model.Workspace]{Item: model.Workspace(*workspace)}, nil
 }
 
-func (a *API) patchWorkspace(ctx context.Context, call *rest.Call, patch rest.Patch[model.NameInput]) (answer model.One[model.Workspace], err error) {
+func (a *API) patchWorkspace(
+	ctx context.Context,
+	call *rest.Call,
+	patch rest.Patch[model.NameInput],
+) (answer model.One[model.Workspace], err error) {
 	workspace, err := a.workspace(call)
 	if err != nil {
 		return answer, err
@@ -92,7 +96,11 @@ func (a *API) getProject(_ context.Context, call *rest.Call, _ rest.None) (answe
 	return model.One[model.Project]{Item: showProject(project)}, nil
 }
 
-func (a *API) patchProject(ctx context.Context, call *rest.Call, patch rest.Patch[model.NameInput]) (answer model.One[model.Project], err error) {
+func (a *API) patchProject(
+	ctx context.Context,
+	call *rest.Call,
+	patch rest.Patch[model.NameInput],
+) (answer model.One[model.Project], err error) {
 	project, err := a.project(call)
 	if err != nil {
 		return answer, err

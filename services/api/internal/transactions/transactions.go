@@ -37,7 +37,10 @@ func (a *API) Register(router *rest.Router) {
 	g := router.Group("Transactions", "Every transaction that touched an address while the project tracked it, or that a rescan found. "+
 		"These routes are 503 while the database is down.")
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions", Permission: read, ID: "listTransactions", Doc: "List the transactions. The newest by created_at comes first.",
+		Pattern:    "GET /transactions",
+		Permission: read,
+		ID:         "listTransactions",
+		Doc:        "List the transactions. The newest by created_at comes first.",
 	}, a.list)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /transactions/changes", Permission: read, ID: "listTransactionChanges",
@@ -45,13 +48,19 @@ func (a *API) Register(router *rest.Router) {
 			"follows next_cursor misses nothing. A cursor from before what is kept, or from before a restore, is 410.",
 	}, a.changes)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions/export", Permission: read, ID: "exportTransactions", Status: http.StatusOK, Streams: "text/csv",
+		Pattern:    "GET /transactions/export",
+		Permission: read,
+		ID:         "exportTransactions",
+		Status:     http.StatusOK,
+		Streams:    "text/csv",
 		Doc: "Export the transactions as CSV. Each row is an activity entry that passes the filters, with its deposit key, or with rows=deposits a deposit. " +
 			"A failure midway breaks the connection, so an answer that ends cleanly is whole.",
 	}, a.export)
 	rest.Handle(g, rest.Route{
-		Pattern: "GET /transactions/{chain_gid}/{txid}", Permission: read, ID: "getTransaction",
-		Doc: "Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touched none of the project's addresses.",
+		Pattern:    "GET /transactions/{chain_gid}/{txid}",
+		Permission: read,
+		ID:         "getTransaction",
+		Doc:        "Get a transaction and where it stands. It is never staler than a notification already sent, and 404 if it touched none of the project's addresses.",
 	}, a.get)
 }
 
@@ -74,7 +83,10 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	}
 	answer, err = a.view(call.ProjectID, stored)
 	for _, s := range stored.Skips {
-		answer.Skips = append(answer.Skips, model.Skip{SubscriptionID: s.SubscriptionID, Reason: s.Reason, Detail: s.Detail, SkippedAt: s.At})
+		answer.Skips = append(
+			answer.Skips,
+			model.Skip{SubscriptionID: s.SubscriptionID, Reason: s.Reason, Detail: s.Detail, SkippedAt: s.At},
+		)
 	}
 	return answer, err
 }
@@ -107,8 +119,11 @@ func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery
 	case errors.Is(err, history.ErrBadCursor):
 		return answer, problem.Invalid("after", "must be a next_cursor of this project's feed")
 	case errors.Is(err, history.ErrExpiredCursor):
-		return answer, problem.New(http.StatusGone, "The cursor is older than the transactions that are kept, or the history was restored from a backup. "+
-			"Start again without after, and rescan the blocks that the history no longer holds.")
+		return answer, problem.New(
+			http.StatusGone,
+			"The cursor is older than the transactions that are kept, or the history was restored from a backup. "+
+				"Start again without after, and rescan the blocks that the history no longer holds.",
+		)
 	case err != nil:
 		return answer, err
 	}
@@ -142,7 +157,12 @@ func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
 // filter refuses what can never match, since an empty list would pass for proof that nothing was missed.
 func (a *API) filter(projectID string, q model.TransactionFilter) (history.TransactionFilter, error) {
 	f := history.TransactionFilter{
-		ProjectID: projectID, Txid: address.Hash(q.Txid), State: history.State(q.State), Direction: q.Direction, Since: q.Since, Until: q.Until,
+		ProjectID: projectID,
+		Txid:      address.Hash(q.Txid),
+		State:     history.State(q.State),
+		Direction: q.Direction,
+		Since:     q.Since,
+		Until:     q.Until,
 	}
 	var faults problem.Fields
 	chain := a.Catalog.Chain(q.ChainGID)

@@ -34,10 +34,16 @@ type API struct {
 // Register adds the routes.
 func (a *API) Register(router *rest.Router) {
 	const read = "api:address:read"
-	g := router.Group("Extended keys", "Accounts whose addresses are derived as they are used. Those are ordinary addresses, with xpub_id and path.")
+	g := router.Group(
+		"Extended keys",
+		"Accounts whose addresses are derived as they are used. Those are ordinary addresses, with xpub_id and path.",
+	)
 	rest.Handle(g, rest.Route{
-		Pattern: "POST /xpubs", Permission: "api:address:write", ID: "createXpub", Status: http.StatusCreated,
-		Doc: "Track an extended public key or an output descriptor. One whose addresses another key has is 409. Rescan to find what it received before.",
+		Pattern:    "POST /xpubs",
+		Permission: "api:address:write",
+		ID:         "createXpub",
+		Status:     http.StatusCreated,
+		Doc:        "Track an extended public key or an output descriptor. One whose addresses another key has is 409. Rescan to find what it received before.",
 	}, a.create)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs", Permission: read, ID: "listXpubs", Doc: "List the extended keys."}, a.list)
 	rest.Handle(g, rest.Route{Pattern: "GET /xpubs/{id}", Permission: read, ID: "getXpub", Doc: "Get an extended key."}, a.get)

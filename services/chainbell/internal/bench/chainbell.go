@@ -71,9 +71,16 @@ func (c *chainbell) add(ctx context.Context, index int, url string, addresses []
 		return answer
 	}
 	p := &c.projects[index]
-	p.id = post(c.credentials.ManagementKey, "/workspaces/"+c.credentials.WorkspaceID+"/projects", fmt.Sprintf(`{"name":"bench %d"}`, index)).Item.ID
-	p.key = post(c.credentials.ManagementKey, "/projects/"+p.id+"/keys",
-		`{"name":"bench","permissions":["api:channel:write","api:subscription:write","api:address:write","api:notification:read","api:notification:write"]}`).Key
+	p.id = post(
+		c.credentials.ManagementKey,
+		"/workspaces/"+c.credentials.WorkspaceID+"/projects",
+		fmt.Sprintf(`{"name":"bench %d"}`, index),
+	).Item.ID
+	p.key = post(
+		c.credentials.ManagementKey,
+		"/projects/"+p.id+"/keys",
+		`{"name":"bench","permissions":["api:channel:write","api:subscription:write","api:address:write","api:notification:read","api:notification:write"]}`,
+	).Key
 	channel := post(p.key, "/channels", fmt.Sprintf(`{"name":"bench","config":{"kind":"webhook","url":%q}}`, url))
 	post(p.key, "/subscriptions", fmt.Sprintf(`{"name":"bench","channel_id":%q,"trigger":%s}`, channel.Item.ID, c.trigger))
 	for p.channelID = channel.Item.ID; len(addresses) > 0; {
@@ -124,5 +131,12 @@ func (c *chainbell) remove(ctx context.Context, index int) error {
 	if c.projects[index].id == "" {
 		return nil
 	}
-	return c.call(ctx, http.MethodDelete, c.url+"/v1/projects/"+c.projects[index].id, jsonHeader("X-Api-Key", c.credentials.ManagementKey), nil, nil)
+	return c.call(
+		ctx,
+		http.MethodDelete,
+		c.url+"/v1/projects/"+c.projects[index].id,
+		jsonHeader("X-Api-Key", c.credentials.ManagementKey),
+		nil,
+		nil,
+	)
 }

@@ -79,7 +79,12 @@ projects that it makes and then deletes; that installation must allow http:// de
 	}
 	f.StringVar(&o.neighbour, "neighbour", "", "what one further project does meanwhile, a `kind` of: "+strings.Join(kinds, ", "))
 	f.IntVar(&o.neighbourSize, "neighbour-size", 0, "another number for the neighbour")
-	f.StringVar(&o.floodFile, "flood", "", "a `file` of records that nobody tracks, published as fast as they are accepted during each run")
+	f.StringVar(
+		&o.floodFile,
+		"flood",
+		"",
+		"a `file` of records that nobody tracks, published as fast as they are accepted during each run",
+	)
 	f.StringVar(&o.binary, "binary", "", "another chainbell `program` to run as serve, such as an earlier release")
 	f.BoolVar(&o.restart, "restart", false, "after the runs, time adding an address, and how long a restarted serve takes to be ready")
 	f.BoolVar(&o.onDeposit, "deposits", false, "subscribe with the deposit trigger, so that latency includes the wait for 12 blocks")

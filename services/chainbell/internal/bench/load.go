@@ -28,8 +28,16 @@ var pieces = func() []string {
 		sender = "0x5e00000000000000000000000000000000000001"
 	)
 	entry := func(address, asset, direction, base, formatted, kind string) string {
-		return fmt.Sprintf(`{"chain_gid":%q,"txid":"0x|txid|","address":%q,"asset_gid":%q,"direction":%q,"delta":{"base":%q,"formatted":%q},"created_at":"|time|","entry_kind":%q}`,
-			chainGID, address, asset, direction, base, formatted, kind)
+		return fmt.Sprintf(
+			`{"chain_gid":%q,"txid":"0x|txid|","address":%q,"asset_gid":%q,"direction":%q,"delta":{"base":%q,"formatted":%q},"created_at":"|time|","entry_kind":%q}`,
+			chainGID,
+			address,
+			asset,
+			direction,
+			base,
+			formatted,
+			kind,
+		)
 	}
 	return strings.Split(`{"item":{"chain_gid":"`+chainGID+`",`+txidStart+`|txid|","created_at":"|time|","activity":[`+
 		entry(sender, coin, "out", "-5103460852243281", "-0.005103460852243281", "fee")+","+

@@ -33,7 +33,13 @@ func (b *bench) neighbourIndex() int { return len(b.receiver.endpoints) - 1 }
 func (b *bench) asNeighbour(ctx context.Context, method, path, body string) (created, error) {
 	target := b.system.(*chainbell)
 	p := target.projects[b.neighbourIndex()]
-	return target.api(ctx, p.key, method, strings.ReplaceAll(path, "{channel}", p.channelID), strings.ReplaceAll(body, "{channel}", p.channelID))
+	return target.api(
+		ctx,
+		p.key,
+		method,
+		strings.ReplaceAll(path, "{channel}", p.channelID),
+		strings.ReplaceAll(body, "{channel}", p.channelID),
+	)
 }
 
 // publishToNeighbour sends transactions at a rate, apart from the measured ones.
@@ -83,7 +89,12 @@ func (b *bench) liftRate(ctx context.Context) error {
 // addSubscriptions also gives the neighbour a transaction that waits, so that each head has to consider them.
 func (b *bench) addSubscriptions(ctx context.Context) error {
 	err := each(ctx, 8, b.neighbourSize-1, func(ctx context.Context, i int, _ *[]byte) error {
-		_, err := b.asNeighbour(ctx, http.MethodPost, "/subscriptions", fmt.Sprintf(`{"channel_id":"{channel}","trigger":{"kind":"block","after_blocks":%d}}`, 1+i%1000))
+		_, err := b.asNeighbour(
+			ctx,
+			http.MethodPost,
+			"/subscriptions",
+			fmt.Sprintf(`{"channel_id":"{channel}","trigger":{"kind":"block","after_blocks":%d}}`, 1+i%1000),
+		)
 		return err
 	})
 	return cmp.Or(err, b.publishToNeighbour(ctx, 1, unpaced))
@@ -91,9 +102,19 @@ func (b *bench) addSubscriptions(ctx context.Context) error {
 
 func (b *bench) addChannels(ctx context.Context) error {
 	return each(ctx, 8, b.neighbourSize-1, func(ctx context.Context, _ int, _ *[]byte) error {
-		channel, err := b.asNeighbour(ctx, http.MethodPost, "/channels", fmt.Sprintf(`{"config":{"url":%q}}`, b.receiver.urlOf(b.neighbourIndex())))
+		channel, err := b.asNeighbour(
+			ctx,
+			http.MethodPost,
+			"/channels",
+			fmt.Sprintf(`{"config":{"url":%q}}`, b.receiver.urlOf(b.neighbourIndex())),
+		)
 		if err == nil {
-			_, err = b.asNeighbour(ctx, http.MethodPost, "/subscriptions", fmt.Sprintf(`{"channel_id":%q,"trigger":{"kind":"block"}}`, channel.Item.ID))
+			_, err = b.asNeighbour(
+				ctx,
+				http.MethodPost,
+				"/subscriptions",
+				fmt.Sprintf(`{"channel_id":%q,"trigger":{"kind":"block"}}`, channel.Item.ID),
+			)
 		}
 		return err
 	})

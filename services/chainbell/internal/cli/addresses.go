@@ -26,11 +26,21 @@ func addressesCommand() *cobra.Command {
 		return []string{a.Value, when(&a.CreatedAt), a.Label}
 	}}
 	var label string
-	add := apiCommand("add ADDRESS...", "Track addresses, or give them another label", cobra.MinimumNArgs(1), func(ctx context.Context, c *call) error {
-		return c.reportImport(c.track(ctx, entries(c.args, ifGiven(c, "label", label))))
-	})
+	add := apiCommand(
+		"add ADDRESS...",
+		"Track addresses, or give them another label",
+		cobra.MinimumNArgs(1),
+		func(ctx context.Context, c *call) error {
+			return c.reportImport(c.track(ctx, entries(c.args, ifGiven(c, "label", label))))
+		},
+	)
 	add.Flags().StringVar(&label, "label", "", "a `label`, which notifications carry")
-	importFile := apiCommand("import FILE", "Track the addresses of a CSV file or a plain list, of any size; - is standard input", cobra.ExactArgs(1), importAddresses)
+	importFile := apiCommand(
+		"import FILE",
+		"Track the addresses of a CSV file or a plain list, of any size; - is standard input",
+		cobra.ExactArgs(1),
+		importAddresses,
+	)
 	importFile.ValidArgsFunction = nil
 
 	return Parent("addresses", "Track the addresses that notifications are about", add, importFile,

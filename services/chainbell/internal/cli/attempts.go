@@ -16,9 +16,19 @@ import (
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-var attemptTable = table[client.Attempt]{[]string{"TIME", "NOTIFICATION", "ATTEMPT", "TOOK", "RESULT", "REPLY"}, func(a client.Attempt) []string {
-	return []string{when(&a.AttemptedAt), a.NotificationID, strconv.Itoa(a.Number), fmt.Sprint(a.DurationMs, "ms"), result(a), brief(a.ResponseBody)}
-}}
+var attemptTable = table[client.Attempt]{
+	[]string{"TIME", "NOTIFICATION", "ATTEMPT", "TOOK", "RESULT", "REPLY"},
+	func(a client.Attempt) []string {
+		return []string{
+			when(&a.AttemptedAt),
+			a.NotificationID,
+			strconv.Itoa(a.Number),
+			fmt.Sprint(a.DurationMs, "ms"),
+			result(a),
+			brief(a.ResponseBody),
+		}
+	},
+}
 
 func result(a client.Attempt) string {
 	return cmp.Or(text(a.Error), text(a.StatusCode), "acknowledged")
@@ -37,21 +47,30 @@ func attemptPages(ctx context.Context, c *call) (pager[client.Attempt], error) {
 
 func testChannelCommand() *cobra.Command {
 	var input client.TestInput
-	cmd := channels.command("test", "Send a signed sample, and say how the endpoint answered", func(ctx context.Context, c *call, id string) error {
-		queued, err := c.api.TestChannel(ctx, id, input)
-		if err != nil {
-			return err
-		}
-		attempt, err := firstAttempt(ctx, c.api, queued.NotificationID)
-		if err != nil {
-			return fmt.Errorf("the test is queued as notification %s, but its outcome is unknown: %w", queued.NotificationID, err)
-		}
-		if err := attemptTable.print(c, []client.Attempt{attempt}); err != nil || attempt.IsSuccess {
-			return err
-		}
-		return errors.New("the test was not delivered")
-	})
-	choice(cmd, &input.Family, "family", "`family` of the sample, by default "+family.EVM+": "+strings.Join(family.Names(), ", "), family.Names()...)
+	cmd := channels.command(
+		"test",
+		"Send a signed sample, and say how the endpoint answered",
+		func(ctx context.Context, c *call, id string) error {
+			queued, err := c.api.TestChannel(ctx, id, input)
+			if err != nil {
+				return err
+			}
+			attempt, err := firstAttempt(ctx, c.api, queued.NotificationID)
+			if err != nil {
+				return fmt.Errorf("the test is queued as notification %s, but its outcome is unknown: %w", queued.NotificationID, err)
+			}
+			if err := attemptTable.print(c, []client.Attempt{attempt}); err != nil || attempt.IsSuccess {
+				return err
+			}
+			return errors.New("the test was not delivered")
+		},
+	)
+	choice(
+		cmd,
+		&input.Family,
+		"family",
+		"`family` of the sample, by default "+family.EVM+": "+strings.Join(family.Names(), ", "),
+		family.Names()...)
 	return cmd
 }
 

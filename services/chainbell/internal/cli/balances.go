@@ -41,7 +41,8 @@ func balanceFlags(cmd *cobra.Command, filter *client.ListBalancesParams) *cobra.
 	cmd.Flags().StringVar(&filter.AssetGID, "asset", "", "only those in this `asset`, such as eip155:1/slip44:60")
 	choice(cmd, &filter.Status, "status", "only this `status`: unchecked, agrees, differs or unsupported",
 		"unchecked", "agrees", "differs", "unsupported")
-	cmd.Flags().StringVar(&filter.AtHeight, "at-height", "", "the amounts after the block of this `height`; by default the last confirmed one")
+	cmd.Flags().
+		StringVar(&filter.AtHeight, "at-height", "", "the amounts after the block of this `height`; by default the last confirmed one")
 	return cmd
 }
 
@@ -74,7 +75,8 @@ func exportBalancesCommand() *cobra.Command {
 	cmd := apiCommand("export", "Write the balances as CSV", cobra.NoArgs, func(ctx context.Context, c *call) error {
 		return c.writeOutput(output, func(into io.Writer) error { return c.api.ListBalancesCSV(ctx, filter, into) })
 	})
-	cmd.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, which appears only once it is whole; standard output by default")
+	cmd.Flags().
+		StringVarP(&output, "output", "o", "", "the `file` to write, which appears only once it is whole; standard output by default")
 	return balanceFlags(cmd, &filter)
 }
 
@@ -178,8 +180,11 @@ func faultsOf(check client.BalanceCheck) error {
 		faults = append(faults, errors.New("the check was cancelled"))
 	}
 	if check.Differences > 0 {
-		faults = append(faults, fmt.Errorf("%s from the chain; `chainbell balances list --status differs` has those that no rescan has mended",
-			count(check.Differences, "balance differed", "balances differed")))
+		faults = append(
+			faults,
+			fmt.Errorf("%s from the chain; `chainbell balances list --status differs` has those that no rescan has mended",
+				count(check.Differences, "balance differed", "balances differed")),
+		)
 	}
 	if check.Failed > 0 {
 		faults = append(faults, fmt.Errorf("%s failed: %s", count(check.Failed, "look-up", "look-ups"), text(check.Error)))

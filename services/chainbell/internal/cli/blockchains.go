@@ -94,7 +94,12 @@ func skipCommand() *cobra.Command {
 		// A gap that is still unread will be skipped once the producer has caught up.
 		isInRange := func(g client.Gap) bool { return g.Reason != "no_traces" && g.FromHeight <= last && first <= g.ToHeight }
 		if answer.Item == nil || !slices.ContainsFunc(answer.Item.Gaps, isInRange) {
-			return fmt.Errorf("no block from %d to %d is unread, so nothing was skipped; see `chainbell blockchains coverage %s`", first, last, c.args[0])
+			return fmt.Errorf(
+				"no block from %d to %d is unread, so nothing was skipped; see `chainbell blockchains coverage %s`",
+				first,
+				last,
+				c.args[0],
+			)
 		}
 		defer c.note("Deposits in skipped blocks are not notified. Tenants see the gap in the chain's coverage.")
 		return printCoverage(c, answer.Item)
@@ -107,8 +112,12 @@ func skipCommand() *cobra.Command {
 
 func rewindCommand() *cobra.Command {
 	var from string
-	cmd := commandWithKey(catalog.KeyIngest, "rewind CHAIN --from-height HEIGHT", "Forget a chain's heads from a height up, so that they can be published again",
-		cobra.RangeArgs(1, 2), func(ctx context.Context, c *call) error {
+	cmd := commandWithKey(
+		catalog.KeyIngest,
+		"rewind CHAIN --from-height HEIGHT",
+		"Forget a chain's heads from a height up, so that they can be published again",
+		cobra.RangeArgs(1, 2),
+		func(ctx context.Context, c *call) error {
 			if len(c.args) == 2 && from == "" {
 				from = c.args[1]
 			}
@@ -119,7 +128,8 @@ func rewindCommand() *cobra.Command {
 				return err
 			}
 			return c.report(nil, "Forgot the heads of %s from %s up. Its indexer publishes them again.", c.args[0], from)
-		})
+		},
+	)
 	cmd.Flags().StringVar(&from, "from-height", "", "the lowest `height` to forget")
 	return cmd
 }

@@ -46,7 +46,10 @@ func (f *authFlags) patch(c *call, given client.ChannelConfigInput, into *client
 		CA: ifGiven(c, "tls-ca", given.TLS.CA),
 	}
 	into.OAuth2 = client.ChannelOAuth2Patch{
-		TokenURL: given.OAuth2.TokenURL, ClientID: given.OAuth2.ClientID, ClientSecret: given.OAuth2.ClientSecret, Scopes: ifGiven(c, "oauth2-scopes", given.OAuth2.Scopes),
+		TokenURL:     given.OAuth2.TokenURL,
+		ClientID:     given.OAuth2.ClientID,
+		ClientSecret: given.OAuth2.ClientSecret,
+		Scopes:       ifGiven(c, "oauth2-scopes", given.OAuth2.Scopes),
 	}
 	if f.noTLS {
 		unset = append(unset, client.Unset("config", "tls"))

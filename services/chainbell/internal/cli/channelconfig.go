@@ -62,35 +62,47 @@ func (f *channelFlags) check(c *call) error {
 func createChannelCommand() *cobra.Command {
 	var f channelFlags
 	var secretFile string
-	cmd := apiCommand("create [URL]", "Create a channel, and print its signing secret once", cobra.MaximumNArgs(1), func(ctx context.Context, c *call) error {
-		if err := f.check(c); err != nil {
-			return err
-		}
-		if len(c.args) > 0 {
-			f.config.URL = c.args[0]
-		}
-		f.config.Kind = cmp.Or(strings.ToLower(f.config.Kind), impliedKind(f.config))
-		if f.config.URL == "" && f.config.Kind == catalog.KindWebhook {
-			return errors.New("usage: chainbell channels create URL; see --help for Kafka and Telegram, which have none")
-		}
-		secret, err := readSetting("secret-file", secretFile)
-		if err != nil {
-			return err
-		}
-		created, err := c.api.CreateChannel(ctx, client.ChannelInput{Name: f.name, Config: f.config, WebhookSecret: secret})
-		if err != nil {
-			return err
-		}
-		if !c.asJSON {
-			defer c.note("It is sent nothing until it has a subscription: chainbell subscriptions create --channel %s", created.Item.ID)
-		}
-		if catalog.IsChat(f.config.Kind) {
-			return c.show(created, channelFields(created.Item))
-		}
-		return c.show(created, append(channelFields(created.Item), secretFields(created.WebhookSecret, created.StandardWebhookSecret)...))
-	})
+	cmd := apiCommand(
+		"create [URL]",
+		"Create a channel, and print its signing secret once",
+		cobra.MaximumNArgs(1),
+		func(ctx context.Context, c *call) error {
+			if err := f.check(c); err != nil {
+				return err
+			}
+			if len(c.args) > 0 {
+				f.config.URL = c.args[0]
+			}
+			f.config.Kind = cmp.Or(strings.ToLower(f.config.Kind), impliedKind(f.config))
+			if f.config.URL == "" && f.config.Kind == catalog.KindWebhook {
+				return errors.New("usage: chainbell channels create URL; see --help for Kafka and Telegram, which have none")
+			}
+			secret, err := readSetting("secret-file", secretFile)
+			if err != nil {
+				return err
+			}
+			created, err := c.api.CreateChannel(ctx, client.ChannelInput{Name: f.name, Config: f.config, WebhookSecret: secret})
+			if err != nil {
+				return err
+			}
+			if !c.asJSON {
+				defer c.note("It is sent nothing until it has a subscription: chainbell subscriptions create --channel %s", created.Item.ID)
+			}
+			if catalog.IsChat(f.config.Kind) {
+				return c.show(created, channelFields(created.Item))
+			}
+			return c.show(created, append(channelFields(created.Item), secretFields(created.WebhookSecret, created.StandardWebhookSecret)...))
+		},
+	)
 	f.declare(cmd)
-	kinds := []string{catalog.KindWebhook, catalog.KindNATS, catalog.KindRabbitMQ, catalog.KindKafka, catalog.KindSlack, catalog.KindTelegram}
+	kinds := []string{
+		catalog.KindWebhook,
+		catalog.KindNATS,
+		catalog.KindRabbitMQ,
+		catalog.KindKafka,
+		catalog.KindSlack,
+		catalog.KindTelegram,
+	}
 	choice(cmd, &f.config.Kind, "kind", "the `kind`, where the URL and the flags don't show it: "+strings.Join(kinds, ", "), kinds...)
 	cmd.Flags().StringVar(&secretFile, "secret-file", "", "a `file` with the signing secret that the receiver has already")
 	return cmd
@@ -101,39 +113,43 @@ func updateChannelCommand() *cobra.Command {
 		f       channelFlags
 		removed []string
 	)
-	cmd := channels.command("update", "Change the settings given, and leave the rest", func(ctx context.Context, c *call, id string) error {
-		if err := f.check(c); err != nil {
-			return err
-		}
-		config := client.ChannelConfigPatch{
-			URL: f.config.URL, PayloadVersion: f.config.PayloadVersion, RateLimit: f.config.RateLimit,
-			MaxAttempts: ifGiven(c, "max-attempts", f.config.MaxAttempts), MaxInFlight: ifGiven(c, "max-in-flight", f.config.MaxInFlight),
-			ExtraSignatures: ifGiven(c, "extra-signatures", f.config.ExtraSignatures),
-		}
-		headers := map[string]*string{}
-		for _, name := range removed {
-			headers[name] = nil
-		}
-		for name, value := range f.config.Headers {
-			headers[name] = &value
-		}
-		if len(headers) > 0 {
-			config.Headers = &headers
-		}
-		unset := append(f.auth.patch(c, f.config, &config), f.kind.patch(c, f.config, &config)...)
-		if c.given("rate-limit") && f.rateLimit == 0 {
-			unset = append(unset, client.Unset("config", "rate_limit"))
-		}
-		patch := client.ChannelPatch{Name: ifGiven(c, "name", f.name), Config: config}
-		if patch == (client.ChannelPatch{}) && unset == nil {
-			return errors.New("give something to change, such as --url; see `chainbell channels update --help`")
-		}
-		updated, err := c.api.UpdateChannel(ctx, id, patch, unset...)
-		if err != nil {
-			return err
-		}
-		return c.show(updated.Item, channelFields(updated.Item))
-	})
+	cmd := channels.command(
+		"update",
+		"Change the settings given, and leave the rest",
+		func(ctx context.Context, c *call, id string) error {
+			if err := f.check(c); err != nil {
+				return err
+			}
+			config := client.ChannelConfigPatch{
+				URL: f.config.URL, PayloadVersion: f.config.PayloadVersion, RateLimit: f.config.RateLimit,
+				MaxAttempts: ifGiven(c, "max-attempts", f.config.MaxAttempts), MaxInFlight: ifGiven(c, "max-in-flight", f.config.MaxInFlight),
+				ExtraSignatures: ifGiven(c, "extra-signatures", f.config.ExtraSignatures),
+			}
+			headers := map[string]*string{}
+			for _, name := range removed {
+				headers[name] = nil
+			}
+			for name, value := range f.config.Headers {
+				headers[name] = &value
+			}
+			if len(headers) > 0 {
+				config.Headers = &headers
+			}
+			unset := append(f.auth.patch(c, f.config, &config), f.kind.patch(c, f.config, &config)...)
+			if c.given("rate-limit") && f.rateLimit == 0 {
+				unset = append(unset, client.Unset("config", "rate_limit"))
+			}
+			patch := client.ChannelPatch{Name: ifGiven(c, "name", f.name), Config: config}
+			if patch == (client.ChannelPatch{}) && unset == nil {
+				return errors.New("give something to change, such as --url; see `chainbell channels update --help`")
+			}
+			updated, err := c.api.UpdateChannel(ctx, id, patch, unset...)
+			if err != nil {
+				return err
+			}
+			return c.show(updated.Item, channelFields(updated.Item))
+		},
+	)
 	f.declare(cmd)
 	cmd.Flags().StringVar(&f.config.URL, "url", "", "the endpoint's `URL`")
 	cmd.Flags().BoolVar(&f.auth.noTLS, "remove-tls", false, "drop the client certificate and the private authority")

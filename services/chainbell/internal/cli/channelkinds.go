@@ -19,13 +19,25 @@ func (f *kindFlags) declare(cmd *cobra.Command, config *client.ChannelConfigInpu
 	flags := cmd.Flags()
 	flags.StringVar(&f.urlFile, "url-file", "", "a `file` with a URL that is a secret, such as Slack's")
 	flags.StringVar(&config.Subject, "subject", "", "nats: a `subject` that a JetStream stream takes")
-	flags.StringVar(&f.credentialsFile, "credentials-file", "", "nats: a .creds `file`, or one with an NKey seed, user:password or a token")
+	flags.StringVar(
+		&f.credentialsFile,
+		"credentials-file",
+		"",
+		"nats: a .creds `file`, or one with an NKey seed, user:password or a token",
+	)
 	flags.StringVar(&config.Exchange, "exchange", "", "rabbitmq: the exchange's `name`; without one, --routing-key names a queue")
 	flags.StringVar(&config.RoutingKey, "routing-key", "", "rabbitmq: the routing `key`")
 	flags.StringSliceVar(&config.Brokers, "brokers", nil, "kafka: the brokers' `addresses`, each host:port or tls://host:port")
 	flags.StringVar(&config.Topic, "topic", "", "kafka: the topic's `name`")
-	choice(cmd, &config.SASL.Mechanism, "sasl-mechanism", "kafka: the `mechanism`: plain as a new channel has, scram-sha-256 or scram-sha-512",
-		catalog.SASLPlain, catalog.SASLScramSHA256, catalog.SASLScramSHA512)
+	choice(
+		cmd,
+		&config.SASL.Mechanism,
+		"sasl-mechanism",
+		"kafka: the `mechanism`: plain as a new channel has, scram-sha-256 or scram-sha-512",
+		catalog.SASLPlain,
+		catalog.SASLScramSHA256,
+		catalog.SASLScramSHA512,
+	)
 	flags.StringVar(&config.SASL.Username, "sasl-username", "", "kafka: the user's `name`")
 	flags.StringVar(&f.passwordFile, "sasl-password-file", "", "kafka: a `file` with the user's password")
 	flags.StringVar(&f.botTokenFile, "bot-token-file", "", "telegram: a `file` with the bot's token")

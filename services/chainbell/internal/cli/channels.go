@@ -19,18 +19,28 @@ func channelsCommand() *cobra.Command {
 	}}
 	logs := attemptTable.command("logs CHANNEL", "List a channel's attempts", cobra.ExactArgs(1), attemptPages)
 	logs.ValidArgsFunction = channels.complete
-	return Parent("channels", "Set up the endpoints that notifications go to",
-		createChannelCommand(), updateChannelCommand(), testChannelCommand(), rotateCommand(), logs,
+	return Parent(
+		"channels",
+		"Set up the endpoints that notifications go to",
+		createChannelCommand(),
+		updateChannelCommand(),
+		testChannelCommand(),
+		rotateCommand(),
+		logs,
 		list.command("list", "List the channels", cobra.NoArgs, channelPages),
 		showChannelCommand("show", "Show a channel", (*client.Client).GetChannel),
 		enableChannelCommand(),
 		showChannelCommand("disable", "Disable a channel; its notifications are held", (*client.Client).DisableChannel),
-		channels.command("delete", "Delete a channel, and cancel its unfinished notifications", func(ctx context.Context, c *call, id string) error {
-			if err := c.api.DeleteChannel(ctx, id); err != nil {
-				return err
-			}
-			return c.report(nil, "Deleted the channel %s.", id)
-		}),
+		channels.command(
+			"delete",
+			"Delete a channel, and cancel its unfinished notifications",
+			func(ctx context.Context, c *call, id string) error {
+				if err := c.api.DeleteChannel(ctx, id); err != nil {
+					return err
+				}
+				return c.report(nil, "Deleted the channel %s.", id)
+			},
+		),
 	)
 }
 
@@ -44,7 +54,10 @@ func channelPages(ctx context.Context, c *call) (pager[client.Channel], error) {
 	}, nil
 }
 
-func showChannelCommand(verb, short string, do func(*client.Client, context.Context, string, ...client.CallOption) (*client.ChannelItem, error)) *cobra.Command {
+func showChannelCommand(
+	verb, short string,
+	do func(*client.Client, context.Context, string, ...client.CallOption) (*client.ChannelItem, error),
+) *cobra.Command {
 	return channels.command(verb, short, func(ctx context.Context, c *call, id string) error {
 		answer, err := do(c.api, ctx, id)
 		if err != nil {
@@ -86,10 +99,17 @@ func channelStatus(ch client.Channel) string {
 
 func channelFields(ch client.Channel) fields {
 	return slices.Concat(fields{{"ID", ch.ID}, {"Name", ch.Name}, {"Status", channelStatus(ch)}}, destinationFields(ch), fields{
-		{"Payload version", ch.Config.PayloadVersion}, {"Max attempts", strconv.Itoa(ch.Config.MaxAttempts)},
-		{"Max in flight", strconv.Itoa(ch.Config.MaxInFlight)}, {"Rate limit", text(ch.Config.RateLimit)},
+		{"Payload version", ch.Config.PayloadVersion},
+		{"Max attempts", strconv.Itoa(ch.Config.MaxAttempts)},
+		{"Max in flight", strconv.Itoa(ch.Config.MaxInFlight)},
+		{"Rate limit", text(ch.Config.RateLimit)},
 		{"Headers", strings.Join(slices.Sorted(maps.Keys(ch.Config.Headers)), ", ")},
-		{"Extra signatures", strings.Join(ch.Config.ExtraSignatures, ", ")}, {"TLS", tlsText(ch.Config.TLS)}, {"OAuth token URL", ch.Config.OAuth2.TokenURL},
+		{
+			"Extra signatures",
+			strings.Join(ch.Config.ExtraSignatures, ", "),
+		},
+		{"TLS", tlsText(ch.Config.TLS)},
+		{"OAuth token URL", ch.Config.OAuth2.TokenURL},
 		{"Created", when(&ch.CreatedAt)},
 	})
 }
@@ -100,24 +120,28 @@ func secretFields(secret, standard string) fields {
 
 func rotateCommand() *cobra.Command {
 	var finish bool
-	cmd := channels.command("rotate", "Make a new signing secret; the old one signs too for 24 hours", func(ctx context.Context, c *call, id string) error {
-		if finish {
-			if err := c.api.DeletePreviousWebhookSecret(ctx, id); err != nil {
+	cmd := channels.command(
+		"rotate",
+		"Make a new signing secret; the old one signs too for 24 hours",
+		func(ctx context.Context, c *call, id string) error {
+			if finish {
+				if err := c.api.DeletePreviousWebhookSecret(ctx, id); err != nil {
+					return err
+				}
+				return c.report(nil, "Only the current secret signs now.")
+			}
+			rotated, err := c.api.RotateWebhookSecret(ctx, id)
+			if err != nil {
 				return err
 			}
-			return c.report(nil, "Only the current secret signs now.")
-		}
-		rotated, err := c.api.RotateWebhookSecret(ctx, id)
-		if err != nil {
-			return err
-		}
-		shown := secretFields(rotated.WebhookSecret, rotated.StandardWebhookSecret)
-		previous := rotated.Item.Previous
-		if previous != nil {
-			shown = append(shown, [2]string{"The old one signs until", when(&previous.ExpiresAt)})
-		}
-		return c.show(rotated, shown)
-	})
+			shown := secretFields(rotated.WebhookSecret, rotated.StandardWebhookSecret)
+			previous := rotated.Item.Previous
+			if previous != nil {
+				shown = append(shown, [2]string{"The old one signs until", when(&previous.ExpiresAt)})
+			}
+			return c.show(rotated, shown)
+		},
+	)
 	cmd.Flags().BoolVar(&finish, "finish", false, "make no new secret, but stop signing with the old one now")
 	return cmd
 }

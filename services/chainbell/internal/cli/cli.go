@@ -14,16 +14,34 @@ import (
 // Commands returns the commands.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		listenCommand(), publishCommand(), channelsCommand(), addressesCommand(), subscriptionsCommand(), notificationsCommand(), keysCommand(),
-		blockchainsCommand(), transactionsCommand(), balancesCommand(), rescansCommand(), xpubsCommand(), outboundCommand(), eventTypesCommand(),
-		invoicesCommand(), payoutsCommand(),
+		listenCommand(),
+		publishCommand(),
+		channelsCommand(),
+		addressesCommand(),
+		subscriptionsCommand(),
+		notificationsCommand(),
+		keysCommand(),
+		blockchainsCommand(),
+		transactionsCommand(),
+		balancesCommand(),
+		rescansCommand(),
+		xpubsCommand(),
+		outboundCommand(),
+		eventTypesCommand(),
+		invoicesCommand(),
+		payoutsCommand(),
 	}
 }
 
 // Parent is a command that only groups others.
 func Parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	// With Args and RunE, a mistyped subcommand is an error and not a page of help with status 0.
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(children...)
 	return cmd
 }

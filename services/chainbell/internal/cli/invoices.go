@@ -37,23 +37,28 @@ func createInvoiceCommand() *cobra.Command {
 		metadata  string
 	)
 	const use = "create --asset ASSET --amount AMOUNT {--xpub ID | --address ADDRESS}"
-	cmd := apiCommand(use, "Create an invoice, and print the link to its payer's page", cobra.NoArgs, func(ctx context.Context, c *call) error {
-		if expiresIn <= 0 {
-			return errors.New("--expires-in must be more than 0, such as 30m")
-		}
-		input.ExpiresAt = time.Now().Add(expiresIn)
-		if metadata != "" {
-			input.Metadata = json.RawMessage(metadata)
-			if !json.Valid(input.Metadata) {
-				return errors.New(`--metadata must be a JSON object, such as '{"order": "1042"}'`)
+	cmd := apiCommand(
+		use,
+		"Create an invoice, and print the link to its payer's page",
+		cobra.NoArgs,
+		func(ctx context.Context, c *call) error {
+			if expiresIn <= 0 {
+				return errors.New("--expires-in must be more than 0, such as 30m")
 			}
-		}
-		answer, err := c.api.CreateInvoice(ctx, input)
-		if err != nil {
-			return err
-		}
-		return showInvoice(c, answer.Item)
-	})
+			input.ExpiresAt = time.Now().Add(expiresIn)
+			if metadata != "" {
+				input.Metadata = json.RawMessage(metadata)
+				if !json.Valid(input.Metadata) {
+					return errors.New(`--metadata must be a JSON object, such as '{"order": "1042"}'`)
+				}
+			}
+			answer, err := c.api.CreateInvoice(ctx, input)
+			if err != nil {
+				return err
+			}
+			return showInvoice(c, answer.Item)
+		},
+	)
 	flags := cmd.Flags()
 	flags.StringVar(&input.AssetGID, "asset", "", "the `asset`, such as eip155:1/slip44:60")
 	flags.StringVar(&input.Amount, "amount", "", "the `amount`, in base units")
@@ -69,9 +74,20 @@ func createInvoiceCommand() *cobra.Command {
 
 func listInvoicesCommand() *cobra.Command {
 	var params client.ListInvoicesParams
-	list := table[client.Invoice]{[]string{"ID", "EXPIRES", "STATUS", "AMOUNT", "RECEIVED", "ADDRESS", "MEMO"}, func(i client.Invoice) []string {
-		return []string{i.ID, when(&i.ExpiresAt), invoiceStatus(i), inAsset(i, i.Amount), inAsset(i, i.ReceivedAmount), i.Address, brief(text(i.Memo))}
-	}}
+	list := table[client.Invoice]{
+		[]string{"ID", "EXPIRES", "STATUS", "AMOUNT", "RECEIVED", "ADDRESS", "MEMO"},
+		func(i client.Invoice) []string {
+			return []string{
+				i.ID,
+				when(&i.ExpiresAt),
+				invoiceStatus(i),
+				inAsset(i, i.Amount),
+				inAsset(i, i.ReceivedAmount),
+				i.Address,
+				brief(text(i.Memo)),
+			}
+		},
+	}
 	cmd := list.command("list", "List the invoices", cobra.NoArgs, func(ctx context.Context, c *call) (pager[client.Invoice], error) {
 		return func(limit int, cursor string) ([]client.Invoice, client.Meta, error) {
 			params.Limit = limit

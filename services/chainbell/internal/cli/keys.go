@@ -39,7 +39,8 @@ func keyCommand(use, short string, args cobra.PositionalArgs, run func(context.C
 		return run(ctx, c, of)
 	})
 	cmd.Flags().StringVar(&of.project, "project", "", "`id` of the project, for API keys; by default a local serve's first")
-	cmd.Flags().StringVar(&of.workspace, "workspace", "", "`id` of the workspace, for management and RPC keys; by default a local serve's first")
+	cmd.Flags().
+		StringVar(&of.workspace, "workspace", "", "`id` of the workspace, for management and RPC keys; by default a local serve's first")
 	return cmd
 }
 
@@ -48,38 +49,44 @@ func createKeyCommand() *cobra.Command {
 		input    client.KeyInput
 		lifetime time.Duration
 	)
-	cmd := keyCommand("create NAME", "Create a key, and print it once", cobra.ExactArgs(1), func(ctx context.Context, c *call, of owners) error {
-		kind := cmp.Or(catalog.KeyType(input.Type), catalog.KeyAPI)
-		create, owner, flag := c.api.CreateWorkspaceKey, of.workspace, "--workspace"
-		switch kind {
-		case catalog.KeyAPI:
-			create, owner, flag = c.api.CreateProjectKey, of.project, "--project"
-		case catalog.KeyManagement, catalog.KeyRPC:
-		default:
-			return errors.New("--type must be api, management or rpc; for an ingest key see `chainbell ingest-keys`")
-		}
-		if owner == "" {
-			return fmt.Errorf("a key of type %s needs %s", kind, flag)
-		}
-		input.Name, input.Type = c.args[0], string(kind)
-		if !c.given("permissions") {
-			input.Permissions = kind.Permissions()
-		}
-		if lifetime > 0 {
-			input.ExpiresAt = time.Now().Add(lifetime)
-		}
-		created, err := create(ctx, owner, input)
-		if err != nil {
-			return err
-		}
-		k := created.Item
-		return c.show(created, fields{
-			{"ID", k.ID}, {"Name", k.Name}, {"Permissions", strings.Join(k.Permissions, ", ")},
-			{"Allowed from", strings.Join(k.AllowedCIDRs, ", ")}, {"Expires", when(k.ExpiresAt)}, {"Key (shown once)", created.Key},
-		})
-	})
+	cmd := keyCommand(
+		"create NAME",
+		"Create a key, and print it once",
+		cobra.ExactArgs(1),
+		func(ctx context.Context, c *call, of owners) error {
+			kind := cmp.Or(catalog.KeyType(input.Type), catalog.KeyAPI)
+			create, owner, flag := c.api.CreateWorkspaceKey, of.workspace, "--workspace"
+			switch kind {
+			case catalog.KeyAPI:
+				create, owner, flag = c.api.CreateProjectKey, of.project, "--project"
+			case catalog.KeyManagement, catalog.KeyRPC:
+			default:
+				return errors.New("--type must be api, management or rpc; for an ingest key see `chainbell ingest-keys`")
+			}
+			if owner == "" {
+				return fmt.Errorf("a key of type %s needs %s", kind, flag)
+			}
+			input.Name, input.Type = c.args[0], string(kind)
+			if !c.given("permissions") {
+				input.Permissions = kind.Permissions()
+			}
+			if lifetime > 0 {
+				input.ExpiresAt = time.Now().Add(lifetime)
+			}
+			created, err := create(ctx, owner, input)
+			if err != nil {
+				return err
+			}
+			k := created.Item
+			return c.show(created, fields{
+				{"ID", k.ID}, {"Name", k.Name}, {"Permissions", strings.Join(k.Permissions, ", ")},
+				{"Allowed from", strings.Join(k.AllowedCIDRs, ", ")}, {"Expires", when(k.ExpiresAt)}, {"Key (shown once)", created.Key},
+			})
+		},
+	)
 	choice(cmd, &input.Type, "type", "`type` of key: api (the default), management or rpc", "api", "management", "rpc")
-	cmd.Flags().StringSliceVar(&input.Permissions, "permissions", nil, "`permissions` of the key, such as api:channel:read; by default all of its type")
+	cmd.Flags().
+		StringSliceVar(&input.Permissions, "permissions", nil, "`permissions` of the key, such as api:channel:read; by default all of its type")
 	cmd.Flags().StringSliceVar(&input.AllowedCIDRs, "allowed-cidrs", nil, "`ranges` that the key may be used from")
 	cmd.Flags().Var(node.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")
 	return cmd

@@ -47,7 +47,11 @@ func (t table[T]) print(c *call, items []T) error {
 	return PrintTable(c.cmd.OutOrStdout(), t.header, items, t.cells)
 }
 
-func (t table[T]) command(use, short string, args cobra.PositionalArgs, pages func(context.Context, *call) (pager[T], error)) *cobra.Command {
+func (t table[T]) command(
+	use, short string,
+	args cobra.PositionalArgs,
+	pages func(context.Context, *call) (pager[T], error),
+) *cobra.Command {
 	var (
 		limit int
 		all   bool

@@ -31,7 +31,14 @@ type listener struct {
 
 func listenCommand() *cobra.Command {
 	var l listener
-	cmd := command("listen", "Receive, verify and print deliveries on this machine", cobra.NoArgs, l.run, catalog.KeyAPI, catalog.KeyIngest)
+	cmd := command(
+		"listen",
+		"Receive, verify and print deliveries on this machine",
+		cobra.NoArgs,
+		l.run,
+		catalog.KeyAPI,
+		catalog.KeyIngest,
+	)
 	cmd.Long = `Receive, verify and print deliveries on this machine.
 
 It makes a channel and a subscription for itself, tracks each --address, and removes the channel when it stops.
@@ -115,7 +122,10 @@ func createTemporary(ctx context.Context, c *call, url string) (_ *client.Create
 		return nil, err
 	}
 	// With few attempts, a channel that a killed listener leaves behind soon disables itself.
-	channel, err := c.api.CreateChannel(ctx, client.ChannelInput{Name: temporaryName, Config: client.ChannelConfigInput{URL: url, MaxAttempts: 2}})
+	channel, err := c.api.CreateChannel(
+		ctx,
+		client.ChannelInput{Name: temporaryName, Config: client.ChannelConfigInput{URL: url, MaxAttempts: 2}},
+	)
 	if status(err) == http.StatusBadRequest {
 		return nil, fmt.Errorf("%w\nTo let it deliver to this machine: chainbell serve --allow-http --allow-cidr 127.0.0.1", err)
 	}

@@ -23,7 +23,11 @@ type named[T any] struct {
 
 var (
 	channels      = named[client.Channel]{"channel", channelPages, func(c client.Channel) (string, string) { return c.ID, c.Name }}
-	subscriptions = named[client.Subscription]{"subscription", subscriptionPages, func(s client.Subscription) (string, string) { return s.ID, s.Name }}
+	subscriptions = named[client.Subscription]{
+		"subscription",
+		subscriptionPages,
+		func(s client.Subscription) (string, string) { return s.ID, s.Name },
+	}
 )
 
 func (n named[T]) all(ctx context.Context, c *call) ([]T, error) {

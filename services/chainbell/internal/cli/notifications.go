@@ -35,31 +35,47 @@ func listNotificationsCommand() *cobra.Command {
 		params                client.ListNotificationsParams
 		channel, subscription string
 	)
-	list := table[client.Notification]{[]string{"ID", "CREATED", "STATUS", "ATTEMPTS", "ABOUT", "LAST ERROR"}, func(n client.Notification) []string {
-		about := cmp.Or(n.EventType, text(n.Txid))
-		if n.IsTest {
-			about = "a test"
-		}
-		return []string{n.ID, when(&n.CreatedAt), n.Status, strconv.Itoa(n.AttemptCount), about, brief(text(n.LastError))}
-	}}
-	cmd := list.command("list", "List notifications, newest first", cobra.NoArgs, func(ctx context.Context, c *call) (_ pager[client.Notification], err error) {
-		params.ChannelID, err = channels.findIfGiven(ctx, c, channel)
-		if err == nil {
-			params.SubscriptionID, err = subscriptions.findIfGiven(ctx, c, subscription)
-		}
-		return func(limit int, cursor string) ([]client.Notification, client.Meta, error) {
-			params.Limit, params.Cursor = limit, cursor
-			page, err := c.api.ListNotifications(ctx, params)
-			if err != nil {
-				return nil, client.Meta{}, err
+	list := table[client.Notification]{
+		[]string{"ID", "CREATED", "STATUS", "ATTEMPTS", "ABOUT", "LAST ERROR"},
+		func(n client.Notification) []string {
+			about := cmp.Or(n.EventType, text(n.Txid))
+			if n.IsTest {
+				about = "a test"
 			}
-			return page.Items, page.Meta, nil
-		}, err
-	})
+			return []string{n.ID, when(&n.CreatedAt), n.Status, strconv.Itoa(n.AttemptCount), about, brief(text(n.LastError))}
+		},
+	}
+	cmd := list.command(
+		"list",
+		"List notifications, newest first",
+		cobra.NoArgs,
+		func(ctx context.Context, c *call) (_ pager[client.Notification], err error) {
+			params.ChannelID, err = channels.findIfGiven(ctx, c, channel)
+			if err == nil {
+				params.SubscriptionID, err = subscriptions.findIfGiven(ctx, c, subscription)
+			}
+			return func(limit int, cursor string) ([]client.Notification, client.Meta, error) {
+				params.Limit, params.Cursor = limit, cursor
+				page, err := c.api.ListNotifications(ctx, params)
+				if err != nil {
+					return nil, client.Meta{}, err
+				}
+				return page.Items, page.Meta, nil
+			}, err
+		},
+	)
 	channels.flag(cmd, &channel, "only this `channel`'s, by name or id")
 	subscriptions.flag(cmd, &subscription, "only this `subscription`'s, by name or id")
 	choice(cmd, &params.Status, "status", "only this `status`: pending, delivered, failed, dead, held or cancelled", statuses...)
-	choice(cmd, &params.Kind, "kind", "`kind` to list: transaction (the default), event for the outbound endpoint's, or any", "transaction", "event", "any")
+	choice(
+		cmd,
+		&params.Kind,
+		"kind",
+		"`kind` to list: transaction (the default), event for the outbound endpoint's, or any",
+		"transaction",
+		"event",
+		"any",
+	)
 	cmd.Flags().StringVar(&params.Txid, "txid", "", "only this transaction's, by its `txid`")
 	periodFlags(cmd, &params.Since, &params.Until)
 	return cmd
@@ -92,13 +108,17 @@ func showNotification(ctx context.Context, c *call) error {
 
 func replayCommand() *cobra.Command {
 	var input client.ReplayInput
-	cmd := channels.command("replay", "Resend a channel's dead notifications, or those with another status", func(ctx context.Context, c *call, id string) error {
-		answer, err := c.api.ReplayChannel(ctx, id, input)
-		if err != nil {
-			return err
-		}
-		return c.report(answer, "Queued %s.", count(answer.Accepted, "notification", "notifications"))
-	})
+	cmd := channels.command(
+		"replay",
+		"Resend a channel's dead notifications, or those with another status",
+		func(ctx context.Context, c *call, id string) error {
+			answer, err := c.api.ReplayChannel(ctx, id, input)
+			if err != nil {
+				return err
+			}
+			return c.report(answer, "Queued %s.", count(answer.Accepted, "notification", "notifications"))
+		},
+	)
 	choice(cmd, &input.Status, "status", "`status` of those to resend; dead by default", statuses...)
 	periodFlags(cmd, &input.Since, &input.Until)
 	return cmd

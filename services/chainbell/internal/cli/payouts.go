@@ -49,7 +49,12 @@ func createPayoutCommand() *cobra.Command {
 	flags.DurationVar(&stuckAfter, "stuck-after", 30*time.Minute, "how long it may go without a block")
 	flags.StringVar(&input.FromAddress, "from", "", "the sender's `address`, with --nonce")
 	flags.IntVar(&nonce, "nonce", 0, "the sender's nonce, by which a rival is known on an EVM chain")
-	flags.StringSliceVar(&input.Spends, "spend", nil, "an `output` that it spends, as txid:vout, by which a rival is known on Bitcoin; may be repeated")
+	flags.StringSliceVar(
+		&input.Spends,
+		"spend",
+		nil,
+		"an `output` that it spends, as txid:vout, by which a rival is known on Bitcoin; may be repeated",
+	)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("chain"), cmd.MarkFlagRequired("txid")))
 	return cmd
 }

@@ -32,14 +32,21 @@ type published struct {
 func (p published) total() int { return p.Transactions + p.Heads + p.Events }
 
 func (p published) String() string {
-	parts := []string{count(p.Transactions, "transaction", kindTransactions), count(p.Heads, "head", kindHeads), count(p.Events, "event", kindEvents)}
+	parts := []string{
+		count(p.Transactions, "transaction", kindTransactions),
+		count(p.Heads, "head", kindHeads),
+		count(p.Events, "event", kindEvents),
+	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part[0] == '0' }), ", ")
 }
 
 func publishCommand() *cobra.Command {
 	var kind string
 	kinds := []string{kindTransactions, kindHeads, kindEvents}
-	cmd := command("publish FILE", "Publish transactions, heads or events from a file of any size; - is standard input", cobra.ExactArgs(1),
+	cmd := command(
+		"publish FILE",
+		"Publish transactions, heads or events from a file of any size; - is standard input",
+		cobra.ExactArgs(1),
 		func(ctx context.Context, c *call) error {
 			if kind != "" && !slices.Contains(kinds, kind) {
 				return errors.New("--records must be transactions, heads or events")
@@ -49,7 +56,9 @@ func publishCommand() *cobra.Command {
 				return err
 			}
 			return c.report(done, "Published %s.", done)
-		}, catalog.KeyIngest)
+		},
+		catalog.KeyIngest,
+	)
 	cmd.ValidArgsFunction = nil
 	choice(cmd, &kind, "records", "`kind` of every record: transactions, heads or events; by default each one's shape tells", kinds...)
 	return cmd

@@ -95,7 +95,10 @@ func nextRecord(dec *jsontext.Decoder, lines *lineCounter, kind string) (fileRec
 	if r.kind == "" {
 		r.kind = kindOf(r.raw)
 		if r.kind == "" {
-			return r, fmt.Errorf(`line %d: is not a transaction (with "item"), a head (with "block_height") or an event (with "eventType")`, r.line)
+			return r, fmt.Errorf(
+				`line %d: is not a transaction (with "item"), a head (with "block_height") or an event (with "eventType")`,
+				r.line,
+			)
 		}
 	}
 	if r.kind != kindEvents {

@@ -14,9 +14,21 @@ import (
 )
 
 func rescansCommand() *cobra.Command {
-	list := table[client.Rescan]{[]string{"ID", "CREATED", "CHAIN", "OF", "STATUS", "READ", "FOUND", "NOTE"}, func(r client.Rescan) []string {
-		return []string{r.ID, when(&r.CreatedAt), r.ChainGID, rescanTarget(r), r.Status, blocksRead(r), strconv.Itoa(r.Found), brief(text(cmp.Or(r.Error, r.Waiting)))}
-	}}
+	list := table[client.Rescan]{
+		[]string{"ID", "CREATED", "CHAIN", "OF", "STATUS", "READ", "FOUND", "NOTE"},
+		func(r client.Rescan) []string {
+			return []string{
+				r.ID,
+				when(&r.CreatedAt),
+				r.ChainGID,
+				rescanTarget(r),
+				r.Status,
+				blocksRead(r),
+				strconv.Itoa(r.Found),
+				brief(text(cmp.Or(r.Error, r.Waiting))),
+			}
+		},
+	}
 	return Parent("rescans", "Find deposits that were made before their address was tracked", createRescanCommand(),
 		list.command("list", "List the rescans", cobra.NoArgs, func(ctx context.Context, c *call) (pager[client.Rescan], error) {
 			return func(limit int, cursor string) ([]client.Rescan, client.Meta, error) {
@@ -49,7 +61,10 @@ func createRescanCommand() *cobra.Command {
 		from, to int
 		wait     bool
 	)
-	cmd := apiCommand("create --chain CHAIN {--txid TXID | --from HEIGHT --to HEIGHT}", "Have the chain's indexer read a transaction or some blocks again", cobra.NoArgs,
+	cmd := apiCommand(
+		"create --chain CHAIN {--txid TXID | --from HEIGHT --to HEIGHT}",
+		"Have the chain's indexer read a transaction or some blocks again",
+		cobra.NoArgs,
 		func(ctx context.Context, c *call) error {
 			input.FromHeight = ifGiven(c, "from", from)
 			input.ToHeight = ifGiven(c, "to", to)
@@ -77,7 +92,8 @@ func createRescanCommand() *cobra.Command {
 				return err
 			}
 			return fmt.Errorf("the rescan ended as %s", r.Status)
-		})
+		},
+	)
 	cmd.Flags().StringVar(&input.ChainGID, "chain", "", "the `chain`, such as eip155:1")
 	cmd.Flags().StringVar(&input.Txid, "txid", "", "one mined transaction, by its `txid`")
 	cmd.Flags().IntVar(&from, "from", 0, "the first block's `height`")

@@ -17,9 +17,12 @@ import (
 )
 
 func subscriptionsCommand() *cobra.Command {
-	list := table[client.Subscription]{[]string{"ID", "NAME", "CHANNEL", "TRIGGER", "ENABLED", "FILTER"}, func(s client.Subscription) []string {
-		return []string{s.ID, s.Name, s.ChannelID, triggerText(s.Trigger), strconv.FormatBool(s.Enabled), filterText(s.Filter)}
-	}}
+	list := table[client.Subscription]{
+		[]string{"ID", "NAME", "CHANNEL", "TRIGGER", "ENABLED", "FILTER"},
+		func(s client.Subscription) []string {
+			return []string{s.ID, s.Name, s.ChannelID, triggerText(s.Trigger), strconv.FormatBool(s.Enabled), filterText(s.Filter)}
+		},
+	}
 	turn := func(verb, short string, enabled bool) *cobra.Command {
 		return subscriptions.command(verb, short, func(ctx context.Context, c *call, id string) error {
 			return c.showSubscription(c.api.UpdateSubscription(ctx, id, client.SubscriptionPatch{Enabled: &enabled}))
@@ -65,12 +68,28 @@ func (c *call) showSubscription(answer *client.SubscriptionItem, err error) erro
 	}
 	s := answer.Item
 	return c.show(s, fields{
-		{"ID", s.ID}, {"Name", s.Name}, {"Channel", s.ChannelID}, {"Trigger", triggerText(s.Trigger)}, {"Enabled", strconv.FormatBool(s.Enabled)},
-		{"Chains", strings.Join(s.Filter.ChainGIDs, ", ")}, {"Addresses", cmp.Or(strings.Join(s.Filter.Addresses, ", "), "all that are tracked")},
-		{"Assets", strings.Join(s.Filter.AssetGIDs, ", ")}, {"Direction", s.Filter.Direction}, {"Min amount", s.Filter.MinAmount},
-		{"Min amounts", minAmountsText(s.Filter.MinAmounts)}, {"Entry kinds", strings.Join(s.Filter.EntryKinds, ", ")},
-		{"Only successful", strconv.FormatBool(s.Filter.OnlySuccessful)}, {"Event types", strings.Join(s.Filter.EventTypes, ", ")},
-		{"Internal too", strconv.FormatBool(s.Filter.Internal)}, {"Created", when(&s.CreatedAt)},
+		{
+			"ID",
+			s.ID,
+		},
+		{"Name", s.Name},
+		{"Channel", s.ChannelID},
+		{"Trigger", triggerText(s.Trigger)},
+		{"Enabled", strconv.FormatBool(s.Enabled)},
+		{
+			"Chains",
+			strings.Join(s.Filter.ChainGIDs, ", "),
+		},
+		{"Addresses", cmp.Or(strings.Join(s.Filter.Addresses, ", "), "all that are tracked")},
+		{"Assets", strings.Join(s.Filter.AssetGIDs, ", ")},
+		{"Direction", s.Filter.Direction},
+		{"Min amount", s.Filter.MinAmount},
+		{"Min amounts", minAmountsText(s.Filter.MinAmounts)},
+		{"Entry kinds", strings.Join(s.Filter.EntryKinds, ", ")},
+		{"Only successful", strconv.FormatBool(s.Filter.OnlySuccessful)},
+		{"Event types", strings.Join(s.Filter.EventTypes, ", ")},
+		{"Internal too", strconv.FormatBool(s.Filter.Internal)},
+		{"Created", when(&s.CreatedAt)},
 	})
 }
 
@@ -118,15 +137,31 @@ type selection struct {
 
 func (s *selection) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	choice(cmd, &s.kind, "trigger", "`when` to notify: deposit (each confirmed or reversed one), mempool, block, network (when confirmed), orphaned, dropped or event",
-		"deposit", "mempool", "block", "network", "orphaned", "dropped", "event")
+	choice(
+		cmd,
+		&s.kind,
+		"trigger",
+		"`when` to notify: deposit (each confirmed or reversed one), mempool, block, network (when confirmed), orphaned, dropped or event",
+		"deposit",
+		"mempool",
+		"block",
+		"network",
+		"orphaned",
+		"dropped",
+		"event",
+	)
 	flags.IntVar(&s.afterBlocks, "after-blocks", 0, "with the block trigger, blocks on top of the transaction's own")
 	flags.StringSliceVar(&s.filter.Addresses, "address", nil, "only these `addresses`, not all that are tracked")
 	flags.StringSliceVar(&s.filter.ChainGIDs, "chain", nil, "only these `chains`, such as eip155:1")
 	flags.StringSliceVar(&s.filter.AssetGIDs, "asset", nil, "only these `assets`, such as eip155:1/slip44:60")
 	choice(cmd, &s.filter.Direction, "direction", "only this `direction`: in or out", "in", "out")
 	flags.StringVar(&s.filter.MinAmount, "min-amount", "", "the least `amount`, in base units of the one --asset")
-	flags.StringToStringVar(&s.filter.MinAmounts, "min-amounts", nil, "only these assets, each from its least amount in base units, as `ASSET=AMOUNT`")
+	flags.StringToStringVar(
+		&s.filter.MinAmounts,
+		"min-amounts",
+		nil,
+		"only these assets, each from its least amount in base units, as `ASSET=AMOUNT`",
+	)
 	flags.StringSliceVar(&s.filter.EntryKinds, "entry-kind", nil, "only these `kinds` of entry, such as token_transfer")
 	flags.BoolVar(&s.filter.OnlySuccessful, "only-successful", false, "leave out failed transactions")
 	flags.BoolVar(&s.filter.Internal, "internal", false, "with the deposit trigger, also those from the project's own addresses")
@@ -190,45 +225,58 @@ func createSubscriptionCommand() *cobra.Command {
 
 func updateSubscriptionCommand() *cobra.Command {
 	var f subscriptionFlags
-	cmd := subscriptions.command("update", "Change the settings given; an empty value removes a filter", func(ctx context.Context, c *call, id string) error {
-		channelID, err := channels.findIfGiven(ctx, c, f.channel)
-		if err != nil {
-			return fmt.Errorf("--channel: %w", err)
-		}
-		// An asset that is given no amount leaves the list.
-		minAmounts := map[string]*string{}
-		for asset, least := range f.filter.MinAmounts {
-			minAmounts[asset] = nil
-			if least != "" {
-				minAmounts[asset] = &least
+	cmd := subscriptions.command(
+		"update",
+		"Change the settings given; an empty value removes a filter",
+		func(ctx context.Context, c *call, id string) error {
+			channelID, err := channels.findIfGiven(ctx, c, f.channel)
+			if err != nil {
+				return fmt.Errorf("--channel: %w", err)
 			}
-		}
-		patch := client.SubscriptionPatch{
-			Name: ifGiven(c, "name", f.name), ChannelID: channelID,
-			Trigger: client.TriggerPatch{Kind: f.kind, AfterBlocks: ifGiven(c, "after-blocks", f.afterBlocks)},
-			Filter: client.FilterPatch{
-				Addresses: ifGiven(c, "address", f.filter.Addresses), ChainGIDs: ifGiven(c, "chain", f.filter.ChainGIDs),
-				AssetGIDs: ifGiven(c, "asset", f.filter.AssetGIDs), Direction: f.filter.Direction, MinAmount: ifGiven(c, "min-amount", f.filter.MinAmount),
-				MinAmounts: ifGiven(c, "min-amounts", minAmounts), EntryKinds: ifGiven(c, "entry-kind", f.filter.EntryKinds),
-				OnlySuccessful: ifGiven(c, "only-successful", f.filter.OnlySuccessful), EventTypes: ifGiven(c, "event-type", f.filter.EventTypes),
-				Internal: ifGiven(c, "internal", f.filter.Internal),
-			},
-		}
-		var unset []client.CallOption
-		if f.kind != "" && !c.given("after-blocks") {
-			unset = append(unset, client.Unset("trigger", "after_blocks"))
-		}
-		if c.given("direction") && f.filter.Direction == "" {
-			unset = append(unset, client.Unset("filter", "direction"))
-		}
-		if c.given("min-amount") && f.filter.MinAmount == "" {
-			unset = append(unset, client.Unset("filter", "min_amount"))
-		}
-		if patch == (client.SubscriptionPatch{}) && unset == nil {
-			return errors.New("give something to change, such as --trigger; see `chainbell subscriptions update --help`")
-		}
-		return c.showSubscription(c.api.UpdateSubscription(ctx, id, patch, unset...))
-	})
+			// An asset that is given no amount leaves the list.
+			minAmounts := map[string]*string{}
+			for asset, least := range f.filter.MinAmounts {
+				minAmounts[asset] = nil
+				if least != "" {
+					minAmounts[asset] = &least
+				}
+			}
+			patch := client.SubscriptionPatch{
+				Name: ifGiven(c, "name", f.name), ChannelID: channelID,
+				Trigger: client.TriggerPatch{Kind: f.kind, AfterBlocks: ifGiven(c, "after-blocks", f.afterBlocks)},
+				Filter: client.FilterPatch{
+					Addresses: ifGiven(c, "address", f.filter.Addresses),
+					ChainGIDs: ifGiven(c, "chain", f.filter.ChainGIDs),
+					AssetGIDs: ifGiven(
+						c,
+						"asset",
+						f.filter.AssetGIDs,
+					),
+					Direction:      f.filter.Direction,
+					MinAmount:      ifGiven(c, "min-amount", f.filter.MinAmount),
+					MinAmounts:     ifGiven(c, "min-amounts", minAmounts),
+					EntryKinds:     ifGiven(c, "entry-kind", f.filter.EntryKinds),
+					OnlySuccessful: ifGiven(c, "only-successful", f.filter.OnlySuccessful),
+					EventTypes:     ifGiven(c, "event-type", f.filter.EventTypes),
+					Internal:       ifGiven(c, "internal", f.filter.Internal),
+				},
+			}
+			var unset []client.CallOption
+			if f.kind != "" && !c.given("after-blocks") {
+				unset = append(unset, client.Unset("trigger", "after_blocks"))
+			}
+			if c.given("direction") && f.filter.Direction == "" {
+				unset = append(unset, client.Unset("filter", "direction"))
+			}
+			if c.given("min-amount") && f.filter.MinAmount == "" {
+				unset = append(unset, client.Unset("filter", "min_amount"))
+			}
+			if patch == (client.SubscriptionPatch{}) && unset == nil {
+				return errors.New("give something to change, such as --trigger; see `chainbell subscriptions update --help`")
+			}
+			return c.showSubscription(c.api.UpdateSubscription(ctx, id, patch, unset...))
+		},
+	)
 	f.declare(cmd)
 	return cmd
 }

@@ -53,7 +53,8 @@ func (b block) isRecord(record []byte) bool {
 		rest += 4
 	}
 	// So two of them can only be checked for sense.
-	if rest > end || bytes.ContainsFunc(record[recordHead:subjectEnd], func(c rune) bool { return c <= ' ' || c == '"' }) || rest > subjectEnd && !isHeader(record[rest:end], int(le.Uint32(record[subjectEnd:]))) {
+	if rest > end || bytes.ContainsFunc(record[recordHead:subjectEnd], func(c rune) bool { return c <= ' ' || c == '"' }) ||
+		rest > subjectEnd && !isHeader(record[rest:end], int(le.Uint32(record[subjectEnd:]))) {
 		return false
 	}
 	b.sum.Reset()

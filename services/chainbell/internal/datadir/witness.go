@@ -99,7 +99,13 @@ type Witness struct {
 
 // Witness starts the evidence of a new run, once the audit has passed or been repaired, and before the broker starts.
 func (a *Audit) Witness() (w *Witness, err error) {
-	w = &Witness{dir: a.dir, streams: broker.Lasting(broker.Format), noted: map[string]bool{}, acknowledged: broker.Sequences{}, synced: broker.Sequences{}}
+	w = &Witness{
+		dir:          a.dir,
+		streams:      broker.Lasting(broker.Format),
+		noted:        map[string]bool{},
+		acknowledged: broker.Sequences{},
+		synced:       broker.Sequences{},
+	}
 	for stream, sequence := range a.said.Sequences {
 		w.synced[stream] = min(sequence, a.found[stream])
 	}

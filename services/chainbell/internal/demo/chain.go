@@ -14,7 +14,12 @@ const ethereum = "eip155:1"
 
 var (
 	ether  = ingest.Token{GID: ethereum + "/slip44:60", Symbol: "ETH", Name: "Ether", Decimals: 18}
-	dollar = ingest.Token{GID: ethereum + "/erc20:0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48", Symbol: "USDC", Name: "USD Coin", Decimals: 6}
+	dollar = ingest.Token{
+		GID:      ethereum + "/erc20:0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48",
+		Symbol:   "USDC",
+		Name:     "USD Coin",
+		Decimals: 6,
+	}
 
 	// wallets are the labels of the tracked addresses, each of which is made from its label.
 	wallets = []string{
@@ -47,7 +52,11 @@ func (c *chain) mine(transfers ...transfer) []ingest.Record {
 		records = append(records, t.record(block))
 	}
 	return append(records, ingest.Head{
-		ChainGID: ethereum, BlockHeight: c.height, BlockHash: block.Hash, ParentHash: hash("block", c.height-1), FinalizedHeight: new(c.height - 64),
+		ChainGID:        ethereum,
+		BlockHeight:     c.height,
+		BlockHash:       block.Hash,
+		ParentHash:      hash("block", c.height-1),
+		FinalizedHeight: new(c.height - 64),
 	})
 }
 
@@ -76,9 +85,16 @@ func (t transfer) record(block *ingest.Block) ingest.Transaction {
 			Activity: []ingest.Activity{entry(from, "out", -t.hundredths), entry(to, "in", t.hundredths)},
 			Details: ingest.Details{
 				Family: "evm", IsSuccess: true, Block: block, Fee: ingest.Amount{Base: "420000000000000", Formatted: "0.00042"},
-				Events: []ingest.TransactionEvent{{
-					Kind: "transfer", Operation: "transfer", AssetGID: t.token.GID, Amount: amount(t.token, t.hundredths), FromAddress: from, ToAddress: to,
-				}},
+				Events: []ingest.TransactionEvent{
+					{
+						Kind:        "transfer",
+						Operation:   "transfer",
+						AssetGID:    t.token.GID,
+						Amount:      amount(t.token, t.hundredths),
+						FromAddress: from,
+						ToAddress:   to,
+					},
+				},
 			},
 		},
 		References: ingest.References{Tokens: map[string]ingest.Token{t.token.GID: t.token}},

@@ -99,13 +99,31 @@ func connect(started node.Started, endpoints *receivers, out io.Writer) (*demo, 
 	api, apiErr := client.New(started.APIURL, keys.APIKey)
 	management, managementErr := client.New(started.APIURL, keys.ManagementKey)
 	indexer, indexerErr := ingest.NewHTTP(started.APIURL, keys.IngestKey)
-	return &demo{api, management, indexer, keys, endpoints, &chain{height: 21_000_000}, out}, errors.Join(apiErr, managementErr, indexerErr)
+	return &demo{
+			api,
+			management,
+			indexer,
+			keys,
+			endpoints,
+			&chain{height: 21_000_000},
+			out,
+		}, errors.Join(
+			apiErr,
+			managementErr,
+			indexerErr,
+		)
 }
 
 func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
 
 // channel makes a channel to one of the local receivers, with its subscriptions, and returns its id.
-func (d *demo) channel(ctx context.Context, path string, in client.ChannelInput, answer answer, subscriptions ...client.SubscriptionInput) (string, error) {
+func (d *demo) channel(
+	ctx context.Context,
+	path string,
+	in client.ChannelInput,
+	answer answer,
+	subscriptions ...client.SubscriptionInput,
+) (string, error) {
 	in.Config.URL = d.endpoints.url + path
 	created, err := d.api.CreateChannel(ctx, in)
 	if err != nil {

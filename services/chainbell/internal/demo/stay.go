@@ -68,19 +68,40 @@ func failing(oneIn int, failure reply) reply {
 }
 
 func (d *demo) addChannels(ctx context.Context) error {
-	_, ledgerErr := d.channel(ctx, "/ledger",
-		client.ChannelInput{Name: "Ledger", Config: client.ChannelConfigInput{PayloadVersion: "v1", Headers: map[string]string{"X-Environment": "demo"}}},
+	_, ledgerErr := d.channel(
+		ctx,
+		"/ledger",
+		client.ChannelInput{
+			Name:   "Ledger",
+			Config: client.ChannelConfigInput{PayloadVersion: "v1", Headers: map[string]string{"X-Environment": "demo"}},
+		},
 		func(webhook.Notification) reply { return accepted },
-		client.SubscriptionInput{Name: "Confirmed transfers", Trigger: client.Trigger{Kind: "network"}})
-	_, riskErr := d.channel(ctx, "/risk",
-		client.ChannelInput{Name: "Risk alerts", Config: client.ChannelConfigInput{RateLimit: new(50), ExtraSignatures: []string{"ed25519"}}},
+		client.SubscriptionInput{Name: "Confirmed transfers", Trigger: client.Trigger{Kind: "network"}},
+	)
+	_, riskErr := d.channel(
+		ctx,
+		"/risk",
+		client.ChannelInput{
+			Name:   "Risk alerts",
+			Config: client.ChannelConfigInput{RateLimit: new(50), ExtraSignatures: []string{"ed25519"}},
+		},
 		func(webhook.Notification) reply { return failing(3, unavailable) },
-		client.SubscriptionInput{Name: "Pending withdrawals", Trigger: client.Trigger{Kind: "mempool"}, Filter: client.Filter{Direction: "out"}},
+		client.SubscriptionInput{
+			Name:    "Pending withdrawals",
+			Trigger: client.Trigger{Kind: "mempool"},
+			Filter:  client.Filter{Direction: "out"},
+		},
 		client.SubscriptionInput{
 			Name: "1,000 USDC or more, 3 blocks deep", Trigger: client.Trigger{Kind: "block", AfterBlocks: new(3)},
 			Filter: client.Filter{AssetGIDs: []string{dollar.GID}, MinAmount: "1000000000"},
 		},
-		client.SubscriptionInput{Name: "Treasury movements", Trigger: onBlock, Filter: client.Filter{Addresses: []string{address("Treasury")}}, Enabled: new(false)})
+		client.SubscriptionInput{
+			Name:    "Treasury movements",
+			Trigger: onBlock,
+			Filter:  client.Filter{Addresses: []string{address("Treasury")}},
+			Enabled: new(false),
+		},
+	)
 	// Its first notifications use up their attempts and disable it, and later ones are held.
 	_, billingErr := d.channel(ctx, "/billing",
 		client.ChannelInput{Name: "Old billing system", Config: client.ChannelConfigInput{MaxAttempts: 2}},
@@ -110,6 +131,10 @@ func (d *demo) addTenants(ctx context.Context) error {
 	_, keyErr := d.management.CreateProjectKey(ctx, d.credentials.ProjectID, client.KeyInput{
 		Name: "Support desk", Permissions: []string{"api:channel:read", "api:notification:read"}, ExpiresAt: time.Now().AddDate(0, 3, 0),
 	})
-	_, memberErr := d.management.InviteMember(ctx, d.credentials.WorkspaceID, client.MemberInput{Email: "support@example.com", Role: "viewer"})
+	_, memberErr := d.management.InviteMember(
+		ctx,
+		d.credentials.WorkspaceID,
+		client.MemberInput{Email: "support@example.com", Role: "viewer"},
+	)
 	return errors.Join(projectErr, keyErr, memberErr)
 }

@@ -60,7 +60,11 @@ func (d *demo) tour(ctx context.Context) error {
 		return err
 	}
 	d.say("Chainbell is running on a temporary directory, with a channel to a local receiver that will fail once.")
-	d.say("Publishing a made-up block with %d deposits to tracked addresses, and the %d blocks that confirm it.\n", len(deposits), confirmations)
+	d.say(
+		"Publishing a made-up block with %d deposits to tracked addresses, and the %d blocks that confirm it.\n",
+		len(deposits),
+		confirmations,
+	)
 	start := time.Now()
 	records := d.chain.mine(deposits...)
 	for range confirmations {

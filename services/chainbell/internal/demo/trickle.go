@@ -27,7 +27,13 @@ func (t *trickle) next() []ingest.Record {
 	t.mempool = nil
 	for range 1 + rand.N(3) {
 		t.serial++
-		pending := transfer{serial: t.serial, wallet: wallets[rand.N(len(wallets))], outgoing: t.serial%3 == 0, token: ether, hundredths: 1 + rand.Int64N(400)}
+		pending := transfer{
+			serial:     t.serial,
+			wallet:     wallets[rand.N(len(wallets))],
+			outgoing:   t.serial%3 == 0,
+			token:      ether,
+			hundredths: 1 + rand.Int64N(400),
+		}
 		if t.serial%2 == 0 {
 			pending.token = dollar
 			pending.hundredths = 500 + rand.Int64N(400_000)
@@ -70,7 +76,10 @@ func (t *trickle) custodyEvents() []ingest.Record {
 	if withdrawal.Status == "Completed" {
 		withdrawal.CompletedAt = now
 		withdrawal.TxHash = hash("withdrawal", number)
-		after = append(after, t.event("balance.updated", "balance", "vault-1:ETH", webhook.BalanceData{VaultAccountID: "vault-1", AssetID: "ETH"}))
+		after = append(
+			after,
+			t.event("balance.updated", "balance", "vault-1:ETH", webhook.BalanceData{VaultAccountID: "vault-1", AssetID: "ETH"}),
+		)
 	}
 	return append([]ingest.Record{t.event("transaction.status.updated", "transaction", withdrawal.TransactionID, withdrawal)}, after...)
 }

@@ -34,7 +34,11 @@ func (s *Settings) Check(role Role) error {
 	s.upstreams = map[string]string{}
 	for i, pair := range s.RPCUpstreams {
 		chain, node, _ := strings.Cut(strings.TrimSpace(pair), "=")
-		refuse(!record.IsChainGID(chain) || parseURL(node, "http", "https") == nil, "--rpc-upstream: entry %d must look like eip155:1=https://node.example", i+1)
+		refuse(
+			!record.IsChainGID(chain) || parseURL(node, "http", "https") == nil,
+			"--rpc-upstream: entry %d must look like eip155:1=https://node.example",
+			i+1,
+		)
 		s.upstreams[chain] = node
 	}
 	return errors.Join(append(problems, s.Connection.Check())...)
@@ -48,7 +52,9 @@ func (c *Connection) Check() error {
 	case c.NATSURL == "" && c.Replicas > 1:
 		return errors.New("--replicas above 1 needs a cluster at --nats-url")
 	case c.NATSURL != "" && c.EncryptionKey == "":
-		return errors.New("--encryption-key is required with --nats-url; `openssl rand -base64 32` makes one, and every service needs the same")
+		return errors.New(
+			"--encryption-key is required with --nats-url; `openssl rand -base64 32` makes one, and every service needs the same",
+		)
 	case (c.NATSTLSCert == "") != (c.NATSTLSKey == ""):
 		return errors.New("--nats-tls-cert and --nats-tls-key go together")
 	}

@@ -41,9 +41,21 @@ type Delivery struct {
 
 // Flags declares the flags, and sets the defaults.
 func (s *Delivery) Flags(f *pflag.FlagSet) {
-	f.Var(parsed(&s.Retention, "720h", parseDuration), "retention", "`time` for which finished and held notifications are kept and duplicates recognised")
-	f.Var(parsed(&s.TransactionRetention, "", parseRetention), "transaction-retention", "`time` for which transactions are kept; for good if not given")
-	f.Var(parsed(&s.DuplicateWindow, "24h", parseDuration), "duplicate-window", "`time` for which a producer recognises duplicates without asking the history")
+	f.Var(
+		parsed(&s.Retention, "720h", parseDuration),
+		"retention",
+		"`time` for which finished and held notifications are kept and duplicates recognised",
+	)
+	f.Var(
+		parsed(&s.TransactionRetention, "", parseRetention),
+		"transaction-retention",
+		"`time` for which transactions are kept; for good if not given",
+	)
+	f.Var(
+		parsed(&s.DuplicateWindow, "24h", parseDuration),
+		"duplicate-window",
+		"`time` for which a producer recognises duplicates without asking the history",
+	)
 	f.IntVar(&s.DuplicateWindowSize, "duplicate-window-size", 500_000, "the most notifications in each chain's duplicate window")
 	f.IntVar(&s.MaxChannels, "max-channels", catalog.DefaultMaxPerProject, "the most channels that a project may have")
 	f.IntVar(&s.MaxSubscriptions, "max-subscriptions", catalog.DefaultMaxPerProject, "the most subscriptions that a project may have")
@@ -51,12 +63,25 @@ func (s *Delivery) Flags(f *pflag.FlagSet) {
 	f.Var(Ranges(&s.AllowCIDRs), "allow-cidr", "otherwise blocked `ranges` that deliveries may reach, comma-separated")
 	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept http:// destinations")
 	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
-	f.BoolVar(&s.ProxyResolves, "egress-proxy-resolves", false, "leave names to the proxy, which alone must then keep deliveries from private addresses")
+	f.BoolVar(
+		&s.ProxyResolves,
+		"egress-proxy-resolves",
+		false,
+		"leave names to the proxy, which alone must then keep deliveries from private addresses",
+	)
 	f.Var(listOf(&s.EgressIPs, "", parseEgressIP), "egress-ips", "`addresses` that deliveries come from, for receivers' firewalls")
 	f.StringVar(&s.TelegramURL, "telegram-api-url", "https://api.telegram.org", "`URL` of the Bot API for Telegram channels")
 
-	f.Var(listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep), "retry-schedule", "`waits` between a channel's attempts; the last repeats")
-	f.Var(listOf(&s.OutboundRetrySchedule, "10s,30s,1m,5m,15m", parseStep), "outbound-retry-schedule", "`waits` between an outbound delivery's attempts")
+	f.Var(
+		listOf(&s.RetrySchedule, "30s,2m,10m,30m,1h,2h,4h,6h,10h", parseStep),
+		"retry-schedule",
+		"`waits` between a channel's attempts; the last repeats",
+	)
+	f.Var(
+		listOf(&s.OutboundRetrySchedule, "10s,30s,1m,5m,15m", parseStep),
+		"outbound-retry-schedule",
+		"`waits` between an outbound delivery's attempts",
+	)
 	f.IntVar(&s.OutboundMaxAttempts, "outbound-max-attempts", 5, "attempts before an outbound delivery is dead")
 }
 
@@ -98,9 +123,14 @@ func (n *Node) runProducer(ctx context.Context) error {
 
 func (n *Node) runDispatcher(ctx context.Context) error {
 	return dispatcher.Run(ctx, dispatcher.Config{
-		Broker: n.store.Broker, Catalog: n.store.Catalog, Route: egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
-		UserAgent: "Chainbell/" + Version(), Replicas: n.census.dispatchers, Logger: n.Logger.With("service", Dispatcher),
-		ConsoleURL: n.consoleURL(), TelegramURL: n.TelegramURL,
+		Broker:      n.store.Broker,
+		Catalog:     n.store.Catalog,
+		Route:       egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
+		UserAgent:   "Chainbell/" + Version(),
+		Replicas:    n.census.dispatchers,
+		Logger:      n.Logger.With("service", Dispatcher),
+		ConsoleURL:  n.consoleURL(),
+		TelegramURL: n.TelegramURL,
 	})
 }
 

@@ -153,7 +153,12 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 	case d.failed("data", err):
 		return false
 	case found.IsUpgrading:
-		d.say("data", Warning, "an upgrade from format %d is under way or was cut short: any service of this release finishes it", found.Format)
+		d.say(
+			"data",
+			Warning,
+			"an upgrade from format %d is under way or was cut short: any service of this release finishes it",
+			found.Format,
+		)
 	case d.failed("data", d.broker.CheckComplete(ctx)):
 		return false
 	case found.Format == 0:
@@ -174,7 +179,12 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 		skew := max(info.TimeStamp.Sub(began.Add(trip/2)).Abs()-trip/2, 0).Round(time.Millisecond)
 		d.checkClock(skew)
 		if d.broker.Conn.ConnectedClusterName() != "" && info.Config.Replicas < 3 {
-			d.say("broker", Warning, "the streams have %d replica in a cluster, so one lost server stops them: give --replicas 3", info.Config.Replicas)
+			d.say(
+				"broker",
+				Warning,
+				"the streams have %d replica in a cluster, so one lost server stops them: give --replicas 3",
+				info.Config.Replicas,
+			)
 		}
 	}
 	if storage, err := d.broker.Storage(ctx); !d.failed("storage", err) {
@@ -191,8 +201,14 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 }
 
 func (d *doctor) sayOlder(what string, format int) {
-	d.say("data", Warning, "%s has format %d, so its services and chains are not checked: back it up, since this release's first start makes it %d",
-		what, format, broker.Format)
+	d.say(
+		"data",
+		Warning,
+		"%s has format %d, so its services and chains are not checked: back it up, since this release's first start makes it %d",
+		what,
+		format,
+		broker.Format,
+	)
 }
 
 func (d *doctor) checkClock(skew time.Duration) {
@@ -287,7 +303,13 @@ func (d *doctor) checkChains(ctx context.Context) {
 	for _, gid := range slices.Compact(gids) {
 		subject := broker.PrefixIngestChain + gid
 		if oldest, err := ingest.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject)); err == nil && age(oldest) > waitingRecords {
-			d.say(gid, Warning, "%d published messages wait, the oldest for %s: see that a producer runs, and read its log", waiting[subject], age(oldest))
+			d.say(
+				gid,
+				Warning,
+				"%d published messages wait, the oldest for %s: see that a producer runs, and read its log",
+				waiting[subject],
+				age(oldest),
+			)
 		} else if last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid)); err != nil {
 			d.say(gid, OK, "its first records are waiting for the producer")
 		} else if age(last) > quietChain {
@@ -335,7 +357,10 @@ func (d *doctor) checkProxy(ctx context.Context) {
 	if d.proxy == nil {
 		return
 	}
-	address := net.JoinHostPort(d.proxy.Hostname(), cmp.Or(d.proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.proxy.Scheme]))
+	address := net.JoinHostPort(
+		d.proxy.Hostname(),
+		cmp.Or(d.proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.proxy.Scheme]),
+	)
 	conn, err := (&net.Dialer{Timeout: doctorPatience}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		d.say("proxy", Failure, "%v, so nothing is delivered: start the proxy, or correct --egress-proxy", err)

@@ -63,7 +63,12 @@ func (c *Connection) Flags(f *pflag.FlagSet) {
 	f.StringVar(&c.NATSTLSCert, "nats-tls-cert", "", "client certificate `file` for NATS")
 	f.StringVar(&c.NATSTLSKey, "nats-tls-key", "", "`file` of the client certificate's key")
 	f.IntVar(&c.Replicas, "replicas", 1, "copies of each stream in a NATS cluster")
-	f.StringVar(&c.EncryptionKey, "encryption-key", "", "32 bytes in `base64` that encrypt stored secrets, or a list whose first seals and all open; generated with the embedded broker, else required")
+	f.StringVar(
+		&c.EncryptionKey,
+		"encryption-key",
+		"",
+		"32 bytes in `base64` that encrypt stored secrets, or a list whose first seals and all open; generated with the embedded broker, else required",
+	)
 }
 
 // Flags declares the flags.
@@ -87,18 +92,46 @@ func (s *Settings) Flags(f *pflag.FlagSet) {
 
 	f.Var(parsed(&s.SyncInterval, "always", parseSyncInterval), "sync-interval",
 		"`interval` at which the embedded broker syncs to disk, or always: before each acknowledgement")
-	f.Var(parsed(&s.NATSListen, "", parseNATSListen), "nats-listen", "open the embedded broker to programs on this machine, at a loopback `address`")
-	f.Var(parsed(&s.MaxStorage, "", parseSize), "max-storage", "disk `size`, such as 20GiB, that one copy of the streams may fill; ingest is refused from 80% of it")
+	f.Var(
+		parsed(&s.NATSListen, "", parseNATSListen),
+		"nats-listen",
+		"open the embedded broker to programs on this machine, at a loopback `address`",
+	)
+	f.Var(
+		parsed(&s.MaxStorage, "", parseSize),
+		"max-storage",
+		"disk `size`, such as 20GiB, that one copy of the streams may fill; ingest is refused from 80% of it",
+	)
 	f.IntVar(&s.MaxBacklog, "max-backlog", 1_000_000, "notifications waiting for a dispatcher at which ingest is refused")
-	f.BoolVar(&s.AcceptDataLoss, "accept-data-loss", false, "start although stored data is damaged or missing, and go on without it; give it once")
+	f.BoolVar(
+		&s.AcceptDataLoss,
+		"accept-data-loss",
+		false,
+		"start although stored data is damaged or missing, and go on without it; give it once",
+	)
 
-	f.StringVar(&s.DatabaseURL, "database-url", "", "`URL` of the history: postgres://… or sqlite:<path>; serve defaults to SQLite in the data directory")
+	f.StringVar(
+		&s.DatabaseURL,
+		"database-url",
+		"",
+		"`URL` of the history: postgres://… or sqlite:<path>; serve defaults to SQLite in the data directory",
+	)
 	s.Delivery.Flags(f)
 
 	f.IntVar(&s.KeyRateLimit, "key-rate-limit", 1000, "requests a second for each key and API replica; ingest keys are exempt")
 	f.Var(Ranges(&s.TrustedProxies), "trusted-proxies", "`ranges` of the proxies whose X-Forwarded-For and X-Forwarded-Proto count")
-	f.StringVar(&s.PublicURL, "public-url", "", "`URL` at which people reach the console, for links in invitations, portals and chat messages")
-	f.StringSliceVar(&s.PortalOrigins, "portal-origins", nil, "`origins`, such as https://app.example.com, whose pages may frame what a portal link opens")
+	f.StringVar(
+		&s.PublicURL,
+		"public-url",
+		"",
+		"`URL` at which people reach the console, for links in invitations, portals and chat messages",
+	)
+	f.StringSliceVar(
+		&s.PortalOrigins,
+		"portal-origins",
+		nil,
+		"`origins`, such as https://app.example.com, whose pages may frame what a portal link opens",
+	)
 	s.SignOn.Flags(f)
 	f.StringVar(&s.TraceURL, "trace-url", "", "`URL` of a trace in your tracing tool, with {trace_id} in it")
 	// These are checked later, since a flag's own error would quote the node's URL.

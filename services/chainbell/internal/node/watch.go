@@ -44,7 +44,11 @@ func (n *Node) warnOfOtherKeys(ctx context.Context) error {
 	others, _ := n.store.Broker.Processes(ctx) // They only serve a warning.
 	for _, other := range others {
 		if other.Role != "" && !slices.Contains(other.Keys, n.store.Catalog.Box.Fingerprints()[0]) {
-			n.Logger.Warn("a process lacks the first --encryption-key, and can't read the channels that this one saves until it is restarted", "process", other.String())
+			n.Logger.Warn(
+				"a process lacks the first --encryption-key, and can't read the channels that this one saves until it is restarted",
+				"process",
+				other.String(),
+			)
 		}
 	}
 	return nil

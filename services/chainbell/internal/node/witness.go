@@ -89,7 +89,8 @@ func (n *Node) openHistory(ctx context.Context) (err error) {
 		n.history.Attach(n.store.Catalog, n.store.Broker.SignalParked)
 		err = n.history.CheckFile(ctx)
 	}
-	if err != nil && (strings.Contains(err.Error(), "is malformed") || strings.Contains(err.Error(), "not a database")) && strings.HasPrefix(n.DatabaseURL, "sqlite:") {
+	if err != nil && (strings.Contains(err.Error(), "is malformed") || strings.Contains(err.Error(), "not a database")) &&
+		strings.HasPrefix(n.DatabaseURL, "sqlite:") {
 		return fmt.Errorf("the history is damaged (%w): restore a backup, or move the file away and start once with --accept-data-loss", err)
 	}
 	if err != nil {

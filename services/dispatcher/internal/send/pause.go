@@ -40,7 +40,10 @@ func (p *pauses) total() time.Duration {
 
 // withTimeout is context.WithTimeout on a clock that stands still during pauses, so that a reply that came meanwhile is
 // still read. Its cause is context.DeadlineExceeded.
-func (p *pauses) withTimeout(parent context.Context, timeout time.Duration) (ctx context.Context, wasPaused func() bool, cancel func()) {
+func (p *pauses) withTimeout(
+	parent context.Context,
+	timeout time.Duration,
+) (ctx context.Context, wasPaused func() bool, cancel func()) {
 	ctx, end := context.WithCancelCause(parent)
 	before := p.total()
 	began := time.Now()

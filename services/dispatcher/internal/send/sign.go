@@ -54,7 +54,9 @@ func (t *target) sign(header http.Header, r Request, body [][]byte) {
 		signature += ",v1=" + hex.EncodeToString(mac(key, timestamp+".", body))
 	}
 	if t.ed25519Key != nil {
-		signature += ",v2=" + hex.EncodeToString(ed25519.Sign(t.ed25519Key, slices.Concat(append([][]byte{[]byte(timestamp + ".")}, body...)...)))
+		signature += ",v2=" + hex.EncodeToString(
+			ed25519.Sign(t.ed25519Key, slices.Concat(append([][]byte{[]byte(timestamp + ".")}, body...)...)),
+		)
 	}
 	header.Set("X-Webhook-Signature", signature)
 	header.Set("X-Webhook-Event", payload.Event(r.Notification, r.Version))

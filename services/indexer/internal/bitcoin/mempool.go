@@ -48,15 +48,20 @@ func (m *mempool) Poll(ctx context.Context) (source.Changes, error) {
 	m.backlog = slices.DeleteFunc(m.backlog, func(txid string) bool { return m.known[txid] == 0 })
 
 	var unread sync.Map
-	changes, err := m.backlog.ReadNewest(ctx, pendingBatch, concurrentPending, func(ctx context.Context, txid string) (*source.Transaction, error) {
-		tx, err := m.read(ctx, txid)
-		// It or its parent has been mined or replaced meanwhile. If it is still listed, it is read again.
-		if rpc.Code(err) == notFound || errors.Is(err, rpc.ErrNotYet) {
-			unread.Store(txid, nil)
-			return nil, nil
-		}
-		return tx, err
-	})
+	changes, err := m.backlog.ReadNewest(
+		ctx,
+		pendingBatch,
+		concurrentPending,
+		func(ctx context.Context, txid string) (*source.Transaction, error) {
+			tx, err := m.read(ctx, txid)
+			// It or its parent has been mined or replaced meanwhile. If it is still listed, it is read again.
+			if rpc.Code(err) == notFound || errors.Is(err, rpc.ErrNotYet) {
+				unread.Store(txid, nil)
+				return nil, nil
+			}
+			return tx, err
+		},
+	)
 	if err != nil {
 		return changes, err
 	}

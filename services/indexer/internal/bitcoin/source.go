@@ -168,7 +168,11 @@ func (s *node) findSpent(ctx context.Context, txs []Transaction) error {
 	_, err := source.Each(ctx, s.client.MaxInFlight(), parents, func(ctx context.Context, txid string) (none struct{}, _ error) {
 		parent, err := s.transaction(ctx, txid)
 		if rpc.Code(err) == notFound {
-			return none, fmt.Errorf("the outputs that it spends are unknown: use Bitcoin Core 23 or later, or -txindex=1; %w, or has no index: %w", source.ErrPruned, err)
+			return none, fmt.Errorf(
+				"the outputs that it spends are unknown: use Bitcoin Core 23 or later, or -txindex=1; %w, or has no index: %w",
+				source.ErrPruned,
+				err,
+			)
 		}
 		if err != nil {
 			return none, err

@@ -137,14 +137,25 @@ func (r *record) nftLogs(logs []Log) {
 				r.unclassified++
 			}
 			for i := range len(ids) / wordBytes {
-				r.nft("erc1155", log.Address, ids.word(i).number(), move{log.Topics[2].address(), log.Topics[3].address(), amounts.word(i).number()})
+				r.nft(
+					"erc1155",
+					log.Address,
+					ids.word(i).number(),
+					move{log.Topics[2].address(), log.Topics[3].address(), amounts.word(i).number()},
+				)
 			}
 		}
 	}
 }
 
 func (r *record) nft(standard string, contract Address, id *big.Int, m move) {
-	r.Transfer("nft_transfer", r.chain.GID+"/"+standard+":"+string(contract)+"/"+id.String(), string(m.from), string(m.to), m.amount.String())
+	r.Transfer(
+		"nft_transfer",
+		r.chain.GID+"/"+standard+":"+string(contract)+"/"+id.String(),
+		string(m.from),
+		string(m.to),
+		m.amount.String(),
+	)
 }
 
 // erc1155 returns two lists of words of one length.

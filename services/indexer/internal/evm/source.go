@@ -16,10 +16,15 @@ import (
 )
 
 // Family reads nodes with Ethereum's JSON-RPC. Filecoin's skip heights.
-var Family = source.Family{Window: 8, MaxInFlight: 32, MaxGap: 256, Sources: func(opts source.Options) func(*rpc.Client) source.Source {
-	all := &shared{tokens: token.NewCache(opts.Log)}
-	return func(client *rpc.Client) source.Source { return &node{client: client, opts: opts, shared: all} }
-}}
+var Family = source.Family{
+	Window:      8,
+	MaxInFlight: 32,
+	MaxGap:      256,
+	Sources: func(opts source.Options) func(*rpc.Client) source.Source {
+		all := &shared{tokens: token.NewCache(opts.Log)}
+		return func(client *rpc.Client) source.Source { return &node{client: client, opts: opts, shared: all} }
+	},
+}
 
 // shared is common to one chain's nodes.
 type shared struct {

@@ -169,8 +169,13 @@ func fromFlatCalls(block Block, calls []flatCall) (map[Hash]*Trace, error) {
 			case call.Error != "":
 				failed = call
 			default:
-				running = t.call(cmp.Or(action.CallType, call.Type), cmp.Or(action.From, action.Address), cmp.Or(action.To, action.RefundAddress, call.Result.Address),
-					cmp.Or(action.Value, action.Balance), running[:min(len(call.Place), len(running))])
+				running = t.call(
+					cmp.Or(action.CallType, call.Type),
+					cmp.Or(action.From, action.Address),
+					cmp.Or(action.To, action.RefundAddress, call.Result.Address),
+					cmp.Or(action.Value, action.Balance),
+					running[:min(len(call.Place), len(running))],
+				)
 			}
 		}
 		byHash[hash] = t

@@ -62,7 +62,13 @@ func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 		r.Out(source.Fee, coin.GID, string(keys[0]), details.Fee.Base)
 		for account, address := range keys {
 			if before, after := tx.lamports(account); before != after {
-				change(&r, source.NativeTransfer, coin.GID, string(address), new(big.Int).Sub(new(big.Int).SetUint64(after), new(big.Int).SetUint64(before)))
+				change(
+					&r,
+					source.NativeTransfer,
+					coin.GID,
+					string(address),
+					new(big.Int).Sub(new(big.Int).SetUint64(after), new(big.Int).SetUint64(before)),
+				)
 			}
 		}
 		tokens := map[string]ingest.Token{coin.GID: coin}

@@ -10,7 +10,11 @@ type Backlog []string
 
 // ReadNewest reads up to count transactions, in the order of their arrival. The newest go first, so that a full mempool
 // at the start delays no new deposit. read returns nil for one that has left. After an error the backlog is as it was.
-func (b *Backlog) ReadNewest(ctx context.Context, count, limit int, read func(context.Context, string) (*Transaction, error)) (Changes, error) {
+func (b *Backlog) ReadNewest(
+	ctx context.Context,
+	count, limit int,
+	read func(context.Context, string) (*Transaction, error),
+) (Changes, error) {
 	rest := max(len(*b)-count, 0)
 	txs, err := Each(ctx, limit, (*b)[rest:], read)
 	if err != nil {

@@ -17,6 +17,8 @@ func Fact(chainGID string, fact *pb.TransactionFact, record string, depth uint64
 	var b batch.Builder
 	b.AddTransaction(fact, &pb.Record{Data: []byte(record)})
 	b.Facts().ChainGid = chainGID
-	b.Facts().Blocks = []*pb.BlockFact{{Hash: fact.GetBlockHash(), Revision: fact.GetRevision(), HeadsAbove: &pb.BlockFact_Depth{Depth: depth}}}
+	b.Facts().Blocks = []*pb.BlockFact{
+		{Hash: fact.GetBlockHash(), Revision: fact.GetRevision(), HeadsAbove: &pb.BlockFact_Depth{Depth: depth}},
+	}
 	return history.Batch{Batches: []*pb.Batch{b.Take()}}
 }

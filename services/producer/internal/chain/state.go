@@ -174,7 +174,14 @@ func (s *State) Report(r Report) Progress {
 func (s *State) note(r Report) *block {
 	b := s.byKey[r.Key]
 	if b == nil {
-		b = &block{Key: r.Key, height: r.Height, reportedHeight: r.Height, arrival: s.heads.count, entry: s.step.Sequence, firstSeen: min(s.step.At, r.CreatedAt)}
+		b = &block{
+			Key:            r.Key,
+			height:         r.Height,
+			reportedHeight: r.Height,
+			arrival:        s.heads.count,
+			entry:          s.step.Sequence,
+			firstSeen:      min(s.step.At, r.CreatedAt),
+		}
 		b.link(s.heads.known[r.Hash])
 		s.blocks = slices.Insert(s.blocks, s.placeOf(r.Height+1), b)
 		s.byKey[r.Key] = b

@@ -44,7 +44,10 @@ type triggers struct {
 // NewIndex makes an index. isEdited says whether a subscription's trigger has changed since the chain's last head.
 func NewIndex(chainGID string, subscriptions []*catalog.Subscription, isEdited func(*catalog.Subscription) bool) *Index {
 	x := &Index{byAddress: map[string]*triggers{}}
-	slices.SortFunc(subscriptions, func(a, b *catalog.Subscription) int { return cmp.Compare(a.Trigger.AfterBlocks, b.Trigger.AfterBlocks) })
+	slices.SortFunc(
+		subscriptions,
+		func(a, b *catalog.Subscription) int { return cmp.Compare(a.Trigger.AfterBlocks, b.Trigger.AfterBlocks) },
+	)
 	subscriptions = slices.DeleteFunc(subscriptions, func(s *catalog.Subscription) bool { return s.Trigger.Kind == catalog.TriggerEvent })
 	for i, s := range subscriptions {
 		r := newRule(s, chainGID)

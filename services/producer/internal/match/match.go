@@ -45,12 +45,22 @@ func Dropped(episode int64, replacedBy string) Moment {
 	if replacedBy == "" {
 		reason = "evicted"
 	}
-	return Moment{Notice: Notice{Kind: catalog.TriggerDropped, State: "dropped", Reason: reason, ReplacedBy: replacedBy, occasion: strconv.FormatInt(episode, 10)}}
+	return Moment{
+		Notice: Notice{
+			Kind:       catalog.TriggerDropped,
+			State:      "dropped",
+			Reason:     reason,
+			ReplacedBy: replacedBy,
+			occasion:   strconv.FormatInt(episode, 10),
+		},
+	}
 }
 
 // Failed is the end of a stay in the mempool with a block, but with none of the activity that was expected.
 func Failed(episode int64) Moment {
-	return Moment{Notice: Notice{Kind: catalog.TriggerDropped, State: "included", Reason: "failed", occasion: strconv.FormatInt(episode, 10)}}
+	return Moment{
+		Notice: Notice{Kind: catalog.TriggerDropped, State: "included", Reason: "failed", occasion: strconv.FormatInt(episode, 10)},
+	}
 }
 
 // meets reports whether a block has come as far as a trigger waits for.

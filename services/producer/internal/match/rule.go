@@ -95,5 +95,6 @@ func (r *rule) least(assetGID string) amount {
 func (r *rule) isForDeposits() bool { return r.Trigger.Kind == catalog.TriggerDeposit }
 
 func takesChain(f *catalog.Filter, chainGID string) bool {
-	return len(f.ChainGIDs) == 0 || slices.ContainsFunc(f.ChainGIDs, func(gid string) bool { return address.Chain(gid) == address.Chain(chainGID) })
+	return len(f.ChainGIDs) == 0 ||
+		slices.ContainsFunc(f.ChainGIDs, func(gid string) bool { return address.Chain(gid) == address.Chain(chainGID) })
 }

@@ -48,7 +48,8 @@ func OfMembers(members ...*catalog.Member) Session {
 
 // Opens reports whether the session may act as the member.
 func (s *Session) Opens(member *catalog.Member) bool {
-	return (member.ID == s.MemberID || slices.Contains(s.Memberships, member.ID)) && member.PasswordVersion == s.PasswordVersions[member.ID]
+	return (member.ID == s.MemberID || slices.Contains(s.Memberships, member.ID)) &&
+		member.PasswordVersion == s.PasswordVersions[member.ID]
 }
 
 // Sessions stores each session under the hash of its token, so that reading the bucket signs nobody in.

@@ -56,7 +56,13 @@ func (t Throttle) Try(ctx context.Context, source netip.Addr, now time.Time, att
 //
 // Each member's password has its own count. So a new invitation or a reset ends a lockout, and yet nobody can end
 // another's by inviting the same email to a workspace of their own.
-func (t Throttle) TryPassword(ctx context.Context, email string, members []*catalog.Member, now time.Time, attempt func([]*catalog.Member) error) error {
+func (t Throttle) TryPassword(
+	ctx context.Context,
+	email string,
+	members []*catalog.Member,
+	now time.Time,
+	attempt func([]*catalog.Member) error,
+) error {
 	if len(members) == 0 {
 		stranger := counter{"account " + strings.ToLower(email), AccountFailures}
 		if err := t.add(ctx, stranger, 1, now); err != nil {

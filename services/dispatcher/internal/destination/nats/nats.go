@@ -120,7 +120,11 @@ func (c *client) Publish(ctx context.Context, m destination.Message) (string, er
 	ack, err := c.streams.PublishMsg(ctx, msg)
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
-		return "", queue.Refusef("the message of %d bytes is too large for the server's max_payload of %d", len(msg.Data), c.conn.MaxPayload())
+		return "", queue.Refusef(
+			"the message of %d bytes is too large for the server's max_payload of %d",
+			len(msg.Data),
+			c.conn.MaxPayload(),
+		)
 	case err != nil:
 		return "", c.explain(err)
 	case ack.Duplicate:

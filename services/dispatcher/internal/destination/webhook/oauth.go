@@ -25,9 +25,17 @@ type tokens struct {
 
 func newTokens(settings *catalog.OAuth2, transport *http.Transport) *tokens {
 	t := &tokens{
-		config: clientcredentials.Config{ClientID: settings.ClientID, ClientSecret: settings.ClientSecret, TokenURL: settings.TokenURL, Scopes: settings.Scopes},
+		config: clientcredentials.Config{
+			ClientID:     settings.ClientID,
+			ClientSecret: settings.ClientSecret,
+			TokenURL:     settings.TokenURL,
+			Scopes:       settings.Scopes,
+		},
 		// A redirect would take the secret elsewhere.
-		client:  &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		client: &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
 		current: make(chan *oauth2.Token, 1),
 	}
 	t.current <- nil
