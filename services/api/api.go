@@ -162,7 +162,7 @@ func build(cfg Config) (*Service, error) {
 	s.balances = &balances.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Rescans: rescanning}
 	for _, routes := range []interface{ Register(*rest.Router) }{
 		&addresses.API{Catalog: cfg.Catalog, History: cfg.History},
-		&xpubs.API{Catalog: cfg.Catalog},
+		&xpubs.API{Catalog: cfg.Catalog, History: cfg.History},
 		&subscriptions.API{Catalog: cfg.Catalog, MaxPerProject: cfg.MaxSubscriptions},
 		&channels.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Guard: cfg.Guard, EgressIPs: cfg.EgressIPs, MaxPerProject: cfg.MaxChannels},
 		&notifications.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History},

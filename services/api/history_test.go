@@ -185,7 +185,7 @@ func TestTransactionAsTheProjectSeesIt(t *testing.T) {
 	r.recordTransaction(raw, 0, &pb.TransactionFact{ProjectId: "another project", State: mempool, Entries: []uint32{0, 1}})
 	r.api(path, "").want(404)
 	r.recordTransaction(raw, 0, &pb.TransactionFact{State: mempool, Entries: []uint32{1}})
-	view := r.api(path, "").want(200, spelled, `"de,pth":0`, `"state":"mempool","depth":null}`, `"addresses":{"`+alice+`":"Treasury"}`, `"skips":[]`).without(bob, "theirs")
+	view := r.api(path, "").want(200, spelled, `"de,pth":0`, `"state":"mempool","depth":null,"deposits":[{`, `"addresses":{"`+alice+`":"Treasury"}`, `"skips":[]`).without(bob, "theirs")
 	equal(t, "the activity", len(as[model.TransactionView](view).Item.Activity), 1)
 
 	for _, step := range []struct {

@@ -132,7 +132,7 @@ func TestIngestTraceHeaders(t *testing.T) {
 		equal(t, "the publisher's trace is continued", strings.Contains(record.GetTraceparent(), traceID), true)
 		equal(t, "tracestate", record.GetTracestate(), "vendor=1")
 	}
-	equal(t, "the length of a lone record's new traceparent", len(m[1].body.GetRecords()[0].GetTraceparent()), len(traceparent))
+	equal(t, "the traceparent of a head, which is worth no span", m[1].body.GetRecords()[0].GetTraceparent(), "")
 	equal(t, "the traceparent of several records", m[2].traceparent+m[2].body.GetRecords()[0].GetTraceparent(), "")
 	equal(t, "a large request's trace is continued", strings.Contains(m[3].traceparent, traceID), true)
 	equal(t, "its tracestate", m[3].tracestate, "vendor=1")

@@ -135,6 +135,13 @@ func refusals(t *testing.T, _ *harness.Installation, x *trial) {
 	}
 	x.api.Must(204, "DELETE", "/addresses/"+x.till, "")
 
+	const account = "xpub6BosfCnifzxcFwrSzQiqu2DBVTshkCXacvNsWGYJVVhhawA7d4R5WSWGFNbi8Aw6ZRc1brxMyWMzG3DSSSSoekkudhUd9yLb6qx39T9nMdj"
+	key := x.api.Must(201, "POST", "/xpubs", `{"value":"`+account+`","address_type":"evm","gap_limit":2}`).Get("item.id").Str
+	id = x.api.Must(201, "POST", "/invoices", x.terms(`"address":""`, `"xpub_id":"`+key+`"`)).Get("item.id").Str
+	x.api.Must(409, "DELETE", "/xpubs/"+key, "")
+	x.api.Must(200, "POST", "/invoices/"+id+"/actions/cancel", "")
+	x.api.Must(204, "DELETE", "/xpubs/"+key, "")
+
 	for members, want := range map[string]string{
 		`"txid":" "`:                       "txid: ",
 		`"txid":"a","nonce":1`:             "from_address: is required with nonce",

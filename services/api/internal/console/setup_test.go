@@ -116,7 +116,7 @@ func (in *installation) start(publicURL string) *replica {
 	(&balances.API{Broker: b, Catalog: c, History: in.history}).Register(router)
 	(&invoices.API{Broker: b, Catalog: c, History: in.history, Ingest: &ingest.API{Broker: b}, Now: now}).Register(router)
 	(&payouts.API{Broker: b, Catalog: c, History: in.history}).Register(router)
-	(&xpubs.API{Catalog: c}).Register(router)
+	(&xpubs.API{Catalog: c, History: in.history}).Register(router)
 	(&tenants.API{Broker: b, Catalog: c, Proxies: proxies}).Register(router)
 	(&auditlog.API{Reader: audit.Reader{Broker: b, History: in.history}}).Register(router)
 	reference.AddExamples(router.Document())

@@ -12,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/xpub"
 )
 
@@ -29,6 +30,7 @@ type item = model.One[model.Xpub]
 // API serves the routes.
 type API struct {
 	Catalog *catalog.Catalog
+	History *history.Store
 }
 
 // Register adds the routes.
@@ -180,6 +182,9 @@ func (a *API) checkRaise(x *catalog.Xpub, in model.XpubLimitInput) error {
 func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
 	x, err := a.find(call)
 	if err != nil {
+		return rest.None{}, err
+	}
+	if err := a.checkNoOpenInvoice(ctx, x); err != nil {
 		return rest.None{}, err
 	}
 	return rest.None{}, a.Catalog.DeleteXpub(ctx, x.ID)

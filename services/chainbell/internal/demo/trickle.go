@@ -19,6 +19,8 @@ type trickle struct {
 	projectID    string
 	serial, step int
 	mempool      []transfer
+	// received is the last payment that came in, which the next withdrawal spends from, so that no balance is negative.
+	received transfer
 }
 
 // next mines the mempool, fills it again, and moves a withdrawal on.
@@ -30,13 +32,20 @@ func (t *trickle) next() []ingest.Record {
 		pending := transfer{
 			serial:     t.serial,
 			wallet:     wallets[rand.N(len(wallets))],
-			outgoing:   t.serial%3 == 0,
 			token:      ether,
 			hundredths: 1 + rand.Int64N(400),
 		}
 		if t.serial%2 == 0 {
 			pending.token = dollar
 			pending.hundredths = 500 + rand.Int64N(400_000)
+		}
+		if t.serial%3 == 0 && t.received.hundredths > 1 {
+			pending = t.received
+			pending.serial = t.serial
+			pending.outgoing = true
+			pending.hundredths /= 2
+		} else {
+			t.received = pending
 		}
 		t.mempool = append(t.mempool, pending)
 		records = append(records, pending.record(nil))
