@@ -173,7 +173,7 @@ func TestWhileNothingIsRecordedAProjectFillsOnlyItsShare(t *testing.T) {
 	// Each of these counts as 1 MiB.
 	large := audit.JSON(audit.Entry{ID: "large", Action: "test.fill", WorkspaceID: r.WorkspaceID, At: time.Now()})
 	for range 32 {
-		must(r.broker.Append(t.Context(), broker.Message{Subject: broker.SubjectAudit(r.WorkspaceID, r.ProjectID, 600<<10), Data: append(large, strings.Repeat(" ", 2048)...)}))
+		must(r.broker.Append(t.Context(), broker.Message{Subject: audit.Subject(r.WorkspaceID, r.ProjectID, 600<<10), Data: append(large, strings.Repeat(" ", 2048)...)}))
 	}
 	r.api("POST /addresses", `{"value":"`+bob+`"}`).want(503, "audit").wantRetryAfter()
 	r.api("GET /addresses/"+bob, "").want(404)

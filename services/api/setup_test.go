@@ -26,6 +26,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
+	"github.com/chainbell/chainbell/services/internal/embedded"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/secret"
@@ -41,7 +42,7 @@ const (
 // installation is what the replicas of a test share.
 type installation struct {
 	t       testing.TB
-	server  *broker.Embedded
+	server  *embedded.Server
 	box     *secret.Box
 	history *history.Store
 	// skew is added to the API's clock.

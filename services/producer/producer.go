@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -39,7 +40,7 @@ type service struct {
 	working map[string]context.CancelFunc
 	running sync.WaitGroup
 	// spare counts down the bytes that may be written before the broker's storage is tight.
-	spare broker.Room
+	spare capacity.Room
 }
 
 // Run produces until ctx ends, and finishes the batches in hand.

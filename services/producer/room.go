@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 
 // watchStorage notes whether storage is tight, so that a batch need not ask.
 func (s *service) watchStorage(ctx context.Context) error {
-	storage, err := s.Broker.Storage(ctx)
+	storage, err := capacity.Read(ctx, s.Broker)
 	if err == nil {
 		s.spare.Reset(storage, tightAbove)
 	}
@@ -28,7 +29,7 @@ func (s *service) watchStorage(ctx context.Context) error {
 // going on frees anything.
 func (s *service) awaitRoom(ctx context.Context, tidy func()) error {
 	for {
-		storage, err := s.Broker.Storage(ctx)
+		storage, err := capacity.Read(ctx, s.Broker)
 		if err != nil || !storage.Above(waitAbove) {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -27,12 +28,12 @@ var trims = telemetry.Counter("chainbell.window.trims", "Times that batches past
 // newTrimmer returns the pass that keeps the notifications stream to its window.
 func (s *service) newTrimmer() (pass func(context.Context) error, stop func(), err error) {
 	var full atomic.Bool
-	sub, err := s.Broker.OnFull(func() { full.Store(true) })
+	sub, err := capacity.OnFull(s.Broker, func() { full.Store(true) })
 	if err != nil {
 		return nil, nil, err
 	}
 	return func(ctx context.Context) error {
-		storage, err := s.Broker.Storage(ctx)
+		storage, err := capacity.Read(ctx, s.Broker)
 		if err != nil {
 			return err
 		}

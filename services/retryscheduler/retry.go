@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -42,7 +43,7 @@ type timerRoom struct{ bytes, timers int }
 
 func (s service) timerRoom(ctx context.Context) (timerRoom, error) {
 	timers, err1 := s.Broker.Info(ctx, broker.StreamRetries)
-	storage, err2 := s.Broker.Storage(ctx)
+	storage, err2 := capacity.Read(ctx, s.Broker)
 	share := mostTimerBytes
 	if storage.Limit > 0 {
 		share = min(int(storage.Limit/timersShare), share)

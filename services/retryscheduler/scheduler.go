@@ -18,6 +18,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -58,7 +59,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return errors.New("--retry-schedule and --outbound-retry-schedule each need a step")
 	}
 	var refused atomic.Bool
-	full, err := cfg.Broker.OnFull(func() { refused.Store(true) })
+	full, err := capacity.OnFull(cfg.Broker, func() { refused.Store(true) })
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type Log struct {
 // CheckRoom is called before a change. It keeps one tenant from filling the broker while the database is down.
 // What is urgent has twice the room, so that after a key has filled the share someone can still sign in and revoke it.
 func (l Log) CheckRoom(ctx context.Context, workspaceID, projectID string, isUrgent bool) error {
-	backlog, err := l.Broker.AuditBacklog(ctx, workspaceID, projectID)
+	backlog, err := measureBacklog(ctx, l.Broker, workspaceID, projectID)
 	if err != nil {
 		return fmt.Errorf("measure the audit log's backlog: %w", err)
 	}
@@ -65,7 +65,7 @@ func (l Log) Append(ctx context.Context, e Entry) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendFor)
 	defer cancel()
 	data := JSON(e)
-	message := broker.Message{Subject: broker.SubjectAudit(e.WorkspaceID, e.ProjectID, len(data)), Data: data}
+	message := broker.Message{Subject: Subject(e.WorkspaceID, e.ProjectID, len(data)), Data: data}
 	return l.Broker.Retry(ctx, "store an audit entry", func() error {
 		_, err := l.Broker.Append(ctx, message)
 		return err

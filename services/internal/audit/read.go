@@ -32,7 +32,7 @@ func (r Reader) CatchUp(ctx context.Context, workspaceID string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, recorderWait)
 	defer cancel()
-	return r.Broker.AwaitAudit(ctx, workspaceID)
+	return awaitRecorded(ctx, r.Broker, workspaceID)
 }
 
 // Page returns one page of those in the history, and the cursor of the next.

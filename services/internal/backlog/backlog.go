@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/cluster"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -29,7 +31,7 @@ type stage struct {
 type snapshot struct {
 	stages         map[string]stage
 	waiting, aside uint64
-	storage        broker.Storage
+	storage        capacity.Storage
 	// missing counts the streams' missing replicas, by server.
 	missing map[string]int
 }
@@ -84,9 +86,9 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 		"Streams whose replica on a server doesn't answer.",
 		func(s *snapshot, observe telemetry.Observe) {
 			// This series is always given, so that 0 tells "none missing" from "not known".
-			observe(float64(s.missing[broker.NoServer]), "server", broker.NoServer)
+			observe(float64(s.missing[cluster.NoServer]), "server", cluster.NoServer)
 			for server, streams := range s.missing {
-				if server != broker.NoServer {
+				if server != cluster.NoServer {
 					observe(float64(streams), "server", server)
 				}
 			}
@@ -156,8 +158,8 @@ func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	ingest, err1 := r.broker.Info(ctx, broker.StreamIngest)
 	timers, err2 := r.broker.Timers(ctx)
 	aside, err3 := r.broker.Info(ctx, broker.StreamAside)
-	storage, err4 := r.broker.Storage(ctx)
-	missing, err5 := r.broker.MissingReplicas(ctx)
+	storage, err4 := capacity.Read(ctx, r.broker)
+	missing, err5 := cluster.MissingReplicas(ctx, r.broker)
 	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
 		return nil, err
 	}

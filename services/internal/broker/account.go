@@ -63,12 +63,13 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 	}, nil
 }
 
-func (b *Broker) account(ctx context.Context) (Account, error) {
+// Account reads the account's limits and use.
+func (b *Broker) Account(ctx context.Context) (Account, error) {
 	info, err := b.JS.AccountInfo(ctx)
 	if err != nil {
-		return Account{}, b.explain(fmt.Errorf("read the account's limits: %w", err))
+		return Account{}, b.Explain(fmt.Errorf("read the account's limits: %w", err))
 	}
-	return accountOf(info, int(b.replicas.Load()))
+	return accountOf(info, b.Replicas())
 }
 
 // neighbours are the streams in Chainbell's account that are not its own.
@@ -119,8 +120,11 @@ func (a Account) check(others neighbours, budget int64) error {
 // An upgrade lowers no size, so a new stream takes its share from one that grows, and the total stays the same.
 var shares = map[string]int64{
 	StreamIngest: 12, StreamChains: 16, StreamNotifications: 36, StreamOutcomes: 10, StreamRetries: 14,
-	streamCatalog: 8, BucketStream(BucketIdempotency): 4,
+	StreamCatalog: 8, BucketStream(BucketIdempotency): 4,
 }
+
+// HasShare reports whether a stream gets more than the least of a divided storage.
+func HasShare(stream string) bool { return shares[stream] > 0 }
 
 // fit returns the streams' settings within the account's limits.
 func (a Account) fit(configs []jetstream.StreamConfig, budget int64) []jetstream.StreamConfig {
@@ -133,7 +137,7 @@ func (a Account) fit(configs []jetstream.StreamConfig, budget int64) []jetstream
 		if !a.MaxBytesRequired {
 			continue
 		}
-		cfg.MaxBytes = lower(budget/total*max(shares[cfg.Name], 1), a.MaxStreamBytes)
+		cfg.MaxBytes = StricterLimit(budget/total*max(shares[cfg.Name], 1), a.MaxStreamBytes)
 		// A full stream must refuse work, not drop the oldest. The server forbids that beside schedules: see spareTimers.
 		if cfg.MaxAge == 0 && !cfg.AllowMsgSchedules {
 			cfg.Discard = jetstream.DiscardNew
@@ -142,8 +146,8 @@ func (a Account) fit(configs []jetstream.StreamConfig, budget int64) []jetstream
 	return configs
 }
 
-// lower is the stricter of two limits, of which 0 is none.
-func lower[T int | int64](a, b T) T {
+// StricterLimit is the stricter of two limits, of which 0 is none.
+func StricterLimit[T int | int64](a, b T) T {
 	if a == 0 || b != 0 && b < a {
 		return b
 	}

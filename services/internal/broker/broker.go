@@ -18,8 +18,8 @@ import (
 const (
 	// AckWait is how long a dead service's work waits before another replica gets it.
 	AckWait = 20 * time.Second
-	// requestTimeout bounds one exchange with the broker.
-	requestTimeout = 5 * time.Second
+	// RequestTimeout bounds one exchange with the broker.
+	RequestTimeout = 5 * time.Second
 )
 
 // Config says how to reach the broker.
@@ -52,10 +52,8 @@ type Broker struct {
 	streams sync.Map
 	buckets map[string]jetstream.KeyValue
 
-	// replicas is what the streams have, which may be more than was asked for.
 	replicas, maxAckPending atomic.Int64
-	// format is that of the streams, which is an earlier one only after Attach.
-	format int
+	format                  int
 	// divided is set where each stream has a size of its own.
 	divided bool
 }
@@ -102,7 +100,7 @@ func (b *Broker) connect() error {
 		// With no buffer, a publish fails at once while the broker is away, and its caller decides what follows.
 		nats.ReconnectBufSize(-1),
 		nats.PingInterval(3 * time.Second),
-		nats.FlusherTimeout(requestTimeout),
+		nats.FlusherTimeout(RequestTimeout),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				b.log.Warn("lost the broker", "error", err)
@@ -122,8 +120,8 @@ func (b *Broker) connect() error {
 	}
 	b.Conn = conn
 	b.JS, err = jetstream.New(conn,
-		jetstream.WithDefaultTimeout(requestTimeout),
-		jetstream.WithPublishAsyncTimeout(requestTimeout),
+		jetstream.WithDefaultTimeout(RequestTimeout),
+		jetstream.WithPublishAsyncTimeout(RequestTimeout),
 		jetstream.WithPublishAsyncMaxPending(1<<16))
 	if err == nil {
 		err = checkServer(conn.ConnectedServerVersion(), conn.MaxPayload())
@@ -153,9 +151,9 @@ func (b *Broker) Stream(name string) jetstream.Stream {
 	return stream.(jetstream.Stream)
 }
 
-// ledStream reads a stream's state from its leader. While there is none, as on the minority's side of a partition, any
+// LeaderStream reads a stream's state from its leader. While there is none, as on the minority's side of a partition, any
 // replica answers, with what may be an old state.
-func (b *Broker) ledStream(ctx context.Context, name string) (jetstream.Stream, error) {
+func (b *Broker) LeaderStream(ctx context.Context, name string) (jetstream.Stream, error) {
 	stream, err := b.JS.Stream(ctx, name)
 	if err != nil {
 		return nil, err
@@ -169,7 +167,7 @@ func (b *Broker) ledStream(ctx context.Context, name string) (jetstream.Stream, 
 
 // Info asks the stream's leader for its state.
 func (b *Broker) Info(ctx context.Context, name string) (jetstream.StreamState, error) {
-	stream, err := b.ledStream(ctx, name)
+	stream, err := b.LeaderStream(ctx, name)
 	if err != nil {
 		return jetstream.StreamState{}, fmt.Errorf("read the state of %s: %w", name, err)
 	}
@@ -178,7 +176,7 @@ func (b *Broker) Info(ctx context.Context, name string) (jetstream.StreamState, 
 
 // Subjects counts the messages on each subject that matches the filter.
 func (b *Broker) Subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
-	stream, err := b.ledStream(ctx, name)
+	stream, err := b.LeaderStream(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("list the subjects of %s: %w", name, err)
 	}
@@ -191,3 +189,12 @@ func (b *Broker) Subjects(ctx context.Context, name, filter string) (map[string]
 	}
 	return info.State.Subjects, nil
 }
+
+// Logger is the process's.
+func (b *Broker) Logger() *slog.Logger { return b.log }
+
+// Config is what Dial was given, with its defaults filled in.
+func (b *Broker) Config() Config { return b.cfg }
+
+// Replicas is what the streams have, which may be more than was asked for.
+func (b *Broker) Replicas() int { return int(b.replicas.Load()) }

@@ -22,7 +22,7 @@ func TestReplicasSetUpTogether(t *testing.T) {
 	var starting sync.WaitGroup
 	for range 8 {
 		starting.Go(func() {
-			b, err := broker.Open(t.Context(), server.Config())
+			b, err := broker.Open(t.Context(), server.BrokerConfig())
 			if err != nil {
 				t.Error(err)
 				return
@@ -42,7 +42,7 @@ func TestReplicasSetUpTogether(t *testing.T) {
 func TestWhatCannotWorkIsRefused(t *testing.T) {
 	server := brokertest.Server(t)
 	open := func(replicas int) string {
-		cfg := server.Config()
+		cfg := server.BrokerConfig()
 		cfg.Replicas = replicas
 		b, err := broker.Open(t.Context(), cfg)
 		if err == nil {

@@ -31,12 +31,12 @@ func CheckFormat(what, stored string) error {
 // StoredFormat is the format of the installation, or 0 if there is none. It is read from the catalog, which an upgrade
 // stamps last.
 func (b *Broker) StoredFormat(ctx context.Context) (int, error) {
-	stream, err := b.JS.Stream(ctx, streamCatalog)
+	stream, err := b.JS.Stream(ctx, StreamCatalog)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return 0, nil
 	}
 	if err != nil {
-		return 0, b.explain(err)
+		return 0, b.Explain(err)
 	}
 	stored := stream.CachedInfo().Config
 	return formatOf(stored), CheckFormat("the broker", stored.Metadata[formatKey])
@@ -46,4 +46,12 @@ func (b *Broker) StoredFormat(ctx context.Context) (int, error) {
 func formatOf(cfg jetstream.StreamConfig) int {
 	format, _ := strconv.Atoi(cfg.Metadata[formatKey])
 	return format
+}
+
+// Format is that of the streams, which is an earlier one only after Attach.
+func (b *Broker) Format() int { return b.format }
+
+// FormatStamp is the metadata of a stream of a format.
+func FormatStamp(format int) map[string]string {
+	return map[string]string{formatKey: strconv.Itoa(format)}
 }

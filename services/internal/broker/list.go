@@ -41,7 +41,7 @@ func (b *Broker) list(ctx context.Context, request string) (all listing, err err
 }
 
 func (b *Broker) listPage(ctx context.Context, request string, offset int) (page listingPage, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	answer, err := b.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+request, fmt.Appendf(nil, `{"offset":%d}`, offset))
 	if err != nil {
@@ -51,4 +51,10 @@ func (b *Broker) listPage(ctx context.Context, request string, offset int) (page
 		return page, err
 	}
 	return page, page.Error
+}
+
+// ListConsumers returns a stream's consumers, but for those on a server that is lost.
+func (b *Broker) ListConsumers(ctx context.Context, stream string) ([]*jetstream.ConsumerInfo, error) {
+	listed, err := b.list(ctx, "CONSUMER.LIST."+stream)
+	return listed.Consumers, err
 }

@@ -1,4 +1,4 @@
-// Package broker is Chainbell's use of NATS JetStream: the streams and their names, the embedded server, and
+// Package broker is Chainbell's use of NATS JetStream: connecting, the names and set-up of the streams, and
 // publishing and consuming in batches.
 package broker
 
@@ -27,6 +27,8 @@ const (
 	BucketLeases      = "CHAINBELL_LEASES"
 	BucketRates       = "CHAINBELL_RATES"
 	BucketSessions    = "CHAINBELL_SESSIONS"
+	// BucketWitness holds notes of what the other stores should hold, since a store can't tell what it has lost.
+	BucketWitness = "CHAINBELL_WITNESS"
 )
 
 // Subjects, and prefixes that take an id.
@@ -76,8 +78,8 @@ const (
 	SubjectDelivered = "chainbell.v1.request.delivered"
 
 	subjectParked = "chainbell.v1.signal.parked"
-	// subjectFull can't be stored, since a full broker can store nothing.
-	subjectFull = "chainbell.v1.signal.full"
+	// SubjectFull can't be stored, since a full broker can store nothing.
+	SubjectFull = "chainbell.v1.signal.full"
 )
 
 // Queue is a durable consumer that the replicas of one service share.

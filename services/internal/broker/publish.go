@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -18,9 +20,7 @@ const (
 	codeServerFull  jetstream.ErrorCode = 10023
 	codeStorageFull jetstream.ErrorCode = 10047
 
-	codeNoPeers            jetstream.ErrorCode = 10005
 	codeTooManyAcksPending jetstream.ErrorCode = 10121
-	codeStreamTooLarge     jetstream.ErrorCode = 10122
 
 	// window bounds the bytes and messages awaiting an acknowledgement, well below what makes a server drop them.
 	windowBytes    = 8 << 20
@@ -29,8 +29,11 @@ const (
 
 // IsConflict reports whether a compare-and-set lost to another write.
 func IsConflict(err error) bool {
-	return hasCode(err, codeWrongLastSequence, codeWriteInFlight) || errors.Is(err, jetstream.ErrKeyExists)
+	return HasCode(err, codeWrongLastSequence, codeWriteInFlight) || errors.Is(err, jetstream.ErrKeyExists)
 }
+
+// IsFull reports whether a write was refused for lack of space.
+func IsFull(err error) bool { return HasCode(err, codeAccountFull, codeServerFull, codeStorageFull) }
 
 // Publish sends the messages in order, without waiting for each in turn, and returns once all are stored.
 // After an error some may be stored.
@@ -73,13 +76,13 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 		futures, sendErr := b.send(messages)
 		var failed []Message
 		var firstErr error
-		stored := Sequences{}
+		stored := map[string]uint64{}
 		for i, future := range futures {
 			ack, err := await(ctx, future)
 			if err == nil {
 				stored[ack.Stream] = max(stored[ack.Stream], ack.Sequence)
 			}
-			if err != nil && (!messages[i].Once || !hasCode(err, codeWrongLastSequence)) {
+			if err != nil && (!messages[i].Once || !HasCode(err, codeWrongLastSequence)) {
 				failed = append(failed, messages[i])
 				if firstErr == nil {
 					firstErr = err
@@ -130,9 +133,40 @@ func (b *Broker) refused(err error) error {
 	if errors.Is(err, nats.ErrMaxPayload) {
 		err = Permanent(err)
 	}
-	if hasCode(err, codeAccountFull, codeServerFull, codeStorageFull) {
+	if IsFull(err) {
 		// Best effort: the next refusal signals again.
-		_ = b.Conn.Publish(subjectFull, nil)
+		_ = b.Conn.Publish(SubjectFull, nil)
 	}
 	return fmt.Errorf("publish: %w", err)
+}
+
+// spareTimers refuses messages that could fill the retries' stream, where that has a size. It is the one stream that
+// would make room by dropping its oldest work.
+func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
+	if !b.divided {
+		return nil
+	}
+	var adding int
+	for _, m := range messages {
+		if m.Subject == SubjectDue || strings.HasPrefix(m.Subject, PrefixRetryWait) {
+			adding += 1 + len(m.Data) + proto.Size(m.Body)
+		}
+	}
+	if adding == 0 {
+		return nil
+	}
+	stream, err := b.JS.Stream(ctx, StreamRetries)
+	if err != nil {
+		return err
+	}
+	// The last quarter is for other processes that have just asked the same.
+	info := stream.CachedInfo()
+	if int64(info.State.Bytes)+int64(adding) > info.Config.MaxBytes/4*3 {
+		return &jetstream.APIError{
+			Code:        503,
+			ErrorCode:   codeAccountFull,
+			Description: "the retries fill their share of the account's storage",
+		}
+	}
+	return nil
 }

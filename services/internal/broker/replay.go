@@ -50,7 +50,7 @@ func (b *Broker) replay(
 	defer context.AfterFunc(ctx, messages.Stop)()
 
 	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next(jetstream.NextMaxWait(requestTimeout))
+		msg, err := messages.Next(jetstream.NextMaxWait(RequestTimeout))
 		if err != nil {
 			return fmt.Errorf("read %s: %w", stream, err)
 		}

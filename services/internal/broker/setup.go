@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +19,8 @@ const (
 	// LeaseTTL is how long a dead holder keeps a lease.
 	LeaseTTL = 6 * time.Second
 
-	streamCatalog = "KV_" + BucketCatalog
+	// StreamCatalog is behind the catalog's bucket.
+	StreamCatalog = "KV_" + BucketCatalog
 )
 
 // BucketStream names the stream behind a bucket.
@@ -47,7 +47,7 @@ func layout() []jetstream.StreamConfig {
 	for _, bucket := range buckets() {
 		configs = append(configs, bucketStreamConfig(bucket))
 	}
-	i := indexOf(configs, streamCatalog)
+	i := indexOf(configs, StreamCatalog)
 	return slices.Concat(configs[:i], configs[i+1:], configs[i:i+1])
 }
 
@@ -70,11 +70,11 @@ func Lasting(format int) (names []string) {
 	return names
 }
 
-// listStreams returns Chainbell's streams by name, and a count of the others.
-func (b *Broker) listStreams(ctx context.Context) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
+// ListStreams returns Chainbell's streams by name, and the settings of the others.
+func (b *Broker) ListStreams(ctx context.Context) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
 	listed, err := b.list(ctx, "STREAM.LIST")
 	if err != nil {
-		return nil, nil, b.explain(fmt.Errorf("list the streams: %w", err))
+		return nil, nil, b.Explain(fmt.Errorf("list the streams: %w", err))
 	}
 	// Another program's stream may have had its only replica on a lost server, and must hold nothing up.
 	at := slices.IndexFunc(listed.Missing, isOwnStream)
@@ -100,25 +100,29 @@ func isOwnStream(name string) bool {
 // Plan is the streams that Chainbell should have on this broker.
 type Plan struct {
 	Account Account
-	format  int
-	wanted  []jetstream.StreamConfig
-	stored  map[string]*jetstream.StreamInfo
+	Format  int
+	// Wanted has their settings, with the catalog last.
+	Wanted []jetstream.StreamConfig
+	stored map[string]*jetstream.StreamInfo
 }
+
+// Stored names the streams of Chainbell that the broker has.
+func (p Plan) Stored() []string { return slices.Sorted(maps.Keys(p.stored)) }
 
 // Plan fits a format's streams to the account, or names the limits that are too low. It changes nothing.
 func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
-	stored, others, err := b.listStreams(ctx)
+	stored, others, err := b.ListStreams(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
 	// Replicas are never lowered, so a command run without --replicas can't weaken a cluster.
-	if catalog := stored[streamCatalog]; catalog != nil {
+	if catalog := stored[StreamCatalog]; catalog != nil {
 		b.replicas.Store(int64(max(b.cfg.Replicas, catalog.Config.Replicas)))
 	}
-	replicas := int(b.replicas.Load())
+	replicas := b.Replicas()
 	info, err := b.JS.AccountInfo(ctx)
 	if err != nil {
-		return Plan{}, b.explain(fmt.Errorf("read the account's limits: %w", err))
+		return Plan{}, b.Explain(fmt.Errorf("read the account's limits: %w", err))
 	}
 	account, err := accountOf(info, replicas)
 	if err != nil {
@@ -140,7 +144,7 @@ func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
 		budget = free
 	}
 	// An operator's command has no --max-storage, and leaves the sizes as they are.
-	if catalog := stored[streamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
+	if catalog := stored[StreamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
 		budget = leastDivided
 	}
 	return Plan{account, format, account.fitFormat(format, budget), stored}, account.check(beside, budget)
@@ -164,15 +168,15 @@ func (b *Broker) setUp(ctx context.Context) error {
 		return err
 	}
 	b.divided = plan.Account.MaxBytesRequired
-	b.maxAckPending.Store(int64(lower(wantedAckPending, plan.Account.MaxAckPending)))
+	b.maxAckPending.Store(int64(StricterLimit(wantedAckPending, plan.Account.MaxAckPending)))
 	// A new installation makes its catalog first, so that streams without one are never an ordinary sight.
-	order := plan.wanted
-	if plan.stored[streamCatalog] == nil {
+	order := plan.Wanted
+	if plan.stored[StreamCatalog] == nil {
 		slices.Reverse(order)
 	}
 	for _, cfg := range order {
 		if err := b.ensureStream(ctx, cfg); err != nil {
-			return fmt.Errorf("set up %s: %w", cfg.Name, b.explain(err))
+			return fmt.Errorf("set up %s: %w", cfg.Name, b.Explain(err))
 		}
 	}
 	for _, cfg := range buckets() {
@@ -186,16 +190,12 @@ func (b *Broker) setUp(ctx context.Context) error {
 			return fmt.Errorf("set up consumer %s of %s: %w", queue.Name, queue.Stream, err)
 		}
 	}
-	// Work flows without it, and services try again.
-	if err := b.MeasureLimit(ctx); err != nil {
-		b.log.Warn("the broker's storage limit is not known", "error", err)
-	}
 	return nil
 }
 
 // CheckComplete refuses an installation that has lost a stream. It changes nothing.
 func (b *Broker) CheckComplete(ctx context.Context) (err error) {
-	b.confirm(ctx, func() bool {
+	b.Confirm(ctx, func() bool {
 		err = b.checkComplete(ctx)
 		return IsPermanent(err)
 	})
@@ -209,11 +209,11 @@ func (b *Broker) checkComplete(ctx context.Context) error {
 		return err
 	}
 	var missing []string
-	catalog, err := b.JS.Stream(ctx, streamCatalog)
+	catalog, err := b.JS.Stream(ctx, StreamCatalog)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		if !before[streamCatalog] && slices.ContainsFunc(Lasting(b.format), func(name string) bool { return before[name] }) {
-			missing = []string{streamCatalog}
+		if !before[StreamCatalog] && slices.ContainsFunc(Lasting(b.format), func(name string) bool { return before[name] }) {
+			missing = []string{StreamCatalog}
 		}
 	case err != nil:
 		return err
@@ -238,7 +238,7 @@ func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
 	}
 	if err := list.Err(); err != nil {
 		// A server without JetStream says so only when asked about the account.
-		if _, cause := b.account(ctx); IsPermanent(cause) {
+		if _, cause := b.Account(ctx); IsPermanent(cause) {
 			return nil, cause
 		}
 		return nil, fmt.Errorf("list the streams: %w", err)
@@ -246,25 +246,25 @@ func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
 	return names, nil
 }
 
-// explain names the setting behind the errors that waiting won't cure.
-func (b *Broker) explain(err error) error {
+// Explain names the setting behind the errors that waiting won't cure.
+func (b *Broker) Explain(err error) error {
 	const replicasNeedCluster, invalidJSON = 10074, 10025
 	switch {
-	case hasCode(err, replicasNeedCluster):
+	case HasCode(err, replicasNeedCluster):
 		return Permanent(fmt.Errorf("--replicas %d needs a cluster: %w", b.cfg.Replicas, err))
-	case hasCode(err, invalidJSON):
+	case HasCode(err, invalidJSON):
 		return Permanent(
 			fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", leastMajor, leastMinor, err),
 		)
-	case hasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
+	case HasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
 		return Permanent(fmt.Errorf("the broker at --nats-url must run with JetStream: %w", err))
 	}
 	return err
 }
 
 func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) error {
-	cfg.Replicas = int(b.replicas.Load())
-	cfg.Metadata = map[string]string{formatKey: strconv.Itoa(Format)}
+	cfg.Replicas = b.Replicas()
+	cfg.Metadata = FormatStamp(Format)
 	stream, err := b.JS.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = b.JS.CreateStream(ctx, cfg)
@@ -343,7 +343,8 @@ func (b *Broker) Reclaim(ctx context.Context) error {
 	return b.Stream(BucketStream(BucketLeases)).Purge(ctx)
 }
 
-func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+// HasCode reports whether JetStream refused with one of the codes.
+func HasCode(err error, codes ...jetstream.ErrorCode) bool {
 	var api *jetstream.APIError
 	if !errors.As(err, &api) {
 		return false

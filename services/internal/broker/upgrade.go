@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // An upgrade stamps the ingest stream first, which is the first that every release looks at, and the catalog last.
 // Package migrate converts the messages between the two.
-
-const upgradeKey = "upgrade"
 
 // Found is the state of an installation's format.
 type Found struct {
@@ -28,7 +25,7 @@ func (b *Broker) Attach(ctx context.Context) (found Found, err error) {
 	if err != nil || found.Format == 0 {
 		return found, err
 	}
-	stored, _, err := b.listStreams(ctx)
+	stored, _, err := b.ListStreams(ctx)
 	if err != nil {
 		return found, err
 	}
@@ -69,7 +66,7 @@ func (b *Broker) BeginUpgrade(ctx context.Context) error {
 	if err := b.DeleteStreams(ctx, streamReserve); err != nil {
 		return err
 	}
-	for _, cfg := range plan.wanted[:len(plan.wanted)-1] {
+	for _, cfg := range plan.Wanted[:len(plan.Wanted)-1] {
 		// SetUp makes it, once the retired streams have given their places up.
 		if cfg.Name == StreamAudit {
 			continue
@@ -79,7 +76,7 @@ func (b *Broker) BeginUpgrade(ctx context.Context) error {
 			cfg.MaxBytes = stored.Config.MaxBytes
 		}
 		if err := b.ensureStream(ctx, cfg); err != nil {
-			return fmt.Errorf("upgrade %s: %w", cfg.Name, b.explain(err))
+			return fmt.Errorf("upgrade %s: %w", cfg.Name, b.Explain(err))
 		}
 	}
 	_, err = b.Attach(ctx)
@@ -94,49 +91,6 @@ func (b *Broker) DeleteStreams(ctx context.Context, names ...string) error {
 		}
 	}
 	return nil
-}
-
-// ErrNotMyTurn means that another process is upgrading.
-var ErrNotMyTurn = errors.New("another process is upgrading the broker")
-
-// TakeUpgradeTurn keeps other processes from upgrading until release is called. That only saves work, so where the
-// broker is full, or has lost its leases, the caller goes on without.
-func (b *Broker) TakeUpgradeTurn(ctx context.Context) (release func(), err error) {
-	if b.buckets[BucketLeases] == nil {
-		return func() {}, nil
-	}
-	end, err := b.hold(ctx, upgradeKey)
-	switch {
-	case IsConflict(err):
-		return nil, ErrNotMyTurn
-	case hasCode(err, codeAccountFull, codeServerFull, codeStorageFull):
-		return func() {}, nil
-	}
-	return func() { _ = end() }, err
-}
-
-// CheckWhole is the check of a start, for an installation that Attach found and whose upgrade has not begun. The
-// upgrade's own messages would hide a loss.
-func (b *Broker) CheckWhole(ctx context.Context) error {
-	if err := b.CheckComplete(ctx); IsPermanent(err) && b.cfg.AcceptLoss {
-		b.log.Error("going on without what is lost", "loss", err)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	extent, err := b.CheckExtent(ctx)
-	if err != nil {
-		return err
-	}
-	var unreadable []string
-	// An embedded broker's files have been read already.
-	if b.cfg.URL != "" && !b.cfg.AcceptLoss {
-		unreadable, err = b.ReadSmallStreams(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return b.Accept(slices.Concat(extent.Losses, unreadable)...)
 }
 
 // AsideSubject is the subject that a message had before it was set aside.

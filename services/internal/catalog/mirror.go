@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/process"
 )
 
 const (
@@ -81,7 +82,7 @@ func (c *Catalog) Close() {
 // restart; here Sync notices that, and a new subscription resumes from the last sequence applied.
 func (c *Catalog) follow(ctx context.Context) error {
 	applied, _ := c.position()
-	consumer, err := c.broker.FollowCatalog(ctx, applied+1)
+	consumer, err := process.FollowCatalog(ctx, c.broker, applied+1)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/process"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -114,7 +115,7 @@ func (c *Catalog) Reseal(ctx context.Context) (int64, error) {
 
 // checkSealers refuses while a service would go on sealing with another key, or couldn't open what is moved.
 func (c *Catalog) checkSealers(ctx context.Context) error {
-	processes, err := c.broker.Processes(ctx)
+	processes, err := process.List(ctx, c.broker)
 	var behind []string
 	for _, p := range processes {
 		if p.Role != "" && (len(p.Keys) == 0 || p.Keys[0] != c.Box.Fingerprints()[0]) {

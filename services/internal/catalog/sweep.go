@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 const (
@@ -42,7 +43,7 @@ func (c *Catalog) Sweep(ctx context.Context, before time.Time) error {
 	if err != nil || len(old) == 0 {
 		return err
 	}
-	return c.broker.ShrinkCatalog(ctx, func() error {
+	return integrity.ShrinkCatalog(ctx, c.broker, func() error {
 		// A new mirror waits for the last change, so that must not be among those removed.
 		if _, err := c.broker.Append(
 			ctx,

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 func TestASweepRemovesOnlyOldMarkersAndIsNoLoss(t *testing.T) {
@@ -21,8 +23,8 @@ func TestASweepRemovesOnlyOldMarkersAndIsNoLoss(t *testing.T) {
 	must(c.Channels.Delete(ctx, "old"))
 	between := time.Now()
 	must(c.Channels.Delete(ctx, "recent"))
-	before, err := c.broker.CheckExtent(ctx)
-	must(errors.Join(err, c.broker.NoteExtent(ctx, before, before)))
+	before, err := integrity.CheckExtent(ctx, c.broker)
+	must(errors.Join(err, integrity.NoteExtent(ctx, c.broker, before, before)))
 
 	must(c.Sweep(ctx, between))
 	must(c.Channels.Create(ctx, &Channel{ID: "old"}))
@@ -31,7 +33,7 @@ func TestASweepRemovesOnlyOldMarkersAndIsNoLoss(t *testing.T) {
 	}
 	must(c.Channels.Delete(ctx, "old"))
 	must(c.Sweep(ctx, time.Now()))
-	after, err := c.broker.CheckExtent(ctx)
+	after, err := integrity.CheckExtent(ctx, c.broker)
 	if err != nil || after.Entries >= before.Entries || len(after.Losses) > 0 {
 		t.Errorf("%d entries have become %d, with losses %v: %v", before.Entries, after.Entries, after.Losses, err)
 	}

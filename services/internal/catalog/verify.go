@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 // revocable are the kinds whose deletion ends somebody's access. Their ids are used once.
@@ -48,14 +49,14 @@ func (c *Catalog) load(ctx context.Context) error {
 	}
 	// A server may go on counting an entry that it can neither read nor remove.
 	var accepted uint64
-	revision, err := c.broker.ReadNote(ctx, unreadableKey, &accepted)
+	revision, err := integrity.ReadNote(ctx, c.broker, unreadableKey, &accepted)
 	if err != nil || counted-received <= accepted {
 		return err
 	}
 	if err := c.mend(ctx, fmt.Sprintf("%d of its %d entries can't be read", counted-received, counted)); err != nil {
 		return err
 	}
-	if err := c.broker.WriteNote(ctx, unreadableKey, counted-received, revision); !broker.IsConflict(err) {
+	if err := integrity.WriteNote(ctx, c.broker, unreadableKey, counted-received, revision); !broker.IsConflict(err) {
 		return err
 	}
 	return nil
@@ -70,7 +71,7 @@ func isUnreadable(err error) bool {
 // mend refuses a damaged catalog or, if the loss is accepted, steers writes away from the entries that can't be read:
 // the broker can neither replace nor remove one.
 func (c *Catalog) mend(ctx context.Context, finding string) error {
-	if err := c.broker.Accept(stream + ": " + finding); err != nil {
+	if err := integrity.Accept(c.broker, stream+": "+finding); err != nil {
 		return err
 	}
 	subjects, err := c.broker.Subjects(ctx, stream, subject(">"))

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/family"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 const (
@@ -35,7 +36,7 @@ type change struct {
 func (w *Watcher) followStall(ctx context.Context, gid string, status *pb.ChainStatus, now time.Time) (bool, error) {
 	key := "stall." + broker.Token(gid)
 	var last change
-	revision, err := w.Broker.ReadNote(ctx, key, &last)
+	revision, err := integrity.ReadNote(ctx, w.Broker, key, &last)
 	if err != nil {
 		return false, err
 	}
@@ -52,9 +53,9 @@ func (w *Watcher) followStall(ctx context.Context, gid string, status *pb.ChainS
 			return false, err
 		}
 		last.IsAnnounced = true
-		err = w.Broker.WriteNote(ctx, key, last, revision)
+		err = integrity.WriteNote(ctx, w.Broker, key, last, revision)
 	case next.IsStalled && !last.IsStalled || !next.IsStalled && last.IsStalled && isAfter(status, last):
-		err = w.Broker.WriteNote(ctx, key, next, revision)
+		err = integrity.WriteNote(ctx, w.Broker, key, next, revision)
 	}
 	if broker.IsConflict(err) {
 		// Another replica took the step.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 )
 
 const (
@@ -40,7 +41,7 @@ func (c *converter) drain(ctx context.Context, s span, convert conversion) error
 	if err != nil {
 		return err
 	}
-	storage, err := c.broker.Storage(ctx)
+	storage, err := capacity.Read(ctx, c.broker)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (c *converter) drain(ctx context.Context, s span, convert conversion) error
 
 // runBytes is how much is stored between two purges: a small part of the room, but as much as may be, since after each
 // purge the broker writes out every subject that is left.
-func runBytes(storage broker.Storage) int {
+func runBytes(storage capacity.Storage) int {
 	if storage.Limit == 0 {
 		return 16 * stepBytes
 	}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -40,7 +41,7 @@ func Open(ctx context.Context, cfg Config) (*broker.Broker, error) {
 		if err := awaitOlder(ctx, cfg, b, found.Format < broker.Format); err != nil || found.Format == broker.Format {
 			return err
 		}
-		return upgradeInTurn(ctx, cfg, b)
+		return upgradeOrWait(ctx, cfg, b)
 	})
 }
 
@@ -94,17 +95,21 @@ func open(
 		b.Close()
 		return nil, err
 	}
+	// Work flows without it, and services try again.
+	if err := capacity.MeasureLimit(ctx, b); err != nil {
+		b.Logger().Warn("the broker's storage limit is not known", "error", err)
+	}
 	return b, nil
 }
 
-// upgradeInTurn returns once this process or another has upgraded the broker.
-func upgradeInTurn(ctx context.Context, cfg Config, b *broker.Broker) error {
+// upgradeOrWait returns once this process or another has upgraded the broker.
+func upgradeOrWait(ctx context.Context, cfg Config, b *broker.Broker) error {
 	for hasSaid := false; ; hasSaid = true {
-		var isOthersTurn bool
+		var isLocked bool
 		err := b.Retry(ctx, "upgrade the broker", func() error {
 			err := tryUpgrade(ctx, cfg, b)
-			isOthersTurn = errors.Is(err, broker.ErrNotMyTurn)
-			if isOthersTurn {
+			isLocked = errors.Is(err, errLocked)
+			if isLocked {
 				return nil
 			}
 			if err != nil && cfg.Waiting != nil {
@@ -112,11 +117,11 @@ func upgradeInTurn(ctx context.Context, cfg Config, b *broker.Broker) error {
 			}
 			return err
 		})
-		if err != nil || !isOthersTurn {
+		if err != nil || !isLocked {
 			return err
 		}
 		if !hasSaid {
-			cfg.say(broker.ErrNotMyTurn)
+			cfg.say(errLocked)
 		}
 		if !broker.Sleep(ctx, lookEvery) {
 			return ctx.Err()
@@ -130,7 +135,7 @@ func tryUpgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 		return err
 	}
 	if !cfg.IsAlone {
-		release, err := b.TakeUpgradeTurn(ctx)
+		release, err := lockUpgrade(ctx, b)
 		if err != nil {
 			return err
 		}

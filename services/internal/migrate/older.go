@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/cluster"
+	"github.com/chainbell/chainbell/services/internal/process"
 )
 
 const (
@@ -55,7 +57,7 @@ func findOlder(ctx context.Context, b *broker.Broker, isUpgrade bool) ([]string,
 			return connections, err
 		}
 	}
-	processes, err := b.Processes(ctx)
+	processes, err := process.List(ctx, b)
 	return olderAmong(processes), err
 }
 
@@ -79,7 +81,7 @@ func olderConnections(ctx context.Context, b *broker.Broker) ([]string, error) {
 			Port     int
 		}
 	}
-	answers, err := broker.AskServers[connections](ctx, b, connectionsSubject)
+	answers, err := cluster.AskServers[connections](ctx, b, connectionsSubject)
 	var older []string
 	for _, answer := range answers {
 		for _, c := range answer.Data.Connections {

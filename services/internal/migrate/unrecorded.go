@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 // The old recorder worked a transaction's state out from the chains' reports and verdicts. Those that it had not read
@@ -22,15 +23,15 @@ const factsNoteKey = "upgrade-3-facts"
 
 func (c *converter) convertUnrecorded(ctx context.Context) error {
 	var note factsNote
-	noted, err := c.broker.ReadNote(ctx, factsNoteKey, &note)
+	noted, err := integrity.ReadNote(ctx, c.broker, factsNoteKey, &note)
 	if err != nil || note.IsDone {
 		return err
 	}
 	save := func() error {
-		if err := c.broker.WriteNote(ctx, factsNoteKey, note, noted); err != nil {
+		if err := integrity.WriteNote(ctx, c.broker, factsNoteKey, note, noted); err != nil {
 			return err
 		}
-		noted, err = c.broker.ReadNote(ctx, factsNoteKey, new(factsNote))
+		noted, err = integrity.ReadNote(ctx, c.broker, factsNoteKey, new(factsNote))
 		return err
 	}
 	state, err1 := c.broker.Info(ctx, broker.StreamChains)

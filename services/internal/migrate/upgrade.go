@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 // The consumers of formats 1 and 2 that format 3 lacks.
@@ -48,7 +49,7 @@ func upgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 	}
 	defer mirror.Close()
 	if !found.IsUpgrading {
-		if err := b.CheckWhole(ctx); err != nil {
+		if err := integrity.CheckWhole(ctx, b); err != nil {
 			return err
 		}
 	}

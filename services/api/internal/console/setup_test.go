@@ -37,6 +37,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/embedded"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/ledger"
@@ -70,7 +71,7 @@ func equal[T any](t testing.TB, what string, got, want T) {
 // installation is what the replicas of a test share.
 type installation struct {
 	t       testing.TB
-	server  *broker.Embedded
+	server  *embedded.Server
 	box     *secret.Box
 	history *history.Store
 	// skew is added to the clock.

@@ -8,6 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -27,7 +28,7 @@ type API struct {
 
 	// pause is nil unless ingest is paused.
 	pause    atomic.Pointer[pause]
-	room     broker.Room
+	room     capacity.Room
 	combiner combiner
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 )
 
 const (
@@ -82,7 +83,7 @@ func (a *API) Watch(ctx context.Context, log *slog.Logger) {
 
 // pressure returns why ingest should pause, or "".
 func (a *API) pressure(ctx context.Context) (string, error) {
-	storage, err := a.Broker.Storage(ctx)
+	storage, err := capacity.Read(ctx, a.Broker)
 	if err != nil {
 		return "", err
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 const streamsPath = brokerName + "/jetstream/$G/streams"
@@ -30,7 +31,7 @@ type Audit struct {
 	// Harmless say what is wrong but costs nothing.
 	Harmless []string
 	// Expected is how far each stream is known to have been stored.
-	Expected broker.Sequences
+	Expected integrity.Sequences
 
 	dir  Dir
 	said testimony
@@ -38,13 +39,13 @@ type Audit struct {
 	unsynced bool
 	// stopped means that format 1, which kept no witness, ended cleanly.
 	stopped bool
-	found   broker.Sequences
+	found   integrity.Sequences
 	repairs []func() error
 }
 
 // Audit reads everything that the embedded broker has stored, and changes nothing. The broker must not be running.
 func (d Dir) Audit() (*Audit, error) {
-	a := &Audit{dir: d, Expected: broker.Sequences{}, found: broker.Sequences{}}
+	a := &Audit{dir: d, Expected: integrity.Sequences{}, found: integrity.Sequences{}}
 	err := d.readJSON(witnessName, &a.said)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		a.said = testimony{}

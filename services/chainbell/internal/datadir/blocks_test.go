@@ -10,18 +10,19 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/embedded"
 )
 
 // realBlock has the embedded server write three messages, of which the second has a header.
 func realBlock(t testing.TB) []byte {
 	t.Helper()
 	dir := Dir(t.TempDir())
-	server, err := broker.StartEmbedded(broker.EmbeddedConfig{Dir: dir.Broker(), Logger: slog.New(slog.DiscardHandler)})
+	server, err := embedded.Start(embedded.Config{Dir: dir.Broker(), Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Stop()
-	b, err := broker.Open(t.Context(), server.Config())
+	b, err := broker.Open(t.Context(), server.BrokerConfig())
 	if err != nil {
 		t.Fatal(err)
 	}

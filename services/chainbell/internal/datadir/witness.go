@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 // A file can't tell what was cut off it, so these three say what the broker should hold.
@@ -32,8 +33,8 @@ const (
 
 type testimony struct {
 	// Boot names the machine's run. While that lasts, nothing that was written is lost for want of a sync.
-	Boot      string           `json:"boot"`
-	Sequences broker.Sequences `json:"sequences"`
+	Boot      string              `json:"boot"`
+	Sequences integrity.Sequences `json:"sequences"`
 	// Starting is set while the streams' settings may be changing.
 	Starting bool `json:"starting,omitempty"`
 	// Files are set by a clean stop, by their paths in the directory.
@@ -70,8 +71,8 @@ func (d Dir) sum(name string, limit int64) (fileSum, error) {
 	return fileSum{info.Size(), crc.Sum32()}, err
 }
 
-func (d Dir) readAcks() broker.Sequences {
-	acks := broker.Sequences{}
+func (d Dir) readAcks() integrity.Sequences {
+	acks := integrity.Sequences{}
 	data, _ := os.ReadFile(d.path(acksName)) // Without it, the synced sequences still hold.
 	for entry := range slices.Chunk(data, ackSize) {
 		if len(entry) == ackSize && le.Uint64(entry[ackName:]) == ^le.Uint64(entry[ackName+8:]) {
@@ -93,8 +94,8 @@ type Witness struct {
 	mu            sync.Mutex
 	acks, revoked *os.File
 	noted         map[string]bool
-	acknowledged  broker.Sequences
-	synced        broker.Sequences
+	acknowledged  integrity.Sequences
+	synced        integrity.Sequences
 }
 
 // Witness starts the evidence of a new run, once the audit has passed or been repaired, and before the broker starts.
@@ -103,8 +104,8 @@ func (a *Audit) Witness() (w *Witness, err error) {
 		dir:          a.dir,
 		streams:      broker.Lasting(broker.Format),
 		noted:        map[string]bool{},
-		acknowledged: broker.Sequences{},
-		synced:       broker.Sequences{},
+		acknowledged: integrity.Sequences{},
+		synced:       integrity.Sequences{},
 	}
 	for stream, sequence := range a.said.Sequences {
 		w.synced[stream] = min(sequence, a.found[stream])
@@ -161,7 +162,7 @@ func (w *Witness) Revoke(key string) {
 }
 
 // Synced notes sequences that the broker has had the time to sync.
-func (w *Witness) Synced(sequences broker.Sequences) error {
+func (w *Witness) Synced(sequences integrity.Sequences) error {
 	if maps.Equal(sequences, w.synced) {
 		return nil
 	}

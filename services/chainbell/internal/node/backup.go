@@ -13,6 +13,9 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/pause"
+	"github.com/chainbell/chainbell/services/internal/snapshot"
 )
 
 // A backup is a zip archive with these files, and one for each stream.
@@ -28,7 +31,7 @@ type manifest struct {
 }
 
 type copiedStream struct {
-	broker.Snapshot
+	snapshot.Snapshot
 	File string `json:"file"`
 }
 
@@ -61,7 +64,7 @@ func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error
 	}
 	defer past.Close()
 	var noted history.Stamp
-	if _, err := s.Broker.ReadNote(ctx, stampKey, &noted); err != nil {
+	if _, err := integrity.ReadNote(ctx, s.Broker, stampKey, &noted); err != nil {
 		return err
 	}
 	if found, err := past.Stamp(ctx); err != nil {
@@ -71,7 +74,7 @@ func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error
 	}
 
 	began := time.Now()
-	resume, err := s.Broker.Pause(ctx)
+	resume, err := pause.Request(ctx, s.Broker)
 	if err != nil {
 		return err
 	}
@@ -79,7 +82,7 @@ func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error
 	defer func() { _ = resume() }()
 	archive := zip.NewWriter(w)
 	contents := manifest{Format: s.format, Version: Version(), CreatedAt: time.Now().UTC(), Key: s.key}
-	for _, stream := range broker.BackupOrder(s.format) {
+	for _, stream := range snapshot.BackupOrder(s.format) {
 		copied, err := copyStream(ctx, s.Broker, stream, archive)
 		if err != nil {
 			return fmt.Errorf("copy %s: %w", stream, err)
@@ -122,7 +125,7 @@ func copyStream(ctx context.Context, b *broker.Broker, stream string, archive *z
 		if err != nil {
 			return copied, err
 		}
-		copied.Snapshot, err = b.Snapshot(ctx, stream, file)
+		copied.Snapshot, err = snapshot.Take(ctx, b, stream, file)
 		if err == nil || try == 3 || !broker.Sleep(ctx, time.Second) {
 			return copied, err
 		}

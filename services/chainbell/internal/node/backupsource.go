@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
@@ -74,7 +75,7 @@ func (s *source) attach(ctx context.Context, log *slog.Logger) error {
 	if _, err := catalog.CheckKeys(ctx, s.Broker.Bucket(broker.BucketCatalog), box); err != nil {
 		return err
 	}
-	return s.Broker.CheckWhole(ctx)
+	return integrity.CheckWhole(ctx, s.Broker)
 }
 
 // reach finds the external broker, or that of a running serve. A stopped one is started on a copy of its directory,

@@ -16,8 +16,11 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/process"
 )
 
 // Verdict grades a Finding.
@@ -78,7 +81,7 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 			d.checkStreams(ctx)
 			d.checkServices(ctx)
 			d.checkChains(ctx)
-			_, err := d.broker.ReadNote(ctx, stampKey, &noted)
+			_, err := integrity.ReadNote(ctx, d.broker, stampKey, &noted)
 			d.failed("data", err)
 		}
 	}
@@ -187,7 +190,7 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 			)
 		}
 	}
-	if storage, err := d.broker.Storage(ctx); !d.failed("storage", err) {
+	if storage, err := capacity.Read(ctx, d.broker); !d.failed("storage", err) {
 		verdict, advice := OK, ""
 		if storage.Above(0.6) {
 			verdict, advice = Warning, "; ingest is refused from 80%: raise the limit, or look for a service or an endpoint that is behind"
@@ -238,8 +241,8 @@ func (d *doctor) checkKey(ctx context.Context) {
 }
 
 func (d *doctor) checkStreams(ctx context.Context) {
-	extent, err := d.broker.CheckExtent(ctx)
-	unreadable, readErr := d.broker.ReadBack(ctx, 1_000_000, 4<<30)
+	extent, err := integrity.CheckExtent(ctx, d.broker)
+	unreadable, readErr := integrity.ReadBack(ctx, d.broker, 1_000_000, 4<<30)
 	losses := slices.Concat(extent.Losses, unreadable)
 	if len(losses) > 0 {
 		err = broker.Loss(losses...)
@@ -254,7 +257,7 @@ func (d *doctor) checkStreams(ctx context.Context) {
 }
 
 func (d *doctor) checkServices(ctx context.Context) {
-	processes, err := d.broker.Processes(ctx)
+	processes, err := process.List(ctx, d.broker)
 	if d.failed("services", err) {
 		return
 	}

@@ -5,17 +5,17 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/cluster"
 )
 
 // checkReplicas warns of each server whose copies of the streams are missing, and reports whether all are there.
 func (d *doctor) checkReplicas(ctx context.Context) (isWhole bool) {
-	missing, err := d.broker.MissingReplicas(ctx)
+	missing, err := cluster.MissingReplicas(ctx, d.broker)
 	if d.failed("broker", err) {
 		return false
 	}
 	for _, server := range slices.Sorted(maps.Keys(missing)) {
-		if server == broker.NoServer {
+		if server == cluster.NoServer {
 			d.say("broker", Warning, "redundancy is gone: %d streams have a replica on no server: add one", missing[server])
 			continue
 		}

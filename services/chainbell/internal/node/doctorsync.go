@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/cluster"
 )
 
 // checkSync says whether a power loss can take what the broker has acknowledged.
@@ -17,7 +17,7 @@ func (d *doctor) checkSync(ctx context.Context) {
 		}
 		return
 	}
-	found, err := d.broker.Syncing(ctx)
+	found, err := cluster.ReadSyncing(ctx, d.broker)
 	if d.failed("sync", err) {
 		return
 	}
@@ -35,6 +35,6 @@ func (d *doctor) checkSync(ctx context.Context) {
 		d.say("sync", OK, "these sync before each acknowledgement: %s", strings.Join(found.Always, ", "))
 	default:
 		d.say("sync", Warning, "not checked, since the account doesn't import %s: see that each server has `sync_interval: always`",
-			broker.SubjectServerSettings)
+			cluster.SubjectServerSettings)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/process"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -20,7 +21,7 @@ type census struct {
 
 // take lists the processes, this one included. It returns none if the broker doesn't answer.
 func (c *census) take(ctx context.Context, b *broker.Broker) []broker.Process {
-	others, err := b.Processes(ctx)
+	others, err := process.List(ctx, b)
 	if err != nil {
 		c.processes.Store(nil)
 		return nil

@@ -17,6 +17,8 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/process"
+	"github.com/chainbell/chainbell/services/internal/snapshot"
 )
 
 // readBackup checks every file's checksum, so that a damaged backup is refused before anything is replaced.
@@ -102,19 +104,19 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	stored := plan.Stored()
 	if len(stored) > 0 && !overwrite {
 		return time.Time{}, fmt.Errorf("the broker already has %s: %s", stored[0], overwriteHint)
-	} else if running, _ := b.Processes(ctx); len(running) > 0 {
+	} else if running, _ := process.List(ctx, b); len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
 	}
 	if err := s.restoreHistory(ctx, archive, overwrite, func() error { return b.DeleteStreams(ctx, plan.Stored()...) }); err != nil {
 		return time.Time{}, err
 	}
-	if err := b.RestoreFleeting(ctx, plan); err != nil {
+	if err := snapshot.RestoreFleeting(ctx, b, plan); err != nil {
 		return time.Time{}, err
 	}
 	for _, copied := range contents.Streams {
 		file, err := archive.Open(copied.File)
 		if err == nil {
-			err = b.Restore(ctx, plan, copied.Snapshot, file)
+			err = snapshot.Restore(ctx, b, plan, copied.Snapshot, file)
 		}
 		if err != nil {
 			return time.Time{}, fmt.Errorf("restore %s: %w; when that is mended, run this again with --overwrite", copied.Stream, err)

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/api"
+	"github.com/chainbell/chainbell/services/internal/pause"
 )
 
 // services returns the Run function of each service of the role. They share only the connection and its mirror.
@@ -40,7 +41,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 	add(Recorder, n.recordAudit)
 	add(Recorder, n.sweepCatalog)
 	return append(services, func(ctx context.Context) error {
-		return broker.Pausable(ctx, func(ctx context.Context) error {
+		return pause.Obey(ctx, broker, func(ctx context.Context) error {
 			group, ctx := errgroup.WithContext(ctx)
 			for _, run := range stages {
 				group.Go(func() error { return run(ctx) })

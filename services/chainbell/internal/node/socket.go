@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/embedded"
 )
 
 // shareBroker lets the operator's commands reach the embedded broker through a Unix socket that only this user can open.
 // The socket is outside the data directory, whose path may be too long for one, and which backups copy whole.
-func shareBroker(server *broker.Embedded) (path string, stop func(), err error) {
+func shareBroker(server *embedded.Server) (path string, stop func(), err error) {
 	sweepSockets()
 	private, err := os.MkdirTemp("", "chainbell-")
 	if err != nil {
@@ -59,7 +59,7 @@ func removeSocket(path string) {
 }
 
 // relay ends when either side does; which one, and why, is the client's to report.
-func relay(client net.Conn, server *broker.Embedded) {
+func relay(client net.Conn, server *embedded.Server) {
 	defer client.Close()
 	inner, err := server.Dial()
 	if err != nil {

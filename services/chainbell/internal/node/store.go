@@ -15,6 +15,8 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/embedded"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
@@ -28,14 +30,14 @@ type Store struct {
 	Catalog *catalog.Catalog
 
 	// embedded is set when the broker runs in this process.
-	embedded *broker.Embedded
+	embedded *embedded.Server
 	// stamp, which is set with it, gives its directory this release's format.
 	stamp func() error
 	// isAlone is set when no other service can reach it.
 	isAlone bool
 	// witness is set with it, and reached is how far the last run's witness saw the streams get.
 	witness *datadir.Witness
-	reached broker.Sequences
+	reached integrity.Sequences
 	closers []func()
 	// role is empty for an operator's command.
 	role Role
@@ -155,7 +157,7 @@ func (s *Store) startBroker(settings *Settings, log *slog.Logger) (_ broker.Conf
 	if settings.NATSURL != "" {
 		return settings.brokerConfig(log)
 	}
-	s.embedded, err = broker.StartEmbedded(broker.EmbeddedConfig{
+	s.embedded, err = embedded.Start(embedded.Config{
 		Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
 		Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
 	})
@@ -163,7 +165,7 @@ func (s *Store) startBroker(settings *Settings, log *slog.Logger) (_ broker.Conf
 		return broker.Config{}, err
 	}
 	s.onClose(s.embedded.Stop)
-	return s.embedded.Config(), nil
+	return s.embedded.BrokerConfig(), nil
 }
 
 func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/migrate"
+	"github.com/chainbell/chainbell/services/internal/process"
 )
 
 const watchEvery = time.Second
@@ -30,7 +32,7 @@ func (n *Node) watchStore(ctx context.Context) error {
 		}
 		if time.Since(measured) > 15*time.Second && n.store.Broker.Conn.IsConnected() {
 			measured = time.Now()
-			if err := n.store.Broker.MeasureLimit(ctx); err != nil && ctx.Err() == nil {
+			if err := capacity.MeasureLimit(ctx, n.store.Broker); err != nil && ctx.Err() == nil {
 				n.Logger.Warn("the broker's storage limit is not known", "error", err)
 			}
 		}
@@ -41,7 +43,7 @@ func (n *Node) watchStore(ctx context.Context) error {
 // warnOfOtherKeys is for the API, the one service that seals. It runs after the start, since listing the processes takes
 // seconds beside a lost server.
 func (n *Node) warnOfOtherKeys(ctx context.Context) error {
-	others, _ := n.store.Broker.Processes(ctx) // They only serve a warning.
+	others, _ := process.List(ctx, n.store.Broker) // They only serve a warning.
 	for _, other := range others {
 		if other.Role != "" && !slices.Contains(other.Keys, n.store.Catalog.Box.Fingerprints()[0]) {
 			n.Logger.Warn(

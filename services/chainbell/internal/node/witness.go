@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 const (
@@ -71,13 +72,13 @@ func (s *Store) auditDirectory(settings *Settings, log *slog.Logger) error {
 func (s *Store) verifyStreams(ctx context.Context) error {
 	// The embedded broker's files have been read already.
 	if s.embedded == nil && s.role != "" {
-		findings, err := s.Broker.ReadSmallStreams(ctx)
-		err = cmp.Or(err, s.Broker.Accept(findings...))
+		findings, err := integrity.ReadSmallStreams(ctx, s.Broker)
+		err = cmp.Or(err, integrity.Accept(s.Broker, findings...))
 		if err != nil {
 			return err
 		}
 	}
-	return s.Broker.VerifyExtent(ctx, s.reached)
+	return integrity.VerifyExtent(ctx, s.Broker, s.reached)
 }
 
 // openHistory opens the history, and makes sure that it is the one that this broker has worked with.
@@ -122,13 +123,14 @@ func historyLoss(noted, found history.Stamp, allowed time.Duration) string {
 
 func (n *Node) witnessHistory(ctx context.Context) error {
 	var noted history.Stamp
-	revision, err := n.store.Broker.ReadNote(ctx, stampKey, &noted)
+	revision, err := integrity.ReadNote(ctx, n.store.Broker, stampKey, &noted)
 	if err != nil {
 		return err
 	}
 	if revision == 0 {
 		// The broker has the id first, so that no crash leaves a history with an id that its broker doesn't know.
-		if err := n.store.Broker.WriteNote(ctx, stampKey, history.Stamp{ID: rand.Text()}, 0); err != nil && !broker.IsConflict(err) {
+		err := integrity.WriteNote(ctx, n.store.Broker, stampKey, history.Stamp{ID: rand.Text()}, 0)
+		if err != nil && !broker.IsConflict(err) {
 			return err
 		}
 		return n.witnessHistory(ctx)
@@ -151,7 +153,7 @@ func (n *Node) witnessHistory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := n.store.Broker.WriteNote(ctx, stampKey, noted, revision); err != nil && !broker.IsConflict(err) {
+	if err := integrity.WriteNote(ctx, n.store.Broker, stampKey, noted, revision); err != nil && !broker.IsConflict(err) {
 		return err
 	}
 	n.acceptHistory = false
@@ -160,7 +162,7 @@ func (n *Node) witnessHistory(ctx context.Context) error {
 
 // keepWitness ends with an error when a store has lost what it held. Other failures only leave the notes older.
 func (n *Node) keepWitness(ctx context.Context) error {
-	var noted, earlier broker.Extent
+	var noted, earlier integrity.Extent
 	var earlierAt time.Time
 	for broker.Sleep(ctx, witnessEvery) {
 		if n.history != nil {
@@ -168,7 +170,7 @@ func (n *Node) keepWitness(ctx context.Context) error {
 				return err
 			}
 		}
-		now, err := n.store.Broker.CheckExtent(ctx)
+		now, err := integrity.CheckExtent(ctx, n.store.Broker)
 		if err != nil {
 			if err := n.store.Broker.CheckComplete(ctx); broker.IsPermanent(err) {
 				return err
@@ -176,7 +178,7 @@ func (n *Node) keepWitness(ctx context.Context) error {
 			continue
 		}
 		if len(now.Losses) > 0 {
-			return errors.Join(broker.Loss(now.Losses...), n.store.Broker.NoteExtent(ctx, now, now))
+			return errors.Join(broker.Loss(now.Losses...), integrity.NoteExtent(ctx, n.store.Broker, now, now))
 		}
 		next := now
 		witness := n.store.witness
@@ -195,15 +197,15 @@ func (n *Node) keepWitness(ctx context.Context) error {
 				continue
 			}
 		}
-		if !maps.Equal(next.Sequences, noted.Sequences) && n.store.Broker.NoteExtent(ctx, next, now) == nil {
+		if !maps.Equal(next.Sequences, noted.Sequences) && integrity.NoteExtent(ctx, n.store.Broker, next, now) == nil {
 			noted = next
 		}
 	}
 	if n.store.witness == nil {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		if now, err := n.store.Broker.CheckExtent(last); err == nil {
-			_ = n.store.Broker.NoteExtent(last, now, now)
+		if now, err := integrity.CheckExtent(last, n.store.Broker); err == nil {
+			_ = integrity.NoteExtent(last, n.store.Broker, now, now)
 		}
 	}
 	return nil

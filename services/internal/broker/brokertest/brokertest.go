@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/embedded"
 )
 
 // Logger writes warnings and errors to the test's output.
@@ -15,9 +16,9 @@ func Logger(t testing.TB) *slog.Logger {
 }
 
 // Server starts an embedded server that stops with the test.
-func Server(t testing.TB) *broker.Embedded {
+func Server(t testing.TB) *embedded.Server {
 	t.Helper()
-	server, err := broker.StartEmbedded(broker.EmbeddedConfig{Dir: t.TempDir(), SyncInterval: time.Minute, Logger: Logger(t)})
+	server, err := embedded.Start(embedded.Config{Dir: t.TempDir(), SyncInterval: time.Minute, Logger: Logger(t)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,9 +27,9 @@ func Server(t testing.TB) *broker.Embedded {
 }
 
 // Connect opens a connection that closes with the test. Call it again for a second replica.
-func Connect(t testing.TB, server *broker.Embedded) *broker.Broker {
+func Connect(t testing.TB, server *embedded.Server) *broker.Broker {
 	t.Helper()
-	b, err := broker.Open(t.Context(), server.Config())
+	b, err := broker.Open(t.Context(), server.BrokerConfig())
 	if err != nil {
 		t.Fatal(err)
 	}

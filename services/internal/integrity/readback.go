@@ -1,4 +1,4 @@
-package broker
+package integrity
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 const (
@@ -27,22 +29,23 @@ var errChanged = errors.New("the stream has changed")
 // ReadBack reads the streams that have up to so many messages and bytes, and returns a finding for each that gives
 // fewer than it counts: a server skips a message that fails its checksum, and says nothing. A stream that changes
 // meanwhile proves nothing. If a loss is accepted, those messages are not reported again.
-func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings []string, err error) {
+func ReadBack(ctx context.Context, b *broker.Broker, messages, bytes uint64) (findings []string, err error) {
 	accepted, found := map[string]uint64{}, map[string]uint64{}
-	revision, err := b.ReadNote(ctx, unreadableKey, &accepted)
+	revision, err := ReadNote(ctx, b, unreadableKey, &accepted)
 	if err != nil {
 		return nil, err
 	}
 	// The catalog's mirror has read that one.
-	for _, name := range slices.DeleteFunc(Lasting(b.format), func(name string) bool { return name == streamCatalog }) {
-		stream, err := b.ledStream(ctx, name)
+	isCatalog := func(name string) bool { return name == broker.StreamCatalog }
+	for _, name := range slices.DeleteFunc(broker.Lasting(b.Format()), isCatalog) {
+		stream, err := b.LeaderStream(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 		before := stream.CachedInfo().State
 		read := before.Msgs
 		if before.Msgs > 0 && before.Msgs <= messages && before.Bytes <= bytes {
-			read, err = b.countReadable(ctx, stream, before)
+			read, err = countReadable(ctx, b, stream, before)
 			if errors.Is(err, errChanged) {
 				read = before.Msgs
 			} else if err != nil {
@@ -58,36 +61,36 @@ func (b *Broker) ReadBack(ctx context.Context, messages, bytes uint64) (findings
 			found[name] = before.Msgs - read
 			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
 		}
-		if cut, err := b.cutOff(ctx, stream); err != nil {
+		if cut, err := cutOff(ctx, b, stream); err != nil {
 			return nil, err
 		} else if key := name + " cut"; cut > 0 && cut != accepted[key] {
 			found[key] = cut
 			findings = append(findings, name+": the server found its files damaged, and has dropped messages")
 		}
 	}
-	if len(found) > 0 && b.cfg.AcceptLoss {
+	if len(found) > 0 && b.Config().AcceptLoss {
 		maps.Copy(accepted, found)
-		err = b.WriteNote(ctx, unreadableKey, accepted, revision)
+		err = WriteNote(ctx, b, unreadableKey, accepted, revision)
 	}
 	return findings, err
 }
 
 // ReadSmallStreams is the ReadBack of a start. Asking for messages is slow, so it leaves the rest to the doctor.
-func (b *Broker) ReadSmallStreams(ctx context.Context) ([]string, error) {
-	return b.ReadBack(ctx, 10_000, 32<<20)
+func ReadSmallStreams(ctx context.Context, b *broker.Broker) ([]string, error) {
+	return ReadBack(ctx, b, 10_000, 32<<20)
 }
 
 // cutOff is how many bytes a single server has dropped from a stream since it started, unless those were only a write that
 // it had not finished. It keeps the last sequence, so the stream's extent doesn't show this. In a cluster, peers mend it.
-func (b *Broker) cutOff(ctx context.Context, stream jetstream.Stream) (uint64, error) {
+func cutOff(ctx context.Context, b *broker.Broker, stream jetstream.Stream) (uint64, error) {
 	info := stream.CachedInfo()
 	// The server tells this only with the list of every deleted sequence, which must fit one message.
 	if info.Config.Replicas > 1 || info.State.NumDeleted > 50_000 {
 		return 0, nil
 	}
-	answer, err := b.ask(
+	answer, err := b.AskAPI(
 		ctx,
-		requestTimeout,
+		broker.RequestTimeout,
 		jetstream.DefaultAPIPrefix+"STREAM.INFO."+info.Config.Name,
 		[]byte(`{"deleted_details":true}`),
 	)
@@ -115,7 +118,7 @@ func isSame(a, b jetstream.StreamState) bool { return a.LastSeq == b.LastSeq && 
 
 // countReadable asks for each message, since a queue allows no second consumer. That is hard on a busy broker, so it
 // gives up with errChanged as soon as the count can prove nothing.
-func (b *Broker) countReadable(ctx context.Context, stream jetstream.Stream, state jetstream.StreamState) (uint64, error) {
+func countReadable(ctx context.Context, b *broker.Broker, stream jetstream.Stream, state jetstream.StreamState) (uint64, error) {
 	var count atomic.Uint64
 	group, ctx := errgroup.WithContext(ctx)
 	share := (state.LastSeq-state.FirstSeq)/readers + 1

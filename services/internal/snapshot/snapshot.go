@@ -1,4 +1,5 @@
-package broker
+// Package snapshot copies streams out of the broker and restores them.
+package snapshot
 
 import (
 	"context"
@@ -8,12 +9,13 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 const (
@@ -36,45 +38,19 @@ type Due struct {
 	Data   []byte      `json:"data"`
 }
 
-type snapshotAnswer struct {
-	Error          *jetstream.APIError `json:"error"`
-	State          json.RawMessage     `json:"state"`
-	DeliverSubject string              `json:"deliver_subject"`
-}
-
-func (b *Broker) ask(ctx context.Context, wait time.Duration, subject string, request []byte) (answer snapshotAnswer, err error) {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	msg, err := b.Conn.RequestWithContext(ctx, subject, request)
-	// A cluster may name a subject before every server has heard of it.
-	for tries := 0; errors.Is(err, nats.ErrNoResponders) && tries < 50 && Sleep(ctx, 100*time.Millisecond); tries++ {
-		msg, err = b.Conn.RequestWithContext(ctx, subject, request)
-	}
-	if err != nil || len(msg.Data) == 0 {
-		return answer, err
-	}
-	if strings.HasPrefix(string(msg.Data), "-ERR") {
-		return answer, errors.New(string(msg.Data))
-	}
-	if err := json.Unmarshal(msg.Data, &answer); err != nil || answer.Error == nil {
-		return answer, err
-	}
-	return answer, answer.Error
-}
-
 // BackupOrder has the witness first, so that it claims nothing that the others lack, and the catalog last, so that it
 // knows of all that they hold.
 func BackupOrder(format int) []string {
-	names := Lasting(format)
-	at := slices.Index(names, BucketStream(BucketWitness))
+	names := broker.Lasting(format)
+	at := slices.Index(names, broker.BucketStream(broker.BucketWitness))
 	if at < 0 {
 		return names
 	}
 	return slices.Concat(names[at:at+1], names[:at], names[at+1:])
 }
 
-// Snapshot copies a stream.
-func (b *Broker) Snapshot(ctx context.Context, stream string, w io.Writer) (Snapshot, error) {
+// Take copies a stream.
+func Take(ctx context.Context, b *broker.Broker, stream string, w io.Writer) (Snapshot, error) {
 	chunks, err := b.Conn.SubscribeSync(b.Conn.NewInbox())
 	if err != nil {
 		return Snapshot{}, err
@@ -86,9 +62,9 @@ func (b *Broker) Snapshot(ctx context.Context, stream string, w io.Writer) (Snap
 		`{"deliver_subject":%q,"chunk_size":%d,"no_consumers":%t}`,
 		chunks.Subject,
 		chunkBytes,
-		strings.HasPrefix(stream, BucketStream("")),
+		strings.HasPrefix(stream, broker.BucketStream("")),
 	)
-	answer, err := b.ask(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+stream, request)
+	answer, err := b.AskAPI(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+stream, request)
 	for err == nil {
 		var chunk *nats.Msg
 		waiting, cancel := context.WithTimeout(ctx, chunkWait)
@@ -110,21 +86,21 @@ func (b *Broker) Snapshot(ctx context.Context, stream string, w io.Writer) (Snap
 		}
 	}
 	snapshot := Snapshot{Stream: stream, State: answer.State}
-	if err == nil && stream == StreamRetries {
-		snapshot.Due, err = b.dueSince(ctx, answer.State)
+	if err == nil && stream == broker.StreamRetries {
+		snapshot.Due, err = dueSince(ctx, b, answer.State)
 	}
 	return snapshot, err
 }
 
-func (b *Broker) dueSince(ctx context.Context, copied json.RawMessage) (due []Due, err error) {
+func dueSince(ctx context.Context, b *broker.Broker, copied json.RawMessage) (due []Due, err error) {
 	var before jetstream.StreamState
 	if err := json.Unmarshal(copied, &before); err != nil {
 		return nil, err
 	}
-	now, err := b.Info(ctx, StreamRetries)
+	now, err := b.Info(ctx, broker.StreamRetries)
 	for next := before.LastSeq + 1; err == nil && next <= now.LastSeq; {
 		var m *jetstream.RawStreamMsg
-		m, err = b.Stream(StreamRetries).GetMsg(ctx, next, jetstream.WithGetMsgSubject(SubjectDue))
+		m, err = b.Stream(broker.StreamRetries).GetMsg(ctx, next, jetstream.WithGetMsgSubject(broker.SubjectDue))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return due, nil
 		} else if err == nil {
@@ -136,33 +112,30 @@ func (b *Broker) dueSince(ctx context.Context, copied json.RawMessage) (due []Du
 	return due, err
 }
 
-// Stored names the streams of Chainbell that the broker has.
-func (p Plan) Stored() []string { return slices.Sorted(maps.Keys(p.stored)) }
-
 // RestoreFleeting creates the streams that no backup has, since they forget within a minute.
-func (b *Broker) RestoreFleeting(ctx context.Context, plan Plan) error {
-	for _, cfg := range plan.wanted {
-		if slices.Contains(Lasting(plan.format), cfg.Name) {
+func RestoreFleeting(ctx context.Context, b *broker.Broker, plan broker.Plan) error {
+	for _, cfg := range plan.Wanted {
+		if slices.Contains(broker.Lasting(plan.Format), cfg.Name) {
 			continue
 		}
-		cfg.Replicas = b.cfg.Replicas
-		cfg.Metadata = map[string]string{formatKey: strconv.Itoa(plan.format)}
+		cfg.Replicas = b.Config().Replicas
+		cfg.Metadata = broker.FormatStamp(plan.Format)
 		if _, err := b.JS.CreateStream(ctx, cfg); err != nil {
-			return fmt.Errorf("restore %s: %w", cfg.Name, b.explain(err))
+			return fmt.Errorf("restore %s: %w", cfg.Name, b.Explain(err))
 		}
 	}
 	return nil
 }
 
 // Restore creates a stream from its copy, with the replicas and the limits that suit this broker.
-func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io.Reader) error {
-	at := indexOf(plan.wanted, snapshot.Stream)
+func Restore(ctx context.Context, b *broker.Broker, plan broker.Plan, snapshot Snapshot, r io.Reader) error {
+	at := slices.IndexFunc(plan.Wanted, func(cfg jetstream.StreamConfig) bool { return cfg.Name == snapshot.Stream })
 	if at < 0 {
 		return errors.New("the backup's format has no such stream")
 	}
-	cfg := plan.wanted[at]
-	cfg.Replicas = b.cfg.Replicas
-	cfg.Metadata = map[string]string{formatKey: strconv.Itoa(plan.format)}
+	cfg := plan.Wanted[at]
+	cfg.Replicas = b.Config().Replicas
+	cfg.Metadata = broker.FormatStamp(plan.Format)
 	request, err := json.Marshal(struct {
 		Config jetstream.StreamConfig `json:"config"`
 		State  json.RawMessage        `json:"state"`
@@ -170,24 +143,24 @@ func (b *Broker) Restore(ctx context.Context, plan Plan, snapshot Snapshot, r io
 	if err != nil {
 		return err
 	}
-	answer, err := b.ask(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+cfg.Name, request)
+	answer, err := b.AskAPI(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+cfg.Name, request)
 	for chunk := make([]byte, chunkBytes); err == nil; {
 		n, readErr := io.ReadFull(r, chunk)
 		if readErr != nil && readErr != io.EOF && readErr != io.ErrUnexpectedEOF {
 			return readErr
 		}
 		// An empty chunk ends the copy, and is answered when the stream is there.
-		_, err = b.ask(ctx, restoreWait, answer.DeliverSubject, chunk[:n])
+		_, err = b.AskAPI(ctx, restoreWait, answer.DeliverSubject, chunk[:n])
 		if n == 0 {
 			break
 		}
 	}
 	if err != nil {
-		return b.explain(err)
+		return b.Explain(err)
 	}
-	var due []Message
+	var due []broker.Message
 	for _, d := range snapshot.Due {
-		due = append(due, Message{Subject: SubjectDue, Header: d.Header, Data: d.Data})
+		due = append(due, broker.Message{Subject: broker.SubjectDue, Header: d.Header, Data: d.Data})
 	}
 	return b.PublishWithRetry(ctx, due...)
 }

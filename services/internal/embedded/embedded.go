@@ -1,4 +1,5 @@
-package broker
+// Package embedded runs a NATS server inside the process.
+package embedded
 
 import (
 	"cmp"
@@ -13,10 +14,12 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// EmbeddedConfig sets up the broker that runs inside the process.
-type EmbeddedConfig struct {
+// Config sets up the broker that runs inside the process.
+type Config struct {
 	Dir string
 	// SyncInterval is how often it syncs to disk; 0 syncs before each acknowledgement.
 	SyncInterval time.Duration
@@ -27,15 +30,15 @@ type EmbeddedConfig struct {
 	Logger     *slog.Logger
 }
 
-// Embedded is a NATS server inside the process.
-type Embedded struct {
+// Server is a NATS server inside the process.
+type Server struct {
 	server     *server.Server
 	maxStorage int64
 	log        *slog.Logger
 }
 
-// StartEmbedded starts the server and waits until it has read its streams.
-func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
+// Start starts the server and waits until it has read its streams.
+func Start(cfg Config) (*Server, error) {
 	opts := &server.Options{
 		ServerName: "chainbell", JetStream: true, StoreDir: cfg.Dir, NoSigs: true,
 		SyncInterval: cfg.SyncInterval, SyncAlways: cfg.SyncInterval == 0,
@@ -72,37 +75,37 @@ func StartEmbedded(cfg EmbeddedConfig) (*Embedded, error) {
 			return nil, errors.New("start the embedded broker: " + *cause)
 		}
 	}
-	return &Embedded{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), log: cfg.Logger}, nil
+	return &Server{server: srv, maxStorage: cmp.Or(cfg.MaxStorage, srv.JetStreamConfig().MaxStore), log: cfg.Logger}, nil
 }
 
-// Config connects to the server without a socket.
-func (e *Embedded) Config() Config {
-	return Config{
-		Options:    []nats.Option{nats.InProcessServer(e.server)},
-		MaxStorage: e.maxStorage,
-		Logger:     e.log,
+// BrokerConfig connects to the server without a socket.
+func (s *Server) BrokerConfig() broker.Config {
+	return broker.Config{
+		Options:    []nats.Option{nats.InProcessServer(s.server)},
+		MaxStorage: s.maxStorage,
+		Logger:     s.log,
 	}
 }
 
 // URL is where other programs connect, if Listen was set.
-func (e *Embedded) URL() string { return e.server.ClientURL() }
+func (s *Server) URL() string { return s.server.ClientURL() }
 
 // Dial opens a connection that speaks the NATS protocol.
-func (e *Embedded) Dial() (net.Conn, error) { return e.server.InProcessConn() }
+func (s *Server) Dial() (net.Conn, error) { return s.server.InProcessConn() }
 
 // Health returns an error once a write has failed, after which the server takes no more for that stream until it restarts.
-func (e *Embedded) Health() error {
-	status := e.server.Healthz(nil)
-	if strings.Contains(status.Error, "write error") || !e.server.JetStreamEnabled() {
+func (s *Server) Health() error {
+	status := s.server.Healthz(nil)
+	if strings.Contains(status.Error, "write error") || !s.server.JetStreamEnabled() {
 		return fmt.Errorf("the embedded broker can't write, and needs a restart once its disk is mended: %s", status.Error)
 	}
 	return nil
 }
 
 // Stop flushes the streams and waits for the server to end.
-func (e *Embedded) Stop() {
-	e.server.Shutdown()
-	e.server.WaitForShutdown()
+func (s *Server) Stop() {
+	s.server.Shutdown()
+	s.server.WaitForShutdown()
 }
 
 // serverLog passes the server's messages to slog, and keeps the one that explains a failed start.

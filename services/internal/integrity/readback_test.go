@@ -1,4 +1,4 @@
-package broker_test
+package integrity_test
 
 import (
 	"sync"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
+	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
 func TestReadingBackGivesUpOnAStreamThatChanges(t *testing.T) {
@@ -34,7 +35,7 @@ func TestReadingBackGivesUpOnAStreamThatChanges(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	findings, err := b.ReadBack(t.Context(), 2*stored, 1<<30)
+	findings, err := integrity.ReadBack(t.Context(), b, 2*stored, 1<<30)
 	if got := reads.Load(); err != nil || len(findings) > 0 || got == 0 || got > stored/2 {
 		t.Errorf("%d of %d messages were read, with findings %q and error %v", got, stored, findings, err)
 	}

@@ -1,4 +1,5 @@
-package broker
+// Package capacity says how much of the broker's storage is used, and finds its limit where none is declared.
+package capacity
 
 import (
 	"context"
@@ -7,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // Storage is the disk space that Chainbell's account uses and may use, for one replica of everything.
@@ -50,20 +51,20 @@ func (r *Room) Take(bytes int) { r.overdrawn.Add(int64(bytes)) }
 // IsOut reports whether the share is used.
 func (r *Room) IsOut() bool { return r.read.Load() && r.overdrawn.Load() > 0 }
 
-// Storage reads the account's use of disk.
-func (b *Broker) Storage(ctx context.Context) (Storage, error) {
-	account, err := b.account(ctx)
+// Read reads the account's use of disk.
+func Read(ctx context.Context, b *broker.Broker) (Storage, error) {
+	account, err := b.Account(ctx)
 	if err != nil {
 		return Storage{}, err
 	}
-	storage := Storage{Used: uint64(account.Used), Limit: uint64(lower(b.cfg.MaxStorage, account.MaxStorage))}
+	storage := Storage{Used: uint64(account.Used), Limit: uint64(broker.StricterLimit(b.Config().MaxStorage, account.MaxStorage))}
 	switch {
 	case account.MaxBytesRequired:
-		share, err := b.fullestShare(ctx)
+		share, err := fullestShare(ctx, b)
 		storage.Used = max(storage.Used, uint64(share*float64(storage.Limit)))
 		return storage, err
 	case storage.Limit == 0:
-		noted, _, err := b.notedLimit(ctx)
+		noted, _, err := notedLimit(ctx, b)
 		storage.Limit = uint64(noted.bytes)
 		return storage, err
 	}
@@ -72,10 +73,10 @@ func (b *Broker) Storage(ctx context.Context) (Storage, error) {
 
 // fullestShare is how near the pipeline is to the size of one of its streams. That counts as the same share of the
 // whole, so every stage backs off as it does where the streams have one limit together.
-func (b *Broker) fullestShare(ctx context.Context) (fullest float64, err error) {
-	streams, _, err := b.listStreams(ctx)
+func fullestShare(ctx context.Context, b *broker.Broker) (fullest float64, err error) {
+	streams, _, err := b.ListStreams(ctx)
 	for name, info := range streams {
-		if info.Config.MaxBytes <= 0 || shares[name] == 0 || strings.HasPrefix(name, BucketStream("")) {
+		if info.Config.MaxBytes <= 0 || !broker.HasShare(name) || strings.HasPrefix(name, broker.BucketStream("")) {
 			continue
 		}
 		share := float64(info.State.Bytes) / float64(info.Config.MaxBytes)
@@ -83,7 +84,7 @@ func (b *Broker) fullestShare(ctx context.Context) (fullest float64, err error) 
 			// What is already on its way may still fail, and must find room.
 			share *= 2
 		}
-		if info.Config.AllowMsgSchedules || name == StreamIngest {
+		if info.Config.AllowMsgSchedules || name == broker.StreamIngest {
 			// Enough to pause ingest, but not the producer, whose waiting would free neither stream.
 			share = min(share, 0.82)
 		}
@@ -92,38 +93,7 @@ func (b *Broker) fullestShare(ctx context.Context) (fullest float64, err error) 
 	return fullest, err
 }
 
-// spareTimers refuses messages that could fill the retries' stream, where that has a size. It is the one stream that
-// would make room by dropping its oldest work.
-func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
-	if !b.divided {
-		return nil
-	}
-	var adding int
-	for _, m := range messages {
-		if m.Subject == SubjectDue || strings.HasPrefix(m.Subject, PrefixRetryWait) {
-			adding += 1 + len(m.Data) + proto.Size(m.Body)
-		}
-	}
-	if adding == 0 {
-		return nil
-	}
-	stream, err := b.JS.Stream(ctx, StreamRetries)
-	if err != nil {
-		return err
-	}
-	// The last quarter is for other processes that have just asked the same.
-	info := stream.CachedInfo()
-	if int64(info.State.Bytes)+int64(adding) > info.Config.MaxBytes/4*3 {
-		return &jetstream.APIError{
-			Code:        503,
-			ErrorCode:   codeAccountFull,
-			Description: "the retries fill their share of the account's storage",
-		}
-	}
-	return nil
-}
-
 // OnFull calls notify whenever the broker refuses any service's write for lack of space.
-func (b *Broker) OnFull(notify func()) (*nats.Subscription, error) {
-	return b.Conn.Subscribe(subjectFull, func(*nats.Msg) { notify() })
+func OnFull(b *broker.Broker, notify func()) (*nats.Subscription, error) {
+	return b.Conn.Subscribe(broker.SubjectFull, func(*nats.Msg) { notify() })
 }

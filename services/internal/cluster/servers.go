@@ -1,4 +1,5 @@
-package broker
+// Package cluster says how safely the broker's servers keep the streams: whose replicas are missing, and when each syncs.
+package cluster
 
 import (
 	"context"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 const (
@@ -26,7 +29,7 @@ type ServerAnswer[T any] struct {
 }
 
 // AskServers sends a monitoring request. No server answers an account that may not ask.
-func AskServers[T any](ctx context.Context, b *Broker, subject string) ([]ServerAnswer[T], error) {
+func AskServers[T any](ctx context.Context, b *broker.Broker, subject string) ([]ServerAnswer[T], error) {
 	inbox, err := b.Conn.SubscribeSync(b.Conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -62,8 +65,8 @@ type Syncing struct {
 	AsyncStreams []string
 }
 
-// Syncing asks the servers and reads the streams' settings.
-func (b *Broker) Syncing(ctx context.Context) (Syncing, error) {
+// ReadSyncing asks the servers and reads the streams' settings.
+func ReadSyncing(ctx context.Context, b *broker.Broker) (Syncing, error) {
 	type settings struct {
 		Config struct {
 			Interval time.Duration `json:"sync_interval"`
@@ -85,7 +88,7 @@ func (b *Broker) Syncing(ctx context.Context) (Syncing, error) {
 			found.Every[answer.Server.Name] = config.Interval
 		}
 	}
-	streams, _, err := b.listStreams(ctx)
+	streams, _, err := b.ListStreams(ctx)
 	for name, info := range streams {
 		if info.Config.PersistMode == jetstream.AsyncPersistMode {
 			found.AsyncStreams = append(found.AsyncStreams, name)

@@ -1,4 +1,4 @@
-package broker
+package capacity
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // A full server refuses every write, and every stage writes before it lets go of anything, so it would stay full for
@@ -25,14 +27,21 @@ const (
 	probeAbandoned = 30 * time.Second
 )
 
+// The ways in which a broker refuses to reserve a size.
+const (
+	codeNoPeers        jetstream.ErrorCode = 10005
+	codeStorageFull    jetstream.ErrorCode = 10047
+	codeStreamTooLarge jetstream.ErrorCode = 10122
+)
+
 type serverLimit struct {
 	bytes      int64
 	measuredAt time.Time
 }
 
 // notedLimit is zero before the first measurement.
-func (b *Broker) notedLimit(ctx context.Context) (serverLimit, jetstream.StreamConfig, error) {
-	stream, err := b.JS.Stream(ctx, StreamOps)
+func notedLimit(ctx context.Context, b *broker.Broker) (serverLimit, jetstream.StreamConfig, error) {
+	stream, err := b.JS.Stream(ctx, broker.StreamOps)
 	if err != nil {
 		return serverLimit{}, jetstream.StreamConfig{}, fmt.Errorf("read the server's storage limit: %w", err)
 	}
@@ -44,15 +53,15 @@ func (b *Broker) notedLimit(ctx context.Context) (serverLimit, jetstream.StreamC
 
 // MeasureLimit finds the server's storage limit, unless one is declared or the last measurement still serves: for an
 // hour, or a minute while storage is short, when the operator may be raising it. Several processes may call it at once.
-func (b *Broker) MeasureLimit(ctx context.Context) error {
-	if b.cfg.MaxStorage > 0 {
+func MeasureLimit(ctx context.Context, b *broker.Broker) error {
+	if b.Config().MaxStorage > 0 {
 		return nil
 	}
-	account, err := b.account(ctx)
+	account, err := b.Account(ctx)
 	if err != nil || account.MaxStorage > 0 {
 		return err
 	}
-	noted, cfg, err := b.notedLimit(ctx)
+	noted, cfg, err := notedLimit(ctx, b)
 	age := time.Since(noted.measuredAt)
 	if err != nil || age < time.Minute || age < time.Hour && account.Used < noted.bytes/2 {
 		return err
@@ -61,9 +70,9 @@ func (b *Broker) MeasureLimit(ctx context.Context) error {
 	if noted.bytes > 0 {
 		size = min(8*noted.bytes, size)
 	}
-	room, err := b.probe(ctx, size)
-	if hasCode(err, jetstream.JSErrCodeStreamNameInUse) {
-		return b.dropAbandonedProbe(ctx)
+	room, err := probe(ctx, b, size)
+	if broker.HasCode(err, jetstream.JSErrCodeStreamNameInUse) {
+		return dropAbandonedProbe(ctx, b)
 	}
 	if err != nil {
 		return fmt.Errorf("measure the server's storage limit; --max-storage makes that needless: %w", err)
@@ -82,18 +91,18 @@ func (b *Broker) MeasureLimit(ctx context.Context) error {
 }
 
 // probe steps down from a size, since a refusal costs the broker nothing and a stream does.
-func (b *Broker) probe(ctx context.Context, size int64) (int64, error) {
+func probe(ctx context.Context, b *broker.Broker, size int64) (int64, error) {
 	for ; size > probeUntil; size -= size / 4 {
 		_, err := b.JS.CreateStream(ctx, jetstream.StreamConfig{
-			Name: streamProbe, MaxBytes: size, Replicas: int(b.replicas.Load()),
+			Name: streamProbe, MaxBytes: size, Replicas: b.Replicas(),
 			// Creating a stream again with the same settings would succeed.
 			Description: "A moment's measurement by " + b.Self().ID,
 		})
 		switch {
 		case err == nil:
 			return size, b.JS.DeleteStream(context.WithoutCancel(ctx), streamProbe)
-		case hasCode(err, codeStorageFull, codeStreamTooLarge):
-		case hasCode(err, codeNoPeers) && strings.Contains(err.Error(), "insufficient storage"):
+		case broker.HasCode(err, codeStorageFull, codeStreamTooLarge):
+		case broker.HasCode(err, codeNoPeers) && strings.Contains(err.Error(), "insufficient storage"):
 		default:
 			return 0, err
 		}
@@ -101,7 +110,7 @@ func (b *Broker) probe(ctx context.Context, size int64) (int64, error) {
 	return size, nil
 }
 
-func (b *Broker) dropAbandonedProbe(ctx context.Context) error {
+func dropAbandonedProbe(ctx context.Context, b *broker.Broker) error {
 	stream, err := b.JS.Stream(ctx, streamProbe)
 	if err == nil && stream.CachedInfo().TimeStamp.Sub(stream.CachedInfo().Created) > probeAbandoned {
 		err = b.JS.DeleteStream(ctx, streamProbe)

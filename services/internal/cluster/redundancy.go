@@ -1,4 +1,4 @@
-package broker
+package cluster
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 const (
@@ -17,13 +19,13 @@ const (
 )
 
 // MissingReplicas counts, by server, the streams whose replica there doesn't answer. It is empty if all do.
-func (b *Broker) MissingReplicas(ctx context.Context) (map[string]int, error) {
+func MissingReplicas(ctx context.Context, b *broker.Broker) (map[string]int, error) {
 	if b.Conn.ConnectedClusterName() == "" {
 		return nil, nil
 	}
 	missing := map[string]int{}
-	for _, name := range Streams(b.format) {
-		stream, err := b.ledStream(ctx, name)
+	for _, name := range broker.Streams(b.Format()) {
+		stream, err := b.LeaderStream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
 		}
