@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -88,7 +89,7 @@ func BenchmarkTransactions(b *testing.B) {
 	store := must(history.Open(b.Context(), cmp.Or(os.Getenv("CHAINBELL_BENCH_DATABASE_URL"), historytest.SQLiteURL(b))))
 	defer store.Close()
 	all := history.TransactionFilter{ProjectID: benchProject, ChainGIDs: []string{"eip155:1"}}
-	newest, _, err := store.Transactions(b.Context(), all, history.Page{Limit: 1})
+	newest, _, err := store.Transactions(b.Context(), all, sqldb.Page{Limit: 1})
 	check(err)
 	height := 0
 	if len(newest) > 0 {
@@ -121,7 +122,7 @@ func BenchmarkTransactions(b *testing.B) {
 		// Each round removes the oldest 50,000 transactions, with their notifications and attempts.
 		removed := 0
 		for b.Loop() {
-			oldest, _, err := store.Changes(b.Context(), benchProject, history.Page{Limit: 1}, time.Now())
+			oldest, _, err := store.Changes(b.Context(), benchProject, sqldb.Page{Limit: 1}, time.Now())
 			check(err)
 			before := oldest[0].CreatedAt.Add(50_000 * time.Second)
 			removed += must(store.Expire(b.Context(), before, before, nil, nil))

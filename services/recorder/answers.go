@@ -11,7 +11,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -80,7 +80,7 @@ func (s *service) activeAmong(ids []string) []string {
 // part answers with the question itself if the part is lost.
 func (s *service) part(ctx context.Context, question *pb.RecordPart) (proto.Message, error) {
 	part, err := s.History.RecordPart(ctx, question.GetKey(), question.GetIndex())
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		return question, nil
 	}
 	return part, err

@@ -7,6 +7,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // deletedFor outlasts the notifications that were on their way to the queue when their channel was deleted.
@@ -30,7 +31,7 @@ func (s *service) forgetDeleted(ctx context.Context, ids []string) error {
 			ctx,
 			history.Scope{ProjectID: channel.ProjectID},
 			history.Filter{ChannelID: id},
-			history.Page{Limit: 1},
+			sqldb.Page{Limit: 1},
 		)
 		if err != nil {
 			return err

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -123,7 +124,7 @@ func (r *rig) inHistory() int {
 }
 
 func (r *rig) recorded() int {
-	rows, _, err := r.History.Notifications(r.t.Context(), history.Scope{ProjectID: r.channel.ProjectID}, history.Filter{}, history.Page{})
+	rows, _, err := r.History.Notifications(r.t.Context(), history.Scope{ProjectID: r.channel.ProjectID}, history.Filter{}, sqldb.Page{})
 	r.check(err)
 	return len(rows)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // upgrade converts the history's rows of earlier formats, if it has any. It returns nil if ctx ends first.
@@ -29,7 +30,7 @@ func (s *service) upgrade(ctx context.Context) error {
 			if mirror.Addresses == nil {
 				own, err := catalog.Open(ctx, catalog.Config{Broker: s.Broker, Box: s.Catalog.Box, WithAddresses: true, Logger: s.Logger})
 				if err != nil {
-					return nil, fmt.Errorf("%w: load the addresses: %w", history.ErrUnavailable, err)
+					return nil, fmt.Errorf("%w: load the addresses: %w", sqldb.ErrUnavailable, err)
 				}
 				mirror = own
 			}
@@ -55,7 +56,7 @@ func (s *service) upgrade(ctx context.Context) error {
 	}
 	err := s.Broker.Retry(ctx, "open the history", func() error {
 		err := s.History.Upgrade(ctx, upgrader)
-		if err != nil && !errors.Is(err, history.ErrUnavailable) {
+		if err != nil && !errors.Is(err, sqldb.ErrUnavailable) {
 			return broker.Permanent(fmt.Errorf("upgrade the history: %w", err))
 		}
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -67,7 +68,7 @@ func (s *service) writeRows(ctx context.Context, entries []entry, refused map[je
 		}
 		if err == nil {
 			writeDuration.Record(ctx, time.Since(began).Seconds())
-		} else if !errors.Is(err, history.ErrUnavailable) && ctx.Err() == nil {
+		} else if !errors.Is(err, sqldb.ErrUnavailable) && ctx.Err() == nil {
 			err = broker.Permanent(err)
 		}
 		return err
@@ -97,7 +98,7 @@ func (s *service) addParts(ctx context.Context, rows *history.Batch, missing *hi
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			part, err = s.History.RecordPart(ctx, missing.Key, index)
 		}
-		if errors.Is(err, history.ErrNotFound) {
+		if errors.Is(err, sqldb.ErrNotFound) {
 			return broker.Permanent(missing)
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // recorderWait is how long a list waits for entries that are on their way to the history.
@@ -36,7 +37,7 @@ func (r Reader) CatchUp(ctx context.Context, workspaceID string) error {
 }
 
 // Page returns one page of those in the history, and the cursor of the next.
-func (r Reader) Page(ctx context.Context, f Filter, page history.Page) ([]Entry, string, error) {
+func (r Reader) Page(ctx context.Context, f Filter, page sqldb.Page) ([]Entry, string, error) {
 	f.ObjectID = objectKey(f.ObjectID)
 	rows, next, err := r.History.Audit(ctx, f, page)
 	if err != nil {
@@ -54,7 +55,7 @@ func (r Reader) Page(ctx context.Context, f Filter, page history.Page) ([]Entry,
 
 // Each goes through all those in the history.
 func (r Reader) Each(ctx context.Context, f Filter, each func(Entry) error) error {
-	for page := (history.Page{Limit: 200}); ; {
+	for page := (sqldb.Page{Limit: 200}); ; {
 		entries, next, err := r.Page(ctx, f, page)
 		if err != nil {
 			return err

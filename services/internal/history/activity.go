@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // activityChanges gathers changes to the index of transactions by address and asset.
@@ -25,11 +26,11 @@ func (c *activityChanges) move(serial, fromTime int64, from []int64, toTime int6
 	c.added = only(c.added, toTime, to, from)
 }
 
-func (c *activityChanges) store(ctx context.Context, t *tx) error {
+func (c *activityChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	if len(c.deleted) > 0 {
-		keys := pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.ActivityKey })
-		times := pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.CreatedAt })
-		serials := pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.TransactionSerial })
+		keys := sqldb.Pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.ActivityKey })
+		times := sqldb.Pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.CreatedAt })
+		serials := sqldb.Pluck(c.deleted, func(r queries.AddActivityParams) int64 { return r.TransactionSerial })
 		if err := t.DeleteActivity(ctx, keys, times, serials); err != nil {
 			return err
 		}
@@ -38,5 +39,5 @@ func (c *activityChanges) store(ctx context.Context, t *tx) error {
 	slices.SortFunc(c.added, func(a, b queries.AddActivityParams) int {
 		return cmp.Or(cmp.Compare(a.ActivityKey, b.ActivityKey), cmp.Compare(a.CreatedAt, b.CreatedAt))
 	})
-	return add(ctx, t.AddActivity, c.added)
+	return sqldb.Insert(ctx, t.AddActivity, c.added)
 }

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // noRoute is the route of a placeholder: a row for a notification of which only attempts have arrived. No list shows
@@ -33,8 +34,8 @@ type arrival struct {
 }
 
 // findStatusRows returns the rows that exist for these ids, by their text.
-func findStatusRows(ctx context.Context, t *tx, ids []string) (map[string]statusRow, error) {
-	rows, err := t.NotificationsByID(ctx, pluck(ids, func(id string) int64 { return key(text(id)) }))
+func findStatusRows(ctx context.Context, t *sqldb.Tx, ids []string) (map[string]statusRow, error) {
+	rows, err := t.NotificationsByID(ctx, sqldb.Pluck(ids, func(id string) int64 { return sqldb.Key(sqldb.Text(id)) }))
 	found := make(map[string]statusRow, len(rows))
 	for _, r := range rows {
 		found[r.ID] = r
@@ -57,11 +58,11 @@ type notificationChanges struct {
 	rollups rollupChanges
 }
 
-func (c *notificationChanges) write(ctx context.Context, t *tx, arrivals []*arrival) error {
+func (c *notificationChanges) write(ctx context.Context, t *sqldb.Tx, arrivals []*arrival) error {
 	if len(arrivals) == 0 {
 		return nil
 	}
-	stored, err := findStatusRows(ctx, t, pluck(arrivals, func(a *arrival) string { return a.id }))
+	stored, err := findStatusRows(ctx, t, sqldb.Pluck(arrivals, func(a *arrival) string { return a.id }))
 	if err != nil {
 		return err
 	}
@@ -87,11 +88,11 @@ func (c *notificationChanges) write(ctx context.Context, t *tx, arrivals []*arri
 }
 
 // apply works out what an arrival changes, given its row (zero if there is none) and its stored attempts.
-func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, before statusRow, earlier []stamp) (err error) {
+func (c *notificationChanges) apply(ctx context.Context, t *sqldb.Tx, a *arrival, before statusRow, earlier []stamp) (err error) {
 	after := before
 	if before.Serial == 0 {
 		after = statusRow{ID: a.id, Status: string(StatusPending)}
-		after.Serial, err = t.serial(ctx)
+		after.Serial, err = t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
@@ -132,7 +133,7 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 		c.moved = append(c.moved, after)
 	}
 	for _, attempt := range attempts {
-		attempt.Serial, err = t.serial(ctx)
+		attempt.Serial, err = t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
@@ -151,16 +152,18 @@ func (c *notificationChanges) apply(ctx context.Context, t *tx, a *arrival, befo
 }
 
 // subjectKey finds the notifications of an event's entity, or of a txid that had no row when they were written.
-func subjectKey(projectID, subject string) int64 { return key(text(projectID), text(subject)) }
+func subjectKey(projectID, subject string) int64 {
+	return sqldb.Key(sqldb.Text(projectID), sqldb.Text(subject))
+}
 
 func (c *notificationChanges) row(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	a *arrival,
 	s statusRow,
 ) (row queries.AddNotificationsParams, err error) {
 	row = queries.AddNotificationsParams{
-		Serial: s.Serial, ID: a.id, IDKey: key(a.id), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt,
+		Serial: s.Serial, ID: a.id, IDKey: sqldb.Key(a.id), RouteID: s.RouteID, Status: s.Status, CreatedAt: s.CreatedAt,
 		DeliveredAt: s.DeliveredAt, Body: []byte{}, Message: []byte{}, Attempt: []byte{},
 	}
 	n := a.notification
@@ -174,14 +177,14 @@ func (c *notificationChanges) row(
 	}
 	eventID := n.GetEvent().GetEventId()
 	if eventID != "" {
-		row.EventKey = key(a.projectID, eventID)
+		row.EventKey = sqldb.Key(a.projectID, eventID)
 	}
 	row.RecordSerial, row.BodySerial, err = a.body.keep(ctx, t, c.records, a.transaction)
 	if err != nil {
 		return row, err
 	}
 	row.Body = a.body.inRow
-	row.Message, err = appendMessage(row.Message, n)
+	row.Message, err = sqldb.AppendMessage(row.Message, n)
 	return row, err
 }
 
@@ -192,17 +195,17 @@ func (c *notificationChanges) newAttempts(
 	stored []stamp,
 ) (rows []queries.AddAttemptsParams, err error) {
 	for _, a := range attempts {
-		deliveryID := text(a.GetDeliveryId())
+		deliveryID := sqldb.Text(a.GetDeliveryId())
 		if slices.ContainsFunc(stored, func(s stamp) bool { return s.DeliveryID == deliveryID }) ||
 			slices.ContainsFunc(rows, func(r queries.AddAttemptsParams) bool { return r.DeliveryID == deliveryID }) {
 			continue
 		}
-		message, err := appendMessage([]byte{}, a)
+		message, err := sqldb.AppendMessage([]byte{}, a)
 		if err != nil {
 			return nil, err
 		}
 		rows = append(rows, queries.AddAttemptsParams{
-			NotificationSerial: s.Serial, DeliveryID: deliveryID, ChannelKey: key(a.GetProjectId(), a.GetChannelId()),
+			NotificationSerial: s.Serial, DeliveryID: deliveryID, ChannelKey: sqldb.Key(a.GetProjectId(), a.GetChannelId()),
 			AttemptedAt: a.GetAttemptedAt(), Attempt: message,
 		})
 		c.rollups.countAttempt(a)
@@ -217,7 +220,7 @@ func (c *notificationChanges) newAttempts(
 }
 
 // dropPlaceholders makes way for the rows that replace them, which take over their attempts.
-func (c *notificationChanges) dropPlaceholders(ctx context.Context, t *tx) error {
+func (c *notificationChanges) dropPlaceholders(ctx context.Context, t *sqldb.Tx) error {
 	serials := slices.Collect(maps.Keys(c.filled))
 	attempts, err := t.InnerAttempts(ctx, serials)
 	if err != nil {
@@ -232,23 +235,23 @@ func (c *notificationChanges) dropPlaceholders(ctx context.Context, t *tx) error
 	return err
 }
 
-func (c *notificationChanges) store(ctx context.Context, t *tx) error {
+func (c *notificationChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	if len(c.filled) > 0 {
 		if err := c.dropPlaceholders(ctx, t); err != nil {
 			return err
 		}
 	}
 	if len(c.moved) > 0 {
-		err := t.SetStatuses(ctx, pluck(c.moved, func(s statusRow) int64 { return s.Serial }),
-			pluck(c.moved, func(s statusRow) string { return s.Status }), pluck(c.moved, func(s statusRow) int64 { return s.DeliveredAt }))
+		err := t.SetStatuses(ctx, sqldb.Pluck(c.moved, func(s statusRow) int64 { return s.Serial }),
+			sqldb.Pluck(c.moved, func(s statusRow) string { return s.Status }), sqldb.Pluck(c.moved, func(s statusRow) int64 { return s.DeliveredAt }))
 		if err != nil {
 			return err
 		}
 	}
-	if err := add(ctx, t.AddNotifications, c.added); err != nil {
+	if err := sqldb.Insert(ctx, t.AddNotifications, c.added); err != nil {
 		return err
 	}
-	if err := add(ctx, t.AddAttempts, c.attempts); err != nil {
+	if err := sqldb.Insert(ctx, t.AddAttempts, c.attempts); err != nil {
 		return err
 	}
 	return c.routes.store(ctx, t)

@@ -9,6 +9,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // stamp identifies an attempt and orders it among its notification's.
@@ -19,11 +20,11 @@ func compareStamps(a, b stamp) int {
 }
 
 func stampOf(a *pb.Attempt) stamp {
-	return stamp{AttemptedAt: a.GetAttemptedAt(), DeliveryID: text(a.GetDeliveryId())}
+	return stamp{AttemptedAt: a.GetAttemptedAt(), DeliveryID: sqldb.Text(a.GetDeliveryId())}
 }
 
 // loadStamps returns the stamps of each notification's attempts, by serial, earliest first.
-func loadStamps(ctx context.Context, t *tx, serials []int64) (map[int64][]stamp, error) {
+func loadStamps(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64][]stamp, error) {
 	if len(serials) == 0 {
 		return nil, nil
 	}
@@ -37,12 +38,12 @@ func loadStamps(ctx context.Context, t *tx, serials []int64) (map[int64][]stamp,
 }
 
 // loadAttempts returns each notification's attempts, by serial, earliest first.
-func loadAttempts(ctx context.Context, t *tx, serials []int64) (map[int64][]*pb.Attempt, error) {
+func loadAttempts(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64][]*pb.Attempt, error) {
 	rows, err := t.Attempts(ctx, serials)
 	bySerial := map[int64][]*pb.Attempt{}
 	for _, row := range rows {
 		attempt := &pb.Attempt{}
-		if err := decode(row.Attempt, attempt); err != nil {
+		if err := sqldb.Decode(row.Attempt, attempt); err != nil {
 			return nil, err
 		}
 		bySerial[row.NotificationSerial] = append(bySerial[row.NotificationSerial], attempt)
@@ -54,27 +55,27 @@ func loadAttempts(ctx context.Context, t *tx, serials []int64) (map[int64][]*pb.
 }
 
 // ChannelLogs lists a channel's attempts, newest first. The cursor returned is empty after the last page.
-func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, page Page) (logs []Attempt, cursor string, err error) {
-	from, err := page.start(time.Time{})
+func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, page sqldb.Page) (logs []Attempt, cursor string, err error) {
+	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := newestAttempts(ctx, t, queries.NewestAttemptsParams{
-			ChannelKey: key(projectID, channelID), BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: int64(page.size() + 1),
+			ChannelKey: sqldb.Key(projectID, channelID), BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: int64(page.Size() + 1),
 		})
 		if err != nil {
 			return err
 		}
-		rows, cursor = cut(rows, page.size(), attemptPosition)
-		stamps, err := loadStamps(ctx, t, pluck(rows, func(a queries.NewestAttemptsRow) int64 { return a.NotificationSerial }))
+		rows, cursor = sqldb.Cut(rows, page.Size(), attemptPosition)
+		stamps, err := loadStamps(ctx, t, sqldb.Pluck(rows, func(a queries.NewestAttemptsRow) int64 { return a.NotificationSerial }))
 		logs = make([]Attempt, 0, len(rows))
 		for _, row := range rows {
 			var attempt pb.Attempt
-			if err := decode(row.Attempt, &attempt); err != nil {
+			if err := sqldb.Decode(row.Attempt, &attempt); err != nil {
 				return err
 			}
-			if attempt.GetProjectId() == validText(projectID) {
+			if attempt.GetProjectId() == sqldb.ValidText(projectID) {
 				rank, _ := slices.BinarySearchFunc(stamps[row.NotificationSerial], stampOf(&attempt), compareStamps)
 				logs = append(logs, describeAttempt(&attempt, rank+1))
 			}
@@ -84,10 +85,12 @@ func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, pa
 	return logs, cursor, err
 }
 
-func attemptPosition(a queries.NewestAttemptsRow) position { return position{a.AttemptedAt, a.Serial} }
+func attemptPosition(a queries.NewestAttemptsRow) sqldb.Position {
+	return sqldb.Position{a.AttemptedAt, a.Serial}
+}
 
 // newestAttempts merges the attempts that have rows of their own with those inside their notifications'.
-func newestAttempts(ctx context.Context, t *tx, p queries.NewestAttemptsParams) ([]queries.NewestAttemptsRow, error) {
+func newestAttempts(ctx context.Context, t *sqldb.Tx, p queries.NewestAttemptsParams) ([]queries.NewestAttemptsRow, error) {
 	rows, err := t.NewestAttempts(ctx, p)
 	if err != nil {
 		return nil, err
@@ -96,15 +99,17 @@ func newestAttempts(ctx context.Context, t *tx, p queries.NewestAttemptsParams) 
 	for _, row := range inner {
 		rows = append(rows, queries.NewestAttemptsRow(row))
 	}
-	slices.SortFunc(rows, func(a, b queries.NewestAttemptsRow) int { return newestFirst(attemptPosition(a), attemptPosition(b)) })
+	slices.SortFunc(rows, func(a, b queries.NewestAttemptsRow) int {
+		return sqldb.NewestFirst(attemptPosition(a), attemptPosition(b))
+	})
 	return rows, err
 }
 
 // CountRepeats counts, up to most, a channel's attempts from since on at notifications that had been tried before it.
 func (s *Store) CountRepeats(ctx context.Context, projectID, channelID string, since time.Time, most int) (int, error) {
 	var count int64
-	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
-		count, err = t.CountRepeats(ctx, key(projectID, channelID), nanos(since), int64(most))
+	err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+		count, err = t.CountRepeats(ctx, sqldb.Key(projectID, channelID), sqldb.Nanos(since), int64(most))
 		return err
 	})
 	return int(count), err
@@ -116,12 +121,12 @@ const searchedAttempts = 100_000
 // NotificationOfAttempt returns the id of the notification that one of a channel's newest attempts carried.
 func (s *Store) NotificationOfAttempt(ctx context.Context, projectID, channelID, deliveryID string) (string, error) {
 	var ids []string
-	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
-		ids, err = t.NotificationOfRecentAttempt(ctx, key(projectID, channelID), searchedAttempts, text(deliveryID))
+	err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+		ids, err = t.NotificationOfRecentAttempt(ctx, sqldb.Key(projectID, channelID), searchedAttempts, sqldb.Text(deliveryID))
 		return err
 	})
 	if err != nil || len(ids) == 0 {
-		return "", cmp.Or(err, ErrNotFound)
+		return "", cmp.Or(err, sqldb.ErrNotFound)
 	}
 	return ids[0], nil
 }
@@ -139,7 +144,7 @@ func describeAttempt(a *pb.Attempt, number int) Attempt {
 		StatusCode:     int(a.GetStatusCode()),
 		ResponseBody:   a.GetResponseBody(),
 		Error:          a.GetError(),
-		AttemptedAt:    instant(a.GetAttemptedAt()),
+		AttemptedAt:    sqldb.Instant(a.GetAttemptedAt()),
 		Duration:       time.Duration(a.GetDuration()),
 		IsSuccess:      a.GetIsSuccess(),
 	}

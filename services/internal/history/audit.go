@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 	"time"
-)
 
-// auditLock keeps the audit log's writers from waiting for anyone else's rows.
-const auditLock = parkedLock + 1
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+)
 
 // AuditRow is an audit entry, with what it can be found by.
 type AuditRow struct {
@@ -33,47 +32,47 @@ func (s *Store) WriteAudit(ctx context.Context, rows []AuditRow) error {
 SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]),
     unnest($6::text[]), unnest($7::text[]), unnest($8::bytea[])
 ON CONFLICT DO NOTHING`
-	return s.write(ctx, []lock{auditLock}, func(ctx context.Context, t *tx) error {
-		_, err := t.session.Exec(ctx, insert,
-			pluck(rows, func(r AuditRow) string { return text(r.ID) }),
-			pluck(rows, func(r AuditRow) int64 { return nanos(r.At) }),
-			pluck(rows, func(r AuditRow) int64 { return key(r.ID) }),
-			pluck(rows, func(r AuditRow) string { return text(r.WorkspaceID) }),
-			pluck(rows, func(r AuditRow) string { return text(r.Action) }),
-			pluck(rows, func(r AuditRow) string { return text(r.ActorID) }),
-			pluck(rows, func(r AuditRow) string { return text(r.ObjectID) }),
-			pluck(rows, func(r AuditRow) []byte { return r.Entry }))
+	return s.Update(ctx, []sqldb.Lock{sqldb.AuditLock}, func(ctx context.Context, t *sqldb.Tx) error {
+		_, err := t.Session.Exec(ctx, insert,
+			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ID) }),
+			sqldb.Pluck(rows, func(r AuditRow) int64 { return sqldb.Nanos(r.At) }),
+			sqldb.Pluck(rows, func(r AuditRow) int64 { return sqldb.Key(r.ID) }),
+			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.WorkspaceID) }),
+			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.Action) }),
+			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ActorID) }),
+			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ObjectID) }),
+			sqldb.Pluck(rows, func(r AuditRow) []byte { return r.Entry }))
 		return err
 	})
 }
 
 // Audit returns a page of entries, newest first.
-func (s *Store) Audit(ctx context.Context, f AuditFilter, page Page) (entries [][]byte, cursor string, err error) {
-	from, err := page.start(f.Until)
+func (s *Store) Audit(ctx context.Context, f AuditFilter, page sqldb.Page) (entries [][]byte, cursor string, err error) {
+	from, err := page.Start(f.Until)
 	if err != nil {
 		return nil, "", err
 	}
 	// Only the filters that are given are in the query, so that the database can use their index.
 	query := `SELECT created_at, serial, entry FROM audit_log WHERE created_at >= $1 AND (created_at, serial) < ($2, $3)`
-	args := []any{nanos(f.Since), from.CreatedAt, from.Serial}
+	args := []any{sqldb.Nanos(f.Since), from.CreatedAt, from.Serial}
 	for _, filter := range [][2]string{
 		{"workspace_id", f.WorkspaceID}, {"action", f.Action}, {"actor_id", f.ActorID}, {"object_id", f.ObjectID},
 	} {
 		if filter[1] != "" {
-			args = append(args, text(filter[1]))
+			args = append(args, sqldb.Text(filter[1]))
 			query += fmt.Sprintf(" AND %s = $%d", filter[0], len(args))
 		}
 	}
-	args = append(args, int64(page.size()+1))
+	args = append(args, int64(page.Size()+1))
 	query += fmt.Sprintf(" ORDER BY created_at DESC, serial DESC LIMIT $%d", len(args))
 
 	type placed struct {
-		position
+		sqldb.Position
 		entry []byte
 	}
 	var found []placed
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.session.Query(ctx, query, args...)
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.Session.Query(ctx, query, args...)
 		if err != nil {
 			return err
 		}
@@ -87,6 +86,6 @@ func (s *Store) Audit(ctx context.Context, f AuditFilter, page Page) (entries []
 		}
 		return rows.Err()
 	})
-	found, cursor = cut(found, page.size(), func(row placed) position { return row.position })
-	return pluck(found, func(row placed) []byte { return row.entry }), cursor, err
+	found, cursor = sqldb.Cut(found, page.Size(), func(row placed) sqldb.Position { return row.Position })
+	return sqldb.Pluck(found, func(row placed) []byte { return row.entry }), cursor, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 var auditDatabases = map[string]func(testing.TB) string{"SQLite": historytest.SQLiteURL, "PostgreSQL": historytest.PostgresURL}
@@ -46,7 +47,7 @@ func TestTheAuditLogOnlyGrows(t *testing.T) {
 				}
 			}
 			seen := map[string]int{}
-			for page, more := (history.Page{Limit: 2}), true; more; more = page.Cursor != "" {
+			for page, more := (sqldb.Page{Limit: 2}), true; more; more = page.Cursor != "" {
 				entries, next, err := s.Audit(t.Context(), history.AuditFilter{WorkspaceID: "ours"}, page)
 				if err != nil {
 					t.Fatal(err)
@@ -72,7 +73,7 @@ func BenchmarkAuditPage(b *testing.B) {
 				openWithAudit(b, url, "theirs", theirs)
 				s := openWithAudit(b, url, "ours", 100)
 				for b.Loop() {
-					entries, _, err := s.Audit(b.Context(), history.AuditFilter{WorkspaceID: "ours", Action: "a.b"}, history.Page{Limit: 25})
+					entries, _, err := s.Audit(b.Context(), history.AuditFilter{WorkspaceID: "ours", Action: "a.b"}, sqldb.Page{Limit: 25})
 					if err != nil || len(entries) != 25 {
 						b.Fatal(len(entries), err)
 					}

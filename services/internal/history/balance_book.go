@@ -10,22 +10,20 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
-
-// balancesLock covers all the tables of balances. The recorder's writes never take it, so they never wait for it.
-const balancesLock = lock(32)
 
 // unknownDecimals is stored for an asset that no record has described.
 const unknownDecimals = -1
 
-func (s *Store) changeBalances(ctx context.Context, change func(context.Context, *tx) error) error {
-	return s.write(ctx, []lock{balancesLock}, change)
+func (s *Store) changeBalances(ctx context.Context, change func(context.Context, *sqldb.Tx) error) error {
+	return s.Update(ctx, []sqldb.Lock{sqldb.BalancesLock}, change)
 }
 
 type totalID struct{ projectID, chainGID, assetGID string }
 
-func (id totalID) key() int64 { return key(id.projectID, id.chainGID, id.assetGID) }
+func (id totalID) key() int64 { return sqldb.Key(id.projectID, id.chainGID, id.assetGID) }
 
 type balanceID struct {
 	totalID
@@ -91,7 +89,7 @@ type balance struct {
 func parseAmount(digits string) (*big.Int, error) {
 	amount, ok := new(big.Int).SetString(cmp.Or(digits, "0"), 10)
 	if !ok {
-		return nil, fmt.Errorf("%w: an amount is not a number", errDamaged)
+		return nil, fmt.Errorf("%w: an amount is not a number", sqldb.ErrDamaged)
 	}
 	return amount, nil
 }
@@ -105,7 +103,7 @@ func spellAmount(amount *big.Int) string {
 
 func decodeBalance(row queries.Balance, of *total) (*balance, error) {
 	var d hpb.Balance
-	if err := decode(row.Details, &d); err != nil {
+	if err := sqldb.Decode(row.Details, &d); err != nil {
 		return nil, err
 	}
 	amount, err1 := parseAmount(row.Amount)
@@ -115,7 +113,7 @@ func decodeBalance(row queries.Balance, of *total) (*balance, error) {
 	stored := ledger.Balance{
 		Amount: amount, AcceptedHeight: d.GetAcceptedHeight(), LastHeight: d.GetLastHeight(), DueHeight: row.DueHeight,
 		Status: ledger.BalanceStatus(row.Status), Difference: difference, AgreedHeight: d.GetAgreedHeight(),
-		Checked: ledger.Reading{Height: d.GetCheckedHeight(), Hash: d.GetCheckedHash(), Amount: checked, At: instant(d.GetCheckedAt())},
+		Checked: ledger.Reading{Height: d.GetCheckedHeight(), Hash: d.GetCheckedHash(), Amount: checked, At: sqldb.Instant(d.GetCheckedAt())},
 		Inquiry: ledger.Inquiry{
 			Stage: ledger.InquiryStage(row.Inquiry), FromHeight: d.GetInquiryFromHeight(), ToHeight: d.GetInquiryToHeight(),
 			RescanID: d.GetRescanId(), Unexplained: unexplained,
@@ -134,10 +132,10 @@ func (b *balance) encode() (queries.AddBalancesParams, error) {
 	if !b.Checked.At.IsZero() {
 		d.CheckedAt = b.Checked.At.UnixNano()
 	}
-	details, err := appendMessage([]byte{}, d)
+	details, err := sqldb.AppendMessage([]byte{}, d)
 	return queries.AddBalancesParams{
-		Serial: b.serial, TotalSerial: b.total.Serial, Address: b.address, AddressKey: key(b.total.ProjectID, b.address),
-		ChainKey: key(b.total.ChainGID), Amount: b.Amount.String(), Status: string(b.Status), DueHeight: b.DueHeight,
+		Serial: b.serial, TotalSerial: b.total.Serial, Address: b.address, AddressKey: sqldb.Key(b.total.ProjectID, b.address),
+		ChainKey: sqldb.Key(b.total.ChainGID), Amount: b.Amount.String(), Status: string(b.Status), DueHeight: b.DueHeight,
 		Inquiry: int64(b.Inquiry.Stage), Details: details,
 	}, err
 }
@@ -182,7 +180,7 @@ func (k *book) keepBalance(b *balance) {
 }
 
 // keep takes in rows of balances, and returns them in their order.
-func (k *book) keep(ctx context.Context, t *tx, rows []queries.Balance) ([]*balance, error) {
+func (k *book) keep(ctx context.Context, t *sqldb.Tx, rows []queries.Balance) ([]*balance, error) {
 	missing := map[int64]bool{}
 	for _, row := range rows {
 		if k.totals[row.TotalSerial] == nil {
@@ -199,7 +197,7 @@ func (k *book) keep(ctx context.Context, t *tx, rows []queries.Balance) ([]*bala
 	kept := make([]*balance, len(rows))
 	for i, row := range rows {
 		if k.totals[row.TotalSerial] == nil {
-			return nil, fmt.Errorf("%w: a balance has no total", errDamaged)
+			return nil, fmt.Errorf("%w: a balance has no total", sqldb.ErrDamaged)
 		}
 		if k.balances[row.Serial] == nil {
 			b, err := decodeBalance(row, k.totals[row.TotalSerial])
@@ -214,7 +212,7 @@ func (k *book) keep(ctx context.Context, t *tx, rows []queries.Balance) ([]*bala
 }
 
 // load takes in the balances of some serials.
-func (k *book) load(ctx context.Context, t *tx, serials []int64) ([]*balance, error) {
+func (k *book) load(ctx context.Context, t *sqldb.Tx, serials []int64) ([]*balance, error) {
 	if len(serials) == 0 {
 		return nil, nil
 	}
@@ -226,7 +224,7 @@ func (k *book) load(ctx context.Context, t *tx, serials []int64) ([]*balance, er
 }
 
 // open sees to it that balanceOf has each of the balances, new ones included.
-func (k *book) open(ctx context.Context, t *tx, ids []balanceID) error {
+func (k *book) open(ctx context.Context, t *sqldb.Tx, ids []balanceID) error {
 	if len(ids) == 0 {
 		return nil
 	}
@@ -234,7 +232,7 @@ func (k *book) open(ctx context.Context, t *tx, ids []balanceID) error {
 	if err != nil {
 		return err
 	}
-	addressKeys := pluck(ids, func(id balanceID) int64 { return key(id.projectID, id.address) })
+	addressKeys := sqldb.Pluck(ids, func(id balanceID) int64 { return sqldb.Key(id.projectID, id.address) })
 	slices.Sort(addressKeys)
 	rows, err := t.BalancesOfAddresses(ctx, slices.Compact(addressKeys), serials)
 	if err != nil {
@@ -247,7 +245,7 @@ func (k *book) open(ctx context.Context, t *tx, ids []balanceID) error {
 		if k.balanceOf[id] != nil {
 			continue
 		}
-		serial, err := t.serial(ctx)
+		serial, err := t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
@@ -257,7 +255,7 @@ func (k *book) open(ctx context.Context, t *tx, ids []balanceID) error {
 }
 
 // openTotals is open for the balances' totals, whose serials it returns.
-func (k *book) openTotals(ctx context.Context, t *tx, ids []balanceID) (serials []int64, err error) {
+func (k *book) openTotals(ctx context.Context, t *sqldb.Tx, ids []balanceID) (serials []int64, err error) {
 	var distinct []totalID
 	seen := map[totalID]bool{}
 	for _, id := range ids {
@@ -266,14 +264,14 @@ func (k *book) openTotals(ctx context.Context, t *tx, ids []balanceID) (serials 
 			distinct = append(distinct, id.totalID)
 		}
 	}
-	rows, err := t.TotalsOfKeys(ctx, pluck(distinct, totalID.key))
+	rows, err := t.TotalsOfKeys(ctx, sqldb.Pluck(distinct, totalID.key))
 	if err != nil {
 		return nil, err
 	}
 	k.keepTotals(rows)
 	for _, id := range distinct {
 		if k.totalOf[id] == nil {
-			serial, err := t.serial(ctx)
+			serial, err := t.NewSerial(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -297,7 +295,7 @@ func (k *book) addToTotal(b *balance, height int64, delta *big.Int) {
 	k.changes[change].Add(k.changes[change], delta)
 }
 
-func (k *book) store(ctx context.Context, t *tx) error {
+func (k *book) store(ctx context.Context, t *sqldb.Tx) error {
 	var (
 		added   []queries.AddBalancesParams
 		revised queries.ReviseBalancesParams
@@ -329,7 +327,7 @@ func (k *book) store(ctx context.Context, t *tx) error {
 			return err
 		}
 	}
-	if err := add(ctx, t.AddBalances, added); err != nil {
+	if err := sqldb.Insert(ctx, t.AddBalances, added); err != nil {
 		return err
 	}
 	if err := k.storeTotals(ctx, t); err != nil {
@@ -338,7 +336,7 @@ func (k *book) store(ctx context.Context, t *tx) error {
 	return k.storeChanges(ctx, t)
 }
 
-func (k *book) storeTotals(ctx context.Context, t *tx) error {
+func (k *book) storeTotals(ctx context.Context, t *sqldb.Tx) error {
 	var rows []queries.AddTotalsParams
 	for _, of := range k.totals {
 		if of.added.Sign() != 0 {
@@ -355,26 +353,26 @@ func (k *book) storeTotals(ctx context.Context, t *tx) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := t.DeleteTotals(ctx, pluck(rows, func(row queries.AddTotalsParams) int64 { return row.Serial })); err != nil {
+	if err := t.DeleteTotals(ctx, sqldb.Pluck(rows, func(row queries.AddTotalsParams) int64 { return row.Serial })); err != nil {
 		return err
 	}
-	return add(ctx, t.AddTotals, rows)
+	return sqldb.Insert(ctx, t.AddTotals, rows)
 }
 
-func (k *book) storeChanges(ctx context.Context, t *tx) error {
+func (k *book) storeChanges(ctx context.Context, t *sqldb.Tx) error {
 	var rows []queries.AddTotalChangesParams
 	for change, delta := range k.changes {
 		if delta.Sign() == 0 {
 			continue
 		}
-		serial, err := t.serial(ctx)
+		serial, err := t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
 		rows = append(rows, queries.AddTotalChangesParams{
-			LedgerKey: key(change.total.ProjectID, change.total.ChainGID), Height: change.height, Serial: serial,
+			LedgerKey: sqldb.Key(change.total.ProjectID, change.total.ChainGID), Height: change.height, Serial: serial,
 			TotalSerial: change.total.Serial, Delta: delta.String(),
 		})
 	}
-	return add(ctx, t.AddTotalChanges, rows)
+	return sqldb.Insert(ctx, t.AddTotalChanges, rows)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // A project may have MaxOpenChecks checks that are queued or running. Of those that have ended, the last keptChecks stay.
@@ -37,8 +38,8 @@ type BalanceCheck struct {
 // AddBalanceCheck queues a check, unless one has its id already.
 func (s *Store) AddBalanceCheck(ctx context.Context, c BalanceCheck) error {
 	var isFull bool
-	err := s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
-		all, err := t.ChecksOfProject(ctx, text(c.ProjectID))
+	err := s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		all, err := t.ChecksOfProject(ctx, sqldb.Text(c.ProjectID))
 		if err != nil || slices.ContainsFunc(all, func(row queries.BalanceCheck) bool { return row.ID == c.ID }) {
 			return err
 		}
@@ -55,12 +56,12 @@ func (s *Store) AddBalanceCheck(ctx context.Context, c BalanceCheck) error {
 		if err := t.DeleteChecks(ctx, ended[min(len(ended), keptChecks):]); err != nil {
 			return err
 		}
-		serial, err := t.serial(ctx)
+		serial, err := t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
 		return storeChecks(ctx, t, &queries.BalanceCheck{
-			Serial: serial, ID: c.ID, ProjectID: text(c.ProjectID), ChainGID: c.ChainGID, AssetGids: strings.Join(c.AssetGIDs, " "),
+			Serial: serial, ID: c.ID, ProjectID: sqldb.Text(c.ProjectID), ChainGID: c.ChainGID, AssetGids: strings.Join(c.AssetGIDs, " "),
 			Status: catalog.RescanQueued, AddressesTotal: c.AddressesTotal, CreatedAt: c.CreatedAt.UnixNano(),
 		})
 	})
@@ -72,8 +73,8 @@ func (s *Store) AddBalanceCheck(ctx context.Context, c BalanceCheck) error {
 
 // BalanceChecks lists a project's checks, newest first.
 func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []BalanceCheck, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.ChecksOfProject(ctx, text(projectID))
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.ChecksOfProject(ctx, sqldb.Text(projectID))
 		if err != nil {
 			return err
 		}
@@ -82,11 +83,11 @@ func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []Bal
 				ID: row.ID, ProjectID: row.ProjectID, ChainGID: row.ChainGID, AssetGIDs: strings.Fields(row.AssetGids), Status: row.Status,
 				AddressesRead: row.AddressesRead, AddressesTotal: max(row.AddressesTotal, row.AddressesRead),
 				Checked: row.Checked, Differences: row.Differences, Failed: row.Failed, Unsupported: row.Unsupported, Reason: row.Reason,
-				CreatedAt: instant(row.CreatedAt), TurnAt: instant(row.TurnAt), FinishedAt: instant(row.FinishedAt),
+				CreatedAt: sqldb.Instant(row.CreatedAt), TurnAt: sqldb.Instant(row.TurnAt), FinishedAt: sqldb.Instant(row.FinishedAt),
 			}
 			if row.FinishedAt == 0 {
 				// A look-up that has its reading is due last.
-				last, err := t.LastLookup(ctx, row.Serial, key(row.ChainGID))
+				last, err := t.LastLookup(ctx, row.Serial, sqldb.Key(row.ChainGID))
 				if err != nil {
 					return err
 				}
@@ -101,14 +102,14 @@ func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []Bal
 
 // CancelBalanceCheck ends a check, unless it has ended. It returns ErrNotFound if the project has no such check.
 func (s *Store) CancelBalanceCheck(ctx context.Context, projectID, id string, now time.Time) error {
-	return s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
-		all, err := t.ChecksOfProject(ctx, text(projectID))
+	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		all, err := t.ChecksOfProject(ctx, sqldb.Text(projectID))
 		if err != nil {
 			return err
 		}
 		place := slices.IndexFunc(all, func(row queries.BalanceCheck) bool { return row.ID == id })
 		if place < 0 {
-			return ErrNotFound
+			return sqldb.ErrNotFound
 		}
 		row := &all[place]
 		if row.FinishedAt != 0 {
@@ -124,12 +125,12 @@ func (s *Store) CancelBalanceCheck(ctx context.Context, projectID, id string, no
 }
 
 // finishChecks stores checks that have moved on, and ends those that have nothing left to look up.
-func finishChecks(ctx context.Context, t *tx, moved []*queries.BalanceCheck, now time.Time) error {
+func finishChecks(ctx context.Context, t *sqldb.Tx, moved []*queries.BalanceCheck, now time.Time) error {
 	for _, row := range moved {
 		if !row.IsAllRead {
 			continue
 		}
-		left, err := t.LastLookup(ctx, row.Serial, key(row.ChainGID))
+		left, err := t.LastLookup(ctx, row.Serial, sqldb.Key(row.ChainGID))
 		if err != nil {
 			return err
 		}
@@ -146,14 +147,14 @@ func finishChecks(ctx context.Context, t *tx, moved []*queries.BalanceCheck, now
 	return storeChecks(ctx, t, moved...)
 }
 
-func storeChecks(ctx context.Context, t *tx, rows ...*queries.BalanceCheck) error {
+func storeChecks(ctx context.Context, t *sqldb.Tx, rows ...*queries.BalanceCheck) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if err := t.DeleteChecks(ctx, pluck(rows, func(row *queries.BalanceCheck) int64 { return row.Serial })); err != nil {
+	if err := t.DeleteChecks(ctx, sqldb.Pluck(rows, func(row *queries.BalanceCheck) int64 { return row.Serial })); err != nil {
 		return err
 	}
-	return add(ctx, t.AddChecks, pluck(rows, func(row *queries.BalanceCheck) queries.AddChecksParams {
+	return sqldb.Insert(ctx, t.AddChecks, sqldb.Pluck(rows, func(row *queries.BalanceCheck) queries.AddChecksParams {
 		return queries.AddChecksParams(*row)
 	}))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -34,7 +35,7 @@ const (
 // Lookup names a balance on a chain, in its one form.
 type Lookup struct{ Address, AssetGID string }
 
-func (l Lookup) key(chainGID string) int64 { return key(chainGID, l.Address, l.AssetGID) }
+func (l Lookup) key(chainGID string) int64 { return sqldb.Key(chainGID, l.Address, l.AssetGID) }
 
 // Tracked is what the projects track on one chain.
 type Tracked interface {
@@ -71,7 +72,7 @@ type ClaimedLookups struct {
 type claimer struct {
 	LookupClaim
 	ClaimedLookups
-	t       *tx
+	t       *sqldb.Tx
 	offered map[Lookup]bool
 	added   queries.AddLookupsParams
 	scanned int
@@ -80,7 +81,7 @@ type claimer struct {
 // ClaimLookups hands out what checks have asked for, in turns. With none of that, it hands out what has moved, and then
 // idle addresses.
 func (s *Store) ClaimLookups(ctx context.Context, claim LookupClaim) (claimed ClaimedLookups, err error) {
-	err = s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
+	err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		c := &claimer{LookupClaim: claim, t: t, offered: map[Lookup]bool{}}
 		if err := c.claimRequested(ctx); err != nil {
 			return err
@@ -118,7 +119,7 @@ func (c *claimer) queue(l Lookup, checkSerial int64) {
 	p := &c.added
 	p.LookupKey = append(p.LookupKey, l.key(c.ChainGID))
 	p.CheckSerial = append(p.CheckSerial, checkSerial)
-	p.Address = append(p.Address, text(l.Address))
+	p.Address = append(p.Address, sqldb.Text(l.Address))
 	p.AssetGID = append(p.AssetGID, l.AssetGID)
 	p.DueAt = append(p.DueAt, dueAt.UnixNano())
 	p.Offers = append(p.Offers, offers)
@@ -128,14 +129,14 @@ func (c *claimer) storeQueued(ctx context.Context) error {
 	if len(c.added.LookupKey) == 0 {
 		return nil
 	}
-	c.added.ChainKey = key(c.ChainGID)
+	c.added.ChainKey = sqldb.Key(c.ChainGID)
 	return c.t.AddLookups(ctx, c.added)
 }
 
 // offerDue offers a check's look-ups that are queued, or whose time has run out. It returns those that have failed.
 func (c *claimer) offerDue(ctx context.Context, checkSerial int64) (failed []queries.BalanceLookup, err error) {
 	due, err := c.t.DueLookups(ctx, queries.DueLookupsParams{
-		CheckSerial: checkSerial, ChainKey: key(c.ChainGID), Now: c.Now.UnixNano(), Most: int64(c.room()),
+		CheckSerial: checkSerial, ChainKey: sqldb.Key(c.ChainGID), Now: c.Now.UnixNano(), Most: int64(c.room()),
 	})
 	if err != nil || len(due) == 0 {
 		return nil, err
@@ -153,7 +154,7 @@ func (c *claimer) offerDue(ctx context.Context, checkSerial int64) (failed []que
 	if err := c.t.OfferLookups(ctx, c.HeldUntil.UnixNano(), offered, checkSerial); err != nil {
 		return nil, err
 	}
-	return failed, c.t.GiveUpLookups(ctx, pluck(failed, func(row queries.BalanceLookup) int64 { return row.LookupKey }), checkSerial)
+	return failed, c.t.GiveUpLookups(ctx, sqldb.Pluck(failed, func(row queries.BalanceLookup) int64 { return row.LookupKey }), checkSerial)
 }
 
 // walk queues a project's addresses from a place on, until it has so many look-ups or has scanned its share. It returns
@@ -237,7 +238,7 @@ func (c *claimer) queueMoved(ctx context.Context, most int) error {
 			return nil
 		}
 		wanted := max(most-len(c.Items), 64)
-		rows, err := c.t.DueBalances(ctx, key(c.ChainGID), c.Confirmed, int64(wanted))
+		rows, err := c.t.DueBalances(ctx, sqldb.Key(c.ChainGID), c.Confirmed, int64(wanted))
 		if err != nil {
 			return err
 		}
@@ -324,7 +325,7 @@ func (c *claimer) isResting(round queries.BalanceRound, addresses int) bool {
 
 // Coins lists the coins that any project has a balance of on a chain. Only an outside indexer's chain needs it.
 func (s *Store) Coins(ctx context.Context, chainGID string) (assetGIDs []string, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		assetGIDs, err = t.CoinsOfChain(ctx, chainGID)
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -25,7 +26,7 @@ const (
 
 // UnfoldedProjects lists the projects whose balances lack a change of their feed.
 func (s *Store) UnfoldedProjects(ctx context.Context) (projectIDs []string, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		projectIDs, err = t.UnfoldedProjects(ctx)
 		return err
 	})
@@ -46,9 +47,9 @@ func (s *Store) FoldSmallLag(ctx context.Context, projectID string) error {
 
 // foldWithin folds a project's changes unless it lacks more than so many, and reports whether it has them all now.
 func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (isCurrent bool, err error) {
-	projectID = text(projectID)
+	projectID = sqldb.Text(projectID)
 	var progress queries.FoldProgressRow
-	err = s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		progress, err = t.FoldProgress(ctx, projectID)
 		return err
 	})
@@ -56,7 +57,7 @@ func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (i
 	if err != nil || lag <= 0 || lag > most {
 		return lag <= 0, err
 	}
-	return true, s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
+	return true, s.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		folded, err := foldStep(ctx, t, projectID)
 		return folded < progress.LastChange, err
 	})
@@ -64,8 +65,8 @@ func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (i
 
 // FoldSomeBalances is one step of FoldBalances.
 func (s *Store) FoldSomeBalances(ctx context.Context, projectID string) error {
-	return s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
-		_, err := foldStep(ctx, t, text(projectID))
+	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		_, err := foldStep(ctx, t, sqldb.Text(projectID))
 		return err
 	})
 }
@@ -104,7 +105,7 @@ func (f *folding) replaces(m queries.BalanceMovement, address string) bool {
 }
 
 // foldStep folds the next changes of a project's feed, and returns the last that its balances have.
-func foldStep(ctx context.Context, t *tx, projectID string) (int64, error) {
+func foldStep(ctx context.Context, t *sqldb.Tx, projectID string) (int64, error) {
 	progress, err := t.FoldProgress(ctx, projectID)
 	if err != nil {
 		return 0, err
@@ -134,7 +135,7 @@ func foldStep(ctx context.Context, t *tx, projectID string) (int64, error) {
 // readChanges works out the net changes of as many rows as may be in memory at once, and says how many that is.
 func readChanges(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	projectID string,
 	rows []queries.ChangesToFoldRow,
 ) (changed []*folding, read int, err error) {
@@ -144,7 +145,7 @@ func readChanges(
 		if row.ProjectID != projectID {
 			continue
 		}
-		f := &folding{ChangesToFoldRow: row, key: key(projectID, row.ChainGID, row.Txid)}
+		f := &folding{ChangesToFoldRow: row, key: sqldb.Key(projectID, row.ChainGID, row.Txid)}
 		f.facts, err = decodeFacts(row.Facts)
 		if err != nil {
 			return nil, 0, err
@@ -183,7 +184,7 @@ func (f *folding) addUp(activity []*pb.Entry) error {
 		if entry.GetDirection() == "out" {
 			delta.Neg(delta)
 		}
-		id := balanceID{totalID{f.ProjectID, f.ChainGID, text(entry.GetAssetGid())}, text(entry.GetAddress())}
+		id := balanceID{totalID{f.ProjectID, f.ChainGID, sqldb.Text(entry.GetAssetGid())}, sqldb.Text(entry.GetAddress())}
 		sum := deltas[id]
 		if sum != nil {
 			sum.Add(sum, delta)
@@ -201,7 +202,7 @@ type movementChanges struct {
 	added   []queries.AddMovementsParams
 }
 
-func fold(ctx context.Context, t *tx, changed []*folding) error {
+func fold(ctx context.Context, t *sqldb.Tx, changed []*folding) error {
 	if len(changed) == 0 {
 		return nil
 	}
@@ -305,20 +306,20 @@ func (c *movementChanges) takeBack(k *book, m queries.BalanceMovement) error {
 	return nil
 }
 
-func (c *movementChanges) store(ctx context.Context, t *tx) error {
+func (c *movementChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	if len(c.deleted) > 0 {
-		serials := pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.BalanceSerial })
-		heights := pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.Height })
-		keys := pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.TransactionKey })
+		serials := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.BalanceSerial })
+		heights := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.Height })
+		keys := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.TransactionKey })
 		if err := t.DeleteMovements(ctx, serials, heights, keys); err != nil {
 			return err
 		}
 	}
-	return add(ctx, t.AddMovements, c.added)
+	return sqldb.Insert(ctx, t.AddMovements, c.added)
 }
 
 // describeAssets reads one record for each asset whose decimals are not known yet.
-func describeAssets(ctx context.Context, t *tx, k *book, changed []*folding) error {
+func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*folding) error {
 	tried := map[*total]bool{}
 	for _, f := range changed {
 		var published *record.Transaction
@@ -340,7 +341,7 @@ func describeAssets(ctx context.Context, t *tx, k *book, changed []*folding) err
 			}
 			token := published.Token(of.AssetGID)
 			if token.Symbol != nil {
-				of.Symbol = text(*token.Symbol)
+				of.Symbol = sqldb.Text(*token.Symbol)
 			}
 			if token.Decimals != nil {
 				of.Decimals = int64(*token.Decimals)
@@ -350,7 +351,7 @@ func describeAssets(ctx context.Context, t *tx, k *book, changed []*folding) err
 	return nil
 }
 
-func readRecord(ctx context.Context, t *tx, serial int64) (*record.Transaction, error) {
+func readRecord(ctx context.Context, t *sqldb.Tx, serial int64) (*record.Transaction, error) {
 	stored, err := loadRecords(ctx, t, []int64{serial})
 	if err != nil {
 		return nil, err
@@ -362,7 +363,7 @@ func readRecord(ctx context.Context, t *tx, serial int64) (*record.Transaction, 
 	published, err := record.ParseStored(raw)
 	if err != nil {
 		// Not wrapped, or the API would tell it as its caller's mistake.
-		return nil, fmt.Errorf("%w: a record is unreadable: %s", errDamaged, err.Error())
+		return nil, fmt.Errorf("%w: a record is unreadable: %s", sqldb.ErrDamaged, err.Error())
 	}
 	return published, nil
 }

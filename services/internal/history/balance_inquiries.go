@@ -5,6 +5,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -22,18 +23,18 @@ type Inquiry struct {
 
 // Inquiries lists some of a project's differences on a chain that are at a stage.
 func (s *Store) Inquiries(ctx context.Context, projectID, chainGID string, stage ledger.InquiryStage) (list []Inquiry, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		totals, err := totalsOf(ctx, t, BalanceFilter{ProjectID: projectID, ChainGID: chainGID, Status: ledger.BalanceDiffers})
 		if err != nil {
 			return err
 		}
-		serials := pluck(totals, func(row queries.BalanceTotal) int64 { return row.Serial })
+		serials := sqldb.Pluck(totals, func(row queries.BalanceTotal) int64 { return row.Serial })
 		rows, err := t.BalancesOfInquiry(ctx, serials, int64(stage), MaxInquiries)
 		if err != nil {
 			return err
 		}
 		found, err := newBook().keep(ctx, t, rows)
-		list = pluck(found, func(b *balance) Inquiry {
+		list = sqldb.Pluck(found, func(b *balance) Inquiry {
 			isUnreliable := ledger.IsUnreliable(assetOf(b.total.BalanceTotal).IsListed, b.total.Reported)
 			return Inquiry{b.Balance, b.address, isUnreliable, b.serial}
 		})
@@ -53,9 +54,9 @@ func (s *Store) AdvanceInquiries(ctx context.Context, projectID string, steps []
 	if len(steps) == 0 {
 		return nil
 	}
-	return s.write(ctx, []lock{stripe(projectID), balancesLock}, func(ctx context.Context, t *tx) error {
+	return s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID), sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) error {
 		k := newBook()
-		if _, err := k.load(ctx, t, pluck(steps, func(step InquiryStep) int64 { return step.Of.serial })); err != nil {
+		if _, err := k.load(ctx, t, sqldb.Pluck(steps, func(step InquiryStep) int64 { return step.Of.serial })); err != nil {
 			return err
 		}
 		var reports []event
@@ -68,7 +69,7 @@ func (s *Store) AdvanceInquiries(ctx context.Context, projectID string, steps []
 				reports = append(reports, b.differsEvent())
 			}
 		}
-		if err := t.addEvents(ctx, reports...); err != nil {
+		if err := addEvents(ctx, t, reports...); err != nil {
 			return err
 		}
 		return k.store(ctx, t)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -30,7 +31,9 @@ type ReadingBlock struct {
 	ReadAt time.Time
 }
 
-func (b ReadingBlock) key() int64 { return key(b.ChainGID, strconv.FormatInt(b.Height, 10), b.Hash) }
+func (b ReadingBlock) key() int64 {
+	return sqldb.Key(b.ChainGID, strconv.FormatInt(b.Height, 10), b.Hash)
+}
 
 // Reading is what a node said of a balance, in base units.
 type Reading struct {
@@ -55,13 +58,13 @@ type Report struct {
 // AddReport stores readings until their blocks are confirmed, and deals with the look-ups that gave none.
 func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now time.Time) error {
 	keyOf := func(l Lookup) int64 { return l.key(r.ChainGID) }
-	return s.changeBalances(ctx, func(ctx context.Context, t *tx) error {
+	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		if err := addReadings(ctx, t, r, now); err != nil {
 			return err
 		}
 		for reason, lookups := range r.Failed {
 			err := t.MoveLookups(ctx, queries.MoveLookupsParams{
-				LookupKeys: pluck(lookups, keyOf), DueAt: now.Add(retryFailedAfter).UnixNano(), Reason: text(reason),
+				LookupKeys: sqldb.Pluck(lookups, keyOf), DueAt: now.Add(retryFailedAfter).UnixNano(), Reason: sqldb.Text(reason),
 			})
 			if err != nil {
 				return err
@@ -81,7 +84,7 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 		if err := k.store(ctx, t); err != nil {
 			return err
 		}
-		return finishLookups(ctx, t, r.ChainGID, pluck(r.Unsupported, keyOf), noBlock, now, func(check *queries.BalanceCheck, _ int64) {
+		return finishLookups(ctx, t, r.ChainGID, sqldb.Pluck(r.Unsupported, keyOf), noBlock, now, func(check *queries.BalanceCheck, _ int64) {
 			check.Unsupported++
 		})
 	})
@@ -91,17 +94,17 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 func idsOf(chainGID string, lookups []Lookup, trackers Trackers) (ids []balanceID) {
 	for _, l := range lookups {
 		for _, projectID := range trackers(l.Address) {
-			ids = append(ids, balanceID{totalID{projectID, chainGID, l.AssetGID}, text(l.Address)})
+			ids = append(ids, balanceID{totalID{projectID, chainGID, l.AssetGID}, sqldb.Text(l.Address)})
 		}
 	}
 	return ids
 }
 
-func addReadings(ctx context.Context, t *tx, r Report, now time.Time) error {
+func addReadings(ctx context.Context, t *sqldb.Tx, r Report, now time.Time) error {
 	// The last of a balance's readings at one block counts.
 	byBlock := map[ReadingBlock]map[int64]Reading{}
 	for _, reading := range r.Readings {
-		block := ReadingBlock{ChainGID: r.ChainGID, Height: reading.Height, Hash: text(reading.Hash)}
+		block := ReadingBlock{ChainGID: r.ChainGID, Height: reading.Height, Hash: sqldb.Text(reading.Hash)}
 		if byBlock[block] == nil {
 			byBlock[block] = map[int64]Reading{}
 		}
@@ -110,7 +113,7 @@ func addReadings(ctx context.Context, t *tx, r Report, now time.Time) error {
 	for block, readings := range byBlock {
 		p := queries.AddReadingsParams{BlockKey: block.key(), ReadAt: now.UnixNano(), LookupKey: slices.Sorted(maps.Keys(readings))}
 		for _, lookupKey := range p.LookupKey {
-			p.Address = append(p.Address, text(readings[lookupKey].Address))
+			p.Address = append(p.Address, sqldb.Text(readings[lookupKey].Address))
 			p.AssetGID = append(p.AssetGID, readings[lookupKey].AssetGID)
 			p.Amount = append(p.Amount, readings[lookupKey].Amount)
 		}
@@ -134,7 +137,7 @@ func addReadings(ctx context.Context, t *tx, r Report, now time.Time) error {
 }
 
 // finishLookups removes the look-ups that a block's readings answer, and calls count for each that a check asked for.
-func finishLookups(ctx context.Context, t *tx, chainGID string, lookupKeys []int64, blockKey int64, now time.Time,
+func finishLookups(ctx context.Context, t *sqldb.Tx, chainGID string, lookupKeys []int64, blockKey int64, now time.Time,
 	count func(check *queries.BalanceCheck, lookupKey int64),
 ) error {
 	finished, err := t.FinishLookups(ctx, lookupKeys, blockKey)
@@ -164,10 +167,10 @@ func finishLookups(ctx context.Context, t *tx, chainGID string, lookupKeys []int
 
 // ReadingBlocks lists the blocks that readings wait for, lowest first.
 func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.ReadingBlocks(ctx)
-		blocks = pluck(rows, func(row queries.BalanceBlock) ReadingBlock {
-			return ReadingBlock{row.ChainGID, row.Height, row.Hash, instant(row.ReadAt)}
+		blocks = sqldb.Pluck(rows, func(row queries.BalanceBlock) ReadingBlock {
+			return ReadingBlock{row.ChainGID, row.Height, row.Hash, sqldb.Instant(row.ReadAt)}
 		})
 		return err
 	})
@@ -176,12 +179,12 @@ func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err e
 
 // DropReadings forgets the readings at a block that will never be confirmed. Their look-ups are offered again.
 func (s *Store) DropReadings(ctx context.Context, block ReadingBlock, now time.Time) error {
-	return s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
+	return s.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		rows, err := t.Readings(ctx, block.key(), compareSize)
 		if err != nil {
 			return false, err
 		}
-		keys := pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
+		keys := sqldb.Pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
 		if _, err := t.TakeReadings(ctx, block.key(), keys); err != nil {
 			return false, err
 		}
@@ -202,7 +205,7 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 	for {
 		var rows []queries.BalanceReading
 		lag := int64(smallLag)
-		err := s.read(ctx, func(ctx context.Context, t *tx) error {
+		err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 			open, err := t.OpenChecks(ctx, block.ChainGID)
 			if err != nil {
 				return err
@@ -231,7 +234,7 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 			}
 		}
 		var step Compared
-		err = s.changeBalances(ctx, func(ctx context.Context, t *tx) (err error) {
+		err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 			step, err = compareReadings(ctx, t, block, idsOfKey, now)
 			return err
 		})
@@ -249,7 +252,7 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 // compareReadings takes the readings of some look-ups, unless another process has, and compares each one's balances.
 func compareReadings(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	block ReadingBlock,
 	idsOfKey map[int64][]balanceID,
 	now time.Time,
@@ -266,7 +269,7 @@ func compareReadings(
 	if err := k.open(ctx, t, ids); err != nil {
 		return done, err
 	}
-	ours, err := balancesAt(ctx, t, pluck(ids, func(id balanceID) *balance { return k.balanceOf[id] }), block.Height)
+	ours, err := balancesAt(ctx, t, sqldb.Pluck(ids, func(id balanceID) *balance { return k.balanceOf[id] }), block.Height)
 	if err != nil {
 		return done, err
 	}
@@ -276,24 +279,24 @@ func compareReadings(
 		if err != nil {
 			return done, err
 		}
-		reading := ledger.Reading{Height: block.Height, Hash: block.Hash, Amount: amount, At: instant(row.ReadAt)}
+		reading := ledger.Reading{Height: block.Height, Hash: block.Hash, Amount: amount, At: sqldb.Instant(row.ReadAt)}
 		for _, id := range idsOfKey[row.LookupKey] {
 			b := k.balanceOf[id]
 			differs[id] = b.Compare(reading, ours[b.serial].amount, ours[b.serial].movedNext)
-			done.Differ += flag(differs[id])
-			done.Agree += flag(!differs[id])
+			done.Differ += sqldb.Flag(differs[id])
+			done.Agree += sqldb.Flag(!differs[id])
 		}
 	}
 	if err := k.store(ctx, t); err != nil {
 		return done, err
 	}
-	keys := pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
+	keys := sqldb.Pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
 	err = finishLookups(ctx, t, block.ChainGID, keys, block.key(), now, func(check *queries.BalanceCheck, lookupKey int64) {
 		// An address that was removed meanwhile has no balance here.
 		for _, id := range idsOfKey[lookupKey] {
 			if id.projectID == check.ProjectID {
 				check.Checked++
-				check.Differences += flag(differs[id])
+				check.Differences += sqldb.Flag(differs[id])
 			}
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -67,8 +68,8 @@ type BalanceTotal struct {
 }
 
 // totalsOf returns the totals whose balances may pass a filter: those of listed assets first, and then the newest.
-func totalsOf(ctx context.Context, t *tx, f BalanceFilter) ([]queries.BalanceTotal, error) {
-	rows, err := t.TotalsOfProject(ctx, text(f.ProjectID))
+func totalsOf(ctx context.Context, t *sqldb.Tx, f BalanceFilter) ([]queries.BalanceTotal, error) {
+	rows, err := t.TotalsOfProject(ctx, sqldb.Text(f.ProjectID))
 	rows = slices.DeleteFunc(rows, func(row queries.BalanceTotal) bool {
 		isOther := cmp.Or(f.ChainGID, row.ChainGID) != row.ChainGID || cmp.Or(f.AssetGID, row.AssetGID) != row.AssetGID
 		return isOther || f.Status != "" && *countOf(&row, f.Status) == 0
@@ -84,14 +85,14 @@ func totalsOf(ctx context.Context, t *tx, f BalanceFilter) ([]queries.BalanceTot
 // rankOf is a total's place in a list, which starts with the highest.
 func rankOf(row queries.BalanceTotal) int64 {
 	const aboveEverySerial = 1 << 62
-	return row.Serial + aboveEverySerial*flag(family.IsListedAsset(row.AssetGID))
+	return row.Serial + aboveEverySerial*sqldb.Flag(family.IsListedAsset(row.AssetGID))
 }
 
 // BalanceChains lists the chains of the balances that may pass a filter.
 func (s *Store) BalanceChains(ctx context.Context, f BalanceFilter) (chainGIDs []string, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		totals, err := totalsOf(ctx, t, f)
-		chainGIDs = pluck(totals, func(row queries.BalanceTotal) string { return row.ChainGID })
+		chainGIDs = sqldb.Pluck(totals, func(row queries.BalanceTotal) string { return row.ChainGID })
 		return err
 	})
 	slices.Sort(chainGIDs)
@@ -107,12 +108,12 @@ type TotalsPage struct {
 }
 
 // BalanceTotals lists a project's totals, in the order of Balances. Only the filter's chain and asset count.
-func (s *Store) BalanceTotals(ctx context.Context, f BalanceFilter, heights Heights, page Page) (list TotalsPage, err error) {
-	from, err := page.start(time.Time{})
+func (s *Store) BalanceTotals(ctx context.Context, f BalanceFilter, heights Heights, page sqldb.Page) (list TotalsPage, err error) {
+	from, err := page.Start(time.Time{})
 	if err != nil {
 		return list, err
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := totalsOf(ctx, t, BalanceFilter{ProjectID: f.ProjectID, ChainGID: f.ChainGID, AssetGID: f.AssetGID})
 		if err != nil {
 			return err
@@ -121,14 +122,14 @@ func (s *Store) BalanceTotals(ctx context.Context, f BalanceFilter, heights Heig
 			list.Differing += row.Differs
 		}
 		rows = slices.DeleteFunc(rows, func(row queries.BalanceTotal) bool { return rankOf(row) >= from.CreatedAt })
-		rows, list.Cursor = cut(rows, page.size(), func(row queries.BalanceTotal) position { return position{rankOf(row), 0} })
+		rows, list.Cursor = sqldb.Cut(rows, page.Size(), func(row queries.BalanceTotal) sqldb.Position { return sqldb.Position{rankOf(row), 0} })
 		list.Totals, err = describeTotals(ctx, t, rows, heights)
 		return err
 	})
 	return list, err
 }
 
-func describeTotals(ctx context.Context, t *tx, rows []queries.BalanceTotal, heights Heights) ([]BalanceTotal, error) {
+func describeTotals(ctx context.Context, t *sqldb.Tx, rows []queries.BalanceTotal, heights Heights) ([]BalanceTotal, error) {
 	totals := make([]BalanceTotal, len(rows))
 	amounts, ledgers := map[int64]*big.Int{}, map[int64]int64{}
 	for i, row := range rows {
@@ -149,7 +150,7 @@ func describeTotals(ctx context.Context, t *tx, rows []queries.BalanceTotal, hei
 		}
 		totals[i].Amount = amount
 		amounts[row.Serial] = amount
-		ledgers[key(row.ProjectID, row.ChainGID)] = height
+		ledgers[sqldb.Key(row.ProjectID, row.ChainGID)] = height
 	}
 	for ledgerKey, height := range ledgers {
 		later, err := t.TotalChangesAbove(ctx, ledgerKey, height)
@@ -171,17 +172,17 @@ func describeTotals(ctx context.Context, t *tx, rows []queries.BalanceTotal, hei
 
 // Balances lists a project's balances by asset, listed assets first, and within one newest first. The cursor returned is
 // empty after the last page.
-func (s *Store) Balances(ctx context.Context, f BalanceFilter, heights Heights, page Page) (list []Balance, cursor string, err error) {
-	from, err := page.start(time.Time{})
+func (s *Store) Balances(ctx context.Context, f BalanceFilter, heights Heights, page sqldb.Page) (list []Balance, cursor string, err error) {
+	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		found, err := findBalances(ctx, t, newBook(), f, from, page.size()+1)
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		found, err := findBalances(ctx, t, newBook(), f, from, page.Size()+1)
 		if err != nil {
 			return err
 		}
-		found, cursor = cut(found, page.size(), (*balance).position)
+		found, cursor = sqldb.Cut(found, page.Size(), (*balance).position)
 		list, err = describeBalances(ctx, t, found, heights)
 		return err
 	})
@@ -189,10 +190,12 @@ func (s *Store) Balances(ctx context.Context, f BalanceFilter, heights Heights, 
 }
 
 // position has the rank of its total in the place of a time.
-func (b *balance) position() position { return position{rankOf(b.total.BalanceTotal), b.serial} }
+func (b *balance) position() sqldb.Position {
+	return sqldb.Position{rankOf(b.total.BalanceTotal), b.serial}
+}
 
 // findBalances returns up to so many balances below a position.
-func findBalances(ctx context.Context, t *tx, k *book, f BalanceFilter, from position, most int) ([]*balance, error) {
+func findBalances(ctx context.Context, t *sqldb.Tx, k *book, f BalanceFilter, from sqldb.Position, most int) ([]*balance, error) {
 	totals, err := totalsOf(ctx, t, f)
 	if err != nil {
 		return nil, err
@@ -211,15 +214,15 @@ func findBalances(ctx context.Context, t *tx, k *book, f BalanceFilter, from pos
 	if err != nil {
 		return nil, err
 	}
-	found = slices.DeleteFunc(found, func(b *balance) bool { return newestFirst(from, b.position()) >= 0 })
-	slices.SortFunc(found, func(a, b *balance) int { return newestFirst(a.position(), b.position()) })
+	found = slices.DeleteFunc(found, func(b *balance) bool { return sqldb.NewestFirst(from, b.position()) >= 0 })
+	slices.SortFunc(found, func(a, b *balance) int { return sqldb.NewestFirst(a.position(), b.position()) })
 	return found[:min(len(found), most)], nil
 }
 
-func balancesOfAddress(ctx context.Context, t *tx, f BalanceFilter, totals []queries.BalanceTotal) ([]queries.Balance, error) {
-	spellings := pluck(f.Addresses, text)
-	keys := pluck(spellings, func(address string) int64 { return key(text(f.ProjectID), address) })
-	rows, err := t.BalancesOfAddresses(ctx, keys, pluck(totals, func(row queries.BalanceTotal) int64 { return row.Serial }))
+func balancesOfAddress(ctx context.Context, t *sqldb.Tx, f BalanceFilter, totals []queries.BalanceTotal) ([]queries.Balance, error) {
+	spellings := sqldb.Pluck(f.Addresses, sqldb.Text)
+	keys := sqldb.Pluck(spellings, func(address string) int64 { return sqldb.Key(sqldb.Text(f.ProjectID), address) })
+	rows, err := t.BalancesOfAddresses(ctx, keys, sqldb.Pluck(totals, func(row queries.BalanceTotal) int64 { return row.Serial }))
 	return slices.DeleteFunc(rows, func(row queries.Balance) bool {
 		return !slices.Contains(spellings, row.Address) || cmp.Or(string(f.Status), row.Status) != row.Status
 	}), err
@@ -228,10 +231,10 @@ func balancesOfAddress(ctx context.Context, t *tx, f BalanceFilter, totals []que
 // balancesOfTotals reads each status apart, since the index has that before the serial.
 func balancesOfTotals(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	f BalanceFilter,
 	totals []queries.BalanceTotal,
-	from position,
+	from sqldb.Position,
 	most int,
 ) (rows []queries.Balance, err error) {
 	for _, of := range totals {
@@ -262,7 +265,7 @@ func balancesOfTotals(
 	return rows, nil
 }
 
-func describeBalances(ctx context.Context, t *tx, found []*balance, heights Heights) ([]Balance, error) {
+func describeBalances(ctx context.Context, t *sqldb.Tx, found []*balance, heights Heights) ([]Balance, error) {
 	ofChain := map[string][]*balance{}
 	for _, b := range found {
 		ofChain[b.total.ChainGID] = append(ofChain[b.total.ChainGID], b)
@@ -285,11 +288,11 @@ func describeBalances(ctx context.Context, t *tx, found []*balance, heights Heig
 			}
 		}
 	}
-	return pluck(found, func(b *balance) Balance { return described[b] }), nil
+	return sqldb.Pluck(found, func(b *balance) Balance { return described[b] }), nil
 }
 
 // acceptancesAt returns, by their balances' serials, the last figures that were accepted up to a height.
-func acceptancesAt(ctx context.Context, t *tx, balances []*balance, height int64) (map[int64]*Acceptance, error) {
+func acceptancesAt(ctx context.Context, t *sqldb.Tx, balances []*balance, height int64) (map[int64]*Acceptance, error) {
 	var serials []int64
 	for _, b := range balances {
 		if b.AcceptedHeight != ledger.NoHeight {
@@ -309,7 +312,7 @@ func acceptancesAt(ctx context.Context, t *tx, balances []*balance, height int64
 		if err != nil {
 			return nil, err
 		}
-		last[row.BalanceSerial] = &Acceptance{row.Height, amount, row.Note, instant(row.AcceptedAt)}
+		last[row.BalanceSerial] = &Acceptance{row.Height, amount, row.Note, sqldb.Instant(row.AcceptedAt)}
 	}
 	return last, nil
 }
@@ -323,7 +326,7 @@ type pastBalance struct {
 
 // balancesAt returns balances after a block, by their serials. It takes the later movements off, so a recent block costs
 // next to nothing. Below the accepted block it adds up from the figure before that instead.
-func balancesAt(ctx context.Context, t *tx, balances []*balance, height int64) (map[int64]*pastBalance, error) {
+func balancesAt(ctx context.Context, t *sqldb.Tx, balances []*balance, height int64) (map[int64]*pastBalance, error) {
 	past := make(map[int64]*pastBalance, len(balances))
 	var movedSince []int64
 	var acceptedSince []*balance
@@ -376,7 +379,7 @@ func balancesAt(ctx context.Context, t *tx, balances []*balance, height int64) (
 // wallet's in memory.
 func eachMovement(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	serials []int64,
 	above, upTo int64,
 	visit func(serial, height int64, delta *big.Int),
@@ -386,7 +389,7 @@ func eachMovement(
 	}
 	const query = `SELECT balance_serial, height, delta FROM balance_movements
 		WHERE balance_serial = ANY($1::bigint[]) AND height > $2::bigint AND height <= $3::bigint`
-	rows, err := t.session.Query(ctx, query, serials, above, upTo)
+	rows, err := t.Session.Query(ctx, query, serials, above, upTo)
 	if err != nil {
 		return err
 	}
@@ -409,14 +412,14 @@ func eachMovement(
 // how many those were.
 func (s *Store) AcceptBalances(ctx context.Context, f BalanceFilter, note string, now time.Time) (accepted int, err error) {
 	f.Status = ledger.BalanceDiffers
-	from := position{math.MaxInt64, math.MaxInt64}
-	err = s.inSteps(ctx, []lock{balancesLock}, func(ctx context.Context, t *tx) (bool, error) {
+	from := sqldb.Position{math.MaxInt64, math.MaxInt64}
+	err = s.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		k := newBook()
 		found, err := findBalances(ctx, t, k, f, from, acceptSize)
 		if err != nil || len(found) == 0 {
 			return false, err
 		}
-		p := queries.SetAcceptancesParams{Note: text(note), AcceptedAt: now.UnixNano()}
+		p := queries.SetAcceptancesParams{Note: sqldb.Text(note), AcceptedAt: now.UnixNano()}
 		for _, b := range found {
 			k.addToTotal(b, b.Checked.Height, b.Accept())
 			p.BalanceSerial = append(p.BalanceSerial, b.serial)
@@ -443,7 +446,7 @@ type Differing struct {
 
 // DifferingBalances lists each project and chain with a balance that differs.
 func (s *Store) DifferingBalances(ctx context.Context) (list []Differing, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.DifferingTotals(ctx)
 		places := map[totalID]int{}
 		for _, row := range rows {

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -33,7 +34,7 @@ func amountsAt(t tester, store *history.Store, height int64) map[string]int64 {
 			amounts[name] = amount
 		}
 	}
-	for page := (history.Page{Limit: 3}); ; {
+	for page := (sqldb.Page{Limit: 3}); ; {
 		list, cursor, err := store.Balances(t.Context(), f, heights, page)
 		check(t, err)
 		for _, b := range list {
@@ -44,7 +45,7 @@ func amountsAt(t tester, store *history.Store, height int64) map[string]int64 {
 		}
 		page.Cursor = cursor
 	}
-	totals, err := store.BalanceTotals(t.Context(), f, heights, history.Page{})
+	totals, err := store.BalanceTotals(t.Context(), f, heights, sqldb.Page{})
 	check(t, err)
 	for _, total := range totals.Totals {
 		add("total", total.Asset.GID, total.Amount.Int64())
@@ -112,7 +113,7 @@ func TestBalancesOutlastRetention(t *testing.T) {
 			_, err := store.Expire(t.Context(), at(second), at(second), nil, nil)
 			check(t, err)
 			_, err = store.Transaction(t.Context(), project, chain, "tx")
-			equal(t, "the transaction's look-up", err, history.ErrNotFound)
+			equal(t, "the transaction's look-up", err, sqldb.ErrNotFound)
 		}
 		want := map[string]int64{"alice usd": 5, "total usd": 5}
 		write(t, store, fact(1, "tx", confirmed, "bb", "alice usd 5", " bob usd 7"))

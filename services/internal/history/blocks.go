@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // noBlock is the block key of a transaction that is in none.
@@ -19,9 +20,9 @@ func blockKey(chainGID, blockHash string, class pb.Class) int64 {
 	case blockHash == "":
 		return noBlock
 	case class == pb.Class_CLASS_UNSPECIFIED:
-		return key(chainGID, blockHash)
+		return sqldb.Key(chainGID, blockHash)
 	}
-	return key(chainGID, blockHash, strconv.Itoa(int(class)))
+	return sqldb.Key(chainGID, blockHash, strconv.Itoa(int(class)))
 }
 
 // chainFacts holds the latest of a batch's facts about each block and each chain's tip, by their keys.
@@ -47,10 +48,10 @@ func (c chainFacts) add(facts *pb.Facts) {
 		}
 	}
 	if facts.GetTip() != nil {
-		keepLatest(c.tips, key(facts.GetChainGid()), facts.GetTip())
+		keepLatest(c.tips, sqldb.Key(facts.GetChainGid()), facts.GetTip())
 	}
 	if facts.GetClock() != nil {
-		keepLatest(c.clocks, text(facts.GetChainGid()), facts.GetClock())
+		keepLatest(c.clocks, sqldb.Text(facts.GetChainGid()), facts.GetClock())
 	}
 }
 
@@ -63,7 +64,7 @@ func keepLatest[K comparable, F interface{ GetRevision() int64 }](facts map[K]F,
 
 // store returns the transactions whose block has a new state. It goes in the order of the keys, so that two writers lock
 // rows in the same order.
-func (c chainFacts) store(ctx context.Context, t *tx) (moved []transactionID, err error) {
+func (c chainFacts) store(ctx context.Context, t *sqldb.Tx) (moved []transactionID, err error) {
 	var p queries.SetBlockDepthsParams
 	for _, block := range slices.Sorted(maps.Keys(c.depths)) {
 		b := c.depths[block]
@@ -106,7 +107,7 @@ func (c chainFacts) store(ctx context.Context, t *tx) (moved []transactionID, er
 	return moved, nil
 }
 
-func loadBlocks(ctx context.Context, t *tx, keys []int64) (map[int64]queries.Block, error) {
+func loadBlocks(ctx context.Context, t *sqldb.Tx, keys []int64) (map[int64]queries.Block, error) {
 	slices.Sort(keys)
 	rows, err := t.Blocks(ctx, slices.Compact(keys))
 	blocks := make(map[int64]queries.Block, len(rows))

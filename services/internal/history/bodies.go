@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // maxBodyInRow is the largest Body that each notification's row repeats. A larger one is stored once, as a record.
@@ -30,7 +31,7 @@ type storedBody struct {
 // keep stores what the body needs, for one more notification, and returns that row's columns. transaction may be nil.
 func (b *body) keep(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	records *recordChanges,
 	transaction *revision,
 ) (recordSerial, bodySerial int64, err error) {
@@ -43,7 +44,7 @@ func (b *body) keep(
 		return 0, 0, err
 	}
 	if b.inRow == nil {
-		b.inRow, err = appendMessage([]byte{}, &pb.Body{Cuts: b.cut.GetCuts(), Text: b.cut.GetText()})
+		b.inRow, err = sqldb.AppendMessage([]byte{}, &pb.Body{Cuts: b.cut.GetCuts(), Text: b.cut.GetText()})
 		if err != nil {
 			return 0, 0, err
 		}
@@ -71,7 +72,7 @@ func newBodyLoader() *bodyLoader {
 }
 
 // load returns bodies by their notifications' serials.
-func (l *bodyLoader) load(ctx context.Context, t *tx, serials []int64) (map[int64]*batch.Body, error) {
+func (l *bodyLoader) load(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*batch.Body, error) {
 	rows, err := t.Bodies(ctx, serials)
 	if err != nil {
 		return nil, err
@@ -108,23 +109,23 @@ func (l *bodyLoader) load(ctx context.Context, t *tx, serials []int64) (map[int6
 func (l *bodyLoader) decode(stored storedBody) (*batch.Body, error) {
 	record, own := l.records[stored.recordSerial], l.records[stored.bodySerial]
 	if record == nil || stored.bodySerial != 0 && own == nil {
-		return nil, fmt.Errorf("%w: a notification's record is missing", errDamaged)
+		return nil, fmt.Errorf("%w: a notification's record is missing", sqldb.ErrDamaged)
 	}
 	encoded := []byte(stored.inRow)
 	if own != nil {
 		encoded = own.GetData()
 	}
 	var cut pb.Body
-	err := decode(encoded, &cut)
+	err := sqldb.Decode(encoded, &cut)
 	return &batch.Body{Record: record, Cuts: cut.GetCuts(), Text: cut.GetText()}, err
 }
 
 // Body returns the bulk of a notification that the history has given, as payload.Render takes it.
 func (s *Store) Body(ctx context.Context, n Notification) (whole []byte, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		bodies, err := newBodyLoader().load(ctx, t, []int64{n.Serial})
 		if err != nil || len(bodies) == 0 {
-			return cmp.Or(err, ErrNotFound)
+			return cmp.Or(err, sqldb.ErrNotFound)
 		}
 		record, err := recordBytes(ctx, t, bodies[n.Serial].Record)
 		if err == nil {

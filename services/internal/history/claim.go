@@ -10,6 +10,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -34,17 +35,17 @@ type Claimed struct {
 
 // lapsedBefore is the time before which a claim must have ended for its row to be free. A later one's outcome may still
 // be on its way. A row that nobody has claimed has the time 0.
-func lapsedBefore(recordedUntil time.Time) int64 { return max(1, nanos(recordedUntil)) }
+func lapsedBefore(recordedUntil time.Time) int64 { return max(1, sqldb.Nanos(recordedUntil)) }
 
 // Claim takes, for each want in turn, the parked deliveries that are due and unclaimed, by due time and then arrival,
 // until one batch is full. It deletes those whose attempt has been made. recordedUntil is a time before which
 // everything that the broker was given has been written.
 func (s *Store) Claim(ctx context.Context, wants []*pb.Want, now, recordedUntil time.Time) (Claimed, error) {
-	c := claim{now: nanos(now), recordedUntil: recordedUntil, bodies: newBodyLoader()}
-	err := s.changeParked(ctx, func(ctx context.Context, t *tx) error {
+	c := claim{now: sqldb.Nanos(now), recordedUntil: recordedUntil, bodies: newBodyLoader()}
+	err := s.changeParked(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		seen := map[string]bool{}
 		for _, want := range wants {
-			channelID := text(want.GetChannelId())
+			channelID := sqldb.Text(want.GetChannelId())
 			if seen[channelID] {
 				continue
 			}
@@ -65,7 +66,7 @@ func (s *Store) Claim(ctx context.Context, wants []*pb.Want, now, recordedUntil 
 		if len(c.taken) == 0 {
 			return nil
 		}
-		return t.ClaimParked(ctx, nanos(now.Add(ClaimFor)), c.taken)
+		return t.ClaimParked(ctx, sqldb.Nanos(now.Add(ClaimFor)), c.taken)
 	})
 	if err != nil {
 		return Claimed{}, err
@@ -85,7 +86,7 @@ type claim struct {
 	taken, dropped []int64
 }
 
-func (c *claim) take(ctx context.Context, t *tx, channelID string, count int) (isDrained bool, err error) {
+func (c *claim) take(ctx context.Context, t *sqldb.Tx, channelID string, count int) (isDrained bool, err error) {
 	p := queries.DueParams{ChannelID: channelID, Now: c.now, LapsedBefore: lapsedBefore(c.recordedUntil), AfterAt: math.MinInt64}
 	// One row more than is wanted shows whether the endpoint is drained.
 	for p.Most = int64(min(count+1, claimStep)); !c.isFull && len(c.dropped) < maxDropped; p.Most = claimStep {
@@ -102,7 +103,7 @@ func (c *claim) take(ctx context.Context, t *tx, channelID string, count int) (i
 			switch {
 			case d.isRepeat:
 				c.dropped = append(c.dropped, row.Serial)
-			case d.Body == nil && row.ParkedAt < nanos(c.recordedUntil):
+			case d.Body == nil && row.ParkedAt < sqldb.Nanos(c.recordedUntil):
 				c.dropped = append(c.dropped, row.Serial)
 				c.Lost++
 			case d.Body == nil || count == 0:
@@ -129,12 +130,12 @@ type parkedDelivery struct {
 	isRepeat bool
 }
 
-func (c *claim) deliveriesOf(ctx context.Context, t *tx, rows []queries.DueRow) ([]parkedDelivery, error) {
-	statusRows, err := findStatusRows(ctx, t, pluck(rows, func(r queries.DueRow) string { return r.NotificationID }))
+func (c *claim) deliveriesOf(ctx context.Context, t *sqldb.Tx, rows []queries.DueRow) ([]parkedDelivery, error) {
+	statusRows, err := findStatusRows(ctx, t, sqldb.Pluck(rows, func(r queries.DueRow) string { return r.NotificationID }))
 	if err != nil {
 		return nil, err
 	}
-	attempts, err := loadAttempts(ctx, t, pluck(rows, func(r queries.DueRow) int64 { return statusRows[r.NotificationID].Serial }))
+	attempts, err := loadAttempts(ctx, t, sqldb.Pluck(rows, func(r queries.DueRow) int64 { return statusRows[r.NotificationID].Serial }))
 	if err != nil {
 		return nil, err
 	}

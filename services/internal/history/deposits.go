@@ -7,6 +7,7 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -21,7 +22,7 @@ func viewOf(chainGID string, state State, t *hpb.Transaction) ledger.View {
 }
 
 // shownRecord parses the record that readers are given of a revision that is settled.
-func (w *factWriter) shownRecord(ctx context.Context, t *tx, r *revision) (*record.Transaction, error) {
+func (w *factWriter) shownRecord(ctx context.Context, t *sqldb.Tx, r *revision) (*record.Transaction, error) {
 	var given *pb.Record
 	brought := r.recordOf(r.shown())
 	if brought != nil {
@@ -35,7 +36,7 @@ func (w *factWriter) shownRecord(ctx context.Context, t *tx, r *revision) (*reco
 }
 
 // deposits returns a settled revision's deposits, with no labels. It parses the record.
-func (w *factWriter) deposits(ctx context.Context, t *tx, r *revision) ([]ledger.Deposit, error) {
+func (w *factWriter) deposits(ctx context.Context, t *sqldb.Tx, r *revision) ([]ledger.Deposit, error) {
 	transaction, err := w.shownRecord(ctx, t, r)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -24,7 +25,7 @@ const (
 var directionBits = map[string]int64{"in": 1, "out": 2}
 
 func activityKey(projectID, addressOrAsset, direction string) int64 {
-	return key(projectID, addressOrAsset, direction)
+	return sqldb.Key(projectID, addressOrAsset, direction)
 }
 
 // describeEntries sums up a project's entries. activity holds what is at each of the places.
@@ -60,7 +61,7 @@ func describeEntries(projectID string, places []uint32, activity []*pb.Entry) *h
 
 // addressesOf returns the entries' addresses, sorted and distinct.
 func addressesOf(activity []*pb.Entry) []string {
-	addresses := slices.Compact(pluck(activity, (*pb.Entry).GetAddress))
+	addresses := slices.Compact(sqldb.Pluck(activity, (*pb.Entry).GetAddress))
 	slices.Sort(addresses)
 	return slices.Compact(addresses)
 }
@@ -81,7 +82,7 @@ func entriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
 	activity := make([]*pb.Entry, len(places))
 	for i, place := range places {
 		if int(place) >= len(all) {
-			return nil, fmt.Errorf("%w: a record lacks the activity entry %d", errDamaged, place)
+			return nil, fmt.Errorf("%w: a record lacks the activity entry %d", sqldb.ErrDamaged, place)
 		}
 		activity[i] = all[place]
 	}
@@ -100,8 +101,8 @@ type parsedRecord struct {
 }
 
 // parse reads a version's record. given may be nil for a record that is stored.
-func (p *parser) parse(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) (*parsedRecord, error) {
-	name := recordName{key(txid), v.GetRecordDigest()}
+func (p *parser) parse(ctx context.Context, t *sqldb.Tx, txid string, v *hpb.Version, given *pb.Record) (*parsedRecord, error) {
+	name := recordName{sqldb.Key(txid), v.GetRecordDigest()}
 	if known, ok := p.parsed[name]; ok {
 		return known, nil
 	}
@@ -119,7 +120,7 @@ func (p *parser) parse(ctx context.Context, t *tx, txid string, v *hpb.Version, 
 	transaction, err := record.ParseStored(raw)
 	if err != nil {
 		// Not wrapped, or the API would tell it as its caller's mistake.
-		return nil, fmt.Errorf("%w: the record of %s is unreadable: %s", errDamaged, txid, err.Error())
+		return nil, fmt.Errorf("%w: the record of %s is unreadable: %s", sqldb.ErrDamaged, txid, err.Error())
 	}
 	if p.parsed == nil || p.bytes+len(raw) > maxParsedBytes {
 		*p = parser{parsed: map[recordName]*parsedRecord{}}
@@ -130,7 +131,7 @@ func (p *parser) parse(ctx context.Context, t *tx, txid string, v *hpb.Version, 
 }
 
 // activity returns all of a record's entries.
-func (p *parser) activity(ctx context.Context, t *tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
+func (p *parser) activity(ctx context.Context, t *sqldb.Tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
 	parsed, err := p.parse(ctx, t, txid, v, given)
 	if err != nil {
 		return nil, err

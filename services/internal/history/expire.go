@@ -7,11 +7,8 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
-
-// stepSize is how many rows one transaction of a long job deals with. Rows of one step share the index pages that it
-// rewrites, so a longer step is cheaper, and holds up the recorder for longer.
-var stepSize = 16_000
 
 // Expire removes what is no longer live, and returns how many notifications that was. disabled and deleted are channel
 // ids, of all projects.
@@ -25,8 +22,8 @@ func (s *Store) Expire(
 	disabled, deleted []string,
 ) (removed int, err error) {
 	states := statesOf(disabled, deleted)
-	cutoff := nanos(before)
-	err = s.changeParked(ctx, func(ctx context.Context, t *tx) error {
+	cutoff := sqldb.Nanos(before)
+	err = s.changeParked(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		return t.ExpireReplays(ctx, time.Now().Add(-replayMemory).UnixNano())
 	})
 	if err != nil {
@@ -44,64 +41,30 @@ func (s *Store) Expire(
 		}
 	}
 	if err == nil && !transactionsBefore.IsZero() {
-		err = s.expireTransactions(ctx, nanos(transactionsBefore))
+		err = s.expireTransactions(ctx, sqldb.Nanos(transactionsBefore))
 	}
-	for _, change := range []func(context.Context, *tx, int64) (int64, error){
-		func(ctx context.Context, t *tx, most int64) (int64, error) {
+	for _, change := range []func(context.Context, *sqldb.Tx, int64) (int64, error){
+		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {
 			return t.ExpireRollups(ctx, cutoff/minuteNanos, most)
 		},
-		func(ctx context.Context, t *tx, most int64) (int64, error) { return t.ExpireRecords(ctx, most) },
-		func(ctx context.Context, t *tx, most int64) (int64, error) {
-			return t.ExpireRecordParts(ctx, nanos(before.Add(-partsGrace)), most)
+		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) { return t.ExpireRecords(ctx, most) },
+		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {
+			return t.ExpireRecordParts(ctx, sqldb.Nanos(before.Add(-partsGrace)), most)
 		},
 	} {
 		if err == nil {
-			err = s.untilNone(ctx, everyLock, change)
+			err = s.UntilNone(ctx, sqldb.EveryLock, change)
 		}
 	}
 	return removed, err
-}
-
-// untilNone repeats a change of up to so many rows, in steps, until it finds fewer.
-func (s *Store) untilNone(
-	ctx context.Context,
-	locks []lock,
-	change func(ctx context.Context, t *tx, most int64) (int64, error),
-) error {
-	return s.inSteps(ctx, locks, func(ctx context.Context, t *tx) (bool, error) {
-		changed, err := change(ctx, t, int64(stepSize))
-		return changed >= int64(stepSize), err
-	})
-}
-
-// inSteps runs step in one transaction after another while it reports that there is more to do. It rests in between,
-// since SQLite's lock has no queue: another process gets it only by finding it free.
-func (s *Store) inSteps(ctx context.Context, locks []lock, step func(context.Context, *tx) (more bool, err error)) error {
-	for {
-		var more bool
-		var began time.Time
-		err := s.write(ctx, locks, func(ctx context.Context, t *tx) (err error) {
-			began = time.Now()
-			more, err = step(ctx, t)
-			return err
-		})
-		if err != nil || !more {
-			return err
-		}
-		select {
-		case <-time.After(time.Since(began) / 8):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 // expireNotifications walks the rows in the order that they were written, until a whole step's are recent.
 func (s *Store) expireNotifications(ctx context.Context, before int64, states channelStates) (removed int, err error) {
 	var after int64
 	routes := map[int64]queries.Route{}
-	err = s.inSteps(ctx, everyLock, func(ctx context.Context, t *tx) (bool, error) {
-		window, err := t.OldNotifications(ctx, after, int64(stepSize))
+	err = s.InSteps(ctx, sqldb.EveryLock, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
+		window, err := t.OldNotifications(ctx, after, int64(sqldb.StepSize))
 		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldNotificationsRow) bool { return r.CreatedAt >= before })
 		if err != nil || len(old) == 0 {
 			return false, err
@@ -124,13 +87,13 @@ func (s *Store) expireNotifications(ctx context.Context, before int64, states ch
 		}
 		count, err := deleteNotifications(ctx, t, serials)
 		after, removed = window[len(window)-1].Serial, removed+count
-		return len(window) == stepSize, err
+		return len(window) == sqldb.StepSize, err
 	})
 	return removed, err
 }
 
 // deleteNotifications returns how many of the rows were not placeholders.
-func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int, err error) {
+func deleteNotifications(ctx context.Context, t *sqldb.Tx, serials []int64) (count int, err error) {
 	if err := t.DeleteAttempts(ctx, serials); err != nil {
 		return 0, err
 	}
@@ -144,7 +107,7 @@ func deleteNotifications(ctx context.Context, t *tx, serials []int64) (count int
 		records.use(r.RecordSerial, -1)
 		records.use(r.BodySerial, -1)
 		routes.resize(r.RouteID, r.Status, -1)
-		count += int(flag(r.RouteID != noRoute))
+		count += int(sqldb.Flag(r.RouteID != noRoute))
 	}
 	if err := records.store(ctx, t); err != nil {
 		return 0, err
@@ -161,11 +124,11 @@ func (s *Store) expireTransactions(ctx context.Context, before int64) error {
 		return err
 	}
 	var after int64
-	err := s.inSteps(ctx, append(slices.Clone(everyLock), balancesLock), func(ctx context.Context, t *tx) (bool, error) {
+	err := s.InSteps(ctx, append(slices.Clone(sqldb.EveryLock), sqldb.BalancesLock), func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		if err := t.NoteExpiry(ctx, before); err != nil {
 			return false, err
 		}
-		window, err := t.OldTransactions(ctx, after, int64(stepSize))
+		window, err := t.OldTransactions(ctx, after, int64(sqldb.StepSize))
 		old := slices.DeleteFunc(slices.Clone(window), func(r queries.OldTransactionsRow) bool { return r.Revision >= before })
 		if err != nil || len(old) == 0 {
 			return false, err
@@ -175,18 +138,18 @@ func (s *Store) expireTransactions(ctx context.Context, before int64) error {
 		if err != nil {
 			return false, err
 		}
-		return len(window) == stepSize, deleteTransactions(ctx, t, serials)
+		return len(window) == sqldb.StepSize, deleteTransactions(ctx, t, serials)
 	})
 	if err != nil {
 		return err
 	}
-	return s.untilNone(ctx, everyLock, func(ctx context.Context, t *tx, most int64) (int64, error) {
+	return s.UntilNone(ctx, sqldb.EveryLock, func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {
 		return t.ExpireBlocks(ctx, before, most)
 	})
 }
 
 // unnotified returns the serials of the transactions that no notification names.
-func unnotified(ctx context.Context, t *tx, rows []queries.OldTransactionsRow) (serials []int64, err error) {
+func unnotified(ctx context.Context, t *sqldb.Tx, rows []queries.OldTransactionsRow) (serials []int64, err error) {
 	var keys []int64
 	for _, r := range rows {
 		keys = append(keys, r.Serial, subjectKey(r.ProjectID, r.Txid))
@@ -203,12 +166,12 @@ func unnotified(ctx context.Context, t *tx, rows []queries.OldTransactionsRow) (
 	return serials, err
 }
 
-func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
+func deleteTransactions(ctx context.Context, t *sqldb.Tx, serials []int64) error {
 	gone, err := t.ExpireTransactions(ctx, serials)
 	if err != nil || len(gone) == 0 {
 		return err
 	}
-	if err := t.DetachMovements(ctx, pluck(gone, func(r queries.ExpireTransactionsRow) int64 { return r.Serial })); err != nil {
+	if err := t.DetachMovements(ctx, sqldb.Pluck(gone, func(r queries.ExpireTransactionsRow) int64 { return r.Serial })); err != nil {
 		return err
 	}
 	var activity activityChanges
@@ -232,5 +195,5 @@ func deleteTransactions(ctx context.Context, t *tx, serials []int64) error {
 		return err
 	}
 	projects := slices.Sorted(maps.Keys(lastChanges))
-	return t.NoteExpiredChanges(ctx, projects, pluck(projects, func(id string) int64 { return lastChanges[id] }))
+	return t.NoteExpiredChanges(ctx, projects, sqldb.Pluck(projects, func(id string) int64 { return lastChanges[id] }))
 }

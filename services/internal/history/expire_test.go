@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // connect goes round the store, to see or change what it can't.
@@ -65,7 +66,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		equal(t, "parked", counts, map[string]history.ParkedCount{"live": {Due: 2}, "off": {Due: 1}})
 
 		list := func(since time.Time) (int, error) {
-			found, _, err := store.Transactions(ctx, history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, history.Page{})
+			found, _, err := store.Transactions(ctx, history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, sqldb.Page{})
 			return len(found), err
 		}
 		kept, err := list(at(-1000))
@@ -83,7 +84,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 			check(t, err)
 			equal(t, txid, got.State, want)
 		}
-		if _, err := store.Transaction(ctx, project, chain, "tx-delivered"); !errors.Is(err, history.ErrNotFound) {
+		if _, err := store.Transaction(ctx, project, chain, "tx-delivered"); !errors.Is(err, sqldb.ErrNotFound) {
 			t.Errorf("a transaction that nothing names: %v", err)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -63,14 +64,14 @@ func (r *revision) isNews() bool {
 }
 
 func listKey(projectID, chainGID string, state State, directions int64) int64 {
-	return key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
+	return sqldb.Key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
 }
 
 // factWriter stores facts within one SQL transaction.
 type factWriter struct {
 	records *recordChanges
 	// number gives a transaction that is news its place in the feed.
-	number func(context.Context, *tx, []*revision) error
+	number func(context.Context, *sqldb.Tx, []*revision) error
 	parser parser
 	// tenants is nil in a process that has no catalog.
 	tenants Tenants
@@ -78,7 +79,7 @@ type factWriter struct {
 	notices []*arrival
 }
 
-func (w *factWriter) write(ctx context.Context, t *tx, revisions []*revision) error {
+func (w *factWriter) write(ctx context.Context, t *sqldb.Tx, revisions []*revision) error {
 	for len(revisions) > 0 {
 		size := 0
 		for weight := 0; size < len(revisions) && weight < groupWeight; size++ {
@@ -98,7 +99,7 @@ func (w *factWriter) write(ctx context.Context, t *tx, revisions []*revision) er
 	return nil
 }
 
-func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) error {
+func (w *factWriter) writeGroup(ctx context.Context, t *sqldb.Tx, group []*revision) error {
 	if err := w.load(ctx, t, group); err != nil {
 		return err
 	}
@@ -151,20 +152,20 @@ func (w *factWriter) writeGroup(ctx context.Context, t *tx, group []*revision) e
 }
 
 // load finds the transactions' rows, and the records that any project has of them.
-func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
+func (w *factWriter) load(ctx context.Context, t *sqldb.Tx, group []*revision) error {
 	byID := make(map[transactionID]*revision, len(group))
 	feeds := map[string]bool{}
 	for _, r := range group {
 		byID[r.transactionID] = r
 		feeds[r.projectID] = true
 	}
-	feedKeys := pluck(slices.Collect(maps.Keys(feeds)), feedKey)
-	rows, err := t.TransactionsOfTxids(ctx, feedKeys, pluck(group, func(r *revision) int64 { return r.txidKey }))
+	feedKeys := sqldb.Pluck(slices.Collect(maps.Keys(feeds)), feedKey)
+	rows, err := t.TransactionsOfTxids(ctx, feedKeys, sqldb.Pluck(group, func(r *revision) int64 { return r.txidKey }))
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		w.records.known[recordName{key(row.Txid), row.RecordDigest}] = row.RecordSerial
+		w.records.known[recordName{sqldb.Key(row.Txid), row.RecordDigest}] = row.RecordSerial
 		r := byID[transactionID{row.ProjectID, row.ChainGID, row.Txid}]
 		if r == nil {
 			continue
@@ -188,7 +189,7 @@ func (w *factWriter) load(ctx context.Context, t *tx, group []*revision) error {
 	return nil
 }
 
-func (w *factWriter) merge(ctx context.Context, t *tx, r *revision, f *fact) error {
+func (w *factWriter) merge(ctx context.Context, t *sqldb.Tx, r *revision, f *fact) error {
 	if r.merged == nil {
 		r.merged = &hpb.Transaction{}
 	}
@@ -230,7 +231,7 @@ func (r *revision) recordOf(v *hpb.Version) *source {
 	return nil
 }
 
-func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[int64]queries.Block) (err error) {
+func (w *factWriter) settle(ctx context.Context, t *sqldb.Tx, r *revision, blocks map[int64]queries.Block) (err error) {
 	for _, v := range r.merged.GetVersions() {
 		if v.GetRecordSerial() == 0 {
 			v.RecordSerial, err = w.records.keepOnce(ctx, t, r.txidKey, r.recordOf(v))
@@ -255,7 +256,7 @@ func (w *factWriter) settle(ctx context.Context, t *tx, r *revision, blocks map[
 
 // entries finds the shown record's entries on the transaction's addresses. It reads the record only if neither the row
 // nor a fact has them.
-func (w *factWriter) entries(ctx context.Context, t *tx, r *revision) (*hpb.Entries, error) {
+func (w *factWriter) entries(ctx context.Context, t *sqldb.Tx, r *revision) (*hpb.Entries, error) {
 	shown := r.shown()
 	if r.wasShown != nil && !r.hasNewAddress && shown.GetRecordDigest() == r.wasShown.GetRecordDigest() {
 		return r.wasEntries, nil
@@ -278,7 +279,7 @@ func (w *factWriter) entries(ctx context.Context, t *tx, r *revision) (*hpb.Entr
 	return describeEntries(r.projectID, places, activity), nil
 }
 
-func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
+func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) error {
 	var (
 		replaced []int64
 		added    []queries.AddTransactionsParams
@@ -286,7 +287,7 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 		activity activityChanges
 	)
 	for _, r := range revisions {
-		facts, err := appendMessage(nil, r.merged)
+		facts, err := sqldb.AppendMessage(nil, r.merged)
 		if err != nil {
 			return err
 		}
@@ -296,7 +297,7 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 		was := r.wasShown
 		now := r.shown()
 		if was == nil {
-			r.serial, err = t.serial(ctx)
+			r.serial, err = t.NewSerial(ctx)
 			if err != nil {
 				return err
 			}
@@ -334,7 +335,7 @@ func storeRevisions(ctx context.Context, t *tx, revisions []*revision) error {
 			return err
 		}
 	}
-	if err := add(ctx, t.AddTransactions, added); err != nil {
+	if err := sqldb.Insert(ctx, t.AddTransactions, added); err != nil {
 		return err
 	}
 	return activity.store(ctx, t)

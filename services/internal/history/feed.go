@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
-func feedKey(projectID string) int64 { return key(projectID) }
+func feedKey(projectID string) int64 { return sqldb.Key(projectID) }
 
 // A writer shows when a database has gone back in time, by whatever means, after which a feed's numbers are used again.
 // It counts its writes in memory and in its row, and goes on only while the two agree; a new process is a new writer. So
@@ -26,7 +27,7 @@ type feedChanges struct {
 	last   map[string]int64
 }
 
-func (c *feedChanges) number(ctx context.Context, t *tx, news []*revision) error {
+func (c *feedChanges) number(ctx context.Context, t *sqldb.Tx, news []*revision) error {
 	if c.last == nil {
 		c.last = map[string]int64{}
 	}
@@ -53,7 +54,7 @@ func (c *feedChanges) number(ctx context.Context, t *tx, news []*revision) error
 	return nil
 }
 
-func (c *feedChanges) store(ctx context.Context, t *tx) (err error) {
+func (c *feedChanges) store(ctx context.Context, t *sqldb.Tx) (err error) {
 	if len(c.last) == 0 {
 		return nil
 	}
@@ -71,7 +72,7 @@ func (c *feedChanges) store(ctx context.Context, t *tx) (err error) {
 	c.writer.writes++
 	projects := slices.Sorted(maps.Keys(c.last))
 	return t.MoveFeeds(ctx, queries.MoveFeedsParams{
-		ProjectID: projects, LastChange: pluck(projects, func(id string) int64 { return c.last[id] }),
+		ProjectID: projects, LastChange: sqldb.Pluck(projects, func(id string) int64 { return c.last[id] }),
 		WriterID: c.writer.id, WriterWrites: c.writer.writes,
 	})
 }
@@ -96,17 +97,17 @@ func (b *bookmark) numbers() []*int64 {
 func (s *Store) Changes(
 	ctx context.Context,
 	projectID string,
-	page Page,
+	page sqldb.Page,
 	now time.Time,
 ) (list []Transaction, cursor string, err error) {
-	projectID = text(projectID)
+	projectID = sqldb.Text(projectID)
 	b := bookmark{project: feedKey(projectID)}
 	if page.Cursor != "" {
-		if err := decodeCursor(page.Cursor, b.numbers()...); err != nil || b.project != feedKey(projectID) {
-			return nil, "", ErrBadCursor
+		if err := sqldb.DecodeCursor(page.Cursor, b.numbers()...); err != nil || b.project != feedKey(projectID) {
+			return nil, "", sqldb.ErrBadCursor
 		}
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		timeline, err := t.Timeline(ctx, b.writer.id)
 		if err != nil {
 			return err
@@ -119,13 +120,13 @@ func (s *Store) Changes(
 		isExpired := b.issuedAt < timeline.ExpiredBefore || feed.ExpiredChange > max(b.change, b.expired)
 		isRestored := b.restoredAt != timeline.RestoredAt || b.writer.writes > timeline.Writes || b.change > feed.LastChange
 		if page.Cursor != "" && (isExpired || isRestored) {
-			return ErrExpiredCursor
+			return sqldb.ErrExpiredCursor
 		}
-		changes, err := t.Changes(ctx, b.project, b.change, int64(page.size()))
+		changes, err := t.Changes(ctx, b.project, b.change, int64(page.Size()))
 		if err != nil {
 			return err
 		}
-		found, _, err := loadMatches(ctx, t, projectID, pluck(changes, func(c queries.ChangesRow) int64 { return c.Serial }))
+		found, _, err := loadMatches(ctx, t, projectID, sqldb.Pluck(changes, func(c queries.ChangesRow) int64 { return c.Serial }))
 		if err != nil {
 			return err
 		}
@@ -143,5 +144,5 @@ func (s *Store) Changes(
 		list, err = describeWithRecords(ctx, t, found)
 		return err
 	})
-	return list, encodeCursor(pluck(b.numbers(), func(n *int64) int64 { return *n })...), err
+	return list, sqldb.EncodeCursor(sqldb.Pluck(b.numbers(), func(n *int64) int64 { return *n })...), err
 }

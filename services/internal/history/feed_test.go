@@ -12,13 +12,14 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // follow reads the feed to its end, and moves the cursor on.
 func follow(t *testing.T, store *history.Store, cursor *string) (changes []string) {
 	t.Helper()
 	for {
-		page, next, err := store.Changes(t.Context(), project, history.Page{Limit: 3, Cursor: *cursor}, at(1000))
+		page, next, err := store.Changes(t.Context(), project, sqldb.Page{Limit: 3, Cursor: *cursor}, at(1000))
 		check(t, err)
 		for _, tx := range page {
 			changes = append(changes, tx.Txid+" "+string(tx.State))
@@ -94,7 +95,7 @@ func TestACursorExpiresWithWhatItHasNotSeen(t *testing.T) {
 		store := open(t, url)
 		check(t, store.Write(t.Context(), merge(fact(1, "waits", included, "a"), blockFact(2, ranked("a", 1)), fact(3, "old", mempool, ""), fact(50, "new", mempool, ""))))
 		read := func(cursor string, second int) (string, error) {
-			_, next, err := store.Changes(t.Context(), project, history.Page{Limit: 1, Cursor: cursor}, at(second))
+			_, next, err := store.Changes(t.Context(), project, sqldb.Page{Limit: 1, Cursor: cursor}, at(second))
 			return next, err
 		}
 		behind, _ := read("", 60)
@@ -103,7 +104,7 @@ func TestACursorExpiresWithWhatItHasNotSeen(t *testing.T) {
 		_, err := store.Expire(t.Context(), at(10), at(10), nil, nil)
 		check(t, err)
 		restarted, _ := read("", 60)
-		for cursor, want := range map[string]error{behind: history.ErrExpiredCursor, stale: history.ErrExpiredCursor, current: nil, restarted: nil, "x": history.ErrBadCursor} {
+		for cursor, want := range map[string]error{behind: sqldb.ErrExpiredCursor, stale: sqldb.ErrExpiredCursor, current: nil, restarted: nil, "x": sqldb.ErrBadCursor} {
 			if _, err := read(cursor, 61); !errors.Is(err, want) {
 				t.Errorf("Changes(%s) = %v; want %v", cursor, err, want)
 			}
@@ -138,11 +139,11 @@ func TestACursorFromBeforeARestoreExpiresThoughTheFeedHasGrown(t *testing.T) {
 					store = open(t, url)
 				}
 				deposit("new", 8)
-				_, _, err := store.Changes(t.Context(), project, history.Page{Cursor: late}, at(1000))
-				equal(t, "a cursor from after the backup", err, history.ErrExpiredCursor)
+				_, _, err := store.Changes(t.Context(), project, sqldb.Page{Cursor: late}, at(1000))
+				equal(t, "a cursor from after the backup", err, sqldb.ErrExpiredCursor)
 				if how == "by Load" {
-					_, _, err = store.Changes(t.Context(), project, history.Page{Cursor: early}, at(1000))
-					equal(t, "a cursor from before the backup", err, history.ErrExpiredCursor)
+					_, _, err = store.Changes(t.Context(), project, sqldb.Page{Cursor: early}, at(1000))
+					equal(t, "a cursor from before the backup", err, sqldb.ErrExpiredCursor)
 				} else {
 					equal(t, "after a cursor that has lost nothing", len(follow(t, store, &early)), 8)
 				}
@@ -202,7 +203,7 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 					want = append(want, tx.txid)
 				}
 			}
-			for page := (history.Page{Limit: 1 + random.IntN(20)}); ; {
+			for page := (sqldb.Page{Limit: 1 + random.IntN(20)}); ; {
 				list, cursor, err := store.Transactions(t.Context(), f, page)
 				check(t, err)
 				for _, tx := range list {

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -43,7 +44,7 @@ type invoiceFold struct {
 	relinked map[depositLink]queries.InvoiceDeposit
 }
 
-func (f *paymentFold) foldInvoices(ctx context.Context, t *tx) error {
+func (f *paymentFold) foldInvoices(ctx context.Context, t *sqldb.Tx) error {
 	transactions, err := f.onInvoicedAddresses(ctx, t)
 	if err != nil || len(transactions) == 0 {
 		return err
@@ -63,7 +64,7 @@ func (f *paymentFold) foldInvoices(ctx context.Context, t *tx) error {
 }
 
 // onInvoicedAddresses parses the records that may pay an invoice.
-func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *tx) (transactions []invoicedTransaction, err error) {
+func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (transactions []invoicedTransaction, err error) {
 	var keys []int64
 	for _, r := range f.invoiced {
 		for _, address := range r.merged.GetAddresses() {
@@ -91,7 +92,7 @@ func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *tx) (transacti
 		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
 		if r.state == StateDropped && r.shown().GetReplacedBy() != "" {
 			common.ReplacedBy = r.shown().GetReplacedBy()
-			common.ReplacedAt = instant(r.shown().GetRevision())
+			common.ReplacedAt = sqldb.Instant(r.shown().GetRevision())
 		}
 		transactions = append(transactions, invoicedTransaction{r, deposits, common})
 	}
@@ -110,7 +111,7 @@ func (r *revision) seenInMempool() time.Time {
 	if earliest == math.MaxInt64 {
 		return time.Time{}
 	}
-	return instant(earliest)
+	return sqldb.Instant(earliest)
 }
 
 // matchKeys are those of the invoices that a deposit could pay.
@@ -119,7 +120,7 @@ func matchKeys(projectID string, d *ledger.Deposit) []int64 {
 }
 
 // load reads at once all that nearly every deposit needs.
-func (f *invoiceFold) load(ctx context.Context, t *tx, transactions []invoicedTransaction) (err error) {
+func (f *invoiceFold) load(ctx context.Context, t *sqldb.Tx, transactions []invoicedTransaction) (err error) {
 	var transactionKeys, keys []int64
 	for _, transaction := range transactions {
 		transactionKeys = append(transactionKeys, txidWatchKey(transaction.transactionID))
@@ -143,7 +144,7 @@ func (f *invoiceFold) load(ctx context.Context, t *tx, transactions []invoicedTr
 	return f.invoices.load(ctx, t, serials)
 }
 
-func (f *invoiceFold) take(ctx context.Context, t *tx, transaction invoicedTransaction) error {
+func (f *invoiceFold) take(ctx context.Context, t *sqldb.Tx, transaction invoicedTransaction) error {
 	transactionKey := txidWatchKey(transaction.transactionID)
 	owners, err := f.ownersOf(transaction.projectID, transactionKey)
 	if err != nil {
@@ -206,7 +207,7 @@ func (f *invoiceFold) ownersOf(projectID string, transactionKey int64) (map[stri
 		}
 		var payment ledger.Payment
 		if err := json.Unmarshal(link.Shelved, &payment); err != nil {
-			return nil, damaged(err)
+			return nil, sqldb.Damaged(err)
 		}
 		owner.State.Unshelve(payment)
 		f.link(depositLink{transactionKey, link.DepositKey}, owner, nil)
@@ -223,7 +224,7 @@ func (f *invoiceFold) link(link depositLink, owner *storedInvoice, shelved []byt
 }
 
 // choose returns the invoice that a deposit pays, or nil.
-func (f *invoiceFold) choose(ctx context.Context, t *tx, projectID string, d *ledger.Deposit) (*storedInvoice, error) {
+func (f *invoiceFold) choose(ctx context.Context, t *sqldb.Tx, projectID string, d *ledger.Deposit) (*storedInvoice, error) {
 	var candidates []*storedInvoice
 	for _, matchKey := range matchKeys(projectID, d) {
 		serials, err := f.newestThatMayFit(ctx, t, matchKey, d)
@@ -237,7 +238,7 @@ func (f *invoiceFold) choose(ctx context.Context, t *tx, projectID string, d *le
 			}
 		}
 	}
-	states := pluck(candidates, func(i *storedInvoice) *ledger.InvoiceState { return &i.State })
+	states := sqldb.Pluck(candidates, func(i *storedInvoice) *ledger.InvoiceState { return &i.State })
 	place := slices.Index(states, ledger.ChooseInvoice(states, d))
 	if place < 0 {
 		return nil, nil
@@ -246,7 +247,7 @@ func (f *invoiceFold) choose(ctx context.Context, t *tx, projectID string, d *le
 }
 
 // newestThatMayFit needs a query of its own only for a deposit from before a match key's newest invoice.
-func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *tx, matchKey int64, d *ledger.Deposit) ([]int64, error) {
+func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *sqldb.Tx, matchKey int64, d *ledger.Deposit) ([]int64, error) {
 	serials := f.newest[matchKey]
 	fits := func(serial int64) bool { return f.invoices[serial] != nil && f.invoices[serial].State.Fits(d) }
 	if len(serials) == 0 || slices.ContainsFunc(serials, fits) {
@@ -256,7 +257,7 @@ func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *tx, matchKey int6
 	if d.BlockHeight != nil {
 		height = int64(*d.BlockHeight)
 	}
-	serials, err := t.EarlierInvoice(ctx, matchKey, nanos(ledger.LatestCreation(d)), height)
+	serials, err := t.EarlierInvoice(ctx, matchKey, sqldb.Nanos(ledger.LatestCreation(d)), height)
 	if err != nil {
 		return nil, err
 	}
@@ -277,7 +278,7 @@ func (f *invoiceFold) shelve(invoices []*storedInvoice) error {
 	return nil
 }
 
-func (f *invoiceFold) store(ctx context.Context, t *tx) error {
+func (f *invoiceFold) store(ctx context.Context, t *sqldb.Tx) error {
 	if err := f.shelve(slices.Collect(maps.Values(f.invoices))); err != nil {
 		return err
 	}

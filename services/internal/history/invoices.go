@@ -10,12 +10,13 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 type storedInvoice = stored[ledger.InvoiceState]
 
-func memoKey(memo *string) int64 { return key(ledger.MemoForm(memo)) }
+func memoKey(memo *string) int64 { return sqldb.Key(ledger.MemoForm(memo)) }
 
 // CreateInvoice stores a new invoice, and returns it. If its id is taken, by an earlier try, it returns that one. It gives
 // a *ConflictError if the address has an open invoice that a payment's memo couldn't tell from this one.
@@ -24,7 +25,7 @@ func (s *Store) CreateInvoice(ctx context.Context, projectID string, state ledge
 	state.Invoice.UpdatedAt = state.Invoice.CreatedAt
 	state.Invoice.Revision = nextRevision(0, state.Invoice.CreatedAt)
 	item = state.Item()
-	err = s.write(ctx, []lock{stripe(projectID)}, func(ctx context.Context, t *tx) error {
+	err = s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
 		earlier, err := decodeStored[ledger.InvoiceState](t.InvoiceOfID(ctx, item.ID))
 		if err != nil {
 			return err
@@ -42,7 +43,7 @@ func (s *Store) CreateInvoice(ctx context.Context, projectID string, state ledge
 }
 
 // checkRoom gives a *ConflictError if an open invoice on the address could take the payments that carry a memo.
-func checkRoom(ctx context.Context, t *tx, projectID, address string, memo *string) (err error) {
+func checkRoom(ctx context.Context, t *sqldb.Tx, projectID, address string, memo *string) (err error) {
 	var ids []string
 	if memo == nil {
 		ids, err = t.OpenInvoiceOfAddress(ctx, invoiceAddressKey(projectID, address))
@@ -57,7 +58,7 @@ func checkRoom(ctx context.Context, t *tx, projectID, address string, memo *stri
 
 // CheckNoOpenInvoice gives a *ConflictError if an address, in any of some spellings, has an open invoice.
 func (s *Store) CheckNoOpenInvoice(ctx context.Context, projectID string, spellings []string) error {
-	return s.read(ctx, func(ctx context.Context, t *tx) error {
+	return s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		for _, address := range spellings {
 			if err := checkRoom(ctx, t, projectID, address, nil); err != nil {
 				return err
@@ -67,8 +68,8 @@ func (s *Store) CheckNoOpenInvoice(ctx context.Context, projectID string, spelli
 	})
 }
 
-func addInvoice(ctx context.Context, t *tx, projectID string, state ledger.InvoiceState) error {
-	serial, err := t.serial(ctx)
+func addInvoice(ctx context.Context, t *sqldb.Tx, projectID string, state ledger.InvoiceState) error {
+	serial, err := t.NewSerial(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,12 +79,12 @@ func addInvoice(ctx context.Context, t *tx, projectID string, state ledger.Invoi
 	}
 	i := &state.Invoice
 	row := queries.AddInvoicesParams{
-		Serial: serial, ID: i.ID, ProjectID: projectID, ChainGID: i.ChainGID, CreatedAt: nanos(i.CreatedAt), Status: i.Status,
+		Serial: serial, ID: i.ID, ProjectID: projectID, ChainGID: i.ChainGID, CreatedAt: sqldb.Nanos(i.CreatedAt), Status: i.Status,
 		IsOpen: true, AddressKey: invoiceAddressKey(projectID, i.Address), MemoKey: memoKey(i.Memo),
 		MatchKey: matchKey(projectID, i.Address, i.AssetGID, i.Memo), FromHeight: int64(state.FromHeight),
 		DueAt: invoiceDueAt(&state), State: encoded,
 	}
-	if err := add(ctx, t.AddInvoices, []queries.AddInvoicesParams{row}); err != nil {
+	if err := sqldb.Insert(ctx, t.AddInvoices, []queries.AddInvoicesParams{row}); err != nil {
 		return err
 	}
 	if err := t.DeleteWatches(ctx, row.MatchKey); err != nil {
@@ -98,15 +99,15 @@ func invoiceDueAt(state *ledger.InvoiceState) int64 {
 	if !state.Invoice.IsUnpaid() {
 		return 0
 	}
-	return nanos(state.Deadline())
+	return sqldb.Nanos(state.Deadline())
 }
 
 // Invoice returns an invoice of any project, or ErrNotFound.
 func (s *Store) Invoice(ctx context.Context, id string) (item ledger.Invoice, projectID string, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		found, err := decodeStored[ledger.InvoiceState](t.InvoiceOfID(ctx, text(id)))
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		found, err := decodeStored[ledger.InvoiceState](t.InvoiceOfID(ctx, sqldb.Text(id)))
 		if len(found) == 0 {
-			return cmp.Or(err, ErrNotFound)
+			return cmp.Or(err, sqldb.ErrNotFound)
 		}
 		item = found[0].State.Item()
 		projectID = found[0].row.ProjectID
@@ -123,21 +124,21 @@ type InvoiceFilter struct {
 }
 
 // Invoices lists invoices, newest first. The cursor returned is empty after the last page.
-func (s *Store) Invoices(ctx context.Context, f InvoiceFilter, page Page) (list []ledger.Invoice, cursor string, err error) {
-	from, err := page.start(time.Time{})
+func (s *Store) Invoices(ctx context.Context, f InvoiceFilter, page sqldb.Page) (list []ledger.Invoice, cursor string, err error) {
+	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
 	}
 	var found []*storedInvoice
-	err = s.read(ctx, func(ctx context.Context, t *tx) (err error) {
-		found, err = newestInvoices(ctx, t, f, from, int64(page.size()+1))
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+		found, err = newestInvoices(ctx, t, f, from, int64(page.Size()+1))
 		return err
 	})
-	found, cursor = cut(found, page.size(), (*storedInvoice).position)
-	return pluck(found, func(i *storedInvoice) ledger.Invoice { return i.State.Item() }), cursor, err
+	found, cursor = sqldb.Cut(found, page.Size(), (*storedInvoice).position)
+	return sqldb.Pluck(found, func(i *storedInvoice) ledger.Invoice { return i.State.Item() }), cursor, err
 }
 
-func newestInvoices(ctx context.Context, t *tx, f InvoiceFilter, from position, most int64) (found []*storedInvoice, err error) {
+func newestInvoices(ctx context.Context, t *sqldb.Tx, f InvoiceFilter, from sqldb.Position, most int64) (found []*storedInvoice, err error) {
 	switch {
 	case len(f.Addresses) == 0 && f.Status == "":
 		return decodeStored[ledger.InvoiceState](t.NewestInvoices(ctx, queries.NewestInvoicesParams{
@@ -158,16 +159,16 @@ func newestInvoices(ctx context.Context, t *tx, f InvoiceFilter, from position, 
 		}
 		found = append(found, more...)
 	}
-	slices.SortFunc(found, func(a, b *storedInvoice) int { return newestFirst(a.position(), b.position()) })
+	slices.SortFunc(found, func(a, b *storedInvoice) int { return sqldb.NewestFirst(a.position(), b.position()) })
 	return slices.DeleteFunc(found, func(i *storedInvoice) bool { return i.row.ProjectID != f.ProjectID }), nil
 }
 
 // CancelInvoice cancels one of a project's invoices if it is unpaid, and returns it either way.
 func (s *Store) CancelInvoice(ctx context.Context, projectID, id string) (item ledger.Invoice, err error) {
-	err = s.write(ctx, []lock{stripe(projectID)}, func(ctx context.Context, t *tx) error {
-		rows, err := t.InvoiceOfID(ctx, text(id))
+	err = s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.InvoiceOfID(ctx, sqldb.Text(id))
 		if len(rows) == 0 || rows[0].ProjectID != projectID {
-			return cmp.Or(err, ErrNotFound)
+			return cmp.Or(err, sqldb.ErrNotFound)
 		}
 		set := invoiceSet{}
 		if err := set.load(ctx, t, []int64{rows[0].Serial}); err != nil {
@@ -182,7 +183,7 @@ func (s *Store) CancelInvoice(ctx context.Context, projectID, id string) (item l
 	return item, err
 }
 
-func expireInvoices(ctx context.Context, t *tx, clock queries.Clock) (expired int, err error) {
+func expireInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock) (expired int, err error) {
 	serials, err := dueInvoices(ctx, t, clock, dueStep)
 	if err != nil {
 		return 0, err
@@ -192,7 +193,7 @@ func expireInvoices(ctx context.Context, t *tx, clock queries.Clock) (expired in
 		return 0, err
 	}
 	for _, invoice := range set {
-		if invoice.State.Expire(ledger.Clock{Time: instant(clock.Time), ReadFrom: uint64(clock.ReadFrom)}) {
+		if invoice.State.Expire(ledger.Clock{Time: sqldb.Instant(clock.Time), ReadFrom: uint64(clock.ReadFrom)}) {
 			expired++
 		}
 	}
@@ -203,7 +204,7 @@ func expireInvoices(ctx context.Context, t *tx, clock queries.Clock) (expired in
 type invoiceSet map[int64]*storedInvoice
 
 // load adds those that it lacks.
-func (set invoiceSet) load(ctx context.Context, t *tx, serials []int64) error {
+func (set invoiceSet) load(ctx context.Context, t *sqldb.Tx, serials []int64) error {
 	serials = slices.DeleteFunc(distinct(serials), func(serial int64) bool { return set[serial] != nil })
 	if len(serials) == 0 {
 		return nil
@@ -223,7 +224,7 @@ func (set invoiceSet) load(ctx context.Context, t *tx, serials []int64) error {
 }
 
 // store settles the invoices, and writes those that have changed, with their events.
-func (set invoiceSet) store(ctx context.Context, t *tx) error {
+func (set invoiceSet) store(ctx context.Context, t *sqldb.Tx) error {
 	var revised queries.ReviseInvoicesParams
 	var news []event
 	for _, serial := range slices.Sorted(maps.Keys(set)) {
@@ -252,7 +253,7 @@ func (set invoiceSet) store(ctx context.Context, t *tx) error {
 	if err := t.ReviseInvoices(ctx, revised); err != nil {
 		return err
 	}
-	return t.addEvents(ctx, news...)
+	return addEvents(ctx, t, news...)
 }
 
 // settleInvoice returns the events of what has changed since the invoice was read.

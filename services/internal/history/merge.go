@@ -6,6 +6,7 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // These rules add facts up. They do no I/O, and give the same result in any order and with any repeats.
@@ -43,7 +44,7 @@ func mergeVersion(t *hpb.Transaction, v *hpb.Version, judgedBlocks []string) {
 	for _, hash := range judgedBlocks {
 		place, found := findJudged(t, hash)
 		if !found {
-			t.Judged = slices.Insert(t.Judged, place, &hpb.Judged{Block: key(hash)})
+			t.Judged = slices.Insert(t.Judged, place, &hpb.Judged{Block: sqldb.Key(hash)})
 		}
 		t.Judged[place].Revision = max(t.Judged[place].Revision, v.Revision)
 	}
@@ -58,7 +59,7 @@ func mergeVersion(t *hpb.Transaction, v *hpb.Version, judgedBlocks []string) {
 }
 
 func findJudged(t *hpb.Transaction, hash string) (int, bool) {
-	return slices.BinarySearchFunc(t.Judged, key(hash), func(j *hpb.Judged, block int64) int { return cmp.Compare(j.Block, block) })
+	return slices.BinarySearchFunc(t.Judged, sqldb.Key(hash), func(j *hpb.Judged, block int64) int { return cmp.Compare(j.Block, block) })
 }
 
 func isOverruled(t *hpb.Transaction, v *hpb.Version) bool {

@@ -4,21 +4,9 @@
 package history
 
 import (
-	"errors"
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-)
-
-var (
-	// ErrUnavailable means that the database can't be used now. Trying again later is safe.
-	ErrUnavailable = errors.New("the history database is unavailable")
-	// ErrNotFound means that there is no such row, or that it is another project's.
-	ErrNotFound = errors.New("not found in the history")
-	// ErrBadCursor means that a cursor was not one that a list gave out.
-	ErrBadCursor = errors.New("malformed cursor")
-	// ErrExpiredCursor means that the feed may no longer hold every change since a cursor.
-	ErrExpiredCursor = errors.New("expired cursor")
 )
 
 // Status is where a notification stands.
@@ -63,14 +51,6 @@ type Filter struct {
 	EventID, EventType, EntityID string
 	// Since is inclusive and Until exclusive. Both apply to the time of creation.
 	Since, Until time.Time
-}
-
-// Page selects a part of a list.
-type Page struct {
-	// Limit is 20 when zero, and at most 1,000.
-	Limit int
-	// Cursor is empty for the first page, and after that what the previous page returned.
-	Cursor string
 }
 
 // Notification is a notification with what its attempts add up to. A time that doesn't apply is zero.

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -52,7 +53,7 @@ func mergeAddresses(t *hpb.Transaction, named []string, v *hpb.Version) bool {
 		byAddress[address] = withVersion(byAddress[address], v)
 	}
 	t.Addresses = slices.Sorted(maps.Keys(byAddress))
-	t.Namings = pluck(t.GetAddresses(), func(address string) *hpb.Naming { return byAddress[address] })
+	t.Namings = sqldb.Pluck(t.GetAddresses(), func(address string) *hpb.Naming { return byAddress[address] })
 	return len(t.GetAddresses()) > before
 }
 

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // Notifications lists a project's notifications, newest first. The cursor returned is empty after the last page.
@@ -15,41 +16,41 @@ func (s *Store) Notifications(
 	ctx context.Context,
 	scope Scope,
 	filter Filter,
-	page Page,
+	page sqldb.Page,
 ) (list []Notification, cursor string, err error) {
-	from, err := page.start(filter.Until)
+	from, err := page.Start(filter.Until)
 	if err != nil {
 		return nil, "", err
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		routes, err := selectRoutes(ctx, t, scope, filter)
 		if err != nil {
 			return err
 		}
-		var found []position
+		var found []sqldb.Position
 		if filter.Txid != "" || filter.EntityID != "" || filter.EventID != "" {
 			found, err = findBySubject(ctx, t, scope.ProjectID, filter, routes, from)
 		} else {
-			found, err = findInRoutes(ctx, t, nanos(filter.Since), routes, from, page.size()+1)
+			found, err = findInRoutes(ctx, t, sqldb.Nanos(filter.Since), routes, from, page.Size()+1)
 		}
 		if err != nil {
 			return err
 		}
-		slices.SortFunc(found, newestFirst)
-		found, cursor = cut(found, page.size(), func(p position) position { return p })
-		rows, err := load(ctx, t, scope, pluck(found, func(p position) int64 { return p.Serial }))
-		list = pluck(rows, func(n loaded) Notification { return n.Notification })
+		slices.SortFunc(found, sqldb.NewestFirst)
+		found, cursor = sqldb.Cut(found, page.Size(), func(p sqldb.Position) sqldb.Position { return p })
+		rows, err := load(ctx, t, scope, sqldb.Pluck(found, func(p sqldb.Position) int64 { return p.Serial }))
+		list = sqldb.Pluck(rows, func(n loaded) Notification { return n.Notification })
 		return err
 	})
 	return list, cursor, err
 }
 
 // selectRoutes returns, for each stored status, the project's routes that have such notifications and pass the filter.
-func selectRoutes(ctx context.Context, t *tx, scope Scope, f Filter) (map[Status][]int64, error) {
+func selectRoutes(ctx context.Context, t *sqldb.Tx, scope Scope, f Filter) (map[Status][]int64, error) {
 	routes, err := projectRoutes(ctx, t, scope.ProjectID)
 	states := statesOf(scope.Disabled, scope.Deleted)
 	selected := map[Status][]int64{}
-	passes := func(wanted, value string) bool { return wanted == "" || text(wanted) == value }
+	passes := func(wanted, value string) bool { return wanted == "" || sqldb.Text(wanted) == value }
 	for _, r := range routes {
 		if f.Kind != KindAny && r.IsOutbound != (f.Kind == KindOutbound) || !passes(f.ChannelID, r.ChannelID) ||
 			!passes(f.SubscriptionID, r.SubscriptionID) || !passes(f.EventType, r.EventType) ||
@@ -67,14 +68,14 @@ func selectRoutes(ctx context.Context, t *tx, scope Scope, f Filter) (map[Status
 
 func findInRoutes(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	since int64,
 	routes map[Status][]int64,
-	from position,
+	from sqldb.Position,
 	most int,
-) (found []position, err error) {
+) (found []sqldb.Position, err error) {
 	for status, ids := range routes {
-		newest, err := positions(t.NewestNotifications(ctx, queries.NewestNotificationsParams{
+		newest, err := sqldb.Positions(t.NewestNotifications(ctx, queries.NewestNotificationsParams{
 			RouteIds: ids, Status: string(status), Since: since, BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: int64(most),
 		}))
 		if err != nil {
@@ -87,30 +88,30 @@ func findInRoutes(
 
 func findBySubject(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	projectID string,
 	f Filter,
 	routes map[Status][]int64,
-	from position,
-) (found []position, err error) {
+	from sqldb.Position,
+) (found []sqldb.Position, err error) {
 	rows, err := notificationsAbout(ctx, t, projectID, f)
 	for _, ids := range routes {
 		slices.Sort(ids)
 	}
 	for _, r := range rows {
 		_, selected := slices.BinarySearch(routes[Status(r.Status)], r.RouteID)
-		p := (position{r.CreatedAt, r.Serial})
-		if selected && r.CreatedAt >= nanos(f.Since) && newestFirst(from, p) < 0 {
+		p := (sqldb.Position{r.CreatedAt, r.Serial})
+		if selected && r.CreatedAt >= sqldb.Nanos(f.Since) && sqldb.NewestFirst(from, p) < 0 {
 			found = append(found, p)
 		}
 	}
 	return found, err
 }
 
-func notificationsAbout(ctx context.Context, t *tx, projectID string, f Filter) (rows []queries.NotificationsBySubjectRow, err error) {
+func notificationsAbout(ctx context.Context, t *sqldb.Tx, projectID string, f Filter) (rows []queries.NotificationsBySubjectRow, err error) {
 	entity := subjectKey(projectID, f.EntityID)
 	if f.EventID != "" {
-		ofEvent, err := t.NotificationsByEvent(ctx, key(text(projectID), f.EventID))
+		ofEvent, err := t.NotificationsByEvent(ctx, sqldb.Key(sqldb.Text(projectID), f.EventID))
 		for _, r := range ofEvent {
 			if f.EntityID == "" || r.SubjectKey == entity {
 				rows = append(rows, queries.NotificationsBySubjectRow(r))
@@ -125,7 +126,7 @@ func notificationsAbout(ctx context.Context, t *tx, projectID string, f Filter) 
 	if err != nil {
 		return nil, err
 	}
-	keys := pluck(transactions, func(p position) int64 { return p.Serial })
+	keys := sqldb.Pluck(transactions, func(p sqldb.Position) int64 { return p.Serial })
 	for _, txid := range hexSpellings(f.Txid) {
 		keys = append(keys, subjectKey(projectID, txid))
 	}
@@ -136,7 +137,7 @@ func notificationsAbout(ctx context.Context, t *tx, projectID string, f Filter) 
 func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notification, []Attempt, error) {
 	found, err := s.loadByID(ctx, scope, []string{id})
 	if err != nil || len(found) == 0 {
-		return Notification{}, nil, cmp.Or(err, ErrNotFound)
+		return Notification{}, nil, cmp.Or(err, sqldb.ErrNotFound)
 	}
 	attempts := make([]Attempt, len(found[0].attempts))
 	for i, a := range found[0].attempts {
@@ -146,14 +147,14 @@ func (s *Store) Notification(ctx context.Context, scope Scope, id string) (Notif
 }
 
 func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found []loaded, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := findStatusRows(ctx, t, ids)
 		if err != nil {
 			return err
 		}
 		var serials []int64
 		for _, id := range ids {
-			r := rows[text(id)]
+			r := rows[sqldb.Text(id)]
 			if r.RouteID != noRoute {
 				serials = append(serials, r.Serial)
 			}
@@ -166,10 +167,10 @@ func (s *Store) loadByID(ctx context.Context, scope Scope, ids []string) (found 
 
 // Delivered returns those of these notification ids that an attempt has delivered.
 func (s *Store) Delivered(ctx context.Context, ids []string) (delivered []string, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		found, err := findStatusRows(ctx, t, ids)
 		for _, id := range ids {
-			if Status(found[text(id)].Status) == StatusDelivered {
+			if Status(found[sqldb.Text(id)].Status) == StatusDelivered {
 				delivered = append(delivered, id)
 			}
 		}
@@ -184,12 +185,12 @@ type content struct {
 	row queries.NotificationsRow
 }
 
-func loadContents(ctx context.Context, t *tx, serials []int64) (map[int64]content, error) {
+func loadContents(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]content, error) {
 	rows, err := t.Notifications(ctx, serials)
 	contents := make(map[int64]content, len(rows))
 	for _, row := range rows {
 		n := &pb.Notification{}
-		if err := decode(row.Message, n); err != nil {
+		if err := sqldb.Decode(row.Message, n); err != nil {
 			return nil, err
 		}
 		contents[row.Serial] = content{n, row}
@@ -203,7 +204,7 @@ type loaded struct {
 }
 
 // load returns those of the notifications that are the project's, in the order given.
-func load(ctx context.Context, t *tx, scope Scope, serials []int64) (found []loaded, err error) {
+func load(ctx context.Context, t *sqldb.Tx, scope Scope, serials []int64) (found []loaded, err error) {
 	if len(serials) == 0 {
 		return nil, nil
 	}
@@ -215,7 +216,7 @@ func load(ctx context.Context, t *tx, scope Scope, serials []int64) (found []loa
 	states := statesOf(scope.Disabled, scope.Deleted)
 	for _, serial := range serials {
 		c, ok := contents[serial]
-		if ok && c.GetProjectId() == validText(scope.ProjectID) {
+		if ok && c.GetProjectId() == sqldb.ValidText(scope.ProjectID) {
 			found = append(found, loaded{describe(c.row, c.Notification, attempts[serial], states), attempts[serial]})
 		}
 	}
@@ -230,7 +231,7 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 		Kind:           kindOf(content),
 		ChannelID:      content.GetChannelId(),
 		IsTest:         content.GetIsTest(),
-		CreatedAt:      instant(content.GetCreatedAt()),
+		CreatedAt:      sqldb.Instant(content.GetCreatedAt()),
 		TraceID:        traceID(content.GetTraceparent()),
 		SubscriptionID: subscriptionOf(content),
 		ChainGID:       content.GetTransaction().GetChainGid(),
@@ -241,7 +242,7 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 		EventID:        content.GetEvent().GetEventId(),
 		Status:         states.status(Status(r.Status), content.GetChannelId(), content.GetIsTest()),
 		AttemptCount:   len(attempts),
-		DeliveredAt:    instant(r.DeliveredAt),
+		DeliveredAt:    sqldb.Instant(r.DeliveredAt),
 		Content:        content,
 	}
 	if len(attempts) == 0 {
@@ -249,7 +250,7 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 	}
 	last := attempts[len(attempts)-1]
 	n.Version = frozenVersion(attempts)
-	n.LastAttemptAt = instant(last.GetAttemptedAt())
+	n.LastAttemptAt = sqldb.Instant(last.GetAttemptedAt())
 	n.LastError = last.GetError()
 	if n.Status == StatusFailed {
 		furthest := attempts[0]
@@ -258,7 +259,7 @@ func describe(r queries.NotificationsRow, content *pb.Notification, attempts []*
 				furthest = a
 			}
 		}
-		n.NextAttemptAt = instant(furthest.GetNextAttemptAt())
+		n.NextAttemptAt = sqldb.Instant(furthest.GetNextAttemptAt())
 	}
 	return n
 }

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 func TestStatusFollowsAttempts(t *testing.T) {
@@ -59,7 +60,7 @@ func TestNotificationInFull(t *testing.T) {
 		first.Version, first.ResponseBody = "v1", []byte("no")
 
 		record(t, store, nil, resend)
-		if _, _, err := store.Notification(t.Context(), scope, "n"); !errors.Is(err, history.ErrNotFound) {
+		if _, _, err := store.Notification(t.Context(), scope, "n"); !errors.Is(err, sqldb.ErrNotFound) {
 			t.Errorf("before the notification has arrived: %v", err)
 		}
 		record(t, store, []*pb.Notification{n, notification("n", "same batch", 8)}, first)
@@ -93,7 +94,7 @@ func TestNotificationInFull(t *testing.T) {
 		equal(t, "another project's logs", allLogs(t, store, "other", "a"), nil)
 
 		for id, scope := range map[string]history.Scope{"n": {ProjectID: "other"}, "": scope, "not \x00 an id\xff": scope} {
-			if _, _, err := store.Notification(t.Context(), scope, id); !errors.Is(err, history.ErrNotFound) {
+			if _, _, err := store.Notification(t.Context(), scope, id); !errors.Is(err, sqldb.ErrNotFound) {
 				t.Errorf("Notification(%q, %q) = %v", scope.ProjectID, id, err)
 			}
 		}
@@ -180,7 +181,7 @@ func TestPagesThroughEqualTimes(t *testing.T) {
 		}
 		equal(t, "logs", len(allLogs(t, store, project, "channel0")), 48)
 		for limit, want := range map[int]int{0: 20, 5000: 1000} {
-			list, _, err := store.Notifications(t.Context(), scope, history.Filter{}, history.Page{Limit: limit})
+			list, _, err := store.Notifications(t.Context(), scope, history.Filter{}, sqldb.Page{Limit: limit})
 			check(t, err)
 			equal(t, "page size", len(list), want)
 		}
@@ -190,9 +191,9 @@ func TestPagesThroughEqualTimes(t *testing.T) {
 func TestBadCursor(t *testing.T) {
 	store := open(t, databases[0].url(t))
 	for _, cursor := range []string{"?", "AAAA", "AAAAAAAAAAAAAAAAAAAAAAAAAAA"} {
-		_, _, listErr := store.Notifications(t.Context(), scope, history.Filter{}, history.Page{Cursor: cursor})
-		_, _, logsErr := store.ChannelLogs(t.Context(), project, "a", history.Page{Cursor: cursor})
-		if !errors.Is(listErr, history.ErrBadCursor) || !errors.Is(logsErr, history.ErrBadCursor) {
+		_, _, listErr := store.Notifications(t.Context(), scope, history.Filter{}, sqldb.Page{Cursor: cursor})
+		_, _, logsErr := store.ChannelLogs(t.Context(), project, "a", sqldb.Page{Cursor: cursor})
+		if !errors.Is(listErr, sqldb.ErrBadCursor) || !errors.Is(logsErr, sqldb.ErrBadCursor) {
 			t.Errorf("cursor %q gave %v and %v", cursor, listErr, logsErr)
 		}
 	}

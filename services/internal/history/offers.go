@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -67,7 +68,7 @@ func (r *revision) isSettledByProducer(hadOffers bool) bool {
 }
 
 // tellDeposits makes the webhooks that a settled revision owes to deposit subscriptions.
-func (w *factWriter) tellDeposits(ctx context.Context, t *tx, r *revision) error {
+func (w *factWriter) tellDeposits(ctx context.Context, t *sqldb.Tx, r *revision) error {
 	hadOffers := len(r.merged.GetOffers()) > 0
 	came := r.mergeOffers()
 	hasChanged := r.isNews() || r.shown().GetRecordDigest() != r.wasShown.GetRecordDigest()

@@ -9,11 +9,9 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
-
-// outboxLock keeps the removal of published events from waiting for any project's rows.
-const outboxLock = auditLock + 1
 
 // event is one of events.Own, which follows from a change to the history.
 type event struct {
@@ -29,25 +27,25 @@ type event struct {
 //
 // An event's id is random and stored with it. So it is the same each time that the row is published, and a restored
 // database can't give it to another event.
-func (t *tx) addEvents(ctx context.Context, list ...event) error {
+func addEvents(ctx context.Context, t *sqldb.Tx, list ...event) error {
 	rows := make([]queries.AddToOutboxParams, len(list))
 	now := time.Now().UTC()
 	for i, e := range list {
 		record, err := events.OwnRecord(e.projectID, uuid.NewString(), e.eventType, e.entityID, now, e.data)
 		if err != nil {
-			return fmt.Errorf("%w: write the event %s: %w", errDamaged, e.eventType, err)
+			return fmt.Errorf("%w: write the event %s: %w", sqldb.ErrDamaged, e.eventType, err)
 		}
-		serial, err := t.serial(ctx)
+		serial, err := t.NewSerial(ctx)
 		if err != nil {
 			return err
 		}
 		rows[i] = queries.AddToOutboxParams{
 			Serial: serial, ProjectID: e.projectID, Record: record,
-			Traceparent: text(e.trace.Parent), Tracestate: text(e.trace.State),
+			Traceparent: sqldb.Text(e.trace.Parent), Tracestate: sqldb.Text(e.trace.State),
 		}
-		t.hasEvents = true
+		t.HasEvents = true
 	}
-	return add(ctx, t.AddToOutbox, rows)
+	return sqldb.Insert(ctx, t.AddToOutbox, rows)
 }
 
 // latestFact is the zero value if only a block's fact moved the transaction.
@@ -77,9 +75,9 @@ type OutboxEvent struct {
 
 // Outbox returns the oldest events that wait, oldest first.
 func (s *Store) Outbox(ctx context.Context, most int) (waiting []OutboxEvent, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.OldestOfOutbox(ctx, int64(most))
-		waiting = pluck(rows, func(row queries.Outbox) OutboxEvent {
+		waiting = sqldb.Pluck(rows, func(row queries.Outbox) OutboxEvent {
 			return OutboxEvent{row.Serial, row.ProjectID, row.Record, telemetry.Trace{Parent: row.Traceparent, State: row.Tracestate}}
 		})
 		return err
@@ -89,17 +87,7 @@ func (s *Store) Outbox(ctx context.Context, most int) (waiting []OutboxEvent, er
 
 // RemoveFromOutbox forgets events once the broker has them.
 func (s *Store) RemoveFromOutbox(ctx context.Context, published []OutboxEvent) error {
-	return s.write(ctx, []lock{outboxLock}, func(ctx context.Context, t *tx) error {
-		return t.DeleteFromOutbox(ctx, pluck(published, func(e OutboxEvent) int64 { return e.serial }))
+	return s.Update(ctx, []sqldb.Lock{sqldb.OutboxLock}, func(ctx context.Context, t *sqldb.Tx) error {
+		return t.DeleteFromOutbox(ctx, sqldb.Pluck(published, func(e OutboxEvent) int64 { return e.serial }))
 	})
-}
-
-// OutboxFilled receives after this Store has added events. It says nothing of other processes' events.
-func (s *Store) OutboxFilled() <-chan struct{} { return s.outboxFilled }
-
-func (s *Store) signalOutbox() {
-	select {
-	case s.outboxFilled <- struct{}{}:
-	default:
-	}
 }

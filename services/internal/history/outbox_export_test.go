@@ -5,13 +5,14 @@ import (
 	"errors"
 
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
 // AddStalls adds an event for each chain in one transaction, which then commits or fails.
 func (s *Store) AddStalls(ctx context.Context, projectID string, trace telemetry.Trace, commits bool, chains ...string) error {
-	return s.write(ctx, []lock{stripe(projectID)}, func(ctx context.Context, t *tx) error {
-		err := t.addEvents(ctx, pluck(chains, func(gid string) event {
+	return s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
+		err := addEvents(ctx, t, sqldb.Pluck(chains, func(gid string) event {
 			return event{projectID, events.ChainStalled, gid, events.ChainData{ChainGID: gid}, trace}
 		})...)
 		if err == nil && !commits {

@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 func row(channel, id string, attempt uint32, second int) *pb.Parked {
@@ -211,7 +212,7 @@ func TestPartsLastAsLongAsTheirRecord(t *testing.T) {
 		ctx := t.Context()
 		has := func(key string) bool {
 			_, err := store.RecordPart(ctx, key, 0)
-			if !errors.Is(err, history.ErrNotFound) {
+			if !errors.Is(err, sqldb.ErrNotFound) {
 				check(t, err)
 			}
 			return err == nil

@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -19,12 +20,13 @@ import (
 // dueStep is how many invoices or payouts one transaction settles. It holds every project's lock meanwhile.
 const dueStep = 256
 
-var projectLocks = locksFrom(projectLock, partsLock)
-
 // ConflictError means that another invoice or payout is in the way.
 type ConflictError struct{ ID string }
 
 func (e *ConflictError) Error() string { return "the object " + e.ID + " is in the way" }
+
+// IsAnswer makes it a sqldb.Answer.
+func (*ConflictError) IsAnswer() {}
 
 // paymentFold follows a group of revisions into invoices and payouts.
 type paymentFold struct {
@@ -36,7 +38,7 @@ type paymentFold struct {
 
 // beginPayments takes revisions that are settled. It comes before their deposits are told, since it marks those that
 // are registered as paying one.
-func (w *factWriter) beginPayments(ctx context.Context, t *tx, settled []*revision) (*paymentFold, error) {
+func (w *factWriter) beginPayments(ctx context.Context, t *sqldb.Tx, settled []*revision) (*paymentFold, error) {
 	projects := map[string][2]int64{}
 	var keys []int64
 	for _, r := range settled {
@@ -64,7 +66,7 @@ func (w *factWriter) beginPayments(ctx context.Context, t *tx, settled []*revisi
 }
 
 // finish comes after the revisions' rows are stored, since it may look other transactions up.
-func (f *paymentFold) finish(ctx context.Context, t *tx) error {
+func (f *paymentFold) finish(ctx context.Context, t *sqldb.Tx) error {
 	if err := f.foldInvoices(ctx, t); err != nil {
 		return err
 	}
@@ -103,13 +105,13 @@ func decodeStored[S any, R ~struct {
 	for i, row := range rows {
 		list[i] = &stored[S]{row: paymentRow(row)}
 		if err := json.Unmarshal(list[i].row.State, list[i]); err != nil {
-			return nil, damaged(err)
+			return nil, sqldb.Damaged(err)
 		}
 	}
 	return list, nil
 }
 
-func (s *stored[S]) position() position { return position{s.row.CreatedAt, s.row.Serial} }
+func (s *stored[S]) position() sqldb.Position { return sqldb.Position{s.row.CreatedAt, s.row.Serial} }
 
 // continues notes a revision's trace, if it has one.
 func (s *stored[S]) continues(r *revision) {
@@ -122,7 +124,7 @@ func (s *stored[S]) continues(r *revision) {
 // encodeJSON mends the invalid UTF-8 that a publisher may have put in a memo or a symbol.
 func encodeJSON(value any) ([]byte, error) {
 	encoded, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
-	return encoded, damaged(err)
+	return encoded, sqldb.Damaged(err)
 }
 
 // hasChanged reports whether an item is no longer as it was read.
@@ -136,7 +138,7 @@ func nextRevision(last int64, now time.Time) int64 {
 	return max(last+1, ledger.Revision(now.UnixNano()))
 }
 
-func storeClocks(ctx context.Context, t *tx, clocks map[string]*pb.ClockFact) error {
+func storeClocks(ctx context.Context, t *sqldb.Tx, clocks map[string]*pb.ClockFact) error {
 	for _, gid := range slices.Sorted(maps.Keys(clocks)) {
 		c := clocks[gid]
 		err := t.SetClock(ctx, queries.SetClockParams{
@@ -162,7 +164,7 @@ func (d Deadlines) IsEmpty() bool { return len(d.clocks) == 0 && d.payoutsAt.IsZ
 // Deadlines finds what is due. Batches are written in any order, so the history may have a clock and lack a payment that
 // came before it. The caller must therefore wait until all that has been published is written, and then call MeetDeadlines.
 func (s *Store) Deadlines(ctx context.Context, now time.Time) (due Deadlines, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		clocks, err := t.Clocks(ctx)
 		if err != nil {
 			return err
@@ -176,7 +178,7 @@ func (s *Store) Deadlines(ctx context.Context, now time.Time) (due Deadlines, er
 				due.clocks = append(due.clocks, clock)
 			}
 		}
-		serials, err := t.DuePayouts(ctx, nanos(now), 1)
+		serials, err := t.DuePayouts(ctx, sqldb.Nanos(now), 1)
 		if len(serials) > 0 {
 			due.payoutsAt = now
 		}
@@ -185,14 +187,14 @@ func (s *Store) Deadlines(ctx context.Context, now time.Time) (due Deadlines, er
 	return due, err
 }
 
-func dueInvoices(ctx context.Context, t *tx, clock queries.Clock, most int64) ([]int64, error) {
+func dueInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock, most int64) ([]int64, error) {
 	return t.DueInvoices(ctx, queries.DueInvoicesParams{ChainGID: clock.ChainGID, Time: clock.Time, ReadFrom: clock.ReadFrom, Most: most})
 }
 
 // MeetDeadlines expires the invoices that are still unpaid, and marks the payouts that still wait as stuck.
 func (s *Store) MeetDeadlines(ctx context.Context, due Deadlines) error {
 	for _, clock := range due.clocks {
-		err := s.inSteps(ctx, projectLocks, func(ctx context.Context, t *tx) (bool, error) {
+		err := s.InSteps(ctx, sqldb.ProjectLocks, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 			expired, err := expireInvoices(ctx, t, clock)
 			return expired == dueStep, err
 		})
@@ -203,7 +205,7 @@ func (s *Store) MeetDeadlines(ctx context.Context, due Deadlines) error {
 	if due.payoutsAt.IsZero() {
 		return nil
 	}
-	return s.inSteps(ctx, projectLocks, func(ctx context.Context, t *tx) (bool, error) {
+	return s.InSteps(ctx, sqldb.ProjectLocks, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		marked, err := markOverdue(ctx, t, due.payoutsAt)
 		return marked == dueStep, err
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -177,7 +178,7 @@ func TestInvoicesShareAnAddressByMemo(t *testing.T) {
 			"another project": {history.InvoiceFilter{ProjectID: "another", Addresses: []string{"shop"}}, nil},
 		} {
 			var ids []string
-			for page, isFirst := (history.Page{Limit: 2}), true; isFirst || page.Cursor != ""; isFirst = false {
+			for page, isFirst := (sqldb.Page{Limit: 2}), true; isFirst || page.Cursor != ""; isFirst = false {
 				var list []ledger.Invoice
 				list, page.Cursor, err = store.Invoices(t.Context(), tc.filter, page)
 				check(t, err)

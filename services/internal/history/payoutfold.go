@@ -9,6 +9,7 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/family"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -30,7 +31,7 @@ func sightingOf(txid string, state State, v *hpb.Version) ledger.Sighting {
 }
 
 // observePayouts shows each revision to the payouts that it is, succeeds or may rule out.
-func (f *paymentFold) observePayouts(ctx context.Context, t *tx) error {
+func (f *paymentFold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
 	if len(f.paying) == 0 {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (f *paymentFold) observePayouts(ctx context.Context, t *tx) error {
 	return nil
 }
 
-func (f *paymentFold) claimsOf(ctx context.Context, t *tx, r *revision) (record.Claims, error) {
+func (f *paymentFold) claimsOf(ctx context.Context, t *sqldb.Tx, r *revision) (record.Claims, error) {
 	parsed, err := f.facts.shownRecord(ctx, t, r)
 	if err != nil {
 		return record.Claims{}, err
@@ -71,7 +72,7 @@ func (f *paymentFold) claimsOf(ctx context.Context, t *tx, r *revision) (record.
 	return record.ReadClaims(parsed.Raw), nil
 }
 
-func (f *paymentFold) showTo(ctx context.Context, t *tx, r *revision, payouts []*storedPayout) (err error) {
+func (f *paymentFold) showTo(ctx context.Context, t *sqldb.Tx, r *revision, payouts []*storedPayout) (err error) {
 	if len(payouts) == 0 {
 		return nil
 	}
@@ -91,7 +92,7 @@ func (f *paymentFold) showTo(ctx context.Context, t *tx, r *revision, payouts []
 	return nil
 }
 
-func (f *paymentFold) foldPayouts(ctx context.Context, t *tx) error {
+func (f *paymentFold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
 	if f.payouts == nil {
 		return nil
 	}
@@ -108,9 +109,9 @@ func (f *paymentFold) foldPayouts(ctx context.Context, t *tx) error {
 }
 
 // findTransaction returns a transaction by either spelling of its txid, or nil.
-func findTransaction(ctx context.Context, t *tx, id transactionID) (*match, error) {
+func findTransaction(ctx context.Context, t *sqldb.Tx, id transactionID) (*match, error) {
 	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, Txid: id.txid}
-	found, err := newSearch(filter, position{math.MaxInt64, math.MaxInt64}, false).next(ctx, t, maxPageSize)
+	found, err := newSearch(filter, sqldb.Position{math.MaxInt64, math.MaxInt64}, false).next(ctx, t, sqldb.MaxPageSize)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -118,7 +119,7 @@ func findTransaction(ctx context.Context, t *tx, id transactionID) (*match, erro
 }
 
 // catchUp shows a payout the stored transactions that concern it. It reports false if it gave up the search for a rival.
-func (set *payoutSet) catchUp(ctx context.Context, t *tx, payout *storedPayout) (isWhole bool, err error) {
+func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPayout) (isWhole bool, err error) {
 	state := &payout.State
 	id := transactionID{payout.row.ProjectID, state.Payout.ChainGID, state.Payout.Txid}
 	own, err := findTransaction(ctx, t, id)
@@ -153,7 +154,7 @@ func (set *payoutSet) catchUp(ctx context.Context, t *tx, payout *storedPayout) 
 }
 
 // rivalFilter selects the transactions among which a confirmed rival would be. own may be nil.
-func rivalFilter(ctx context.Context, t *tx, id transactionID, claims record.Claims, own *match) (TransactionFilter, error) {
+func rivalFilter(ctx context.Context, t *sqldb.Tx, id transactionID, claims record.Claims, own *match) (TransactionFilter, error) {
 	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, State: StateConfirmed, Direction: "out"}
 	clockError := family.ClockOf(id.chainGID).Error
 	if claims.Nonce != nil {
@@ -186,12 +187,12 @@ func rivalFilter(ctx context.Context, t *tx, id transactionID, claims record.Cla
 // searchRival reads transactions, newest first, until one is a rival or none further down can be.
 func (set *payoutSet) searchRival(
 	ctx context.Context,
-	t *tx,
+	t *sqldb.Tx,
 	state *ledger.PayoutState,
 	filter TransactionFilter,
 ) (isWhole bool, err error) {
 	claims := state.Claims()
-	search := newSearch(filter, position{math.MaxInt64, math.MaxInt64}, false)
+	search := newSearch(filter, sqldb.Position{math.MaxInt64, math.MaxInt64}, false)
 	for read, most := 0, firstRivalStep; !search.isOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {
 		if read >= MaxRivalSearch {
 			return false, nil
@@ -218,7 +219,7 @@ func (set *payoutSet) searchRival(
 }
 
 // sightings describes stored transactions, with their claims.
-func (set *payoutSet) sightings(ctx context.Context, t *tx, found []match) ([]ledger.Sighting, error) {
+func (set *payoutSet) sightings(ctx context.Context, t *sqldb.Tx, found []match) ([]ledger.Sighting, error) {
 	if len(found) == 0 {
 		return nil, nil
 	}
@@ -227,7 +228,7 @@ func (set *payoutSet) sightings(ctx context.Context, t *tx, found []match) ([]le
 			return nil, err
 		}
 	}
-	records, err := loadRecords(ctx, t, pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := loadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -27,7 +28,7 @@ type Registered struct {
 func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledger.Payout) (made Registered, err error) {
 	id := transactionID{projectID, payout.ChainGID, payout.Txid}
 	// The transaction's row may spell its txid the other way.
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		own, err := findTransaction(ctx, t, id)
 		if own != nil {
 			id.txid = own.Txid
@@ -37,14 +38,14 @@ func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledge
 	if err != nil {
 		return made, err
 	}
-	err = s.revise(ctx, id, func(ctx context.Context, t *tx) (err error) {
+	err = s.revise(ctx, id, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		made, err = createPayout(ctx, t, id, payout)
 		return err
 	})
 	return made, err
 }
 
-func createPayout(ctx context.Context, t *tx, id transactionID, payout ledger.Payout) (made Registered, err error) {
+func createPayout(ctx context.Context, t *sqldb.Tx, id transactionID, payout ledger.Payout) (made Registered, err error) {
 	set := newPayoutSet(nil)
 	others, err := set.loadWatching(ctx, t, []int64{txidWatchKey(id)})
 	if err != nil {
@@ -76,8 +77,8 @@ func createPayout(ctx context.Context, t *tx, id transactionID, payout ledger.Pa
 	return Registered{Payout: added.State.Payout, MayLackRival: !isWhole}, err
 }
 
-func addPayout(ctx context.Context, t *tx, projectID string, payout ledger.Payout) (*storedPayout, error) {
-	serial, err := t.serial(ctx)
+func addPayout(ctx context.Context, t *sqldb.Tx, projectID string, payout ledger.Payout) (*storedPayout, error) {
+	serial, err := t.NewSerial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func addPayout(ctx context.Context, t *tx, projectID string, payout ledger.Payou
 	if err != nil {
 		return nil, err
 	}
-	added.row = paymentRow{serial, projectID, nanos(payout.CreatedAt), encoded}
+	added.row = paymentRow{serial, projectID, sqldb.Nanos(payout.CreatedAt), encoded}
 	added.wasItem, err = encodeJSON(payout)
 	if err != nil {
 		return nil, err
@@ -105,15 +106,15 @@ func payoutDueAt(state *ledger.PayoutState) int64 {
 	if state.IsOverdue || !state.IsWaiting() {
 		return 0
 	}
-	return nanos(state.StuckAt())
+	return sqldb.Nanos(state.StuckAt())
 }
 
 // Payout returns one of a project's payouts, or ErrNotFound.
 func (s *Store) Payout(ctx context.Context, projectID, id string) (item ledger.Payout, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		found, err := decodeStored[ledger.PayoutState](t.PayoutOfID(ctx, text(id)))
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		found, err := decodeStored[ledger.PayoutState](t.PayoutOfID(ctx, sqldb.Text(id)))
 		if len(found) == 0 || found[0].row.ProjectID != projectID {
-			return cmp.Or(err, ErrNotFound)
+			return cmp.Or(err, sqldb.ErrNotFound)
 		}
 		item = found[0].State.Payout
 		return nil
@@ -122,14 +123,14 @@ func (s *Store) Payout(ctx context.Context, projectID, id string) (item ledger.P
 }
 
 // Payouts lists a project's payouts, newest first, of any status if that is empty.
-func (s *Store) Payouts(ctx context.Context, projectID, status string, page Page) (list []ledger.Payout, cursor string, err error) {
-	from, err := page.start(time.Time{})
+func (s *Store) Payouts(ctx context.Context, projectID, status string, page sqldb.Page) (list []ledger.Payout, cursor string, err error) {
+	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
 	}
 	var found []*storedPayout
-	most := int64(page.size() + 1)
-	err = s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+	most := int64(page.Size() + 1)
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		if status == "" {
 			found, err = decodeStored[ledger.PayoutState](t.NewestPayouts(ctx, queries.NewestPayoutsParams{
 				ProjectID: projectID, BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: most,
@@ -141,12 +142,12 @@ func (s *Store) Payouts(ctx context.Context, projectID, status string, page Page
 		}))
 		return err
 	})
-	found, cursor = cut(found, page.size(), (*storedPayout).position)
-	return pluck(found, func(p *storedPayout) ledger.Payout { return p.State.Payout }), cursor, err
+	found, cursor = sqldb.Cut(found, page.Size(), (*storedPayout).position)
+	return sqldb.Pluck(found, func(p *storedPayout) ledger.Payout { return p.State.Payout }), cursor, err
 }
 
-func markOverdue(ctx context.Context, t *tx, now time.Time) (marked int, err error) {
-	serials, err := t.DuePayouts(ctx, nanos(now), dueStep)
+func markOverdue(ctx context.Context, t *sqldb.Tx, now time.Time) (marked int, err error) {
+	serials, err := t.DuePayouts(ctx, sqldb.Nanos(now), dueStep)
 	if err != nil {
 		return 0, err
 	}
@@ -174,7 +175,7 @@ func newPayoutSet(records *recordChanges) *payoutSet {
 }
 
 // load adds those that it lacks.
-func (set *payoutSet) load(ctx context.Context, t *tx, serials []int64) error {
+func (set *payoutSet) load(ctx context.Context, t *sqldb.Tx, serials []int64) error {
 	serials = slices.DeleteFunc(distinct(serials), func(serial int64) bool { return set.bySerial[serial] != nil })
 	if len(serials) == 0 {
 		return nil
@@ -197,7 +198,7 @@ func (set *payoutSet) load(ctx context.Context, t *tx, serials []int64) error {
 }
 
 // loadWatching loads the payouts that are watched under some keys.
-func (set *payoutSet) loadWatching(ctx context.Context, t *tx, keys []int64) (watched, error) {
+func (set *payoutSet) loadWatching(ctx context.Context, t *sqldb.Tx, keys []int64) (watched, error) {
 	found, err := loadWatches(ctx, t, keys)
 	if err != nil {
 		return nil, err
@@ -238,7 +239,7 @@ func (set *payoutSet) hasNewWatch(payout *storedPayout) bool {
 }
 
 // store settles the payouts, and writes those that have changed, with their watches and events.
-func (set *payoutSet) store(ctx context.Context, t *tx) error {
+func (set *payoutSet) store(ctx context.Context, t *sqldb.Tx) error {
 	var revised queries.RevisePayoutsParams
 	var watches []queries.Watch
 	var news []event
@@ -268,7 +269,7 @@ func (set *payoutSet) store(ctx context.Context, t *tx) error {
 	if err := t.RevisePayouts(ctx, revised); err != nil {
 		return err
 	}
-	return t.addEvents(ctx, news...)
+	return addEvents(ctx, t, news...)
 }
 
 // settlePayout returns an event if the payout has changed since it was read.

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/test/pgtest"
 )
 
@@ -51,7 +52,7 @@ func TestADemotedPrimaryIsLeft(t *testing.T) {
 	execute(t, first.URL, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
 	after := batchOf([]*pb.Notification{notification("after", "a", 1)})
 	for tries := 0; listIDs(t, promoted, scope, history.Filter{}) == nil; tries++ {
-		if err := store.Write(t.Context(), after); err != nil && !errors.Is(err, history.ErrUnavailable) || tries == 200 {
+		if err := store.Write(t.Context(), after); err != nil && !errors.Is(err, sqldb.ErrUnavailable) || tries == 200 {
 			t.Fatalf("write %d: %v", tries, err)
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -93,7 +94,7 @@ func TestARefusedRowIsNoOutage(t *testing.T) {
 		first, second := notification("first", "a", 0), notification("second", "a", 1)
 		second.GetTransaction().Txid = first.GetTransaction().GetTxid()
 		record(t, store, []*pb.Notification{first})
-		if err := store.Write(t.Context(), batchOf([]*pb.Notification{second})); err == nil || errors.Is(err, history.ErrUnavailable) {
+		if err := store.Write(t.Context(), batchOf([]*pb.Notification{second})); err == nil || errors.Is(err, sqldb.ErrUnavailable) {
 			t.Errorf("Write() = %v", err)
 		}
 		equal(t, "ids", listIDs(t, store, scope, history.Filter{}), []string{"first"})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // The subscriptions of the read benchmark's project that are out of the ordinary. The rest have even shares.
@@ -122,13 +123,13 @@ func benchmarkLists(b *testing.B, store *history.Store, scope history.Scope, row
 	}
 	for _, c := range cases {
 		// Each call takes the next page, so that most of what it reads is not in SQLite's cache.
-		page := history.Page{Limit: 100}
+		page := sqldb.Page{Limit: 100}
 		measure(b, "list/"+c.name, func(int) (err error) {
 			_, page.Cursor, err = store.Notifications(b.Context(), scope, c.filter, page)
 			return err
 		})
 	}
-	page := history.Page{Limit: 100}
+	page := sqldb.Page{Limit: 100}
 	measure(b, "logs", func(int) (err error) {
 		_, page.Cursor, err = store.ChannelLogs(b.Context(), project, busyChannel, page)
 		return err

@@ -13,6 +13,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // partsGrace keeps a record's parts for the facts and notifications that name it and are still on their way.
@@ -23,7 +24,7 @@ const partsGrace = 2 * time.Hour
 type MissingPartsError struct{ Key string }
 
 func (e *MissingPartsError) Error() string { return "the history lacks parts of the record " + e.Key }
-func (*MissingPartsError) Unwrap() error   { return ErrUnavailable }
+func (*MissingPartsError) Unwrap() error   { return sqldb.ErrUnavailable }
 
 // source is a record as a batch brings it.
 type source struct {
@@ -36,7 +37,7 @@ type source struct {
 
 func newSource(r *pb.Record) *source {
 	if batch.IsApart(r) {
-		return &source{Record: r, digest: key(r.GetKey())}
+		return &source{Record: r, digest: sqldb.Key(r.GetKey())}
 	}
 	return &source{Record: r, digest: int64(xxhash.Sum64(r.GetData()))}
 }
@@ -59,23 +60,23 @@ func newRecordChanges(size int) *recordChanges {
 }
 
 // keep returns a record's serial, and sees to it that the record is stored.
-func (c *recordChanges) keep(ctx context.Context, t *tx, s *source) (int64, error) {
+func (c *recordChanges) keep(ctx context.Context, t *sqldb.Tx, s *source) (int64, error) {
 	if s.serial != 0 {
 		return s.serial, nil
 	}
-	serial, err := t.serial(ctx)
+	serial, err := t.NewSerial(ctx)
 	if err != nil {
 		return 0, err
 	}
 	s.serial = serial
 	c.added = append(c.added, queries.AddRecordsParams{
-		Serial: serial, PartsKey: text(s.GetKey()), Size: int64(batch.RecordSize(s.Record)), Data: c.bytes(s.GetData()),
+		Serial: serial, PartsKey: sqldb.Text(s.GetKey()), Size: int64(batch.RecordSize(s.Record)), Data: c.bytes(s.GetData()),
 	})
 	return serial, nil
 }
 
 // keepOnce is keep for a transaction's record, which may be stored already.
-func (c *recordChanges) keepOnce(ctx context.Context, t *tx, txidKey int64, s *source) (int64, error) {
+func (c *recordChanges) keepOnce(ctx context.Context, t *sqldb.Tx, txidKey int64, s *source) (int64, error) {
 	name := recordName{txidKey, s.digest}
 	s.serial = cmp.Or(s.serial, c.known[name])
 	serial, err := c.keep(ctx, t, s)
@@ -90,12 +91,12 @@ func (c *recordChanges) use(serial, by int64) {
 	}
 }
 
-func (c *recordChanges) store(ctx context.Context, t *tx) error {
+func (c *recordChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	for i, row := range c.added {
 		c.added[i].Uses = c.uses[row.Serial]
 		delete(c.uses, row.Serial)
 	}
-	if err := add(ctx, t.AddRecords, c.added); err != nil {
+	if err := sqldb.Insert(ctx, t.AddRecords, c.added); err != nil {
 		return err
 	}
 	byChange := map[int64][]int64{}
@@ -115,7 +116,7 @@ func (c *recordChanges) store(ctx context.Context, t *tx) error {
 }
 
 // loadRecords returns records by serial. Those that are stored apart have only their key and size.
-func loadRecords(ctx context.Context, t *tx, serials []int64) (map[int64]*pb.Record, error) {
+func loadRecords(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*pb.Record, error) {
 	rows, err := t.Records(ctx, serials)
 	if err != nil {
 		return nil, err
@@ -136,14 +137,14 @@ func loadRecords(ctx context.Context, t *tx, serials []int64) (map[int64]*pb.Rec
 }
 
 // recordBytes returns a record's bytes, wherever they are stored.
-func recordBytes(ctx context.Context, t *tx, r *pb.Record) ([]byte, error) {
+func recordBytes(ctx context.Context, t *sqldb.Tx, r *pb.Record) ([]byte, error) {
 	if r == nil {
-		return nil, fmt.Errorf("%w: a record is missing", errDamaged)
+		return nil, fmt.Errorf("%w: a record is missing", sqldb.ErrDamaged)
 	}
 	if !batch.IsApart(r) {
 		return r.GetData(), nil
 	}
-	rows, err := t.RecordParts(ctx, text(r.GetKey()))
+	rows, err := t.RecordParts(ctx, sqldb.Text(r.GetKey()))
 	if err != nil {
 		return nil, err
 	}
@@ -161,14 +162,14 @@ func recordBytes(ctx context.Context, t *tx, r *pb.Record) ([]byte, error) {
 	return whole, nil
 }
 
-func writeParts(ctx context.Context, t *tx, parts []*pb.RecordPart) error {
+func writeParts(ctx context.Context, t *sqldb.Tx, parts []*pb.RecordPart) error {
 	var c compressor
 	for _, part := range parts {
 		if part.GetIndex() >= part.GetCount() {
 			continue
 		}
 		err := t.AddRecordPart(ctx, queries.AddRecordPartParams{
-			PartsKey: text(part.GetKey()), Part: int64(part.GetIndex()), Parts: int64(part.GetCount()),
+			PartsKey: sqldb.Text(part.GetKey()), Part: int64(part.GetIndex()), Parts: int64(part.GetCount()),
 			StoredAt: time.Now().UnixNano(), Data: c.bytes(part.GetData()),
 		})
 		if err != nil {
@@ -180,10 +181,10 @@ func writeParts(ctx context.Context, t *tx, parts []*pb.RecordPart) error {
 
 // RecordPart returns a part of a record that is stored apart, or ErrNotFound.
 func (s *Store) RecordPart(ctx context.Context, key string, index uint32) (part *pb.RecordPart, err error) {
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.RecordPart(ctx, text(key), int64(index))
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.RecordPart(ctx, sqldb.Text(key), int64(index))
 		if err != nil || len(rows) == 0 {
-			return cmp.Or(err, ErrNotFound)
+			return cmp.Or(err, sqldb.ErrNotFound)
 		}
 		data, err := decompress(rows[0].Data)
 		part = &pb.RecordPart{Key: key, Index: index, Count: uint32(rows[0].Parts), Data: data}

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // A route is all that a list can filter by, apart from status, subject and time. Any filter selects whole ranges of the
@@ -53,26 +54,26 @@ type channelStates map[string]Status
 func statesOf(disabled, deleted []string) channelStates {
 	states := make(channelStates, len(disabled)+len(deleted))
 	for _, id := range disabled {
-		states[text(id)] = StatusHeld
+		states[sqldb.Text(id)] = StatusHeld
 	}
 	for _, id := range deleted {
-		states[text(id)] = StatusCancelled
+		states[sqldb.Text(id)] = StatusCancelled
 	}
 	return states
 }
 
 func (c channelStates) status(stored Status, channelID string, isTest bool) Status {
 	// A test is sent on a disabled channel, so it is never held.
-	state := c[text(channelID)]
+	state := c[sqldb.Text(channelID)]
 	if stage(stored) < stage(StatusDead) && (state == StatusCancelled || state == StatusHeld && !isTest) {
 		return state
 	}
 	return stored
 }
 
-func projectRoutes(ctx context.Context, t *tx, projectID string) ([]route, error) {
-	rows, err := t.RoutesOfProject(ctx, text(projectID))
-	return pluck(rows, func(r queries.Route) route { return route(r) }), err
+func projectRoutes(ctx context.Context, t *sqldb.Tx, projectID string) ([]route, error) {
+	rows, err := t.RoutesOfProject(ctx, sqldb.Text(projectID))
+	return sqldb.Pluck(rows, func(r queries.Route) route { return route(r) }), err
 }
 
 // routeChanges gathers, by route id, how the counts change in one transaction.
@@ -81,12 +82,12 @@ type routeChanges map[int64]*route
 // register returns the id of a notification's route, and sees to it that the route exists.
 func (c routeChanges) register(n *pb.Notification) int64 {
 	eventType := n.GetEvent().GetEventType()
-	r := c.route(key(n.GetProjectId(), n.GetChannelId(), subscriptionOf(n), eventType, strconv.FormatBool(n.GetIsTest())) | 1)
+	r := c.route(sqldb.Key(n.GetProjectId(), n.GetChannelId(), subscriptionOf(n), eventType, strconv.FormatBool(n.GetIsTest())) | 1)
 	if r.ProjectID == "" {
-		r.ProjectID = text(n.GetProjectId())
-		r.ChannelID = text(n.GetChannelId())
-		r.SubscriptionID = text(subscriptionOf(n))
-		r.EventType = text(eventType)
+		r.ProjectID = sqldb.Text(n.GetProjectId())
+		r.ChannelID = sqldb.Text(n.GetChannelId())
+		r.SubscriptionID = sqldb.Text(subscriptionOf(n))
+		r.EventType = sqldb.Text(eventType)
 		r.IsOutbound = kindOf(n) == KindOutbound
 		r.IsTest = n.GetIsTest()
 	}
@@ -106,7 +107,7 @@ func (c routeChanges) resize(id int64, status string, by int64) {
 	}
 }
 
-func (c routeChanges) store(ctx context.Context, t *tx) error {
+func (c routeChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	if len(c) == 0 {
 		return nil
 	}
@@ -130,7 +131,7 @@ func (c routeChanges) store(ctx context.Context, t *tx) error {
 // Backlog counts a project's undelivered notifications, without reading any.
 func (s *Store) Backlog(ctx context.Context, scope Scope) (Backlog, error) {
 	var routes []route
-	err := s.read(ctx, func(ctx context.Context, t *tx) (err error) {
+	err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		routes, err = projectRoutes(ctx, t, scope.ProjectID)
 		return err
 	})

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // match is a transaction that passes a filter.
@@ -20,10 +22,10 @@ type match struct {
 
 func (m match) shown() *hpb.Version { return m.facts.GetVersions()[m.facts.GetShown()] }
 
-func (m match) position() position { return position{m.CreatedAt, m.Serial} }
+func (m match) position() sqldb.Position { return sqldb.Position{m.CreatedAt, m.Serial} }
 
 // index lists, newest first, the positions of all the transactions that may pass one part of a filter.
-type index func(context.Context, *tx, queries.NewestTransactionsParams) ([]position, error)
+type index func(context.Context, *sqldb.Tx, queries.NewestTransactionsParams) ([]sqldb.Position, error)
 
 // search walks down a project's transactions. Its indexes are in the same order and take turns, each going on from
 // where the last stopped. So the rarest part of a filter sets the pace, whichever that is.
@@ -31,33 +33,33 @@ type search struct {
 	filter       TransactionFilter
 	withActivity bool
 	indexes      []index
-	from         position
+	from         sqldb.Position
 	turns        int
 	isOver       bool
 }
 
-func newSearch(f TransactionFilter, from position, withActivity bool) *search {
-	f.ProjectID = text(f.ProjectID)
-	f.Addresses = pluck(f.Addresses, text)
-	f.AssetGID = text(f.AssetGID)
+func newSearch(f TransactionFilter, from sqldb.Position, withActivity bool) *search {
+	f.ProjectID = sqldb.Text(f.ProjectID)
+	f.Addresses = sqldb.Pluck(f.Addresses, sqldb.Text)
+	f.AssetGID = sqldb.Text(f.AssetGID)
 	s := &search{filter: f, from: from, withActivity: withActivity || f.asksForAnEntry()}
 	use := func(keys []int64, query index) {
-		s.indexes = append(s.indexes, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
+		s.indexes = append(s.indexes, func(ctx context.Context, t *sqldb.Tx, p queries.NewestTransactionsParams) ([]sqldb.Position, error) {
 			p.Keys = keys
 			return query(ctx, t, p)
 		})
 	}
 	if f.Txid != "" {
-		use(nil, func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
+		use(nil, func(ctx context.Context, t *sqldb.Tx, p queries.NewestTransactionsParams) ([]sqldb.Position, error) {
 			found, err := findByTxid(ctx, t, f.ProjectID, f.Txid)
-			return slices.DeleteFunc(found, func(at position) bool {
-				return at.CreatedAt < p.Since || newestFirst(position{p.BeforeAt, p.BeforeSerial}, at) >= 0
+			return slices.DeleteFunc(found, func(at sqldb.Position) bool {
+				return at.CreatedAt < p.Since || sqldb.NewestFirst(sqldb.Position{p.BeforeAt, p.BeforeSerial}, at) >= 0
 			}), err
 		})
 		return s
 	}
-	ofActivity := func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
-		return positions(t.NewestOfActivity(ctx, queries.NewestOfActivityParams(p)))
+	ofActivity := func(ctx context.Context, t *sqldb.Tx, p queries.NewestTransactionsParams) ([]sqldb.Position, error) {
+		return sqldb.Positions(t.NewestOfActivity(ctx, queries.NewestOfActivityParams(p)))
 	}
 	if len(f.Addresses) > 0 {
 		use(f.entryKeys(f.Addresses...), ofActivity)
@@ -65,22 +67,22 @@ func newSearch(f TransactionFilter, from position, withActivity bool) *search {
 	if f.AssetGID != "" {
 		use(f.entryKeys(f.AssetGID), ofActivity)
 	}
-	use(f.listKeys(), func(ctx context.Context, t *tx, p queries.NewestTransactionsParams) ([]position, error) {
-		return positions(t.NewestTransactions(ctx, p))
+	use(f.listKeys(), func(ctx context.Context, t *sqldb.Tx, p queries.NewestTransactionsParams) ([]sqldb.Position, error) {
+		return sqldb.Positions(t.NewestTransactions(ctx, p))
 	})
 	return s
 }
 
 // findByTxid returns a project's transactions of a txid, with or without its 0x, on any chain, newest first.
-func findByTxid(ctx context.Context, t *tx, projectID, txid string) (found []position, err error) {
-	spellings := hexSpellings(text(txid))
-	rows, err := t.TransactionsOfProject(ctx, pluck(spellings, func(txid string) int64 { return key(txid) }), text(projectID))
+func findByTxid(ctx context.Context, t *sqldb.Tx, projectID, txid string) (found []sqldb.Position, err error) {
+	spellings := hexSpellings(sqldb.Text(txid))
+	rows, err := t.TransactionsOfProject(ctx, sqldb.Pluck(spellings, func(txid string) int64 { return sqldb.Key(txid) }), sqldb.Text(projectID))
 	for _, row := range rows {
 		if slices.Contains(spellings, row.Txid) {
-			found = append(found, position{row.CreatedAt, row.Serial})
+			found = append(found, sqldb.Position{row.CreatedAt, row.Serial})
 		}
 	}
-	slices.SortFunc(found, newestFirst)
+	slices.SortFunc(found, sqldb.NewestFirst)
 	return found, err
 }
 
@@ -115,8 +117,8 @@ func (f TransactionFilter) passes(e Entry) bool {
 }
 
 // next returns at least so many matches, unless there are no more.
-func (s *search) next(ctx context.Context, t *tx, wanted int) (found []match, err error) {
-	for most := wanted; len(found) < wanted && !s.isOver; most = min(2*most, maxPageSize) {
+func (s *search) next(ctx context.Context, t *sqldb.Tx, wanted int) (found []match, err error) {
+	for most := wanted; len(found) < wanted && !s.isOver; most = min(2*most, sqldb.MaxPageSize) {
 		more, err := s.step(ctx, t, most)
 		if err != nil {
 			return nil, err
@@ -127,9 +129,9 @@ func (s *search) next(ctx context.Context, t *tx, wanted int) (found []match, er
 }
 
 // step looks at up to so many positions of the next index.
-func (s *search) step(ctx context.Context, t *tx, most int) ([]match, error) {
+func (s *search) step(ctx context.Context, t *sqldb.Tx, most int) ([]match, error) {
 	candidates, err := s.indexes[s.turns%len(s.indexes)](ctx, t, queries.NewestTransactionsParams{
-		Since: nanos(s.filter.Since), BeforeAt: s.from.CreatedAt, BeforeSerial: s.from.Serial, Most: int64(most),
+		Since: sqldb.Nanos(s.filter.Since), BeforeAt: s.from.CreatedAt, BeforeSerial: s.from.Serial, Most: int64(most),
 	})
 	s.isOver = len(candidates) < most
 	if err != nil || len(candidates) == 0 {
@@ -137,7 +139,7 @@ func (s *search) step(ctx context.Context, t *tx, most int) ([]match, error) {
 	}
 	s.turns++
 	candidates = slices.Compact(candidates)
-	found, read, err := loadMatches(ctx, t, s.filter.ProjectID, pluck(candidates, func(p position) int64 { return p.Serial }))
+	found, read, err := loadMatches(ctx, t, s.filter.ProjectID, sqldb.Pluck(candidates, func(p sqldb.Position) int64 { return p.Serial }))
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +166,7 @@ func (s *search) step(ctx context.Context, t *tx, most int) ([]match, error) {
 }
 
 // selectActivity finds the entries that pass a filter.
-func (m *match) selectActivity(ctx context.Context, t *tx, f TransactionFilter) error {
+func (m *match) selectActivity(ctx context.Context, t *sqldb.Tx, f TransactionFilter) error {
 	entries := m.facts.GetEntries()
 	activity := entries.GetActivity()
 	if len(activity) < len(entries.GetPlaces()) {
@@ -197,7 +199,7 @@ func (f TransactionFilter) asksForAnEntry() bool {
 
 // loadMatches returns those of the transactions that are the project's, in the order given, and how many of the serials
 // it has read. It stops early once their entries would take much memory.
-func loadMatches(ctx context.Context, t *tx, projectID string, serials []int64) (found []match, read int, err error) {
+func loadMatches(ctx context.Context, t *sqldb.Tx, projectID string, serials []int64) (found []match, read int, err error) {
 	rows, err := t.Transactions(ctx, serials, projectID)
 	if err != nil {
 		return nil, 0, err
@@ -220,4 +222,12 @@ func loadMatches(ctx context.Context, t *tx, projectID string, serials []int64) 
 		entries += len(facts.GetEntries().GetPlaces())
 	}
 	return found, read, nil
+}
+
+// hexSpellings returns a txid, and the same with its 0x added or taken off.
+func hexSpellings(txid string) []string {
+	if bare, ok := strings.CutPrefix(txid, "0x"); ok {
+		return []string{txid, bare}
+	}
+	return []string{txid, "0x" + txid}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -145,7 +146,7 @@ func write(t tester, store *history.Store, batches ...history.Batch) {
 func listAll(t tester, store *history.Store, scope history.Scope, filter history.Filter, limit int) (all []history.Notification) {
 	t.Helper()
 	serials := map[int64]bool{0: true}
-	for page := (history.Page{Limit: limit}); ; {
+	for page := (sqldb.Page{Limit: limit}); ; {
 		list, cursor, err := store.Notifications(t.Context(), scope, filter, page)
 		check(t, err)
 		if len(list) > limit || cursor != "" && len(list) < limit || page.Cursor != "" && len(list) == 0 {
@@ -175,7 +176,7 @@ func listIDs(t tester, store *history.Store, scope history.Scope, filter history
 
 func allLogs(t tester, store *history.Store, projectID, channel string) (all []history.Attempt) {
 	t.Helper()
-	for page := (history.Page{Limit: 3}); ; {
+	for page := (sqldb.Page{Limit: 3}); ; {
 		logs, cursor, err := store.ChannelLogs(t.Context(), projectID, channel, page)
 		check(t, err)
 		all = append(all, logs...)

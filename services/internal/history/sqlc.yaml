@@ -1,4 +1,4 @@
-# `task generate` writes queries/*.go. The queries are PostgreSQL's, and sqlitequeries.go runs the same ones on SQLite.
+# `task generate` writes queries/*.go. The queries are PostgreSQL's, and sqldb/sqlitequeries.go runs the same ones on SQLite.
 version: "2"
 sql:
   - engine: postgresql

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -29,7 +30,7 @@ type projectMinute struct {
 type rollupChanges map[projectMinute]*rollup
 
 func (c rollupChanges) at(projectID string, nanos int64) *rollup {
-	place := projectMinute{text(projectID), nanos / minuteNanos}
+	place := projectMinute{sqldb.Text(projectID), nanos / minuteNanos}
 	if c[place] == nil {
 		c[place] = &rollup{}
 	}
@@ -38,8 +39,8 @@ func (c rollupChanges) at(projectID string, nanos int64) *rollup {
 
 func (c rollupChanges) countAttempt(a *pb.Attempt) {
 	sums := c.at(a.GetProjectId(), a.GetAttemptedAt())
-	sums.succeeded += flag(a.GetIsSuccess())
-	sums.failed += flag(!a.GetIsSuccess())
+	sums.succeeded += sqldb.Flag(a.GetIsSuccess())
+	sums.failed += sqldb.Flag(!a.GetIsSuccess())
 	sums.duration += float64(time.Duration(a.GetDuration()).Microseconds())
 }
 
@@ -54,7 +55,7 @@ func (c rollupChanges) countDelivery(projectID string, r statusRow, sign int64) 
 	sums.latency += float64(sign * max(0, time.Duration(r.DeliveredAt-r.CreatedAt).Microseconds()))
 }
 
-func (c rollupChanges) store(ctx context.Context, t *tx) error {
+func (c rollupChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	if len(c) == 0 {
 		return nil
 	}
@@ -74,8 +75,8 @@ func (c rollupChanges) store(ctx context.Context, t *tx) error {
 // Stats returns a bucket for every step from since to until, oldest first, empty ones included. The sums are kept by
 // the minute, so since is rounded down to one, and until and step up.
 func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, step time.Duration) ([]Bucket, error) {
-	first := nanos(since) / minuteNanos
-	end := wholeMinutes(nanos(until))
+	first := sqldb.Nanos(since) / minuteNanos
+	end := wholeMinutes(sqldb.Nanos(until))
 	width := max(1, wholeMinutes(int64(step)))
 	count := max(0, (end-first+width-1)/width)
 	if count > maxBuckets {
@@ -85,8 +86,8 @@ func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, 
 	for i := range buckets {
 		buckets[i].Start = time.Unix((first+int64(i)*width)*60, 0).UTC()
 	}
-	err := s.read(ctx, func(ctx context.Context, t *tx) error {
-		rows, err := t.SumRollups(ctx, queries.SumRollupsParams{ProjectID: text(scope.ProjectID), First: first, Stop: end, Width: width})
+	err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.SumRollups(ctx, queries.SumRollupsParams{ProjectID: sqldb.Text(scope.ProjectID), First: first, Stop: end, Width: width})
 		for _, sums := range rows {
 			b := &buckets[sums.Bucket]
 			b.Succeeded, b.Failed, b.Delivered = int(sums.Succeeded), int(sums.Failed), int(sums.Delivered)
@@ -103,7 +104,7 @@ func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, 
 
 // wholeMinutes rounds up.
 func wholeMinutes(nanos int64) int64 {
-	return nanos/minuteNanos + flag(nanos%minuteNanos > 0)
+	return nanos/minuteNanos + sqldb.Flag(nanos%minuteNanos > 0)
 }
 
 func mean(microseconds float64, count int64) time.Duration {

@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/test/pgtest"
 )
 
@@ -85,7 +86,7 @@ func TestPostgresOutage(t *testing.T) {
 		t.Helper()
 		_, readErr := store.Delivered(t.Context(), []string{"n"})
 		for _, err := range []error{store.Ping(t.Context()), store.Write(t.Context(), history.Batch{}), readErr} {
-			if !errors.Is(err, history.ErrUnavailable) || strings.Contains(err.Error(), "hunter2") {
+			if !errors.Is(err, sqldb.ErrUnavailable) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("with the server down: %v", err)
 			}
 		}
@@ -112,7 +113,7 @@ func TestSilentPostgresIsUnavailable(t *testing.T) {
 	store := open(t, "postgres://user@"+silent.Addr().String()+"/db?connect_timeout=600")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if err := store.Ping(ctx); !errors.Is(err, history.ErrUnavailable) || ctx.Err() != nil {
+	if err := store.Ping(ctx); !errors.Is(err, sqldb.ErrUnavailable) || ctx.Err() != nil {
 		t.Errorf("Ping() = %v, with the caller's context at %v", err, ctx.Err())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -42,6 +43,9 @@ type ExpiredError struct{ KeptFrom time.Time }
 func (e *ExpiredError) Error() string {
 	return "transactions are kept from " + e.KeptFrom.Format(time.RFC3339)
 }
+
+// IsAnswer makes it a sqldb.Answer.
+func (*ExpiredError) IsAnswer() {}
 
 // Transaction is a transaction as one project sees it.
 type Transaction struct {
@@ -105,29 +109,29 @@ func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid strin
 	found, _, err := s.Transactions(
 		ctx,
 		TransactionFilter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid},
-		Page{Limit: 2},
+		sqldb.Page{Limit: 2},
 	)
 	if err != nil || len(found) == 0 || txid == "" {
-		return Transaction{}, cmp.Or(err, ErrNotFound)
+		return Transaction{}, cmp.Or(err, sqldb.ErrNotFound)
 	}
 	return found[max(0, slices.IndexFunc(found, func(tx Transaction) bool { return tx.Txid == txid }))], nil
 }
 
 // Transactions lists a project's transactions, newest first. The cursor returned is empty after the last page.
-func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page Page) (list []Transaction, cursor string, err error) {
-	from, err := page.start(filter.Until)
+func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page sqldb.Page) (list []Transaction, cursor string, err error) {
+	from, err := page.Start(filter.Until)
 	if err != nil {
 		return nil, "", err
 	}
-	err = s.read(ctx, func(ctx context.Context, t *tx) error {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		if err := checkKept(ctx, t, filter.Since); err != nil {
 			return err
 		}
-		found, err := newSearch(filter, from, false).next(ctx, t, page.size()+1)
+		found, err := newSearch(filter, from, false).next(ctx, t, page.Size()+1)
 		if err != nil {
 			return err
 		}
-		found, cursor = cut(found, min(page.size(), fitting(found)), match.position)
+		found, cursor = sqldb.Cut(found, min(page.Size(), fitting(found)), match.position)
 		list, err = describeWithRecords(ctx, t, found)
 		return err
 	})
@@ -137,10 +141,10 @@ func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page
 // Export calls each with one run of a project's transactions after another, newest first. Each has the entries that
 // pass the filter. Every run is read from a snapshot of its own, so a slow caller holds up nothing.
 func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func([]Transaction) error) error {
-	from, _ := Page{}.start(filter.Until) // It has no cursor to be wrong.
+	from, _ := sqldb.Page{}.Start(filter.Until) // It has no cursor to be wrong.
 	for search := newSearch(filter, from, true); !search.isOver; {
 		var run []Transaction
-		err := s.read(ctx, func(ctx context.Context, t *tx) error {
+		err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 			if err := checkKept(ctx, t, filter.Since); err != nil {
 				return err
 			}
@@ -161,13 +165,13 @@ func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func(
 }
 
 // checkKept refuses a time from which the answer may have gaps. The zero time asks for whatever is kept.
-func checkKept(ctx context.Context, t *tx, since time.Time) error {
+func checkKept(ctx context.Context, t *sqldb.Tx, since time.Time) error {
 	if since.IsZero() {
 		return nil
 	}
 	upkeep, err := t.Upkeep(ctx)
-	if err == nil && upkeep.ExpiredBefore != 0 && nanos(since) < upkeep.ExpiredBefore {
-		return &ExpiredError{instant(upkeep.ExpiredBefore)}
+	if err == nil && upkeep.ExpiredBefore != 0 && sqldb.Nanos(since) < upkeep.ExpiredBefore {
+		return &ExpiredError{sqldb.Instant(upkeep.ExpiredBefore)}
 	}
 	return err
 }
@@ -184,16 +188,16 @@ func fitting(found []match) int {
 	return len(found)
 }
 
-func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transaction, error) {
+func describeTransactions(ctx context.Context, t *sqldb.Tx, found []match) ([]Transaction, error) {
 	if len(found) == 0 {
 		return nil, nil
 	}
-	blocks, err := loadBlocks(ctx, t, pluck(found, func(m match) int64 { return m.BlockKey }))
+	blocks, err := loadBlocks(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.BlockKey }))
 	if err != nil {
 		return nil, err
 	}
 	tips, err := t.Tips(ctx)
-	return pluck(found, func(m match) Transaction {
+	return sqldb.Pluck(found, func(m match) Transaction {
 		v := m.shown()
 		tx := Transaction{
 			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
@@ -201,31 +205,31 @@ func describeTransactions(ctx context.Context, t *tx, found []match) ([]Transact
 		}
 		switch tx.State {
 		case StateIncluded, StateConfirmed:
-			tx.Depth = new(depth(blocks[m.BlockKey], tips, key(m.ChainGID)))
+			tx.Depth = new(depth(blocks[m.BlockKey], tips, sqldb.Key(m.ChainGID)))
 		case StateDropped:
 			tx.ReplacedBy = v.GetReplacedBy()
 		}
 		for _, s := range m.facts.GetSkips() {
 			skip := s.GetSkip()
-			tx.Skips = append(tx.Skips, Skip{skip.GetSubscriptionId(), skip.GetReason(), skip.GetDetail(), instant(s.GetRevision())})
+			tx.Skips = append(tx.Skips, Skip{skip.GetSubscriptionId(), skip.GetReason(), skip.GetDetail(), sqldb.Instant(s.GetRevision())})
 		}
 		return tx
 	}), err
 }
 
-func describeWithRecords(ctx context.Context, t *tx, found []match) ([]Transaction, error) {
+func describeWithRecords(ctx context.Context, t *sqldb.Tx, found []match) ([]Transaction, error) {
 	list, err := describeTransactions(ctx, t, found)
 	if err != nil || len(list) == 0 {
 		return nil, err
 	}
-	records, err := loadRecords(ctx, t, pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := loadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range found {
 		list[i].Activity = nil
 		list[i].View = viewOf(m.ChainGID, State(m.State), m.facts)
-		list[i].Entries = pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
+		list[i].Entries = sqldb.Pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
 		list[i].Record, err = recordBytes(ctx, t, records[m.shown().GetRecordSerial()])
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 func TestTransactionState(t *testing.T) {
@@ -154,7 +155,7 @@ func TestDepth(t *testing.T) {
 			equal(t, fmt.Sprint("step ", i), get(t, store, "tx").Depth, &step.want)
 		}
 		for _, name := range [][3]string{{"another", chain, "tx"}, {project, "eip155:10", "tx"}, {project, chain, "other"}, {project, chain, ""}} {
-			if _, err := store.Transaction(t.Context(), name[0], name[1], name[2]); !errors.Is(err, history.ErrNotFound) {
+			if _, err := store.Transaction(t.Context(), name[0], name[1], name[2]); !errors.Is(err, sqldb.ErrNotFound) {
 				t.Errorf("Transaction(%v) = %v", name, err)
 			}
 		}

@@ -2,10 +2,9 @@ package history
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // Earlier formats keep what matters inside compressed messages, so their rows are converted by a program and not by a
@@ -14,8 +13,6 @@ import (
 
 // upgradeStep is small enough for rows of the largest size to fit in memory.
 const upgradeStep = 500
-
-var errUpgrading = errors.New("a recorder has yet to finish upgrading it from an earlier format; its log shows the progress")
 
 // Upgrader is what an upgrade needs from outside the history.
 type Upgrader struct {
@@ -43,49 +40,13 @@ type conversion struct {
 
 // stages each convert some rows, and return 0 when they have none left. Stored progress counts them, so their order
 // can't change. Transactions come before notifications, which point at them.
-var stages = []func(*conversion, context.Context, *tx) (int, error){
+var stages = []func(*conversion, context.Context, *sqldb.Tx) (int, error){
 	(*conversion).sharedBodies,
 	(*conversion).format2Reports,
 	(*conversion).format1Reports,
 	(*conversion).format2Notifications,
 	(*conversion).format1Notifications,
 	(*conversion).parked,
-}
-
-// awaitUpgrade returns nil once the history can be used. It waits for a moment, in which a small one is upgraded.
-func (s *Store) awaitUpgrade(ctx context.Context) error {
-	if s.upgraded.Load() {
-		return nil
-	}
-	for patience := time.After(reachTimeout); ; {
-		needed, err := s.NeedsUpgrade(ctx)
-		if err != nil || !needed {
-			return err
-		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-patience:
-			return unavailable(ctx, errUpgrading)
-		}
-	}
-}
-
-// NeedsUpgrade reports whether rows of an earlier format wait for Upgrade.
-func (s *Store) NeedsUpgrade(ctx context.Context) (bool, error) {
-	if s.upgraded.Load() {
-		return false, nil
-	}
-	if err := s.migrate(ctx); err != nil {
-		return false, unavailable(ctx, err)
-	}
-	err := s.transact(ctx, nil, func(ctx context.Context, t *tx) error {
-		upkeep, err := t.Upkeep(ctx)
-		if err == nil && !upkeep.NeedsUpgrade {
-			s.upgraded.Store(true)
-		}
-		return err
-	})
-	return !s.upgraded.Load(), err
 }
 
 // Upgrade converts the rows of earlier formats. It may be stopped at any point, and run in several processes at once.
@@ -96,7 +57,7 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrader) error {
 	}
 	var total int64
 	c := conversion{Upgrader: u, feeds: &feedChanges{}}
-	err = s.transact(ctx, nil, func(ctx context.Context, t *tx) (err error) {
+	err = s.Transact(ctx, nil, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		total, err = c.count(ctx, t)
 		return err
 	})
@@ -105,7 +66,7 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrader) error {
 		c.trackers, err = u.Trackers(ctx)
 	}
 	for converted := int64(0); err == nil && needed; {
-		err = s.transact(ctx, everyLock, func(ctx context.Context, t *tx) error {
+		err = s.Transact(ctx, sqldb.EveryLock, func(ctx context.Context, t *sqldb.Tx) error {
 			count, err := c.step(ctx, t)
 			converted += int64(count)
 			return err
@@ -118,7 +79,7 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrader) error {
 	return err
 }
 
-func (c *conversion) count(ctx context.Context, t *tx) (int64, error) {
+func (c *conversion) count(ctx context.Context, t *sqldb.Tx) (int64, error) {
 	at, err := t.Upkeep(ctx)
 	if err != nil || !at.NeedsUpgrade {
 		return 0, err
@@ -135,7 +96,7 @@ func (c *conversion) count(ctx context.Context, t *tx) (int64, error) {
 	return total + older, err
 }
 
-func (c *conversion) step(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) step(ctx context.Context, t *sqldb.Tx) (int, error) {
 	at, err := t.Upkeep(ctx)
 	if err != nil || !at.NeedsUpgrade {
 		return 0, err
@@ -155,23 +116,23 @@ func (c *conversion) step(ctx context.Context, t *tx) (int, error) {
 		}
 		c.serial = 0
 	}
-	return 0, dropOldTables(ctx, t, c.format1.NeedsUpgrade)
+	return 0, sqldb.DropOldTables(ctx, t, c.format1.NeedsUpgrade)
 }
 
 // writeCounted writes rows that the roll-ups have counted already.
-func writeCounted(ctx context.Context, t *tx, b Batch, number func(context.Context, *tx, []*revision) error) (rollupChanges, error) {
+func writeCounted(ctx context.Context, t *sqldb.Tx, b Batch, number func(context.Context, *sqldb.Tx, []*revision) error) (rollupChanges, error) {
 	if err := writeParts(ctx, t, b.Parts); err != nil {
 		return nil, err
 	}
 	w, err := prepare(b)
 	if err != nil {
-		return nil, damaged(err)
+		return nil, sqldb.Damaged(err)
 	}
 	return w.write(ctx, t, number)
 }
 
 // write writes rows that are new to the roll-ups and the feeds.
-func (c *conversion) write(ctx context.Context, t *tx, b Batch) error {
+func (c *conversion) write(ctx context.Context, t *sqldb.Tx, b Batch) error {
 	rollups, err := writeCounted(ctx, t, b, c.feeds.number)
 	if err != nil {
 		return err
@@ -180,40 +141,4 @@ func (c *conversion) write(ctx context.Context, t *tx, b Batch) error {
 		return err
 	}
 	return c.feeds.store(ctx, t)
-}
-
-// finishIfEmpty spares a new history the wait for a recorder.
-func finishIfEmpty(ctx context.Context, t *tx) error {
-	upkeep, err := t.Upkeep(ctx)
-	if err != nil || !upkeep.NeedsUpgrade {
-		return err
-	}
-	format1, err := t.Format2Upkeep(ctx)
-	if err != nil {
-		return err
-	}
-	hasRows, err := t.HasFormat2Rows(ctx)
-	if err == nil && !hasRows && format1.NeedsUpgrade {
-		hasRows, err = t.HasFormat1Rows(ctx)
-	}
-	if err != nil || hasRows {
-		return err
-	}
-	return dropOldTables(ctx, t, format1.NeedsUpgrade)
-}
-
-func dropOldTables(ctx context.Context, t *tx, hasFormat1 bool) error {
-	tables := []string{
-		"format2_notifications", "format2_attempts", "format2_body_parts", "format2_parked", "format2_records", "format2_reports",
-		"format2_verdicts", "format2_tips", "format2_upkeep",
-	}
-	if hasFormat1 {
-		tables = append(tables, "format1_chunks", "format1_notifications", "format1_attempts", "format1_reports")
-	}
-	for _, table := range tables {
-		if _, err := t.session.Exec(ctx, "DROP TABLE "+table); err != nil {
-			return err
-		}
-	}
-	return t.SetUpgradeProgress(ctx, false, 0, 0)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 )
 
 // sharedBodies makes each body that format 2 stored apart a record that is stored apart, under the same key.
-func (*conversion) sharedBodies(ctx context.Context, t *tx) (count int, err error) {
+func (*conversion) sharedBodies(ctx context.Context, t *sqldb.Tx) (count int, err error) {
 	for size := 0; count < upgradeStep && size < pageBytes; {
 		rows, err := t.FirstFormat2Body(ctx)
 		if err != nil || len(rows) == 0 {
@@ -40,7 +41,7 @@ func (*conversion) sharedBodies(ctx context.Context, t *tx) (count int, err erro
 			continue // The broker still has it.
 		}
 		var old format2.Body
-		if err := decode(bytes.Join(pluck(rows, func(r queries.Format2BodyPart) []byte { return r.Data }), nil), &old); err != nil {
+		if err := sqldb.Decode(bytes.Join(sqldb.Pluck(rows, func(r queries.Format2BodyPart) []byte { return r.Data }), nil), &old); err != nil {
 			return 0, fmt.Errorf("the body %s of format2_body_parts: %w", bodyKey, err)
 		}
 		data := joinBody(old.GetItem(), old.GetReferences(), old.GetEvent())
@@ -64,7 +65,7 @@ func joinBody(item, references, event []byte) []byte {
 	return slices.Concat(item, []byte(`,"references":`), references)
 }
 
-func (c *conversion) format2Notifications(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) format2Notifications(ctx context.Context, t *sqldb.Tx) (int, error) {
 	rows, err := t.Format2Notifications(ctx, c.serial, upgradeStep)
 	if err != nil || len(rows) == 0 {
 		return 0, err
@@ -94,7 +95,7 @@ func (c *conversion) format2Notifications(ctx context.Context, t *tx) (int, erro
 	return len(rows), err
 }
 
-func (c *conversion) format1Notifications(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) format1Notifications(ctx context.Context, t *sqldb.Tx) (int, error) {
 	at := c.format1
 	if !at.NeedsUpgrade {
 		return 0, nil
@@ -109,7 +110,7 @@ func (c *conversion) format1Notifications(ctx context.Context, t *tx) (int, erro
 		return 0, err
 	}
 	var messages [][]byte
-	err = unpack(ctx, t, pluck(rows, func(r queries.Format1NotificationsRow) int64 { return r.Content }), func(message []byte) error {
+	err = unpack(ctx, t, sqldb.Pluck(rows, func(r queries.Format1NotificationsRow) int64 { return r.Content }), func(message []byte) error {
 		messages = append(messages, message)
 		return nil
 	})
@@ -132,7 +133,7 @@ func batchOf(notifications, attempts [][]byte) (Batch, error) {
 	b := Batch{Outcomes: []*pb.Outcomes{outcomes}}
 	for _, message := range attempts {
 		attempt := &pb.Attempt{}
-		if err := decode(message, attempt); err != nil {
+		if err := sqldb.Decode(message, attempt); err != nil {
 			return b, err
 		}
 		// Earlier formats stored the query in the clear.
@@ -142,7 +143,7 @@ func batchOf(notifications, attempts [][]byte) (Batch, error) {
 	var deliveries []batch.Delivery
 	for _, message := range notifications {
 		old := &format2.Notification{}
-		if err := decode(message, old); err != nil {
+		if err := sqldb.Decode(message, old); err != nil {
 			return b, err
 		}
 		deliveries = append(deliveries, batch.First(notificationOf(old), b.addBody(old)))
@@ -152,7 +153,7 @@ func batchOf(notifications, attempts [][]byte) (Batch, error) {
 }
 
 // parked converts the deliveries that waited in the history. A row may hold the only copy of its notification.
-func (c *conversion) parked(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) parked(ctx context.Context, t *sqldb.Tx) (int, error) {
 	rows, err := t.Format2Parked(ctx, parkedStep)
 	if err != nil || len(rows) == 0 {
 		return 0, err
@@ -162,7 +163,7 @@ func (c *conversion) parked(ctx context.Context, t *tx) (int, error) {
 	var deliveries, deferred []batch.Delivery
 	for _, row := range rows {
 		old := &format2.Delivery{}
-		if err := decode(row.Data, old); err != nil {
+		if err := sqldb.Decode(row.Data, old); err != nil {
 			c.Unreadable(fmt.Errorf("the delivery %d that waited for %s: %w", row.Sequence, row.EndpointID, err))
 			continue
 		}
@@ -186,8 +187,8 @@ func (c *conversion) parked(ctx context.Context, t *tx) (int, error) {
 	if err := c.write(ctx, t, b); err != nil {
 		return 0, err
 	}
-	endpoints := pluck(rows, func(r queries.Format2Parked) string { return r.EndpointID })
-	return len(rows), t.DeleteFormat2Parked(ctx, endpoints, pluck(rows, func(r queries.Format2Parked) int64 { return r.Sequence }))
+	endpoints := sqldb.Pluck(rows, func(r queries.Format2Parked) string { return r.EndpointID })
+	return len(rows), t.DeleteFormat2Parked(ctx, endpoints, sqldb.Pluck(rows, func(r queries.Format2Parked) int64 { return r.Sequence }))
 }
 
 func (c *conversion) parkedOf(row queries.Format2Parked, old *format2.Delivery) *pb.Parked {
@@ -247,8 +248,8 @@ func (b *Batch) addBody(n *format2.Notification) *batch.Body {
 }
 
 // unpack calls visit with format 1's message of each content but 0, which a placeholder has.
-func unpack(ctx context.Context, t *tx, contents []int64, visit func(message []byte) error) error {
-	rows, err := t.Format1Chunks(ctx, pluck(contents, func(content int64) int64 { return content >> slotBits }))
+func unpack(ctx context.Context, t *sqldb.Tx, contents []int64, visit func(message []byte) error) error {
+	rows, err := t.Format1Chunks(ctx, sqldb.Pluck(contents, func(content int64) int64 { return content >> slotBits }))
 	if err != nil {
 		return err
 	}
@@ -271,7 +272,7 @@ func unpack(ctx context.Context, t *tx, contents []int64, visit func(message []b
 		}
 		messages, slot := chunks[content>>slotBits], int(content&(1<<slotBits-1))
 		if slot >= len(messages) {
-			return fmt.Errorf("%w: row %d of format1_chunks is missing or short", errDamaged, content>>slotBits)
+			return fmt.Errorf("%w: row %d of format1_chunks is missing or short", sqldb.ErrDamaged, content>>slotBits)
 		}
 		if err := visit(messages[slot]); err != nil {
 			return err

@@ -22,6 +22,7 @@ import (
 	format2 "github.com/chainbell/chainbell/proto/chainbell/format2/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // oldHistory writes rows as an earlier release did.
@@ -133,7 +134,7 @@ func TestFormat1IsUpgradedWholeThoughStopped(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
 		const count = 600
 		writeFormat1(t, url, count)
-		if err := open(t, url).Ping(t.Context()); !errors.Is(err, history.ErrUnavailable) || !strings.Contains(err.Error(), "upgrading") {
+		if err := open(t, url).Ping(t.Context()); !errors.Is(err, sqldb.ErrUnavailable) || !strings.Contains(err.Error(), "upgrading") {
 			t.Errorf("before the upgrade, Ping() = %v", err)
 		}
 		equal(t, "steps", upgradeStopping(t, url), 6)
@@ -282,7 +283,7 @@ func copyAsIs(t *testing.T, from, to string) (schemas [2]int64) {
 	t.Helper()
 	var dump bytes.Buffer
 	for i, url := range []string{from, to} {
-		store, err := history.OpenAsIs(t.Context(), url)
+		store, err := sqldb.OpenAsIs(t.Context(), url)
 		check(t, err)
 		if i == 0 {
 			_, err = store.Stamp(t.Context())
@@ -291,7 +292,7 @@ func copyAsIs(t *testing.T, from, to string) (schemas [2]int64) {
 			check(t, store.Load(t.Context(), &dump))
 		}
 		check(t, store.Close())
-		found, err := history.Inspect(t.Context(), url)
+		found, err := sqldb.Inspect(t.Context(), url)
 		check(t, err)
 		schemas[i] = found.Schema
 	}
@@ -323,8 +324,8 @@ func TestABackupKeepsTheFormatThatItFinds(t *testing.T) {
 			upgradeStopping(t, url)
 			store := open(t, url)
 			checkFormat2(t, store)
-			_, _, err := store.Changes(t.Context(), project, history.Page{Cursor: format2Cursor(4)}, at(0))
-			equal(t, "a cursor from before the restore", err, history.ErrExpiredCursor)
+			_, _, err := store.Changes(t.Context(), project, sqldb.Page{Cursor: format2Cursor(4)}, at(0))
+			equal(t, "a cursor from before the restore", err, sqldb.ErrExpiredCursor)
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -22,7 +23,7 @@ type oldChains struct {
 	hasHeights map[int64]bool
 }
 
-func loadOldChains(ctx context.Context, t *tx, blockKeys []int64) (oldChains, error) {
+func loadOldChains(ctx context.Context, t *sqldb.Tx, blockKeys []int64) (oldChains, error) {
 	c := oldChains{map[int64]queries.Format2Verdict{}, map[int64]bool{}}
 	verdicts, err := t.Format2Verdicts(ctx, blockKeys)
 	if err != nil {
@@ -48,14 +49,14 @@ func (c oldChains) batchOf(chainGID string, r *pb.Record, facts ...*pb.Transacti
 		block.HeadsAbove = &pb.BlockFact_Depth{Depth: uint64(*verdict.Depth)}
 	case verdict.Rank != nil:
 		block.HeadsAbove = &pb.BlockFact_Rank{Rank: *verdict.Rank}
-	case hasVerdict || c.hasHeights[key(chainGID)]:
+	case hasVerdict || c.hasHeights[sqldb.Key(chainGID)]:
 		block.HeadsAbove = &pb.BlockFact_Rank{Rank: int64(first.GetBlockHeight())}
 	}
 	return &pb.Batch{Records: []*pb.Record{r}, Facts: &pb.Facts{ChainGid: chainGID, Transactions: facts, Blocks: []*pb.BlockFact{block}}}
 }
 
 // format2Reports converts the reports that were current. Each keeps its place in the feed, so that cursors go on.
-func (c *conversion) format2Reports(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) format2Reports(ctx context.Context, t *sqldb.Tx) (int, error) {
 	rows, err := t.Format2Reports(ctx, c.serial, upgradeStep)
 	if err != nil || len(rows) == 0 {
 		return 0, err
@@ -70,11 +71,11 @@ func (c *conversion) format2Reports(ctx context.Context, t *tx) (int, error) {
 	}
 	c.serial = rows[count-1].Serial
 
-	chains, err := loadOldChains(ctx, t, pluck(current, func(r queries.Format2Report) int64 { return r.BlockKey }))
+	chains, err := loadOldChains(ctx, t, sqldb.Pluck(current, func(r queries.Format2Report) int64 { return r.BlockKey }))
 	if err != nil {
 		return 0, err
 	}
-	stored, err := t.Format2Records(ctx, pluck(current, func(r queries.Format2Report) int64 { return r.RecordSerial }))
+	stored, err := t.Format2Records(ctx, sqldb.Pluck(current, func(r queries.Format2Report) int64 { return r.RecordSerial }))
 	if err != nil {
 		return 0, err
 	}
@@ -90,12 +91,12 @@ func (c *conversion) format2Reports(ctx context.Context, t *tx) (int, error) {
 	changes := map[transactionID]int64{}
 	for _, row := range current {
 		if records[row.RecordSerial] == nil {
-			return 0, fmt.Errorf("%w: row %d of format2_records is missing", errDamaged, row.RecordSerial)
+			return 0, fmt.Errorf("%w: row %d of format2_records is missing", sqldb.ErrDamaged, row.RecordSerial)
 		}
 		changes[transactionID{row.ProjectID, row.ChainGID, row.Txid}] = row.Change
 		b.Batches = append(b.Batches, chains.batchOf(row.ChainGID, records[row.RecordSerial], factOf(row)))
 	}
-	_, err = writeCounted(ctx, t, b, func(_ context.Context, _ *tx, news []*revision) error {
+	_, err = writeCounted(ctx, t, b, func(_ context.Context, _ *sqldb.Tx, news []*revision) error {
 		for _, r := range news {
 			r.change = changes[r.transactionID]
 		}
@@ -137,7 +138,7 @@ func factOf(row queries.Format2Report) *pb.TransactionFact {
 
 // format1Reports makes a fact of each report, and leaves it to the usual merge to find the one that stands. The report goes
 // to the projects that track one of its addresses now, as that format's API had it.
-func (c *conversion) format1Reports(ctx context.Context, t *tx) (int, error) {
+func (c *conversion) format1Reports(ctx context.Context, t *sqldb.Tx) (int, error) {
 	at := c.format1
 	if !at.NeedsUpgrade {
 		return 0, nil
@@ -147,16 +148,16 @@ func (c *conversion) format1Reports(ctx context.Context, t *tx) (int, error) {
 		return 0, err
 	}
 	var messages []*format2.Reports
-	err = unpack(ctx, t, pluck(rows, func(r queries.Format1ReportsRow) int64 { return r.Content }), func(message []byte) error {
+	err = unpack(ctx, t, sqldb.Pluck(rows, func(r queries.Format1ReportsRow) int64 { return r.Content }), func(message []byte) error {
 		reports := &format2.Reports{}
 		messages = append(messages, reports)
-		return decode(message, reports)
+		return sqldb.Decode(message, reports)
 	})
 	if err != nil {
 		return 0, err
 	}
 	blockOf := func(m *format2.Reports) int64 { return blockKey(m.GetChainGid(), m.GetBlockHash(), 0) }
-	chains, err := loadOldChains(ctx, t, pluck(messages, blockOf))
+	chains, err := loadOldChains(ctx, t, sqldb.Pluck(messages, blockOf))
 	if err != nil {
 		return 0, err
 	}
@@ -206,7 +207,7 @@ func (c *conversion) format1Facts(
 		activity, _ := transaction.Entries(entries[projectID]) // They are its own places.
 		facts = append(facts, &pb.TransactionFact{
 			ProjectId: projectID, Txid: report.GetTxid(), Revision: revision, State: state,
-			BlockHash: m.GetBlockHash(), BlockHeight: m.GetBlockHeight(), CreatedAt: nanos(transaction.CreatedAt), Failed: transaction.Failed,
+			BlockHash: m.GetBlockHash(), BlockHeight: m.GetBlockHeight(), CreatedAt: sqldb.Nanos(transaction.CreatedAt), Failed: transaction.Failed,
 			Entries: entries[projectID], Activity: activity,
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -14,27 +15,31 @@ import (
 // record is parsed only if it may matter.
 
 // These watches have no serial.
-func hasInvoicesKey(projectID string) int64             { return key("invoices", projectID) }
-func hasPayoutsKey(projectID string) int64              { return key("payouts", projectID) }
-func invoiceAddressKey(projectID, address string) int64 { return key("address", projectID, address) }
+func hasInvoicesKey(projectID string) int64 { return sqldb.Key("invoices", projectID) }
+func hasPayoutsKey(projectID string) int64  { return sqldb.Key("payouts", projectID) }
+func invoiceAddressKey(projectID, address string) int64 {
+	return sqldb.Key("address", projectID, address)
+}
 
 // matchKey leads to the newest invoice that asks for an asset on an address with a memo, or with none.
 func matchKey(projectID, address, assetGID string, memo *string) int64 {
-	return key("match", projectID, address, assetGID, ledger.MemoForm(memo))
+	return sqldb.Key("match", projectID, address, assetGID, ledger.MemoForm(memo))
 }
 
 // txidWatchKey leads to the payouts that are a transaction or were dropped for it.
 func txidWatchKey(id transactionID) int64 {
-	return key("txid", id.projectID, id.chainGID, ledger.BareTxid(id.txid))
+	return sqldb.Key("txid", id.projectID, id.chainGID, ledger.BareTxid(id.txid))
 }
 
 // claimKey leads to the payouts that claim one of record.Claims.Names.
-func claimKey(projectID, chainGID, name string) int64 { return key("claim", projectID, chainGID, name) }
+func claimKey(projectID, chainGID, name string) int64 {
+	return sqldb.Key("claim", projectID, chainGID, name)
+}
 
 // watched holds the serials under each key that is watched.
 type watched map[int64][]int64
 
-func loadWatches(ctx context.Context, t *tx, keys []int64) (watched, error) {
+func loadWatches(ctx context.Context, t *sqldb.Tx, keys []int64) (watched, error) {
 	if len(keys) == 0 {
 		return watched{}, nil
 	}
@@ -50,12 +55,12 @@ func (w watched) has(watchKey int64) bool { return len(w[watchKey]) > 0 }
 
 func (w watched) serials() []int64 { return slices.Concat(slices.Collect(maps.Values(w))...) }
 
-func addWatches(ctx context.Context, t *tx, rows []queries.Watch) error {
+func addWatches(ctx context.Context, t *sqldb.Tx, rows []queries.Watch) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	keys := pluck(rows, func(row queries.Watch) int64 { return row.WatchKey })
-	return t.AddWatches(ctx, keys, pluck(rows, func(row queries.Watch) int64 { return row.Serial }))
+	keys := sqldb.Pluck(rows, func(row queries.Watch) int64 { return row.WatchKey })
+	return t.AddWatches(ctx, keys, sqldb.Pluck(rows, func(row queries.Watch) int64 { return row.Serial }))
 }
 
 func distinct(numbers []int64) []int64 { return slices.Compact(slices.Sorted(slices.Values(numbers))) }

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // Batch is what one call to Write records. Each of its batches has passed batch.Read.
@@ -33,7 +34,7 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 	}
 	// These commit first, since another recorder may be waiting for them while this one waits for its parts.
 	if len(b.Parts) > 0 {
-		err := s.write(ctx, []lock{partsLock}, func(ctx context.Context, t *tx) error { return writeParts(ctx, t, b.Parts) })
+		err := s.Update(ctx, []sqldb.Lock{sqldb.PartsLock}, func(ctx context.Context, t *sqldb.Tx) error { return writeParts(ctx, t, b.Parts) })
 		if err != nil {
 			return err
 		}
@@ -43,18 +44,18 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 
 // revise changes what the history knows beside the facts, and in the same SQL transaction works out again all that
 // follows for one of a project's transactions, which need not have a row.
-func (s *Store) revise(ctx context.Context, id transactionID, change func(context.Context, *tx) error) error {
+func (s *Store) revise(ctx context.Context, id transactionID, change func(context.Context, *sqldb.Tx) error) error {
 	w, _ := prepare(Batch{}) // An empty batch has no fault.
 	w.revision(id)
 	return s.writeWork(ctx, w, change)
 }
 
 // writeWork runs before, unless that is nil, and then writes the work.
-func (s *Store) writeWork(ctx context.Context, w *work, before func(context.Context, *tx) error) error {
+func (s *Store) writeWork(ctx context.Context, w *work, before func(context.Context, *sqldb.Tx) error) error {
 	// Two writes at once are two writers.
 	feeds := &feedChanges{writer: s.writer.Swap(nil)}
 	w.tenants = s.tenants
-	err := s.write(ctx, w.locks(), func(ctx context.Context, t *tx) error {
+	err := s.Update(ctx, w.locks(), func(ctx context.Context, t *sqldb.Tx) error {
 		if before != nil {
 			if err := before(ctx, t); err != nil {
 				return err
@@ -117,17 +118,17 @@ func prepare(b Batch) (*work, error) {
 }
 
 func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
-	records := pluck(b.GetRecords(), newSource)
+	records := sqldb.Pluck(b.GetRecords(), newSource)
 	w.chains.add(b.GetFacts())
 	for _, f := range b.GetFacts().GetTransactions() {
 		record := records[f.GetRecord()]
 		if states[f.GetState()] == "" || batch.RecordSize(record.Record) == 0 {
 			return fmt.Errorf("the fact of %s lacks a state or a record", f.GetTxid())
 		}
-		r := w.revision(transactionID{text(f.GetProjectId()), text(b.GetFacts().GetChainGid()), text(f.GetTxid())})
+		r := w.revision(transactionID{sqldb.Text(f.GetProjectId()), sqldb.Text(b.GetFacts().GetChainGid()), sqldb.Text(f.GetTxid())})
 		r.facts = append(r.facts, fact{TransactionFact: f, record: record})
 	}
-	bodies := pluck(b.GetBodies(), func(cut *pb.Body) *body { return &body{cut: cut, record: records[cut.GetRecord()]} })
+	bodies := sqldb.Pluck(b.GetBodies(), func(cut *pb.Body) *body { return &body{cut: cut, record: records[cut.GetRecord()]} })
 	for _, d := range b.GetDeliveries() {
 		n := d.GetNotification()
 		a := w.arrival(n.GetId(), n.GetProjectId())
@@ -140,7 +141,7 @@ func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
 		}
 		content := n.GetTransaction()
 		if content != nil && !n.GetIsTest() {
-			a.transaction = w.revision(transactionID{a.projectID, text(content.GetChainGid()), text(content.GetTxid())})
+			a.transaction = w.revision(transactionID{a.projectID, sqldb.Text(content.GetChainGid()), sqldb.Text(content.GetTxid())})
 		}
 	}
 	return nil
@@ -149,7 +150,7 @@ func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
 func (w *work) revision(id transactionID) *revision {
 	r := w.byID[id]
 	if r == nil {
-		r = &revision{transactionID: id, txidKey: key(id.txid)}
+		r = &revision{transactionID: id, txidKey: sqldb.Key(id.txid)}
 		w.byID[id] = r
 		w.revisions = append(w.revisions, r)
 	}
@@ -157,38 +158,38 @@ func (w *work) revision(id transactionID) *revision {
 }
 
 func (w *work) arrival(id, projectID string) *arrival {
-	id = text(id)
+	id = sqldb.Text(id)
 	a := w.arrivalOf[id]
 	if a == nil {
-		a = &arrival{id: id, projectID: text(projectID)}
+		a = &arrival{id: id, projectID: sqldb.Text(projectID)}
 		w.arrivalOf[id] = a
 		w.arrivals = append(w.arrivals, a)
 	}
 	return a
 }
 
-func (w *work) locks() []lock {
+func (w *work) locks() []sqldb.Lock {
 	if len(w.chains.states) > 0 {
-		return everyLock // The block's transactions may be any project's.
+		return sqldb.EveryLock // The block's transactions may be any project's.
 	}
-	locks := map[lock]bool{}
+	locks := map[sqldb.Lock]bool{}
 	for _, r := range w.revisions {
-		locks[stripe(r.projectID)] = true
+		locks[sqldb.Stripe(r.projectID)] = true
 	}
 	for _, a := range w.arrivals {
-		locks[stripe(a.projectID)] = true
+		locks[sqldb.Stripe(a.projectID)] = true
 	}
 	if w.hasParked {
-		locks[parkedLock] = true
+		locks[sqldb.ParkedLock] = true
 	}
 	if len(locks) == 0 {
-		return []lock{projectLock} // Blocks and tips need none, but only a writer may change them.
+		return []sqldb.Lock{sqldb.ProjectLock} // Blocks and tips need none, but only a writer may change them.
 	}
 	return slices.Sorted(maps.Keys(locks))
 }
 
 // write returns what the work adds to the roll-ups. number is a factWriter's.
-func (w *work) write(ctx context.Context, t *tx, number func(context.Context, *tx, []*revision) error) (rollupChanges, error) {
+func (w *work) write(ctx context.Context, t *sqldb.Tx, number func(context.Context, *sqldb.Tx, []*revision) error) (rollupChanges, error) {
 	moved, err := w.chains.store(ctx, t)
 	if err != nil {
 		return nil, err

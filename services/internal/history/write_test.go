@@ -16,6 +16,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // seedRapid makes property tests repeatable and quick, unless the command line asks otherwise.
@@ -105,7 +106,7 @@ func readAll(t *rapid.T, store *history.Store, s story) (reads []any) {
 	backlog, backlogErr := store.Backlog(t.Context(), scope)
 	check(t, errors.Join(statsErr, backlogErr))
 	for _, address := range []string{"alice", "bob", "carol"} {
-		list, _, err := store.Transactions(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{s.name}, Addresses: []string{address}}, history.Page{})
+		list, _, err := store.Transactions(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{s.name}, Addresses: []string{address}}, sqldb.Page{})
 		reads = append(reads, list, err)
 	}
 	transaction, err := store.Transaction(t.Context(), project, s.name, s.name)
@@ -213,7 +214,7 @@ func TestManyEntriesOnOneAddressMakeFewRows(t *testing.T) {
 			all.Batches = append(all.Batches, b)
 		}
 		err := store.Write(t.Context(), all)
-		if missing, ok := errors.AsType[*history.MissingPartsError](err); !ok || missing.Key != whole.Parts[0].GetKey() || !errors.Is(err, history.ErrUnavailable) {
+		if missing, ok := errors.AsType[*history.MissingPartsError](err); !ok || missing.Key != whole.Parts[0].GetKey() || !errors.Is(err, sqldb.ErrUnavailable) {
 			t.Fatalf("before the record's parts, Write() = %v", err)
 		}
 		write(t, store, all, history.Batch{Parts: whole.Parts})

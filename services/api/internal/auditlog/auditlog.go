@@ -9,7 +9,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/audit"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const mediaCSV = "text/csv"
@@ -46,7 +46,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AuditQuery) (no
 		}
 		return none, out.Close()
 	}
-	entries, next, err := a.Page(ctx, filter, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	entries, next, err := a.Page(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	items := make([]model.AuditEntry, len(entries))
 	for i, e := range entries {
 		items[i] = model.AuditEntry{

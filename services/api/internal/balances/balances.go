@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -178,7 +179,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.BalanceQuery) (
 	if strings.Contains(call.Request.Header.Get("Accept"), mediaCSV) {
 		return none, a.export(ctx, call, f, heights)
 	}
-	rows, next, err := a.History.Balances(ctx, f, heights, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	rows, next, err := a.History.Balances(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	items := make([]model.Balance, len(rows))
 	for i, row := range rows {
 		items[i] = a.show(call.ProjectID, row)
@@ -224,7 +225,7 @@ func (a *API) totals(ctx context.Context, call *rest.Call, q model.BalanceTotals
 	if err != nil {
 		return answer, err
 	}
-	page, err := a.History.BalanceTotals(ctx, f, heights, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	page, err := a.History.BalanceTotals(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	answer.Differing = page.Differing
 	answer.Meta.NextCursor = model.OrNull(page.Cursor)
 	for _, t := range page.Totals {

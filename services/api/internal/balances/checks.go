@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const (
@@ -128,7 +129,7 @@ func (a *API) getCheck(ctx context.Context, call *rest.Call, _ rest.None) (model
 
 func (a *API) cancelCheck(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
 	err := a.History.CancelBalanceCheck(ctx, call.ProjectID, call.Path("id"), call.Now)
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		err = problem.NotFound("balance check")
 	}
 	return rest.None{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
 )
 
@@ -24,7 +25,7 @@ var exportColumns = []string{
 func (a *API) export(ctx context.Context, call *rest.Call, f history.BalanceFilter, heights history.Heights) error {
 	out := csv.NewWriter(bufio.NewWriterSize(call.Stream("balances.csv"), 64<<10))
 	_ = out.Write(exportColumns) // The writer keeps its error.
-	for page := (history.Page{Limit: exportPage}); out.Error() == nil; {
+	for page := (sqldb.Page{Limit: exportPage}); out.Error() == nil; {
 		rows, next, err := a.History.Balances(ctx, f, heights, page)
 		if err != nil {
 			return err

@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -68,7 +69,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput
 	if call.Operation.Resumed {
 		// An earlier run may have taken an address for it already.
 		answer.Item, _, err = a.History.Invoice(ctx, call.Operation.ID)
-		if !errors.Is(err, history.ErrNotFound) {
+		if !errors.Is(err, sqldb.ErrNotFound) {
 			return answer, err
 		}
 	}
@@ -132,7 +133,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.InvoiceQuery) (
 		filter.Addresses = address.Spellings(q.Address)
 	}
 	_ = a.awaitRecorder(ctx, readWait) // With a recorder that is far behind, an old list is better than none.
-	found, next, err := a.History.Invoices(ctx, filter, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	found, next, err := a.History.Invoices(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	return model.NewList(found, next), err
 }
 
@@ -140,7 +141,7 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (item, erro
 	// It is never staler than an event even so, since events come from the same row.
 	_ = a.awaitRecorder(ctx, readWait)
 	invoice, projectID, err := a.History.Invoice(ctx, strings.ToLower(call.Path("id")))
-	if errors.Is(err, history.ErrNotFound) || err == nil && projectID != call.ProjectID {
+	if errors.Is(err, sqldb.ErrNotFound) || err == nil && projectID != call.ProjectID {
 		return item{}, problem.NotFound("invoice")
 	}
 	return item{Item: invoice}, err
@@ -153,7 +154,7 @@ func (a *API) cancel(ctx context.Context, call *rest.Call, _ rest.None) (answer 
 	}
 	answer.Item, err = a.History.CancelInvoice(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
 	switch {
-	case errors.Is(err, history.ErrNotFound):
+	case errors.Is(err, sqldb.ErrNotFound):
 		return answer, problem.NotFound("invoice")
 	case err == nil && answer.Item.Status != ledger.InvoiceCancelled:
 		return answer, problem.Conflict("The invoice is %s. Only one that is pending or underpaid can be cancelled.", answer.Item.Status)

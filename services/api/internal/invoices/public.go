@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -68,7 +69,7 @@ func (a *API) getPublic(ctx context.Context, call *rest.Call, _ rest.None) (answ
 
 func (a *API) findPublic(ctx context.Context, id string, now time.Time) (model.PublicInvoice, error) {
 	invoice, projectID, err := a.History.Invoice(ctx, strings.ToLower(id))
-	if errors.Is(err, history.ErrNotFound) || err == nil && a.Catalog.Projects.Get(projectID) == nil {
+	if errors.Is(err, sqldb.ErrNotFound) || err == nil && a.Catalog.Projects.Get(projectID) == nil {
 		return model.PublicInvoice{}, problem.NotFound("invoice")
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 func (a *API) listDeliveries(ctx context.Context, call *rest.Call, q model.DeliveryQuery) (model.List[model.Delivery], error) {
@@ -36,7 +37,7 @@ func (a *API) listByAttempt(ctx context.Context, call *rest.Call, attemptID stri
 	if err == nil {
 		n, _, err = a.History.Notification(ctx, a.scope(call), id)
 	}
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		return none, nil
 	}
 	return model.NewList([]model.Delivery{showDelivery(n)}, ""), err

@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/payload"
 )
 
@@ -85,7 +86,7 @@ func (a *API) logs(ctx context.Context, call *rest.Call, paging model.Paging) (a
 func (a *API) find(ctx context.Context, call *rest.Call, kind history.Kind) (history.Notification, []history.Attempt, error) {
 	n, attempts, err := a.History.Notification(ctx, a.scope(call), call.Path("id"))
 	if err == nil && kind != history.KindAny && n.Kind != kind {
-		err = history.ErrNotFound
+		err = sqldb.ErrNotFound
 	}
 	return n, attempts, err
 }
@@ -100,14 +101,14 @@ type detail struct {
 // findSoon is find that allows for a notification made a moment ago, and gives it its body.
 func (a *API) findSoon(ctx context.Context, call *rest.Call, kind history.Kind) (n detail, err error) {
 	n.Notification, n.attempts, err = a.find(ctx, call, kind)
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		a.awaitRecorder(ctx)
 		n.Notification, n.attempts, err = a.find(ctx, call, kind)
 	}
 	if err == nil {
 		n.body, err = a.History.Body(ctx, n.Notification)
 	}
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		err = problem.NotFound("notification or delivery")
 	}
 	return n, err
@@ -125,8 +126,8 @@ func (a *API) scope(call *rest.Call) history.Scope {
 	return history.Scope{ProjectID: call.ProjectID, Disabled: disabled, Deleted: deleted}
 }
 
-func pageOf(paging model.Paging) history.Page {
-	return history.Page{Limit: paging.Size(), Cursor: paging.Cursor}
+func pageOf(paging model.Paging) sqldb.Page {
+	return sqldb.Page{Limit: paging.Size(), Cursor: paging.Cursor}
 }
 
 func showAll[Row, Item any](rows []Row, show func(Row) Item) []Item {

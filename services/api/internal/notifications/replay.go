@@ -12,6 +12,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 const replayPage = 200
@@ -64,7 +65,7 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 	scope := a.scope(call)
 	for progress.ID = call.Operation.ID; !progress.Done; {
 		began := time.Now()
-		rows, next, err := a.History.Notifications(ctx, scope, filter, history.Page{Limit: replayPage, Cursor: progress.Cursor})
+		rows, next, err := a.History.Notifications(ctx, scope, filter, sqldb.Page{Limit: replayPage, Cursor: progress.Cursor})
 		if err != nil {
 			return model.Accepted{}, err
 		}

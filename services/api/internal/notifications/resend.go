@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 func (a *API) resend(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedNotification, err error) {
@@ -45,7 +46,7 @@ func (a *API) findLatest(ctx context.Context, call *rest.Call, kind history.Kind
 	}
 	a.awaitRecorder(ctx)
 	n, _, err := a.find(ctx, call, kind)
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		err = problem.NotFound("notification or delivery")
 	}
 	return n, err

@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -151,14 +152,14 @@ func txidOn(familyName, text string) (string, error) {
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.PayoutQuery) (model.List[ledger.Payout], error) {
 	a.awaitRecorder(ctx)
-	found, next, err := a.History.Payouts(ctx, call.ProjectID, q.Status, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	found, next, err := a.History.Payouts(ctx, call.ProjectID, q.Status, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	return model.NewList(found, next), err
 }
 
 func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer model.One[ledger.Payout], err error) {
 	a.awaitRecorder(ctx)
 	answer.Item, err = a.History.Payout(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		return answer, problem.NotFound("payout")
 	}
 	return answer, err

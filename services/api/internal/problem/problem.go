@@ -13,7 +13,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -153,14 +153,14 @@ func From(err error) (p *Problem, ours bool) {
 		return TooLarge(bad.Field, "%s", bad.Reason), false
 	case bad != nil:
 		return Invalid(bad.Field, "%s", bad.Reason), false
-	case errors.Is(err, catalog.ErrNotFound), errors.Is(err, history.ErrNotFound):
+	case errors.Is(err, catalog.ErrNotFound), errors.Is(err, sqldb.ErrNotFound):
 		return NotFound("object"), false
-	case errors.Is(err, history.ErrBadCursor):
+	case errors.Is(err, sqldb.ErrBadCursor):
 		return BadCursor(), false
 	case errors.Is(err, audit.ErrNoRoom):
 		return Unavailable("Too many of your changes are waiting for the audit log, whose database is down or behind. " +
 			"Nothing was changed; try again shortly."), true
-	case errors.Is(err, history.ErrUnavailable):
+	case errors.Is(err, sqldb.ErrUnavailable):
 		return Unavailable("The history database is unavailable, or is being upgraded. Deliveries go on; try again shortly."), true
 	}
 	return Unavailable("The broker or the history is unreachable, full or behind. Try again shortly."), true

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
@@ -29,7 +30,7 @@ const depositsPage = 1000
 func (a *API) exportDeposits(ctx context.Context, call *rest.Call, filter history.TransactionFilter) error {
 	out := csv.NewWriter(bufio.NewWriterSize(call.Stream("deposits.csv"), 64<<10))
 	_ = out.Write(depositColumns) // The writer keeps its error.
-	page := history.Page{Limit: depositsPage}
+	page := sqldb.Page{Limit: depositsPage}
 	for {
 		rows, next, err := a.History.Transactions(ctx, filter, page)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -75,7 +76,7 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 		return answer, err
 	}
 	stored, err := a.History.Transaction(ctx, call.ProjectID, chain.GID, address.Hash(call.Path("txid")))
-	if errors.Is(err, history.ErrNotFound) {
+	if errors.Is(err, sqldb.ErrNotFound) {
 		return answer, unknown
 	}
 	if err != nil {
@@ -99,7 +100,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuer
 	if q.Cursor == "" {
 		_ = a.awaitRecorder(ctx, shortWait) // With a recorder that is far behind, an old list is better than none.
 	}
-	rows, next, err := a.History.Transactions(ctx, filter, history.Page{Limit: q.Size(), Cursor: q.Cursor})
+	rows, next, err := a.History.Transactions(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	if err != nil {
 		return answer, explainExpiry(err)
 	}
@@ -109,16 +110,16 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuer
 }
 
 func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery) (answer model.TransactionChanges, err error) {
-	page := history.Page{Limit: q.Size(), Cursor: q.After}
+	page := sqldb.Page{Limit: q.Size(), Cursor: q.After}
 	rows, next, err := a.History.Changes(ctx, call.ProjectID, page, call.Now)
 	// A reader that has caught up waits a moment for what is on its way. The next request has whatever this one lacks.
 	if err == nil && len(rows) < page.Limit && a.awaitRecorder(ctx, shortWait) == nil {
 		rows, next, err = a.History.Changes(ctx, call.ProjectID, page, call.Now)
 	}
 	switch {
-	case errors.Is(err, history.ErrBadCursor):
+	case errors.Is(err, sqldb.ErrBadCursor):
 		return answer, problem.Invalid("after", "must be a next_cursor of this project's feed")
-	case errors.Is(err, history.ErrExpiredCursor):
+	case errors.Is(err, sqldb.ErrExpiredCursor):
 		return answer, problem.New(
 			http.StatusGone,
 			"The cursor is older than the transactions that are kept, or the history was restored from a backup. "+

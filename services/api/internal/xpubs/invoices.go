@@ -7,6 +7,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -18,7 +19,7 @@ func (a *API) checkNoOpenInvoice(ctx context.Context, x *catalog.Xpub) error {
 		return tracked.XpubID == x.ID
 	}
 	for _, status := range []string{ledger.InvoicePending, ledger.InvoiceUnderpaid, ledger.InvoicePaid, ledger.InvoiceOverpaid} {
-		page := history.Page{Limit: 1000}
+		page := sqldb.Page{Limit: 1000}
 		for {
 			open, next, err := a.History.Invoices(ctx, history.InvoiceFilter{ProjectID: x.ProjectID, Status: status}, page)
 			if err != nil {

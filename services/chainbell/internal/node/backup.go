@@ -12,7 +12,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/pause"
 	"github.com/chainbell/chainbell/services/internal/snapshot"
@@ -58,12 +58,12 @@ func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error
 	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
 		return fmt.Errorf("--database-url is required: %s holds no history", s.shownDir)
 	}
-	past, err := history.OpenAsIs(ctx, s.historyURL())
+	past, err := sqldb.OpenAsIs(ctx, s.historyURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}
 	defer past.Close()
-	var noted history.Stamp
+	var noted sqldb.Stamp
 	if _, err := integrity.ReadNote(ctx, s.Broker, stampKey, &noted); err != nil {
 		return err
 	}

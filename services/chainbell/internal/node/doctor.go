@@ -18,7 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/process"
 )
@@ -72,7 +72,7 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 	if d.failed("settings", s.Check(Serve)) {
 		return d.findings
 	}
-	var noted history.Stamp
+	var noted sqldb.Stamp
 	if d.reachBroker(ctx) {
 		defer d.broker.Close()
 		d.checkSync(ctx)
@@ -324,14 +324,14 @@ func (d *doctor) checkChains(ctx context.Context) {
 	}
 }
 
-func (d *doctor) checkDatabase(ctx context.Context, noted history.Stamp) {
+func (d *doctor) checkDatabase(ctx context.Context, noted sqldb.Stamp) {
 	if d.NATSURL != "" && d.DatabaseURL == "" && !datadir.Dir(d.DataDir).HasHistory() {
 		d.say("database", Warning, "not checked: give the --database-url of the api and the recorder")
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 4*doctorPatience)
 	defer cancel()
-	found, err := history.Inspect(ctx, d.historyURL())
+	found, err := sqldb.Inspect(ctx, d.historyURL())
 	if err != nil {
 		d.say("database", Failure, "%v: check --database-url, and that the database is running and whole", err)
 		return

@@ -16,7 +16,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/process"
 	"github.com/chainbell/chainbell/services/internal/snapshot"
 )
@@ -145,12 +145,12 @@ func (s *Settings) clearDirectory(store *Store, format int, saveKey, overwrite b
 
 // restoreHistory calls clear once nothing can refuse the restore any more.
 func (s *Settings) restoreHistory(ctx context.Context, archive *zip.Reader, overwrite bool, clear func() error) error {
-	if found, err := history.Inspect(ctx, s.historyURL()); err != nil {
+	if found, err := sqldb.Inspect(ctx, s.historyURL()); err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	} else if found.Schema > 0 && !overwrite {
 		return fmt.Errorf("the database already holds a history: %s", overwriteHint)
 	}
-	past, err := history.OpenAsIs(ctx, s.historyURL())
+	past, err := sqldb.OpenAsIs(ctx, s.historyURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}

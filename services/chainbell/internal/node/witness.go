@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
@@ -106,7 +107,7 @@ func (n *Node) openHistory(ctx context.Context) (err error) {
 }
 
 // historyLoss compares the history's stamp with the broker's copy.
-func historyLoss(noted, found history.Stamp, allowed time.Duration) string {
+func historyLoss(noted, found sqldb.Stamp, allowed time.Duration) string {
 	behind := noted.At.Sub(found.At)
 	switch {
 	case found.ID == "" && noted.At.IsZero():
@@ -122,14 +123,14 @@ func historyLoss(noted, found history.Stamp, allowed time.Duration) string {
 }
 
 func (n *Node) witnessHistory(ctx context.Context) error {
-	var noted history.Stamp
+	var noted sqldb.Stamp
 	revision, err := integrity.ReadNote(ctx, n.store.Broker, stampKey, &noted)
 	if err != nil {
 		return err
 	}
 	if revision == 0 {
 		// The broker has the id first, so that no crash leaves a history with an id that its broker doesn't know.
-		err := integrity.WriteNote(ctx, n.store.Broker, stampKey, history.Stamp{ID: rand.Text()}, 0)
+		err := integrity.WriteNote(ctx, n.store.Broker, stampKey, sqldb.Stamp{ID: rand.Text()}, 0)
 		if err != nil && !broker.IsConflict(err) {
 			return err
 		}

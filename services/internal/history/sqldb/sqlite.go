@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -20,7 +20,7 @@ import (
 
 const (
 	sqliteReaders    = 4
-	sqliteMigrations = "migrations/sqlite"
+	sqliteMigrations = "sqlite"
 )
 
 // Each cache takes its memory in one piece, of up to 64 MiB. Page by page, the driver's allocator would round each up to
@@ -128,7 +128,7 @@ func (*sqlite) nextSerialBlock() string {
 	return "UPDATE serial_blocks SET last = last + 1 RETURNING last"
 }
 
-func (d *sqlite) begin(ctx context.Context, locks []lock) (session, error) {
+func (d *sqlite) begin(ctx context.Context, locks []Lock) (session, error) {
 	db, statement := d.readers, "BEGIN"
 	if len(locks) > 0 {
 		db, statement = d.writers, "BEGIN IMMEDIATE"

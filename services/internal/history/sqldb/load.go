@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 // Load replaces the history with a dump, in one transaction. It leaves the schema that the dump has, which may be an
 // earlier release's, and makes every cursor of the feeds expire.
-func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
+func (d *DB) Load(ctx context.Context, r io.Reader) (err error) {
 	in := gob.NewDecoder(r)
 	head := dumpHead{}
 	if err := in.Decode(&head); err != nil {
@@ -27,12 +27,12 @@ func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	unlock, err := s.db.lockSchema(ctx)
+	unlock, err := d.engine.lockSchema(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	provider, err := s.migrator()
+	provider, err := d.migrator()
 	if err != nil {
 		return err
 	}
@@ -41,19 +41,19 @@ func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	open, err := s.db.begin(ctx, append([]lock{stampLock}, everyLock...))
+	open, err := d.engine.begin(ctx, append([]Lock{stampLock}, EveryLock...))
 	if err != nil {
 		return err
 	}
 	defer func() { open.end(err) }()
-	statements, err := s.replaceSchema(ctx, version, head.Schema)
+	statements, err := d.replaceSchema(ctx, version, head.Schema)
 	if err != nil {
 		return err
 	}
 	if err := execAll(ctx, open, statements); err != nil {
 		return err
 	}
-	if err := s.loadTables(ctx, open, tables, in); err != nil {
+	if err := d.loadTables(ctx, open, tables, in); err != nil {
 		return err
 	}
 	statements = []string{
@@ -61,7 +61,7 @@ func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
 		"DELETE FROM restores",
 		fmt.Sprintf("INSERT INTO restores VALUES (%d)", time.Now().UnixNano()),
 	}
-	if head.Schema >= firstWithSerials && s.Replicated() {
+	if head.Schema >= firstWithSerials && d.Replicated() {
 		statements = append(statements, fmt.Sprintf("SELECT setval('serial_blocks', %d)", head.SerialBlock+1))
 	} else if head.Schema >= firstWithSerials {
 		statements = append(statements, fmt.Sprintf("UPDATE serial_blocks SET last = %d", head.SerialBlock+1))
@@ -73,8 +73,8 @@ func (s *Store) Load(ctx context.Context, r io.Reader) (err error) {
 	if _, err := io.Copy(io.Discard, r); err != nil {
 		return err
 	}
-	s.migrated.Store(false)
-	s.upgraded.Store(false)
+	d.migrated.Store(false)
+	d.upgraded.Store(false)
 	return open.commit(ctx)
 }
 
@@ -88,7 +88,7 @@ func execAll(ctx context.Context, open session, statements []string) error {
 }
 
 // replaceSchema returns the statements that drop one version's tables and make another's. goose would commit each.
-func (s *Store) replaceSchema(ctx context.Context, from, to int64) (statements []string, err error) {
+func (d *DB) replaceSchema(ctx context.Context, from, to int64) (statements []string, err error) {
 	tables, err := tablesOf(ctx, from)
 	if err != nil {
 		return nil, err
@@ -100,13 +100,13 @@ func (s *Store) replaceSchema(ctx context.Context, from, to int64) (statements [
 			statements = append(statements, "DROP TABLE IF EXISTS "+t.name)
 		}
 	}
-	if from >= firstWithSerials && s.Replicated() {
+	if from >= firstWithSerials && d.Replicated() {
 		statements = append(statements, "DROP SEQUENCE serial_blocks")
 	} else if from >= firstWithSerials {
 		statements = append(statements, "DROP TABLE serial_blocks")
 	}
 	statements = append(statements, "DELETE FROM goose_db_version WHERE version_id > 0")
-	_, directory, _ := s.db.migrations()
+	_, directory, _ := d.engine.migrations()
 	scripts, err := migrationScripts(directory)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (s *Store) replaceSchema(ctx context.Context, from, to int64) (statements [
 }
 
 // loadTables fills the tables, and drops those that the dump lacks because an upgrade had.
-func (s *Store) loadTables(ctx context.Context, open session, tables []table, in *gob.Decoder) error {
+func (d *DB) loadTables(ctx context.Context, open session, tables []table, in *gob.Decoder) error {
 	dumped := map[string]bool{}
 	for {
 		var b dumpRows
@@ -139,7 +139,7 @@ func (s *Store) loadTables(ctx context.Context, open session, tables []table, in
 			}
 		}
 		dumped[b.Table] = true
-		if err := s.loadRows(ctx, open, tables[at], b.Rows); err != nil {
+		if err := d.loadRows(ctx, open, tables[at], b.Rows); err != nil {
 			return fmt.Errorf("fill %s: %w", b.Table, err)
 		}
 	}
@@ -153,9 +153,9 @@ func (s *Store) loadTables(ctx context.Context, open session, tables []table, in
 	return nil
 }
 
-func (s *Store) loadRows(ctx context.Context, open session, t table, rows [][]any) error {
+func (d *DB) loadRows(ctx context.Context, open session, t table, rows [][]any) error {
 	var booleans []string
-	if s.Replicated() {
+	if d.Replicated() {
 		const query = `SELECT array_agg(attname::text) FROM pg_attribute WHERE attrelid = $1::text::regclass AND atttypid = 'boolean'::regtype`
 		if err := open.QueryRow(ctx, query, t.name).Scan(&booleans); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"cmp"
@@ -148,7 +148,7 @@ func (s *sqliteSession) CopyFrom(ctx context.Context, table pgx.Identifier, colu
 
 // repeat runs a statement with each list of arguments. It goes to the driver itself, since they are of types that need
 // no converting.
-func (s *sqliteSession) repeat(ctx context.Context, query string, runs iter.Seq[[]any]) error {
+func (s *sqliteSession) repeat(ctx context.Context, query string, argLists iter.Seq[[]any]) error {
 	return s.conn.Raw(func(conn any) error {
 		statement, err := conn.(driver.Conn).Prepare(query)
 		if err != nil {
@@ -158,7 +158,7 @@ func (s *sqliteSession) repeat(ctx context.Context, query string, runs iter.Seq[
 		// The driver starts a goroutine for each call that can be cancelled, and these are many and short.
 		uncancelled := context.WithoutCancel(ctx)
 		var named []driver.NamedValue
-		for args := range runs {
+		for args := range argLists {
 			if ctx.Err() != nil {
 				break
 			}

@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -15,36 +15,33 @@ type Stamp struct {
 	At time.Time `json:"at,omitzero"`
 }
 
-// stampLock comes before the locks of the rows.
-const stampLock = lock(-1)
-
 // Stamp reads the stamp. Unlike the rest of the history, it can be read and written during an upgrade.
-func (s *Store) Stamp(ctx context.Context) (stamp Stamp, err error) {
-	if !s.isAsIs {
-		if err := s.migrate(ctx); err != nil {
+func (d *DB) Stamp(ctx context.Context) (stamp Stamp, err error) {
+	if !d.isAsIs {
+		if err := d.migrate(ctx); err != nil {
 			return stamp, unavailable(ctx, err)
 		}
 	}
-	err = s.transact(ctx, nil, func(ctx context.Context, t *tx) error {
-		stamp, err = s.findStamp(ctx, t)
+	err = d.Transact(ctx, nil, func(ctx context.Context, t *Tx) error {
+		stamp, err = d.findStamp(ctx, t)
 		return err
 	})
 	return stamp, err
 }
 
 // findStamp allows for a schema that has no stamp.
-func (s *Store) findStamp(ctx context.Context, t *tx) (Stamp, error) {
-	found, err := s.hasTable(ctx, t.session, "stamp")
+func (d *DB) findStamp(ctx context.Context, t *Tx) (Stamp, error) {
+	found, err := d.hasTable(ctx, t.Session, "stamp")
 	if err != nil || !found {
 		return Stamp{}, err
 	}
 	return readStamp(ctx, t)
 }
 
-func readStamp(ctx context.Context, t *tx) (Stamp, error) {
+func readStamp(ctx context.Context, t *Tx) (Stamp, error) {
 	var id string
 	var at int64
-	if err := t.session.QueryRow(ctx, `SELECT COALESCE(MAX(id), ''), COALESCE(MAX(at), 0) FROM stamp`).
+	if err := t.Session.QueryRow(ctx, `SELECT COALESCE(MAX(id), ''), COALESCE(MAX(at), 0) FROM stamp`).
 		Scan(&id, &at); err != nil ||
 		id == "" {
 		return Stamp{}, err
@@ -53,8 +50,8 @@ func readStamp(ctx context.Context, t *tx) (Stamp, error) {
 }
 
 // Restamp replaces the stamp that Stamp has read, and returns what it stored: the time never goes back.
-func (s *Store) Restamp(ctx context.Context, id string, at time.Time) (stamp Stamp, err error) {
-	err = s.transact(ctx, []lock{stampLock}, func(ctx context.Context, t *tx) error {
+func (d *DB) Restamp(ctx context.Context, id string, at time.Time) (stamp Stamp, err error) {
+	err = d.Transact(ctx, []Lock{stampLock}, func(ctx context.Context, t *Tx) error {
 		old, err := readStamp(ctx, t)
 		if err != nil {
 			return err
@@ -64,15 +61,15 @@ func (s *Store) Restamp(ctx context.Context, id string, at time.Time) (stamp Sta
 			statement = `INSERT INTO stamp (id, at) VALUES ($1, $2)`
 		}
 		stamp = Stamp{id, time.UnixMilli(max(at.UnixMilli(), old.At.UnixMilli()))}
-		_, err = t.session.Exec(ctx, statement, id, stamp.At.UnixMilli())
+		_, err = t.Session.Exec(ctx, statement, id, stamp.At.UnixMilli())
 		return err
 	})
 	return stamp, err
 }
 
 // Replicated reports whether the database may fail over to a standby that is a moment behind.
-func (s *Store) Replicated() bool {
-	_, local := s.db.(*sqlite)
+func (d *DB) Replicated() bool {
+	_, local := d.engine.(*sqlite)
 	return !local
 }
 
@@ -80,8 +77,8 @@ func (s *Store) Replicated() bool {
 const largestChecked = 64 << 20
 
 // CheckFile checks the structure of a SQLite file that is small enough. PostgreSQL looks after its own.
-func (s *Store) CheckFile(ctx context.Context) error {
-	file, ok := s.db.(*sqlite)
+func (d *DB) CheckFile(ctx context.Context) error {
+	file, ok := d.engine.(*sqlite)
 	if !ok {
 		return nil
 	}

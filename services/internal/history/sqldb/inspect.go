@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -27,30 +27,30 @@ func Inspect(ctx context.Context, url string) (c Condition, err error) {
 		return c, err
 	}
 	c.Latest = int64(len(scripts))
-	s, err := connect(ctx, url)
+	d, err := connect(ctx, url)
 	if err != nil {
 		return c, err
 	}
-	defer s.Close()
-	if file, ok := s.db.(*sqlite); ok {
+	defer d.Close()
+	if file, ok := d.engine.(*sqlite); ok {
 		if _, err := os.Stat(file.path); errors.Is(err, fs.ErrNotExist) {
 			return c, nil
 		}
 	}
-	if err := s.CheckFile(ctx); err != nil {
+	if err := d.CheckFile(ctx); err != nil {
 		return c, err
 	}
-	err = s.transact(ctx, nil, func(ctx context.Context, t *tx) error {
-		if s.Replicated() {
+	err = d.Transact(ctx, nil, func(ctx context.Context, t *Tx) error {
+		if d.Replicated() {
 			if err := inspectServer(ctx, t, &c); err != nil {
 				return err
 			}
 		}
-		c.Schema, err = s.schemaVersion(ctx, t.session)
+		c.Schema, err = d.schemaVersion(ctx, t.Session)
 		if err != nil || c.Schema == 0 {
 			return err
 		}
-		c.Stamp, err = s.findStamp(ctx, t)
+		c.Stamp, err = d.findStamp(ctx, t)
 		return err
 	})
 	if c.Schema > c.Latest {
@@ -62,10 +62,10 @@ func Inspect(ctx context.Context, url string) (c Condition, err error) {
 	return c, err
 }
 
-func inspectServer(ctx context.Context, t *tx, c *Condition) error {
+func inspectServer(ctx context.Context, t *Tx, c *Condition) error {
 	var standby, creates bool
 	var fsync, commit, encoding string
-	err := t.session.QueryRow(ctx, `SELECT current_setting('server_version'), pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on',
+	err := t.Session.QueryRow(ctx, `SELECT current_setting('server_version'), pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on',
 		COALESCE(has_schema_privilege(current_schema(), 'CREATE'), false), current_setting('fsync'), current_setting('synchronous_commit'),
 		current_setting('server_encoding')`).
 		Scan(&c.Server, &standby, &creates, &fsync, &commit, &encoding)

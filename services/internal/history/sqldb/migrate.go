@@ -1,24 +1,22 @@
-package history
+package sqldb
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"time"
 
 	"github.com/pressly/goose/v3"
-)
 
-//go:embed migrations
-var migrations embed.FS
+	"github.com/chainbell/chainbell/services/internal/history/migrations"
+)
 
 var errNewerSchema = errors.New("the history's schema is newer than this version of Chainbell")
 
-func (s *Store) migrator() (*goose.Provider, error) {
-	name, directory, db := s.db.migrations()
-	files, err := fs.Sub(migrations, directory)
+func (d *DB) migrator() (*goose.Provider, error) {
+	name, directory, db := d.engine.migrations()
+	files, err := fs.Sub(migrations.Files, directory)
 	if err != nil {
 		return nil, err
 	}
@@ -26,33 +24,33 @@ func (s *Store) migrator() (*goose.Provider, error) {
 }
 
 // migrate brings the schema up to date, unless an earlier call has.
-func (s *Store) migrate(ctx context.Context) error {
-	if s.migrated.Load() {
+func (d *DB) migrate(ctx context.Context) error {
+	if d.migrated.Load() {
 		return nil
 	}
-	if s.isAsIs {
+	if d.isAsIs {
 		return errors.New("the history was opened only to be copied or replaced")
 	}
 	select {
-	case s.migrating <- struct{}{}:
-		defer func() { <-s.migrating }()
+	case d.migrating <- struct{}{}:
+		defer func() { <-d.migrating }()
 	case <-time.After(reachTimeout):
 		return errors.New("another call is still connecting or migrating")
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.migrated.Load() {
+	if d.migrated.Load() {
 		return nil
 	}
 
 	// goose's own lock is PostgreSQL's alone, and is taken only after its version table has been created.
-	unlock, err := s.db.lockSchema(ctx)
+	unlock, err := d.engine.lockSchema(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 
-	provider, err := s.migrator()
+	provider, err := d.migrator()
 	if err != nil {
 		return err
 	}
@@ -66,9 +64,9 @@ func (s *Store) migrate(ctx context.Context) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)
 	}
-	if err := s.transact(ctx, everyLock, finishIfEmpty); err != nil {
+	if err := d.Transact(ctx, EveryLock, finishIfEmpty); err != nil {
 		return err
 	}
-	s.migrated.Store(true)
+	d.migrated.Store(true)
 	return nil
 }

@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -30,14 +30,14 @@ const (
 
 // Dump writes one snapshot of the history, in whatever schema it has. It calls taken as soon as later changes can no
 // longer enter it.
-func (s *Store) Dump(ctx context.Context, w io.Writer, taken func() error) (err error) {
-	snapshot, err := s.db.begin(ctx, nil)
+func (d *DB) Dump(ctx context.Context, w io.Writer, taken func() error) (err error) {
+	snapshot, err := d.engine.begin(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { snapshot.end(err) }()
 	var head dumpHead
-	head.Schema, err = s.schemaVersion(ctx, snapshot)
+	head.Schema, err = d.schemaVersion(ctx, snapshot)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (s *Store) Dump(ctx context.Context, w io.Writer, taken func() error) (err 
 	}
 	if head.Schema >= firstWithSerials {
 		last := "SELECT last FROM serial_blocks"
-		if s.Replicated() {
+		if d.Replicated() {
 			last = "SELECT last_value FROM serial_blocks"
 		}
 		if err := snapshot.QueryRow(ctx, last).Scan(&head.SerialBlock); err != nil {
@@ -65,7 +65,7 @@ func (s *Store) Dump(ctx context.Context, w io.Writer, taken func() error) (err 
 		isThere := !t.isView
 		// An upgrade drops these. Any other table that is missing is damage.
 		if strings.HasPrefix(t.name, "format") {
-			isThere, err = s.hasTable(ctx, snapshot, t.name)
+			isThere, err = d.hasTable(ctx, snapshot, t.name)
 		}
 		if err == nil && isThere {
 			err = dumpTable(ctx, snapshot, t, out)

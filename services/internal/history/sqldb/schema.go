@@ -1,10 +1,12 @@
-package history
+package sqldb
 
 import (
 	"context"
 	"database/sql"
 	"fmt"
 	"io/fs"
+
+	"github.com/chainbell/chainbell/services/internal/history/migrations"
 )
 
 // table is a table or a view that the migrations make.
@@ -16,12 +18,12 @@ type table struct {
 
 // migrationScripts returns a directory's migrations. The schema's version is the number of them that have run.
 func migrationScripts(directory string) (scripts []string, err error) {
-	names, err := fs.Glob(migrations, directory+"/*.sql")
+	names, err := fs.Glob(migrations.Files, directory+"/*.sql")
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		script, err := migrations.ReadFile(name)
+		script, err := migrations.Files.ReadFile(name)
 		if err != nil {
 			return nil, err
 		}
@@ -80,9 +82,9 @@ func newerSchema(found, latest int64) error {
 	return fmt.Errorf("%w: it is at version %d and this binary knows %d, so upgrade Chainbell", errNewerSchema, found, latest)
 }
 
-func (s *Store) hasTable(ctx context.Context, open session, name string) (found bool, err error) {
+func (d *DB) hasTable(ctx context.Context, open session, name string) (found bool, err error) {
 	query := `SELECT count(*) > 0 FROM sqlite_schema WHERE name = $1`
-	if s.Replicated() {
+	if d.Replicated() {
 		query = `SELECT to_regclass($1) IS NOT NULL`
 	}
 	err = open.QueryRow(ctx, query, name).Scan(&found)
@@ -90,8 +92,8 @@ func (s *Store) hasTable(ctx context.Context, open session, name string) (found 
 }
 
 // schemaVersion is 0 for a database that Chainbell has not used.
-func (s *Store) schemaVersion(ctx context.Context, open session) (version int64, err error) {
-	found, err := s.hasTable(ctx, open, "goose_db_version")
+func (d *DB) schemaVersion(ctx context.Context, open session) (version int64, err error) {
+	found, err := d.hasTable(ctx, open, "goose_db_version")
 	if err != nil || !found {
 		return 0, err
 	}

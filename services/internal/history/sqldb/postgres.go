@@ -1,4 +1,4 @@
-package history
+package sqldb
 
 import (
 	"context"
@@ -117,7 +117,7 @@ func (p *postgres) close() error {
 }
 
 func (p *postgres) migrations() (goose.Dialect, string, *sql.DB) {
-	return goose.DialectPostgres, "migrations/postgres", p.forGoose
+	return goose.DialectPostgres, "postgres", p.forGoose
 }
 
 func (p *postgres) lockSchema(ctx context.Context) (func(), error) {
@@ -154,7 +154,7 @@ func (*postgres) refused(err error) bool {
 
 func (*postgres) nextSerialBlock() string { return "SELECT nextval('serial_blocks')" }
 
-func (p *postgres) begin(ctx context.Context, locks []lock) (session, error) {
+func (p *postgres) begin(ctx context.Context, locks []Lock) (session, error) {
 	if len(locks) == 0 {
 		return p.start(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"+postgresSettings)
 	}
