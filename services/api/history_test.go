@@ -72,7 +72,7 @@ func (r *replica) recordTransaction(raw string, depth uint64, fact *pb.Transacti
 // resends claims what is parked, as a dispatcher would, and finishes it.
 func (r *replica) resends() (deliveries []*pb.Delivery) {
 	ctx, now := r.t.Context(), time.Now()
-	for _, id := range must(r.history.DueEndpoints(ctx, now, now)) {
+	for _, id := range must(r.history.Parked.DueEndpoints(ctx, now, now)) {
 		claimed := must(r.history.Claim(ctx, []*pb.Want{{ChannelId: id, Count: 1000}}, now, now))
 		done := &pb.Outcomes{}
 		for _, d := range must(batch.Read(claimed.Batch)) {
@@ -170,7 +170,7 @@ func TestReplay(t *testing.T) {
 
 	r.api(path, "").want(202, `{"accepted":70}`)
 	equal(t, "what waits to be resent, oldest first", fmt.Sprint(r.resent()), fmt.Sprint(dead))
-	equal(t, "what is left behind", len(must(r.history.CountParked(t.Context(), time.Now()))), 0)
+	equal(t, "what is left behind", len(must(r.history.Parked.Count(t.Context(), time.Now()))), 0)
 	r.api(path, `{"since":"`+between+`"}`).want(202, `{"accepted":0}`)
 	r.api(path, `{"since":"`+between+`","status":"delivered"}`).want(202, `{"accepted":1}`)
 	r.api(path, `{"since":"`+between+`","until":"2020-01-01T00:00:00Z"}`).wantInvalid("until")

@@ -99,7 +99,7 @@ func (r *rig) record() {
 	ctx := r.t.Context()
 	stop := must(broker.Answer(r.Broker, broker.SubjectClaim, func(question *pb.Claim) (proto.Message, error) {
 		now := time.Now()
-		due, err := r.history.DueEndpoints(ctx, now, now)
+		due, err := r.history.Parked.DueEndpoints(ctx, now, now)
 		if err != nil {
 			return nil, err
 		}
@@ -206,7 +206,7 @@ func (r *rig) expectUnacknowledged(when string, want int) {
 
 func (r *rig) expectParked(when string, c *catalog.Channel, want int) {
 	r.t.Helper()
-	count := must(r.history.CountParked(r.t.Context(), time.Now()))[c.ID]
+	count := must(r.history.Parked.Count(r.t.Context(), time.Now()))[c.ID]
 	if got := count.Due + count.Later; got != want {
 		r.t.Errorf("%s: %d are parked, want %d", when, got, want)
 	}

@@ -50,7 +50,7 @@ func (s *service) claim(ctx context.Context, question *pb.Claim) (proto.Message,
 	recordedUntil := time.Unix(0, s.recordedUntil.Load())
 	answer := &pb.Claimed{Lag: int64(now.Sub(recordedUntil))}
 	if question.GetListsDue() {
-		due, err := s.History.DueEndpoints(ctx, now, recordedUntil)
+		due, err := s.History.Parked.DueEndpoints(ctx, now, recordedUntil)
 		if err != nil {
 			return nil, err
 		}

@@ -21,10 +21,10 @@ const (
 // foldBalances brings all projects' balances up to date, a step of each in turn.
 func (s *service) foldBalances(ctx context.Context) error {
 	for {
-		projectIDs, err := s.History.UnfoldedProjects(ctx)
+		projectIDs, err := s.History.Balances.UnfoldedProjects(ctx)
 		for _, id := range projectIDs {
 			began := time.Now()
-			err = errors.Join(err, s.History.FoldSomeBalances(ctx, id))
+			err = errors.Join(err, s.History.Balances.FoldSome(ctx, id))
 			s.restFromFolding(ctx, time.Since(began))
 		}
 		if err != nil || len(projectIDs) == 0 || ctx.Err() != nil || s.isWriting() {
@@ -56,7 +56,7 @@ func (s *service) newDifferenceCounter() (pass func(context.Context) error, stop
 		}
 	})
 	return func(ctx context.Context) error {
-		all, err := s.History.DifferingBalances(ctx)
+		all, err := s.History.Balances.Differing(ctx)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -29,7 +29,7 @@ var outboxPublished = telemetry.Counter(
 // Replicas need no lease. Each publishes from the oldest row that is left, and removes only what the broker has, so no
 // event is stored before an earlier one of its project. The producer drops the repeats by their ids.
 func (s *service) publishOutbox(ctx context.Context) error {
-	waiting, err := s.History.Outbox(ctx, outboxEvents)
+	waiting, err := s.History.Outbox.Oldest(ctx, outboxEvents)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (s *service) publishOutbox(ctx context.Context) error {
 		if err := s.publishEvents(ctx, waiting); err != nil {
 			return err
 		}
-		return s.History.RemoveFromOutbox(ctx, waiting)
+		return s.History.Outbox.Remove(ctx, waiting)
 	}
 	select {
 	case <-s.History.OutboxFilled():
@@ -57,8 +57,8 @@ func (s *service) longestLinger() time.Duration {
 }
 
 // publishEvents sends one message at a time, since of several in flight a later one might be stored alone.
-func (s *service) publishEvents(ctx context.Context, waiting []history.OutboxEvent) error {
-	isOfNoProject := func(e history.OutboxEvent) bool { return s.Catalog.Projects.Get(e.ProjectID) == nil }
+func (s *service) publishEvents(ctx context.Context, waiting []outbox.Waiting) error {
+	isOfNoProject := func(e outbox.Waiting) bool { return s.Catalog.Projects.Get(e.ProjectID) == nil }
 	if slices.ContainsFunc(waiting, isOfNoProject) {
 		// The project has been deleted, unless it is too new for this process's copy of the catalog.
 		if err := s.Catalog.Sync(ctx); err != nil {
@@ -78,7 +78,7 @@ func (s *service) publishEvents(ctx context.Context, waiting []history.OutboxEve
 }
 
 // packEvents returns a message with as many of the first events as fit, and at least one.
-func packEvents(waiting []history.OutboxEvent) *chainbellv1.Events {
+func packEvents(waiting []outbox.Waiting) *chainbellv1.Events {
 	message := &chainbellv1.Events{}
 	size := 0
 	for i, e := range waiting {

@@ -43,7 +43,7 @@ func (s *service) newHastener() func(context.Context) error {
 			if c.EnabledEpoch == hastened[c.ID] || !c.Active() || time.Since(c.UpdatedAt) > longestRetryWait {
 				continue
 			}
-			if err := s.History.Hasten(ctx, c.ID, c.EnabledEpoch, time.Now()); err != nil {
+			if err := s.History.Parked.Hasten(ctx, c.ID, c.EnabledEpoch, time.Now()); err != nil {
 				return err
 			}
 			hastened[c.ID] = c.EnabledEpoch
@@ -116,7 +116,7 @@ func (s *service) watchParked(ctx context.Context) {
 }
 
 func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error) {
-	counts, err := s.History.CountParked(ctx, time.Now())
+	counts, err := s.History.Parked.Count(ctx, time.Now())
 	if err != nil || len(counts) == 0 {
 		return sum, err
 	}
@@ -129,7 +129,7 @@ func (s *service) countParked(ctx context.Context) (sum parkedCounts, err error)
 		channel := s.Catalog.Channels.Get(id)
 		switch {
 		case channel.Gone():
-			if err := s.History.DropParked(ctx, id); err != nil {
+			if err := s.History.Parked.Drop(ctx, id); err != nil {
 				return sum, err
 			}
 		case channel.Active():

@@ -119,7 +119,7 @@ func (r *rig) stored(stream string) func() int {
 }
 
 func (r *rig) inHistory() int {
-	count := must(r.History.CountParked(r.t.Context(), time.Now()))[r.channel.ID]
+	count := must(r.History.Parked.Count(r.t.Context(), time.Now()))[r.channel.ID]
 	return count.Due + count.Later
 }
 

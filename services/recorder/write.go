@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -63,7 +64,7 @@ func (s *service) writeRows(ctx context.Context, entries []entry, refused map[je
 		s.wroteAt.Store(began.UnixNano())
 		err := s.History.Write(ctx, all)
 		s.wroteAt.Store(time.Now().UnixNano())
-		if missing, ok := errors.AsType[*history.MissingPartsError](err); ok {
+		if missing, ok := errors.AsType[*txdata.MissingPartsError](err); ok {
 			return s.addParts(ctx, &all, missing)
 		}
 		if err == nil {
@@ -92,7 +93,7 @@ func (s *service) writeRows(ctx context.Context, entries []entry, refused map[je
 
 // addParts gives a write the parts of a record that another recorder has yet to store, so that its next try has them.
 // Parts that the broker lacks too are lost, since it keeps each until it is recorded.
-func (s *service) addParts(ctx context.Context, rows *history.Batch, missing *history.MissingPartsError) error {
+func (s *service) addParts(ctx context.Context, rows *history.Batch, missing *txdata.MissingPartsError) error {
 	for index, count := uint32(0), uint32(1); index < count; index++ {
 		part, err := s.Broker.RecordPart(ctx, missing.Key, index)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {

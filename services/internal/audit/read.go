@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/auditlog"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -17,7 +18,7 @@ import (
 const recorderWait = 5 * time.Second
 
 // Filter narrows a list.
-type Filter = history.AuditFilter
+type Filter = auditlog.Filter
 
 // Reader lists entries, newest first.
 type Reader struct {
@@ -39,7 +40,7 @@ func (r Reader) CatchUp(ctx context.Context, workspaceID string) error {
 // Page returns one page of those in the history, and the cursor of the next.
 func (r Reader) Page(ctx context.Context, f Filter, page sqldb.Page) ([]Entry, string, error) {
 	f.ObjectID = objectKey(f.ObjectID)
-	rows, next, err := r.History.Audit(ctx, f, page)
+	rows, next, err := r.History.Audit.List(ctx, f, page)
 	if err != nil {
 		return nil, "", err
 	}

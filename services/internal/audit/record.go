@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/auditlog"
 )
 
 const entriesAtOnce = 512
@@ -28,7 +29,7 @@ func (l Log) Record(ctx context.Context, store *history.Store) {
 
 func (l Log) record(ctx context.Context, store *history.Store, messages []jetstream.Msg) error {
 	var entries []Entry
-	var rows []history.AuditRow
+	var rows []auditlog.Row
 	var unreadable []jetstream.Msg
 	for _, msg := range messages {
 		// Otherwise a long outage would have them delivered again and again.
@@ -39,12 +40,12 @@ func (l Log) record(ctx context.Context, store *history.Store, messages []jetstr
 			continue
 		}
 		entries = append(entries, e)
-		rows = append(rows, history.AuditRow{
+		rows = append(rows, auditlog.Row{
 			ID: e.ID, At: e.At, WorkspaceID: e.WorkspaceID, Action: e.Action, ActorID: e.Actor.ID,
 			ObjectID: objectKey(e.ObjectID), Entry: msg.Data(),
 		})
 	}
-	if err := store.WriteAudit(ctx, rows); err != nil {
+	if err := store.Audit.Write(ctx, rows); err != nil {
 		return err
 	}
 	for _, e := range entries {

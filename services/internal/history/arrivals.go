@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // noRoute is the route of a placeholder: a row for a notification of which only attempts have arrived. No list shows
@@ -52,8 +54,8 @@ type notificationChanges struct {
 	moved    []statusRow
 	attempts []queries.AddAttemptsParams
 
-	records *recordChanges
-	parked  *parkedChanges
+	records *txdata.RecordChanges
+	parked  *parked.Changes
 	routes  routeChanges
 	rollups rollupChanges
 }
@@ -88,7 +90,13 @@ func (c *notificationChanges) write(ctx context.Context, t *sqldb.Tx, arrivals [
 }
 
 // apply works out what an arrival changes, given its row (zero if there is none) and its stored attempts.
-func (c *notificationChanges) apply(ctx context.Context, t *sqldb.Tx, a *arrival, before statusRow, earlier []stamp) (err error) {
+func (c *notificationChanges) apply(
+	ctx context.Context,
+	t *sqldb.Tx,
+	a *arrival,
+	before statusRow,
+	earlier []stamp,
+) (err error) {
 	after := before
 	if before.Serial == 0 {
 		after = statusRow{ID: a.id, Status: string(StatusPending)}
@@ -110,7 +118,7 @@ func (c *notificationChanges) apply(ctx context.Context, t *sqldb.Tx, a *arrival
 		return err
 	}
 	if before.Serial == 0 && a.deferred != nil && len(attempts) == 0 {
-		c.parked.park(a.deferred)
+		c.parked.Park(a.deferred)
 	}
 	switch {
 	case before.Serial == 0 || arrives:

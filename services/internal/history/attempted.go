@@ -5,6 +5,7 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // A transaction that reverts is mined without the entries that its mempool record had. Those are its attempted entries.
@@ -14,14 +15,14 @@ import (
 func mergeExpected(t *hpb.Transaction, f *pb.TransactionFact) {
 	if f.GetBlockHash() == "" && f.GetRevision() > t.ExpectedRevision {
 		t.ExpectedRevision = f.GetRevision()
-		t.Expected = f.GetActivity()[:min(len(f.GetActivity()), maxKeptActivity)]
+		t.Expected = f.GetActivity()[:min(len(f.GetActivity()), txdata.MaxKeptActivity)]
 	}
 }
 
 // attempted returns the expected entries of each address that the shown record moves nothing to, or from.
 func attempted(projectID string, t *hpb.Transaction) []*pb.Entry {
 	return slices.DeleteFunc(slices.Clone(t.GetExpected()), func(e *pb.Entry) bool {
-		_, moved := slices.BinarySearch(t.GetEntries().GetKeys(), activityKey(projectID, e.GetAddress(), e.GetDirection()))
+		_, moved := slices.BinarySearch(t.GetEntries().GetKeys(), txdata.ActivityKey(projectID, e.GetAddress(), e.GetDirection()))
 		return moved || t.GetVersions()[t.GetShown()].GetBlockHash() == ""
 	})
 }
@@ -32,7 +33,7 @@ func activityKeys(projectID string, t *hpb.Transaction) []int64 {
 	if len(tried) == 0 {
 		return t.GetEntries().GetKeys()
 	}
-	keys := slices.Concat(t.GetEntries().GetKeys(), describeEntries(projectID, nil, tried).GetKeys())
+	keys := slices.Concat(t.GetEntries().GetKeys(), txdata.DescribeEntries(projectID, nil, tried).GetKeys())
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }

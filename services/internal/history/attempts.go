@@ -55,7 +55,11 @@ func loadAttempts(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]
 }
 
 // ChannelLogs lists a channel's attempts, newest first. The cursor returned is empty after the last page.
-func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, page sqldb.Page) (logs []Attempt, cursor string, err error) {
+func (s *Store) ChannelLogs(
+	ctx context.Context,
+	projectID, channelID string,
+	page sqldb.Page,
+) (logs []Attempt, cursor string, err error) {
 	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
@@ -86,7 +90,7 @@ func (s *Store) ChannelLogs(ctx context.Context, projectID, channelID string, pa
 }
 
 func attemptPosition(a queries.NewestAttemptsRow) sqldb.Position {
-	return sqldb.Position{a.AttemptedAt, a.Serial}
+	return sqldb.Position{CreatedAt: a.AttemptedAt, Serial: a.Serial}
 }
 
 // newestAttempts merges the attempts that have rows of their own with those inside their notifications'.

@@ -27,10 +27,10 @@ func BenchmarkFold(b *testing.B) {
 
 				began = time.Now()
 				cpu := cpuTime(b)
-				projectIDs, err := store.UnfoldedProjects(b.Context())
+				projectIDs, err := store.Balances.UnfoldedProjects(b.Context())
 				check(b, err)
 				for _, id := range projectIDs {
-					check(b, store.FoldBalances(b.Context(), id))
+					check(b, store.Balances.Fold(b.Context(), id))
 				}
 				folding += time.Since(began)
 				foldingCPU += cpuTime(b) - cpu

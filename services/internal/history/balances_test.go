@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -22,8 +23,8 @@ func blockOf(height int) string { return strings.Repeat("b", height) }
 // amountsAt folds the balances, and returns those that are not 0 by "address asset", and their totals by asset.
 func amountsAt(t tester, store *history.Store, height int64) map[string]int64 {
 	t.Helper()
-	check(t, store.FoldBalances(t.Context(), project))
-	f, heights := history.BalanceFilter{ProjectID: project}, history.Heights{chain: height}
+	check(t, store.Balances.Fold(t.Context(), project))
+	f, heights := balances.Filter{ProjectID: project}, balances.Heights{chain: height}
 	amounts := map[string]int64{}
 	add := func(name, assetGID string, amount int64) {
 		name += " " + strings.TrimPrefix(assetGID, "eip155:1/erc20:")
@@ -35,7 +36,7 @@ func amountsAt(t tester, store *history.Store, height int64) map[string]int64 {
 		}
 	}
 	for page := (sqldb.Page{Limit: 3}); ; {
-		list, cursor, err := store.Balances(t.Context(), f, heights, page)
+		list, cursor, err := store.Balances.List(t.Context(), f, heights, page)
 		check(t, err)
 		for _, b := range list {
 			add(b.Address, b.Asset.GID, b.Amount.Int64())
@@ -45,7 +46,7 @@ func amountsAt(t tester, store *history.Store, height int64) map[string]int64 {
 		}
 		page.Cursor = cursor
 	}
-	totals, err := store.BalanceTotals(t.Context(), f, heights, sqldb.Page{})
+	totals, err := store.Balances.Totals(t.Context(), f, heights, sqldb.Page{})
 	check(t, err)
 	for _, total := range totals.Totals {
 		add("total", total.Asset.GID, total.Amount.Int64())
@@ -135,14 +136,14 @@ func TestBalancesOutlastRetention(t *testing.T) {
 func trackedByProject(string) []string { return []string{project} }
 
 // compareAlice has a node say what alice holds after a block.
-func compareAlice(t tester, store *history.Store, height int64, amount string) history.Compared {
+func compareAlice(t tester, store *history.Store, height int64, amount string) balances.Compared {
 	t.Helper()
-	reading := history.Reading{Lookup: history.Lookup{Address: "alice", AssetGID: usd}, Height: height, Hash: "hash", Amount: amount}
-	check(t, store.AddReport(t.Context(), history.Report{ChainGID: chain, Readings: []history.Reading{reading}}, trackedByProject, epoch))
-	blocks, err := store.ReadingBlocks(t.Context())
+	reading := balances.Reading{Lookup: balances.Lookup{Address: "alice", AssetGID: usd}, Height: height, Hash: "hash", Amount: amount}
+	check(t, store.Balances.AddReport(t.Context(), balances.Report{ChainGID: chain, Readings: []balances.Reading{reading}}, trackedByProject, epoch))
+	blocks, err := store.Balances.ReadingBlocks(t.Context())
 	check(t, err)
 	equal(t, "the blocks that readings wait for", len(blocks), 1)
-	done, err := store.CompareReadings(t.Context(), blocks[0], trackedByProject, epoch)
+	done, err := store.Balances.CompareReadings(t.Context(), blocks[0], trackedByProject, epoch)
 	check(t, err)
 	return done
 }
@@ -153,17 +154,17 @@ func TestAcceptedBalancesGoThroughABackupIntoTheOtherDatabase(t *testing.T) {
 		t.Run(from.name, func(t *testing.T) {
 			store, restored := open(t, from.url(t)), open(t, databases[1-i].url(t))
 			accept := func() {
-				accepted, err := store.AcceptBalances(t.Context(), history.BalanceFilter{ProjectID: project}, "older", epoch)
+				accepted, err := store.Balances.Accept(t.Context(), balances.Filter{ProjectID: project}, "older", epoch)
 				check(t, err)
 				equal(t, "the balances accepted", accepted, 1)
 			}
 			for height := 1; height <= 7; height += 2 {
 				write(t, store, fact(height, fmt.Sprint("tx", height), confirmed, blockOf(height), "alice usd 1"))
 			}
-			equal(t, "the first reading", compareAlice(t, store, 2, "101"), history.Compared{Differ: 1})
+			equal(t, "the first reading", compareAlice(t, store, 2, "101"), balances.Compared{Differ: 1})
 			accept()
-			equal(t, "the second", compareAlice(t, store, 4, "102"), history.Compared{Agree: 1})
-			equal(t, "the third", compareAlice(t, store, 6, "50"), history.Compared{Differ: 1})
+			equal(t, "the second", compareAlice(t, store, 4, "102"), balances.Compared{Agree: 1})
+			equal(t, "the third", compareAlice(t, store, 6, "50"), balances.Compared{Differ: 1})
 			accept()
 			write(t, store, fact(9, "not folded yet", confirmed, blockOf(9), "alice usd 1"))
 
@@ -185,9 +186,9 @@ func TestAReadingThatNobodyWaitsForWaitsOutABurst(t *testing.T) {
 		burst = append(burst, fact(1, fmt.Sprint("tx", n), confirmed, "b"))
 	}
 	write(t, store, burst...)
-	equal(t, "in the burst", compareAlice(t, store, 1, "1500"), history.Compared{})
-	check(t, store.AddBalanceCheck(t.Context(), history.BalanceCheck{ID: "check", ProjectID: project, ChainGID: chain, CreatedAt: epoch}))
-	equal(t, "with a check open", compareAlice(t, store, 1, "1500"), history.Compared{Agree: 1})
+	equal(t, "in the burst", compareAlice(t, store, 1, "1500"), balances.Compared{})
+	check(t, store.Balances.AddCheck(t.Context(), balances.Check{ID: "check", ProjectID: project, ChainGID: chain, CreatedAt: epoch}))
+	equal(t, "with a check open", compareAlice(t, store, 1, "1500"), balances.Compared{Agree: 1})
 }
 
 // numbered is a project that tracks the addresses "0", "1" and so on, in one asset.
@@ -209,7 +210,7 @@ func TestALookupIsOfferedUntilItIsAnsweredOrHasFailed(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		ctx := t.Context()
 		claim := func(second, limit int) string {
-			claimed, err := store.ClaimLookups(ctx, history.LookupClaim{
+			claimed, err := store.Balances.ClaimLookups(ctx, balances.LookupClaim{
 				ChainGID: chain, Limit: limit, RequestedOnly: true, Now: at(second), HeldUntil: at(second + 20), Tracked: numbered(4),
 			})
 			check(t, err)
@@ -219,24 +220,24 @@ func TestALookupIsOfferedUntilItIsAnsweredOrHasFailed(t *testing.T) {
 			}
 			return addresses
 		}
-		lookup := func(address string) history.Lookup { return history.Lookup{Address: address, AssetGID: usd} }
-		read := func(address, hash string) history.ReadingBlock {
-			readings := []history.Reading{{Lookup: lookup(address), Height: 5, Hash: hash, Amount: address}}
-			check(t, store.AddReport(ctx, history.Report{ChainGID: chain, Readings: readings}, trackedByProject, at(1)))
-			return history.ReadingBlock{ChainGID: chain, Height: 5, Hash: hash}
+		lookup := func(address string) balances.Lookup { return balances.Lookup{Address: address, AssetGID: usd} }
+		read := func(address, hash string) balances.ReadingBlock {
+			readings := []balances.Reading{{Lookup: lookup(address), Height: 5, Hash: hash, Amount: address}}
+			check(t, store.Balances.AddReport(ctx, balances.Report{ChainGID: chain, Readings: readings}, trackedByProject, at(1)))
+			return balances.ReadingBlock{ChainGID: chain, Height: 5, Hash: hash}
 		}
-		check(t, store.AddBalanceCheck(ctx, history.BalanceCheck{ID: "check", ProjectID: project, ChainGID: chain, AssetGIDs: []string{usd}, CreatedAt: epoch}))
+		check(t, store.Balances.AddCheck(ctx, balances.Check{ID: "check", ProjectID: project, ChainGID: chain, AssetGIDs: []string{usd}, CreatedAt: epoch}))
 		equal(t, "the first two claims", claim(0, 3)+" "+claim(0, 3)+" "+claim(0, 3), "012 3 ")
 
-		check(t, store.AddReport(ctx, history.Report{ChainGID: chain, Unsupported: []history.Lookup{lookup("2")}}, trackedByProject, at(1)))
+		check(t, store.Balances.AddReport(ctx, balances.Report{ChainGID: chain, Unsupported: []balances.Lookup{lookup("2")}}, trackedByProject, at(1)))
 		read("0", "good")
-		check(t, store.DropReadings(ctx, read("1", "orphaned"), at(2)))
+		check(t, store.Balances.DropReadings(ctx, read("1", "orphaned"), at(2)))
 		equal(t, "after its block was orphaned", claim(3, 9), "1")
-		_, err := store.CompareReadings(ctx, read("1", "good"), trackedByProject, at(4))
+		_, err := store.Balances.CompareReadings(ctx, read("1", "good"), trackedByProject, at(4))
 		check(t, err)
 		equal(t, "one that is never reported", claim(21, 9)+" "+claim(42, 9)+" "+claim(63, 9), "3 3 ")
 
-		checks, err := store.BalanceChecks(ctx, project)
+		checks, err := store.Balances.Checks(ctx, project)
 		check(t, err)
 		c := checks[0]
 		equal(t, "the check", fmt.Sprint(c.Status, " ", c.Checked, c.Differences, c.Failed, c.Unsupported, c.AddressesTotal), "failed 2 1 1 1 4")
@@ -249,27 +250,27 @@ func TestADifferenceIsPublishedOnce(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		ctx := t.Context()
 		write(t, store, fact(1, "tx", confirmed, "b", "alice usd 5"))
-		claimed, err := store.ClaimLookups(ctx, history.LookupClaim{ChainGID: chain, Limit: 9, Confirmed: 1, Now: time.Now(), Tracked: numbered(1)})
+		claimed, err := store.Balances.ClaimLookups(ctx, balances.LookupClaim{ChainGID: chain, Limit: 9, Confirmed: 1, Now: time.Now(), Tracked: numbered(1)})
 		check(t, err)
 		equal(t, "the idle addresses", len(claimed.Items), 1)
 		compareAlice(t, store, 3, "2")
-		open, err := store.Inquiries(ctx, project, chain, ledger.InquiryOpen)
+		open, err := store.Balances.Inquiries(ctx, project, chain, ledger.InquiryOpen)
 		check(t, err)
-		step := history.InquiryStep{Of: open[0], Take: func(b *ledger.Balance) bool {
+		step := balances.InquiryStep{Of: open[0], Take: func(b *ledger.Balance) bool {
 			b.GiveUp(1)
 			return true
 		}}
 		// As two replicas would.
 		for range 2 {
-			check(t, store.AdvanceInquiries(ctx, project, []history.InquiryStep{step}))
+			check(t, store.Balances.AdvanceInquiries(ctx, project, []balances.InquiryStep{step}))
 		}
-		events, err := store.Outbox(ctx, 9)
+		events, err := store.Outbox.Oldest(ctx, 9)
 		check(t, err)
 		if len(events) != 1 || !bytes.Contains(events[0].Record, []byte(`"difference":{"base":"-3"},"fromHeight":1,"toHeight":3`)) {
 			t.Errorf("the outbox has %+v", events)
 		}
-		differing, err := store.DifferingBalances(ctx)
+		differing, err := store.Balances.Differing(ctx)
 		check(t, err)
-		equal(t, "what differs", differing, []history.Differing{{ProjectID: project, ChainGID: chain, Balances: 1}})
+		equal(t, "what differs", differing, []balances.Differing{{ProjectID: project, ChainGID: chain, Balances: 1}})
 	})
 }

@@ -9,16 +9,14 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
-
-// noBlock is the block key of a transaction that is in none.
-const noBlock = 0
 
 // blockKey names one class of a block's transactions.
 func blockKey(chainGID, blockHash string, class pb.Class) int64 {
 	switch {
 	case blockHash == "":
-		return noBlock
+		return txdata.NoBlock
 	case class == pb.Class_CLASS_UNSPECIFIED:
 		return sqldb.Key(chainGID, blockHash)
 	}
@@ -39,7 +37,7 @@ func newChainFacts() chainFacts {
 func (c chainFacts) add(facts *pb.Facts) {
 	for _, b := range facts.GetBlocks() {
 		block := blockKey(facts.GetChainGid(), b.GetHash(), b.GetClass())
-		if block == noBlock {
+		if block == txdata.NoBlock {
 			continue
 		}
 		keepLatest(c.depths, block, b)

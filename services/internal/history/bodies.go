@@ -8,6 +8,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // maxBodyInRow is the largest Body that each notification's row repeats. A larger one is stored once, as a record.
@@ -16,10 +17,10 @@ const maxBodyInRow = 1024
 // body is a Body as a batch brings it, for all the notifications that share it.
 type body struct {
 	cut    *pb.Body
-	record *source
+	record *txdata.Source
 	// Once it is encoded it has one of these.
 	inRow []byte
-	own   *source
+	own   *txdata.Source
 }
 
 // storedBody is the columns that give a notification its body.
@@ -32,13 +33,13 @@ type storedBody struct {
 func (b *body) keep(
 	ctx context.Context,
 	t *sqldb.Tx,
-	records *recordChanges,
+	records *txdata.RecordChanges,
 	transaction *revision,
 ) (recordSerial, bodySerial int64, err error) {
 	if transaction != nil {
-		recordSerial, err = records.keepOnce(ctx, t, transaction.txidKey, b.record)
+		recordSerial, err = records.KeepOnce(ctx, t, transaction.txidKey, b.record)
 	} else {
-		recordSerial, err = records.keep(ctx, t, b.record)
+		recordSerial, err = records.Keep(ctx, t, b.record)
 	}
 	if err != nil {
 		return 0, 0, err
@@ -49,15 +50,15 @@ func (b *body) keep(
 			return 0, 0, err
 		}
 		if len(b.inRow) > maxBodyInRow {
-			b.own = &source{Record: &pb.Record{Data: b.inRow}}
+			b.own = &txdata.Source{Record: &pb.Record{Data: b.inRow}}
 			b.inRow = []byte{}
 		}
 	}
 	if b.own != nil {
-		bodySerial, err = records.keep(ctx, t, b.own)
+		bodySerial, err = records.Keep(ctx, t, b.own)
 	}
-	records.use(recordSerial, +1)
-	records.use(bodySerial, +1)
+	records.Use(recordSerial, +1)
+	records.Use(bodySerial, +1)
 	return recordSerial, bodySerial, err
 }
 
@@ -85,7 +86,7 @@ func (l *bodyLoader) load(ctx context.Context, t *sqldb.Tx, serials []int64) (ma
 			}
 		}
 	}
-	records, err := loadRecords(ctx, t, wanted)
+	records, err := txdata.LoadRecords(ctx, t, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -127,11 +128,25 @@ func (s *Store) Body(ctx context.Context, n Notification) (whole []byte, err err
 		if err != nil || len(bodies) == 0 {
 			return cmp.Or(err, sqldb.ErrNotFound)
 		}
-		record, err := recordBytes(ctx, t, bodies[n.Serial].Record)
+		record, err := txdata.RecordBytes(ctx, t, bodies[n.Serial].Record)
 		if err == nil {
 			whole = bodies[n.Serial].Bytes(record)
 		}
 		return err
 	})
 	return whole, err
+}
+
+// RecordPart returns a part of a record that is stored apart, or ErrNotFound.
+func (s *Store) RecordPart(ctx context.Context, key string, index uint32) (part *pb.RecordPart, err error) {
+	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		rows, err := t.RecordPart(ctx, sqldb.Text(key), int64(index))
+		if err != nil || len(rows) == 0 {
+			return cmp.Or(err, sqldb.ErrNotFound)
+		}
+		data, err := txdata.Decompress(rows[0].Data)
+		part = &pb.RecordPart{Key: key, Index: index, Count: uint32(rows[0].Parts), Data: data}
+		return err
+	})
+	return part, err
 }

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
@@ -33,16 +34,12 @@ type Claimed struct {
 	Lost int
 }
 
-// lapsedBefore is the time before which a claim must have ended for its row to be free. A later one's outcome may still
-// be on its way. A row that nobody has claimed has the time 0.
-func lapsedBefore(recordedUntil time.Time) int64 { return max(1, sqldb.Nanos(recordedUntil)) }
-
-// Claim takes, for each want in turn, the parked deliveries that are due and unclaimed, by due time and then arrival,
+// Claim takes, for one want after another, the parked deliveries that are due and unclaimed, by due time and then arrival,
 // until one batch is full. It deletes those whose attempt has been made. recordedUntil is a time before which
 // everything that the broker was given has been written.
 func (s *Store) Claim(ctx context.Context, wants []*pb.Want, now, recordedUntil time.Time) (Claimed, error) {
 	c := claim{now: sqldb.Nanos(now), recordedUntil: recordedUntil, bodies: newBodyLoader()}
-	err := s.changeParked(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err := s.Update(ctx, []sqldb.Lock{sqldb.ParkedLock}, func(ctx context.Context, t *sqldb.Tx) error {
 		seen := map[string]bool{}
 		for _, want := range wants {
 			channelID := sqldb.Text(want.GetChannelId())
@@ -87,7 +84,7 @@ type claim struct {
 }
 
 func (c *claim) take(ctx context.Context, t *sqldb.Tx, channelID string, count int) (isDrained bool, err error) {
-	p := queries.DueParams{ChannelID: channelID, Now: c.now, LapsedBefore: lapsedBefore(c.recordedUntil), AfterAt: math.MinInt64}
+	p := queries.DueParams{ChannelID: channelID, Now: c.now, LapsedBefore: parked.LapsedBefore(c.recordedUntil), AfterAt: math.MinInt64}
 	// One row more than is wanted shows whether the endpoint is drained.
 	for p.Most = int64(min(count+1, claimStep)); !c.isFull && len(c.dropped) < maxDropped; p.Most = claimStep {
 		rows, err := t.Due(ctx, p)

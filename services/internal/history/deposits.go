@@ -8,13 +8,14 @@ import (
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 // A row keeps what its deposits depend on, and not the deposits, so a project that never asks for them pays nothing.
 
-func viewOf(chainGID string, state State, t *hpb.Transaction) ledger.View {
+func viewOf(chainGID string, state txdata.State, t *hpb.Transaction) ledger.View {
 	return ledger.View{
 		ChainGID: chainGID, State: string(state), Revision: t.GetDepositRevision(), Places: t.GetEntries().GetPlaces(),
 		PaysDeposit: t.GetPaysDeposit(), ChangeAddresses: t.GetChangeAddresses(), Eras: erasOf(t),
@@ -28,7 +29,7 @@ func (w *factWriter) shownRecord(ctx context.Context, t *sqldb.Tx, r *revision) 
 	if brought != nil {
 		given = brought.Record
 	}
-	parsed, err := w.parser.parse(ctx, t, r.txid, r.shown(), given)
+	parsed, err := w.parser.Parse(ctx, t, r.txid, r.shown(), given)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // Expire removes what is no longer live, and returns how many notifications that was. disabled and deleted are channel
@@ -23,9 +24,7 @@ func (s *Store) Expire(
 ) (removed int, err error) {
 	states := statesOf(disabled, deleted)
 	cutoff := sqldb.Nanos(before)
-	err = s.changeParked(ctx, func(ctx context.Context, t *sqldb.Tx) error {
-		return t.ExpireReplays(ctx, time.Now().Add(-replayMemory).UnixNano())
-	})
+	err = s.Parked.ExpireReplays(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -33,11 +32,11 @@ func (s *Store) Expire(
 	if err != nil {
 		return removed, err
 	}
-	waiting, err := s.DueEndpoints(ctx, before, time.Now())
+	waiting, err := s.Parked.DueEndpoints(ctx, before, time.Now())
 	for _, id := range waiting {
 		// An enabled channel's parked deliveries are queued work.
 		if err == nil && states[id] != "" {
-			err = s.dropDue(ctx, id, cutoff-1)
+			err = s.Parked.DropDue(ctx, id, cutoff-1)
 		}
 	}
 	if err == nil && !transactionsBefore.IsZero() {
@@ -49,7 +48,7 @@ func (s *Store) Expire(
 		},
 		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) { return t.ExpireRecords(ctx, most) },
 		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {
-			return t.ExpireRecordParts(ctx, sqldb.Nanos(before.Add(-partsGrace)), most)
+			return t.ExpireRecordParts(ctx, sqldb.Nanos(before.Add(-txdata.PartsGrace)), most)
 		},
 	} {
 		if err == nil {
@@ -102,14 +101,14 @@ func deleteNotifications(ctx context.Context, t *sqldb.Tx, serials []int64) (cou
 		return 0, err
 	}
 	routes := routeChanges{}
-	records := newRecordChanges(len(gone))
+	records := txdata.NewRecordChanges(len(gone))
 	for _, r := range gone {
-		records.use(r.RecordSerial, -1)
-		records.use(r.BodySerial, -1)
+		records.Use(r.RecordSerial, -1)
+		records.Use(r.BodySerial, -1)
 		routes.resize(r.RouteID, r.Status, -1)
 		count += int(sqldb.Flag(r.RouteID != noRoute))
 	}
-	if err := records.store(ctx, t); err != nil {
+	if err := records.Store(ctx, t); err != nil {
 		return 0, err
 	}
 	if err := routes.store(ctx, t); err != nil {
@@ -120,7 +119,7 @@ func deleteNotifications(ctx context.Context, t *sqldb.Tx, serials []int64) (cou
 
 // expireTransactions walks the rows as expireNotifications does.
 func (s *Store) expireTransactions(ctx context.Context, before int64) error {
-	if err := s.foldAll(ctx); err != nil {
+	if err := s.Balances.FoldAll(ctx); err != nil {
 		return err
 	}
 	var after int64
@@ -175,15 +174,15 @@ func deleteTransactions(ctx context.Context, t *sqldb.Tx, serials []int64) error
 		return err
 	}
 	var activity activityChanges
-	records := newRecordChanges(len(gone))
+	records := txdata.NewRecordChanges(len(gone))
 	lastChanges := map[string]int64{}
 	for _, r := range gone {
-		facts, err := decodeFacts(r.Facts)
+		facts, err := txdata.DecodeFacts(r.Facts)
 		if err != nil {
 			return err
 		}
 		for _, v := range facts.GetVersions() {
-			records.use(v.GetRecordSerial(), -1)
+			records.Use(v.GetRecordSerial(), -1)
 		}
 		activity.move(r.Serial, r.CreatedAt, activityKeys(r.ProjectID, facts), 0, nil)
 		lastChanges[r.ProjectID] = max(lastChanges[r.ProjectID], r.Change)
@@ -191,7 +190,7 @@ func deleteTransactions(ctx context.Context, t *sqldb.Tx, serials []int64) error
 	if err := activity.store(ctx, t); err != nil {
 		return err
 	}
-	if err := records.store(ctx, t); err != nil {
+	if err := records.Store(ctx, t); err != nil {
 		return err
 	}
 	projects := slices.Sorted(maps.Keys(lastChanges))

@@ -10,7 +10,9 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // connect goes round the store, to see or change what it can't.
@@ -50,7 +52,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		write(t, store, fact(1, "tx-pending", confirmed, "a"), fact(2, "tx-delivered", confirmed, "a"),
 			fact(4, "seen again", included, "b"), fact(200, "seen again", mempool, ""))
 		for _, channel := range []string{"live", "off"} {
-			write(t, store, parked(row(channel, channel+" old", 1, 1), row(channel, channel+" new", 1, 100)))
+			write(t, store, parking(row(channel, channel+" old", 1, 1), row(channel, channel+" new", 1, 100)))
 		}
 
 		removed, err := store.Expire(ctx, at(100), time.Time{}, []string{"off"}, []string{"gone"})
@@ -61,9 +63,9 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		backlog, err := store.Backlog(ctx, scope)
 		check(t, err)
 		equal(t, "backlog", backlog.Counts, history.Counts{Pending: 2, Failed: 1})
-		counts, err := store.CountParked(ctx, at(100))
+		counts, err := store.Parked.Count(ctx, at(100))
 		check(t, err)
-		equal(t, "parked", counts, map[string]history.ParkedCount{"live": {Due: 2}, "off": {Due: 1}})
+		equal(t, "parked", counts, map[string]parked.Count{"live": {Due: 2}, "off": {Due: 1}})
 
 		list := func(since time.Time) (int, error) {
 			found, _, err := store.Transactions(ctx, history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, sqldb.Page{})
@@ -79,7 +81,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		_, err = list(at(100))
 		check(t, err)
 
-		for txid, want := range map[string]history.State{"tx-pending": "confirmed", "seen again": "included"} {
+		for txid, want := range map[string]txdata.State{"tx-pending": "confirmed", "seen again": "included"} {
 			got, err := store.Transaction(ctx, project, chain, txid)
 			check(t, err)
 			equal(t, txid, got.State, want)
@@ -94,7 +96,7 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
 		// More than one step's worth, in one route and in many.
 		const count = 900
-		history.ShortenSteps(t, 400)
+		shortenSteps(t, 400)
 		store := open(t, url)
 		source := traffic{gap: time.Second, subscription: func(n int) int { return n % 2 * (n % 100) }}
 		for range 3 {
@@ -106,7 +108,7 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 		for i := range held {
 			held[i] = row("off", fmt.Sprint(i), 1, 0)
 		}
-		write(t, store, parked(held...))
+		write(t, store, parking(held...))
 
 		for _, step := range []struct{ before, removed int }{{111, 111}, {2 * count, count - 111}} {
 			removed, err := store.Expire(t.Context(), at(step.before), at(step.before), []string{"off"}, nil)
@@ -118,4 +120,11 @@ func TestExpireLeavesNothingBehind(t *testing.T) {
 			equal(t, table, countRows(t, url, table), []int{0})
 		}
 	})
+}
+
+// shortenSteps lets a test of few rows take several steps.
+func shortenSteps(t *testing.T, size int) {
+	before := sqldb.StepSize
+	sqldb.StepSize = size
+	t.Cleanup(func() { sqldb.StepSize = before })
 }

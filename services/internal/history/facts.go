@@ -13,18 +13,16 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
-
-// groupWeight bounds the transactions that are in memory at once. Each weighs 1, and 1 for each entry of its facts.
-const groupWeight = 32_000
 
 type transactionID struct{ projectID, chainGID, txid string }
 
 // fact is a TransactionFact with its record.
 type fact struct {
 	*pb.TransactionFact
-	record *source
+	record *txdata.Source
 	// activity is what its entries say, and addresses is the number of their addresses. Both are set by merge.
 	activity  []*pb.Entry
 	addresses int
@@ -40,11 +38,11 @@ type revision struct {
 	// These three are set as soon as the row is known, and outlast the rest.
 	serial int64
 	change int64
-	state  State
+	state  txdata.State
 
 	// The row as it was. With none, they are zero.
 	wasStored  []byte
-	wasState   State
+	wasState   txdata.State
 	wasShown   *hpb.Version
 	wasEntries *hpb.Entries
 	wasKeys    []int64
@@ -63,16 +61,16 @@ func (r *revision) isNews() bool {
 		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest() || r.merged.GetPaysDeposit() != r.wasPayingDeposit
 }
 
-func listKey(projectID, chainGID string, state State, directions int64) int64 {
+func listKey(projectID, chainGID string, state txdata.State, directions int64) int64 {
 	return sqldb.Key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
 }
 
 // factWriter stores facts within one SQL transaction.
 type factWriter struct {
-	records *recordChanges
+	records *txdata.RecordChanges
 	// number gives a transaction that is news its place in the feed.
 	number func(context.Context, *sqldb.Tx, []*revision) error
-	parser parser
+	parser txdata.Parser
 	// tenants is nil in a process that has no catalog.
 	tenants Tenants
 	// notices are the deposits' webhooks that the facts have caused.
@@ -82,7 +80,7 @@ type factWriter struct {
 func (w *factWriter) write(ctx context.Context, t *sqldb.Tx, revisions []*revision) error {
 	for len(revisions) > 0 {
 		size := 0
-		for weight := 0; size < len(revisions) && weight < groupWeight; size++ {
+		for weight := 0; size < len(revisions) && weight < txdata.GroupWeight; size++ {
 			weight++
 			for _, f := range revisions[size].facts {
 				weight += len(f.GetEntries())
@@ -159,31 +157,31 @@ func (w *factWriter) load(ctx context.Context, t *sqldb.Tx, group []*revision) e
 		byID[r.transactionID] = r
 		feeds[r.projectID] = true
 	}
-	feedKeys := sqldb.Pluck(slices.Collect(maps.Keys(feeds)), feedKey)
+	feedKeys := sqldb.Pluck(slices.Collect(maps.Keys(feeds)), txdata.FeedKey)
 	rows, err := t.TransactionsOfTxids(ctx, feedKeys, sqldb.Pluck(group, func(r *revision) int64 { return r.txidKey }))
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		w.records.known[recordName{sqldb.Key(row.Txid), row.RecordDigest}] = row.RecordSerial
+		w.records.Know(sqldb.Key(row.Txid), row.RecordDigest, row.RecordSerial)
 		r := byID[transactionID{row.ProjectID, row.ChainGID, row.Txid}]
 		if r == nil {
 			continue
 		}
-		r.merged, err = decodeFacts(row.Facts)
+		r.merged, err = txdata.DecodeFacts(row.Facts)
 		if err != nil {
 			return err
 		}
 		r.serial, r.change = row.Serial, row.Change
 		r.wasStored = row.Facts
-		r.wasState = State(row.State)
+		r.wasState = txdata.State(row.State)
 		r.wasShown = r.shown()
 		r.wasEntries = r.merged.GetEntries()
 		r.wasPayingDeposit = r.merged.GetPaysDeposit()
 		r.wasKeys = activityKeys(r.projectID, r.merged)
 		for _, v := range r.merged.GetVersions() {
-			w.records.known[recordName{r.txidKey, v.GetRecordDigest()}] = v.GetRecordSerial()
-			w.records.use(v.GetRecordSerial(), -1)
+			w.records.Know(r.txidKey, v.GetRecordDigest(), v.GetRecordSerial())
+			w.records.Use(v.GetRecordSerial(), -1)
 		}
 	}
 	return nil
@@ -196,7 +194,7 @@ func (w *factWriter) merge(ctx context.Context, t *sqldb.Tx, r *revision, f *fac
 	v := &hpb.Version{
 		Revision: f.GetRevision(), State: f.GetState(), BlockHash: f.GetBlockHash(), BlockHeight: f.GetBlockHeight(),
 		Class: f.GetClass(), ReplacedBy: f.GetReplacedBy(), CreatedAt: f.GetCreatedAt(), Failed: f.GetFailed(),
-		RecordDigest: f.record.digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
+		RecordDigest: f.record.Digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
 	mergeExpected(r.merged, f.TransactionFact)
@@ -204,16 +202,16 @@ func (w *factWriter) merge(ctx context.Context, t *sqldb.Tx, r *revision, f *fac
 
 	f.activity = f.GetActivity()
 	if len(f.activity) != len(f.GetEntries()) {
-		all, err := w.parser.activity(ctx, t, r.txid, v, f.record.Record)
+		all, err := w.parser.Activity(ctx, t, r.txid, v, f.record.Record)
 		if err != nil {
 			return err
 		}
-		f.activity, err = entriesAt(all, f.GetEntries())
+		f.activity, err = txdata.EntriesAt(all, f.GetEntries())
 		if err != nil {
 			return err
 		}
 	}
-	named := addressesOf(f.activity)
+	named := txdata.AddressesOf(f.activity)
 	f.addresses = len(named)
 	if mergeAddresses(r.merged, named, v) {
 		r.hasNewAddress = true
@@ -222,9 +220,9 @@ func (w *factWriter) merge(ctx context.Context, t *sqldb.Tx, r *revision, f *fac
 }
 
 // recordOf returns a version's record if one of the facts brought it, or else nil.
-func (r *revision) recordOf(v *hpb.Version) *source {
+func (r *revision) recordOf(v *hpb.Version) *txdata.Source {
 	for _, f := range r.facts {
-		if f.record.digest == v.GetRecordDigest() {
+		if f.record.Digest == v.GetRecordDigest() {
 			return f.record
 		}
 	}
@@ -234,12 +232,12 @@ func (r *revision) recordOf(v *hpb.Version) *source {
 func (w *factWriter) settle(ctx context.Context, t *sqldb.Tx, r *revision, blocks map[int64]queries.Block) (err error) {
 	for _, v := range r.merged.GetVersions() {
 		if v.GetRecordSerial() == 0 {
-			v.RecordSerial, err = w.records.keepOnce(ctx, t, r.txidKey, r.recordOf(v))
+			v.RecordSerial, err = w.records.KeepOnce(ctx, t, r.txidKey, r.recordOf(v))
 			if err != nil {
 				return err
 			}
 		}
-		w.records.use(v.GetRecordSerial(), +1)
+		w.records.Use(v.GetRecordSerial(), +1)
 	}
 	place, state := show(r.merged, func(v *hpb.Version) blockState {
 		b := blocks[blockKey(r.chainGID, v.GetBlockHash(), v.GetClass())]
@@ -249,7 +247,7 @@ func (w *factWriter) settle(ctx context.Context, t *sqldb.Tx, r *revision, block
 	w.dateAddresses(r)
 	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetClass())]
 	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
-	r.state = states[state]
+	r.state = txdata.States[state]
 	r.merged.Entries, err = w.entries(ctx, t, r)
 	return err
 }
@@ -262,8 +260,8 @@ func (w *factWriter) entries(ctx context.Context, t *sqldb.Tx, r *revision) (*hp
 		return r.wasEntries, nil
 	}
 	for _, f := range r.facts {
-		if f.record.digest == shown.GetRecordDigest() && f.addresses == len(r.merged.GetAddresses()) {
-			return describeEntries(r.projectID, f.GetEntries(), f.activity), nil
+		if f.record.Digest == shown.GetRecordDigest() && f.addresses == len(r.merged.GetAddresses()) {
+			return txdata.DescribeEntries(r.projectID, f.GetEntries(), f.activity), nil
 		}
 	}
 	var given *pb.Record
@@ -271,12 +269,12 @@ func (w *factWriter) entries(ctx context.Context, t *sqldb.Tx, r *revision) (*hp
 	if brought != nil {
 		given = brought.Record
 	}
-	all, err := w.parser.activity(ctx, t, r.txid, shown, given)
+	all, err := w.parser.Activity(ctx, t, r.txid, shown, given)
 	if err != nil {
 		return nil, err
 	}
-	places, activity := entriesOn(all, r.merged.GetAddresses())
-	return describeEntries(r.projectID, places, activity), nil
+	places, activity := txdata.EntriesOn(all, r.merged.GetAddresses())
+	return txdata.DescribeEntries(r.projectID, places, activity), nil
 }
 
 func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) error {
@@ -322,7 +320,7 @@ func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) err
 			Serial: r.serial, ProjectID: r.projectID, ChainGID: r.chainGID, Txid: r.txid, TxidKey: r.txidKey,
 			RecordSerial: now.GetRecordSerial(), RecordDigest: now.GetRecordDigest(), CreatedAt: now.GetCreatedAt(),
 			BlockKey: blockKey(r.chainGID, now.GetBlockHash(), now.GetClass()), Revision: r.merged.GetRevision(),
-			State: string(r.state), FeedKey: feedKey(r.projectID), Change: r.change, ListKey: list, Facts: facts,
+			State: string(r.state), FeedKey: txdata.FeedKey(r.projectID), Change: r.change, ListKey: list, Facts: facts,
 		})
 	}
 	if len(replaced) > 0 {

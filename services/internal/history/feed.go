@@ -10,9 +10,8 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
-
-func feedKey(projectID string) int64 { return sqldb.Key(projectID) }
 
 // A writer shows when a database has gone back in time, by whatever means, after which a feed's numbers are used again.
 // It counts its writes in memory and in its row, and goes on only while the two agree; a new process is a new writer. So
@@ -101,9 +100,9 @@ func (s *Store) Changes(
 	now time.Time,
 ) (list []Transaction, cursor string, err error) {
 	projectID = sqldb.Text(projectID)
-	b := bookmark{project: feedKey(projectID)}
+	b := bookmark{project: txdata.FeedKey(projectID)}
 	if page.Cursor != "" {
-		if err := sqldb.DecodeCursor(page.Cursor, b.numbers()...); err != nil || b.project != feedKey(projectID) {
+		if err := sqldb.DecodeCursor(page.Cursor, b.numbers()...); err != nil || b.project != txdata.FeedKey(projectID) {
 			return nil, "", sqldb.ErrBadCursor
 		}
 	}

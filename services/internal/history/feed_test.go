@@ -13,6 +13,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // follow reads the feed to its end, and moves the cursor on.
@@ -157,7 +158,7 @@ func TestACursorFromBeforeARestoreExpiresThoughTheFeedHasGrown(t *testing.T) {
 func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 	type made struct {
 		txid, chain string
-		state       history.State
+		state       txdata.State
 		second      int
 		entries     []string
 	}
@@ -166,14 +167,14 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 	var all []made
 	var first, second history.Batch
 	for i := range 150 {
-		tx := made{txid: fmt.Sprint("tx", i), chain: pick(chain, chain, "eip155:2"), state: history.StateIncluded, second: i + 1}
+		tx := made{txid: fmt.Sprint("tx", i), chain: pick(chain, chain, "eip155:2"), state: txdata.StateIncluded, second: i + 1}
 		for range 1 + random.IntN(3) {
 			tx.entries = append(tx.entries, pick("alice", "alice", "bob")+" "+pick("usd", "eur")+" "+pick("1", "-1"))
 		}
 		// The record from the mempool has another time and other entries, which must leave every index.
 		facts := []history.Batch{fact(1, tx.txid, mempool, "", "carol usd 1"), fact(2, tx.txid, included, "a", tx.entries...)}
 		if i%10 == 0 {
-			facts[1], tx.state = fact(2, tx.txid, mempool, "", tx.entries...), history.StateMempool
+			facts[1], tx.state = fact(2, tx.txid, mempool, "", tx.entries...), txdata.StateMempool
 		}
 		for j, b := range facts {
 			with(b, func(facts *pb.Facts, f *pb.TransactionFact) {
@@ -188,7 +189,7 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 		for range 60 {
 			address, asset, since, until := pick("", "alice", "bob", "carol"), pick("", "usd"), random.IntN(60), 100+random.IntN(60)
 			f := history.TransactionFilter{
-				ProjectID: project, ChainGIDs: strings.Fields(pick(chain, chain+" eip155:2")), State: history.State(pick("", "", "mempool", "included")),
+				ProjectID: project, ChainGIDs: strings.Fields(pick(chain, chain+" eip155:2")), State: txdata.State(pick("", "", "mempool", "included")),
 				Addresses: strings.Fields(address), Direction: pick("", "in", "out"), Since: at(since), Until: at(until),
 			}
 			if asset != "" {
@@ -214,8 +215,8 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 					break
 				}
 			}
-			check(t, store.Export(t.Context(), f, func(run []history.Transaction) error {
-				for _, tx := range run {
+			check(t, store.Export(t.Context(), f, func(page []history.Transaction) error {
+				for _, tx := range page {
 					exported = append(exported, tx.Txid)
 				}
 				return nil

@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -90,7 +91,7 @@ func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (tra
 		}
 		deposits = slices.DeleteFunc(deposits, func(d ledger.Deposit) bool { return d.Amount.IsNothing() || !hasInvoice(d.Address) })
 		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
-		if r.state == StateDropped && r.shown().GetReplacedBy() != "" {
+		if r.state == txdata.StateDropped && r.shown().GetReplacedBy() != "" {
 			common.ReplacedBy = r.shown().GetReplacedBy()
 			common.ReplacedAt = sqldb.Instant(r.shown().GetRevision())
 		}
@@ -247,7 +248,12 @@ func (f *invoiceFold) choose(ctx context.Context, t *sqldb.Tx, projectID string,
 }
 
 // newestThatMayFit needs a query of its own only for a deposit from before a match key's newest invoice.
-func (f *invoiceFold) newestThatMayFit(ctx context.Context, t *sqldb.Tx, matchKey int64, d *ledger.Deposit) ([]int64, error) {
+func (f *invoiceFold) newestThatMayFit(
+	ctx context.Context,
+	t *sqldb.Tx,
+	matchKey int64,
+	d *ledger.Deposit,
+) ([]int64, error) {
 	serials := f.newest[matchKey]
 	fits := func(serial int64) bool { return f.invoices[serial] != nil && f.invoices[serial].State.Fits(d) }
 	if len(serials) == 0 || slices.ContainsFunc(serials, fits) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
@@ -124,7 +125,11 @@ type InvoiceFilter struct {
 }
 
 // Invoices lists invoices, newest first. The cursor returned is empty after the last page.
-func (s *Store) Invoices(ctx context.Context, f InvoiceFilter, page sqldb.Page) (list []ledger.Invoice, cursor string, err error) {
+func (s *Store) Invoices(
+	ctx context.Context,
+	f InvoiceFilter,
+	page sqldb.Page,
+) (list []ledger.Invoice, cursor string, err error) {
 	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
@@ -138,7 +143,13 @@ func (s *Store) Invoices(ctx context.Context, f InvoiceFilter, page sqldb.Page) 
 	return sqldb.Pluck(found, func(i *storedInvoice) ledger.Invoice { return i.State.Item() }), cursor, err
 }
 
-func newestInvoices(ctx context.Context, t *sqldb.Tx, f InvoiceFilter, from sqldb.Position, most int64) (found []*storedInvoice, err error) {
+func newestInvoices(
+	ctx context.Context,
+	t *sqldb.Tx,
+	f InvoiceFilter,
+	from sqldb.Position,
+	most int64,
+) (found []*storedInvoice, err error) {
 	switch {
 	case len(f.Addresses) == 0 && f.Status == "":
 		return decodeStored[ledger.InvoiceState](t.NewestInvoices(ctx, queries.NewestInvoicesParams{
@@ -226,7 +237,7 @@ func (set invoiceSet) load(ctx context.Context, t *sqldb.Tx, serials []int64) er
 // store settles the invoices, and writes those that have changed, with their events.
 func (set invoiceSet) store(ctx context.Context, t *sqldb.Tx) error {
 	var revised queries.ReviseInvoicesParams
-	var news []event
+	var news []outbox.Event
 	for _, serial := range slices.Sorted(maps.Keys(set)) {
 		invoice := set[serial]
 		more, err := settleInvoice(invoice)
@@ -253,11 +264,11 @@ func (set invoiceSet) store(ctx context.Context, t *sqldb.Tx) error {
 	if err := t.ReviseInvoices(ctx, revised); err != nil {
 		return err
 	}
-	return addEvents(ctx, t, news...)
+	return outbox.Add(ctx, t, news...)
 }
 
 // settleInvoice returns the events of what has changed since the invoice was read.
-func settleInvoice(invoice *storedInvoice) ([]event, error) {
+func settleInvoice(invoice *storedInvoice) ([]outbox.Event, error) {
 	state := &invoice.State
 	wasReversed := state.Invoice.IsReversed
 	state.Settle()
@@ -267,11 +278,14 @@ func settleInvoice(invoice *storedInvoice) ([]event, error) {
 	}
 	state.Invoice.UpdatedAt = time.Now().UTC()
 	state.Invoice.Revision = nextRevision(state.Invoice.Revision, state.Invoice.UpdatedAt)
-	updated := event{invoice.row.ProjectID, events.InvoiceUpdated, state.Invoice.ID, state.Item(), invoice.Trace}
+	updated := outbox.Event{
+		ProjectID: invoice.row.ProjectID, Type: events.InvoiceUpdated, EntityID: state.Invoice.ID,
+		Data: state.Item(), Trace: invoice.Trace,
+	}
 	if wasReversed || !state.Invoice.IsReversed {
-		return []event{updated}, nil
+		return []outbox.Event{updated}, nil
 	}
 	reversed := updated
-	reversed.eventType = events.InvoiceReversed
-	return []event{updated, reversed}, nil
+	reversed.Type = events.InvoiceReversed
+	return []outbox.Event{updated, reversed}, nil
 }

@@ -100,7 +100,7 @@ func findBySubject(
 	}
 	for _, r := range rows {
 		_, selected := slices.BinarySearch(routes[Status(r.Status)], r.RouteID)
-		p := (sqldb.Position{r.CreatedAt, r.Serial})
+		p := (sqldb.Position{CreatedAt: r.CreatedAt, Serial: r.Serial})
 		if selected && r.CreatedAt >= sqldb.Nanos(f.Since) && sqldb.NewestFirst(from, p) < 0 {
 			found = append(found, p)
 		}
@@ -108,7 +108,12 @@ func findBySubject(
 	return found, err
 }
 
-func notificationsAbout(ctx context.Context, t *sqldb.Tx, projectID string, f Filter) (rows []queries.NotificationsBySubjectRow, err error) {
+func notificationsAbout(
+	ctx context.Context,
+	t *sqldb.Tx,
+	projectID string,
+	f Filter,
+) (rows []queries.NotificationsBySubjectRow, err error) {
 	entity := subjectKey(projectID, f.EntityID)
 	if f.EventID != "" {
 		ofEvent, err := t.NotificationsByEvent(ctx, sqldb.Key(sqldb.Text(projectID), f.EventID))

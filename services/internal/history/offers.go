@@ -11,6 +11,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -58,11 +59,11 @@ func (r *revision) mergeOffers() (came map[offerName]bool) {
 
 // isSettledByProducer reports whether all of a row's offers came just now, from a producer that saw what the row shows.
 func (r *revision) isSettledByProducer(hadOffers bool) bool {
-	if hadOffers || len(r.merged.GetNamings()) > 1 || r.merged.GetPaysDeposit() || r.state != StateConfirmed {
+	if hadOffers || len(r.merged.GetNamings()) > 1 || r.merged.GetPaysDeposit() || r.state != txdata.StateConfirmed {
 		return false
 	}
 	return !slices.ContainsFunc(r.facts, func(f fact) bool {
-		isShown := f.record.digest == r.shown().GetRecordDigest() && len(f.GetEntries()) == len(r.merged.GetEntries().GetPlaces())
+		isShown := f.record.Digest == r.shown().GetRecordDigest() && len(f.GetEntries()) == len(r.merged.GetEntries().GetPlaces())
 		return len(f.GetOffers()) > 0 && (!f.GetOffersAreSettled() || !isShown)
 	})
 }
@@ -127,7 +128,7 @@ func (w *factWriter) addNotice(r *revision, offer *pb.DepositOffer, notice ledge
 	}
 	w.notices = append(w.notices, &arrival{
 		id: n.GetId(), projectID: r.projectID, notification: n, transaction: r,
-		body:     &body{cut: &pb.Body{}, record: newSource(&pb.Record{Data: text})},
+		body:     &body{cut: &pb.Body{}, record: txdata.NewSource(&pb.Record{Data: text})},
 		deferred: batch.First(n, nil).Parked(),
 	})
 	return nil

@@ -34,7 +34,7 @@ func TestABlockThatTheProducerHasForgottenReversesItsDeposits(t *testing.T) {
 		write(t, store, confirmation(), confirmation())
 		write(t, store, blockFact(2, &pb.BlockFact{Hash: "b", State: orphaned}), confirmation())
 		equal(t, "webhooks", depositsSent(t, store), []string{"1000000 confirmed 7", "2000000 orphaned 7"})
-		counts, err := store.CountParked(t.Context(), at(1<<30))
+		counts, err := store.Parked.Count(t.Context(), at(1<<30))
 		check(t, err)
 		equal(t, "parked", counts["c"].Due, 2)
 	})

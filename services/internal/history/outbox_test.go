@@ -5,13 +5,14 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-// outbox returns the events that wait, as the producer would read them.
-func outbox(t tester, store *history.Store) (rows []history.OutboxEvent, parsed []*events.Event) {
+// waitingEvents returns the events that wait, as the producer would read them.
+func waitingEvents(t tester, store *history.Store) (rows []outbox.Waiting, parsed []*events.Event) {
 	t.Helper()
-	rows, err := store.Outbox(t.Context(), 10_000)
+	rows, err := store.Outbox.Oldest(t.Context(), 10_000)
 	check(t, err)
 	for _, row := range rows {
 		event, err := events.ParseQueued(nil, row.Record)
@@ -32,7 +33,7 @@ func TestOutboxKeepsCommittedEventsInOrder(t *testing.T) {
 		check(t, store.AddStalls(t.Context(), project, telemetry.Trace{}, true, "b"))
 		equal(t, "signals", len(store.OutboxFilled()), 1)
 
-		rows, first := outbox(t, store)
+		rows, first := waitingEvents(t, store)
 		var entities []string
 		ids := map[string]bool{}
 		for _, event := range first {
@@ -43,8 +44,8 @@ func TestOutboxKeepsCommittedEventsInOrder(t *testing.T) {
 		equal(t, "distinct ids", len(ids), 3)
 		equal(t, "traces", []telemetry.Trace{rows[0].Trace, rows[2].Trace}, []telemetry.Trace{trace, {}})
 
-		check(t, store.RemoveFromOutbox(t.Context(), rows[:2]))
-		_, left := outbox(t, store)
+		check(t, store.Outbox.Remove(t.Context(), rows[:2]))
+		_, left := waitingEvents(t, store)
 		equal(t, "what is left, with the same id", left, first[2:])
 	})
 }

@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -21,7 +22,7 @@ func row(channel, id string, attempt uint32, second int) *pb.Parked {
 
 func outcome(o *pb.Outcomes) history.Batch { return history.Batch{Outcomes: []*pb.Outcomes{o}} }
 
-func parked(rows ...*pb.Parked) history.Batch { return outcome(&pb.Outcomes{Parked: rows}) }
+func parking(rows ...*pb.Parked) history.Batch { return outcome(&pb.Outcomes{Parked: rows}) }
 
 func notifications(channel string, ids ...string) (all []*pb.Notification) {
 	for _, id := range ids {
@@ -53,16 +54,16 @@ func TestClaimsGoByDueTimeAndLapse(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		ctx := t.Context()
 		due := func(now, recordedUntil int) []string {
-			ids, err := store.DueEndpoints(ctx, at(now), at(recordedUntil))
+			ids, err := store.Parked.DueEndpoints(ctx, at(now), at(recordedUntil))
 			check(t, err)
 			return ids
 		}
 		record(t, store, append(notifications("a", "w", "x", "y", "z"), notification("other", "b", 0)))
-		write(t, store, parked(row("a", "z", 1, 2), row("a", "y", 1, 2), row("a", "x", 1, 1), row("a", "w", 1, 500), row("b", "other", 1, 400)))
-		write(t, store, parked(row("a", "y", 1, 0)))
-		counts, err := store.CountParked(ctx, at(1))
+		write(t, store, parking(row("a", "z", 1, 2), row("a", "y", 1, 2), row("a", "x", 1, 1), row("a", "w", 1, 500), row("b", "other", 1, 400)))
+		write(t, store, parking(row("a", "y", 1, 0)))
+		counts, err := store.Parked.Count(ctx, at(1))
 		check(t, err)
-		equal(t, "counts", counts, map[string]history.ParkedCount{"a": {Due: 1, Later: 3}, "b": {Later: 1}})
+		equal(t, "counts", counts, map[string]parked.Count{"a": {Due: 1, Later: 3}, "b": {Later: 1}})
 		equal(t, "due endpoints", [][]string{due(0, 0), due(1, 1), due(400, 400)}, [][]string{nil, {"a"}, {"a", "b"}})
 
 		equal(t, "the first two", claimAt(t, store, 10, "a", 2), "x/1 z/1")
@@ -78,7 +79,7 @@ func TestClaimsGoByDueTimeAndLapse(t *testing.T) {
 
 		write(t, store, outcome(&pb.Outcomes{Finished: []*pb.Parked{row("a", "z", 1, 0)}, Parked: []*pb.Parked{row("a", "z", 1, 600)}}))
 		equal(t, "with one put off", claimAt(t, store, 600, "a", 9), "y/1 w/1 z/1 drained")
-		check(t, store.DropParked(ctx, "a"))
+		check(t, store.Parked.Drop(ctx, "a"))
 		equal(t, "after a drop", due(9000, 9000), []string{"b"})
 	})
 }
@@ -91,10 +92,10 @@ func TestAClaimDropsWhatHasBeenSent(t *testing.T) {
 		record(t, store, n, success(n[0], 0, 1), lastFailure(n[1], 1, 1), first, failure(n[2], 2, 2), failure(n[2], 0, 3))
 		resend, again := row("a", "delivered", 0, 1), row("a", "delivered", 0, 1)
 		again.ResendKey, again.Version = 7, "own"
-		write(t, store, parked(row("a", "delivered", 1, 1), row("a", "dead", 2, 1), row("a", "failed", 1, 1), row("a", "failed", 2, 1),
+		write(t, store, parking(row("a", "delivered", 1, 1), row("a", "dead", 2, 1), row("a", "failed", 1, 1), row("a", "failed", 2, 1),
 			row("a", "failed", 3, 1), resend, again))
 		equal(t, "claimed", claimAt(t, store, 10, "a", 3), "failed/3v1 delivered/0v2 delivered/0own drained")
-		counts, err := store.CountParked(t.Context(), at(10))
+		counts, err := store.Parked.Count(t.Context(), at(10))
 		check(t, err)
 		equal(t, "rows left", counts["a"].Due, 3)
 		delivered, err := store.Delivered(t.Context(), []string{"dead", "delivered", "unknown"})
@@ -107,7 +108,7 @@ func TestAClaimWaitsForANotificationUntilItMustBeGone(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		before := time.Now()
 		record(t, store, notifications("a", "first", "third"))
-		write(t, store, parked(row("a", "first", 1, 1), row("a", "second", 1, 2), row("a", "third", 1, 3)))
+		write(t, store, parking(row("a", "first", 1, 1), row("a", "second", 1, 2), row("a", "third", 1, 3)))
 		for _, step := range []struct {
 			recordedUntil time.Time
 			want          string
@@ -186,8 +187,8 @@ func TestEnablingHastensTheRetriesOfEarlierEpochs(t *testing.T) {
 		record(t, store, notifications("a", "earlier", "since"))
 		earlier, since := row("a", "earlier", 2, 500), row("a", "since", 2, 500)
 		earlier.ChannelEpoch, since.ChannelEpoch = 2, 3
-		write(t, store, parked(earlier, since))
-		check(t, store.Hasten(t.Context(), "a", 3, at(10)))
+		write(t, store, parking(earlier, since))
+		check(t, store.Parked.Hasten(t.Context(), "a", 3, at(10)))
 		equal(t, "claimed", claimAt(t, store, 10, "a", 9), "earlier/2 drained")
 	})
 }
@@ -196,10 +197,10 @@ func TestAReplayKeepsItsProgress(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		ctx := t.Context()
 		record(t, store, notifications("a", "n"))
-		check(t, store.ParkReplay(ctx, history.Replay{ID: "r", Cursor: "c", Accepted: 1}, []*pb.Parked{row("a", "n", 0, 5)}))
-		check(t, store.ParkReplay(ctx, history.Replay{ID: "r", Accepted: 2, Done: true}, nil))
-		for id, want := range map[string]history.Replay{"r": {ID: "r", Accepted: 2, Done: true}, "unknown": {}} {
-			replay, err := store.Replay(ctx, id)
+		check(t, store.Parked.ParkReplay(ctx, parked.Replay{ID: "r", Cursor: "c", Accepted: 1}, []*pb.Parked{row("a", "n", 0, 5)}))
+		check(t, store.Parked.ParkReplay(ctx, parked.Replay{ID: "r", Accepted: 2, Done: true}, nil))
+		for id, want := range map[string]parked.Replay{"r": {ID: "r", Accepted: 2, Done: true}, "unknown": {}} {
+			replay, err := store.Parked.Replay(ctx, id)
 			check(t, err)
 			equal(t, "the replay", replay, want)
 		}

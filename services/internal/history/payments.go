@@ -111,7 +111,9 @@ func decodeStored[S any, R ~struct {
 	return list, nil
 }
 
-func (s *stored[S]) position() sqldb.Position { return sqldb.Position{s.row.CreatedAt, s.row.Serial} }
+func (s *stored[S]) position() sqldb.Position {
+	return sqldb.Position{CreatedAt: s.row.CreatedAt, Serial: s.row.Serial}
+}
 
 // continues notes a revision's trace, if it has one.
 func (s *stored[S]) continues(r *revision) {
@@ -209,4 +211,20 @@ func (s *Store) MeetDeadlines(ctx context.Context, due Deadlines) error {
 		marked, err := markOverdue(ctx, t, due.payoutsAt)
 		return marked == dueStep, err
 	})
+}
+
+// latestFact is the zero value if only a block's fact moved the transaction.
+func (r *revision) latestFact() (latest fact) {
+	for _, f := range r.facts {
+		if f.GetRevision() >= latest.GetRevision() {
+			latest = f
+		}
+	}
+	return latest
+}
+
+// trace is that of the latest of the write's facts. It is zero if only a block's fact moved the transaction.
+func (r *revision) trace() telemetry.Trace {
+	latest := r.latestFact()
+	return telemetry.Trace{Parent: latest.GetTraceparent(), State: latest.GetTracestate()}
 }

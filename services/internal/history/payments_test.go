@@ -95,8 +95,8 @@ func meetDeadlines(t tester, store *history.Store, second int) {
 // drainOutbox empties the outbox, and gives each event's type and status.
 func drainOutbox(t tester, store *history.Store) (told []string) {
 	t.Helper()
-	rows, waiting := outbox(t, store)
-	check(t, store.RemoveFromOutbox(t.Context(), rows))
+	rows, waiting := waitingEvents(t, store)
+	check(t, store.Outbox.Remove(t.Context(), rows))
 	for _, e := range waiting {
 		told = append(told, e.Type+" "+gjson.GetBytes(e.Data, "status").Str)
 	}
@@ -365,14 +365,14 @@ func TestPaymentsOutliveARestore(t *testing.T) {
 	rest := transfer{txid: "b", to: "shop", amount: 60}
 	write(t, source, rest.fact(2, included))
 	lost := invoiceStands(t, source, "i", "paid 100 0")
-	_, before := outbox(t, source)
+	_, before := waitingEvents(t, source)
 
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		check(t, store.Load(t.Context(), bytes.NewReader(dump.Bytes())))
 		write(t, store, rest.fact(3, confirmed), withNonce("rival", 7, 0).fact(3, confirmed))
 		payoutStands(t, store, "p", "replaced by rival")
 		equal(t, "the revision rises", invoiceStands(t, store, "i", "confirmed 100 0").Revision > lost.Revision, true)
-		_, after := outbox(t, store)
+		_, after := waitingEvents(t, store)
 		equal(t, "the event that was waiting", after[0], before[0])
 		equal(t, "a lost event's id is used again", slices.ContainsFunc(after, func(e *events.Event) bool { return e.EventID == before[1].EventID }), false)
 	})

@@ -10,6 +10,7 @@ import (
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -22,9 +23,9 @@ const (
 	firstRivalStep = 4
 )
 
-func sightingOf(txid string, state State, v *hpb.Version) ledger.Sighting {
+func sightingOf(txid string, state txdata.State, v *hpb.Version) ledger.Sighting {
 	seen := ledger.Sighting{Txid: txid, State: string(state), Failed: v.GetFailed(), BlockHeight: v.GetBlockHeight()}
-	if state == StateDropped {
+	if state == txdata.StateDropped {
 		seen.ReplacedBy = v.GetReplacedBy()
 	}
 	return seen
@@ -40,8 +41,8 @@ func (f *paymentFold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
 	for i, r := range f.paying {
 		keys[i] = []int64{txidWatchKey(r.transactionID)}
 		// Only a confirmed transaction that spends is a rival.
-		isOutgoing := (r.merged.GetEntries().GetDirections()|r.wasEntries.GetDirections())&directionBits["out"] != 0
-		if !isOutgoing || !r.isNews() || r.state != StateConfirmed && r.wasState != StateConfirmed {
+		isOutgoing := (r.merged.GetEntries().GetDirections()|r.wasEntries.GetDirections())&txdata.DirectionBits["out"] != 0
+		if !isOutgoing || !r.isNews() || r.state != txdata.StateConfirmed && r.wasState != txdata.StateConfirmed {
 			continue
 		}
 		claims, err := f.claimsOf(ctx, t, r)
@@ -111,7 +112,7 @@ func (f *paymentFold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
 // findTransaction returns a transaction by either spelling of its txid, or nil.
 func findTransaction(ctx context.Context, t *sqldb.Tx, id transactionID) (*match, error) {
 	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, Txid: id.txid}
-	found, err := newSearch(filter, sqldb.Position{math.MaxInt64, math.MaxInt64}, false).next(ctx, t, sqldb.MaxPageSize)
+	found, err := newSearch(filter, sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}, false).next(ctx, t, sqldb.MaxPageSize)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -140,10 +141,10 @@ func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPa
 			return false, err
 		}
 		if successor != nil {
-			state.Observe(sightingOf(successor.Txid, State(successor.State), successor.shown()))
+			state.Observe(sightingOf(successor.Txid, txdata.State(successor.State), successor.shown()))
 		}
 	}
-	if len(state.Claims().Names()) == 0 || len(state.Rivals) > 0 || State(state.Own.State) == StateConfirmed {
+	if len(state.Claims().Names()) == 0 || len(state.Rivals) > 0 || txdata.State(state.Own.State) == txdata.StateConfirmed {
 		return true, nil
 	}
 	filter, err := rivalFilter(ctx, t, id, state.Claims(), own)
@@ -154,8 +155,14 @@ func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPa
 }
 
 // rivalFilter selects the transactions among which a confirmed rival would be. own may be nil.
-func rivalFilter(ctx context.Context, t *sqldb.Tx, id transactionID, claims record.Claims, own *match) (TransactionFilter, error) {
-	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, State: StateConfirmed, Direction: "out"}
+func rivalFilter(
+	ctx context.Context,
+	t *sqldb.Tx,
+	id transactionID,
+	claims record.Claims,
+	own *match,
+) (TransactionFilter, error) {
+	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, State: txdata.StateConfirmed, Direction: "out"}
 	clockError := family.ClockOf(id.chainGID).Error
 	if claims.Nonce != nil {
 		filter.Addresses = []string{claims.FromAddress}
@@ -192,7 +199,7 @@ func (set *payoutSet) searchRival(
 	filter TransactionFilter,
 ) (isWhole bool, err error) {
 	claims := state.Claims()
-	search := newSearch(filter, sqldb.Position{math.MaxInt64, math.MaxInt64}, false)
+	search := newSearch(filter, sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}, false)
 	for read, most := 0, firstRivalStep; !search.isOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {
 		if read >= MaxRivalSearch {
 			return false, nil
@@ -224,21 +231,21 @@ func (set *payoutSet) sightings(ctx context.Context, t *sqldb.Tx, found []match)
 		return nil, nil
 	}
 	if set.records != nil {
-		if err := set.records.store(ctx, t); err != nil {
+		if err := set.records.Store(ctx, t); err != nil {
 			return nil, err
 		}
 	}
-	records, err := loadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
 	sightings := make([]ledger.Sighting, len(found))
 	for i, m := range found {
-		raw, err := recordBytes(ctx, t, records[m.shown().GetRecordSerial()])
+		raw, err := txdata.RecordBytes(ctx, t, records[m.shown().GetRecordSerial()])
 		if err != nil {
 			return nil, err
 		}
-		sightings[i] = sightingOf(m.Txid, State(m.State), m.shown())
+		sightings[i] = sightingOf(m.Txid, txdata.State(m.State), m.shown())
 		sightings[i].Claims = record.ReadClaims(raw)
 	}
 	return sightings, nil

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -123,7 +125,11 @@ func (s *Store) Payout(ctx context.Context, projectID, id string) (item ledger.P
 }
 
 // Payouts lists a project's payouts, newest first, of any status if that is empty.
-func (s *Store) Payouts(ctx context.Context, projectID, status string, page sqldb.Page) (list []ledger.Payout, cursor string, err error) {
+func (s *Store) Payouts(
+	ctx context.Context,
+	projectID, status string,
+	page sqldb.Page,
+) (list []ledger.Payout, cursor string, err error) {
 	from, err := page.Start(time.Time{})
 	if err != nil {
 		return nil, "", err
@@ -167,10 +173,10 @@ type payoutSet struct {
 	// watching has the keys that each payout is known to be watched under.
 	watching map[queries.Watch]bool
 	// records are those that a write of facts has yet to store. It is nil outside one.
-	records *recordChanges
+	records *txdata.RecordChanges
 }
 
-func newPayoutSet(records *recordChanges) *payoutSet {
+func newPayoutSet(records *txdata.RecordChanges) *payoutSet {
 	return &payoutSet{bySerial: map[int64]*storedPayout{}, watching: map[queries.Watch]bool{}, records: records}
 }
 
@@ -242,7 +248,7 @@ func (set *payoutSet) hasNewWatch(payout *storedPayout) bool {
 func (set *payoutSet) store(ctx context.Context, t *sqldb.Tx) error {
 	var revised queries.RevisePayoutsParams
 	var watches []queries.Watch
-	var news []event
+	var news []outbox.Event
 	for _, serial := range slices.Sorted(maps.Keys(set.bySerial)) {
 		payout := set.bySerial[serial]
 		watches = append(watches, slices.DeleteFunc(watchesOf(payout), func(watch queries.Watch) bool { return set.watching[watch] })...)
@@ -269,11 +275,11 @@ func (set *payoutSet) store(ctx context.Context, t *sqldb.Tx) error {
 	if err := t.RevisePayouts(ctx, revised); err != nil {
 		return err
 	}
-	return addEvents(ctx, t, news...)
+	return outbox.Add(ctx, t, news...)
 }
 
 // settlePayout returns an event if the payout has changed since it was read.
-func settlePayout(payout *storedPayout) ([]event, error) {
+func settlePayout(payout *storedPayout) ([]outbox.Event, error) {
 	payout.State.Settle()
 	item := &payout.State.Payout
 	hasChanged, err := payout.hasChanged(item)
@@ -282,5 +288,8 @@ func settlePayout(payout *storedPayout) ([]event, error) {
 	}
 	item.UpdatedAt = time.Now().UTC()
 	item.Revision = nextRevision(item.Revision, item.UpdatedAt)
-	return []event{{payout.row.ProjectID, events.PayoutUpdated, item.ID, *item, payout.Trace}}, nil
+	return []outbox.Event{{
+		ProjectID: payout.row.ProjectID, Type: events.PayoutUpdated, EntityID: item.ID,
+		Data: *item, Trace: payout.Trace,
+	}}, nil
 }

@@ -10,6 +10,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // match is a transaction that passes a filter.
@@ -22,19 +23,21 @@ type match struct {
 
 func (m match) shown() *hpb.Version { return m.facts.GetVersions()[m.facts.GetShown()] }
 
-func (m match) position() sqldb.Position { return sqldb.Position{m.CreatedAt, m.Serial} }
+func (m match) position() sqldb.Position {
+	return sqldb.Position{CreatedAt: m.CreatedAt, Serial: m.Serial}
+}
 
 // index lists, newest first, the positions of all the transactions that may pass one part of a filter.
 type index func(context.Context, *sqldb.Tx, queries.NewestTransactionsParams) ([]sqldb.Position, error)
 
-// search walks down a project's transactions. Its indexes are in the same order and take turns, each going on from
-// where the last stopped. So the rarest part of a filter sets the pace, whichever that is.
+// search walks down a project's transactions. Its indexes are in the same order and are read in rotation, each going on
+// from where the last stopped. So the rarest part of a filter sets the pace, whichever that is.
 type search struct {
 	filter       TransactionFilter
 	withActivity bool
 	indexes      []index
 	from         sqldb.Position
-	turns        int
+	steps        int
 	isOver       bool
 }
 
@@ -53,7 +56,7 @@ func newSearch(f TransactionFilter, from sqldb.Position, withActivity bool) *sea
 		use(nil, func(ctx context.Context, t *sqldb.Tx, p queries.NewestTransactionsParams) ([]sqldb.Position, error) {
 			found, err := findByTxid(ctx, t, f.ProjectID, f.Txid)
 			return slices.DeleteFunc(found, func(at sqldb.Position) bool {
-				return at.CreatedAt < p.Since || sqldb.NewestFirst(sqldb.Position{p.BeforeAt, p.BeforeSerial}, at) >= 0
+				return at.CreatedAt < p.Since || sqldb.NewestFirst(sqldb.Position{CreatedAt: p.BeforeAt, Serial: p.BeforeSerial}, at) >= 0
 			}), err
 		})
 		return s
@@ -79,7 +82,7 @@ func findByTxid(ctx context.Context, t *sqldb.Tx, projectID, txid string) (found
 	rows, err := t.TransactionsOfProject(ctx, sqldb.Pluck(spellings, func(txid string) int64 { return sqldb.Key(txid) }), sqldb.Text(projectID))
 	for _, row := range rows {
 		if slices.Contains(spellings, row.Txid) {
-			found = append(found, sqldb.Position{row.CreatedAt, row.Serial})
+			found = append(found, sqldb.Position{CreatedAt: row.CreatedAt, Serial: row.Serial})
 		}
 	}
 	slices.SortFunc(found, sqldb.NewestFirst)
@@ -88,9 +91,9 @@ func findByTxid(ctx context.Context, t *sqldb.Tx, projectID, txid string) (found
 
 func (f TransactionFilter) entryKeys(values ...string) (keys []int64) {
 	for _, value := range values {
-		for direction := range directionBits {
+		for direction := range txdata.DirectionBits {
 			if f.Direction == "" || f.Direction == direction {
-				keys = append(keys, activityKey(f.ProjectID, value, direction))
+				keys = append(keys, txdata.ActivityKey(f.ProjectID, value, direction))
 			}
 		}
 	}
@@ -98,9 +101,9 @@ func (f TransactionFilter) entryKeys(values ...string) (keys []int64) {
 }
 
 func (f TransactionFilter) listKeys() (keys []int64) {
-	wanted := directionBits[f.Direction]
+	wanted := txdata.DirectionBits[f.Direction]
 	for _, chain := range f.ChainGIDs {
-		for _, state := range states {
+		for _, state := range txdata.States {
 			for directions := range int64(4) {
 				if (f.State == "" || f.State == state) && directions&wanted == wanted {
 					keys = append(keys, listKey(f.ProjectID, chain, state, directions))
@@ -130,14 +133,14 @@ func (s *search) next(ctx context.Context, t *sqldb.Tx, wanted int) (found []mat
 
 // step looks at up to so many positions of the next index.
 func (s *search) step(ctx context.Context, t *sqldb.Tx, most int) ([]match, error) {
-	candidates, err := s.indexes[s.turns%len(s.indexes)](ctx, t, queries.NewestTransactionsParams{
+	candidates, err := s.indexes[s.steps%len(s.indexes)](ctx, t, queries.NewestTransactionsParams{
 		Since: sqldb.Nanos(s.filter.Since), BeforeAt: s.from.CreatedAt, BeforeSerial: s.from.Serial, Most: int64(most),
 	})
 	s.isOver = len(candidates) < most
 	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
-	s.turns++
+	s.steps++
 	candidates = slices.Compact(candidates)
 	found, read, err := loadMatches(ctx, t, s.filter.ProjectID, sqldb.Pluck(candidates, func(p sqldb.Position) int64 { return p.Serial }))
 	if err != nil {
@@ -148,7 +151,7 @@ func (s *search) step(ctx context.Context, t *sqldb.Tx, most int) ([]match, erro
 
 	f := s.filter
 	found = slices.DeleteFunc(found, func(m match) bool {
-		return !slices.Contains(f.ChainGIDs, m.ChainGID) || f.State != "" && f.State != State(m.State)
+		return !slices.Contains(f.ChainGIDs, m.ChainGID) || f.State != "" && f.State != txdata.State(m.State)
 	})
 	for i, m := range found {
 		// An attempted entry went in no direction, and the index of directions leaves it out.
@@ -170,11 +173,11 @@ func (m *match) selectActivity(ctx context.Context, t *sqldb.Tx, f TransactionFi
 	entries := m.facts.GetEntries()
 	activity := entries.GetActivity()
 	if len(activity) < len(entries.GetPlaces()) {
-		all, err := new(parser).activity(ctx, t, m.Txid, m.shown(), nil)
+		all, err := new(txdata.Parser).Activity(ctx, t, m.Txid, m.shown(), nil)
 		if err != nil {
 			return err
 		}
-		activity, err = entriesAt(all, entries.GetPlaces())
+		activity, err = txdata.EntriesAt(all, entries.GetPlaces())
 		if err != nil {
 			return err
 		}
@@ -209,12 +212,12 @@ func loadMatches(ctx context.Context, t *sqldb.Tx, projectID string, serials []i
 		places[row.Serial] = i
 	}
 	found = make([]match, 0, len(rows))
-	for entries := 0; read < len(serials) && entries < maxParsedEntries; read++ {
+	for entries := 0; read < len(serials) && entries < txdata.MaxParsedEntries; read++ {
 		place, ok := places[serials[read]]
 		if !ok {
 			continue
 		}
-		facts, err := decodeFacts(rows[place].Facts)
+		facts, err := txdata.DecodeFacts(rows[place].Facts)
 		if err != nil {
 			return nil, 0, err
 		}

@@ -5,12 +5,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chainbell/chainbell/services/internal/history/auditlog"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 // Store is the history. It is safe for concurrent use, and several processes may share its database.
 type Store struct {
 	*sqldb.DB
+	Audit    *auditlog.Store
+	Balances *balances.Store
+	Outbox   *outbox.Store
+	Parked   *parked.Store
 
 	// writer is nil while a Write has it, and after one has failed.
 	writer atomic.Pointer[writer]
@@ -25,7 +33,13 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{DB: db}, nil
+	return &Store{
+		DB:       db,
+		Audit:    auditlog.New(db),
+		Balances: balances.New(db),
+		Outbox:   outbox.New(db),
+		Parked:   parked.New(db),
+	}, nil
 }
 
 // Tenants is what the history asks of the catalog, for the deposits' webhooks that it makes.

@@ -6,36 +6,16 @@ import (
 	"slices"
 	"time"
 
-	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // pageBytes cuts a page of transactions short once their records are this large.
 const pageBytes = 16 << 20
 
-// exportRun is how many transactions an export reads at a time.
-const exportRun = 2000
-
-// State is where a transaction stands on its chain.
-type State string
-
-// The states of a transaction.
-const (
-	StateMempool   State = "mempool"
-	StateIncluded  State = "included"
-	StateConfirmed State = "confirmed"
-	StateOrphaned  State = "orphaned"
-	StateDropped   State = "dropped"
-)
-
-var states = map[pb.TransactionState]State{
-	pb.TransactionState_TRANSACTION_STATE_MEMPOOL:   StateMempool,
-	pb.TransactionState_TRANSACTION_STATE_INCLUDED:  StateIncluded,
-	pb.TransactionState_TRANSACTION_STATE_CONFIRMED: StateConfirmed,
-	pb.TransactionState_TRANSACTION_STATE_ORPHANED:  StateOrphaned,
-	pb.TransactionState_TRANSACTION_STATE_DROPPED:   StateDropped,
-}
+// exportPage is how many transactions an export reads at a time.
+const exportPage = 2000
 
 // ExpiredError means that a filter's Since reaches back past the transactions that are kept.
 type ExpiredError struct{ KeptFrom time.Time }
@@ -50,7 +30,7 @@ func (*ExpiredError) IsAnswer() {}
 // Transaction is a transaction as one project sees it.
 type Transaction struct {
 	ChainGID, Txid string
-	State          State
+	State          txdata.State
 	// BlockHash is empty, and BlockHeight 0, for a record from the mempool.
 	BlockHash   string
 	BlockHeight uint64
@@ -96,7 +76,7 @@ type TransactionFilter struct {
 	ChainGIDs []string
 	// Txid may have or lack its 0x.
 	Txid  string
-	State State
+	State txdata.State
 	// One entry must pass all of these. Addresses are the spellings of one address.
 	Addresses           []string
 	AssetGID, Direction string
@@ -118,7 +98,11 @@ func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid strin
 }
 
 // Transactions lists a project's transactions, newest first. The cursor returned is empty after the last page.
-func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page sqldb.Page) (list []Transaction, cursor string, err error) {
+func (s *Store) Transactions(
+	ctx context.Context,
+	filter TransactionFilter,
+	page sqldb.Page,
+) (list []Transaction, cursor string, err error) {
 	from, err := page.Start(filter.Until)
 	if err != nil {
 		return nil, "", err
@@ -138,24 +122,24 @@ func (s *Store) Transactions(ctx context.Context, filter TransactionFilter, page
 	return list, cursor, err
 }
 
-// Export calls each with one run of a project's transactions after another, newest first. Each has the entries that
-// pass the filter. Every run is read from a snapshot of its own, so a slow caller holds up nothing.
+// Export calls each with one page of a project's transactions after another, newest first. Each has the entries that
+// pass the filter. Every page is read from a snapshot of its own, so a slow caller holds up nothing.
 func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func([]Transaction) error) error {
 	from, _ := sqldb.Page{}.Start(filter.Until) // It has no cursor to be wrong.
 	for search := newSearch(filter, from, true); !search.isOver; {
-		var run []Transaction
+		var page []Transaction
 		err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 			if err := checkKept(ctx, t, filter.Since); err != nil {
 				return err
 			}
-			found, err := search.step(ctx, t, exportRun)
+			found, err := search.step(ctx, t, exportPage)
 			if err == nil {
-				run, err = describeTransactions(ctx, t, found)
+				page, err = describeTransactions(ctx, t, found)
 			}
 			return err
 		})
 		if err == nil {
-			err = each(run)
+			err = each(page)
 		}
 		if err != nil {
 			return err
@@ -200,13 +184,13 @@ func describeTransactions(ctx context.Context, t *sqldb.Tx, found []match) ([]Tr
 	return sqldb.Pluck(found, func(m match) Transaction {
 		v := m.shown()
 		tx := Transaction{
-			ChainGID: m.ChainGID, Txid: m.Txid, State: State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
+			ChainGID: m.ChainGID, Txid: m.Txid, State: txdata.State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
 			IsSuccess: !v.GetFailed(), CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity, Attempted: m.attempted,
 		}
 		switch tx.State {
-		case StateIncluded, StateConfirmed:
+		case txdata.StateIncluded, txdata.StateConfirmed:
 			tx.Depth = new(depth(blocks[m.BlockKey], tips, sqldb.Key(m.ChainGID)))
-		case StateDropped:
+		case txdata.StateDropped:
 			tx.ReplacedBy = v.GetReplacedBy()
 		}
 		for _, s := range m.facts.GetSkips() {
@@ -222,15 +206,15 @@ func describeWithRecords(ctx context.Context, t *sqldb.Tx, found []match) ([]Tra
 	if err != nil || len(list) == 0 {
 		return nil, err
 	}
-	records, err := loadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range found {
 		list[i].Activity = nil
-		list[i].View = viewOf(m.ChainGID, State(m.State), m.facts)
+		list[i].View = viewOf(m.ChainGID, txdata.State(m.State), m.facts)
 		list[i].Entries = sqldb.Pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
-		list[i].Record, err = recordBytes(ctx, t, records[m.shown().GetRecordSerial()])
+		list[i].Record, err = txdata.RecordBytes(ctx, t, records[m.shown().GetRecordSerial()])
 		if err != nil {
 			return nil, err
 		}

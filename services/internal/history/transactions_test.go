@@ -10,6 +10,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 func TestTransactionState(t *testing.T) {
@@ -23,7 +24,7 @@ func TestTransactionState(t *testing.T) {
 	inA, finalA, lostA := step{included, "a", "a"}, step{confirmed, "a", "a"}, step{orphaned, "a", "a"}
 	cases := map[string]struct {
 		steps []step
-		state history.State
+		state txdata.State
 		block string
 	}{
 		"from the mempool to confirmed":             {[]step{waiting, inA, finalA}, "confirmed", "a"},
@@ -108,7 +109,7 @@ func TestARescanAfterRetentionIsConfirmed(t *testing.T) {
 		check(t, err)
 		write(t, store, fact(200, "second", confirmed, "a"), blockFact(200, ranked("a", 10)))
 		got := get(t, store, "second")
-		equal(t, "state and depth", [2]any{got.State, *got.Depth}, [2]any{history.StateConfirmed, uint64(20)})
+		equal(t, "state and depth", [2]any{got.State, *got.Depth}, [2]any{txdata.StateConfirmed, uint64(20)})
 	})
 }
 

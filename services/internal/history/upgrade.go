@@ -5,6 +5,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // Earlier formats keep what matters inside compressed messages, so their rows are converted by a program and not by a
@@ -120,8 +121,13 @@ func (c *conversion) step(ctx context.Context, t *sqldb.Tx) (int, error) {
 }
 
 // writeCounted writes rows that the roll-ups have counted already.
-func writeCounted(ctx context.Context, t *sqldb.Tx, b Batch, number func(context.Context, *sqldb.Tx, []*revision) error) (rollupChanges, error) {
-	if err := writeParts(ctx, t, b.Parts); err != nil {
+func writeCounted(
+	ctx context.Context,
+	t *sqldb.Tx,
+	b Batch,
+	number func(context.Context, *sqldb.Tx, []*revision) error,
+) (rollupChanges, error) {
+	if err := txdata.WriteParts(ctx, t, b.Parts); err != nil {
 		return nil, err
 	}
 	w, err := prepare(b)

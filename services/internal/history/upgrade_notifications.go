@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 const (
@@ -51,7 +52,7 @@ func (*conversion) sharedBodies(ctx context.Context, t *sqldb.Tx) (count int, er
 		for i, chunk := range chunks {
 			parts[i] = &pb.RecordPart{Key: bodyKey, Index: uint32(i), Count: uint32(len(chunks)), Data: chunk}
 		}
-		if err := writeParts(ctx, t, parts); err != nil {
+		if err := txdata.WriteParts(ctx, t, parts); err != nil {
 			return 0, err
 		}
 	}
@@ -81,7 +82,7 @@ func (c *conversion) format2Notifications(ctx context.Context, t *sqldb.Tx) (int
 		if len(row.Message) == 0 {
 			continue // Only its attempts had arrived.
 		}
-		message, err := decompress(row.Message)
+		message, err := txdata.Decompress(row.Message)
 		if err != nil {
 			return 0, fmt.Errorf("row %d of format2_notifications: %w", row.Serial, err)
 		}
@@ -255,7 +256,7 @@ func unpack(ctx context.Context, t *sqldb.Tx, contents []int64, visit func(messa
 	}
 	chunks := map[int64][][]byte{}
 	for _, row := range rows {
-		plain, err := decompress(row.Data)
+		plain, err := txdata.Decompress(row.Data)
 		if err != nil {
 			return fmt.Errorf("row %d of format1_chunks: %w", row.ID, err)
 		}

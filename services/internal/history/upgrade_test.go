@@ -23,6 +23,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // oldHistory writes rows as an earlier release did.
@@ -151,7 +152,7 @@ func TestFormat1IsUpgradedWholeThoughStopped(t *testing.T) {
 		equal(t, "parked", claimAt(t, store, 1, "off", 9), "held/1 drained")
 		equal(t, "changes", len(follow(t, store, new(string))), count)
 		got := get(t, store, "tx-600")
-		equal(t, "a transaction", []any{got.State, *got.Depth, got.Entries}, []any{history.StateConfirmed, uint64(20), []int{1}})
+		equal(t, "a transaction", []any{got.State, *got.Depth, got.Entries}, []any{txdata.StateConfirmed, uint64(20), []int{1}})
 	})
 }
 
@@ -242,8 +243,8 @@ func checkFormat2(t *testing.T, store *history.Store) {
 	t.Helper()
 	sent, reward, gone := get(t, store, "tx-sent"), get(t, store, "reward"), get(t, store, "gone")
 	equal(t, "transactions", []any{sent.State, *sent.Depth, sent.Entries, string(sent.Record), reward.State, *reward.Depth, gone.State, gone.ReplacedBy},
-		[]any{history.StateConfirmed, uint64(15), []int{1}, string(published("tx-sent", "a", 0, "bob usd 1", "alice usd 2")),
-			history.StateIncluded, uint64(3), history.StateDropped, "rival"})
+		[]any{txdata.StateConfirmed, uint64(15), []int{1}, string(published("tx-sent", "a", 0, "bob usd 1", "alice usd 2")),
+			txdata.StateIncluded, uint64(3), txdata.StateDropped, "rival"})
 	for id, want := range map[string]string{
 		"sent": `"sent","references":{}`, "failed": largeItem + `,"references":[]`, "copy 2": largeItem + `,"references":[]`, "event": largeItem,
 	} {
@@ -259,7 +260,7 @@ func checkFormat2(t *testing.T, store *history.Store) {
 	buckets, err := store.Stats(t.Context(), scope, at(0), at(60), time.Minute)
 	check(t, err)
 	equal(t, "counted once", [3]int{buckets[0].Succeeded, buckets[0].Failed, buckets[0].Delivered}, [3]int{1, 2, 1})
-	check(t, store.Hasten(t.Context(), "a", 3, at(-1)))
+	check(t, store.Parked.Hasten(t.Context(), "a", 3, at(-1)))
 	equal(t, "parked", claimAt(t, store, 9, "a", 9), "sent/0v1 failed/2v2 only parked/1 drained")
 	equal(t, "the fan-out", claimAt(t, store, 9, "b", 9), "copy 1/1 copy 2/1 drained")
 }

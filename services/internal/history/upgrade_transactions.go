@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -82,7 +83,7 @@ func (c *conversion) format2Reports(ctx context.Context, t *sqldb.Tx) (int, erro
 	var b Batch
 	records := map[int64]*pb.Record{}
 	for _, row := range stored {
-		data, err := decompress(row.Data)
+		data, err := txdata.Decompress(row.Data)
 		if err != nil {
 			return 0, fmt.Errorf("row %d of format2_records: %w", row.Serial, err)
 		}
@@ -116,14 +117,14 @@ func factOf(row queries.Format2Report) *pb.TransactionFact {
 		ProjectId: row.ProjectID, Txid: row.Txid, Revision: max(1, row.TouchedAt), BlockHash: row.BlockHash,
 		BlockHeight: uint64(row.BlockHeight), ReplacedBy: row.ReplacedBy, CreatedAt: row.CreatedAt, Failed: !row.IsSuccess,
 	}
-	for state, name := range states {
+	for state, name := range txdata.States {
 		if string(name) == row.State {
 			f.State = state
 		}
 	}
 	// The row has its class only inside a hash.
 	for _, class := range []pb.Class{pb.Class_CLASS_COINBASE, pb.Class_CLASS_AGED} {
-		if row.BlockKey != noBlock && row.BlockKey == blockKey(row.ChainGID, row.BlockHash, class) {
+		if row.BlockKey != txdata.NoBlock && row.BlockKey == blockKey(row.ChainGID, row.BlockHash, class) {
 			f.Class = class
 		}
 	}

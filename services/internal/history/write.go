@@ -9,7 +9,9 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // Batch is what one call to Write records. Each of its batches has passed batch.Read.
@@ -34,7 +36,7 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 	}
 	// These commit first, since another recorder may be waiting for them while this one waits for its parts.
 	if len(b.Parts) > 0 {
-		err := s.Update(ctx, []sqldb.Lock{sqldb.PartsLock}, func(ctx context.Context, t *sqldb.Tx) error { return writeParts(ctx, t, b.Parts) })
+		err := s.Update(ctx, []sqldb.Lock{sqldb.PartsLock}, func(ctx context.Context, t *sqldb.Tx) error { return txdata.WriteParts(ctx, t, b.Parts) })
 		if err != nil {
 			return err
 		}
@@ -88,7 +90,7 @@ type work struct {
 	byID      map[transactionID]*revision
 	arrivals  []*arrival
 	arrivalOf map[string]*arrival
-	parked    parkedChanges
+	parked    parked.Changes
 	hasParked bool
 	tenants   Tenants
 	// noticed has the channels for which the write has parked deposits' webhooks.
@@ -111,18 +113,18 @@ func prepare(b Batch) (*work, error) {
 			a := w.arrival(attempt.GetNotificationId(), attempt.GetProjectId())
 			a.attempts = append(a.attempts, attempt)
 		}
-		w.parked.add(outcomes)
+		w.parked.Add(outcomes)
 	}
-	w.hasParked = len(b.Deferred) > 0 || !w.parked.isEmpty()
+	w.hasParked = len(b.Deferred) > 0 || !w.parked.IsEmpty()
 	return w, nil
 }
 
 func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
-	records := sqldb.Pluck(b.GetRecords(), newSource)
+	records := sqldb.Pluck(b.GetRecords(), txdata.NewSource)
 	w.chains.add(b.GetFacts())
 	for _, f := range b.GetFacts().GetTransactions() {
 		record := records[f.GetRecord()]
-		if states[f.GetState()] == "" || batch.RecordSize(record.Record) == 0 {
+		if txdata.States[f.GetState()] == "" || batch.RecordSize(record.Record) == 0 {
 			return fmt.Errorf("the fact of %s lacks a state or a record", f.GetTxid())
 		}
 		r := w.revision(transactionID{sqldb.Text(f.GetProjectId()), sqldb.Text(b.GetFacts().GetChainGid()), sqldb.Text(f.GetTxid())})
@@ -189,7 +191,11 @@ func (w *work) locks() []sqldb.Lock {
 }
 
 // write returns what the work adds to the roll-ups. number is a factWriter's.
-func (w *work) write(ctx context.Context, t *sqldb.Tx, number func(context.Context, *sqldb.Tx, []*revision) error) (rollupChanges, error) {
+func (w *work) write(
+	ctx context.Context,
+	t *sqldb.Tx,
+	number func(context.Context, *sqldb.Tx, []*revision) error,
+) (rollupChanges, error) {
 	moved, err := w.chains.store(ctx, t)
 	if err != nil {
 		return nil, err
@@ -197,7 +203,7 @@ func (w *work) write(ctx context.Context, t *sqldb.Tx, number func(context.Conte
 	for _, id := range moved {
 		w.revision(id)
 	}
-	records := newRecordChanges(len(w.revisions))
+	records := txdata.NewRecordChanges(len(w.revisions))
 	facts := factWriter{records: records, number: number, tenants: w.tenants}
 	if err := facts.write(ctx, t, w.revisions); err != nil {
 		return nil, err
@@ -214,8 +220,8 @@ func (w *work) write(ctx context.Context, t *sqldb.Tx, number func(context.Conte
 	if err := notifications.write(ctx, t, w.arrivals); err != nil {
 		return nil, err
 	}
-	if err := records.store(ctx, t); err != nil {
+	if err := records.Store(ctx, t); err != nil {
 		return nil, err
 	}
-	return notifications.rollups, w.parked.store(ctx, t)
+	return notifications.rollups, w.parked.Store(ctx, t)
 }

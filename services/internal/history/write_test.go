@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // seedRapid makes property tests repeatable and quick, unless the command line asks otherwise.
@@ -214,7 +215,7 @@ func TestManyEntriesOnOneAddressMakeFewRows(t *testing.T) {
 			all.Batches = append(all.Batches, b)
 		}
 		err := store.Write(t.Context(), all)
-		if missing, ok := errors.AsType[*history.MissingPartsError](err); !ok || missing.Key != whole.Parts[0].GetKey() || !errors.Is(err, sqldb.ErrUnavailable) {
+		if missing, ok := errors.AsType[*txdata.MissingPartsError](err); !ok || missing.Key != whole.Parts[0].GetKey() || !errors.Is(err, sqldb.ErrUnavailable) {
 			t.Fatalf("before the record's parts, Write() = %v", err)
 		}
 		write(t, store, all, history.Batch{Parts: whole.Parts})
@@ -222,8 +223,8 @@ func TestManyEntriesOnOneAddressMakeFewRows(t *testing.T) {
 		got := get(t, store, "airdrop")
 		equal(t, "entries, and the record", [2]int{len(got.Entries), len(got.Record)}, [2]int{entries, batch.RecordSize(whole.Batches[0].GetRecords()[0])})
 		var exported int
-		check(t, store.Export(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Addresses: []string{"her other spelling", "alice"}}, func(run []history.Transaction) error {
-			for _, tx := range run {
+		check(t, store.Export(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Addresses: []string{"her other spelling", "alice"}}, func(page []history.Transaction) error {
+			for _, tx := range page {
 				exported += len(tx.Activity)
 			}
 			return nil

@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -68,8 +69,8 @@ func (a *API) Register(router *rest.Router) {
 }
 
 // filter refuses what can never match, since an empty list would pass for proof that nothing differs.
-func (a *API) filter(projectID string, chainGID, addressText, assetGID *string) (history.BalanceFilter, error) {
-	f := history.BalanceFilter{ProjectID: projectID}
+func (a *API) filter(projectID string, chainGID, addressText, assetGID *string) (balances.Filter, error) {
+	f := balances.Filter{ProjectID: projectID}
 	var faults problem.Fields
 	if chainGID != nil {
 		chain := a.Catalog.Chain(strings.TrimSpace(*chainGID))
@@ -115,7 +116,7 @@ func (a *API) catchUp(ctx context.Context, projectID string) error {
 	if err := a.Broker.Await(ctx, broker.QueueRecordBatches); err != nil {
 		return err
 	}
-	err := a.History.FoldBalances(ctx, projectID)
+	err := a.History.Balances.Fold(ctx, projectID)
 	if err != nil && ctx.Err() != nil {
 		return errCatchingUp
 	}
@@ -123,11 +124,11 @@ func (a *API) catchUp(ctx context.Context, projectID string) error {
 }
 
 // confirmedHeights returns where the chains of a filter's balances stand, once the balances have come that far.
-func (a *API) confirmedHeights(ctx context.Context, f history.BalanceFilter) (history.Heights, error) {
+func (a *API) confirmedHeights(ctx context.Context, f balances.Filter) (balances.Heights, error) {
 	// A caller that has just published a block expects to see it, unless the producer is far behind.
 	awaiting, cancel := context.WithTimeout(ctx, shortWait)
 	defer cancel()
-	heights := history.Heights{}
+	heights := balances.Heights{}
 	for _, chain := range a.Catalog.Blockchains.All() {
 		if f.ChainGID != "" && f.ChainGID != chain.GID {
 			continue
@@ -143,7 +144,7 @@ func (a *API) confirmedHeights(ctx context.Context, f history.BalanceFilter) (hi
 }
 
 // heightsAt gives a height to the one chain that a filter's balances are on.
-func (a *API) heightsAt(ctx context.Context, f history.BalanceFilter, text string) (history.Heights, error) {
+func (a *API) heightsAt(ctx context.Context, f balances.Filter, text string) (balances.Heights, error) {
 	height, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || height < 0 {
 		return nil, problem.Invalid("at_height", "must be a block's height, in plain digits")
@@ -151,14 +152,14 @@ func (a *API) heightsAt(ctx context.Context, f history.BalanceFilter, text strin
 	if _, err := a.confirmedHeights(ctx, f); err != nil {
 		return nil, err
 	}
-	chains, err := a.History.BalanceChains(ctx, f)
+	chains, err := a.History.Balances.Chains(ctx, f)
 	if err != nil || len(chains) == 0 {
 		return nil, err
 	}
 	if len(chains) > 1 {
 		return nil, problem.Invalid("chain_gid", "is required with at_height, since the balances are on %s", strings.Join(chains, " and "))
 	}
-	return history.Heights{chains[0]: height}, nil
+	return balances.Heights{chains[0]: height}, nil
 }
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.BalanceQuery) (none model.List[model.Balance], err error) {
@@ -167,7 +168,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.BalanceQuery) (
 		return none, err
 	}
 	f.Status = ledger.BalanceStatus(q.Status)
-	var heights history.Heights
+	var heights balances.Heights
 	if q.AtHeight == "" {
 		heights, err = a.confirmedHeights(ctx, f)
 	} else {
@@ -179,7 +180,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.BalanceQuery) (
 	if strings.Contains(call.Request.Header.Get("Accept"), mediaCSV) {
 		return none, a.export(ctx, call, f, heights)
 	}
-	rows, next, err := a.History.Balances(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
+	rows, next, err := a.History.Balances.List(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	items := make([]model.Balance, len(rows))
 	for i, row := range rows {
 		items[i] = a.show(call.ProjectID, row)
@@ -194,7 +195,7 @@ func heightOrNull(height int64) *int64 {
 	return &height
 }
 
-func (a *API) show(projectID string, b history.Balance) model.Balance {
+func (a *API) show(projectID string, b balances.Balance) model.Balance {
 	tracked, _ := a.Catalog.Addresses.Matching(projectID, b.Address) // One removed since has no label.
 	state, decimals := b.State, b.Asset.Decimals
 	shown := model.Balance{
@@ -225,7 +226,7 @@ func (a *API) totals(ctx context.Context, call *rest.Call, q model.BalanceTotals
 	if err != nil {
 		return answer, err
 	}
-	page, err := a.History.BalanceTotals(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
+	page, err := a.History.Balances.Totals(ctx, f, heights, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	answer.Differing = page.Differing
 	answer.Meta.NextCursor = model.OrNull(page.Cursor)
 	for _, t := range page.Totals {
@@ -253,7 +254,7 @@ func (a *API) accept(ctx context.Context, call *rest.Call, in model.AcceptBalanc
 	if err := a.catchUp(ctx, call.ProjectID); err != nil {
 		return answer, err
 	}
-	answer.Accepted, err = a.History.AcceptBalances(ctx, f, in.Note, call.Now)
+	answer.Accepted, err = a.History.Balances.Accept(ctx, f, in.Note, call.Now)
 	call.Change = rest.Change{ObjectID: model.Or(in.Address, f.ChainGID), After: struct {
 		model.AcceptBalancesInput
 		model.AcceptedBalances

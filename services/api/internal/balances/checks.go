@@ -16,7 +16,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/family"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -76,13 +76,13 @@ func (a *API) createCheck(
 		}
 	}
 	slices.Sort(assets)
-	err = a.History.AddBalanceCheck(ctx, history.BalanceCheck{
+	err = a.History.Balances.AddCheck(ctx, balances.Check{
 		ID: call.Operation.ID, ProjectID: call.ProjectID, ChainGID: chain.GID, AssetGIDs: slices.Compact(assets),
 		AddressesTotal: int64(a.Catalog.Addresses.Count(call.ProjectID)), CreatedAt: call.Operation.Time,
 	})
-	if errors.Is(err, history.ErrTooManyChecks) {
+	if errors.Is(err, balances.ErrTooManyChecks) {
 		return none, problem.Conflict("The project has reached its limit of %d checks that are queued or running. "+
-			"Wait for one, or cancel it.", history.MaxOpenChecks)
+			"Wait for one, or cancel it.", balances.MaxOpenChecks)
 	}
 	if err != nil {
 		return none, err
@@ -110,16 +110,16 @@ func (a *API) defaultAssets(ctx context.Context, projectID, chainGID string) ([]
 }
 
 func (a *API) listChecks(ctx context.Context, call *rest.Call, paging model.Paging) (none model.List[model.BalanceCheck], err error) {
-	all, err := a.History.BalanceChecks(ctx, call.ProjectID)
+	all, err := a.History.Balances.Checks(ctx, call.ProjectID)
 	if err != nil {
 		return none, err
 	}
-	place := func(c history.BalanceCheck) rest.Position { return rest.Position{CreatedAt: c.CreatedAt, ID: c.ID} }
+	place := func(c balances.Check) rest.Position { return rest.Position{CreatedAt: c.CreatedAt, ID: c.ID} }
 	return rest.Page(
 		all,
 		paging,
 		place,
-		func(c history.BalanceCheck) (model.BalanceCheck, error) { return a.showCheck(ctx, c, call.Now) },
+		func(c balances.Check) (model.BalanceCheck, error) { return a.showCheck(ctx, c, call.Now) },
 	)
 }
 
@@ -128,7 +128,7 @@ func (a *API) getCheck(ctx context.Context, call *rest.Call, _ rest.None) (model
 }
 
 func (a *API) cancelCheck(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
-	err := a.History.CancelBalanceCheck(ctx, call.ProjectID, call.Path("id"), call.Now)
+	err := a.History.Balances.CancelCheck(ctx, call.ProjectID, call.Path("id"), call.Now)
 	if errors.Is(err, sqldb.ErrNotFound) {
 		err = problem.NotFound("balance check")
 	}
@@ -136,11 +136,11 @@ func (a *API) cancelCheck(ctx context.Context, call *rest.Call, _ rest.None) (re
 }
 
 func (a *API) findCheck(ctx context.Context, call *rest.Call, id string) (answer model.One[model.BalanceCheck], err error) {
-	all, err := a.History.BalanceChecks(ctx, call.ProjectID)
+	all, err := a.History.Balances.Checks(ctx, call.ProjectID)
 	if err != nil {
 		return answer, err
 	}
-	place := slices.IndexFunc(all, func(c history.BalanceCheck) bool { return c.ID == id })
+	place := slices.IndexFunc(all, func(c balances.Check) bool { return c.ID == id })
 	if place < 0 {
 		return answer, problem.NotFound("balance check")
 	}
@@ -148,7 +148,7 @@ func (a *API) findCheck(ctx context.Context, call *rest.Call, id string) (answer
 	return answer, err
 }
 
-func (a *API) showCheck(ctx context.Context, c history.BalanceCheck, now time.Time) (model.BalanceCheck, error) {
+func (a *API) showCheck(ctx context.Context, c balances.Check, now time.Time) (model.BalanceCheck, error) {
 	shown := model.BalanceCheck{
 		ID: c.ID, ChainGID: c.ChainGID, AssetGIDs: c.AssetGIDs, Status: c.Status,
 		AddressesRead: c.AddressesRead, AddressesTotal: c.AddressesTotal,

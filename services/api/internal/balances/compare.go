@@ -8,7 +8,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -61,8 +61,8 @@ func (a *API) awaitRecorder(ctx context.Context) error {
 
 // compare deals with the readings that wait on some chains.
 func (a *API) compare(ctx context.Context, isWanted func(chainGID string) bool) error {
-	all, err := a.History.ReadingBlocks(ctx)
-	ofChain := map[string][]history.ReadingBlock{}
+	all, err := a.History.Balances.ReadingBlocks(ctx)
+	ofChain := map[string][]balances.ReadingBlock{}
 	for _, block := range all {
 		if isWanted(block.ChainGID) {
 			ofChain[block.ChainGID] = append(ofChain[block.ChainGID], block)
@@ -78,7 +78,7 @@ func (a *API) compare(ctx context.Context, isWanted func(chainGID string) bool) 
 	return err
 }
 
-func (a *API) compareAt(ctx context.Context, chainGID string, blocks []history.ReadingBlock) error {
+func (a *API) compareAt(ctx context.Context, chainGID string, blocks []balances.ReadingBlock) error {
 	question := &pb.BlocksQuestion{}
 	for _, block := range blocks {
 		question.Blocks = append(question.Blocks, &pb.Block{Hash: block.Hash, Height: uint64(block.Height)})
@@ -87,7 +87,7 @@ func (a *API) compareAt(ctx context.Context, chainGID string, blocks []history.R
 	if err != nil {
 		return err
 	}
-	var confirmed []history.ReadingBlock
+	var confirmed []balances.ReadingBlock
 	for i, state := range answer.GetStates() {
 		block := blocks[i]
 		// Above the confirmed height, a block that the chain lacks may be on a branch that is about to win.
@@ -95,8 +95,8 @@ func (a *API) compareAt(ctx context.Context, chainGID string, blocks []history.R
 		switch {
 		case state == pb.BlockState_BLOCK_STATE_CONFIRMED:
 			confirmed = append(confirmed, block)
-		case state != pb.BlockState_BLOCK_STATE_INCLUDED && isPassed, time.Since(block.ReadAt) > history.ReadingLife:
-			if err := a.History.DropReadings(ctx, block, time.Now()); err != nil {
+		case state != pb.BlockState_BLOCK_STATE_INCLUDED && isPassed, time.Since(block.ReadAt) > balances.ReadingLife:
+			if err := a.History.Balances.DropReadings(ctx, block, time.Now()); err != nil {
 				return err
 			}
 		}
@@ -108,7 +108,7 @@ func (a *API) compareAt(ctx context.Context, chainGID string, blocks []history.R
 		return err
 	}
 	for _, block := range confirmed {
-		done, err := a.History.CompareReadings(ctx, block, a.trackers, time.Now())
+		done, err := a.History.Balances.CompareReadings(ctx, block, a.trackers, time.Now())
 		countLookups(ctx, chainGID, string(ledger.BalanceAgrees), int(done.Agree))
 		countLookups(ctx, chainGID, string(ledger.BalanceDiffers), int(done.Differ))
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
 )
@@ -22,11 +22,11 @@ var exportColumns = []string{
 }
 
 // export gives every amount at the same heights, however long it takes.
-func (a *API) export(ctx context.Context, call *rest.Call, f history.BalanceFilter, heights history.Heights) error {
+func (a *API) export(ctx context.Context, call *rest.Call, f balances.Filter, heights balances.Heights) error {
 	out := csv.NewWriter(bufio.NewWriterSize(call.Stream("balances.csv"), 64<<10))
 	_ = out.Write(exportColumns) // The writer keeps its error.
 	for page := (sqldb.Page{Limit: exportPage}); out.Error() == nil; {
-		rows, next, err := a.History.Balances(ctx, f, heights, page)
+		rows, next, err := a.History.Balances.List(ctx, f, heights, page)
 		if err != nil {
 			return err
 		}

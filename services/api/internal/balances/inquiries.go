@@ -12,7 +12,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // followUp takes each project's differences a step further. A project has one rescan at a time on a chain.
 func (a *API) followUp(ctx context.Context) error {
-	all, err := a.History.DifferingBalances(ctx)
+	all, err := a.History.Balances.Differing(ctx)
 	for _, d := range all {
 		if d.Inquiring > 0 {
 			err = errors.Join(err, a.inquire(ctx, d.ProjectID, d.ChainGID))
@@ -36,7 +36,7 @@ func (a *API) followUp(ctx context.Context) error {
 }
 
 func (a *API) inquire(ctx context.Context, projectID, chainGID string) error {
-	rescanning, err := a.History.Inquiries(ctx, projectID, chainGID, ledger.InquiryRescanning)
+	rescanning, err := a.History.Balances.Inquiries(ctx, projectID, chainGID, ledger.InquiryRescanning)
 	if err != nil {
 		return err
 	}
@@ -70,19 +70,19 @@ func (a *API) isWorthWaitingFor(r *catalog.Rescan, now time.Time) bool {
 // review is what the producer says of some differences, once the balances have all that came before that.
 type review struct {
 	// lost are the steps that forget a reading whose block has left the chain, and sound are the other differences.
-	lost  []history.InquiryStep
+	lost  []balances.InquiryStep
 	sound []suspect
 }
 
 type suspect struct {
-	history.Inquiry
+	balances.Inquiry
 	// trackedHeight is the first block that came after its address was tracked, if it still is.
 	trackedHeight int64
 	isTracked     bool
 }
 
 // review finds nothing while a gap is being filled, since that may explain them all.
-func (a *API) review(ctx context.Context, projectID, chainGID string, inquiries []history.Inquiry) (r review, err error) {
+func (a *API) review(ctx context.Context, projectID, chainGID string, inquiries []balances.Inquiry) (r review, err error) {
 	question := &pb.BlocksQuestion{}
 	suspects := make([]suspect, len(inquiries))
 	for i, inquiry := range inquiries {
@@ -110,31 +110,31 @@ func (a *API) review(ctx context.Context, projectID, chainGID string, inquiries 
 			r.sound = append(r.sound, s)
 			continue
 		}
-		r.lost = append(r.lost, history.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
+		r.lost = append(r.lost, balances.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
 			if b.Checked.Hash == s.Checked.Hash {
 				b.Orphan(b.Checked.Height)
 			}
 			return false
 		}})
 	}
-	return r, a.History.FoldBalances(ctx, projectID)
+	return r, a.History.Balances.Fold(ctx, projectID)
 }
 
-func (a *API) endInquiries(ctx context.Context, projectID, chainGID string, rescanned []history.Inquiry) error {
+func (a *API) endInquiries(ctx context.Context, projectID, chainGID string, rescanned []balances.Inquiry) error {
 	r, err := a.review(ctx, projectID, chainGID, rescanned)
 	if err != nil {
 		return err
 	}
 	steps := r.lost
 	for _, s := range r.sound {
-		steps = append(steps, history.InquiryStep{Of: s.Inquiry, Take: (*ledger.Balance).EndRescan})
+		steps = append(steps, balances.InquiryStep{Of: s.Inquiry, Take: (*ledger.Balance).EndRescan})
 	}
-	return a.History.AdvanceInquiries(ctx, projectID, steps)
+	return a.History.Balances.AdvanceInquiries(ctx, projectID, steps)
 }
 
 // beginInquiries starts one rescan for the differences that are worth it, and reports the others.
 func (a *API) beginInquiries(ctx context.Context, projectID, chainGID string) error {
-	open, err := a.History.Inquiries(ctx, projectID, chainGID, ledger.InquiryOpen)
+	open, err := a.History.Balances.Inquiries(ctx, projectID, chainGID, ledger.InquiryOpen)
 	if err != nil || len(open) == 0 {
 		return err
 	}
@@ -149,13 +149,13 @@ func (a *API) beginInquiries(ctx context.Context, projectID, chainGID string) er
 		from, to, isWorthRescan := s.Suspects(s.trackedHeight)
 		switch {
 		case !isWorthRescan || !mayRescan || !s.isTracked || s.IsUnreliable:
-			steps = append(steps, history.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
+			steps = append(steps, balances.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
 				b.GiveUp(from)
 				// Nobody follows an address that has been removed, so it is bound to differ.
 				return s.isTracked
 			}})
 		case plan.add(s.Address, from, to):
-			steps = append(steps, history.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
+			steps = append(steps, balances.InquiryStep{Of: s.Inquiry, Take: func(b *ledger.Balance) bool {
 				b.BeginRescan(plan.id, from, s.Balance)
 				return false
 			}})
@@ -168,7 +168,7 @@ func (a *API) beginInquiries(ctx context.Context, projectID, chainGID string) er
 			return err
 		}
 	}
-	return a.History.AdvanceInquiries(ctx, projectID, steps)
+	return a.History.Balances.AdvanceInquiries(ctx, projectID, steps)
 }
 
 func (a *API) ownRescans(projectID string) (open int) {

@@ -17,7 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
@@ -72,7 +72,7 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.BalanceClaim)
 		return answer, err
 	}
 	status := blocks.GetStatus()
-	claimed, err := a.History.ClaimLookups(ctx, history.LookupClaim{
+	claimed, err := a.History.Balances.ClaimLookups(ctx, balances.LookupClaim{
 		ChainGID: chain.GID, Limit: cmp.Or(in.Limit, defaultClaimLimit), RequestedOnly: in.RequestedOnly || isFillingGap(status, call.Now),
 		Confirmed: confirmedHeight(status), Tracked: t,
 		Now: call.Now, HeldUntil: call.Now.Add(time.Duration(cmp.Or(in.HoldSeconds, defaultHoldSeconds)) * time.Second),
@@ -111,9 +111,9 @@ func (a *API) awaitMoves(ctx context.Context, chainGID string, folds bool) {
 	if a.Broker.AwaitIngest(ctx, chainGID) != nil || !folds || a.Broker.Await(ctx, broker.QueueRecordBatches) != nil {
 		return
 	}
-	projectIDs, err := a.History.UnfoldedProjects(ctx)
+	projectIDs, err := a.History.Balances.UnfoldedProjects(ctx)
 	for i := 0; err == nil && i < len(projectIDs); i++ {
-		err = a.History.FoldSmallLag(ctx, projectIDs[i])
+		err = a.History.Balances.FoldSmallLag(ctx, projectIDs[i])
 	}
 }
 
@@ -125,14 +125,14 @@ func (a *API) report(ctx context.Context, call *rest.Call) (answer model.Accepte
 	if err := a.Catalog.Sync(ctx); err != nil {
 		return answer, err
 	}
-	reports := map[string]*history.Report{}
+	reports := map[string]*balances.Report{}
 	for i, raw := range records {
 		if err := a.addReading(reports, raw); err != nil {
 			return answer, record.Within("["+strconv.Itoa(i)+"]", err)
 		}
 	}
 	for chainGID, r := range reports {
-		if err := a.History.AddReport(ctx, *r, a.trackers, call.Now); err != nil {
+		if err := a.History.Balances.AddReport(ctx, *r, a.trackers, call.Now); err != nil {
 			return answer, err
 		}
 		countLookups(ctx, chainGID, record.BalanceUnsupported, len(r.Unsupported))
@@ -147,7 +147,7 @@ func (a *API) report(ctx context.Context, call *rest.Call) (answer model.Accepte
 	return model.Accepted{Accepted: len(records)}, nil
 }
 
-func (a *API) addReading(reports map[string]*history.Report, raw []byte) error {
+func (a *API) addReading(reports map[string]*balances.Report, raw []byte) error {
 	reading, err := record.ParseBalance(raw)
 	if err != nil {
 		return err
@@ -161,10 +161,10 @@ func (a *API) addReading(reports map[string]*history.Report, raw []byte) error {
 	}
 	r := reports[chain.GID]
 	if r == nil {
-		r = &history.Report{ChainGID: chain.GID, Failed: map[string][]history.Lookup{}}
+		r = &balances.Report{ChainGID: chain.GID, Failed: map[string][]balances.Lookup{}}
 		reports[chain.GID] = r
 	}
-	l := history.Lookup{Address: address.FormOn(chain.GID, reading.Address), AssetGID: reading.AssetGID}
+	l := balances.Lookup{Address: address.FormOn(chain.GID, reading.Address), AssetGID: reading.AssetGID}
 	switch reading.Result {
 	case record.BalanceFailed:
 		reason := cmp.Or(reading.Reason, "the node did not answer")
@@ -172,7 +172,7 @@ func (a *API) addReading(reports map[string]*history.Report, raw []byte) error {
 	case record.BalanceUnsupported:
 		r.Unsupported = append(r.Unsupported, l)
 	default:
-		r.Readings = append(r.Readings, history.Reading{
+		r.Readings = append(r.Readings, balances.Reading{
 			Lookup: l, Height: int64(reading.Block.Height), Hash: reading.Block.Hash, Amount: reading.Amount,
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 )
 
 // tracked is the catalog as the checks of one chain see it.
@@ -28,7 +28,7 @@ func (a *API) trackedOn(ctx context.Context, chain *catalog.Blockchain) (t track
 	switch {
 	case t.known.Coin.GID == "":
 		// Only its transactions say what the coin of an outside indexer's chain is called.
-		t.listed, err = a.History.Coins(ctx, chain.GID)
+		t.listed, err = a.History.Balances.Coins(ctx, chain.GID)
 	case !t.known.HasNoCoin:
 		t.listed = append(t.listed, t.known.Coin.GID)
 	}
@@ -75,7 +75,7 @@ func (t tracked) Tracks(projectID, form string) bool {
 	return isTracked
 }
 
-var _ history.Tracked = tracked{}
+var _ balances.Tracked = tracked{}
 
 func (a *API) trackers(form string) (projectIDs []string) {
 	for _, tracker := range a.Catalog.Addresses.AppendTrackers(nil, form) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/balances"
 )
 
 func TestSupportSeesADifferenceAndAcceptsIt(t *testing.T) {
@@ -13,11 +13,11 @@ func TestSupportSeesADifferenceAndAcceptsIt(t *testing.T) {
 	b, page := n.signedIn(n.APIKey), n.base+"/balances"
 	trackers := func(string) []string { return []string{n.ProjectID} }
 	for height, amount := range []string{"0", "1234500000000000000000"} {
-		reading := history.Reading{
-			Lookup: history.Lookup{Address: n.address, AssetGID: "eip155:1/slip44:60"}, Height: int64(1000 + height), Hash: "0xb", Amount: amount,
+		reading := balances.Reading{
+			Lookup: balances.Lookup{Address: n.address, AssetGID: "eip155:1/slip44:60"}, Height: int64(1000 + height), Hash: "0xb", Amount: amount,
 		}
-		check(n.history.AddReport(t.Context(), history.Report{ChainGID: "eip155:1", Readings: []history.Reading{reading}}, trackers, time.Now()))
-		must(n.history.CompareReadings(t.Context(), must(n.history.ReadingBlocks(t.Context()))[0], trackers, time.Now()))
+		check(n.history.Balances.AddReport(t.Context(), balances.Report{ChainGID: "eip155:1", Readings: []balances.Reading{reading}}, trackers, time.Now()))
+		must(n.history.Balances.CompareReadings(t.Context(), must(n.history.Balances.ReadingBlocks(t.Context()))[0], trackers, time.Now()))
 	}
 	b.get(page).want(200, "The chain disagrees with 1 balance.", "1 differing", "1,234.5 ETH", "at block 1,001", "It last agreed at block 1,000.")
 	b.get(page+"?status=agrees").want(200, "Nothing matches")

@@ -18,8 +18,8 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/family"
-	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -97,7 +97,7 @@ func (a *API) findPublic(ctx context.Context, id string, now time.Time) (model.P
 func inMempool(invoice ledger.Invoice) *big.Int {
 	sum := new(big.Int)
 	for _, d := range invoice.Deposits {
-		if history.State(d.State) == history.StateMempool && !d.IsLate {
+		if txdata.State(d.State) == txdata.StateMempool && !d.IsLate {
 			sum.Add(sum, ledger.BaseUnits(d.Amount.Base))
 		}
 	}

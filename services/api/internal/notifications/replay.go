@@ -56,7 +56,7 @@ func (a *API) replayAll(ctx context.Context, call *rest.Call, filter history.Fil
 		const warning = "status: pending notifications are on their way already, so none was queued a second time"
 		return model.Accepted{Warnings: []string{warning}}, nil
 	}
-	progress, err := a.History.Replay(ctx, call.Operation.ID)
+	progress, err := a.History.Parked.Replay(ctx, call.Operation.ID)
 	if err != nil {
 		return model.Accepted{}, err
 	}

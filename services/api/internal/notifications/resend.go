@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -76,17 +77,17 @@ func (r *resender) checkChannel() error {
 }
 
 func (r *resender) send(ctx context.Context, n history.Notification) error {
-	progress, err := r.History.Replay(ctx, r.call.Operation.ID)
+	progress, err := r.History.Parked.Replay(ctx, r.call.Operation.ID)
 	if err != nil || progress.Done {
 		return err
 	}
-	done := history.Replay{ID: r.call.Operation.ID, Accepted: 1, Done: true}
+	done := parked.Replay{ID: r.call.Operation.ID, Accepted: 1, Done: true}
 	return r.park(ctx, done, []history.Notification{n})
 }
 
 // park asks for one more attempt at each notification, and notes the request's progress. Each has been due since it was
 // made, so the oldest goes first, and ahead of any backlog.
-func (r *resender) park(ctx context.Context, progress history.Replay, rows []history.Notification) error {
+func (r *resender) park(ctx context.Context, progress parked.Replay, rows []history.Notification) error {
 	if err := r.prepare(ctx, rows...); err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (r *resender) park(ctx context.Context, progress history.Replay, rows []his
 	parked := showAll(rows, func(n history.Notification) *pb.Parked {
 		return &pb.Parked{ChannelId: r.channelID, NotificationId: n.ID, ResendKey: resendKey, DueAt: n.CreatedAt.UnixNano()}
 	})
-	if err := r.History.ParkReplay(ctx, progress, parked); err != nil {
+	if err := r.History.Parked.ParkReplay(ctx, progress, parked); err != nil {
 		return err
 	}
 	r.Broker.SignalParked(r.channelID)

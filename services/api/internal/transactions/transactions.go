@@ -18,6 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -160,7 +161,7 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 	f := history.TransactionFilter{
 		ProjectID: projectID,
 		Txid:      address.Hash(q.Txid),
-		State:     history.State(q.State),
+		State:     txdata.State(q.State),
 		Direction: q.Direction,
 		Since:     q.Since,
 		Until:     q.Until,

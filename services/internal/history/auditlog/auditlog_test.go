@@ -1,4 +1,4 @@
-package history_test
+package auditlog_test
 
 import (
 	"fmt"
@@ -6,26 +6,27 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/auditlog"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
 var auditDatabases = map[string]func(testing.TB) string{"SQLite": historytest.SQLiteURL, "PostgreSQL": historytest.PostgresURL}
 
-func openWithAudit(t testing.TB, url, workspace string, entries int) *history.Store {
-	s, err := history.Open(t.Context(), url)
+func openWithAudit(t testing.TB, url, workspace string, entries int) *auditlog.Store {
+	db, err := sqldb.Open(t.Context(), url)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = s.Close() })
-	rows := make([]history.AuditRow, entries)
+	t.Cleanup(func() { _ = db.Close() })
+	s := auditlog.New(db)
+	rows := make([]auditlog.Row, entries)
 	for i := range rows {
 		id := fmt.Sprint(workspace, i)
 		// Pairs share a time.
-		rows[i] = history.AuditRow{ID: id, At: time.Unix(int64(1+i/2), 0), WorkspaceID: workspace, Action: "a.b", ActorID: "c", ObjectID: id, Entry: []byte(id)}
+		rows[i] = auditlog.Row{ID: id, At: time.Unix(int64(1+i/2), 0), WorkspaceID: workspace, Action: "a.b", ActorID: "c", ObjectID: id, Entry: []byte(id)}
 	}
-	if err := s.WriteAudit(t.Context(), rows); err != nil {
+	if err := s.Write(t.Context(), rows); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -37,7 +38,7 @@ func TestTheAuditLogOnlyGrows(t *testing.T) {
 			url := database(t)
 			openWithAudit(t, url, "theirs", 3)
 			s := openWithAudit(t, url, "ours", 7)
-			if err := s.WriteAudit(t.Context(), []history.AuditRow{{ID: "ours0", WorkspaceID: "ours", Entry: []byte("forged")}}); err != nil {
+			if err := s.Write(t.Context(), []auditlog.Row{{ID: "ours0", WorkspaceID: "ours", Entry: []byte("forged")}}); err != nil {
 				t.Fatal(err)
 			}
 			for _, statement := range []string{"UPDATE audit_log SET action = ''", "DELETE FROM audit_log"} {
@@ -48,7 +49,7 @@ func TestTheAuditLogOnlyGrows(t *testing.T) {
 			}
 			seen := map[string]int{}
 			for page, more := (sqldb.Page{Limit: 2}), true; more; more = page.Cursor != "" {
-				entries, next, err := s.Audit(t.Context(), history.AuditFilter{WorkspaceID: "ours"}, page)
+				entries, next, err := s.List(t.Context(), auditlog.Filter{WorkspaceID: "ours"}, page)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -73,7 +74,7 @@ func BenchmarkAuditPage(b *testing.B) {
 				openWithAudit(b, url, "theirs", theirs)
 				s := openWithAudit(b, url, "ours", 100)
 				for b.Loop() {
-					entries, _, err := s.Audit(b.Context(), history.AuditFilter{WorkspaceID: "ours", Action: "a.b"}, sqldb.Page{Limit: 25})
+					entries, _, err := s.List(b.Context(), auditlog.Filter{WorkspaceID: "ours", Action: "a.b"}, sqldb.Page{Limit: 25})
 					if err != nil || len(entries) != 25 {
 						b.Fatal(len(entries), err)
 					}

@@ -1,4 +1,4 @@
-package history
+package txdata
 
 import (
 	"context"
@@ -14,24 +14,25 @@ import (
 )
 
 const (
-	// maxKeptActivity is the most entries whose content a transaction's row repeats, to spare an export reading records.
-	maxKeptActivity = 16
-	// maxParsedEntries bounds the memory of a search, and maxParsedBytes that of a parser.
-	maxParsedEntries = 100_000
+	// MaxKeptActivity is the most entries whose content a transaction's row repeats, to spare an export reading records.
+	MaxKeptActivity = 16
+	// MaxParsedEntries bounds the memory of a search, and maxParsedBytes that of a parser.
+	MaxParsedEntries = 100_000
 	maxParsedBytes   = 24 << 20
 )
 
-// directionBits are those of Entries.directions.
-var directionBits = map[string]int64{"in": 1, "out": 2}
+// DirectionBits are those of Entries.directions.
+var DirectionBits = map[string]int64{"in": 1, "out": 2}
 
-func activityKey(projectID, addressOrAsset, direction string) int64 {
+// ActivityKey is an entry's key in the index of activity.
+func ActivityKey(projectID, addressOrAsset, direction string) int64 {
 	return sqldb.Key(projectID, addressOrAsset, direction)
 }
 
-// describeEntries sums up a project's entries. activity holds what is at each of the places.
-func describeEntries(projectID string, places []uint32, activity []*pb.Entry) *hpb.Entries {
+// DescribeEntries sums up a project's entries. activity holds what is at each of the places.
+func DescribeEntries(projectID string, places []uint32, activity []*pb.Entry) *hpb.Entries {
 	e := &hpb.Entries{Places: places}
-	if len(activity) <= maxKeptActivity {
+	if len(activity) <= MaxKeptActivity {
 		e.Activity = activity
 	}
 	var digest xxhash.Digest
@@ -42,15 +43,15 @@ func describeEntries(projectID string, places []uint32, activity []*pb.Entry) *h
 			_, _ = digest.WriteString(part)
 			_, _ = digest.WriteString("\xff")
 		}
-		// Long runs of entries share an address or an asset.
-		turns := a.GetDirection() != last.GetDirection()
-		if turns || a.GetAddress() != last.GetAddress() {
-			e.Keys = append(e.Keys, activityKey(projectID, a.GetAddress(), a.GetDirection()))
+		// Many entries in a row share an address or an asset.
+		isNewDirection := a.GetDirection() != last.GetDirection()
+		if isNewDirection || a.GetAddress() != last.GetAddress() {
+			e.Keys = append(e.Keys, ActivityKey(projectID, a.GetAddress(), a.GetDirection()))
 		}
-		if turns || a.GetAssetGid() != last.GetAssetGid() {
-			e.Keys = append(e.Keys, activityKey(projectID, a.GetAssetGid(), a.GetDirection()))
+		if isNewDirection || a.GetAssetGid() != last.GetAssetGid() {
+			e.Keys = append(e.Keys, ActivityKey(projectID, a.GetAssetGid(), a.GetDirection()))
 		}
-		e.Directions |= directionBits[a.GetDirection()]
+		e.Directions |= DirectionBits[a.GetDirection()]
 		last = a
 	}
 	slices.Sort(e.Keys)
@@ -59,15 +60,15 @@ func describeEntries(projectID string, places []uint32, activity []*pb.Entry) *h
 	return e
 }
 
-// addressesOf returns the entries' addresses, sorted and distinct.
-func addressesOf(activity []*pb.Entry) []string {
+// AddressesOf returns the entries' addresses, sorted and distinct.
+func AddressesOf(activity []*pb.Entry) []string {
 	addresses := slices.Compact(sqldb.Pluck(activity, (*pb.Entry).GetAddress))
 	slices.Sort(addresses)
 	return slices.Compact(addresses)
 }
 
-// entriesOn selects from all of a record's activity the entries on some addresses, which are sorted.
-func entriesOn(all []*pb.Entry, addresses []string) (places []uint32, activity []*pb.Entry) {
+// EntriesOn selects from all of a record's activity the entries on some addresses, which are sorted.
+func EntriesOn(all []*pb.Entry, addresses []string) (places []uint32, activity []*pb.Entry) {
 	for place, entry := range all {
 		if _, found := slices.BinarySearch(addresses, entry.GetAddress()); found {
 			places = append(places, uint32(place))
@@ -77,8 +78,8 @@ func entriesOn(all []*pb.Entry, addresses []string) (places []uint32, activity [
 	return places, activity
 }
 
-// entriesAt selects from all of a record's activity the entries at some places.
-func entriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
+// EntriesAt selects from all of a record's activity the entries at some places.
+func EntriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
 	activity := make([]*pb.Entry, len(places))
 	for i, place := range places {
 		if int(place) >= len(all) {
@@ -89,8 +90,8 @@ func entriesAt(all []*pb.Entry, places []uint32) ([]*pb.Entry, error) {
 	return activity, nil
 }
 
-// parser reads records, once for all the projects that ask in turn. The zero value is ready.
-type parser struct {
+// Parser reads records, once for all the projects that ask, one after another. The zero value is ready.
+type Parser struct {
 	parsed map[recordName]*parsedRecord
 	bytes  int
 }
@@ -100,20 +101,26 @@ type parsedRecord struct {
 	entries []*pb.Entry
 }
 
-// parse reads a version's record. given may be nil for a record that is stored.
-func (p *parser) parse(ctx context.Context, t *sqldb.Tx, txid string, v *hpb.Version, given *pb.Record) (*parsedRecord, error) {
+// Parse reads a version's record. given may be nil for a record that is stored.
+func (p *Parser) Parse(
+	ctx context.Context,
+	t *sqldb.Tx,
+	txid string,
+	v *hpb.Version,
+	given *pb.Record,
+) (*parsedRecord, error) {
 	name := recordName{sqldb.Key(txid), v.GetRecordDigest()}
 	if known, ok := p.parsed[name]; ok {
 		return known, nil
 	}
 	if given == nil {
-		stored, err := loadRecords(ctx, t, []int64{v.GetRecordSerial()})
+		stored, err := LoadRecords(ctx, t, []int64{v.GetRecordSerial()})
 		if err != nil {
 			return nil, err
 		}
 		given = stored[v.GetRecordSerial()]
 	}
-	raw, err := recordBytes(ctx, t, given)
+	raw, err := RecordBytes(ctx, t, given)
 	if err != nil {
 		return nil, err
 	}
@@ -123,16 +130,22 @@ func (p *parser) parse(ctx context.Context, t *sqldb.Tx, txid string, v *hpb.Ver
 		return nil, fmt.Errorf("%w: the record of %s is unreadable: %s", sqldb.ErrDamaged, txid, err.Error())
 	}
 	if p.parsed == nil || p.bytes+len(raw) > maxParsedBytes {
-		*p = parser{parsed: map[recordName]*parsedRecord{}}
+		*p = Parser{parsed: map[recordName]*parsedRecord{}}
 	}
 	p.parsed[name] = &parsedRecord{Transaction: transaction}
 	p.bytes += len(raw)
 	return p.parsed[name], nil
 }
 
-// activity returns all of a record's entries.
-func (p *parser) activity(ctx context.Context, t *sqldb.Tx, txid string, v *hpb.Version, given *pb.Record) ([]*pb.Entry, error) {
-	parsed, err := p.parse(ctx, t, txid, v, given)
+// Activity returns all of a record's entries.
+func (p *Parser) Activity(
+	ctx context.Context,
+	t *sqldb.Tx,
+	txid string,
+	v *hpb.Version,
+	given *pb.Record,
+) ([]*pb.Entry, error) {
+	parsed, err := p.Parse(ctx, t, txid, v, given)
 	if err != nil {
 		return nil, err
 	}

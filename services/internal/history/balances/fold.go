@@ -1,4 +1,4 @@
-package history
+package balances
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -26,20 +27,20 @@ const (
 
 // UnfoldedProjects lists the projects whose balances lack a change of their feed.
 func (s *Store) UnfoldedProjects(ctx context.Context) (projectIDs []string, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		projectIDs, err = t.UnfoldedProjects(ctx)
 		return err
 	})
 	return projectIDs, err
 }
 
-// FoldBalances brings a project's balances up to where its feed is now. If ctx ends first, most of the work is kept.
-func (s *Store) FoldBalances(ctx context.Context, projectID string) error {
+// Fold brings a project's balances up to where its feed is now. If ctx ends first, most of the work is kept.
+func (s *Store) Fold(ctx context.Context, projectID string) error {
 	_, err := s.foldWithin(ctx, projectID, math.MaxInt64)
 	return err
 }
 
-// FoldSmallLag is FoldBalances unless the project is in a burst, which it leaves to the recorder's slower pace.
+// FoldSmallLag is Fold unless the project is in a burst, which it leaves to the recorder's slower pace.
 func (s *Store) FoldSmallLag(ctx context.Context, projectID string) error {
 	_, err := s.foldWithin(ctx, projectID, smallLag)
 	return err
@@ -49,7 +50,7 @@ func (s *Store) FoldSmallLag(ctx context.Context, projectID string) error {
 func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (isCurrent bool, err error) {
 	projectID = sqldb.Text(projectID)
 	var progress queries.FoldProgressRow
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		progress, err = t.FoldProgress(ctx, projectID)
 		return err
 	})
@@ -57,14 +58,14 @@ func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (i
 	if err != nil || lag <= 0 || lag > most {
 		return lag <= 0, err
 	}
-	return true, s.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
+	return true, s.db.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		folded, err := foldStep(ctx, t, projectID)
 		return folded < progress.LastChange, err
 	})
 }
 
-// FoldSomeBalances is one step of FoldBalances.
-func (s *Store) FoldSomeBalances(ctx context.Context, projectID string) error {
+// FoldSome is one step of Fold.
+func (s *Store) FoldSome(ctx context.Context, projectID string) error {
 	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		_, err := foldStep(ctx, t, sqldb.Text(projectID))
 		return err
@@ -91,7 +92,7 @@ func (f *folding) shown() *hpb.Version { return f.facts.GetVersions()[f.facts.Ge
 func (f *folding) height() int64 { return int64(f.shown().GetBlockHeight()) }
 
 func (f *folding) isInBlock() bool {
-	return State(f.State) == StateIncluded || State(f.State) == StateConfirmed
+	return txdata.State(f.State) == txdata.StateIncluded || txdata.State(f.State) == txdata.StateConfirmed
 }
 
 // replaces reports whether the transaction as it is now speaks for one of its earlier movements. A row that was made
@@ -101,7 +102,7 @@ func (f *folding) replaces(m queries.BalanceMovement, address string) bool {
 		return true
 	}
 	_, isNamed := slices.BinarySearch(f.facts.GetAddresses(), address)
-	return isNamed && (f.isInBlock() || State(f.State) == StateOrphaned && f.height() == m.Height)
+	return isNamed && (f.isInBlock() || txdata.State(f.State) == txdata.StateOrphaned && f.height() == m.Height)
 }
 
 // foldStep folds the next changes of a project's feed, and returns the last that its balances have.
@@ -110,7 +111,7 @@ func foldStep(ctx context.Context, t *sqldb.Tx, projectID string) (int64, error)
 	if err != nil {
 		return 0, err
 	}
-	rows, err := t.ChangesToFold(ctx, feedKey(projectID), progress.FoldedChange, foldSize)
+	rows, err := t.ChangesToFold(ctx, txdata.FeedKey(projectID), progress.FoldedChange, foldSize)
 	if err != nil {
 		return 0, err
 	}
@@ -139,14 +140,14 @@ func readChanges(
 	projectID string,
 	rows []queries.ChangesToFoldRow,
 ) (changed []*folding, read int, err error) {
-	var records parser
-	for weight := 0; read < len(rows) && weight < groupWeight; read++ {
+	var records txdata.Parser
+	for weight := 0; read < len(rows) && weight < txdata.GroupWeight; read++ {
 		row := rows[read]
 		if row.ProjectID != projectID {
 			continue
 		}
 		f := &folding{ChangesToFoldRow: row, key: sqldb.Key(projectID, row.ChainGID, row.Txid)}
-		f.facts, err = decodeFacts(row.Facts)
+		f.facts, err = txdata.DecodeFacts(row.Facts)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -157,11 +158,11 @@ func readChanges(
 		entries := f.facts.GetEntries()
 		activity := entries.GetActivity()
 		if len(activity) != len(entries.GetPlaces()) {
-			all, err := records.activity(ctx, t, row.Txid, f.shown(), nil)
+			all, err := records.Activity(ctx, t, row.Txid, f.shown(), nil)
 			if err != nil {
 				return nil, 0, err
 			}
-			activity, err = entriesAt(all, entries.GetPlaces())
+			activity, err = txdata.EntriesAt(all, entries.GetPlaces())
 			if err != nil {
 				return nil, 0, err
 			}
@@ -194,12 +195,6 @@ func (f *folding) addUp(activity []*pb.Entry) error {
 		f.nets = append(f.nets, netChange{id, delta})
 	}
 	return nil
-}
-
-// movementChanges gathers the rows of balance_movements that go and come.
-type movementChanges struct {
-	deleted []queries.BalanceMovement
-	added   []queries.AddMovementsParams
 }
 
 func fold(ctx context.Context, t *sqldb.Tx, changed []*folding) error {
@@ -248,76 +243,6 @@ func fold(ctx context.Context, t *sqldb.Tx, changed []*folding) error {
 	return k.store(ctx, t)
 }
 
-// revise puts a transaction's net changes in the place of its earlier movements.
-func (c *movementChanges) revise(k *book, f *folding, earlier []queries.BalanceMovement) error {
-	inSameBlock := map[*balance]queries.BalanceMovement{}
-	for _, m := range earlier {
-		b := k.balances[m.BalanceSerial]
-		if b == nil || !f.replaces(m, b.address) {
-			continue
-		}
-		if f.isInBlock() && m.Height == f.height() {
-			inSameBlock[b] = m
-		} else if err := c.takeBack(k, m); err != nil {
-			return err
-		}
-	}
-	for _, net := range f.nets {
-		b := k.balanceOf[net.balanceID]
-		height := f.height()
-		m, wasFolded := inSameBlock[b]
-		delete(inSameBlock, b)
-		before, err := parseAmount(m.Delta)
-		if err != nil {
-			return err
-		}
-		more := new(big.Int).Sub(net.delta, before)
-		if more.Sign() == 0 {
-			continue
-		}
-		if wasFolded {
-			c.deleted = append(c.deleted, m)
-		}
-		c.added = append(c.added, queries.AddMovementsParams{
-			BalanceSerial: b.serial, Height: height, TransactionKey: f.key, Source: f.Serial, Delta: net.delta.String(),
-		})
-		if b.Move(height, more) {
-			k.addToTotal(b, height, more)
-		}
-	}
-	for _, m := range inSameBlock {
-		if err := c.takeBack(k, m); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *movementChanges) takeBack(k *book, m queries.BalanceMovement) error {
-	delta, err := parseAmount(m.Delta)
-	if err != nil {
-		return err
-	}
-	c.deleted = append(c.deleted, m)
-	b := k.balances[m.BalanceSerial]
-	if b.TakeBack(m.Height, delta) {
-		k.addToTotal(b, m.Height, delta.Neg(delta))
-	}
-	return nil
-}
-
-func (c *movementChanges) store(ctx context.Context, t *sqldb.Tx) error {
-	if len(c.deleted) > 0 {
-		serials := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.BalanceSerial })
-		heights := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.Height })
-		keys := sqldb.Pluck(c.deleted, func(m queries.BalanceMovement) int64 { return m.TransactionKey })
-		if err := t.DeleteMovements(ctx, serials, heights, keys); err != nil {
-			return err
-		}
-	}
-	return sqldb.Insert(ctx, t.AddMovements, c.added)
-}
-
 // describeAssets reads one record for each asset whose decimals are not known yet.
 func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*folding) error {
 	tried := map[*total]bool{}
@@ -352,11 +277,11 @@ func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*foldin
 }
 
 func readRecord(ctx context.Context, t *sqldb.Tx, serial int64) (*record.Transaction, error) {
-	stored, err := loadRecords(ctx, t, []int64{serial})
+	stored, err := txdata.LoadRecords(ctx, t, []int64{serial})
 	if err != nil {
 		return nil, err
 	}
-	raw, err := recordBytes(ctx, t, stored[serial])
+	raw, err := txdata.RecordBytes(ctx, t, stored[serial])
 	if err != nil {
 		return nil, err
 	}
@@ -368,12 +293,12 @@ func readRecord(ctx context.Context, t *sqldb.Tx, serial int64) (*record.Transac
 	return published, nil
 }
 
-// foldAll lets retention go on, which removes no transaction that has yet to be folded.
-func (s *Store) foldAll(ctx context.Context) error {
+// FoldAll lets retention go on, which removes no transaction that has yet to be folded.
+func (s *Store) FoldAll(ctx context.Context) error {
 	projectIDs, err := s.UnfoldedProjects(ctx)
 	for _, id := range projectIDs {
 		if err == nil {
-			err = s.FoldBalances(ctx, id)
+			err = s.Fold(ctx, id)
 		}
 	}
 	return err

@@ -1,4 +1,5 @@
-package history
+// Package auditlog keeps the audit log in the history's database, where it can only grow.
+package auditlog
 
 import (
 	"context"
@@ -8,23 +9,29 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
-// AuditRow is an audit entry, with what it can be found by.
-type AuditRow struct {
+// Store is the audit log.
+type Store struct{ db *sqldb.DB }
+
+// New returns the store that is in a database.
+func New(db *sqldb.DB) *Store { return &Store{db} }
+
+// Row is an audit entry, with what it can be found by.
+type Row struct {
 	ID                                     string
 	At                                     time.Time
 	WorkspaceID, Action, ActorID, ObjectID string
 	Entry                                  []byte
 }
 
-// AuditFilter narrows the audit log. What is zero narrows nothing, so a tenant's list must have its WorkspaceID.
-type AuditFilter struct {
+// Filter narrows the audit log. What is zero narrows nothing, so a tenant's list must have its WorkspaceID.
+type Filter struct {
 	WorkspaceID, Action, ActorID, ObjectID string
 	// Since is inclusive and Until exclusive.
 	Since, Until time.Time
 }
 
-// WriteAudit adds the rows that the log lacks. Nothing changes or removes one: the database itself refuses to.
-func (s *Store) WriteAudit(ctx context.Context, rows []AuditRow) error {
+// Write adds the rows that the log lacks. Nothing changes or removes one: the database itself refuses to.
+func (s *Store) Write(ctx context.Context, rows []Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
@@ -32,22 +39,22 @@ func (s *Store) WriteAudit(ctx context.Context, rows []AuditRow) error {
 SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::text[]),
     unnest($6::text[]), unnest($7::text[]), unnest($8::bytea[])
 ON CONFLICT DO NOTHING`
-	return s.Update(ctx, []sqldb.Lock{sqldb.AuditLock}, func(ctx context.Context, t *sqldb.Tx) error {
+	return s.db.Update(ctx, []sqldb.Lock{sqldb.AuditLock}, func(ctx context.Context, t *sqldb.Tx) error {
 		_, err := t.Session.Exec(ctx, insert,
-			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ID) }),
-			sqldb.Pluck(rows, func(r AuditRow) int64 { return sqldb.Nanos(r.At) }),
-			sqldb.Pluck(rows, func(r AuditRow) int64 { return sqldb.Key(r.ID) }),
-			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.WorkspaceID) }),
-			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.Action) }),
-			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ActorID) }),
-			sqldb.Pluck(rows, func(r AuditRow) string { return sqldb.Text(r.ObjectID) }),
-			sqldb.Pluck(rows, func(r AuditRow) []byte { return r.Entry }))
+			sqldb.Pluck(rows, func(r Row) string { return sqldb.Text(r.ID) }),
+			sqldb.Pluck(rows, func(r Row) int64 { return sqldb.Nanos(r.At) }),
+			sqldb.Pluck(rows, func(r Row) int64 { return sqldb.Key(r.ID) }),
+			sqldb.Pluck(rows, func(r Row) string { return sqldb.Text(r.WorkspaceID) }),
+			sqldb.Pluck(rows, func(r Row) string { return sqldb.Text(r.Action) }),
+			sqldb.Pluck(rows, func(r Row) string { return sqldb.Text(r.ActorID) }),
+			sqldb.Pluck(rows, func(r Row) string { return sqldb.Text(r.ObjectID) }),
+			sqldb.Pluck(rows, func(r Row) []byte { return r.Entry }))
 		return err
 	})
 }
 
-// Audit returns a page of entries, newest first.
-func (s *Store) Audit(ctx context.Context, f AuditFilter, page sqldb.Page) (entries [][]byte, cursor string, err error) {
+// List returns a page of entries, newest first.
+func (s *Store) List(ctx context.Context, f Filter, page sqldb.Page) (entries [][]byte, cursor string, err error) {
 	from, err := page.Start(f.Until)
 	if err != nil {
 		return nil, "", err
@@ -71,7 +78,7 @@ func (s *Store) Audit(ctx context.Context, f AuditFilter, page sqldb.Page) (entr
 		entry []byte
 	}
 	var found []placed
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.Session.Query(ctx, query, args...)
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-package history
+package balances
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 )
 
 // A project may have MaxOpenChecks checks that are queued or running. Of those that have ended, the last keptChecks stay.
@@ -18,8 +19,8 @@ const MaxOpenChecks, keptChecks = 10, 100
 // ErrTooManyChecks means that a project has MaxOpenChecks already.
 var ErrTooManyChecks = errors.New("too many checks are open")
 
-// BalanceCheck is a project's request to have all its addresses on a chain looked up.
-type BalanceCheck struct {
+// Check is a project's request to have all its addresses on a chain looked up.
+type Check struct {
 	ID, ProjectID, ChainGID string
 	AssetGIDs               []string
 	// Status is as a rescan's.
@@ -35,8 +36,8 @@ type BalanceCheck struct {
 	CreatedAt, TurnAt, FinishedAt time.Time
 }
 
-// AddBalanceCheck queues a check, unless one has its id already.
-func (s *Store) AddBalanceCheck(ctx context.Context, c BalanceCheck) error {
+// AddCheck queues a check, unless one has its id already.
+func (s *Store) AddCheck(ctx context.Context, c Check) error {
 	var isFull bool
 	err := s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		all, err := t.ChecksOfProject(ctx, sqldb.Text(c.ProjectID))
@@ -71,15 +72,15 @@ func (s *Store) AddBalanceCheck(ctx context.Context, c BalanceCheck) error {
 	return err
 }
 
-// BalanceChecks lists a project's checks, newest first.
-func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []BalanceCheck, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+// Checks lists a project's checks, newest first.
+func (s *Store) Checks(ctx context.Context, projectID string) (list []Check, err error) {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.ChecksOfProject(ctx, sqldb.Text(projectID))
 		if err != nil {
 			return err
 		}
 		for _, row := range rows {
-			c := BalanceCheck{
+			c := Check{
 				ID: row.ID, ProjectID: row.ProjectID, ChainGID: row.ChainGID, AssetGIDs: strings.Fields(row.AssetGids), Status: row.Status,
 				AddressesRead: row.AddressesRead, AddressesTotal: max(row.AddressesTotal, row.AddressesRead),
 				Checked: row.Checked, Differences: row.Differences, Failed: row.Failed, Unsupported: row.Unsupported, Reason: row.Reason,
@@ -91,7 +92,7 @@ func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []Bal
 				if err != nil {
 					return err
 				}
-				c.AwaitsConfirmation = len(last) > 0 && last[0] != noBlock
+				c.AwaitsConfirmation = len(last) > 0 && last[0] != txdata.NoBlock
 			}
 			list = append(list, c)
 		}
@@ -100,8 +101,8 @@ func (s *Store) BalanceChecks(ctx context.Context, projectID string) (list []Bal
 	return list, err
 }
 
-// CancelBalanceCheck ends a check, unless it has ended. It returns ErrNotFound if the project has no such check.
-func (s *Store) CancelBalanceCheck(ctx context.Context, projectID, id string, now time.Time) error {
+// CancelCheck ends a check, unless it has ended. It returns ErrNotFound if the project has no such check.
+func (s *Store) CancelCheck(ctx context.Context, projectID, id string, now time.Time) error {
 	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		all, err := t.ChecksOfProject(ctx, sqldb.Text(projectID))
 		if err != nil {

@@ -1,4 +1,4 @@
-package history
+package balances
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -84,7 +85,7 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 		if err := k.store(ctx, t); err != nil {
 			return err
 		}
-		return finishLookups(ctx, t, r.ChainGID, sqldb.Pluck(r.Unsupported, keyOf), noBlock, now, func(check *queries.BalanceCheck, _ int64) {
+		return finishLookups(ctx, t, r.ChainGID, sqldb.Pluck(r.Unsupported, keyOf), txdata.NoBlock, now, func(check *queries.BalanceCheck, _ int64) {
 			check.Unsupported++
 		})
 	})
@@ -167,7 +168,7 @@ func finishLookups(ctx context.Context, t *sqldb.Tx, chainGID string, lookupKeys
 
 // ReadingBlocks lists the blocks that readings wait for, lowest first.
 func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.ReadingBlocks(ctx)
 		blocks = sqldb.Pluck(rows, func(row queries.BalanceBlock) ReadingBlock {
 			return ReadingBlock{row.ChainGID, row.Height, row.Hash, sqldb.Instant(row.ReadAt)}
@@ -179,7 +180,7 @@ func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err e
 
 // DropReadings forgets the readings at a block that will never be confirmed. Their look-ups are offered again.
 func (s *Store) DropReadings(ctx context.Context, block ReadingBlock, now time.Time) error {
-	return s.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
+	return s.db.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		rows, err := t.Readings(ctx, block.key(), compareSize)
 		if err != nil {
 			return false, err
@@ -205,7 +206,7 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 	for {
 		var rows []queries.BalanceReading
 		lag := int64(smallLag)
-		err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		err := s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 			open, err := t.OpenChecks(ctx, block.ChainGID)
 			if err != nil {
 				return err

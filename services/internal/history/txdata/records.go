@@ -1,4 +1,4 @@
-package history
+package txdata
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
-// partsGrace keeps a record's parts for the facts and notifications that name it and are still on their way.
-const partsGrace = 2 * time.Hour
+// PartsGrace keeps a record's parts for the facts and notifications that name it and are still on their way.
+const PartsGrace = 2 * time.Hour
 
 // MissingPartsError means that the parts of a record that is stored apart have not all been written. It is an
 // ErrUnavailable, since they may yet come.
@@ -26,28 +26,29 @@ type MissingPartsError struct{ Key string }
 func (e *MissingPartsError) Error() string { return "the history lacks parts of the record " + e.Key }
 func (*MissingPartsError) Unwrap() error   { return sqldb.ErrUnavailable }
 
-// source is a record as a batch brings it.
-type source struct {
+// Source is a record as a batch brings it.
+type Source struct {
 	*pb.Record
-	// digest tells it from the other records of its transaction.
-	digest int64
+	// Digest tells it from the other records of its transaction.
+	Digest int64
 	// serial is 0 until it is known to be stored.
 	serial int64
 }
 
-func newSource(r *pb.Record) *source {
+// NewSource works out a record's digest.
+func NewSource(r *pb.Record) *Source {
 	if batch.IsApart(r) {
-		return &source{Record: r, digest: sqldb.Key(r.GetKey())}
+		return &Source{Record: r, Digest: sqldb.Key(r.GetKey())}
 	}
-	return &source{Record: r, digest: int64(xxhash.Sum64(r.GetData()))}
+	return &Source{Record: r, Digest: int64(xxhash.Sum64(r.GetData()))}
 }
 
 // recordName names one of a transaction's records.
 type recordName struct{ txidKey, digest int64 }
 
-// recordChanges gathers the records that one SQL transaction adds, and how the uses of the others change. Only retention
+// RecordChanges gathers the records that one SQL transaction adds, and how the uses of the others change. Only retention
 // deletes one, under every lock, so a writer may use any that it has found.
-type recordChanges struct {
+type RecordChanges struct {
 	// known has the serials of transactions' records. There is no index of them: they are found through the transactions.
 	known map[recordName]int64
 	added []queries.AddRecordsParams
@@ -55,12 +56,18 @@ type recordChanges struct {
 	compressor
 }
 
-func newRecordChanges(size int) *recordChanges {
-	return &recordChanges{known: make(map[recordName]int64, size), uses: make(map[int64]int64, size)}
+// NewRecordChanges makes room for so many records.
+func NewRecordChanges(size int) *RecordChanges {
+	return &RecordChanges{known: make(map[recordName]int64, size), uses: make(map[int64]int64, size)}
 }
 
-// keep returns a record's serial, and sees to it that the record is stored.
-func (c *recordChanges) keep(ctx context.Context, t *sqldb.Tx, s *source) (int64, error) {
+// Know notes that one of a transaction's records is stored.
+func (c *RecordChanges) Know(txidKey, digest, serial int64) {
+	c.known[recordName{txidKey, digest}] = serial
+}
+
+// Keep returns a record's serial, and sees to it that the record is stored.
+func (c *RecordChanges) Keep(ctx context.Context, t *sqldb.Tx, s *Source) (int64, error) {
 	if s.serial != 0 {
 		return s.serial, nil
 	}
@@ -75,23 +82,24 @@ func (c *recordChanges) keep(ctx context.Context, t *sqldb.Tx, s *source) (int64
 	return serial, nil
 }
 
-// keepOnce is keep for a transaction's record, which may be stored already.
-func (c *recordChanges) keepOnce(ctx context.Context, t *sqldb.Tx, txidKey int64, s *source) (int64, error) {
-	name := recordName{txidKey, s.digest}
+// KeepOnce is Keep for a transaction's record, which may be stored already.
+func (c *RecordChanges) KeepOnce(ctx context.Context, t *sqldb.Tx, txidKey int64, s *Source) (int64, error) {
+	name := recordName{txidKey, s.Digest}
 	s.serial = cmp.Or(s.serial, c.known[name])
-	serial, err := c.keep(ctx, t, s)
+	serial, err := c.Keep(ctx, t, s)
 	c.known[name] = serial
 	return serial, err
 }
 
-// use counts more or fewer rows that point at a record. A serial of 0 is none.
-func (c *recordChanges) use(serial, by int64) {
+// Use counts more or fewer rows that point at a record. A serial of 0 is none.
+func (c *RecordChanges) Use(serial, by int64) {
 	if serial != 0 {
 		c.uses[serial] += by
 	}
 }
 
-func (c *recordChanges) store(ctx context.Context, t *sqldb.Tx) error {
+// Store writes the changes, and forgets them.
+func (c *RecordChanges) Store(ctx context.Context, t *sqldb.Tx) error {
 	for i, row := range c.added {
 		c.added[i].Uses = c.uses[row.Serial]
 		delete(c.uses, row.Serial)
@@ -115,8 +123,8 @@ func (c *recordChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	return nil
 }
 
-// loadRecords returns records by serial. Those that are stored apart have only their key and size.
-func loadRecords(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*pb.Record, error) {
+// LoadRecords returns records by serial. Those that are stored apart have only their key and size.
+func LoadRecords(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*pb.Record, error) {
 	rows, err := t.Records(ctx, serials)
 	if err != nil {
 		return nil, err
@@ -127,7 +135,7 @@ func loadRecords(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*
 			records[row.Serial] = &pb.Record{Key: row.PartsKey, Size: uint32(row.Size)}
 			continue
 		}
-		data, err := decompress(row.Data)
+		data, err := Decompress(row.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -136,8 +144,8 @@ func loadRecords(ctx context.Context, t *sqldb.Tx, serials []int64) (map[int64]*
 	return records, nil
 }
 
-// recordBytes returns a record's bytes, wherever they are stored.
-func recordBytes(ctx context.Context, t *sqldb.Tx, r *pb.Record) ([]byte, error) {
+// RecordBytes returns a record's bytes, wherever they are stored.
+func RecordBytes(ctx context.Context, t *sqldb.Tx, r *pb.Record) ([]byte, error) {
 	if r == nil {
 		return nil, fmt.Errorf("%w: a record is missing", sqldb.ErrDamaged)
 	}
@@ -153,7 +161,7 @@ func recordBytes(ctx context.Context, t *sqldb.Tx, r *pb.Record) ([]byte, error)
 	}
 	whole := make([]byte, 0, min(batch.RecordSize(r), len(rows)*batch.MaxBytes))
 	for _, row := range rows {
-		data, err := decompress(row.Data)
+		data, err := Decompress(row.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +170,8 @@ func recordBytes(ctx context.Context, t *sqldb.Tx, r *pb.Record) ([]byte, error)
 	return whole, nil
 }
 
-func writeParts(ctx context.Context, t *sqldb.Tx, parts []*pb.RecordPart) error {
+// WriteParts adds parts of records that are stored apart.
+func WriteParts(ctx context.Context, t *sqldb.Tx, parts []*pb.RecordPart) error {
 	var c compressor
 	for _, part := range parts {
 		if part.GetIndex() >= part.GetCount() {
@@ -177,18 +186,4 @@ func writeParts(ctx context.Context, t *sqldb.Tx, parts []*pb.RecordPart) error 
 		}
 	}
 	return nil
-}
-
-// RecordPart returns a part of a record that is stored apart, or ErrNotFound.
-func (s *Store) RecordPart(ctx context.Context, key string, index uint32) (part *pb.RecordPart, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
-		rows, err := t.RecordPart(ctx, sqldb.Text(key), int64(index))
-		if err != nil || len(rows) == 0 {
-			return cmp.Or(err, sqldb.ErrNotFound)
-		}
-		data, err := decompress(rows[0].Data)
-		part = &pb.RecordPart{Key: key, Index: index, Count: uint32(rows[0].Parts), Data: data}
-		return err
-	})
-	return part, err
 }

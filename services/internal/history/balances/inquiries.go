@@ -1,9 +1,10 @@
-package history
+package balances
 
 import (
 	"context"
 
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
@@ -23,8 +24,8 @@ type Inquiry struct {
 
 // Inquiries lists some of a project's differences on a chain that are at a stage.
 func (s *Store) Inquiries(ctx context.Context, projectID, chainGID string, stage ledger.InquiryStage) (list []Inquiry, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
-		totals, err := totalsOf(ctx, t, BalanceFilter{ProjectID: projectID, ChainGID: chainGID, Status: ledger.BalanceDiffers})
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		totals, err := totalsOf(ctx, t, Filter{ProjectID: projectID, ChainGID: chainGID, Status: ledger.BalanceDiffers})
 		if err != nil {
 			return err
 		}
@@ -54,12 +55,12 @@ func (s *Store) AdvanceInquiries(ctx context.Context, projectID string, steps []
 	if len(steps) == 0 {
 		return nil
 	}
-	return s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID), sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) error {
+	return s.db.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID), sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) error {
 		k := newBook()
 		if _, err := k.load(ctx, t, sqldb.Pluck(steps, func(step InquiryStep) int64 { return step.Of.serial })); err != nil {
 			return err
 		}
-		var reports []event
+		var reports []outbox.Event
 		for _, step := range steps {
 			b, was := k.balances[step.Of.serial], step.Of.Inquiry
 			if b == nil || b.Inquiry.Stage != was.Stage || b.Inquiry.RescanID != was.RescanID {
@@ -69,14 +70,14 @@ func (s *Store) AdvanceInquiries(ctx context.Context, projectID string, steps []
 				reports = append(reports, b.differsEvent())
 			}
 		}
-		if err := addEvents(ctx, t, reports...); err != nil {
+		if err := outbox.Add(ctx, t, reports...); err != nil {
 			return err
 		}
 		return k.store(ctx, t)
 	})
 }
 
-func (b *balance) differsEvent() event {
+func (b *balance) differsEvent() outbox.Event {
 	of := b.total
 	data := struct {
 		ChainGID   string          `json:"chainGid"`
@@ -89,5 +90,7 @@ func (b *balance) differsEvent() event {
 		of.ChainGID, b.address, of.AssetGID, ledger.QuantityOf(b.Difference, assetOf(of.BalanceTotal).Decimals),
 		b.Inquiry.FromHeight, b.Inquiry.ToHeight,
 	}
-	return event{projectID: of.ProjectID, eventType: events.BalanceDiffers, entityID: b.address + ":" + of.AssetGID, data: data}
+	return outbox.Event{
+		ProjectID: of.ProjectID, Type: events.BalanceDiffers, EntityID: b.address + ":" + of.AssetGID, Data: data,
+	}
 }

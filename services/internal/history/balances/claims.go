@@ -1,4 +1,4 @@
-package history
+package balances
 
 import (
 	"cmp"
@@ -78,7 +78,7 @@ type claimer struct {
 	scanned int
 }
 
-// ClaimLookups hands out what checks have asked for, in turns. With none of that, it hands out what has moved, and then
+// ClaimLookups hands out what checks have asked for, a share for each. With none of that, it hands out what has moved, and then
 // idle addresses.
 func (s *Store) ClaimLookups(ctx context.Context, claim LookupClaim) (claimed ClaimedLookups, err error) {
 	err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
@@ -270,7 +270,7 @@ func (c *claimer) queueMoved(ctx context.Context, most int) error {
 	return nil
 }
 
-// queueIdle goes on with the rounds of the projects that have waited longest for a turn.
+// queueIdle goes on with the rounds of the projects that have waited longest.
 func (c *claimer) queueIdle(ctx context.Context) error {
 	if c.room() == 0 {
 		return nil
@@ -325,7 +325,7 @@ func (c *claimer) isResting(round queries.BalanceRound, addresses int) bool {
 
 // Coins lists the coins that any project has a balance of on a chain. Only an outside indexer's chain needs it.
 func (s *Store) Coins(ctx context.Context, chainGID string) (assetGIDs []string, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		assetGIDs, err = t.CoinsOfChain(ctx, chainGID)
 		return err
 	})

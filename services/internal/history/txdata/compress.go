@@ -1,11 +1,8 @@
-package history
+package txdata
 
 import (
-	"fmt"
-
 	"github.com/klauspost/compress/s2"
 
-	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -17,18 +14,8 @@ func (c *compressor) bytes(plain []byte) []byte {
 	return append([]byte{}, c.squeezed...)
 }
 
-func decompress(data []byte) ([]byte, error) {
+// Decompress reads the data of a stored record or part.
+func Decompress(data []byte) ([]byte, error) {
 	plain, err := s2.Decode(nil, data)
 	return plain, sqldb.Damaged(err)
-}
-
-func decodeFacts(data []byte) (*hpb.Transaction, error) {
-	facts := &hpb.Transaction{}
-	if err := sqldb.Decode(data, facts); err != nil {
-		return nil, err
-	}
-	if int(facts.GetShown()) >= len(facts.GetVersions()) {
-		return nil, fmt.Errorf("%w: a transaction has no facts", sqldb.ErrDamaged)
-	}
-	return facts, nil
 }
