@@ -105,12 +105,13 @@ tasks:
     cmd: .ci/compatible
 
   generate:
-    desc: Write the protobuf code, the history's accessors, the OpenAPI document and its reference, and the API client
+    desc: Write the protobuf code, the history's accessors, the OpenAPI document, docs/reference and the API client
     cmds:
       - cd proto && buf generate
       - task: generate:sql
       - go generate ./services/api
       - go generate ./pkg/client
+      - go generate ./services/chainbell ./test/manual
 
   generate:sql:
     desc: Write the history's accessors. sqlc takes minutes to build, so it runs only when their sources have changed

@@ -16,10 +16,10 @@ var update = flag.Bool("update", false, "write the generated pages in docs/")
 func TestGeneratedDocs(t *testing.T) {
 	for name, want := range map[string][]byte{
 		"openapi.json":                       must(OpenAPI("v1")),
-		"api.md":                             reference.API(must(build(Config{})).router.Document()),
-		"examples.md":                        reference.Examples(must(build(Config{})).router.Document()),
+		"reference/api.md":                   reference.API(must(build(Config{})).router.Document()),
+		"reference/examples.md":              reference.Examples(must(build(Config{})).router.Document()),
 		"../sdk/python/src/chainbell/api.py": reference.Python(must(build(Config{})).router.Document()),
-		"events.md":                          reference.Events(),
+		"reference/events.md":                reference.Events(),
 	} {
 		path := filepath.Join("..", "..", "docs", name)
 		if *update {

@@ -1,6 +1,8 @@
 // Chainbell delivers signed blockchain webhooks. This one binary is every service, the reference indexer and the client.
 package main
 
+//go:generate go test -run ^TestTheCommandsReference$ -update .
+
 import (
 	"context"
 	"fmt"

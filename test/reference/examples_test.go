@@ -33,7 +33,7 @@ func readExamples(t *testing.T) (examples []example) {
 	if _, err := exec.LookPath("curl"); err != nil {
 		missing.Program(t, "curl is not on PATH")
 	}
-	page, err := os.ReadFile("../../docs/examples.md")
+	page, err := os.ReadFile("../../docs/reference/examples.md")
 	if err != nil {
 		t.Fatal(err)
 	}

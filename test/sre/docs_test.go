@@ -4,8 +4,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/chainbell/chainbell/test/harness"
 )
 
 // codeBlocks returns the fenced blocks under a heading of a page, so that a test runs what the docs say.
@@ -20,28 +18,6 @@ func codeBlocks(t *testing.T, page, heading string) (blocks []string) {
 		t.Fatalf("%s has no code under %q", page, heading)
 	}
 	return blocks
-}
-
-func TestTheSettingsTableHasEveryFlag(t *testing.T) {
-	t.Parallel()
-	inHelp := map[string]bool{}
-	for _, flag := range regexp.MustCompile(`(?m)^ +(--[a-z-]+)`).FindAllStringSubmatch(harness.Run(t, nil, "serve", "--help").Stdout, -1) {
-		inHelp[flag[1]] = true
-	}
-	for _, cell := range regexp.MustCompile("(?m)^\\| `--[^|]*").FindAllString(read(t, "docs/operations.md"), -1) {
-		for _, flag := range regexp.MustCompile(`--[a-z-]+`).FindAllString(cell, -1) {
-			if !inHelp[flag] {
-				t.Errorf("docs/operations.md lists %s twice, or serve doesn't take it", flag)
-			}
-			delete(inHelp, flag)
-		}
-	}
-	for flag := range inHelp {
-		// One row stands for the indexers' flags.
-		if !regexp.MustCompile(`^--(evm|bitcoin|solana|tron)-`).MatchString(flag) {
-			t.Errorf("docs/operations.md doesn't list %s", flag)
-		}
-	}
 }
 
 func TestEveryAlertHasARuleTestAndAResponse(t *testing.T) {

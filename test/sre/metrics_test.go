@@ -136,10 +136,10 @@ func TestQueriedMetricsExist(t *testing.T) {
 		equal(t, id+" in a label", strings.Contains(scrape, id), false)
 	}
 
-	docs := read(t, "docs/observability.md")
+	docs := read(t, "docs/reference/metrics.md")
 	for _, declared := range regexp.MustCompile(`(?m)^# TYPE chainbell_(\w+)`).FindAllStringSubmatch(scrape, -1) {
-		if !strings.Contains(docs, "`"+declared[1]+"`") {
-			t.Errorf("docs/observability.md doesn't list the metric %s", declared[1])
+		if !strings.Contains(docs, "`chainbell_"+declared[1]+"`") {
+			t.Errorf("docs/reference/metrics.md doesn't list the metric %s", declared[1])
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // extras are the patterns of what is packed beside the binary.
-var extras = []string{"README.md", "LICENSE*", "docs/*.*", "examples/deposit.json"}
+var extras = []string{"README.md", "LICENSE*", "docs/*.*", "docs/reference/*", "examples/deposit.json"}
 
 // build returns one platform's archive.
 func build(version, goos, goarch string, modified time.Time) ([]byte, error) {

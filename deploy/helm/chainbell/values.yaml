@@ -38,7 +38,7 @@ nats:
   tlsSecret: ""
   clientCertificate: false
 
-# Flags for every service, by name: {retention: 168h, allow-cidr: [10.20.0.0/16]}. See docs/operations.md.
+# Flags for every service, by name: {retention: 168h, allow-cidr: [10.20.0.0/16]}. See docs/reference/commands.md.
 settings: {}
 
 otlp:

@@ -135,7 +135,7 @@ func (e example) dependsOn(op *huma.Operation, other example) bool {
 func Examples(document *huma.OpenAPI) []byte {
 	var p page
 	p.printf(notice + "# API examples\n\n" +
-		"One for each operation in the [reference](api.md), from [openapi.json](openapi.json). Each works alone, after those " +
+		"One for each operation in the [reference](api.md), from [openapi.json](../openapi.json). Each works alone, after those " +
 		"that its comments name, and they all work in this order. A test runs them both ways. Read an example's warning " +
 		"before you run it on an installation that is in use.\n\n" +
 		"| Set first | To |\n|---|---|\n" +
