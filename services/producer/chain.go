@@ -9,6 +9,7 @@ import (
 	chainbellv1 "github.com/chainbell/chainbell/proto/chainbell/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
@@ -48,9 +49,9 @@ type chainApplier struct {
 	readBlocks map[string]map[string][]*reported
 	sightings  sightings
 	assemblies map[string]*assembly
-	trackers   []catalog.Tracker
+	trackers   []addressindex.Tracker
 	// derived are the trackers from extended keys that the last call of track met.
-	derived []catalog.Tracker
+	derived []addressindex.Tracker
 	recent  recentBlocks
 }
 

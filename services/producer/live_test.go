@@ -18,6 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
@@ -27,7 +28,7 @@ func TestTheServiceAgreesWithTheModel(t *testing.T) {
 	for seed := range histories("CHAINBELL_MODEL_LIVE_HISTORIES", 25) {
 		l := &live{t: t, service: &service{Config: s.Config}, gid: fmt.Sprint("test:", seed), project: uuid.NewString(), stop: func() {}}
 		l.facts = map[string]*pb.TransactionFact{}
-		must(t, c.Addresses.Create(t.Context(), l.project, catalog.Address{Value: l.gid}))
+		must(t, c.Addresses.Create(t.Context(), l.project, addressindex.Address{Value: l.gid}))
 		state, err := b.Info(t.Context(), broker.StreamNotifications)
 		must(t, err)
 		l.read = state.LastSeq

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -34,12 +34,15 @@ func (a *chainApplier) track(tx *record.Transaction, only []*pb.Owner) []*pb.Own
 }
 
 // newTrackerFinder returns the trackers of an address, which are valid until its next call.
-func (a *chainApplier) newTrackerFinder(tx *record.Transaction, only []*pb.Owner) func(address string) []catalog.Tracker {
+func (a *chainApplier) newTrackerFinder(
+	tx *record.Transaction,
+	only []*pb.Owner,
+) func(address string) []addressindex.Tracker {
 	counts := ownersByProject(only)
-	find := func(address string) []catalog.Tracker {
+	find := func(address string) []addressindex.Tracker {
 		a.trackers = a.Catalog.Addresses.AppendTrackers(a.trackers[:0], address)
 		if len(only) > 0 {
-			a.trackers = slices.DeleteFunc(a.trackers, func(t catalog.Tracker) bool { return counts[t.ProjectID] == nil })
+			a.trackers = slices.DeleteFunc(a.trackers, func(t addressindex.Tracker) bool { return counts[t.ProjectID] == nil })
 		}
 		for _, tracker := range a.trackers {
 			if tracker.XpubID != "" {
@@ -52,8 +55,8 @@ func (a *chainApplier) newTrackerFinder(tx *record.Transaction, only []*pb.Owner
 		return find
 	}
 	// A large transaction may name one address, which hundreds of projects track, thousands of times.
-	known := map[string][]catalog.Tracker{}
-	return func(address string) []catalog.Tracker {
+	known := map[string][]addressindex.Tracker{}
+	return func(address string) []addressindex.Tracker {
 		trackers, isKnown := known[address]
 		if !isKnown {
 			trackers = slices.Clone(find(address))

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/xpub"
 )
 
@@ -36,14 +37,14 @@ type handouts struct {
 	mu sync.Mutex
 	// waiting is by extended key.
 	waiting map[string][]*addressRequest
-	// turns are held by the callers that are serving a group.
-	turns [64]chan struct{}
+	// locks are held by the callers that are serving a group.
+	locks [64]chan struct{}
 }
 
 func newHandouts() *handouts {
 	h := &handouts{waiting: map[string][]*addressRequest{}}
-	for i := range h.turns {
-		h.turns[i] = make(chan struct{}, 1)
+	for i := range h.locks {
+		h.locks[i] = make(chan struct{}, 1)
 	}
 	return h
 }
@@ -52,7 +53,7 @@ type addressRequest struct {
 	label string
 	// done is closed once there is an address or an error.
 	done    chan struct{}
-	address Address
+	address addressindex.Address
 	err     error
 }
 
@@ -81,19 +82,19 @@ func (h *handouts) take(xpubID string) []*addressRequest {
 
 // HandOut returns a tracked address of an extended key that no process has handed out, and that no transaction was seen
 // to touch. An empty label leaves it the key's. A failure may skip an address, but never gives one twice.
-func (c *Catalog) HandOut(ctx context.Context, xpubID, label string) (Address, error) {
+func (c *Catalog) HandOut(ctx context.Context, xpubID, label string) (addressindex.Address, error) {
 	h := c.handouts
 	request := &addressRequest{label: label, done: make(chan struct{})}
 	h.add(xpubID, request)
-	turn := h.turns[maphash.String(c.Addresses.index.seed, xpubID)%uint64(len(h.turns))]
+	lock := h.locks[maphash.String(c.Addresses.seed, xpubID)%uint64(len(h.locks))]
 	select {
 	case <-ctx.Done():
 		h.withdraw(xpubID, request)
-		return Address{}, ctx.Err()
+		return addressindex.Address{}, ctx.Err()
 	case <-request.done:
-	case turn <- struct{}{}:
-		defer func() { <-turn }()
-		// This request is among these, or was served in an earlier turn.
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
+		// This request is among these, or was served in an earlier group.
 		c.serve(ctx, xpubID, h.take(xpubID))
 	}
 	return request.address, request.err
@@ -120,7 +121,11 @@ func (c *Catalog) serve(ctx context.Context, xpubID string, requests []*addressR
 }
 
 // handOutSome serves as many of the requests as the key's window has room for, and moves the window past them.
-func (c *Catalog) handOutSome(ctx context.Context, xpubID string, requests []*addressRequest) ([]Address, error) {
+func (c *Catalog) handOutSome(
+	ctx context.Context,
+	xpubID string,
+	requests []*addressRequest,
+) ([]addressindex.Address, error) {
 	if err := c.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -139,7 +144,7 @@ func (c *Catalog) handOutSome(ctx context.Context, xpubID string, requests []*ad
 	if _, err := c.UseXpubAddress(ctx, x.ID, xpubPath(xpub.Receive, handout.NextIndex-1)); err != nil {
 		return nil, err
 	}
-	addresses := make([]Address, len(indexes))
+	addresses := make([]addressindex.Address, len(indexes))
 	for i, index := range indexes {
 		addresses[i], err = x.address(account, xpub.Receive, index, time.Now().UTC())
 		if err != nil {
@@ -192,8 +197,13 @@ func (c *Catalog) updateHandout(ctx context.Context, x *Xpub, account *xpub.Acco
 }
 
 // labelHandedOut gives each address its request's label, and fills in the rest of it as it is stored.
-func (c *Catalog) labelHandedOut(ctx context.Context, x *Xpub, addresses []Address, requests []*addressRequest) error {
-	return c.Addresses.change(ctx, x.ProjectID, func(d *draft) error {
+func (c *Catalog) labelHandedOut(
+	ctx context.Context,
+	x *Xpub,
+	addresses []addressindex.Address,
+	requests []*addressRequest,
+) error {
+	return c.Addresses.change(ctx, x.ProjectID, func(d *addressindex.Draft) error {
 		// A plan runs under the catalog's lock.
 		now := c.Xpubs.rows[x.ID]
 		if now == nil || now.Deleting {
@@ -201,13 +211,13 @@ func (c *Catalog) labelHandedOut(ctx context.Context, x *Xpub, addresses []Addre
 		}
 		for i := range addresses {
 			// One may be missing: earlier releases let a derived address be removed.
-			f := c.Addresses.find(x.ProjectID, addresses[i].Value)
-			if f.page != nil {
-				addresses[i] = f.address(f.slot)
+			stored, found := c.Addresses.index.Get(x.ProjectID, addresses[i].Value)
+			if found {
+				addresses[i] = stored
 			}
-			if f.page == nil || requests[i].label != "" {
+			if !found || requests[i].label != "" {
 				addresses[i].Label = cmp.Or(requests[i].label, addresses[i].Label)
-				d.set(addresses[i].Value, &addresses[i])
+				d.Set(addresses[i].Value, &addresses[i])
 			}
 		}
 		return nil

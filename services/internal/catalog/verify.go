@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 )
 
@@ -92,7 +93,7 @@ func (c *Catalog) mend(ctx context.Context, finding string) error {
 		if number, err := strconv.Atoi(name[dot:]); err == nil && strings.HasPrefix(key, addressKind+".") {
 			next := name[:dot] + strconv.Itoa(number+1)
 			if subjects[next] == 0 {
-				changes = append(changes, broker.Message{Subject: next, Data: encodePage(nil), Once: true})
+				changes = append(changes, broker.Message{Subject: next, Data: addressindex.EmptyPage(), Once: true})
 			}
 		}
 	}

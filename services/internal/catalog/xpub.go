@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/xpub"
 )
 
@@ -63,7 +64,7 @@ func (c *Catalog) AddXpub(ctx context.Context, x *Xpub, account *xpub.Account) e
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(addresses, func(a Address) bool { return c.isDerived(x.ProjectID, a.Value) }) {
+	if slices.ContainsFunc(addresses, func(a addressindex.Address) bool { return c.isDerived(x.ProjectID, a.Value) }) {
 		return ErrExists
 	}
 	x.Windows = windows
@@ -81,9 +82,9 @@ func (c *Catalog) isDerived(projectID, value string) bool {
 
 func xpubPath(branch, index int) string { return fmt.Sprintf("%d/%d", branch, index) }
 
-func (x *Xpub) address(account *xpub.Account, branch, index int, now time.Time) (Address, error) {
+func (x *Xpub) address(account *xpub.Account, branch, index int, now time.Time) (addressindex.Address, error) {
 	value, err := account.Address(branch, index)
-	return Address{Value: value, Label: x.Label, CreatedAt: now, XpubID: x.ID, Path: xpubPath(branch, index)}, err
+	return addressindex.Address{Value: value, Label: x.Label, CreatedAt: now, XpubID: x.ID, Path: xpubPath(branch, index)}, err
 }
 
 func (x *Xpub) adoptedPaths() map[string]bool {
@@ -95,7 +96,7 @@ func (x *Xpub) adoptedPaths() map[string]bool {
 }
 
 // trackedAlone returns the paths of those of the addresses that the project tracks with no key.
-func (c *Catalog) trackedAlone(x *Xpub, addresses []Address) (paths []string) {
+func (c *Catalog) trackedAlone(x *Xpub, addresses []addressindex.Address) (paths []string) {
 	for _, a := range addresses {
 		if stored, found := c.Addresses.Get(x.ProjectID, a.Value); found && stored.XpubID == "" {
 			paths = append(paths, a.Path)
@@ -105,18 +106,17 @@ func (c *Catalog) trackedAlone(x *Xpub, addresses []Address) (paths []string) {
 }
 
 // putDerived stores a key's addresses. One that is tracked already keeps its spelling, label and time.
-func (a *Addresses) putDerived(ctx context.Context, projectID string, addresses []Address) error {
-	return a.change(ctx, projectID, func(d *draft) error {
+func (a *Addresses) putDerived(ctx context.Context, projectID string, addresses []addressindex.Address) error {
+	return a.change(ctx, projectID, func(d *addressindex.Draft) error {
 		for _, derived := range addresses {
-			f := a.find(projectID, derived.Value)
-			if f.page != nil {
-				stored := f.address(f.slot)
+			stored, found := a.index.Get(projectID, derived.Value)
+			if found {
 				if stored.XpubID == derived.XpubID {
 					continue
 				}
 				derived.Value, derived.Label, derived.CreatedAt = stored.Value, stored.Label, stored.CreatedAt
 			}
-			d.set(derived.Value, &derived)
+			d.Set(derived.Value, &derived)
 		}
 		return nil
 	})
@@ -235,7 +235,7 @@ func (c *Catalog) widen(ctx context.Context, x *Xpub, windows []int, change func
 }
 
 // deriveUpTo derives the addresses from a key's windows up to wider ones.
-func (x *Xpub) deriveUpTo(windows []int, now time.Time) (addresses []Address, _ error) {
+func (x *Xpub) deriveUpTo(windows []int, now time.Time) (addresses []addressindex.Address, _ error) {
 	account, err := x.Account()
 	if err != nil {
 		return nil, err
@@ -272,22 +272,20 @@ func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
 
 func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
 	adopted := x.adoptedPaths()
-	ofKey := func(_ *page, s slot) bool {
-		f, _ := s.fields()
-		return f.xpubID == x.ID
-	}
 	for from := 0; ; {
-		addresses, next, err := c.Addresses.list(ctx, x.ProjectID, from, 10_000, ofKey)
+		addresses, next, err := c.Addresses.index.List(
+			ctx, c.mu.RLocker(), x.ProjectID, from, 10_000, addressindex.OfXpub(x.ID),
+		)
 		if err != nil {
 			return err
 		}
-		err = c.Addresses.change(ctx, x.ProjectID, func(d *draft) error {
+		err = c.Addresses.change(ctx, x.ProjectID, func(d *addressindex.Draft) error {
 			for _, a := range addresses {
 				if adopted[a.Path] {
 					a.XpubID, a.Path = "", ""
-					d.set(a.Value, &a)
+					d.Set(a.Value, &a)
 				} else {
-					d.set(a.Value, nil)
+					d.Set(a.Value, nil)
 				}
 			}
 			return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -67,7 +68,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 	if err := faults.Err(); err != nil {
 		return item{}, err
 	}
-	made := catalog.Address{Value: in.Value, Label: model.Or(in.Label, ""), CreatedAt: call.Operation.Time}
+	made := addressindex.Address{Value: in.Value, Label: model.Or(in.Label, ""), CreatedAt: call.Operation.Time}
 	err := a.Catalog.Addresses.Create(ctx, call.ProjectID, made)
 	if errors.Is(err, catalog.ErrExists) {
 		if stored, _ := a.Catalog.Addresses.Get(call.ProjectID, in.Value); madeBy(call, stored) {
@@ -79,7 +80,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 }
 
 // madeBy reports whether an earlier run of the call's operation stored the address. It has no id, but has the time.
-func madeBy(call *rest.Call, stored catalog.Address) bool {
+func madeBy(call *rest.Call, stored addressindex.Address) bool {
 	return call.Operation.Resumed && stored.CreatedAt.Equal(call.Operation.Time)
 }
 
@@ -95,7 +96,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.AddressQuery) (
 			return model.List[model.Address]{}, problem.BadCursor()
 		}
 	}
-	var found []catalog.Address
+	var found []addressindex.Address
 	var next int
 	if q.Q == "" {
 		found, next = a.Catalog.Addresses.List(call.ProjectID, from, q.Size())
@@ -125,7 +126,7 @@ func (a *API) patch(ctx context.Context, call *rest.Call, patch rest.Patch[model
 	if err != nil {
 		return item{}, err
 	}
-	stored, err = a.Catalog.Addresses.Update(ctx, call.ProjectID, stored.Value, func(stored *catalog.Address) error {
+	stored, err = a.Catalog.Addresses.Update(ctx, call.ProjectID, stored.Value, func(stored *addressindex.Address) error {
 		in, err := patch.Apply(model.AddressInput{Value: stored.Value, Label: &stored.Label})
 		if err != nil {
 			return err
@@ -164,7 +165,7 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
 }
 
-func (a *API) find(call *rest.Call) (catalog.Address, error) {
+func (a *API) find(call *rest.Call) (addressindex.Address, error) {
 	stored, found := a.Catalog.Addresses.Get(call.ProjectID, call.Path("value"))
 	if !found {
 		return stored, problem.NotFound("address")
@@ -180,7 +181,7 @@ func check(in *model.AddressInput, admission address.Admission, prefix string, f
 }
 
 // Show returns an address as the API shows it.
-func Show(a catalog.Address) model.Address {
+func Show(a addressindex.Address) model.Address {
 	return model.Address{
 		Value:     a.Value,
 		Label:     a.Label,

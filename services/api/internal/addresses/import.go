@@ -15,7 +15,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
-	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -31,7 +31,7 @@ func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.Imp
 	if err != nil {
 		return counts, err
 	}
-	var changed []catalog.Address
+	var changed []addressindex.Address
 	for _, row := range addresslist.Distinct(rows) {
 		if address.Family(row.Value) == "" {
 			counts.Unrecognised++
@@ -40,7 +40,7 @@ func (a *API) importMany(ctx context.Context, call *rest.Call) (counts model.Imp
 		label := model.Or(row.Label, stored.Label)
 		switch {
 		case !found || madeBy(call, stored):
-			stored = catalog.Address{Value: row.Value, CreatedAt: call.Operation.Time}
+			stored = addressindex.Address{Value: row.Value, CreatedAt: call.Operation.Time}
 			counts.Created++
 		case label != stored.Label:
 			counts.Updated++

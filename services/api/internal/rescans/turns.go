@@ -15,6 +15,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -186,7 +187,7 @@ func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transacti
 }
 
 // moveWindow marks the turn first, so that a failure in between can only repeat it needlessly.
-func (a *API) moveWindow(ctx context.Context, r *catalog.Rescan, used catalog.Address) error {
+func (a *API) moveWindow(ctx context.Context, r *catalog.Rescan, used addressindex.Address) error {
 	if r.Txid == "" && a.Catalog.MovesWindow(used.XpubID, used.Path) {
 		_, err := a.Catalog.Rescans.Update(ctx, r.ID, func(r *catalog.Rescan) error {
 			if r.RepeatsTurn {

@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/addresslist"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/xpub"
 )
 
@@ -30,13 +31,18 @@ func (a *API) next(ctx context.Context, call *rest.Call, in model.NextAddressInp
 
 // NextAddress hands out an address for a payment on a chain, to a request that names the key as xpub_id. Each call
 // uses an address up, so make it once the rest of the request is known to be valid.
-func NextAddress(ctx context.Context, c *catalog.Catalog, projectID, xpubID, chainGID, label string) (catalog.Address, error) {
+func NextAddress(
+	ctx context.Context,
+	c *catalog.Catalog,
+	projectID, xpubID,
+	chainGID, label string,
+) (addressindex.Address, error) {
 	x := c.Xpubs.Get(xpubID)
 	if x == nil || x.ProjectID != projectID {
-		return catalog.Address{}, problem.Invalid("xpub_id", "is not one of the project's extended keys")
+		return addressindex.Address{}, problem.Invalid("xpub_id", "is not one of the project's extended keys")
 	}
 	if !serves(x, chainGID) {
-		return catalog.Address{}, problem.Invalid("xpub_id", "is a key whose addresses are not for %s", chainGID)
+		return addressindex.Address{}, problem.Invalid("xpub_id", "is a key whose addresses are not for %s", chainGID)
 	}
 	handed, err := c.HandOut(ctx, x.ID, label)
 	return handed, explain(err)

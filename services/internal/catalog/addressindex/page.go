@@ -1,4 +1,4 @@
-package catalog
+package addressindex
 
 import (
 	"encoding/binary"
@@ -21,7 +21,7 @@ import (
 //
 // In format 1 a page is a JSON array. It is converted when read, and stored anew at its next change.
 const (
-	pageSlots   = 128
+	PageSlots   = 128
 	pageVersion = 2
 
 	// flagEVM marks an address that is stored as its 20 bytes, and flagCased one that has a bit for each capital too.
@@ -47,7 +47,7 @@ type page struct {
 // slot is an encoded address, or empty.
 type slot string
 
-func (p *page) isFull() bool { return p.used == pageSlots }
+func (p *page) isFull() bool { return p.used == PageSlots }
 
 func (p *page) all() iter.Seq2[int, slot] {
 	return func(yield func(int, slot) bool) {
@@ -68,7 +68,7 @@ func (p *page) slot(n int) slot {
 
 // addresses has nil for each deleted one.
 func (p *page) addresses() []*Address {
-	addresses := make([]*Address, p.used, pageSlots)
+	addresses := make([]*Address, p.used, PageSlots)
 	for i, s := range p.all() {
 		if s != "" {
 			addresses[i] = new(p.address(s))
@@ -135,6 +135,9 @@ func (f *fields) value() string {
 	}
 	return string(value)
 }
+
+// EmptyPage is a stored page with no slot used.
+func EmptyPage() []byte { return encodePage(nil) }
 
 func encodePage(addresses []*Address) []byte {
 	var first *Address
@@ -215,7 +218,7 @@ func decodePage(data []byte) (*page, error) {
 			p.live++
 		}
 	}
-	if c.failed || p.used > pageSlots {
+	if c.failed || p.used > PageSlots {
 		return nil, errBadPage
 	}
 	return p, nil

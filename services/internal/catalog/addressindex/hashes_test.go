@@ -1,4 +1,4 @@
-package catalog
+package addressindex
 
 import (
 	"math/rand/v2"

@@ -1,17 +1,14 @@
-package catalog
+// Package addressindex holds tens of millions of tracked addresses in memory, in the pages that they are stored in. It
+// finds and lists them, and works out the pages that a change writes. It does no I/O, and its caller locks it.
+package addressindex
 
 import (
 	"cmp"
 	"hash/maphash"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 )
-
-// A project's addresses are stored in pages, under address.<project>.<page number>. A key for each address would cost the
-// broker about 200 MB a million.
-const addressKind = "address"
 
 // book is one project's pages, by rising number. A page whose addresses have all been deleted is gone.
 type book struct {
@@ -28,15 +25,20 @@ func (b *book) find(number int) (int, bool) {
 // place is a page's index times pageSlots, plus a slot.
 type place uint32
 
-// index leads from an address's one form to the slots that hold it. Nearly all of it is free of pointers, so the garbage
+// Index leads from an address's one form to the slots that hold it. Nearly all of it is free of pointers, so the garbage
 // collector has nothing to follow.
-type index struct {
+type Index struct {
+	// books are by project.
+	books map[string]*book
 	// pages has every project's, at the index that a place names, and vacant lists the indexes with none.
 	pages  []*page
 	vacant []int
 	hashes hashes
 	seed   maphash.Seed
 }
+
+// New returns an empty index.
+func New() *Index { return &Index{books: map[string]*book{}, seed: maphash.MakeSeed()} }
 
 // found is a slot that holds the address sought.
 type found struct {
@@ -46,11 +48,11 @@ type found struct {
 }
 
 // lookUp compares the address itself, so that a collision of hashes finds nothing.
-func (x *index) lookUp(form string) iter.Seq[found] {
+func (x *Index) lookUp(form string) iter.Seq[found] {
 	return func(yield func(found) bool) {
 		var buffer [64]byte
 		for at := range x.hashes.lookUp(uint32(maphash.String(x.seed, form))) {
-			p, n := x.pages[at/pageSlots], int(at%pageSlots)
+			p, n := x.pages[at/PageSlots], int(at%PageSlots)
 			s := p.slot(n)
 			if f, _ := s.fields(); string(f.appendForm(buffer[:0])) == form && !yield(found{p, n, s}) {
 				return
@@ -59,7 +61,7 @@ func (x *index) lookUp(form string) iter.Seq[found] {
 	}
 }
 
-func (x *index) has(form string) bool {
+func (x *Index) has(form string) bool {
 	for range x.lookUp(form) {
 		return true
 	}
@@ -67,7 +69,7 @@ func (x *index) has(form string) bool {
 }
 
 // places lists a page's addresses by their hashes.
-func (x *index) places(p *page) iter.Seq2[uint32, place] {
+func (x *Index) places(p *page) iter.Seq2[uint32, place] {
 	return func(yield func(uint32, place) bool) {
 		var buffer [64]byte
 		for i, s := range p.all() {
@@ -75,14 +77,14 @@ func (x *index) places(p *page) iter.Seq2[uint32, place] {
 				continue
 			}
 			f, _ := s.fields()
-			if !yield(uint32(maphash.Bytes(x.seed, f.appendForm(buffer[:0]))), place(p.index*pageSlots+i)) {
+			if !yield(uint32(maphash.Bytes(x.seed, f.appendForm(buffer[:0]))), place(p.index*PageSlots+i)) {
 				return
 			}
 		}
 	}
 }
 
-func (x *index) add(p *page) {
+func (x *Index) add(p *page) {
 	last := len(x.vacant) - 1
 	if last >= 0 {
 		p.index, x.vacant = x.vacant[last], x.vacant[:last]
@@ -96,7 +98,7 @@ func (x *index) add(p *page) {
 	}
 }
 
-func (x *index) remove(p *page) {
+func (x *Index) remove(p *page) {
 	for hash, at := range x.places(p) {
 		x.hashes.remove(hash, at)
 	}
@@ -104,41 +106,36 @@ func (x *index) remove(p *page) {
 	x.vacant = append(x.vacant, p.index)
 }
 
-func pageKey(projectID string, number int) string {
-	return addressKind + "." + projectID + "." + strconv.Itoa(number)
-}
-
-func (a *Addresses) apply(key string, value []byte, revision uint64) error {
-	projectID, digits, _ := strings.Cut(key, ".")
-	number, err := strconv.Atoi(digits)
+// Apply takes in a revision of a stored page. A nil value is its deletion.
+func (x *Index) Apply(projectID string, number int, value []byte, revision uint64) (err error) {
 	var p *page
-	if err == nil && value != nil {
+	if value != nil {
 		p, err = decodePage(value)
 	}
 	if err != nil {
 		return err
 	}
-	b := a.books[projectID]
+	b := x.books[projectID]
 	if b == nil {
 		b = &book{projectID: strings.Clone(projectID)}
-		a.books[b.projectID] = b
+		x.books[b.projectID] = b
 	}
 	at, replaces := b.find(number)
 	end := at
 	if replaces {
 		old := b.pages[at]
-		a.index.remove(old)
+		x.remove(old)
 		b.count, end = b.count-old.live, at+1
 	}
 	if p == nil {
 		b.pages = slices.Delete(b.pages, at, end)
 		if len(b.pages) == 0 {
-			delete(a.books, projectID)
+			delete(x.books, projectID)
 		}
 		return nil
 	}
 	p.book, p.number, p.revision = b, number, revision
-	a.index.add(p)
+	x.add(p)
 	b.pages = slices.Replace(b.pages, at, end, p)
 	b.count = b.count + p.live
 	return nil
