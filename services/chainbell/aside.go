@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/migrate"
@@ -19,7 +19,7 @@ import (
 func asideCommand() *cobra.Command {
 	return cli.Parent("aside", "List, requeue and discard the messages that could not be handled",
 		listCommand("List the messages set aside; --json adds their bytes", []string{"SEQUENCE", "TIME", "SUBJECT", "REASON"},
-			func(cmd *cobra.Command, store *node.Store) (all []broker.Aside, err error) {
+			func(cmd *cobra.Command, store *installation.Store) (all []broker.Aside, err error) {
 				withData, err := cmd.Flags().GetBool("json")
 				if err != nil {
 					return nil, err
@@ -37,23 +37,23 @@ func asideCommand() *cobra.Command {
 				return []string{strconv.FormatUint(a.Sequence, 10), a.Time.Format(time.RFC3339), a.Subject, a.Reason}
 			}),
 		eachAsideCommand("requeue", "Publish messages on their own subjects again", "Requeued",
-			func(ctx context.Context, store *node.Store, sequence uint64) error {
+			func(ctx context.Context, store *installation.Store, sequence uint64) error {
 				return migrate.Requeue(ctx, store.Broker, store.Catalog, sequence)
 			}),
 		eachAsideCommand("discard", "Delete messages for good", "Discarded",
-			func(ctx context.Context, store *node.Store, sequence uint64) error {
+			func(ctx context.Context, store *installation.Store, sequence uint64) error {
 				return store.Broker.Discard(ctx, sequence)
 			}),
 	)
 }
 
-func eachAsideCommand(name, short, done string, act func(context.Context, *node.Store, uint64) error) *cobra.Command {
+func eachAsideCommand(name, short, done string, act func(context.Context, *installation.Store, uint64) error) *cobra.Command {
 	var all bool
 	cmd := operatorCommand(
 		name+" [SEQUENCE...]",
 		short,
 		cobra.ArbitraryArgs,
-		func(cmd *cobra.Command, args []string, store *node.Store) error {
+		func(cmd *cobra.Command, args []string, store *installation.Store) error {
 			if all == (len(args) > 0) {
 				return errors.New("give sequences from `chainbell aside list`, or --all")
 			}

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/audit"
 )
 
@@ -18,7 +19,7 @@ var errEnough = errors.New("enough")
 
 func auditLogCommand() *cobra.Command {
 	var (
-		settings      node.Settings
+		settings      config.Settings
 		filter        audit.Filter
 		limit         int
 		asJSON, asCSV bool
@@ -26,11 +27,11 @@ func auditLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit-log", Short: "List who changed what in the whole installation, newest first", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			log, flush := node.Logging{LogFormat: "text"}.Logger()
+			log, flush := config.Logging{LogFormat: "text"}.Logger()
 			defer flush()
-			opening, cancel := context.WithTimeout(cmd.Context(), node.ConnectTimeout)
+			opening, cancel := context.WithTimeout(cmd.Context(), installation.ConnectTimeout)
 			defer cancel()
-			store, err := settings.Open(opening, log)
+			store, err := installation.Open(opening, settings.Connection, log)
 			if err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ func auditLogCommand() *cobra.Command {
 			entries := []audit.Entry{}
 			count := 0
 			rows := audit.NewCSV(out)
-			err = settings.EachAuditEntry(cmd.Context(), store, filter, func(e audit.Entry) error {
+			err = store.EachAuditEntry(cmd.Context(), &settings, filter, func(e audit.Entry) error {
 				count++
 				switch {
 				case limit > 0 && count > limit:

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/indexer"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -34,7 +35,7 @@ func indexCommand() *cobra.Command {
 func familyCommand(kind family.Family) *cobra.Command {
 	var (
 		cfg       = indexer.Config{Family: kind.Name}
-		logging   node.Logging
+		logging   config.Logging
 		opsListen string
 	)
 	cmd := &cobra.Command{
@@ -66,7 +67,7 @@ func familyCommand(kind family.Family) *cobra.Command {
 	blockFlag(f, "to-block", "after which to stop and exit", kind, &cfg.ToBlock)
 	f.StringVar(&cfg.APIURL, "api-url", "http://127.0.0.1:8080", "`URL` of Chainbell's API, without /v1")
 	f.StringVar(&cfg.IngestKey, "ingest-key", "", "the ingest `key`")
-	node.OpsListenFlag(f, &opsListen)
+	config.OpsListenFlag(f, &opsListen)
 	logging.Flags(f)
 	return cmd
 }

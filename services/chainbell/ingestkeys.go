@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -31,7 +32,7 @@ func show(k *catalog.Key) shownKey {
 	return shownKey{k.ID, k.Name, k.Mask, k.Permissions, k.AllowedCIDRs, k.ExpiresAt, k.CreatedAt}
 }
 
-func issueKey(cmd *cobra.Command, store *node.Store, action string, key *catalog.Key, text string) error {
+func issueKey(cmd *cobra.Command, store *installation.Store, action string, key *catalog.Key, text string) error {
 	if err := store.Catalog.Keys.Create(cmd.Context(), key); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func issueKey(cmd *cobra.Command, store *node.Store, action string, key *catalog
 	}{show(key), text})
 }
 
-func revokeIngestKey(cmd *cobra.Command, store *node.Store, key *catalog.Key) error {
+func revokeIngestKey(cmd *cobra.Command, store *installation.Store, key *catalog.Key) error {
 	if err := store.Catalog.Keys.Delete(cmd.Context(), key.Hash); err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func ingestKeysCommand() *cobra.Command {
 		"Create, list and revoke the keys that indexers publish with",
 		createIngestKeyCommand(),
 		listCommand("List the ingest keys", []string{"ID", "NAME", "KEY", "PERMISSIONS", "EXPIRES"},
-			func(_ *cobra.Command, store *node.Store) (keys []shownKey, _ error) {
+			func(_ *cobra.Command, store *installation.Store) (keys []shownKey, _ error) {
 				for _, key := range store.Catalog.Keys.Of("") {
 					keys = append(keys, show(key))
 				}
@@ -76,7 +77,7 @@ func ingestKeysCommand() *cobra.Command {
 			"revoke ID",
 			"Revoke an ingest key",
 			cobra.ExactArgs(1),
-			func(cmd *cobra.Command, args []string, store *node.Store) error {
+			func(cmd *cobra.Command, args []string, store *installation.Store) error {
 				for _, key := range store.Catalog.Keys.Of("") {
 					if strings.EqualFold(key.ID, args[0]) {
 						return revokeIngestKey(cmd, store, key)
@@ -100,7 +101,7 @@ func createIngestKeyCommand() *cobra.Command {
 		"create NAME",
 		"Create an ingest key, and print it once",
 		cobra.ExactArgs(1),
-		func(cmd *cobra.Command, args []string, store *node.Store) error {
+		func(cmd *cobra.Command, args []string, store *installation.Store) error {
 			name, err := checkName(args[0])
 			if err != nil {
 				return err
@@ -117,7 +118,7 @@ func createIngestKeyCommand() *cobra.Command {
 		},
 	)
 	cmd.Flags().StringSliceVar(&permissions, "permissions", all, "`permissions` of the key")
-	cmd.Flags().Var(node.Ranges(&ranges), "allowed-cidrs", "`ranges` that the key may be used from")
-	cmd.Flags().Var(node.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")
+	cmd.Flags().Var(config.Ranges(&ranges), "allowed-cidrs", "`ranges` that the key may be used from")
+	cmd.Flags().Var(config.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")
 	return cmd
 }

@@ -12,14 +12,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/backup"
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/doctor"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/audit"
 )
 
 func resealCommand() *cobra.Command {
 	cmd := operatorCommand("reseal", "Move every stored secret to the first key of --encryption-key", cobra.NoArgs,
-		func(cmd *cobra.Command, _ []string, store *node.Store) error {
+		func(cmd *cobra.Command, _ []string, store *installation.Store) error {
 			moved, err := store.Catalog.Reseal(cmd.Context())
 			if err != nil {
 				return fmt.Errorf("%w\nKeep every key listed, and run this again", err)
@@ -35,24 +39,24 @@ func resealCommand() *cobra.Command {
 			)
 			return err
 		})
-	acceptServiceFlags(cmd, &node.Settings{})
+	acceptServiceFlags(cmd, &config.Settings{})
 	return cmd
 }
 
 func backupCommand() *cobra.Command {
-	var settings node.Settings
+	var settings config.Settings
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy the broker and the history, running or not, to a new file, or - for standard output",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, flush := node.Logging{LogFormat: "text"}.Logger()
+			log, flush := config.Logging{LogFormat: "text"}.Logger()
 			defer flush()
 			if _, err := os.Lstat(args[0]); err == nil {
 				return fmt.Errorf("%s exists, and a backup replaces no other", args[0])
 			}
 			if args[0] == "-" {
-				return settings.Backup(cmd.Context(), cmd.OutOrStdout(), log)
+				return backup.Write(cmd.Context(), &settings, node.Version(), cmd.OutOrStdout(), log)
 			}
 			// The file gets its name only when it is whole and on the disk.
 			file, err := os.CreateTemp(filepath.Dir(args[0]), filepath.Base(args[0])+".unfinished-*")
@@ -60,7 +64,8 @@ func backupCommand() *cobra.Command {
 				return err
 			}
 			defer os.Remove(file.Name())
-			if err := errors.Join(settings.Backup(cmd.Context(), file, log), file.Sync(), file.Close()); err != nil {
+			err = backup.Write(cmd.Context(), &settings, node.Version(), file, log)
+			if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 				return err
 			}
 			return os.Rename(file.Name(), args[0])
@@ -72,14 +77,14 @@ func backupCommand() *cobra.Command {
 }
 
 func restoreCommand() *cobra.Command {
-	var settings node.Settings
+	var settings config.Settings
 	var overwrite bool
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Fill a data directory, or a broker and a database, from a backup, or - for standard input",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, flush := node.Logging{LogFormat: "text"}.Logger()
+			log, flush := config.Logging{LogFormat: "text"}.Logger()
 			defer flush()
 			path := args[0]
 			if path == "-" {
@@ -103,7 +108,7 @@ func restoreCommand() *cobra.Command {
 				return err
 			}
 			defer archive.Close()
-			madeAt, err := settings.Restore(cmd.Context(), &archive.Reader, overwrite, log)
+			madeAt, err := backup.Restore(cmd.Context(), &settings, &archive.Reader, overwrite, log)
 			if err == nil {
 				_, err = fmt.Fprintf(
 					cmd.OutOrStdout(),
@@ -121,12 +126,12 @@ func restoreCommand() *cobra.Command {
 }
 
 func doctorCommand() *cobra.Command {
-	var settings node.Settings
+	var settings config.Settings
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check what a service with these flags would meet, and change nothing", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			findings := settings.Doctor(cmd.Context())
+			findings := doctor.Examine(cmd.Context(), &settings)
 			if asJSON {
 				err = cli.PrintJSON(cmd.OutOrStdout(), findings)
 			} else {
@@ -134,7 +139,7 @@ func doctorCommand() *cobra.Command {
 					fmt.Fprintf(cmd.OutOrStdout(), "%-8s %-9s %s\n", f.Verdict, f.Check, f.Detail)
 				}
 			}
-			if slices.ContainsFunc(findings, func(f node.Finding) bool { return f.Verdict == node.Failure }) {
+			if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Verdict == doctor.Failure }) {
 				return errors.New("a check has failed")
 			}
 			return err

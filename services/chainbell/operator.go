@@ -13,24 +13,25 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
 // operation is the work of an operator's command. These talk to the broker, not to the API: what they do affects every
 // tenant, so no key can.
-type operation func(cmd *cobra.Command, args []string, store *node.Store) error
+type operation func(cmd *cobra.Command, args []string, store *installation.Store) error
 
 func operatorCommand(use, short string, args cobra.PositionalArgs, run operation) *cobra.Command {
-	var connection node.Connection
+	var connection config.Connection
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: args,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, flush := node.Logging{LogFormat: "text"}.Logger()
+			log, flush := config.Logging{LogFormat: "text"}.Logger()
 			defer flush()
-			opening, cancel := context.WithTimeout(cmd.Context(), node.ConnectTimeout)
+			opening, cancel := context.WithTimeout(cmd.Context(), installation.ConnectTimeout)
 			defer cancel()
-			store, err := connection.Open(opening, log)
+			store, err := installation.Open(opening, connection, log)
 			if err != nil {
 				return err
 			}
@@ -43,7 +44,7 @@ func operatorCommand(use, short string, args cobra.PositionalArgs, run operation
 }
 
 // acceptServiceFlags lets one set of arguments go to a command and to every service. The help shows only those named.
-func acceptServiceFlags(cmd *cobra.Command, settings *node.Settings, shown ...string) {
+func acceptServiceFlags(cmd *cobra.Command, settings *config.Settings, shown ...string) {
 	others := pflag.NewFlagSet("", pflag.ContinueOnError)
 	settings.Flags(others)
 	others.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
@@ -54,11 +55,11 @@ func acceptServiceFlags(cmd *cobra.Command, settings *node.Settings, shown ...st
 func listCommand[T any](
 	short string,
 	header []string,
-	list func(*cobra.Command, *node.Store) ([]T, error),
+	list func(*cobra.Command, *installation.Store) ([]T, error),
 	cells func(T) []string,
 ) *cobra.Command {
 	var asJSON bool
-	cmd := operatorCommand("list", short, cobra.NoArgs, func(cmd *cobra.Command, _ []string, store *node.Store) error {
+	cmd := operatorCommand("list", short, cobra.NoArgs, func(cmd *cobra.Command, _ []string, store *installation.Store) error {
 		rows, err := list(cmd, store)
 		if err != nil {
 			return err
@@ -74,7 +75,7 @@ func listCommand[T any](
 
 func initCommand() *cobra.Command {
 	cmd := operatorCommand("init", "Create the first workspace, project and keys on an external broker", cobra.NoArgs,
-		func(cmd *cobra.Command, _ []string, store *node.Store) error {
+		func(cmd *cobra.Command, _ []string, store *installation.Store) error {
 			credentials, err := store.Catalog.Install(cmd.Context(), func(catalog.Credentials) error { return nil })
 			if errors.Is(err, catalog.ErrExists) {
 				fmt.Fprintln(
@@ -95,14 +96,14 @@ func initCommand() *cobra.Command {
 		}
 		return nil
 	}
-	acceptServiceFlags(cmd, &node.Settings{})
+	acceptServiceFlags(cmd, &config.Settings{})
 	return cmd
 }
 
 func workspacesCommand() *cobra.Command {
 	return cli.Parent("workspaces", "Create and list workspaces, and let their people back in",
 		operatorCommand("create NAME", "Create a workspace with a project, and print its keys once", cobra.ExactArgs(1),
-			func(cmd *cobra.Command, args []string, store *node.Store) error {
+			func(cmd *cobra.Command, args []string, store *installation.Store) error {
 				name, err := checkName(args[0])
 				if err != nil {
 					return err
@@ -117,14 +118,14 @@ func workspacesCommand() *cobra.Command {
 				return cli.PrintJSON(cmd.OutOrStdout(), credentials)
 			}),
 		listCommand("List the workspaces", []string{"ID", "NAME", "CREATED"},
-			func(_ *cobra.Command, store *node.Store) ([]*catalog.Workspace, error) {
+			func(_ *cobra.Command, store *installation.Store) ([]*catalog.Workspace, error) {
 				workspaces := store.Catalog.Workspaces.All()
 				slices.SortFunc(workspaces, func(a, b *catalog.Workspace) int { return b.CreatedAt.Compare(a.CreatedAt) })
 				return workspaces, nil
 			},
 			func(w *catalog.Workspace) []string { return []string{w.ID, w.Name, w.CreatedAt.Format(time.RFC3339)} }),
 		operatorCommand("new-key WORKSPACE_ID", "Make a management key for a workspace that has lost its own", cobra.ExactArgs(1),
-			func(cmd *cobra.Command, args []string, store *node.Store) error {
+			func(cmd *cobra.Command, args []string, store *installation.Store) error {
 				if store.Catalog.Workspaces.Get(args[0]) == nil {
 					return fmt.Errorf("no workspace has the id %q; see `chainbell workspaces list`", args[0])
 				}

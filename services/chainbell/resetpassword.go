@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -20,7 +21,7 @@ func resetPasswordCommand() *cobra.Command {
 		"reset-password [WORKSPACE_ID] EMAIL",
 		"End a member's sign-ins, and print a link for setting a new password",
 		cobra.RangeArgs(1, 2),
-		func(cmd *cobra.Command, args []string, store *node.Store) error {
+		func(cmd *cobra.Command, args []string, store *installation.Store) error {
 			email := strings.TrimSpace(args[len(args)-1])
 			members := slices.DeleteFunc(store.Catalog.Members.All(), func(m *catalog.Member) bool {
 				return !strings.EqualFold(m.Email, email) || len(args) == 2 && m.WorkspaceID != args[0]
@@ -48,6 +49,6 @@ func resetPasswordCommand() *cobra.Command {
 			return err
 		},
 	)
-	cmd.Flags().StringVar(&publicURL, "public-url", "http://"+node.Defaults().Listen, "`URL` at which people reach the console")
+	cmd.Flags().StringVar(&publicURL, "public-url", "http://"+config.Defaults().Listen, "`URL` at which people reach the console")
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 )
@@ -13,7 +14,7 @@ import (
 func serveCommand() *cobra.Command {
 	var indexers besideIndexers
 	cmd := nodeCommand(
-		node.Serve,
+		config.Serve,
 		"Run every service in one process, with an embedded broker and SQLite by default",
 		func(cmd *cobra.Command, n *node.Node) error {
 			n.Announce = func(started node.Started) {
@@ -35,16 +36,16 @@ func serveCommand() *cobra.Command {
 
 func serviceCommands() []*cobra.Command {
 	return []*cobra.Command{
-		nodeCommand(node.API, "Serve the API, ingest and the console", nil),
-		nodeCommand(node.Producer, "Match what is published to subscriptions", nil),
-		nodeCommand(node.Dispatcher, "Sign and send notifications", nil),
-		nodeCommand(node.RetryScheduler, "Schedule retries, and disable channels that have used theirs", nil),
-		nodeCommand(node.Recorder, "Write the history", nil),
+		nodeCommand(config.API, "Serve the API, ingest and the console", nil),
+		nodeCommand(config.Producer, "Match what is published to subscriptions", nil),
+		nodeCommand(config.Dispatcher, "Sign and send notifications", nil),
+		nodeCommand(config.RetryScheduler, "Schedule retries, and disable channels that have used theirs", nil),
+		nodeCommand(config.Recorder, "Write the history", nil),
 	}
 }
 
-func nodeCommand(role node.Role, short string, prepare func(*cobra.Command, *node.Node) error) *cobra.Command {
-	settings := &node.Settings{}
+func nodeCommand(role config.Role, short string, prepare func(*cobra.Command, *node.Node) error) *cobra.Command {
+	settings := &config.Settings{}
 	cmd := &cobra.Command{
 		Use: string(role), Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/pkg/client"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -88,7 +88,7 @@ func createKeyCommand() *cobra.Command {
 	cmd.Flags().
 		StringSliceVar(&input.Permissions, "permissions", nil, "`permissions` of the key, such as api:channel:read; by default all of its type")
 	cmd.Flags().StringSliceVar(&input.AllowedCIDRs, "allowed-cidrs", nil, "`ranges` that the key may be used from")
-	cmd.Flags().Var(node.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")
+	cmd.Flags().Var(config.Duration(&lifetime), "expires-in", "`time` after which the key stops working, such as 90d")
 	return cmd
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chainbell/chainbell/pkg/client"
-	"github.com/chainbell/chainbell/services/chainbell/internal/node"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 )
 
 var statuses = []string{"pending", "delivered", "failed", "dead", "held", "cancelled"}
@@ -142,7 +142,7 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	var age time.Duration
-	if node.Duration(&age).Set(text) != nil {
+	if config.Duration(&age).Set(text) != nil {
 		return time.Time{}, errors.New("must be like 2026-01-31, 2026-01-31T09:00:00Z, 2h or 7d")
 	}
 	return now.Add(-age), nil

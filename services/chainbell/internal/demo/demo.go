@@ -15,6 +15,7 @@ import (
 
 	"github.com/chainbell/chainbell/pkg/client"
 	"github.com/chainbell/chainbell/pkg/ingest"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/node"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -23,7 +24,7 @@ const anyPort = "127.0.0.1:0"
 
 // Command is `chainbell demo`.
 func Command() *cobra.Command {
-	settings := node.Defaults()
+	settings := config.Defaults()
 	var stay bool
 	cmd := &cobra.Command{
 		Use: "demo", Short: "Show signed deliveries and a retry, on a temporary installation", Args: cobra.NoArgs,
@@ -37,7 +38,7 @@ func Command() *cobra.Command {
 	return cmd
 }
 
-func run(ctx context.Context, settings *node.Settings, stay bool, out io.Writer) (err error) {
+func run(ctx context.Context, settings *config.Settings, stay bool, out io.Writer) (err error) {
 	settings.DataDir, err = os.MkdirTemp("", "chainbell-demo-")
 	if err != nil {
 		return err
@@ -62,7 +63,7 @@ func run(ctx context.Context, settings *node.Settings, stay bool, out io.Writer)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var shown bool
-	n := &node.Node{Settings: settings, Role: node.Serve, Logger: log, Beside: func(ctx context.Context, started node.Started) error {
+	n := &node.Node{Settings: settings, Role: config.Serve, Logger: log, Beside: func(ctx context.Context, started node.Started) error {
 		defer stop()
 		d, err := connect(started, endpoints, out)
 		if err == nil {

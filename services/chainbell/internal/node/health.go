@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/process"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
@@ -35,37 +37,28 @@ func (c *census) take(ctx context.Context, b *broker.Broker) []broker.Process {
 func (c *census) dispatchers() int {
 	processes := c.processes.Load()
 	if processes != nil {
-		return replicasOf(Dispatcher, *processes)
+		return installation.ReplicasOf(config.Dispatcher, *processes)
 	}
 	return 1
 }
 
-func replicasOf(service Role, processes []broker.Process) (count int) {
-	for _, p := range processes {
-		if Role(p.Role).runs(service) {
-			count++
-		}
-	}
-	return count
-}
-
 // reportHealth adds the gauges that say which part of the installation is gone.
 func (n *Node) reportHealth(ctx context.Context) {
-	n.store.onClose(telemetry.Gauge("chainbell.service.replicas", "", "Processes that run a service, by the broker's list.",
+	n.store.OnClose(telemetry.Gauge("chainbell.service.replicas", "", "Processes that run a service, by the broker's list.",
 		func(observe telemetry.Observe) {
 			processes := n.census.processes.Load()
 			if processes == nil {
 				return
 			}
-			for _, service := range serviceRoles {
+			for _, service := range config.ServiceRoles {
 				// Not "service", which is a label that the Prometheus Operator sets.
-				observe(float64(replicasOf(service, *processes)), "role", string(service))
+				observe(float64(installation.ReplicasOf(service, *processes)), "role", string(service))
 			}
 		}))
 	if n.history == nil {
 		return
 	}
-	n.store.onClose(telemetry.Gauge("chainbell.database.up", "", "1 while this process can read the history.",
+	n.store.OnClose(telemetry.Gauge("chainbell.database.up", "", "1 while this process can read the history.",
 		func(observe telemetry.Observe) {
 			// The last export comes after the process has been told to stop.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), databasePatience)

@@ -12,31 +12,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/backlog"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
 )
-
-// Role is what a process runs. Its value is the command's name.
-type Role string
-
-// The roles.
-const (
-	Serve          Role = "serve"
-	API            Role = "api"
-	Producer       Role = "producer"
-	Dispatcher     Role = "dispatcher"
-	RetryScheduler Role = "retry-scheduler"
-	Recorder       Role = "recorder"
-)
-
-// serviceRoles are all but Serve.
-var serviceRoles = []Role{API, Producer, Dispatcher, RetryScheduler, Recorder}
-
-func (r Role) runs(service Role) bool { return r == Serve || r == service }
-func (r Role) usesHistory() bool      { return r.runs(API) || r.runs(Recorder) }
 
 // staleAfter is how long the broker may fail to answer before the process says that it isn't ready.
 const staleAfter = 5 * time.Second
@@ -52,8 +35,8 @@ type Started struct {
 
 // Node is a process to run.
 type Node struct {
-	*Settings
-	Role   Role
+	*config.Settings
+	Role   config.Role
 	Logger *slog.Logger
 	// Announce, if set, is called before the process says that it is ready.
 	Announce func(Started)
@@ -62,7 +45,7 @@ type Node struct {
 	// BesideProblem, if set, says what holds that up. /readyz shows it and stays 200, since the API and deliveries go on.
 	BesideProblem func() error
 
-	store    Store
+	store    installation.Store
 	history  *history.Store
 	listener net.Listener
 	ops      *Ops
@@ -77,27 +60,27 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	defer n.store.Close()
-	if n.Role == Serve {
+	if n.Role == config.Serve {
 		unlock, err := datadir.Dir(n.DataDir).Lock()
 		if err != nil {
 			return err
 		}
-		n.store.onClose(unlock)
+		n.store.OnClose(unlock)
 	}
 	name := "chainbell-" + string(n.Role)
-	if n.Role == Serve {
+	if n.Role == config.Serve {
 		name = "chainbell"
 	}
 	ops, err := StartOps(ctx, n.OpsListen, name, n.Profiling, n.Logger)
 	if err != nil {
 		return err
 	}
-	n.store.onClose(ops.Stop)
-	n.ops, n.store.role = ops, n.Role
+	n.store.OnClose(ops.Stop)
+	n.ops, n.store.Role = ops, n.Role
 	if n.AcceptDataLoss {
 		n.Logger.Warn("--accept-data-loss is given: take it away after this start, or the next loss will be accepted too")
 	}
-	n.store.waiting = func(reason error) { ops.SetReady(func() error { return reason }) }
+	n.store.Waiting = func(reason error) { ops.SetReady(func() error { return reason }) }
 
 	started, err := n.open(ctx)
 	if err != nil {
@@ -141,37 +124,37 @@ func (n *Node) ready(running context.Context) error {
 }
 
 func (n *Node) open(ctx context.Context) (started Started, err error) {
-	if n.Role.runs(API) {
+	if n.Role.Runs(config.API) {
 		n.listener, err = net.Listen("tcp", n.Listen)
 		if err != nil {
 			return started, fmt.Errorf("--listen: %w", err)
 		}
-		n.store.onClose(func() { n.listener.Close() })
+		n.store.OnClose(func() { n.listener.Close() })
 		started.APIURL = localURL(n.listener.Addr().(*net.TCPAddr))
 	}
-	if err := n.store.open(ctx, n.Settings, n.Role.runs(API) || n.Role.runs(Producer), n.Logger); err != nil {
+	if err := n.store.Start(ctx, n.Settings, n.Role.Runs(config.API) || n.Role.Runs(config.Producer), n.Logger); err != nil {
 		return started, err
 	}
-	if n.Role == Serve {
+	if n.Role == config.Serve {
 		if err := datadir.Dir(n.DataDir).Stamp(broker.Format); err != nil {
 			return started, err
 		}
 	}
-	if n.Role.runs(API) {
+	if n.Role.Runs(config.API) {
 		if err := n.store.Catalog.DeclareKey(ctx); err != nil {
 			return started, err
 		}
 	}
 	// Opening the history migrates it, which must wait, as the broker's opening did, until older replicas have stopped.
-	if n.Role.usesHistory() {
+	if n.Role.UsesHistory() {
 		if err := n.openHistory(ctx); err != nil {
 			return started, err
 		}
 	}
-	n.store.onClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
+	n.store.OnClose(backlog.Register(n.store.Broker, n.store.Catalog, n.Logger))
 	n.reportHealth(ctx)
 	started.Catalog = n.store.Catalog
-	if n.Role == Serve {
+	if n.Role == config.Serve {
 		err = n.settleIn(ctx, &started)
 	}
 	return started, err
@@ -201,7 +184,7 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 	}
 
 	running := datadir.Running{APIURL: started.APIURL}
-	server := n.store.embedded
+	server := n.store.Embedded
 	if server != nil {
 		if !n.NATSListen.IsValid() {
 			if err := n.store.Broker.Reclaim(ctx); err != nil {
@@ -209,15 +192,15 @@ func (n *Node) settleIn(ctx context.Context, started *Started) error {
 			}
 		}
 		var stop func()
-		running.BrokerSocket, stop, err = shareBroker(server)
+		running.BrokerSocket, stop, err = installation.ShareBroker(server)
 		if err == nil {
-			n.store.onClose(stop)
+			n.store.OnClose(stop)
 		} else {
 			n.Logger.Warn("the operator's commands will work only while serve is stopped", "error", err)
 		}
 	}
 	withdraw, err := dir.Announce(running)
-	n.store.onClose(withdraw)
+	n.store.OnClose(withdraw)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/api"
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/internal/pause"
 )
 
@@ -15,31 +16,32 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 	services := []func(context.Context) error{limitMemory, n.watchStore, n.keepWitness, n.leaveMinority, n.watchChains}
 	// The stages move work from store to store, and stand still during a backup.
 	var stages []func(context.Context) error
-	add := func(role Role, run func(context.Context) error) {
-		if n.Role.runs(role) {
+	add := func(role config.Role, run func(context.Context) error) {
+		if n.Role.Runs(role) {
 			stages = append(stages, run)
 		}
 	}
 
-	if n.Role.runs(API) {
+	if n.Role.Runs(config.API) {
 		service, err := api.New(api.Config{
-			Listener: n.listener, Broker: broker, Catalog: catalog, History: n.history, Guard: n.guard(), EgressIPs: n.EgressIPs,
+			Listener: n.listener, Broker: broker, Catalog: catalog, History: n.history, Guard: n.Guard(), EgressIPs: n.EgressIPs,
 			MaxChannels: n.MaxChannels, MaxSubscriptions: n.MaxSubscriptions,
 			KeyRateLimit: n.KeyRateLimit, MaxBacklog: n.MaxBacklog, TrustedProxies: n.TrustedProxies,
-			PublicURL: n.PublicURL, PortalOrigins: n.PortalOrigins, TraceURL: n.TraceURL, RPCUpstreams: n.upstreams, RPCMethods: n.RPCMethods,
-			Provider: api.Provider(n.SignOn), Version: Version(), Logger: n.Logger.With("service", API),
+			PublicURL: n.PublicURL, PortalOrigins: n.PortalOrigins, TraceURL: n.TraceURL,
+			RPCUpstreams: n.Upstreams, RPCMethods: n.RPCMethods,
+			Provider: api.Provider(n.SignOn), Version: Version(), Logger: n.Logger.With("service", config.API),
 		})
 		if err != nil {
 			return nil, err
 		}
 		services = append(services, service.Run, n.warnOfOtherKeys)
 	}
-	add(Producer, n.runProducer)
-	add(Dispatcher, n.runDispatcher)
-	add(RetryScheduler, n.runRetryScheduler)
-	add(Recorder, n.runRecorder)
-	add(Recorder, n.recordAudit)
-	add(Recorder, n.sweepCatalog)
+	add(config.Producer, n.runProducer)
+	add(config.Dispatcher, n.runDispatcher)
+	add(config.RetryScheduler, n.runRetryScheduler)
+	add(config.Recorder, n.runRecorder)
+	add(config.Recorder, n.recordAudit)
+	add(config.Recorder, n.sweepCatalog)
 	return append(services, func(ctx context.Context) error {
 		return pause.Obey(ctx, broker, func(ctx context.Context) error {
 			group, ctx := errgroup.WithContext(ctx)

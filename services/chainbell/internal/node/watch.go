@@ -20,7 +20,7 @@ const watchEvery = time.Second
 func (n *Node) watchStore(ctx context.Context) error {
 	var measured time.Time
 	for broker.Sleep(ctx, watchEvery) {
-		server := n.store.embedded
+		server := n.store.Embedded
 		if server != nil {
 			if err := server.Health(); err != nil {
 				n.ops.Fail(err)

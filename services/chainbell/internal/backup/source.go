@@ -1,4 +1,4 @@
-package node
+package backup
 
 import (
 	"cmp"
@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/integrity"
@@ -17,8 +19,8 @@ import (
 
 // source is an installation that is open for a backup. The settings' data directory may be a copy of shownDir.
 type source struct {
-	Settings
-	*Store
+	config.Settings
+	*installation.Store
 	shownDir string
 	format   int
 	// key is the fingerprint of the key that seals.
@@ -26,11 +28,11 @@ type source struct {
 }
 
 // openSource opens an installation of any format, and changes nothing that its own release would notice.
-func (s *Settings) openSource(ctx context.Context, log *slog.Logger) (*source, error) {
-	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
+func openSource(ctx context.Context, s *config.Settings, log *slog.Logger) (*source, error) {
+	ctx, cancel := context.WithTimeout(ctx, installation.ConnectTimeout)
 	defer cancel()
 	src := &source{Settings: *s, shownDir: s.DataDir, format: broker.Format}
-	store, err := s.Open(ctx, log)
+	store, err := installation.Open(ctx, s.Connection, log)
 	if err == nil {
 		src.Store = store
 		src.key = store.Catalog.Box.Fingerprints()[0]
@@ -40,7 +42,7 @@ func (s *Settings) openSource(ctx context.Context, log *slog.Logger) (*source, e
 	if !isOlder || older.IsUpgrading {
 		return nil, err
 	}
-	src.Store = &Store{}
+	src.Store = &installation.Store{}
 	if err := src.attach(ctx, log); err != nil {
 		src.Close()
 		return nil, err
@@ -50,7 +52,7 @@ func (s *Settings) openSource(ctx context.Context, log *slog.Logger) (*source, e
 
 // attach reaches a broker of an earlier format, and checks it as a start would.
 func (s *source) attach(ctx context.Context, log *slog.Logger) error {
-	box, err := s.box()
+	box, err := s.Box()
 	if err != nil {
 		return err
 	}
@@ -60,13 +62,13 @@ func (s *source) attach(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	// Copying a directory may have used up the time for connecting.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ConnectTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), installation.ConnectTimeout)
 	defer cancel()
 	s.Broker, err = broker.Dial(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	s.onClose(s.Broker.Close)
+	s.OnClose(s.Broker.Close)
 	found, err := s.Broker.Attach(ctx)
 	if err != nil || found.Format == 0 {
 		return cmp.Or(err, errors.New("the broker holds no installation"))
@@ -82,7 +84,7 @@ func (s *source) attach(ctx context.Context, log *slog.Logger) error {
 // since starting changes files.
 func (s *source) reach(log *slog.Logger) (broker.Config, error) {
 	if s.NATSURL != "" {
-		return s.brokerConfig(log)
+		return s.BrokerConfig(log)
 	}
 	dir := datadir.Dir(s.DataDir)
 	unlock, err := dir.Lock()
@@ -91,9 +93,9 @@ func (s *source) reach(log *slog.Logger) (broker.Config, error) {
 		if !errors.Is(err, datadir.ErrInUse) || running.BrokerSocket == "" {
 			return broker.Config{}, err
 		}
-		return socket(running.BrokerSocket).config(log), nil
+		return installation.Socket(running.BrokerSocket).BrokerConfig(log), nil
 	}
-	s.onClose(unlock)
+	s.OnClose(unlock)
 	audit, err := dir.Audit()
 	if err != nil {
 		return broker.Config{}, fmt.Errorf("--data-dir: %w", err)
@@ -104,7 +106,7 @@ func (s *source) reach(log *slog.Logger) (broker.Config, error) {
 	if err := s.moveToCopy(); err != nil {
 		return broker.Config{}, fmt.Errorf("copy %s, for which TMPDIR may name a place with room: %w", dir, err)
 	}
-	return s.startBroker(&s.Settings, log)
+	return s.StartBroker(&s.Settings, log)
 }
 
 func (s *source) moveToCopy() error {
@@ -112,7 +114,7 @@ func (s *source) moveToCopy() error {
 	if err != nil {
 		return err
 	}
-	s.onClose(func() { _ = os.RemoveAll(path) })
+	s.OnClose(func() { _ = os.RemoveAll(path) })
 	if err := datadir.Dir(s.DataDir).CopyTo(datadir.Dir(path)); err != nil {
 		return err
 	}

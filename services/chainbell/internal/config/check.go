@@ -1,4 +1,4 @@
-package node
+package config
 
 import (
 	"errors"
@@ -22,7 +22,7 @@ func (s *Settings) Check(role Role) error {
 		}
 	}
 	refuse(role != Serve && s.NATSURL == "", "--nats-url is required; `chainbell serve` runs everything without one")
-	refuse(role != Serve && role.usesHistory() && s.DatabaseURL == "", "--database-url is required: the %s uses the history", role)
+	refuse(role != Serve && role.UsesHistory() && s.DatabaseURL == "", "--database-url is required: the %s uses the history", role)
 	refuse(s.NATSURL != "" && s.NATSListen.IsValid(), "--nats-listen is for the embedded broker, and can't go with --nats-url")
 	refuse(s.KeyRateLimit < 1, "--key-rate-limit must be at least 1")
 	refuse(s.MaxBacklog < 1, "--max-backlog must be at least 1")
@@ -31,7 +31,7 @@ func (s *Settings) Check(role Role) error {
 	refuse(s.PublicURL != "" && parseURL(s.PublicURL, "http", "https") == nil, "--public-url must be an http:// or https:// URL")
 	refuse(s.TraceURL != "" && (parseURL(s.TraceURL, "http", "https") == nil || !strings.Contains(s.TraceURL, "{trace_id}")),
 		"--trace-url must be an http:// or https:// URL with {trace_id} in it")
-	s.upstreams = map[string]string{}
+	s.Upstreams = map[string]string{}
 	for i, pair := range s.RPCUpstreams {
 		chain, node, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		refuse(
@@ -39,7 +39,7 @@ func (s *Settings) Check(role Role) error {
 			"--rpc-upstream: entry %d must look like eip155:1=https://node.example",
 			i+1,
 		)
-		s.upstreams[chain] = node
+		s.Upstreams[chain] = node
 	}
 	return errors.Join(append(problems, s.Connection.Check())...)
 }

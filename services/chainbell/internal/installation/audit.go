@@ -1,4 +1,4 @@
-package node
+package installation
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"os/user"
 	"time"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/audit"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -53,19 +54,19 @@ func (s *Store) AuditWorkspace(ctx context.Context, made catalog.Credentials) er
 }
 
 // EachAuditEntry goes through the installation's audit log, newest first.
-func (s *Settings) EachAuditEntry(ctx context.Context, store *Store, filter audit.Filter, each func(audit.Entry) error) error {
-	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
-		return fmt.Errorf("--database-url is required: %s holds no history", s.DataDir)
+func (s *Store) EachAuditEntry(
+	ctx context.Context,
+	settings *config.Settings,
+	filter audit.Filter,
+	each func(audit.Entry) error,
+) error {
+	if settings.DatabaseURL == "" && !datadir.Dir(settings.DataDir).HasHistory() {
+		return fmt.Errorf("--database-url is required: %s holds no history", settings.DataDir)
 	}
-	past, err := history.Open(ctx, s.historyURL())
+	past, err := history.Open(ctx, settings.HistoryURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}
 	defer past.Close()
-	return audit.Reader{Broker: store.Broker, History: past}.EachWithWaiting(ctx, filter, each)
-}
-
-func (n *Node) recordAudit(ctx context.Context) error {
-	audit.Log{Broker: n.store.Broker, Logger: n.Logger.With("service", Recorder)}.Record(ctx, n.history)
-	return nil
+	return audit.Reader{Broker: s.Broker, History: past}.EachWithWaiting(ctx, filter, each)
 }

@@ -1,19 +1,23 @@
-package node
+package installation
 
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/embedded"
 )
 
-// shareBroker lets the operator's commands reach the embedded broker through a Unix socket that only this user can open.
+// ShareBroker lets the operator's commands reach the embedded broker through a Unix socket that only this user can open.
 // The socket is outside the data directory, whose path may be too long for one, and which backups copy whole.
-func shareBroker(server *embedded.Server) (path string, stop func(), err error) {
+func ShareBroker(server *embedded.Server) (path string, stop func(), err error) {
 	sweepSockets()
 	private, err := os.MkdirTemp("", "chainbell-")
 	if err != nil {
@@ -70,4 +74,15 @@ func relay(client net.Conn, server *embedded.Server) {
 		_, _ = io.Copy(inner, client)
 	}()
 	_, _ = io.Copy(client, inner)
+}
+
+// Socket leads to another process's embedded broker.
+type Socket string
+
+// InProcessConn dials it.
+func (s Socket) InProcessConn() (net.Conn, error) { return net.Dial("unix", string(s)) }
+
+// BrokerConfig says how to reach that broker.
+func (s Socket) BrokerConfig(log *slog.Logger) broker.Config {
+	return broker.Config{Options: []nats.Option{nats.InProcessServer(s)}, Logger: log}
 }

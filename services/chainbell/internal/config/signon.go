@@ -1,4 +1,4 @@
-package node
+package config
 
 import (
 	"net/netip"

@@ -1,4 +1,5 @@
-package node
+// Package backup writes an installation to an archive, and restores one from it.
+package backup
 
 import (
 	"archive/zip"
@@ -10,7 +11,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
@@ -35,41 +38,33 @@ type copiedStream struct {
 	File string `json:"file"`
 }
 
-// historyURL is --database-url, or else the data directory's SQLite.
-func (s *Settings) historyURL() string {
-	if s.DatabaseURL != "" {
-		return s.DatabaseURL
-	}
-	return datadir.Dir(s.DataDir).DatabaseURL()
-}
-
-// Backup writes the broker and the history as they were at one moment, in the format that they have. Deliveries wait
-// while the streams are copied; ingest and the rest of the API go on.
-func (s *Settings) Backup(ctx context.Context, w io.Writer, log *slog.Logger) error {
-	source, err := s.openSource(ctx, log)
+// Write writes the broker and the history as they were at one moment, in the format that they have. Deliveries wait
+// while the streams are copied; ingest and the rest of the API go on. The manifest names version as its maker.
+func Write(ctx context.Context, s *config.Settings, version string, w io.Writer, log *slog.Logger) error {
+	source, err := openSource(ctx, s, log)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	return source.write(ctx, w, log)
+	return source.write(ctx, version, w, log)
 }
 
-func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error {
+func (s *source) write(ctx context.Context, version string, w io.Writer, log *slog.Logger) error {
 	if s.DatabaseURL == "" && !datadir.Dir(s.DataDir).HasHistory() {
 		return fmt.Errorf("--database-url is required: %s holds no history", s.shownDir)
 	}
-	past, err := sqldb.OpenAsIs(ctx, s.historyURL())
+	past, err := sqldb.OpenAsIs(ctx, s.HistoryURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}
 	defer past.Close()
 	var noted sqldb.Stamp
-	if _, err := integrity.ReadNote(ctx, s.Broker, stampKey, &noted); err != nil {
+	if _, err := integrity.ReadNote(ctx, s.Broker, installation.StampKey, &noted); err != nil {
 		return err
 	}
 	if found, err := past.Stamp(ctx); err != nil {
 		return err
-	} else if loss := historyLoss(noted, found, standbyLag); loss != "" {
+	} else if loss := installation.HistoryLoss(noted, found, installation.StandbyLag); loss != "" {
 		return errors.New(loss)
 	}
 
@@ -81,7 +76,7 @@ func (s *source) write(ctx context.Context, w io.Writer, log *slog.Logger) error
 	// Only the call before the history's copy matters.
 	defer func() { _ = resume() }()
 	archive := zip.NewWriter(w)
-	contents := manifest{Format: s.format, Version: Version(), CreatedAt: time.Now().UTC(), Key: s.key}
+	contents := manifest{Format: s.format, Version: version, CreatedAt: time.Now().UTC(), Key: s.key}
 	for _, stream := range snapshot.BackupOrder(s.format) {
 		copied, err := copyStream(ctx, s.Broker, stream, archive)
 		if err != nil {

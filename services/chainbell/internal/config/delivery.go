@@ -1,20 +1,14 @@
-package node
+package config
 
 import (
-	"context"
-	"net"
 	"net/netip"
 	"net/url"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/chainbell/chainbell/services/dispatcher"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/egress"
-	"github.com/chainbell/chainbell/services/producer"
-	"github.com/chainbell/chainbell/services/recorder"
-	"github.com/chainbell/chainbell/services/retryscheduler"
 )
 
 // Delivery says how notifications are sent, retried and kept.
@@ -35,8 +29,8 @@ type Delivery struct {
 	RetrySchedule, OutboundRetrySchedule []time.Duration
 	OutboundMaxAttempts                  int
 
-	// proxy is set by check.
-	proxy *url.URL
+	// Proxy is EgressProxy, once Settings.Check has parsed it.
+	Proxy *url.URL
 }
 
 // Flags declares the flags, and sets the defaults.
@@ -95,16 +89,18 @@ func (s *Delivery) check(refuse func(wrong bool, format string, args ...any)) {
 	refuse(s.ProxyResolves && s.EgressProxy == "", "--egress-proxy-resolves needs --egress-proxy")
 	refuse(parseURL(s.TelegramURL, "http", "https") == nil, "--telegram-api-url must be an http:// or https:// URL")
 	if s.EgressProxy != "" {
-		s.proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
-		refuse(s.proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
+		s.Proxy = parseURL(s.EgressProxy, "http", "https", "socks5")
+		refuse(s.Proxy == nil, "--egress-proxy must be an http://, https:// or socks5:// URL")
 	}
 }
 
-func (s *Delivery) guard() egress.Guard {
+// Guard says which destinations deliveries may reach.
+func (s *Delivery) Guard() egress.Guard {
 	return egress.Guard{AllowHTTP: s.AllowHTTP, Allow: s.AllowCIDRs, HTTPOnly: s.EgressProxy != ""}
 }
 
-func (s *Delivery) duplicateWindow() time.Duration { return min(s.DuplicateWindow, s.Retention) }
+// EffectiveWindow is --duplicate-window, or --retention if that is shorter.
+func (s *Delivery) EffectiveWindow() time.Duration { return min(s.DuplicateWindow, s.Retention) }
 
 // parseRetention gives 0 for no limit.
 func parseRetention(text string) (time.Duration, error) {
@@ -112,47 +108,4 @@ func parseRetention(text string) (time.Duration, error) {
 		return 0, nil
 	}
 	return parseDuration(text)
-}
-
-func (n *Node) runProducer(ctx context.Context) error {
-	return producer.Run(ctx, producer.Config{
-		Broker: n.store.Broker, Catalog: n.store.Catalog, Window: n.duplicateWindow(), WindowSize: n.DuplicateWindowSize,
-		Logger: n.Logger.With("service", Producer),
-	})
-}
-
-func (n *Node) runDispatcher(ctx context.Context) error {
-	return dispatcher.Run(ctx, dispatcher.Config{
-		Broker:      n.store.Broker,
-		Catalog:     n.store.Catalog,
-		Route:       egress.Route{Guard: n.guard(), Proxy: n.proxy, ProxyResolves: n.ProxyResolves},
-		UserAgent:   "Chainbell/" + Version(),
-		Replicas:    n.census.dispatchers,
-		Logger:      n.Logger.With("service", Dispatcher),
-		ConsoleURL:  n.consoleURL(),
-		TelegramURL: n.TelegramURL,
-	})
-}
-
-// consoleURL is empty in a process that neither was told it nor serves the console.
-func (n *Node) consoleURL() string {
-	if n.PublicURL != "" || n.listener == nil {
-		return n.PublicURL
-	}
-	return localURL(n.listener.Addr().(*net.TCPAddr))
-}
-
-func (n *Node) runRetryScheduler(ctx context.Context) error {
-	return retryscheduler.Run(ctx, retryscheduler.Config{
-		Broker: n.store.Broker, Catalog: n.store.Catalog, Schedule: n.RetrySchedule, OutboundSchedule: n.OutboundRetrySchedule,
-		OutboundMaxAttempts: n.OutboundMaxAttempts, Logger: n.Logger.With("service", RetryScheduler),
-	})
-}
-
-func (n *Node) runRecorder(ctx context.Context) error {
-	return recorder.Run(ctx, recorder.Config{
-		Broker: n.store.Broker, Catalog: n.store.Catalog, History: n.history, Retention: n.Retention,
-		TransactionRetention: n.TransactionRetention, Window: n.duplicateWindow(), WindowSize: n.DuplicateWindowSize,
-		Logger: n.Logger.With("service", Recorder),
-	})
 }

@@ -1,4 +1,4 @@
-package node
+package backup
 
 import (
 	"archive/zip"
@@ -14,7 +14,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/process"
@@ -48,7 +50,7 @@ func readBackup(archive *zip.Reader) (contents manifest, err error) {
 // Restore fills a data directory, or an external broker and database, from a backup, and returns when that was made.
 // The stores get the backup's own format, which the first service upgrades. The catalog comes last, so a
 // service refuses what a restore left unfinished.
-func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite bool, log *slog.Logger) (time.Time, error) {
+func Restore(ctx context.Context, s *config.Settings, archive *zip.Reader, overwrite bool, log *slog.Logger) (time.Time, error) {
 	contents, err := readBackup(archive)
 	if err != nil {
 		return time.Time{}, err
@@ -65,7 +67,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	if err := s.Connection.Check(); err != nil {
 		return time.Time{}, err
 	}
-	box, err := s.box()
+	box, err := s.Box()
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -73,20 +75,20 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 		return time.Time{}, fmt.Errorf("--encryption-key lacks the key (fingerprint %s) that the backup was made with", contents.Key)
 	}
 
-	store := &Store{}
+	store := &installation.Store{}
 	defer store.Close()
 	if s.NATSURL == "" {
-		if err := s.clearDirectory(store, contents.Format, given == "", overwrite); err != nil {
+		if err := clearDirectory(s, store, contents.Format, given == "", overwrite); err != nil {
 			return time.Time{}, err
 		}
 	} else if given == "" {
 		log.Warn("give every service the backup's key as --encryption-key: `unzip -p FILE " + keyFile + "` prints it")
 	}
-	cfg, err := store.startBroker(s, log)
+	cfg, err := store.StartBroker(s, log)
 	if err != nil {
 		return time.Time{}, err
 	}
-	reach, cancel := context.WithTimeout(ctx, ConnectTimeout)
+	reach, cancel := context.WithTimeout(ctx, installation.ConnectTimeout)
 	defer cancel()
 	b, err := broker.Dial(reach, cfg)
 	if err != nil {
@@ -107,7 +109,7 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 	} else if running, _ := process.List(ctx, b); len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
 	}
-	if err := s.restoreHistory(ctx, archive, overwrite, func() error { return b.DeleteStreams(ctx, plan.Stored()...) }); err != nil {
+	if err := restoreHistory(ctx, s, archive, overwrite, func() error { return b.DeleteStreams(ctx, plan.Stored()...) }); err != nil {
 		return time.Time{}, err
 	}
 	if err := snapshot.RestoreFleeting(ctx, b, plan); err != nil {
@@ -127,13 +129,13 @@ func (s *Settings) Restore(ctx context.Context, archive *zip.Reader, overwrite b
 
 const overwriteHint = "restore somewhere empty, or give --overwrite to delete what is there"
 
-func (s *Settings) clearDirectory(store *Store, format int, saveKey, overwrite bool) error {
+func clearDirectory(s *config.Settings, store *installation.Store, format int, saveKey, overwrite bool) error {
 	dir := datadir.Dir(s.DataDir)
 	unlock, err := dir.Lock()
 	if err != nil {
 		return err
 	}
-	store.onClose(unlock)
+	store.OnClose(unlock)
 	if (dir.HasBroker() || dir.HasHistory()) && !overwrite {
 		return fmt.Errorf("%s already holds an installation: %s", dir, overwriteHint)
 	}
@@ -144,13 +146,13 @@ func (s *Settings) clearDirectory(store *Store, format int, saveKey, overwrite b
 }
 
 // restoreHistory calls clear once nothing can refuse the restore any more.
-func (s *Settings) restoreHistory(ctx context.Context, archive *zip.Reader, overwrite bool, clear func() error) error {
-	if found, err := sqldb.Inspect(ctx, s.historyURL()); err != nil {
+func restoreHistory(ctx context.Context, s *config.Settings, archive *zip.Reader, overwrite bool, clear func() error) error {
+	if found, err := sqldb.Inspect(ctx, s.HistoryURL()); err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	} else if found.Schema > 0 && !overwrite {
 		return fmt.Errorf("the database already holds a history: %s", overwriteHint)
 	}
-	past, err := sqldb.OpenAsIs(ctx, s.historyURL())
+	past, err := sqldb.OpenAsIs(ctx, s.HistoryURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}

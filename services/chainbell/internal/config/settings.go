@@ -1,4 +1,5 @@
-package node
+// Package config declares, parses and checks the flags of Chainbell's processes.
+package config
 
 import (
 	"log/slog"
@@ -35,8 +36,8 @@ type Settings struct {
 	RPCUpstreams        []string
 	RPCMethods          []string
 
-	// upstreams is set by Check.
-	upstreams map[string]string
+	// Upstreams is RPCUpstreams by chain, once Check has parsed it.
+	Upstreams map[string]string
 }
 
 // Connection is how a command reaches an installation's broker and secrets.

@@ -1,4 +1,5 @@
-package node
+// Package doctor checks an installation without changing it, and says how to mend what it finds.
+package doctor
 
 import (
 	"cmp"
@@ -14,10 +15,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
+	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/process"
@@ -41,7 +45,7 @@ type Finding struct {
 }
 
 const (
-	doctorPatience = 5 * time.Second
+	timeout = 5 * time.Second
 	// A chain's blocks may be an hour apart, as Bitcoin's now and then are.
 	quietChain, waitingRecords = 2 * time.Hour, time.Minute
 	// Leases last 6 seconds, and receivers allow a signature 300.
@@ -49,7 +53,7 @@ const (
 )
 
 type doctor struct {
-	*Settings
+	*config.Settings
 	broker   *broker.Broker
 	findings []Finding
 }
@@ -66,10 +70,10 @@ func (d *doctor) failed(check string, err error) bool {
 	return err != nil
 }
 
-// Doctor checks what a service with these settings would meet. It changes nothing.
-func (s *Settings) Doctor(ctx context.Context) []Finding {
+// Examine checks what a service with these settings would meet. It changes nothing.
+func Examine(ctx context.Context, s *config.Settings) []Finding {
 	d := &doctor{Settings: s}
-	if d.failed("settings", s.Check(Serve)) {
+	if d.failed("settings", s.Check(config.Serve)) {
 		return d.findings
 	}
 	var noted sqldb.Stamp
@@ -81,7 +85,7 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 			d.checkStreams(ctx)
 			d.checkServices(ctx)
 			d.checkChains(ctx)
-			_, err := integrity.ReadNote(ctx, d.broker, stampKey, &noted)
+			_, err := integrity.ReadNote(ctx, d.broker, installation.StampKey, &noted)
 			d.failed("data", err)
 		}
 	}
@@ -92,23 +96,23 @@ func (s *Settings) Doctor(ctx context.Context) []Finding {
 
 func (d *doctor) reachBroker(ctx context.Context) bool {
 	quiet := slog.New(slog.DiscardHandler)
-	cfg, err := d.brokerConfig(quiet)
+	cfg, err := d.BrokerConfig(quiet)
 	dir := datadir.Dir(d.DataDir)
 	if d.NATSURL == "" {
 		if _, err := dir.Format(); d.failed("data", err) {
 			return false
 		}
 		running, _ := dir.Running()
-		conn, dialErr := socket(running.BrokerSocket).InProcessConn()
+		conn, dialErr := installation.Socket(running.BrokerSocket).InProcessConn()
 		if dialErr != nil {
 			d.checkStoppedDirectory(dir)
 			return false
 		}
 		conn.Close()
-		cfg = socket(running.BrokerSocket).config(quiet)
+		cfg = installation.Socket(running.BrokerSocket).BrokerConfig(quiet)
 	}
 	if err == nil {
-		reach, cancel := context.WithTimeout(ctx, doctorPatience)
+		reach, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		d.broker, err = broker.Dial(reach, cfg)
 		if err != nil && !broker.IsPermanent(err) {
@@ -136,7 +140,7 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 		d.sayOlder(string(dir), format)
 	}
 	if dir.HasBroker() {
-		_, err = d.box()
+		_, err = d.Box()
 		d.failed("key", err)
 		d.say("broker", Warning, "serve is not running: start it, to have the key and the chains checked too")
 	}
@@ -227,7 +231,7 @@ func (d *doctor) checkClock(skew time.Duration) {
 }
 
 func (d *doctor) checkKey(ctx context.Context) {
-	box, err := d.box()
+	box, err := d.Box()
 	if d.failed("key", err) {
 		return
 	}
@@ -262,8 +266,8 @@ func (d *doctor) checkServices(ctx context.Context) {
 		return
 	}
 	var absent []string
-	for _, service := range serviceRoles {
-		if replicasOf(service, processes) == 0 {
+	for _, service := range config.ServiceRoles {
+		if installation.ReplicasOf(service, processes) == 0 {
 			absent = append(absent, string(service))
 		}
 	}
@@ -329,14 +333,14 @@ func (d *doctor) checkDatabase(ctx context.Context, noted sqldb.Stamp) {
 		d.say("database", Warning, "not checked: give the --database-url of the api and the recorder")
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 4*doctorPatience)
+	ctx, cancel := context.WithTimeout(ctx, 4*timeout)
 	defer cancel()
-	found, err := sqldb.Inspect(ctx, d.historyURL())
+	found, err := sqldb.Inspect(ctx, d.HistoryURL())
 	if err != nil {
 		d.say("database", Failure, "%v: check --database-url, and that the database is running and whole", err)
 		return
 	}
-	loss := historyLoss(noted, found.Stamp, standbyLag)
+	loss := installation.HistoryLoss(noted, found.Stamp, installation.StandbyLag)
 	if noted.ID != "" && loss != "" {
 		found.Problems = append(found.Problems, broker.Loss(loss).Error())
 	}
@@ -357,18 +361,30 @@ func (d *doctor) checkDatabase(ctx context.Context, noted sqldb.Stamp) {
 
 // checkProxy only connects: a request would have to name somebody's endpoint.
 func (d *doctor) checkProxy(ctx context.Context) {
-	if d.proxy == nil {
+	if d.Proxy == nil {
 		return
 	}
 	address := net.JoinHostPort(
-		d.proxy.Hostname(),
-		cmp.Or(d.proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.proxy.Scheme]),
+		d.Proxy.Hostname(),
+		cmp.Or(d.Proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.Proxy.Scheme]),
 	)
-	conn, err := (&net.Dialer{Timeout: doctorPatience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		d.say("proxy", Failure, "%v, so nothing is delivered: start the proxy, or correct --egress-proxy", err)
 		return
 	}
 	conn.Close()
 	d.say("proxy", OK, "%s accepts connections", address)
+}
+
+// checkCoverage warns of a chain's unread gaps.
+func (d *doctor) checkCoverage(ctx context.Context, chains jetstream.Stream, gid string) {
+	status, err := chainstatus.ReadFrom(ctx, chains, gid)
+	if d.failed(gid, err) {
+		return
+	}
+	gaps := chainstatus.FirstUnread(status)
+	if len(gaps) > 0 {
+		d.say(gid, Warning, "%s", chainstatus.Advise(gid, gaps, time.Now()))
+	}
 }

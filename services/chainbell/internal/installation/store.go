@@ -1,24 +1,22 @@
-package node
+// Package installation opens an installation's broker and catalog, for a service or for an operator's command.
+package installation
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/chainbell/chainbell/services/chainbell/internal/config"
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/embedded"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/migrate"
-	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
 // ConnectTimeout is how long an operator's command waits for the broker, which may be starting beside it.
@@ -29,23 +27,24 @@ type Store struct {
 	Broker  *broker.Broker
 	Catalog *catalog.Catalog
 
-	// embedded is set when the broker runs in this process.
-	embedded *embedded.Server
+	// Embedded is set when the broker runs in this process.
+	Embedded *embedded.Server
 	// stamp, which is set with it, gives its directory this release's format.
 	stamp func() error
 	// isAlone is set when no other service can reach it.
 	isAlone bool
-	// witness is set with it, and reached is how far the last run's witness saw the streams get.
-	witness *datadir.Witness
+	// Witness is set with Embedded, and reached is how far the last run's witness saw the streams get.
+	Witness *datadir.Witness
 	reached integrity.Sequences
 	closers []func()
-	// role is empty for an operator's command.
-	role Role
-	// waiting, if set, hears why the store can't be opened yet.
-	waiting func(error)
+	// Role is empty for an operator's command.
+	Role config.Role
+	// Waiting, if set, hears why the store can't be opened yet.
+	Waiting func(error)
 }
 
-func (s *Store) onClose(close func()) { s.closers = append(s.closers, close) }
+// OnClose adds a step to Close.
+func (s *Store) OnClose(close func()) { s.closers = append(s.closers, close) }
 
 // Close undoes everything, last first.
 func (s *Store) Close() {
@@ -56,7 +55,7 @@ func (s *Store) Close() {
 
 // Open connects an operator's command to the installation: to --nats-url, or else through the `serve` that has the data
 // directory, or else to the directory itself. It refuses an earlier format, since only a service upgrades.
-func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err error) {
+func Open(ctx context.Context, c config.Connection, log *slog.Logger) (_ *Store, err error) {
 	if err := c.Check(); err != nil {
 		return nil, err
 	}
@@ -67,9 +66,9 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 			store.Close()
 		}
 	}()
-	settings := &Settings{Connection: c}
+	settings := &config.Settings{Connection: c}
 	if c.NATSURL != "" {
-		return store, store.open(ctx, settings, false, log)
+		return store, store.Start(ctx, settings, false, log)
 	}
 	if !dir.HasBroker() {
 		return nil, fmt.Errorf("%s holds no installation: give its --data-dir, or --nats-url", dir)
@@ -81,48 +80,23 @@ func (c Connection) Open(ctx context.Context, log *slog.Logger) (_ *Store, err e
 	}
 	unlock, err := dir.Lock()
 	if err == nil {
-		store.onClose(unlock)
-		return store, store.open(ctx, settings, false, log)
+		store.OnClose(unlock)
+		return store, store.Start(ctx, settings, false, log)
 	}
 	running, readErr := dir.Running()
 	if !errors.Is(err, datadir.ErrInUse) || readErr != nil || running.BrokerSocket == "" {
 		return nil, err
 	}
-	box, err := c.box()
+	box, err := c.Box()
 	if err != nil {
 		return nil, err
 	}
-	return store, store.connect(ctx, socket(running.BrokerSocket).config(log), catalog.Config{Box: box, Logger: log})
+	return store, store.connect(ctx, Socket(running.BrokerSocket).BrokerConfig(log), catalog.Config{Box: box, Logger: log})
 }
 
-// socket leads to another process's embedded broker.
-type socket string
-
-func (s socket) InProcessConn() (net.Conn, error) { return net.Dial("unix", string(s)) }
-
-func (s socket) config(log *slog.Logger) broker.Config {
-	return broker.Config{Options: []nats.Option{nats.InProcessServer(s)}, Logger: log}
-}
-
-func (c Connection) box() (*secret.Box, error) {
-	key := c.EncryptionKey
-	if key == "" {
-		var err error
-		key, err = datadir.Dir(c.DataDir).EncryptionKey()
-		if err != nil {
-			return nil, err
-		}
-	}
-	box, err := secret.NewBox(key)
-	if err != nil {
-		return nil, fmt.Errorf("--encryption-key %w", err)
-	}
-	return box, nil
-}
-
-// open connects to the external broker, or starts the embedded one in a data directory that the caller has locked.
-func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool, log *slog.Logger) error {
-	box, err := settings.box()
+// Start connects to the external broker, or starts the embedded one in a data directory that the caller has locked.
+func (s *Store) Start(ctx context.Context, settings *config.Settings, withAddresses bool, log *slog.Logger) error {
+	box, err := settings.Box()
 	if err != nil {
 		return err
 	}
@@ -131,62 +105,57 @@ func (s *Store) open(ctx context.Context, settings *Settings, withAddresses bool
 			return err
 		}
 	}
-	cfg, err := s.startBroker(settings, log)
+	cfg, err := s.StartBroker(settings, log)
 	if err != nil {
 		return err
 	}
 	catalogCfg := catalog.Config{Box: box, WithAddresses: withAddresses, Logger: log}
-	if s.witness != nil {
-		cfg.Acknowledged, catalogCfg.Revoked = s.witness.Acknowledged, s.witness.Revoke
+	if s.Witness != nil {
+		cfg.Acknowledged, catalogCfg.Revoked = s.Witness.Acknowledged, s.Witness.Revoke
 	}
 	cfg.AcceptLoss = settings.AcceptDataLoss
-	s.isAlone = s.embedded != nil && !settings.NATSListen.IsValid()
-	if err := s.connect(ctx, cfg, catalogCfg); err != nil || s.witness == nil {
+	s.isAlone = s.Embedded != nil && !settings.NATSListen.IsValid()
+	if err := s.connect(ctx, cfg, catalogCfg); err != nil || s.Witness == nil {
 		return err
 	}
-	return errors.Join(s.witness.Started(), s.Catalog.Revoke(ctx, s.witness.Revoked))
+	return errors.Join(s.Witness.Started(), s.Catalog.Revoke(ctx, s.Witness.Revoked))
 }
 
-func (s *Settings) brokerConfig(log *slog.Logger) (broker.Config, error) {
-	options, err := s.natsOptions()
-	return broker.Config{URL: s.NATSURL, Options: options, Replicas: s.Replicas, MaxStorage: s.MaxStorage, Logger: log}, err
-}
-
-// startBroker starts the embedded broker, unless there is an external one, and says how to reach it.
-func (s *Store) startBroker(settings *Settings, log *slog.Logger) (_ broker.Config, err error) {
+// StartBroker starts the embedded broker, unless there is an external one, and says how to reach it.
+func (s *Store) StartBroker(settings *config.Settings, log *slog.Logger) (_ broker.Config, err error) {
 	if settings.NATSURL != "" {
-		return settings.brokerConfig(log)
+		return settings.BrokerConfig(log)
 	}
-	s.embedded, err = embedded.Start(embedded.Config{
+	s.Embedded, err = embedded.Start(embedded.Config{
 		Dir: datadir.Dir(settings.DataDir).Broker(), SyncInterval: settings.SyncInterval,
 		Listen: settings.NATSListen, MaxStorage: settings.MaxStorage, Logger: log,
 	})
 	if err != nil {
 		return broker.Config{}, err
 	}
-	s.onClose(s.embedded.Stop)
-	return s.embedded.BrokerConfig(), nil
+	s.OnClose(s.Embedded.Stop)
+	return s.Embedded.BrokerConfig(), nil
 }
 
 func (s *Store) connect(ctx context.Context, brokerCfg broker.Config, catalogCfg catalog.Config) (err error) {
 	host, _ := os.Hostname() // It only helps people to find the process.
-	brokerCfg.Process = broker.Process{Role: string(s.role), Host: host, Keys: catalogCfg.Box.Fingerprints()}
-	if s.role == "" {
+	brokerCfg.Process = broker.Process{Role: string(s.Role), Host: host, Keys: catalogCfg.Box.Fingerprints()}
+	if s.Role == "" {
 		s.Broker, err = migrate.OpenCurrent(ctx, brokerCfg)
 	} else {
 		s.Broker, err = migrate.Open(ctx, migrate.Config{
-			Broker: brokerCfg, Box: catalogCfg.Box, IsAlone: s.isAlone, Waiting: s.waiting, BeforeUpgrade: s.stamp,
+			Broker: brokerCfg, Box: catalogCfg.Box, IsAlone: s.isAlone, Waiting: s.Waiting, BeforeUpgrade: s.stamp,
 		})
 	}
 	if err != nil {
 		return err
 	}
-	s.onClose(s.Broker.Close)
+	s.OnClose(s.Broker.Close)
 	catalogCfg.Broker = s.Broker
 	s.Catalog, err = catalog.Open(ctx, catalogCfg)
 	if err != nil {
 		return err
 	}
-	s.onClose(s.Catalog.Close)
+	s.OnClose(s.Catalog.Close)
 	return s.Broker.Retry(ctx, "check the streams for losses", func() error { return s.verifyStreams(broker.HideDeadline(ctx)) })
 }
