@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/internal/gains"
 )
 
@@ -78,8 +79,8 @@ func Deposits(n Notification) []Deposit {
 		}
 		return []Deposit{{d.Key, d.ChainGID, d.TxID, d.Address, d.Asset.GID, d.Credit(), d.Label}}
 	}
-	chain := chainForm(n.Item.ChainGID)
-	txid := hashForm(n.Item.TxID)
+	chain := canonical.Chain(n.Item.ChainGID)
+	txid := canonical.Hash(n.Item.TxID)
 	var entries []gains.Entry
 	labels := map[string]string{}
 	for _, entry := range n.Item.Activity {
@@ -91,7 +92,7 @@ func Deposits(n Notification) []Deposit {
 			// Chainbell refuses such a record, so this did not come from it.
 			return nil
 		}
-		holding := gains.Holding{Address: addressFormOn(chain, entry.Address), AssetGID: assetForm(entry.AssetGID)}
+		holding := gains.Holding{Address: addressFormOn(chain, entry.Address), AssetGID: canonical.Asset(entry.AssetGID)}
 		entries = append(entries, gains.Entry{Holding: holding, Delta: delta, IsConversion: entry.IsConversion})
 		labels[holding.Address] = cmp.Or(labels[holding.Address], n.References.Addresses[entry.Address])
 	}
@@ -112,8 +113,13 @@ func transfers(chain string, events []TransactionEvent) (found []gains.Transfer)
 		if ok && gains.IsTransfer(e.Kind) && !strings.ContainsAny(e.Amount.Base, "+-") {
 			from := addressFormOn(chain, e.FromAddress)
 			to := addressFormOn(chain, e.ToAddress)
-			found = append(found, gains.Transfer{From: from, To: to, AssetGID: assetForm(e.AssetGID), Amount: amount})
+			found = append(found, gains.Transfer{From: from, To: to, AssetGID: canonical.Asset(e.AssetGID), Amount: amount})
 		}
 	}
 	return found
+}
+
+// addressFormOn returns an address's one form on a chain, since a record is delivered as its indexer spelled it.
+func addressFormOn(chain, text string) string {
+	return canonical.OnChain(chain, canonical.Address(text))
 }

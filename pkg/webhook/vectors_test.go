@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/chainbell/chainbell/internal/canonical"
 )
 
 type signatureVectors struct {
@@ -67,10 +69,10 @@ func TestFormVectors(t *testing.T) {
 			}
 		}
 	}
-	check(v.Addresses, addressForm)
-	check(v.Assets, assetForm)
-	check(v.Chains, chainForm)
-	check(v.Txids, hashForm)
+	check(v.Addresses, canonical.Address)
+	check(v.Assets, canonical.Asset)
+	check(v.Chains, canonical.Chain)
+	check(v.Txids, canonical.Hash)
 }
 
 func TestDepositVectors(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -66,7 +67,7 @@ func TestIDs(t *testing.T) {
 		"tron:0x2b6653dc/slip44:195":                                      "tron:mainnet/slip44:195",
 		"solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp/token:" + solana:         "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp/token:" + solana,
 	} {
-		if got := Asset(given); got != want || CheckAsset(given) != nil {
+		if got := canonical.Asset(given); got != want || CheckAsset(given) != nil {
 			t.Errorf("%s became %s (%v)", given, got, CheckAsset(given))
 		}
 	}
@@ -75,7 +76,7 @@ func TestIDs(t *testing.T) {
 			t.Errorf("%s passed", given)
 		}
 	}
-	if Hash("0xAB") != "0xab" || Hash(solana) != solana {
+	if canonical.Hash("0xAB") != "0xab" || canonical.Hash(solana) != solana {
 		t.Error("want hex hashes in lower case, and base58 as it is")
 	}
 }
@@ -97,7 +98,7 @@ func TestLitecoinHasTwoSpellings(t *testing.T) {
 		}
 	}
 	for form, want := range map[string]string{spell(0x32): spell(0x05), spell(0x3a): spell(0xc4), spell(0x05): "", spell(0x30): ""} {
-		if got, _ := OlderSpelling(form); got != want {
+		if got, _ := canonical.OlderSpelling(form); got != want {
 			t.Errorf("the older spelling of %s is %q; want %q", form, got, want)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 
+	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/internal/chars"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -37,7 +39,7 @@ func (a Admission) Check(text string) error {
 	switch {
 	case a.anyText || Family(form) != "" || a.anyChecksum && hasChecksum(form):
 		return nil
-	case len(form) == 2+evmDigits && strings.EqualFold(form[:2], "ox"):
+	case len(form) == 2+canonical.EVMDigits && strings.EqualFold(form[:2], "ox"):
 		return errors.New("starts with the letter O where 0x has a zero")
 	}
 	return errNoAddress
@@ -47,9 +49,9 @@ var errNoAddress = errors.New("is not an address of any registered chain's famil
 	"); for another family, its indexer must register its chain first")
 
 func hasChecksum(form string) bool {
-	if !isAlphanumeric(form) {
+	if !chars.IsAlphanumeric(form) {
 		return false
 	}
 	_, _, err := base58.CheckDecode(form)
-	return err == nil || isBech32(form)
+	return err == nil || canonical.IsBech32(form)
 }

@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/btcsuite/btcd/btcutil/base58"
 	"github.com/btcsuite/btcd/btcutil/bech32"
 
+	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/internal/chars"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -25,15 +28,15 @@ var (
 func Family(text string) string {
 	form := Form(text)
 	switch {
-	case isEVM(form):
+	case canonical.IsEVM(form):
 		return family.EVM
 	case isSegwit(form), isScriptName(form):
 		return family.Bitcoin
-	case len(form) > 44 || !isAlphanumeric(form):
+	case len(form) > 44 || !chars.IsAlphanumeric(form):
 		return ""
 	}
 	switch account, version, err := base58.CheckDecode(form); {
-	case err != nil || len(account) != hashBytes:
+	case err != nil || len(account) != canonical.HashBytes:
 		if len(base58.Decode(form)) == 32 {
 			return family.Solana
 		}
@@ -48,7 +51,7 @@ func Family(text string) string {
 // isScriptName is true of what the Bitcoin indexer calls a script that has no address.
 func isScriptName(form string) bool {
 	hash, ok := strings.CutPrefix(form, "script-")
-	return ok && len(hash) == 64 && isLowerHex(hash)
+	return ok && len(hash) == 64 && chars.IsLowerHex(hash)
 }
 
 // isSegwit applies BIP 350: version 0 has bech32's checksum, and later ones bech32m's.
@@ -65,15 +68,15 @@ func isSegwit(lower string) bool {
 func Check(text string) error {
 	bare := Bare(text)
 	switch {
-	case isEVM(bare):
+	case canonical.IsEVM(bare):
 		return nil
 	case bare == "":
 		return errors.New("is empty")
 	case len(bare) > MaxBytes:
 		return fmt.Errorf("is %d bytes, past the limit of %d", len(bare), MaxBytes)
-	case !isAlphanumeric(bare):
+	case !chars.IsAlphanumeric(bare):
 		return checkPunctuated(bare)
-	case has0x(bare):
+	case chars.Has0x(bare):
 		return checkHex(bare[2:])
 	case len(bare) > 100 && extendedKey.MatchString(bare):
 		return errors.New("is an extended key, not an address; track a public one at /xpubs, and never share a private one")
@@ -94,11 +97,11 @@ func checkPunctuated(bare string) error {
 		return errors.New("is a link, and not to an address's page on a block explorer; give the address itself")
 	case strings.HasSuffix(lower, ".eth"):
 		return errors.New("is an ENS name; give the address that it resolves to")
-	case strings.ContainsFunc(bare, isInvisible):
+	case strings.ContainsFunc(bare, chars.IsInvisible):
 		return errors.New("has a space or an invisible character inside it")
 	case strings.Contains(bare, "...") || strings.Contains(bare, "…"):
 		return errors.New("is shortened with an ellipsis; give the whole address")
-	case has0x(bare) && nearly(utf8.RuneCountInString(bare)-2, evmDigits, 2):
+	case chars.Has0x(bare) && nearly(utf8.RuneCountInString(bare)-2, canonical.EVMDigits, 2):
 		return errNotHex
 	}
 	return nil
@@ -109,11 +112,11 @@ var errNotHex = errors.New("has a character after 0x that is not a hex digit (0-
 // checkHex lets other lengths pass: Sui, Aptos and Starknet have 64 digits, and Flow, the shortest, has 16.
 func checkHex(digits string) error {
 	switch {
-	case digits != "" && !isHex(digits):
+	case digits != "" && !chars.IsHex(digits):
 		return errNotHex
-	case len(digits) == 2+evmDigits && strings.HasPrefix(digits, "41"):
+	case len(digits) == 2+canonical.EVMDigits && strings.HasPrefix(digits, "41"):
 		return errors.New("has 42 hex digits after 0x, and an EVM address has 40; Tron's hex form starts with 41, with no 0x")
-	case len(digits) < 16 || nearly(len(digits), evmDigits, 2):
+	case len(digits) < 16 || nearly(len(digits), canonical.EVMDigits, 2):
 		return fmt.Errorf("has %d hex digits after 0x, and an EVM address has 40", len(digits))
 	}
 	return nil
@@ -125,7 +128,7 @@ func checkChecksum(bare string) error {
 	var name string
 	switch {
 	case family.HasSegwitPrefix(lower) && len(bare) >= 38,
-		len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !isHex(bare):
+		len(bare) >= 26 && len(bare) <= 35 && (bare[0] == '1' || bare[0] == '3') && !chars.IsHex(bare):
 		name = "Bitcoin"
 	case nearly(len(bare), 34, 1) && bare[0] == 'T', len(bare) == 34 && bare[0] == 't' && bare == lower:
 		name = "Tron"
@@ -145,3 +148,19 @@ func checkChecksum(bare string) error {
 }
 
 func nearly(n, target, by int) bool { return target-by <= n && n <= target+by }
+
+// CheckAsset names a mistake in the address of an asset's contract.
+func CheckAsset(gid string) error {
+	a := canonical.SplitAsset(gid)
+	f, _ := family.Of(a.Chain)
+	if !slices.Contains(f.ContractAssets, a.NamespaceForm()) {
+		return nil
+	}
+	if err := Check(a.Reference); err != nil {
+		return fmt.Errorf("its contract's address %w", err)
+	}
+	if Family(a.Reference) != f.Name {
+		return fmt.Errorf("must have the contract's address after %q, as %s chains write it", a.Namespace+":", f.Name)
+	}
+	return nil
+}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/pkg/webhook"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
 
-// pkg/webhook keeps to the standard library, so it has its own copy of the rules. If the two differed, a receiver and the
-// export would give one deposit two keys.
+// If pkg/webhook and the services found different forms, a receiver and the export would give one deposit two keys.
 func TestReceiversFindTheSameForms(t *testing.T) {
 	vectors, err := os.ReadFile("../../../sdk/vectors.json")
 	if err != nil {
@@ -46,7 +46,7 @@ func TestReceiversFindTheSameForms(t *testing.T) {
 		got := webhook.Deposits(webhook.Notification{Item: webhook.Transaction{ChainGID: chain, TxID: txid, Activity: []webhook.Activity{
 			{Address: account, AssetGID: asset, Delta: webhook.Amount{Base: "1"}},
 		}}})[0].Key
-		if want := address.Chain(chain) + "/" + address.Hash(txid) + "/" + address.FormOn(chain, account) + "/" + address.Asset(asset); got != want {
+		if want := canonical.Chain(chain) + "/" + canonical.Hash(txid) + "/" + address.FormOn(chain, account) + "/" + canonical.Asset(asset); got != want {
 			t.Fatalf("the key of %q, %q, %q and %q is\n%q for a receiver, and\n%q here", chain, txid, account, asset, got, want)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/chainbell/chainbell/internal/chars"
 )
 
 // The words that block explorers put before an address and before a txid. A token's page is no wallet's, so it is not here.
@@ -14,7 +16,7 @@ var (
 
 // InLink returns the address or the txid whose page on a block explorer a link is. Both are empty for any other text.
 func InLink(text string) (address, txid string) {
-	link, err := url.Parse(trim(text))
+	link, err := url.Parse(chars.Trim(text))
 	if err != nil || link.Scheme != "https" && link.Scheme != "http" {
 		return "", ""
 	}

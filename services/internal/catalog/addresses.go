@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 )
 
@@ -69,7 +69,7 @@ func (a *Addresses) Count(projectID string) int {
 // Matching finds the address of a project that an entry matches, given the entry's one form on its chain.
 func (a *Addresses) Matching(projectID, form string) (addressindex.Address, bool) {
 	tracked, found := a.Get(projectID, form)
-	if older, has := address.OlderSpelling(form); has && !found {
+	if older, has := canonical.OlderSpelling(form); has && !found {
 		return a.Get(projectID, older)
 	}
 	return tracked, found

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -52,7 +53,7 @@ func (c *Catalog) Chain(gid string) *Blockchain {
 	if chain != nil {
 		return chain
 	}
-	return c.Blockchains.Get(address.Chain(gid))
+	return c.Blockchains.Get(canonical.Chain(gid))
 }
 
 // Reference is the chain as a payload's references show it.

@@ -133,15 +133,6 @@ func ChainOf(gid string) Chain {
 	return c.complete()
 }
 
-// ResolveAlias returns the id that Chainbell uses for a chain.
-func ResolveAlias(gid string) string {
-	c := chainByGID[gid]
-	if c != nil {
-		return c.GID
-	}
-	return gid
-}
-
 // TokenOf returns a listed chain's coin or listed token, by the one form of its asset id.
 func TokenOf(assetGID string) (Token, bool) {
 	t, ok := tokenByGID[assetGID]

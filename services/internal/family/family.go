@@ -24,12 +24,8 @@ type Family struct {
 	Namespace string
 	// Reads says in a few words which chains its indexer follows, and how.
 	Reads string
-	// LinkSchemes start its payment links. An account id starts with Namespace.
-	LinkSchemes []string
 	// ContractAssets are the CAIP-19 namespaces whose reference is a contract's address. The first is for fungible tokens.
 	ContractAssets []string
-	// TokenAliases are other namespaces in use for the first of those.
-	TokenAliases []string
 
 	// HasMempool says that its indexer can report pending transactions.
 	HasMempool bool
@@ -47,27 +43,26 @@ type Family struct {
 var families = []Family{
 	{
 		Name: EVM, Namespace: "eip155", Reads: "an EVM chain by JSON-RPC",
-		LinkSchemes: []string{"ethereum", "eth"}, ContractAssets: []string{"erc20", "erc721", "erc1155"},
-		TokenAliases: []string{"bep20"}, HasMempool: true, HasTraces: true,
+		ContractAssets: []string{"erc20", "erc721", "erc1155"},
+		HasMempool:     true, HasTraces: true,
 		unlisted: Chain{AfterBlocks: 64, BlockTime: 12 * time.Second, Coin: coin(60, "", "", 18)},
 	},
 	{
 		Name: Bitcoin, Namespace: "bip122", Reads: "Bitcoin, Litecoin or Dogecoin by Bitcoin Core's RPC",
-		LinkSchemes: []string{"bitcoin", "litecoin", "dogecoin"},
-		HasMempool:  true, HasCookie: true,
+		HasMempool: true, HasCookie: true,
 		unlisted: Chain{AfterBlocks: 40, BlockTime: 10 * time.Minute, CoinbaseMaturity: 100, Coin: coin(0, "", "", 8)},
 	},
 	{
 		Name: Solana, Namespace: "solana", Reads: "Solana by JSON-RPC",
-		LinkSchemes: []string{"solana"}, ContractAssets: []string{"token"},
-		HasSlots: true,
-		unlisted: Chain{Finalized: true, BlockTime: solanaSlot, Coin: sol},
+		ContractAssets: []string{"token"},
+		HasSlots:       true,
+		unlisted:       Chain{Finalized: true, BlockTime: solanaSlot, Coin: sol},
 	},
 	{
 		Name: Tron, Namespace: "tron", Reads: "Tron by java-tron's HTTP API",
-		LinkSchemes: []string{"tron"}, ContractAssets: []string{"trc20"},
-		HasTraces: true,
-		unlisted:  Chain{AfterBlocks: 19, BlockTime: tronSlot, Coin: trx},
+		ContractAssets: []string{"trc20"},
+		HasTraces:      true,
+		unlisted:       Chain{AfterBlocks: 19, BlockTime: tronSlot, Coin: trx},
 	},
 }
 
@@ -111,10 +106,4 @@ var namePattern = regexp.MustCompile(NamePattern)
 func IsName(text string) bool {
 	_, known := Named(text)
 	return known || namePattern.MatchString(text)
-}
-
-// IsLinkScheme reports whether a lower-case scheme starts some family's payment links or account ids.
-func IsLinkScheme(scheme string) bool {
-	_, found := find(func(f Family) bool { return f.Namespace == scheme || slices.Contains(f.LinkSchemes, scheme) })
-	return found
 }

@@ -3,6 +3,7 @@ package family_test
 import (
 	"testing"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
@@ -15,7 +16,7 @@ func TestListedChainsAreSound(t *testing.T) {
 		}
 		seen[c.GID], seen[c.ShortName] = true, true
 		for _, token := range c.Assets() {
-			if err := address.CheckAsset(token.GID); err != nil || address.Asset(token.GID) != token.GID {
+			if err := address.CheckAsset(token.GID); err != nil || canonical.Asset(token.GID) != token.GID {
 				t.Errorf("%s is not an asset id in its one form: %v", token.GID, err)
 			}
 		}

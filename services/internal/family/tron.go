@@ -1,12 +1,16 @@
 package family
 
-import "time"
+import (
+	"time"
+
+	"github.com/chainbell/chainbell/internal/canonical"
+)
 
 // TronMainnet is the id of Tron's main network.
 const TronMainnet = "tron:mainnet"
 
 // TronVersion starts every Tron address.
-const TronVersion = 0x41
+const TronVersion = canonical.TronVersion
 
 const tronSlot = 3 * time.Second
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -21,7 +21,7 @@ func parseWithAllPlaces(t *testing.T, raw []byte) (*record.Transaction, View) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	view := View{ChainGID: address.Chain(tx.ChainGID), State: stateConfirmed}
+	view := View{ChainGID: canonical.Chain(tx.ChainGID), State: stateConfirmed}
 	for place := range tx.Activity {
 		view.Places = append(view.Places, uint32(place))
 	}

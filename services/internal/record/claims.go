@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
 
@@ -59,7 +60,7 @@ func ReadClaims(raw []byte) (claims Claims) {
 // Outpoint returns the one form of txid:vout, or false if the text is not one.
 func Outpoint(text string) (string, bool) {
 	txid, index, _ := strings.Cut(text, ":")
-	txid = strings.TrimPrefix(address.Hash(strings.TrimSpace(txid)), "0x")
+	txid = strings.TrimPrefix(canonical.Hash(strings.TrimSpace(txid)), "0x")
 	vout, err := strconv.ParseUint(strings.TrimSpace(index), 10, 32)
 	if err != nil || len(txid) != 64 || strings.Trim(txid, "0123456789abcdef") != "" {
 		return "", false

@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
 
@@ -15,7 +16,7 @@ func (tx *Transaction) Doubts(family string, doubt func(error)) {
 	if tx.Family != family {
 		doubt(Invalid("item.details.family", "is %s, but %s is a chain of the %s family", tx.Family, tx.ChainGID, family))
 	}
-	chain := address.Chain(tx.ChainGID)
+	chain := canonical.Chain(tx.ChainGID)
 	checkedAsset := ""
 	for i := range tx.Activity {
 		entry := &tx.Activity[i]
@@ -27,7 +28,7 @@ func (tx *Transaction) Doubts(family string, doubt func(error)) {
 		}
 		checkedAsset = entry.AssetGID
 		err := address.CheckAsset(entry.AssetGID)
-		other := address.AssetChain(entry.AssetGID)
+		other := canonical.AssetChain(entry.AssetGID)
 		if other != chain {
 			err = fmt.Errorf("is an asset of %s, but the transaction is on %s", other, chain)
 		}

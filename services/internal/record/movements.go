@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/internal/gains"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
@@ -89,7 +90,7 @@ func (tx *Transaction) readMovements() *movements {
 		return r.Array(func() error { return m.readEvent(r, tx.ChainGID) })
 	})
 	_ = read(tx.cut(tx.tokens), func(r *Reader) error {
-		return r.Object(nil, func(gid []byte) error { return m.readToken(r, address.Asset(string(gid))) })
+		return r.Object(nil, func(gid []byte) error { return m.readToken(r, canonical.Asset(string(gid))) })
 	})
 	tx.movements = m
 	return m
@@ -119,7 +120,7 @@ func (m *movements) readEvent(r *Reader, chainGID string) error {
 		return err
 	}
 	t.Amount, _ = new(big.Int).SetString(base, 10)
-	t.AssetGID = address.Asset(t.AssetGID)
+	t.AssetGID = canonical.Asset(t.AssetGID)
 	t.From = address.FormOn(chainGID, t.From)
 	t.To = address.FormOn(chainGID, t.To)
 	to := gains.Holding{Address: t.To, AssetGID: t.AssetGID}

@@ -1,15 +1,16 @@
 package record
 
 import (
-	"github.com/chainbell/chainbell/services/internal/address"
 	"strings"
+
+	"github.com/chainbell/chainbell/internal/chars"
 )
 
 // The characters of CAIP ids.
 var (
-	namespaceChars = address.CharsOf(address.Digits + address.Lower + "-")
-	chainChars     = address.CharsOf(address.Digits + address.Lower + address.Upper + "-_")
-	assetChars     = address.CharsOf(address.Digits + address.Lower + address.Upper + "-_.%/")
+	namespaceChars = chars.Of(chars.Digits + chars.Lower + "-")
+	chainChars     = chars.Of(chars.Digits + chars.Lower + chars.Upper + "-_")
+	assetChars     = chars.Of(chars.Digits + chars.Lower + chars.Upper + "-_.%/")
 )
 
 // IsChainGID reports whether gid is a CAIP-2 chain id.
@@ -22,7 +23,7 @@ func IsAssetGID(gid string) bool {
 }
 
 // isPair reports whether text is a CAIP namespace, a colon and a reference.
-func isPair(text string, maxReference int, referenceChars *address.Chars) bool {
+func isPair(text string, maxReference int, referenceChars *chars.Set) bool {
 	namespace, reference, _ := strings.Cut(text, ":")
 	return 3 <= len(namespace) && len(namespace) <= 8 && len(reference) <= maxReference &&
 		namespaceChars.Spell(namespace) && referenceChars.Spell(reference)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
@@ -90,7 +91,7 @@ func parseTransaction(raw []byte, read func([]byte, func(*Reader) error) error) 
 		return nil, err
 	}
 	// This waits until the end, since chain_gid may come after the entries.
-	if address.HasTwoSpellings(tx.ChainGID) {
+	if canonical.HasTwoSpellings(tx.ChainGID) {
 		for i := range tx.Activity {
 			tx.Activity[i].Address = address.FormOn(tx.ChainGID, tx.Activity[i].Spelling)
 		}
@@ -259,7 +260,7 @@ func (tx *Transaction) readReferences(r *Reader) error {
 
 func (r *Reader) hash() (string, error) {
 	hash, err := r.ID()
-	return address.Hash(hash), err
+	return canonical.Hash(hash), err
 }
 
 // address takes nearly any text, since a mistake in one address must not hold back its block.
@@ -304,6 +305,6 @@ func (r *Reader) assetGID() (string, error) {
 	if r.assets == nil || len(r.assets) == rememberedAssets {
 		r.assets = map[string]string{}
 	}
-	r.assets[gid] = address.Asset(gid)
+	r.assets[gid] = canonical.Asset(gid)
 	return r.assets[gid], nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/btcsuite/btcd/btcec/v2"
 	"github.com/btcsuite/btcd/btcutil/hdkeychain"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
@@ -87,7 +88,7 @@ func Parse(value, addressType, chainGID string) (*Account, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.ChainGID = address.Chain(strings.TrimSpace(chainGID))
+	a.ChainGID = canonical.Chain(strings.TrimSpace(chainGID))
 	if err := a.chooseType(addressType, v); err != nil {
 		return nil, err
 	}

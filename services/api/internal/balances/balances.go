@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rescans"
@@ -100,10 +101,10 @@ func assetOn(chainGID, text string) (string, error) {
 	if !record.IsAssetGID(text) {
 		return "", errors.New("must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 	}
-	if chainGID != "" && address.AssetChain(text) != address.Chain(chainGID) {
+	if chainGID != "" && canonical.AssetChain(text) != canonical.Chain(chainGID) {
 		return "", errors.New("must be an asset of the chain " + chainGID)
 	}
-	return address.Asset(text), nil
+	return canonical.Asset(text), nil
 }
 
 // catchUp waits until a project's balances have all that the producers have decided.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -156,7 +157,7 @@ func (a *API) addReading(reports map[string]*balances.Report, raw []byte) error 
 	if chain == nil {
 		return record.Invalid("chain_gid", unregisteredChain)
 	}
-	if address.AssetChain(reading.AssetGID) != address.Chain(chain.GID) {
+	if canonical.AssetChain(reading.AssetGID) != canonical.Chain(chain.GID) {
 		return record.Invalid("asset_gid", "must be an asset of the chain %s", chain.GID)
 	}
 	r := reports[chain.GID]

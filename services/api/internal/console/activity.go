@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/internal/gains"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/address"
@@ -113,14 +114,14 @@ func attemptedMovements(entries []model.AttemptedEntry) (found []movement) {
 
 // describeAmount takes a listed asset's symbol and decimals from the registry, whatever was published.
 func describeAmount(assetGID string, delta model.Amount, token publishedToken) movement {
-	listed, isListed := family.TokenOf(address.Asset(assetGID))
+	listed, isListed := family.TokenOf(canonical.Asset(assetGID))
 	if isListed {
 		token = publishedToken{listed.Symbol, listed.Name, &listed.Decimals}
 	}
 	m := movement{Amount: delta.Formatted, Symbol: token.Symbol, Token: cmp.Or(token.Name, assetGID)}
-	m.assetGID = address.Asset(assetGID)
+	m.assetGID = canonical.Asset(assetGID)
 	m.token = token
-	if !family.IsListedAsset(address.Asset(assetGID)) {
+	if !family.IsListedAsset(canonical.Asset(assetGID)) {
 		m.Unlisted = cmp.Or(asset{GID: assetGID}.Contract(), assetGID)
 	}
 	digits := strings.TrimPrefix(delta.Base, "-")

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -91,7 +91,7 @@ func createInvoice(v *visit) error {
 		Address: v.text("address"), XpubID: v.text("xpub_id"), Memo: v.text("memo"), AssetGID: cmp.Or(v.text("asset_gid"), v.text("asset")),
 	}
 	chosen := v.text("asset")
-	if chosen != "" && address.Asset(in.AssetGID) != chosen {
+	if chosen != "" && canonical.Asset(in.AssetGID) != chosen {
 		v.faults.Add("asset_gid", "must be blank when an asset is chosen from the list")
 	}
 	inBaseUnits := func(name string) string {

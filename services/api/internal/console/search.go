@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/address"
@@ -123,7 +124,7 @@ func notificationsOf(v *visit, wallet string, filters url.Values) (found model.L
 				return found, err
 			}
 			found.Items = append(found.Items, slices.DeleteFunc(notifications, func(n model.Notification) bool {
-				return model.Or(n.ChainGID, "") != address.Chain(tx.ChainGID)
+				return model.Or(n.ChainGID, "") != canonical.Chain(tx.ChainGID)
 			})...)
 		}
 		found.Meta = transactions.Meta

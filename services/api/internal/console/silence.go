@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
@@ -46,7 +46,7 @@ func describeMinimum(least string, filter model.Filter, moved []movement) string
 	}
 	if len(assets) > 1 {
 		maps.DeleteFunc(assets, func(gid string, _ movement) bool {
-			hasIt := func(l assetLimit) bool { return address.Asset(l.GID) == gid && l.Least == least }
+			hasIt := func(l assetLimit) bool { return canonical.Asset(l.GID) == gid && l.Least == least }
 			return !slices.ContainsFunc(assetLimits(filter), hasIt)
 		})
 	}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
@@ -33,7 +33,7 @@ var knownAssets = func() (assets []asset) {
 }()
 
 func findAsset(gid string) (asset, bool) {
-	token, isListed := family.TokenOf(address.Asset(gid))
+	token, isListed := family.TokenOf(canonical.Asset(gid))
 	return asset{token.GID, token.Symbol, token.Decimals}, isListed
 }
 
@@ -92,7 +92,7 @@ func assetLimits(f model.Filter) (limits []assetLimit) {
 	}
 	for _, gid := range slices.Sorted(maps.Keys(f.MinAmounts)) {
 		if len(f.AssetGIDs) == 0 ||
-			slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return address.Asset(listed) == address.Asset(gid) }) {
+			slices.ContainsFunc(f.AssetGIDs, func(listed string) bool { return canonical.Asset(listed) == canonical.Asset(gid) }) {
 			least := strings.TrimLeft(f.MinAmounts[gid], "0")
 			other := strings.TrimLeft(f.MinAmount, "0")
 			if len(other) > len(least) || len(other) == len(least) && other > least {

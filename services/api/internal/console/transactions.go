@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
-	"github.com/chainbell/chainbell/services/internal/address"
 )
 
 // transactionFacts is what the pages use of a transaction. Its other members may be anything that an indexer published.
@@ -135,7 +135,7 @@ func viewTransaction(v *visit, item, references jsontext.Value, chains []model.B
 	if err != nil {
 		return view, err
 	}
-	view.ChainGID = address.Chain(view.ChainGID)
+	view.ChainGID = canonical.Chain(view.ChainGID)
 	view.Movements = movements(slices.Concat([]byte(`{"item":`), item, []byte(`,"references":`), references, []byte("}")))
 	markInternal(view.Movements, view.ChainGID, view.Deposits)
 	view.Movements = append(view.Movements, attemptedMovements(view.Attempted)...)

@@ -7,10 +7,10 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -35,7 +35,7 @@ func (a *API) putBlockchain(
 	if err := faults.Err(); err != nil {
 		return answer, err
 	}
-	gid := address.Chain(call.Path("gid"))
+	gid := canonical.Chain(call.Path("gid"))
 	known := a.Catalog.Chain(call.Path("gid"))
 	if known != nil {
 		gid = known.GID

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -32,7 +33,7 @@ func (a *API) check(call *rest.Call, in model.InvoiceInput) (state ledger.Invoic
 	invoice := &state.Invoice
 	*invoice = ledger.Invoice{
 		ID: call.Operation.ID, CreatedAt: call.Operation.Time, ExpiresAt: in.ExpiresAt.UTC(), Metadata: in.Metadata,
-		AssetGID: address.Asset(strings.TrimSpace(in.AssetGID)), Memo: model.OrNull(strings.TrimSpace(in.Memo)),
+		AssetGID: canonical.Asset(strings.TrimSpace(in.AssetGID)), Memo: model.OrNull(strings.TrimSpace(in.Memo)),
 		XpubID: model.OrNull(strings.ToLower(strings.TrimSpace(in.XpubID))),
 	}
 	chain, err := a.chainOf(invoice.AssetGID)
@@ -79,7 +80,7 @@ func (a *API) chainOf(assetGID string) (*catalog.Blockchain, error) {
 	if !record.IsAssetGID(assetGID) {
 		return nil, errors.New("must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 	}
-	chain := a.Catalog.Chain(address.AssetChain(assetGID))
+	chain := a.Catalog.Chain(canonical.AssetChain(assetGID))
 	if chain == nil {
 		return nil, errors.New("is not on a known chain; GET /v1/blockchains lists them")
 	}

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/channels"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
@@ -32,7 +32,7 @@ func (a *API) list(
 		Status: history.Status(
 			q.Status,
 		),
-		Txid:     address.Hash(q.Txid),
+		Txid:     canonical.Hash(q.Txid),
 		Since:    q.Since,
 		Until:    q.Until,
 		EventID:  q.EventID,

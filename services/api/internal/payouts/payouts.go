@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -132,7 +133,7 @@ func txidOn(familyName, text string) (string, error) {
 	if _, linked := address.InLink(text); linked != "" {
 		text = linked
 	}
-	txid := address.Hash(strings.TrimSpace(text))
+	txid := canonical.Hash(strings.TrimSpace(text))
 	if txid == "" || len(txid) > record.MaxIDBytes ||
 		strings.ContainsFunc(txid, func(c rune) bool { return c <= ' ' || c > '~' || c == '/' }) {
 		return "", fmt.Errorf("must be a transaction's id alone, of up to %d characters", record.MaxIDBytes)

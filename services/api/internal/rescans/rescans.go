@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -101,7 +102,7 @@ func (a *API) Add(ctx context.Context, r *catalog.Rescan) error {
 }
 
 func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
-	r := &catalog.Rescan{Txid: address.Hash(strings.TrimSpace(in.Txid)), Status: catalog.RescanQueued}
+	r := &catalog.Rescan{Txid: canonical.Hash(strings.TrimSpace(in.Txid)), Status: catalog.RescanQueued}
 	var faults problem.Fields
 	chain := a.Catalog.Chain(strings.TrimSpace(in.ChainGID))
 	if chain != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
@@ -41,7 +42,7 @@ func doubtKinds(f *catalog.Filter, doubt complain) {
 
 // kindsOf lists the kinds of entry that an asset can have, the usual one first. It is nil if that isn't known.
 func kindsOf(assetGID string) []string {
-	chainGID, asset, _ := strings.Cut(address.Asset(assetGID), "/")
+	chainGID, asset, _ := strings.Cut(canonical.Asset(assetGID), "/")
 	namespace, _, _ := strings.Cut(asset, ":")
 	chain := family.ChainOf(chainGID)
 	switch {
@@ -58,7 +59,7 @@ func kindsOf(assetGID string) []string {
 }
 
 func assetName(gid string) string {
-	token, isListed := family.TokenOf(address.Asset(gid))
+	token, isListed := family.TokenOf(canonical.Asset(gid))
 	if !isListed {
 		return fmt.Sprintf("%.256s", gid)
 	}
@@ -84,7 +85,7 @@ func (a *API) doubtFamilies(s *catalog.Subscription, doubt complain) {
 		return
 	}
 	eachAsset(&s.Filter, func(field, gid string) {
-		needed, isKnown := family.Of(address.Asset(gid))
+		needed, isKnown := family.Of(canonical.Asset(gid))
 		if isKnown && !families[needed.Name] {
 			doubt(field, "%s needs an address of the %s family, and there is none %s", assetName(gid), needed.Name, whose)
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
@@ -38,17 +39,17 @@ func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
 			fault(fmt.Sprintf("filter.addresses[%d]", i), "%v", err)
 		}
 	}
-	chains := formsOf(f.ChainGIDs, address.Chain)
-	assets := formsOf(f.AssetGIDs, address.Asset)
+	chains := formsOf(f.ChainGIDs, canonical.Chain)
+	assets := formsOf(f.AssetGIDs, canonical.Asset)
 	eachAsset(f, func(field, gid string) {
 		switch err := address.CheckAsset(gid); {
 		case !record.IsAssetGID(gid):
 			fault(field, "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 		case err != nil:
 			fault(field, "%v", err)
-		case len(chains) > 0 && !chains[address.AssetChain(gid)]:
-			fault(field, "is an asset of %s, which is not in filter.chain_gids", address.AssetChain(gid))
-		case len(assets) > 0 && !assets[address.Asset(gid)]:
+		case len(chains) > 0 && !chains[canonical.AssetChain(gid)]:
+			fault(field, "is an asset of %s, which is not in filter.chain_gids", canonical.AssetChain(gid))
+		case len(assets) > 0 && !assets[canonical.Asset(gid)]:
 			fault(field, "is not in filter.asset_gids, so it can't pass")
 		}
 	})
@@ -60,10 +61,10 @@ func (a *API) checkFilter(s *catalog.Subscription, fault complain) {
 		least := f.MinAmounts[gid]
 		if least == "" || len(least) > 256 || strings.Trim(least, "0123456789") != "" {
 			fault(minAmountField(gid), "must be a whole number of base units in a string")
-		} else if listed[address.Asset(gid)] {
+		} else if listed[canonical.Asset(gid)] {
 			fault(minAmountField(gid), "is listed twice, in two spellings")
 		}
-		listed[address.Asset(gid)] = true
+		listed[canonical.Asset(gid)] = true
 	}
 }
 
@@ -116,7 +117,7 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 		}
 	}
 	eachAsset(f, func(field, gid string) {
-		if chain := address.AssetChain(gid); len(f.ChainGIDs) == 0 && a.Catalog.Chain(chain) == nil {
+		if chain := canonical.AssetChain(gid); len(f.ChainGIDs) == 0 && a.Catalog.Chain(chain) == nil {
 			doubt(field, "is an asset of %s, which is not a known chain", chain)
 		}
 	})

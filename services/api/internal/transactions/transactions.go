@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -76,7 +77,7 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	if err := a.awaitRecorder(ctx, longWait); err != nil {
 		return answer, err
 	}
-	stored, err := a.History.Transaction(ctx, call.ProjectID, chain.GID, address.Hash(call.Path("txid")))
+	stored, err := a.History.Transaction(ctx, call.ProjectID, chain.GID, canonical.Hash(call.Path("txid")))
 	if errors.Is(err, sqldb.ErrNotFound) {
 		return answer, unknown
 	}
@@ -160,7 +161,7 @@ func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
 func (a *API) filter(projectID string, q model.TransactionFilter) (history.TransactionFilter, error) {
 	f := history.TransactionFilter{
 		ProjectID: projectID,
-		Txid:      address.Hash(q.Txid),
+		Txid:      canonical.Hash(q.Txid),
 		State:     txdata.State(q.State),
 		Direction: q.Direction,
 		Since:     q.Since,
@@ -185,7 +186,7 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 		f.Addresses = address.Spellings(q.Address)
 	}
 	if q.AssetGID != "" {
-		f.AssetGID = address.Asset(q.AssetGID)
+		f.AssetGID = canonical.Asset(q.AssetGID)
 		if !record.IsAssetGID(q.AssetGID) {
 			faults.Add("asset_gid", "must be a CAIP-19 asset id, such as eip155:1/slip44:60")
 		}

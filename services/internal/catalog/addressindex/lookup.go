@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/address"
 )
 
@@ -48,7 +49,7 @@ func (x *Index) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	// Format 1 took some spellings of one address for two addresses. The later one's label counts.
 	slices.SortFunc(slots, func(a, b found) int { return b.position() - a.position() })
 	// Where a project tracks both of Litecoin's spellings, the newer one's label counts.
-	if older, has := address.OlderSpelling(form); has {
+	if older, has := canonical.OlderSpelling(form); has {
 		slots = slices.AppendSeq(slots, x.lookUp(older))
 	}
 	if len(slots) > 1 {
@@ -67,7 +68,7 @@ func (x *Index) IsTracked(form string) bool {
 	if x.has(form) {
 		return true
 	}
-	older, has := address.OlderSpelling(form)
+	older, has := canonical.OlderSpelling(form)
 	return has && x.has(older)
 }
 

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -34,13 +34,13 @@ func newRule(s *catalog.Subscription, chainGID string) *rule {
 		r.assets = map[string]bool{}
 	}
 	for _, asset := range s.Filter.AssetGIDs {
-		r.assets[address.Asset(asset)] = true
+		r.assets[canonical.Asset(asset)] = true
 	}
 	if len(s.Filter.MinAmounts) > 0 {
 		r.minAmounts = map[string]amount{}
 	}
 	for asset, least := range s.Filter.MinAmounts {
-		r.minAmounts[address.Asset(asset)] = amountOf(least)
+		r.minAmounts[canonical.Asset(asset)] = amountOf(least)
 	}
 	return r
 }
@@ -96,5 +96,5 @@ func (r *rule) isForDeposits() bool { return r.Trigger.Kind == catalog.TriggerDe
 
 func takesChain(f *catalog.Filter, chainGID string) bool {
 	return len(f.ChainGIDs) == 0 ||
-		slices.ContainsFunc(f.ChainGIDs, func(gid string) bool { return address.Chain(gid) == address.Chain(chainGID) })
+		slices.ContainsFunc(f.ChainGIDs, func(gid string) bool { return canonical.Chain(gid) == canonical.Chain(chainGID) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/tidwall/gjson"
 
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -30,7 +30,7 @@ type asset struct {
 
 // assetOf believes the built-in list before what was published, since anyone can deploy a token called USDC.
 func assetOf(gid string, published gjson.Result) asset {
-	form := address.Asset(gid)
+	form := canonical.Asset(gid)
 	if token, ok := family.TokenOf(form); ok {
 		return asset{gid, true, own(token.Symbol), &token.Decimals}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chainbell/chainbell/services/internal/address"
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
 )
@@ -117,7 +117,7 @@ func invoiceNote(event gjson.Result, isReversed bool) note {
 	n.add("Received", a.amount(invoice.Get("received_amount")))
 	n.add("Received late", a.amountIfAny(invoice.Get("late_amount")))
 	n.add("Label", quoted(cmp.Or(invoice.Get("label").Str, invoice.Get("deposits.0.label").Str)))
-	n.add("Chain", chainName(address.AssetChain(gid), gjson.Result{}))
+	n.add("Chain", chainName(canonical.AssetChain(gid), gjson.Result{}))
 	n.add("Memo", quoted(invoice.Get("memo").Str))
 	n.add("Asset", a.contract())
 	n.add("Address", quoted(invoice.Get("address").Str))
