@@ -4,11 +4,12 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
 func addressesPage(v *visit) error {
-	v.fill(url.Values{"q": {v.Query("q")}})
+	v.Fill(url.Values{"q": {v.Query("q")}})
 	page, err := list[model.Address](v, "listAddresses", url.Values{"q": {v.Query("q")}})
 	if err != nil {
 		return err
@@ -17,9 +18,9 @@ func addressesPage(v *visit) error {
 }
 
 func createAddress(v *visit) error {
-	err := v.do("createAddress", model.AddressInput{Value: v.text("value"), Label: new(v.text("label"))})
+	err := v.do("createAddress", model.AddressInput{Value: v.Text("value"), Label: new(v.Text("label"))})
 	if hasStatus(err, http.StatusConflict) {
-		return onField("value", err)
+		return form.OnField("value", err)
 	}
 	if err != nil {
 		return err
@@ -32,17 +33,17 @@ func addressFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fillToEdit(url.Values{"label": {address.Label}})
+	v.FillToEdit(url.Values{"label": {address.Label}})
 	return v.render("address-form", "Edit label", address)
 }
 
 func updateAddress(v *visit) error {
 	address, err := oneToChange[model.Address](v, "getAddress", v.id())
 	if err == nil {
-		err = v.merge(url.Values{"label": {address.Label}})
+		err = v.Merge(url.Values{"label": {address.Label}})
 	}
 	if err == nil {
-		err = patch(v, "updateAddress", model.AddressInput{}, model.AddressInput{Label: new(v.text("label"))}, v.id())
+		err = patch(v, "updateAddress", model.AddressInput{}, model.AddressInput{Label: new(v.Text("label"))}, v.id())
 	}
 	if err != nil {
 		return err

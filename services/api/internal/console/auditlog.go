@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -20,7 +21,7 @@ const auditLogPath = "/workspace/audit-log"
 type auditLogView struct {
 	Entries  []auditEntryView
 	Meta     model.Meta
-	Actions  []option
+	Actions  []form.Option
 	Projects names
 	Filtered bool
 }
@@ -38,14 +39,14 @@ type auditEntryView struct {
 type fieldChange struct{ Name, Before, After string }
 
 func auditFilters(v *visit) url.Values {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	filters := url.Values{}
 	for _, name := range []string{"action", "actor_id", "object_id"} {
-		if v.text(name) != "" {
-			filters.Set(name, v.text(name))
+		if v.Text(name) != "" {
+			filters.Set(name, v.Text(name))
 		}
 	}
-	v.addPeriod(filters)
+	v.AddPeriod(filters)
 	return filters
 }
 
@@ -53,12 +54,12 @@ func auditLogPage(v *visit) error {
 	filters := auditFilters(v)
 	view := auditLogView{Actions: v.auditActions(), Projects: names{}, Filtered: len(filters) > 0}
 	var page model.List[model.AuditEntry]
-	err := v.faults.Err()
+	err := v.Faults.Err()
 	if err == nil {
 		page, err = list[model.AuditEntry](v, "listAuditLog", filters, v.Principal.WorkspaceID)
 	}
 	if hasStatus(err, http.StatusBadRequest) {
-		v.refuse(v.explain(err))
+		v.Refuse(v.explain(err))
 	} else if err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func exportAuditLog(v *visit) error {
 }
 
 // auditActions lists those that a workspace's log can have.
-func (v *visit) auditActions() []option {
+func (v *visit) auditActions() []form.Option {
 	actions := names{}
 	for _, action := range actionsWithNoRoute {
 		actions[action] = action

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -54,7 +54,7 @@ func holdingOf(q ledger.Quantity, asset ledger.Asset) holding {
 	}
 	digits, isNegative := strings.CutPrefix(digits, "-")
 	whole, fraction, _ := strings.Cut(digits, ".")
-	h.Amount = strings.TrimSuffix(grouped(whole)+"."+fraction, ".")
+	h.Amount = strings.TrimSuffix(format.Grouped(whole)+"."+fraction, ".")
 	if isNegative {
 		h.Amount = "−" + h.Amount
 	}
@@ -76,9 +76,6 @@ func viewBalance(b model.Balance) balanceView {
 	return view
 }
 
-// quantity writes a count or a height of the balances' routes.
-func quantity(n int64) string { return grouped(strconv.FormatInt(n, 10)) }
-
 func balanceFilters(v *visit) url.Values {
 	filters := url.Values{}
 	for _, name := range []string{"chain_gid", "address", "asset_gid", "status"} {
@@ -90,11 +87,11 @@ func balanceFilters(v *visit) url.Values {
 }
 
 func balancesPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	filters := balanceFilters(v)
 	page, err := list[model.Balance](v, "listBalances", filters)
 	if hasStatus(err, http.StatusBadRequest) {
-		v.refuse(v.explain(err))
+		v.Refuse(v.explain(err))
 	} else if err != nil {
 		return err
 	}
@@ -123,7 +120,7 @@ func balancesPage(v *visit) error {
 		data.Checks = checks.Items
 	}
 	isMoving := func(c model.BalanceCheck) bool { return c.FinishedAt == nil && c.Waiting == nil }
-	if !v.posted && slices.ContainsFunc(data.Checks, isMoving) {
+	if !v.Posted && slices.ContainsFunc(data.Checks, isMoving) {
 		v.w.Header().Set("Refresh", "5")
 	}
 	return v.renderList("balances", "Balances", data)
@@ -132,7 +129,7 @@ func balancesPage(v *visit) error {
 func exportBalances(v *visit) error { return v.download("listBalances", balanceFilters(v)) }
 
 func checkFormPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	chains, err := chainNames(v)
 	if err != nil {
 		return err
@@ -141,7 +138,7 @@ func checkFormPage(v *visit) error {
 }
 
 func createBalanceCheck(v *visit) error {
-	in := model.BalanceCheckInput{ChainGID: v.text("chain_gid"), AssetGIDs: v.words("asset_gids")}
+	in := model.BalanceCheckInput{ChainGID: v.Text("chain_gid"), AssetGIDs: v.Words("asset_gids")}
 	if err := v.do("createBalanceCheck", in); err != nil {
 		return err
 	}
@@ -149,7 +146,7 @@ func createBalanceCheck(v *visit) error {
 }
 
 func acceptFormPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	chains, err := chainNames(v)
 	if err != nil {
 		return err
@@ -159,17 +156,17 @@ func acceptFormPage(v *visit) error {
 
 func acceptBalances(v *visit) error {
 	answer, err := call[model.AcceptedBalances](v, "acceptBalances", model.AcceptBalancesInput{
-		ChainGID: v.text(
+		ChainGID: v.Text(
 			"chain_gid",
 		),
-		Address:  model.OrNull(v.text("address")),
-		AssetGID: model.OrNull(v.text("asset_gid")),
-		Note:     v.text("note"),
+		Address:  model.OrNull(v.Text("address")),
+		AssetGID: model.OrNull(v.Text("asset_gid")),
+		Note:     v.Text("note"),
 	})
 	if err != nil {
 		return err
 	}
-	notice := "The chain's figure was accepted for " + plural(answer.Accepted, "balance") + "."
+	notice := "The chain's figure was accepted for " + format.Plural(answer.Accepted, "balance") + "."
 	if answer.Accepted == 0 {
 		notice = "None of those balances differs, so nothing was changed."
 	}

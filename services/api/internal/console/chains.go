@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/family"
@@ -63,7 +64,7 @@ func describePolicy(c model.Confirmation) string {
 	if c.Finalized {
 		return "once final"
 	}
-	return "after " + plural(model.Or(c.AfterBlocks, 0), "block")
+	return "after " + format.Plural(model.Or(c.AfterBlocks, 0), "block")
 }
 
 func sortChains(chains []model.Blockchain) {

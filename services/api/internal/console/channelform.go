@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/egress"
@@ -15,15 +16,15 @@ import (
 
 func channelFormPage(v *visit) error {
 	if v.id() == "" {
-		v.fill(url.Values{"config.payload_version": {"v2"}})
+		v.Fill(url.Values{"config.payload_version": {"v2"}})
 		return v.render("channel-form", "New channel", channelForm{Kind: v.chosenKind()})
 	}
 	c, err := one[model.Channel](v, "getChannel", v.id())
 	if err != nil {
 		return err
 	}
-	v.fillToEdit(channelValues(c))
-	return v.render("channel-form", "Edit channel", channelForm{c, kindNamed(c.Config.Kind), v.newHost(c)})
+	v.FillToEdit(channelValues(c))
+	return v.render("channel-form", "Edit channel", channelForm{c, kindNamed(c.Config.Kind), newHost(&v.Form, c)})
 }
 
 type channelForm struct {
@@ -56,10 +57,10 @@ func channelValues(c model.Channel) url.Values {
 }
 
 // newHost is the form's host, if it is not the channel's and stored secrets would be sent to it.
-func (f *form) newHost(c model.Channel) string {
+func newHost(f *form.Form, c model.Channel) string {
 	from, fromErr := url.Parse(c.Config.URL)
-	to, toErr := url.Parse(f.text("config.url"))
-	kept := f.text("config.headers") + f.text("config.tls.client_key") + f.text("config.oauth2.client_secret")
+	to, toErr := url.Parse(f.Text("config.url"))
+	kept := f.Text("config.headers") + f.Text("config.tls.client_key") + f.Text("config.oauth2.client_secret")
 	if fromErr != nil || toErr != nil || strings.EqualFold(from.Host, to.Host) || !strings.Contains(kept, egress.Mask) {
 		return ""
 	}
@@ -73,56 +74,58 @@ func numberText(n *int) string {
 	return strconv.Itoa(*n)
 }
 
-func readChannel(f *form, kind string) (model.ChannelInput, error) {
-	in := model.ChannelInput{Name: f.text("name"), WebhookSecret: f.text("webhook_secret"), Config: model.ChannelConfigInput{
+func readChannel(f *form.Form, kind string) (model.ChannelInput, error) {
+	in := model.ChannelInput{Name: f.Text("name"), WebhookSecret: f.Text("webhook_secret"), Config: model.ChannelConfigInput{
 		Kind:           kind,
-		URL:            f.text("config.url"),
-		PayloadVersion: f.text("config.payload_version"),
-		MaxAttempts:    model.Or(f.number("config.max_attempts", 1), 0),
-		MaxInFlight:    model.Or(f.number("config.max_in_flight", 1), 0),
-		RateLimit: f.number(
+		URL:            f.Text("config.url"),
+		PayloadVersion: f.Text("config.payload_version"),
+		MaxAttempts:    model.Or(f.Number("config.max_attempts", 1), 0),
+		MaxInFlight:    model.Or(f.Number("config.max_in_flight", 1), 0),
+		RateLimit: f.Number(
 			"config.rate_limit",
 			1,
 		),
 		Headers:         readHeaders(f, "config.headers"),
-		ExtraSignatures: f.words("config.extra_signatures"),
+		ExtraSignatures: f.Words("config.extra_signatures"),
 		TLS: model.ChannelTLS{
-			ClientCertificate: f.pem("config.tls.client_certificate"), ClientKey: f.pem("config.tls.client_key"), CA: f.pem("config.tls.ca"),
+			ClientCertificate: readPEM(f, "config.tls.client_certificate"),
+			ClientKey:         readPEM(f, "config.tls.client_key"),
+			CA:                readPEM(f, "config.tls.ca"),
 		},
 		OAuth2: model.ChannelOAuth2{
-			TokenURL: f.text(
+			TokenURL: f.Text(
 				"config.oauth2.token_url",
 			),
-			ClientID:     f.text("config.oauth2.client_id"),
-			ClientSecret: f.text("config.oauth2.client_secret"),
+			ClientID:     f.Text("config.oauth2.client_id"),
+			ClientSecret: f.Text("config.oauth2.client_secret"),
 			// A scope may hold a comma.
-			Scopes: slices.Collect(strings.FieldsSeq(f.text("config.oauth2.scopes"))),
+			Scopes: slices.Collect(strings.FieldsSeq(f.Text("config.oauth2.scopes"))),
 		},
 	}}
 	readKindValues(f, &in.Config)
-	return in, f.faults.Err()
+	return in, f.Faults.Err()
 }
 
-// pem undoes a browser's line endings, and leaves a certificate's last one.
-func (f *form) pem(name string) string {
-	text := f.text(name)
+// readPEM undoes a browser's line endings, and leaves a certificate's last one.
+func readPEM(f *form.Form, name string) string {
+	text := f.Text(name)
 	if text == "" || text == egress.Mask {
 		return text
 	}
-	return strings.ReplaceAll(f.values.Get(name), "\r\n", "\n")
+	return strings.ReplaceAll(f.Values.Get(name), "\r\n", "\n")
 }
 
-func readHeaders(f *form, field string) map[string]string {
+func readHeaders(f *form.Form, field string) map[string]string {
 	headers := map[string]string{}
-	for i, line := range strings.Split(f.values.Get(field), "\n") {
+	for i, line := range strings.Split(f.Values.Get(field), "\n") {
 		name, value, hasColon := strings.Cut(line, ":")
 		name = strings.TrimSpace(name)
 		switch _, repeated := headers[name]; {
 		case name == "" && !hasColon:
 		case name == "" || !hasColon:
-			f.faults.Add(field, "line %d must be written as Name: value", i+1)
+			f.Faults.Add(field, "line %d must be written as Name: value", i+1)
 		case repeated:
-			f.faults.Add(field, "line %d repeats a header", i+1)
+			f.Faults.Add(field, "line %d repeats a header", i+1)
 		default:
 			headers[name] = strings.TrimSpace(value)
 		}
@@ -131,7 +134,7 @@ func readHeaders(f *form, field string) map[string]string {
 }
 
 func createChannel(v *visit) error {
-	in, err := readChannel(&v.form, v.chosenKind().Value)
+	in, err := readChannel(&v.Form, v.chosenKind().Value)
 	if err != nil {
 		return err
 	}
@@ -154,17 +157,17 @@ func createChannel(v *visit) error {
 func updateChannel(v *visit) error {
 	c, err := oneToChange[model.Channel](v, "getChannel", v.id())
 	if err == nil {
-		err = v.merge(channelValues(c))
+		err = v.Merge(channelValues(c))
 	}
 	if err != nil {
 		return err
 	}
-	in, err := readChannel(&v.form, c.Config.Kind)
+	in, err := readChannel(&v.Form, c.Config.Kind)
 	if err != nil {
 		return err
 	}
-	host := v.newHost(c)
-	if host != "" && v.text("follow") != host {
+	host := newHost(&v.Form, c)
+	if host != "" && v.Text("follow") != host {
 		return problem.Invalid(
 			"follow",
 			"the URL has another host, which would be sent the credentials stored as ****. Tick this if it should, or else remove or replace them",
@@ -172,7 +175,7 @@ func updateChannel(v *visit) error {
 	}
 	err = patch(v, "updateChannel", model.ChannelInput{Name: c.Name, Config: model.ChannelConfigInput(c.Config)}, in, c.ID)
 	if hasStatus(err, http.StatusConflict) {
-		return onField("config.payload_version", err)
+		return form.OnField("config.payload_version", err)
 	}
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -43,20 +44,20 @@ func addKindValues(values url.Values, c model.ChannelConfig) {
 	}
 }
 
-func readKindValues(f *form, into *model.ChannelConfigInput) {
-	into.Subject = f.text("config.subject")
-	into.Credentials = f.pem("config.credentials")
-	into.Exchange = f.text("config.exchange")
-	into.RoutingKey = f.text("config.routing_key")
-	into.Brokers = f.words("config.brokers")
-	into.Topic = f.text("config.topic")
+func readKindValues(f *form.Form, into *model.ChannelConfigInput) {
+	into.Subject = f.Text("config.subject")
+	into.Credentials = readPEM(f, "config.credentials")
+	into.Exchange = f.Text("config.exchange")
+	into.RoutingKey = f.Text("config.routing_key")
+	into.Brokers = f.Words("config.brokers")
+	into.Topic = f.Text("config.topic")
 	// The list of mechanisms always has one chosen.
-	user := f.text("config.sasl.username")
-	password := f.text("config.sasl.password")
+	user := f.Text("config.sasl.username")
+	password := f.Text("config.sasl.password")
 	if user != "" || password != "" {
-		into.SASL = model.ChannelSASL{Mechanism: f.text("config.sasl.mechanism"), Username: user, Password: password}
+		into.SASL = model.ChannelSASL{Mechanism: f.Text("config.sasl.mechanism"), Username: user, Password: password}
 	}
-	into.BotToken = f.text("config.bot_token")
-	into.ChatID = model.ChatID(f.text("config.chat_id"))
-	into.ThreadID = model.Or(f.number("config.thread_id", 1), 0)
+	into.BotToken = f.Text("config.bot_token")
+	into.ChatID = model.ChatID(f.Text("config.chat_id"))
+	into.ThreadID = model.Or(f.Number("config.thread_id", 1), 0)
 }

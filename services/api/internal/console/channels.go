@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -90,7 +91,7 @@ func onChannel(operation, done string) func(*visit) error {
 }
 
 func testChannel(v *visit) error {
-	queued, err := call[model.QueuedNotification](v, "testChannel", model.TestInput{Family: v.text("family")}, v.id())
+	queued, err := call[model.QueuedNotification](v, "testChannel", model.TestInput{Family: v.Text("family")}, v.id())
 	if err != nil {
 		return err
 	}
@@ -115,9 +116,9 @@ func rotateSecret(v *visit) error {
 }
 
 func revealSecret(v *visit, title, advice, channelID string, made model.NewSecret) error {
-	secrets := []option{{Label: "Signing secret", Value: made.WebhookSecret}}
+	secrets := []form.Option{{Label: "Signing secret", Value: made.WebhookSecret}}
 	if made.StandardSecret != "" {
-		secrets = append(secrets, option{Label: "The same secret, for Standard Webhooks libraries", Value: made.StandardSecret})
+		secrets = append(secrets, form.Option{Label: "The same secret, for Standard Webhooks libraries", Value: made.StandardSecret})
 	}
 	return v.render("secret", title, revealed{advice, secrets, v.channelPath(channelID)})
 }

@@ -80,7 +80,7 @@ func one[Item any](v *visit, operation string, args ...string) (Item, error) {
 // oneToChange is one for a form that goes on to change the object, which must not change in between.
 func oneToChange[Item any](v *visit, operation string, args ...string) (Item, error) {
 	item, err := one[Item](v, operation, args...)
-	v.ifMatch = v.answered.Get("ETag")
+	v.IfMatch = v.answered.Get("ETag")
 	return item, err
 }
 
@@ -96,7 +96,7 @@ func listAs[Page any](v *visit, operation string, filters url.Values, args ...st
 	page, err := call[Page](v, operation, query, args...)
 	refusal, ok := errors.AsType[*problem.Problem](err)
 	if ok && len(refusal.Fields) == 1 && refusal.Fields[0].Name == "cursor" {
-		v.refuse(
+		v.Refuse(
 			problem.New(http.StatusBadRequest, "The link to that page of the list is damaged or out of date, so this is its first page."),
 		)
 		query.Del("cursor")
@@ -144,7 +144,7 @@ func patch[In any](v *visit, operation string, before, after In, args ...string)
 // download passes an operation's CSV on as it comes, since it may be gigabytes.
 func (v *visit) download(operation string, filters url.Values, args ...string) error {
 	req, err := v.request(operation, filters, args)
-	err = cmp.Or(err, v.faults.Err())
+	err = cmp.Or(err, v.Faults.Err())
 	if err != nil {
 		return err
 	}
@@ -198,9 +198,9 @@ func (v *visit) request(operation string, in any, args []string) (*http.Request,
 	req.Header.Set("X-Forwarded-Proto", v.req.Header.Get("X-Forwarded-Proto"))
 	req.Header["X-Forwarded-For"] = v.req.Header.Values("X-Forwarded-For")
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Idempotency-Key", v.once)
-	if v.ifMatch != "" {
-		req.Header.Set("If-Match", v.ifMatch)
+	req.Header.Set("Idempotency-Key", v.IdempotencyKey)
+	if v.IfMatch != "" {
+		req.Header.Set("If-Match", v.IfMatch)
 	}
 	return req, nil
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/base64"
 	"encoding/hex"
-	"net/http"
 	"strings"
 	"time"
+
+	"github.com/chainbell/chainbell/services/api/internal/console/cookie"
 )
 
 const (
@@ -28,45 +28,14 @@ func (v *visit) secure() bool {
 	return v.alwaysSecure || v.framed() || strings.HasPrefix(v.cfg.Proxies.Origin(v.req), "https:")
 }
 
-// cookieName has the prefix, behind TLS, that stops a sibling domain from planting a cookie of its own.
-func (v *visit) cookieName(name string) string {
-	if v.framed() {
-		name += "_framed"
-	}
-	if v.secure() {
-		return "__Host-" + name
-	}
-	return name
-}
-
-func (v *visit) cookie(name string) string {
-	cookie, err := v.req.Cookie(v.cookieName(name))
-	if err != nil {
-		return ""
-	}
-	return cookie.Value
-}
-
-// setCookie removes the cookie if the value is empty.
-func (v *visit) setCookie(name, value string, life time.Duration) {
-	if value == "" {
-		life = -time.Second
-	}
-	cookie := &http.Cookie{
-		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: int(life / time.Second),
-		HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
-	}
-	if v.framed() {
-		// No other kind of cookie reaches a frame in another site's page.
-		cookie.SameSite, cookie.Partitioned = http.SameSiteNoneMode, true
-	}
-	http.SetCookie(v.w, cookie)
+func (v *visit) cookies() cookie.Jar {
+	return cookie.Jar{Request: v.req, Response: v.w, IsSecure: v.secure(), IsFramed: v.framed(), Box: v.cfg.Catalog.Box}
 }
 
 // rememberBrowser renews the browser's cookie, or gives it one.
 func (v *visit) rememberBrowser() {
-	v.browserID = cmp.Or(v.browserID, v.cookie(browserCookie), rand.Text())
-	v.setCookie(browserCookie, v.browserID, rememberFor)
+	v.browserID = cmp.Or(v.browserID, v.cookies().Get(browserCookie), rand.Text())
+	v.cookies().Set(browserCookie, v.browserID, rememberFor)
 }
 
 // FormToken proves that a form came from a page given to this browser, in this workspace. A form left open in one
@@ -79,7 +48,7 @@ func (v *visit) FormToken() string {
 }
 
 func (v *visit) tokenIn(workspaceID string) string {
-	v.browserID = cmp.Or(v.browserID, v.cookie(browserCookie))
+	v.browserID = cmp.Or(v.browserID, v.cookies().Get(browserCookie))
 	if v.browserID == "" {
 		v.rememberBrowser()
 	}
@@ -88,27 +57,13 @@ func (v *visit) tokenIn(workspaceID string) string {
 
 // sentToken reports whether the form came with the token.
 func (v *visit) sentToken(token string) bool {
-	return subtle.ConstantTimeCompare([]byte(v.values.Get("csrf")), []byte(token)) == 1
-}
-
-// setSealedCookie stores a value that the browser can neither read nor forge.
-func (v *visit) setSealedCookie(name string, value []byte, life time.Duration) {
-	v.setCookie(name, base64.RawURLEncoding.EncodeToString(v.cfg.Catalog.Box.Seal(name, value)), life)
-}
-
-// takeSealedCookie removes the cookie, and returns its value. That is nil if it is absent or forged.
-func (v *visit) takeSealedCookie(name string) []byte {
-	sealed, err := base64.RawURLEncoding.DecodeString(v.cookie(name))
-	if err != nil || len(sealed) == 0 {
-		return nil
-	}
-	v.setCookie(name, "", 0)
-	value, _ := v.cfg.Catalog.Box.Open(name, sealed)
-	return value
+	return subtle.ConstantTimeCompare([]byte(v.Values.Get("csrf")), []byte(token)) == 1
 }
 
 // setNotice seals the text, so that nobody else can put words in the console's mouth.
-func (v *visit) setNotice(text string) { v.setSealedCookie(noticeCookie, []byte(text), time.Minute) }
+func (v *visit) setNotice(text string) {
+	v.cookies().SetSealed(noticeCookie, []byte(text), time.Minute)
+}
 
 // Notice is what the form before this page did. It is shown once.
-func (v *visit) Notice() string { return string(v.takeSealedCookie(noticeCookie)) }
+func (v *visit) Notice() string { return string(v.cookies().TakeSealed(noticeCookie)) }

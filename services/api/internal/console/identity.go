@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
@@ -29,7 +30,7 @@ type identity struct {
 
 // identify looks the session's key or member up afresh, so that a change to either applies to the very next request.
 func (v *visit) identify() error {
-	token := v.cookie(sessionCookie)
+	token := v.cookies().Get(sessionCookie)
 	if token == "" {
 		return nil
 	}
@@ -89,13 +90,13 @@ func (v *visit) chooseProject() error {
 	if v.Principal.Member != nil {
 		projects := v.workspaceProjects()
 		if len(projects) > 0 {
-			wanted := cmp.Or(named, v.cookie(projectCookie))
+			wanted := cmp.Or(named, v.cookies().Get(projectCookie))
 			v.Project = projects[max(0, slices.IndexFunc(projects, func(p model.Project) bool { return p.ID == wanted }))]
 		}
 		v.Projects, v.HasMoreProjects = fewProjects(projects, v.Project.ID)
 		v.Principal.ProjectID = v.Project.ID
-		if named != "" && named == v.Project.ID && named != v.cookie(projectCookie) {
-			v.setCookie(projectCookie, named, signin.SessionFor)
+		if named != "" && named == v.Project.ID && named != v.cookies().Get(projectCookie) {
+			v.cookies().Set(projectCookie, named, signin.SessionFor)
 		}
 	} else if project := v.cfg.Catalog.Projects.Get(v.Principal.ProjectID); project != nil {
 		v.Project = model.Project(*project)
@@ -119,7 +120,7 @@ func (v *visit) WorkspaceName() string {
 }
 
 // OtherWorkspaces lists the member's other workspaces, by the id of the membership.
-func (v *visit) OtherWorkspaces() []option {
+func (v *visit) OtherWorkspaces() []form.Option {
 	workspaces := names{}
 	for _, id := range v.session.Memberships {
 		member := v.cfg.Catalog.Members.Get(id)

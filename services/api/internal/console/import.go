@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chainbell/chainbell/services/api/internal/addresses"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/address"
@@ -31,16 +32,16 @@ func importPage(v *visit) error { return v.render("import", "Import addresses", 
 
 // importAddresses previews a file, and imports what a preview sends back.
 func importAddresses(v *visit) error {
-	if v.text("previewed") == "" {
+	if v.Text("previewed") == "" {
 		return previewImport(v)
 	}
-	body := jsontext.Value(v.text("previewed"))
+	body := jsontext.Value(v.Text("previewed"))
 	if !body.IsValid() {
 		return problem.Invalid("file", "must be chosen again, since its preview came back damaged")
 	}
 	made, err := call[model.ImportCounts](v, "importAddresses", body)
 	if err != nil {
-		return onField("file", err)
+		return form.OnField("file", err)
 	}
 	return v.redirect(
 		v.Back("listAddresses", v.Base()+"/addresses"),
@@ -59,7 +60,7 @@ func previewImport(v *visit) error {
 	var preview importPreview
 	preview.Table, err = addresses.ReadCSV(file, v.cfg.Catalog.Admission())
 	if err != nil {
-		return onField(source, v.explain(err))
+		return form.OnField(source, v.explain(err))
 	}
 	var in model.ImportInput
 	for _, entry := range addresslist.Distinct(preview.Entries) {
@@ -92,13 +93,13 @@ func previewImport(v *visit) error {
 // upload returns the rows, and the name of the field that they came in.
 func (v *visit) upload() (field string, rows []byte, err error) {
 	file, _, err := v.req.FormFile("file")
-	if err != nil && v.text("rows") == "" {
+	if err != nil && v.Text("rows") == "" {
 		return "", nil, problem.Invalid("file", "choose a file, or paste rows below")
 	} else if err != nil {
-		return "rows", []byte(v.values.Get("rows")), nil
+		return "rows", []byte(v.Values.Get("rows")), nil
 	}
 	defer file.Close()
-	if v.text("rows") != "" {
+	if v.Text("rows") != "" {
 		return "", nil, problem.Invalid("rows", "must be empty when a file is chosen")
 	}
 	rows, err = io.ReadAll(file)

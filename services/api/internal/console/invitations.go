@@ -80,7 +80,7 @@ func acceptInvitation(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if v.Principal != nil && v.text("switch") != "true" {
+	if v.Principal != nil && v.Text("switch") != "true" {
 		return v.redirect("/", "The password of "+member.Email+" is set. Sign out, and then sign in with it.")
 	}
 	// Other workspaces with the same password wait for the next sign-in, where guesses are counted.

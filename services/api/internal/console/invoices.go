@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -33,10 +35,10 @@ func (i invoiceView) MetadataText() string {
 }
 
 func invoicesPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	page, err := list[ledger.Invoice](v, "listInvoices", url.Values{"status": {v.Query("status")}, "address": {v.Query("address")}})
 	if hasStatus(err, http.StatusBadRequest) {
-		v.refuse(v.explain(err))
+		v.Refuse(v.explain(err))
 	} else if err != nil {
 		return err
 	}
@@ -64,7 +66,7 @@ func invoicePage(v *visit) error {
 }
 
 func invoiceFormPage(v *visit) error {
-	v.fill(url.Values{"expires_at": {invoiceMinutes}})
+	v.Fill(url.Values{"expires_at": {invoiceMinutes}})
 	chains, err := chainNames(v)
 	if err != nil {
 		return err
@@ -73,45 +75,45 @@ func invoiceFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	var view struct{ Assets, Keys []option }
+	var view struct{ Assets, Keys []form.Option }
 	for _, a := range knownAssets {
 		chain := chains[a.Chain()]
 		if chain != "" {
-			view.Assets = append(view.Assets, option{Value: a.GID, Label: a.Symbol + " on " + chain})
+			view.Assets = append(view.Assets, form.Option{Value: a.GID, Label: a.Symbol + " on " + chain})
 		}
 	}
 	for _, key := range keys {
-		view.Keys = append(view.Keys, option{Value: key.ID, Label: cmp.Or(key.Label, short(key.Value))})
+		view.Keys = append(view.Keys, form.Option{Value: key.ID, Label: cmp.Or(key.Label, format.Short(key.Value))})
 	}
 	return v.render("invoice-form", "New invoice", view)
 }
 
 func createInvoice(v *visit) error {
 	in := model.InvoiceInput{
-		Address: v.text("address"), XpubID: v.text("xpub_id"), Memo: v.text("memo"), AssetGID: cmp.Or(v.text("asset_gid"), v.text("asset")),
+		Address: v.Text("address"), XpubID: v.Text("xpub_id"), Memo: v.Text("memo"), AssetGID: cmp.Or(v.Text("asset_gid"), v.Text("asset")),
 	}
-	chosen := v.text("asset")
+	chosen := v.Text("asset")
 	if chosen != "" && canonical.Asset(in.AssetGID) != chosen {
-		v.faults.Add("asset_gid", "must be blank when an asset is chosen from the list")
+		v.Faults.Add("asset_gid", "must be blank when an asset is chosen from the list")
 	}
 	inBaseUnits := func(name string) string {
 		known, isKnown := findAsset(in.AssetGID)
-		if !isKnown || v.text(name) == "" {
-			return v.text(name)
+		if !isKnown || v.Text(name) == "" {
+			return v.Text(name)
 		}
-		base, err := known.inBaseUnits(v.text(name))
-		v.faults.Check(name, err)
+		base, err := known.inBaseUnits(v.Text(name))
+		v.Faults.Check(name, err)
 		return base
 	}
 	in.Amount = inBaseUnits("amount")
 	in.Tolerance = inBaseUnits("tolerance")
-	minutes := model.Or(v.number("expires_at", 1), 0)
+	minutes := model.Or(v.Number("expires_at", 1), 0)
 	// A double click must send the same body twice, so the time is rounded up to a whole minute.
 	in.ExpiresAt = v.cfg.Now().Truncate(time.Minute).Add(time.Duration(min(minutes, 1<<24)+1) * time.Minute)
-	if minutes == 0 && v.text("expires_at") == "" {
-		v.faults.Add("expires_at", "is required")
+	if minutes == 0 && v.Text("expires_at") == "" {
+		v.Faults.Add("expires_at", "is required")
 	}
-	if err := v.faults.Err(); err != nil {
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	made, err := call[model.One[ledger.Invoice]](v, "createInvoice", in)

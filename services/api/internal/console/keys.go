@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -77,30 +78,30 @@ func keyFormPage(v *visit) error {
 		}
 		title += " for " + project.Name
 	}
-	var options []option
+	var options []form.Option
 	for _, permission := range permissions {
-		options = append(options, option{Value: permission, Label: permission})
+		options = append(options, form.Option{Value: permission, Label: permission})
 	}
-	v.fill(url.Values{"type": {string(catalog.KeyManagement)}})
+	v.Fill(url.Values{"type": {string(catalog.KeyManagement)}})
 	return v.render("key-form", title, struct {
 		Ring        keyring
-		Permissions []option
+		Permissions []form.Option
 	}{ring, options})
 }
 
 func createKey(v *visit) error {
 	ring := keyringOf(v)
 	in := model.KeyInput{
-		Type:         v.text("type"),
-		Name:         v.text("name"),
-		ExpiresAt:    v.moment("expires_at"),
-		AllowedCIDRs: v.words("allowed_cidrs"),
+		Type:         v.Text("type"),
+		Name:         v.Text("name"),
+		ExpiresAt:    v.Moment("expires_at"),
+		AllowedCIDRs: v.Words("allowed_cidrs"),
 	}
 	// The page hides the permissions for an RPC key, but the browser still sends them.
 	if in.Type != string(catalog.KeyRPC) {
-		in.Permissions = v.words("permissions")
+		in.Permissions = v.Words("permissions")
 	}
-	if err := v.faults.Err(); err != nil {
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	created, err := call[model.CreatedKey](v, ring.Create, in, ring.owner)
@@ -109,7 +110,7 @@ func createKey(v *visit) error {
 	}
 	return v.render("secret", "Key created", revealed{
 		Advice:  "Send it in the X-Api-Key header. Only its hash is stored.",
-		Secrets: []option{{Label: cmp.Or(created.Item.Name, "Key"), Value: created.Key}}, Next: ring.Path,
+		Secrets: []form.Option{{Label: cmp.Or(created.Item.Name, "Key"), Value: created.Key}}, Next: ring.Path,
 	})
 }
 

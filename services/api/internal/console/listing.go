@@ -14,7 +14,7 @@ const listParameter = "list"
 // from or, on a list, to this very page.
 func (v *visit) Listing() string {
 	list := v.Query(listParameter)
-	if v.isList && !v.posted {
+	if v.isList && !v.Posted {
 		list = v.req.URL.Query().Encode()
 	}
 	if list == "" {

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -17,17 +18,17 @@ func membersPage(v *visit) error {
 }
 
 func inviteMember(v *visit) error {
-	in := model.MemberInput{Email: v.text("email"), Role: v.text("role")}
+	in := model.MemberInput{Email: v.Text("email"), Role: v.Text("role")}
 	invited, err := call[model.InvitedMember](v, "inviteMember", in, v.Principal.WorkspaceID)
 	if hasStatus(err, http.StatusConflict) {
-		return onField("email", err)
+		return form.OnField("email", err)
 	}
 	if err != nil {
 		return err
 	}
 	return v.render("secret", "Invitation ready", revealed{
 		Advice:  "Chainbell sends no email, so pass it on to " + invited.Item.Email + " yourself. It works once, for 7 days.",
-		Secrets: []option{{Label: "Invitation link", Value: invited.InvitationURL}}, Next: membersPath,
+		Secrets: []form.Option{{Label: "Invitation link", Value: invited.InvitationURL}}, Next: membersPath,
 	})
 }
 
@@ -53,7 +54,7 @@ func resetMember(v *visit) error {
 	}
 	return v.render("secret", "Link ready", revealed{
 		Advice:  "Pass it on to " + reset.Item.Email + ", who is signed out until they set a password with it. It works once, for 7 days.",
-		Secrets: []option{{Label: "Link for a new password", Value: reset.ResetURL}}, Next: membersPath,
+		Secrets: []form.Option{{Label: "Link for a new password", Value: reset.ResetURL}}, Next: membersPath,
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -13,14 +15,14 @@ import (
 type names map[string]string
 
 // Of falls back on the id, for something that is deleted or that the principal may not list.
-func (n names) Of(id string) string { return cmp.Or(n[id], short(id)) }
+func (n names) Of(id string) string { return cmp.Or(n[id], format.Short(id)) }
 
 // Options lists them for a form, in the order of their names.
-func (n names) Options() (options []option) {
+func (n names) Options() (options []form.Option) {
 	for id := range n {
-		options = append(options, option{Value: id, Label: n.Of(id)})
+		options = append(options, form.Option{Value: id, Label: n.Of(id)})
 	}
-	slices.SortFunc(options, func(a, b option) int {
+	slices.SortFunc(options, func(a, b form.Option) int {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Label), strings.ToLower(b.Label)), cmp.Compare(a.Value, b.Value))
 	})
 	return options
@@ -72,7 +74,7 @@ func chainNames(v *visit) (names, error) {
 	chains, err := all[model.Blockchain](v, "listBlockchains")
 	found := names{}
 	for _, chain := range chains {
-		found[chain.GID] = capital(chain.Name)
+		found[chain.GID] = format.Capital(chain.Name)
 	}
 	return found, err
 }

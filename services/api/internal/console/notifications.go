@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,25 +21,25 @@ type notificationList struct {
 }
 
 func notificationsPage(v *visit) (err error) {
-	v.fill(v.req.URL.Query())
-	if id, err := notificationWithID(v, v.text("q")); err != nil {
+	v.Fill(v.req.URL.Query())
+	if id, err := notificationWithID(v, v.Text("q")); err != nil {
 		return err
 	} else if id != "" {
 		return v.redirect(v.notificationPath(id), "")
 	}
-	data := notificationList{Filtered: v.text("q") != ""}
+	data := notificationList{Filtered: v.Text("q") != ""}
 	filters := url.Values{}
 	for _, name := range []string{"kind", "status", "channel_id", "subscription_id"} {
-		filters.Set(name, v.text(name))
+		filters.Set(name, v.Text(name))
 	}
-	v.addPeriod(filters)
+	v.AddPeriod(filters)
 	for name := range filters {
 		data.Filtered = data.Filtered || filters.Get(name) != ""
 	}
 	if filters.Get("kind") == "" && v.May("listDeliveries") {
 		filters.Set("kind", "any")
 	}
-	err = v.faults.Err()
+	err = v.Faults.Err()
 	if err == nil {
 		data.List, err = searchNotifications(v, filters)
 	}
@@ -46,7 +47,7 @@ func notificationsPage(v *visit) (err error) {
 		v.nameMalformedAddress()
 	}
 	if hasStatus(err, http.StatusBadRequest) {
-		v.refuse(v.explain(err))
+		v.Refuse(v.explain(err))
 	} else if err != nil {
 		return err
 	}
@@ -204,4 +205,24 @@ func resend(operation string) func(*visit) error {
 		}
 		return v.watch(v.id(), attempts)
 	}
+}
+
+// reply names what came back from an attempt.
+func reply(a model.Attempt) string {
+	status := a.StatusCode
+	switch {
+	case status == nil && a.IsSuccess:
+		return "Acknowledged"
+	case status == nil && isQueueURL(a.URL):
+		return "Not acknowledged"
+	case status == nil:
+		return "No reply"
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d %s", *status, http.StatusText(*status)))
+}
+
+// isQueueURL reports whether an attempt went to a queue, which answers with no status.
+func isQueueURL(url string) bool {
+	scheme, _, _ := strings.Cut(url, ":")
+	return slices.Contains([]string{"nats", "tls", "amqp", "amqps", "kafka"}, strings.ToLower(scheme))
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"net/url"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 )
@@ -13,13 +14,13 @@ type outboundView struct {
 	Deliveries model.List[model.Delivery]
 	// NoDeliveries says why they couldn't be read.
 	NoDeliveries string
-	EventTypes   []option
+	EventTypes   []form.Option
 	Replay       *model.ReplayProgress
 }
 
 func outboundPage(v *visit) (err error) {
-	v.fill(v.req.URL.Query())
-	if id, err := notificationWithID(v, v.text("q")); err != nil {
+	v.Fill(v.req.URL.Query())
+	if id, err := notificationWithID(v, v.Text("q")); err != nil {
 		return err
 	} else if id != "" {
 		return v.redirect(v.notificationPath(id), "")
@@ -37,8 +38,8 @@ func outboundPage(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	filters := url.Values{"status": {v.text("status")}, "eventType": {v.text("eventType")}}
-	view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.text("q"), filters, "eventId", "entityId")
+	filters := url.Values{"status": {v.Text("status")}, "eventType": {v.Text("eventType")}}
+	view.Deliveries, err = search[model.Delivery](v, "listDeliveries", v.Text("q"), filters, "eventId", "entityId")
 	if err != nil {
 		view.NoDeliveries = v.explain(err).Detail
 	}
@@ -54,17 +55,17 @@ func outboundFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fillToEdit(outboundValues(endpoint))
+	v.FillToEdit(outboundValues(endpoint))
 	if endpoint.IsConfigured {
 		return v.render("outbound-form", "Edit the outbound endpoint", options)
 	}
 	return v.render("outbound-form", "Set up the outbound endpoint", options)
 }
 
-func eventTypeOptions(v *visit) (options []option, err error) {
+func eventTypeOptions(v *visit) (options []form.Option, err error) {
 	types, err := all[model.EventType](v, "listEventTypes")
 	for _, t := range types {
-		options = append(options, option{t.EventType, t.EventType, t.Description})
+		options = append(options, form.Option{Value: t.EventType, Label: t.EventType, Hint: t.Description})
 	}
 	return options, err
 }
@@ -81,14 +82,14 @@ func outboundValues(endpoint model.Outbound) url.Values {
 func putOutbound(v *visit) error {
 	current, err := call[model.Outbound](v, "getOutbound", nil)
 	if err == nil {
-		err = v.merge(outboundValues(current))
+		err = v.Merge(outboundValues(current))
 	}
 	if err != nil {
 		return err
 	}
-	in := model.OutboundInput{URL: v.text("url")}
-	if v.text("types") == "chosen" {
-		in.SubscribedEventTypes = v.words("subscribedEventTypes")
+	in := model.OutboundInput{URL: v.Text("url")}
+	if v.Text("types") == "chosen" {
+		in.SubscribedEventTypes = v.Words("subscribedEventTypes")
 		if len(in.SubscribedEventTypes) == 0 {
 			return problem.Invalid("subscribedEventTypes", "tick at least one, or choose every event type")
 		}
@@ -102,7 +103,7 @@ func putOutbound(v *visit) error {
 	}
 	return v.render("secret", "Endpoint saved", revealed{
 		Advice:  "It replaces any earlier secret at once. Use it as it is written, without decoding it.",
-		Secrets: []option{{Label: "Signing secret", Value: *endpoint.SigningSecret}}, Next: v.Base() + "/outbound",
+		Secrets: []form.Option{{Label: "Signing secret", Value: *endpoint.SigningSecret}}, Next: v.Base() + "/outbound",
 	})
 }
 

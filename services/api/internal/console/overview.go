@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/chart"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -33,7 +35,7 @@ type overview struct {
 	model.Stats
 	Period   period
 	Periods  []period
-	Charts   []chart
+	Charts   []chart.Chart
 	Concerns []concern
 	Steps    []step
 	Chains   []chainStatus
@@ -131,20 +133,24 @@ func sum(buckets []model.StatsBucket) (total model.StatsBucket) {
 	return total
 }
 
-func charts(buckets []model.StatsBucket, p period) []chart {
+func charts(buckets []model.StatsBucket, p period) []chart.Chart {
 	total := sum(buckets)
 	meanLatency := "–"
 	if total.Delivered > 0 {
-		meanLatency = duration(total.MeanLatencyMs)
+		meanLatency = format.Duration(total.MeanLatencyMs)
 	}
 	// A resend of what was delivered already succeeds, but has no time to delivery.
-	latency := series{func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Delivered > 0 }, duration}
-	return []chart{
-		chart{Title: "Deliveries", Summary: grouped(strconv.Itoa(total.Succeeded)), Tone: "good"}.
-			of(counts(func(b model.StatsBucket) int { return b.Succeeded }), buckets, p.timeLayout),
-		chart{Title: "Failed attempts", Summary: grouped(strconv.Itoa(total.Failed)), Tone: "bad"}.
-			of(counts(func(b model.StatsBucket) int { return b.Failed }), buckets, p.timeLayout),
-		chart{Title: "Mean time to delivery", Summary: meanLatency, Tone: "plain", IsLine: true}.of(latency, buckets, p.timeLayout),
+	latency := chart.Series{
+		Value:  func(b model.StatsBucket) (float64, bool) { return b.MeanLatencyMs, b.Delivered > 0 },
+		Format: format.Duration,
+	}
+	return []chart.Chart{
+		chart.Chart{Title: "Deliveries", Summary: format.Grouped(strconv.Itoa(total.Succeeded)), Tone: "good"}.
+			Of(chart.Counts(func(b model.StatsBucket) int { return b.Succeeded }), buckets, p.timeLayout),
+		chart.Chart{Title: "Failed attempts", Summary: format.Grouped(strconv.Itoa(total.Failed)), Tone: "bad"}.
+			Of(chart.Counts(func(b model.StatsBucket) int { return b.Failed }), buckets, p.timeLayout),
+		chart.Chart{Title: "Mean time to delivery", Summary: meanLatency, Tone: "plain", IsLine: true}.
+			Of(latency, buckets, p.timeLayout),
 	}
 }
 

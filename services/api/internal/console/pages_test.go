@@ -134,16 +134,3 @@ func TestChannelsWorkWithoutTheHistory(t *testing.T) {
 	b.get(n.base+"/channels/"+n.channel).want(200, hook, "again shortly")
 	b.get(n.base).want(503, "again shortly")
 }
-
-func TestColouredKeepsEverySpelling(t *testing.T) {
-	for text, want := range map[string]string{
-		`{"a\":":[1.0e+2,123456789012345678901234567890,"\u003c"]}`: "{\n  \"a\\\":\": [\n    1.0e+2,\n    123456789012345678901234567890,\n    \"\\u003c\"\n  ]\n}",
-		`{"cut off`: `{"cut off`,
-	} {
-		var got strings.Builder
-		for _, each := range coloured(text) {
-			got.WriteString(each.Text)
-		}
-		equal(t, text, got.String(), want)
-	}
-}

@@ -25,12 +25,12 @@ func (v *visit) hasPassword() bool {
 
 // hashNewPassword checks the form's password and its repetition.
 func (v *visit) hashNewPassword(email string) (string, error) {
-	password := v.values.Get("password")
+	password := v.Values.Get("password")
 	length := utf8.RuneCountInString(password)
 	if length < minPassword || length > maxPassword {
 		return "", problem.Invalid("password", "must have %d to %d characters", minPassword, maxPassword)
 	}
-	if v.values.Get("again") != password {
+	if v.Values.Get("again") != password {
 		return "", problem.Invalid("again", "is not the same as the password above")
 	}
 	return v.passwords.Hash(v.ctx, email, password)
@@ -50,7 +50,7 @@ func changePassword(v *visit) error {
 	}
 	self := v.Principal.Member
 	wrong := problem.Invalid("current", "is not your password")
-	opened, err := v.checkPassword(self.Email, v.values.Get("current"))
+	opened, err := v.checkPassword(self.Email, v.Values.Get("current"))
 	if hasStatus(err, http.StatusUnauthorized) ||
 		err == nil && !slices.ContainsFunc(opened, func(m *catalog.Member) bool { return m.ID == self.ID }) {
 		return wrong

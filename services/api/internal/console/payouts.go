@@ -9,7 +9,7 @@ import (
 )
 
 func payoutsPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	page, err := list[ledger.Payout](v, "listPayouts", url.Values{"status": {v.Query("status")}})
 	if err != nil {
 		return err
@@ -34,14 +34,14 @@ func payoutFormPage(v *visit) error {
 
 func createPayout(v *visit) error {
 	in := model.PayoutInput{
-		ChainGID: v.text("chain_gid"), Txid: v.text("txid"), Reference: v.text("reference"), IsDeposit: v.text("is_deposit") != "",
-		StuckAfter: v.number("stuck_after", 1), FromAddress: v.text("from_address"), Spends: v.words("spends"),
+		ChainGID: v.Text("chain_gid"), Txid: v.Text("txid"), Reference: v.Text("reference"), IsDeposit: v.Text("is_deposit") != "",
+		StuckAfter: v.Number("stuck_after", 1), FromAddress: v.Text("from_address"), Spends: v.Words("spends"),
 	}
-	nonce := v.number("nonce", 0)
+	nonce := v.Number("nonce", 0)
 	if nonce != nil {
 		in.Nonce = new(uint64(*nonce))
 	}
-	if err := v.faults.Err(); err != nil {
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	made, err := call[model.RegisteredPayout](v, "createPayout", in)

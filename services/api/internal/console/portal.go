@@ -45,7 +45,7 @@ func (v *visit) framed() bool {
 }
 
 // cameByPortal reports whether someone who is signed out is a platform's customer, who has no key or password.
-func (v *visit) cameByPortal() bool { return v.framed() || v.cookie(portalCookie) != "" }
+func (v *visit) cameByPortal() bool { return v.framed() || v.cookies().Get(portalCookie) != "" }
 
 // allowFraming lets the portal's origins frame this answer. It must never be one to a member or a key.
 func (v *visit) allowFraming() {

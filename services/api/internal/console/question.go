@@ -10,6 +10,6 @@ type question struct {
 }
 
 func (v *visit) ask(title string, q question) error {
-	v.status = http.StatusConflict
+	v.Status = http.StatusConflict
 	return v.render("question", title, q)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/reference"
 )
 
@@ -77,7 +78,7 @@ func describeOperation(op *huma.Operation, permission string) manualOperation {
 	for _, p := range op.Parameters {
 		described.Parameters = append(
 			described.Parameters,
-			manualField{p.Name, capital(p.In) + ". " + p.Description, describeType(p.Schema), p.Required},
+			manualField{p.Name, format.Capital(p.In) + ". " + p.Description, describeType(p.Schema), p.Required},
 		)
 	}
 	if op.RequestBody != nil {

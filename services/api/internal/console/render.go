@@ -9,13 +9,19 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
 //go:embed templates assets
@@ -48,9 +54,9 @@ func serveAsset(w http.ResponseWriter, req *http.Request) {
 
 // parseTemplates gives each page a set of its own, with the shared templates in it.
 func parseTemplates(now func() time.Time) (map[string]*template.Template, error) {
-	shared, err := template.New("").Funcs(controlFuncs).Funcs(formatFuncs).Funcs(template.FuncMap{
+	shared, err := template.New("").Funcs(form.Funcs).Funcs(actionFuncs).Funcs(formatFuncs).Funcs(template.FuncMap{
 		"asset":    func(name string) string { return "/assets/" + assetVersion() + "/" + name },
-		"relative": func(t time.Time) string { return relative(t, now()) },
+		"relative": func(t time.Time) string { return format.Relative(t, now()) },
 		"past":     func(t time.Time) bool { return !t.After(now()) },
 	}).ParseFS(files, "templates/shared/*.html")
 	if err != nil {
@@ -107,7 +113,7 @@ func (v *visit) renderIn(layout, name string, p page) error {
 		return problem.New(http.StatusInternalServerError, "Chainbell hit a bug. The operator's log has the details.")
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(cmp.Or(v.status, http.StatusOK))
+	v.w.WriteHeader(cmp.Or(v.Status, http.StatusOK))
 	_, _ = whole.WriteTo(v.w) // The browser has gone.
 	return nil
 }
@@ -115,6 +121,34 @@ func (v *visit) renderIn(layout, name string, p page) error {
 // revealed is the page that shows a secret. It is the answer to the form itself, so the secret is in no URL or cookie.
 type revealed struct {
 	Advice  string
-	Secrets []option
+	Secrets []form.Option
 	Next    string
+}
+
+var formatFuncs = template.FuncMap{
+	"exact":      func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+	"iso":        func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"number":     func(n int) string { return format.Grouped(strconv.Itoa(n)) },
+	"height":     func(n uint64) string { return format.Grouped(strconv.FormatUint(n, 10)) },
+	"quantity":   format.Quantity,
+	"took":       func(ms int64) string { return format.Duration(float64(ms)) },
+	"segment":    url.PathEscape,
+	"emailParts": format.EmailParts,
+	"join":       strings.Join,
+	"lower":      strings.ToLower,
+	"short":      format.Short,
+	"warning":    form.DescribeWarning,
+	"capital":    format.Capital,
+	"sentence":   form.Sentence,
+	"plural":     format.Plural,
+	"coloured":   format.Coloured,
+	"reply":      reply,
+	"isQueueURL": isQueueURL,
+	"trigger":    describeTrigger,
+	"disabled":   describeDisabled,
+	"assets":     assetLimits,
+	"unsent":     unsent,
+	"indexed":    func(name string) bool { return slices.Contains(family.Names(), name) },
+	"outbound":   isOutbound,
+	"policy":     describePolicy,
 }

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -35,17 +37,17 @@ func replayPage(v *visit) error {
 		view.Path = v.channelPath(channel.ID)
 		view.IsOutbound = false
 	}
-	v.fill(url.Values{"status": {"dead"}})
+	v.Fill(url.Values{"status": {"dead"}})
 	return v.render("replay", "Replay notifications", view)
 }
 
 func replay(v *visit) error {
-	since, until := v.period()
-	if err := v.faults.Err(); err != nil {
+	since, until := v.Period()
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	operation := "replayChannel"
-	in := any(model.ReplayInput{Status: v.text("status"), Since: since, Until: until})
+	in := any(model.ReplayInput{Status: v.Text("status"), Since: since, Until: until})
 	back := v.channelPath(v.id())
 	if v.id() == "" {
 		operation = "replayDeliveries"
@@ -53,7 +55,7 @@ func replay(v *visit) error {
 		back = v.Base() + "/outbound"
 	}
 	// What the first has not reached is still dead, so a second would send it twice.
-	if v.text("again") == "" && replayOf(currentStats(v), v.id()) != nil {
+	if v.Text("again") == "" && replayOf(currentStats(v), v.id()) != nil {
 		return v.redirect(back, "A replay is under way, so no other was started.")
 	}
 	queued, err := call[model.Accepted](v, operation, in, v.id())
@@ -62,7 +64,7 @@ func replay(v *visit) error {
 	}
 	if len(queued.Warnings) > 0 {
 		_, warning, _ := strings.Cut(queued.Warnings[0], ": ")
-		return v.redirect(back, sentence(warning))
+		return v.redirect(back, form.Sentence(warning))
 	}
-	return v.redirect(back, "Queued "+plural(queued.Accepted, "notification")+" to be sent again.")
+	return v.redirect(back, "Queued "+format.Plural(queued.Accepted, "notification")+" to be sent again.")
 }

@@ -18,7 +18,7 @@ func rescansPage(v *visit) error {
 	}
 	// One that waits may do so for days.
 	isMoving := func(r model.Rescan) bool { return r.FinishedAt == nil && r.Waiting == nil }
-	if !v.posted && slices.ContainsFunc(page.Items, isMoving) {
+	if !v.Posted && slices.ContainsFunc(page.Items, isMoving) {
 		v.w.Header().Set("Refresh", "5")
 	}
 	return v.renderList("rescans", "Rescans", struct {
@@ -28,7 +28,7 @@ func rescansPage(v *visit) error {
 }
 
 func rescanFormPage(v *visit) error {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	chains, err := chainNames(v)
 	if err != nil {
 		return err
@@ -39,23 +39,23 @@ func rescanFormPage(v *visit) error {
 func createRescan(v *visit) error {
 	height := func(name string) *uint64 {
 		// Explorers, and these pages, write heights with commas.
-		v.values.Set(name, strings.Join(v.words(name), ""))
-		n := v.number(name, 0)
+		v.Values.Set(name, strings.Join(v.Words(name), ""))
+		n := v.Number(name, 0)
 		if n != nil {
 			return new(uint64(*n))
 		}
 		return nil
 	}
 	in := model.RescanInput{
-		ChainGID: v.text(
+		ChainGID: v.Text(
 			"chain_gid",
 		),
-		Txid:       v.text("txid"),
+		Txid:       v.Text("txid"),
 		FromHeight: height("from_height"),
 		ToHeight:   height("to_height"),
-		Addresses:  v.words("addresses"),
+		Addresses:  v.Words("addresses"),
 	}
-	if err := v.faults.Err(); err != nil {
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	made, err := call[model.RescanItem](v, "createRescan", in)

@@ -22,7 +22,7 @@ import (
 // readSearch takes what was pasted for an address if it looks like one, and otherwise for an id such as a txid. Either
 // may come in a block explorer's link.
 func (v *visit) readSearch() (wallet, id string) {
-	text := address.Bare(v.text("q"))
+	text := address.Bare(v.Text("q"))
 	_, isTracked := v.cfg.Catalog.Addresses.Get(v.Project.ID, text)
 	if isTracked || address.Family(text) != "" {
 		return text, ""
@@ -34,11 +34,11 @@ func (v *visit) readSearch() (wallet, id string) {
 // nameMalformedAddress is for a search that has found nothing. If its text is a mistyped address, the box says so.
 func (v *visit) nameMalformedAddress() {
 	wallet, id := v.readSearch()
-	if v.refusal != nil || wallet != "" || !addressLike.MatchString(id) {
+	if v.IsRefused() || wallet != "" || !addressLike.MatchString(id) {
 		return
 	}
 	if err := (address.Admission{}).Check(id); err != nil {
-		v.refuse(problem.Invalid("q", "looks like a malformed address: it %v", err))
+		v.Refuse(problem.Invalid("q", "looks like a malformed address: it %v", err))
 	}
 }
 
@@ -91,11 +91,11 @@ func searchNotifications(v *visit, filters url.Values) (page model.List[model.No
 	case v.May("listTransactions"):
 		page, err = notificationsOf(v, wallet, filters)
 	}
-	if err != nil || len(page.Items) > 0 || page.Meta.NextCursor != nil || v.text("q") == "" {
+	if err != nil || len(page.Items) > 0 || page.Meta.NextCursor != nil || v.Text("q") == "" {
 		return page, err
 	}
 	// An event's ids are whatever its publisher chose, so they are tried as they were typed.
-	page, err = search[model.Notification](v, "listNotifications", v.text("q"), filters, "published_event_id", "entity_id")
+	page, err = search[model.Notification](v, "listNotifications", v.Text("q"), filters, "published_event_id", "entity_id")
 	if err == nil && len(page.Items) == 0 && wallet != "" && !v.May("listTransactions") {
 		err = problem.Invalid("q", "is an address, and a search by address needs the permission %s", v.permission("listTransactions"))
 	}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/chainbell/chainbell/services/api/internal/auth"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -37,7 +38,7 @@ func signInPage(v *visit) error {
 	return v.renderBare("sign-in", "Sign in", struct {
 		AsMember bool
 		Next     string
-	}{asMember, localPath(cmp.Or(v.text("next"), v.Query("next")))})
+	}{asMember, localPath(cmp.Or(v.Text("next"), v.Query("next")))})
 }
 
 func signInWithKey(v *visit) error {
@@ -47,24 +48,24 @@ func signInWithKey(v *visit) error {
 	var principal *auth.Principal
 	source := v.cfg.Proxies.Source(v.req)
 	err := v.throttle.Try(v.ctx, source, v.cfg.Now(), func() (err error) {
-		if v.text("key") == "" {
+		if v.Text("key") == "" {
 			return problem.Invalid("key", "is required")
 		}
-		principal, err = v.keys().Authenticate(v.ctx, v.text("key"), source)
-		return onField("key", err)
+		principal, err = v.keys().Authenticate(v.ctx, v.Text("key"), source)
+		return form.OnField("key", err)
 	})
 	if err != nil {
 		return err
 	}
 	t := principal.Key.Type
 	if t != catalog.KeyAPI && t != catalog.KeyManagement {
-		return onField("key", problem.Forbidden("A %s key can't sign in. Use an API key or a management key.", t.Prefix()))
+		return form.OnField("key", problem.Forbidden("A %s key can't sign in. Use an API key or a management key.", t.Prefix()))
 	}
 	return v.startSession(signin.Session{KeyHash: principal.Key.Hash}, byKey)
 }
 
 func signInAsMember(v *visit) error {
-	opened, err := v.checkPassword(v.text("email"), v.values.Get("password"))
+	opened, err := v.checkPassword(v.Text("email"), v.Values.Get("password"))
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func signInAsMember(v *visit) error {
 // sessionOf starts in the first membership, or in the workspace of the project whose page sent the person to sign in.
 func (v *visit) sessionOf(members []*catalog.Member) signin.Session {
 	session := signin.OfMembers(members...)
-	project := v.cfg.Catalog.Projects.Get(projectOf(v.text("next")))
+	project := v.cfg.Catalog.Projects.Get(projectOf(v.Text("next")))
 	for _, member := range members {
 		if project != nil && member.WorkspaceID == project.WorkspaceID {
 			session.MemberID = member.ID
@@ -135,7 +136,7 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 
 func switchWorkspace(v *visit) error {
 	session := *v.session
-	member := v.member(v.text("member"))
+	member := v.member(v.Text("member"))
 	if member == nil || !session.Opens(member) {
 		return problem.NotFound("workspace")
 	}
@@ -153,7 +154,7 @@ func (v *visit) startSession(session signin.Session, method signInMethod) error 
 	var token string
 	err = v.audited(who, actionSignIn, method, func() (err error) {
 		if v.session != nil {
-			err = v.sessions.End(v.ctx, v.cookie(sessionCookie))
+			err = v.sessions.End(v.ctx, v.cookies().Get(sessionCookie))
 		}
 		if err == nil && session.SingleSignOn {
 			err = v.noteSignOn(session.MemberID)
@@ -166,14 +167,14 @@ func (v *visit) startSession(session signin.Session, method signInMethod) error 
 	if err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, token, signin.SessionFor)
+	v.cookies().Set(sessionCookie, token, signin.SessionFor)
 	v.rememberBrowser()
 	if session.Portal != nil {
-		v.setCookie(portalCookie, "true", rememberFor)
+		v.cookies().Set(portalCookie, "true", rememberFor)
 	} else {
-		v.setCookie(portalCookie, "", 0)
+		v.cookies().Set(portalCookie, "", 0)
 	}
-	next := localPath(v.text("next"))
+	next := localPath(v.Text("next"))
 	if !v.reaches(session, next) {
 		next = "/"
 	}
@@ -218,11 +219,11 @@ func projectOf(path string) string {
 // signOut is public, so that a second tab or a second click gets the same answer as the first.
 func signOut(v *visit) error {
 	if v.session != nil {
-		if err := v.sessions.End(v.ctx, v.cookie(sessionCookie)); err != nil {
+		if err := v.sessions.End(v.ctx, v.cookies().Get(sessionCookie)); err != nil {
 			return err
 		}
 	}
-	v.setCookie(sessionCookie, "", 0)
+	v.cookies().Set(sessionCookie, "", 0)
 	if v.cameByPortal() {
 		return v.redirect("/", "")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/console/signin"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -53,7 +54,7 @@ func beginSignOn(v *visit) error {
 		return errNoSignOn
 	}
 	next := localPath(v.Query("next"))
-	v.values.Set("next", next)
+	v.Values.Set("next", next)
 	handshake, page, err := v.cfg.Provider.Begin(v.ctx, v.Origin()+callbackPath)
 	if err != nil {
 		return v.providerFailed(err)
@@ -62,7 +63,7 @@ func beginSignOn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.setSealedCookie(signOnCookie(handshake.State), state, signOnFor)
+	v.cookies().SetSealed(signOnCookie(handshake.State), state, signOnFor)
 	return v.redirect(page, "")
 }
 
@@ -71,13 +72,13 @@ func finishSignOn(v *visit) error {
 		return errNoSignOn
 	}
 	var begun signOn
-	err := json.Unmarshal(v.takeSealedCookie(signOnCookie(v.Query("state"))), &begun)
+	err := json.Unmarshal(v.cookies().TakeSealed(signOnCookie(v.Query("state"))), &begun)
 	if err != nil || !v.cfg.Now().Before(begun.ExpiresAt) {
 		return errSpentCode
 	}
-	v.values.Set("next", begun.Next)
+	v.Values.Set("next", begun.Next)
 	if v.Query("code") == "" {
-		v.cfg.Logger.Info("the identity provider turned a sign-in down", "reason", short(v.Query("error")))
+		v.cfg.Logger.Info("the identity provider turned a sign-in down", "reason", format.Short(v.Query("error")))
 		return errTurnedDown
 	}
 	email, err := v.cfg.Provider.Finish(v.ctx, begun.Handshake, v.Query("code"))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -100,7 +101,7 @@ func whyUnrecorded(s model.Subscription, tx transactionView) string {
 	case needsPolicy && tx.State != "confirmed":
 		return "It waits for confirmation: " + tx.Progress() + "."
 	case kind == catalog.TriggerBlock && int(*tx.Depth) < wanted:
-		return "It waits for " + plural(wanted, "block") + " on top, and there are " + plural(int(*tx.Depth), "block") + "."
+		return "It waits for " + format.Plural(wanted, "block") + " on top, and there are " + format.Plural(int(*tx.Depth), "block") + "."
 	case !needsBlock && kind != tx.State:
 		return "No reason was recorded. It tells only of a transaction that is " + stateOfTrigger(kind) + "."
 	case s.CreatedAt.After(tx.CreatedAt):

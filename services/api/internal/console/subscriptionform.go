@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
@@ -17,7 +19,7 @@ import (
 )
 
 type subscriptionForm struct {
-	Channels, Chains, EntryKinds, EventTypes []option
+	Channels, Chains, EntryKinds, EventTypes []form.Option
 	ChainName                                names
 	Assets                                   []asset
 	// Policies says what "Confirmed" means on each chain.
@@ -36,7 +38,7 @@ func subscriptionFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fillToEdit(subscriptionValues(s))
+	v.FillToEdit(subscriptionValues(s))
 	chains, err := all[model.Blockchain](v, "listBlockchains")
 	if err != nil {
 		return err
@@ -47,20 +49,20 @@ func subscriptionFormPage(v *visit) error {
 		return err
 	}
 	for _, own := range events.Own {
-		view.EventTypes = append(view.EventTypes, option{own.Name, own.Name, own.Description})
+		view.EventTypes = append(view.EventTypes, form.Option{Value: own.Name, Label: own.Name, Hint: own.Description})
 	}
 	sortChains(chains)
 	var policies []string
 	for _, chain := range chains {
-		view.ChainName[chain.GID] = capital(chain.Name)
-		view.Chains = append(view.Chains, option{Value: chain.GID, Label: capital(chain.Name)})
-		policies = append(policies, capital(chain.Name)+" "+describePolicy(chain.Confirmation))
+		view.ChainName[chain.GID] = format.Capital(chain.Name)
+		view.Chains = append(view.Chains, form.Option{Value: chain.GID, Label: format.Capital(chain.Name)})
+		policies = append(policies, format.Capital(chain.Name)+" "+describePolicy(chain.Confirmation))
 		view.Policies = strings.Join(policies, ", ") + "."
 	}
 	view.Assets = slices.DeleteFunc(slices.Clone(knownAssets), func(a asset) bool {
-		return len(chains) > 0 && view.ChainName[a.Chain()] == "" && !slices.Contains(v.values[knownAssetsField], a.GID)
+		return len(chains) > 0 && view.ChainName[a.Chain()] == "" && !slices.Contains(v.Values[knownAssetsField], a.GID)
 	})
-	view.EntryKinds = []option{
+	view.EntryKinds = []form.Option{
 		{Value: "native_transfer", Label: "Coin transfers"}, {Value: "internal_transfer", Label: "Coins sent by a contract"},
 		{Value: "token_transfer", Label: "Token transfers"}, {Value: "nft_transfer", Label: "NFT transfers"},
 		{Value: "withdrawal", Label: "Validator withdrawals"}, {Value: "fee", Label: "Fees"},
@@ -92,29 +94,29 @@ func subscriptionValues(s model.Subscription) url.Values {
 }
 
 // readSubscription leaves out the fields that the chosen trigger hides, which the browser sends all the same.
-func readSubscription(f *form) (model.SubscriptionInput, error) {
+func readSubscription(f *form.Form) (model.SubscriptionInput, error) {
 	in := model.SubscriptionInput{
-		Name: f.text("name"), ChannelID: f.text("channel_id"), Enabled: new(f.text("enabled") == "true"),
-		Trigger: model.Trigger{Kind: f.text("trigger.kind")},
+		Name: f.Text("name"), ChannelID: f.Text("channel_id"), Enabled: new(f.Text("enabled") == "true"),
+		Trigger: model.Trigger{Kind: f.Text("trigger.kind")},
 	}
 	switch in.Trigger.Kind {
 	case catalog.TriggerEvent:
-		in.Filter.EventTypes = f.words("filter.event_types")
+		in.Filter.EventTypes = f.Words("filter.event_types")
 		return in, nil
 	case catalog.TriggerBlock:
-		in.Trigger.AfterBlocks = f.number("trigger.after_blocks", 0)
+		in.Trigger.AfterBlocks = f.Number("trigger.after_blocks", 0)
 	}
 	in.Filter = model.Filter{
-		ChainGIDs: f.words("filter.chain_gids"), Addresses: f.words("filter.addresses"), Direction: f.text("filter.direction"),
-		EntryKinds: f.words("filter.entry_kinds"), OnlySuccessful: f.text("filter.only_successful") == "true",
+		ChainGIDs: f.Words("filter.chain_gids"), Addresses: f.Words("filter.addresses"), Direction: f.Text("filter.direction"),
+		EntryKinds: f.Words("filter.entry_kinds"), OnlySuccessful: f.Text("filter.only_successful") == "true",
 	}
-	in.Filter.Internal = in.Trigger.Kind == catalog.TriggerDeposit && f.text("filter.internal") == "true"
+	in.Filter.Internal = in.Trigger.Kind == catalog.TriggerDeposit && f.Text("filter.internal") == "true"
 	readAssets(f, &in.Filter)
-	return in, f.faults.Err()
+	return in, f.Faults.Err()
 }
 
 func createSubscription(v *visit) error {
-	in, err := readSubscription(&v.form)
+	in, err := readSubscription(&v.Form)
 	if err != nil {
 		return err
 	}
@@ -132,10 +134,10 @@ func (v *visit) placeSubscriptionFaults(err error, in model.SubscriptionInput) e
 	case !isRefusal:
 		return err
 	case refusal.Status == http.StatusNotFound && channel.Gone():
-		return onField("channel_id", err)
+		return form.OnField("channel_id", err)
 	case refusal.Status == http.StatusConflict && strings.HasPrefix(refusal.Detail, "The channel sends v1"):
 		const carried = "The channel sends v1, which carries only “Confirmed”, and “In a block” with no blocks on top."
-		return onField("trigger.kind", problem.Conflict(carried))
+		return form.OnField("trigger.kind", problem.Conflict(carried))
 	}
 	for i, fault := range refusal.Fields {
 		refusal.Fields[i] = placeAssetFault(fault, in.Filter)
@@ -146,18 +148,18 @@ func (v *visit) placeSubscriptionFaults(err error, in model.SubscriptionInput) e
 func updateSubscription(v *visit) error {
 	s, err := oneToChange[model.Subscription](v, "getSubscription", v.id())
 	if err == nil {
-		err = v.merge(subscriptionValues(s))
+		err = v.Merge(subscriptionValues(s))
 	}
 	if err != nil {
 		return err
 	}
-	in, err := readSubscription(&v.form)
+	in, err := readSubscription(&v.Form)
 	if err != nil {
 		return err
 	}
 	// The form has one way to say what a filter can say in several, so what wasn't touched keeps its own.
 	assets := assetValues(s.Filter)
-	if in.Trigger.Kind != catalog.TriggerEvent && v.unchanged(assets, slices.Collect(maps.Keys(assets))...) {
+	if in.Trigger.Kind != catalog.TriggerEvent && v.Unchanged(assets, slices.Collect(maps.Keys(assets))...) {
 		in.Filter.AssetGIDs, in.Filter.MinAmount, in.Filter.MinAmounts = s.Filter.AssetGIDs, s.Filter.MinAmount, s.Filter.MinAmounts
 	}
 	before := model.SubscriptionInput{Name: s.Name, ChannelID: s.ChannelID, Trigger: s.Trigger, Filter: s.Filter, Enabled: &s.Enabled}

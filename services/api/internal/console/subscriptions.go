@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -21,9 +22,9 @@ func describeTrigger(t model.Trigger) string {
 	case t.Kind == catalog.TriggerEvent:
 		return "On an event"
 	case t.Kind != catalog.TriggerBlock:
-		return capital(t.Kind)
+		return format.Capital(t.Kind)
 	case depth > 0:
-		return plural(depth, "block") + " deep"
+		return format.Plural(depth, "block") + " deep"
 	}
 	return "In a block"
 }

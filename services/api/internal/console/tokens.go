@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/family"
@@ -113,9 +115,9 @@ func (l assetLimit) String() string {
 	case isKnown:
 		return known.Symbol
 	case l.Least != "":
-		return "at least " + l.Least + " base units of " + short(l.GID)
+		return "at least " + l.Least + " base units of " + format.Short(l.GID)
 	}
-	return short(l.GID)
+	return format.Short(l.GID)
 }
 
 // The form has a box and an amount for each known asset, and a line for each other one.
@@ -143,9 +145,9 @@ func assetValues(f model.Filter) url.Values {
 var onlyDigits = regexp.MustCompile(`^\d+$`)
 
 // readAssets sets a filter's assets and amounts. The typed ones come first, so that the API's faults count them right.
-func readAssets(f *form, filter *model.Filter) {
+func readAssets(f *form.Form, filter *model.Filter) {
 	var limits []assetLimit
-	for _, word := range f.words(otherAssetsField) {
+	for _, word := range f.Words(otherAssetsField) {
 		last := len(limits) - 1
 		if last >= 0 && limits[last].Least == "" && onlyDigits.MatchString(word) {
 			limits[last].Least = word
@@ -154,15 +156,15 @@ func readAssets(f *form, filter *model.Filter) {
 		}
 	}
 	for _, a := range knownAssets {
-		if !slices.Contains(f.values[knownAssetsField], a.GID) {
+		if !slices.Contains(f.Values[knownAssetsField], a.GID) {
 			continue
 		}
 		limit := assetLimit{GID: a.GID}
-		amount := f.text(a.LeastField())
+		amount := f.Text(a.LeastField())
 		if amount != "" {
 			var err error
 			limit.Least, err = a.inBaseUnits(amount)
-			f.faults.Check(a.LeastField(), err)
+			f.Faults.Check(a.LeastField(), err)
 		}
 		limits = append(limits, limit)
 	}
@@ -194,5 +196,5 @@ func placeAssetFault(fault problem.Field, filter model.Filter) problem.Field {
 	case isKnown:
 		return problem.Field{Name: knownAssetsField, Reason: known.Symbol + " " + fault.Reason}
 	}
-	return problem.Field{Name: otherAssetsField, Reason: "“" + short(gid) + "” " + fault.Reason}
+	return problem.Field{Name: otherAssetsField, Reason: "“" + format.Short(gid) + "” " + fault.Reason}
 }

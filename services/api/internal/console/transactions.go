@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 )
 
@@ -50,7 +52,7 @@ type transactionList struct {
 
 // transactionFilters reads the search form.
 func transactionFilters(v *visit) url.Values {
-	v.fill(v.req.URL.Query())
+	v.Fill(v.req.URL.Query())
 	filters := url.Values{}
 	wallet, txid := v.readSearch()
 	if wallet != "" {
@@ -59,23 +61,23 @@ func transactionFilters(v *visit) url.Values {
 		filters.Set("txid", txid)
 	}
 	for _, name := range []string{"state", "direction", "chain_gid"} {
-		if v.text(name) != "" {
-			filters.Set(name, v.text(name))
+		if v.Text(name) != "" {
+			filters.Set(name, v.Text(name))
 		}
 	}
-	v.addPeriod(filters)
+	v.AddPeriod(filters)
 	return filters
 }
 
 func transactionsPage(v *visit) (err error) {
 	data := transactionList{Filters: transactionFilters(v)}
 	var page publishedList
-	err = v.faults.Err()
+	err = v.Faults.Err()
 	if err == nil {
 		page, err = listAs[publishedList](v, "listTransactions", data.Filters)
 	}
 	if hasStatus(err, http.StatusBadRequest) {
-		v.refuse(v.explain(onField("q", err)))
+		v.Refuse(v.explain(form.OnField("q", err)))
 	} else if err != nil {
 		return err
 	}
@@ -180,15 +182,15 @@ func (t transactionView) Progress() string {
 	case t.State == "orphaned":
 		return "Its block was replaced"
 	case t.ReplacedBy != "":
-		return "Replaced by " + short(t.ReplacedBy)
+		return "Replaced by " + format.Short(t.ReplacedBy)
 	case t.Depth == nil:
 		return "Left the mempool"
 	case t.State == "confirmed":
-		return plural(int(*t.Depth), "block") + " on top"
+		return format.Plural(int(*t.Depth), "block") + " on top"
 	case needed != nil && int(*t.Depth) < *needed:
-		return grouped(fmt.Sprint(*t.Depth)) + " of " + plural(*needed, "block") + " on top"
+		return format.Grouped(fmt.Sprint(*t.Depth)) + " of " + format.Plural(*needed, "block") + " on top"
 	}
-	return plural(int(*t.Depth), "block") + " on top, not final yet"
+	return format.Plural(int(*t.Depth), "block") + " on top, not final yet"
 }
 
 func transactionPage(v *visit) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 )
@@ -26,7 +27,7 @@ const (
 type visit struct {
 	*Console
 	identity
-	form
+	form.Form
 	ctx context.Context
 	w   http.ResponseWriter
 	req *http.Request
@@ -39,14 +40,14 @@ func (c *Console) serve(r route) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		ctx, cancel := context.WithTimeout(req.Context(), brokerWait)
 		defer cancel()
-		v := &visit{Console: c, ctx: ctx, w: w, req: req, form: form{values: url.Values{}}}
+		v := &visit{Console: c, ctx: ctx, w: w, req: req, Form: form.Form{Values: url.Values{}}}
 		err := v.admit(r)
 		if errors.Is(err, errSignedOut) && req.Method != http.MethodPost {
 			err = v.redirect("/sign-in?"+url.Values{"next": {req.URL.RequestURI()}}.Encode(), "")
 		} else if err == nil {
 			err = r.handle(v)
 			if err != nil && r.form != nil {
-				v.refuse(v.explain(err))
+				v.Refuse(v.explain(err))
 				err = r.form(v)
 			}
 		}
@@ -119,7 +120,7 @@ func (v *visit) readForm(limit int64) error {
 		return problem.New(http.StatusBadRequest, "The form could not be read.")
 	}
 	sent := v.req.PostForm
-	v.form = form{values: sent, posted: true, once: sent.Get("once"), ifMatch: sent.Get("etag")}
+	v.Form = form.Form{Values: sent, Posted: true, IdempotencyKey: sent.Get("once"), IfMatch: sent.Get("etag")}
 	return nil
 }
 
@@ -134,7 +135,7 @@ func (v *visit) explain(err error) *problem.Problem {
 
 func (v *visit) showError(err error) {
 	p := v.explain(err)
-	v.form = form{status: p.Status}
+	v.Form = form.Form{Status: p.Status}
 	if errors.Is(err, errPortalEnded) {
 		err = v.renderBare("visit-ended", p.Detail, v.req.Method == http.MethodPost)
 	} else {
@@ -176,7 +177,7 @@ type pager struct{ Newest, Older string }
 
 // Pager makes the links under a list.
 func (v *visit) Pager(meta model.Meta) (links pager) {
-	if v.posted {
+	if v.Posted {
 		// The URL is a form's target, which may be no page.
 		return links
 	}

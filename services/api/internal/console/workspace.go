@@ -15,12 +15,12 @@ func workspacePage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fill(url.Values{"name": {workspace.Name}})
+	v.Fill(url.Values{"name": {workspace.Name}})
 	return v.render("workspace", "Workspace settings", workspace)
 }
 
 func renameWorkspace(v *visit) error {
-	if err := v.do("updateWorkspace", model.NameInput{Name: v.text("name")}, v.Principal.WorkspaceID); err != nil {
+	if err := v.do("updateWorkspace", model.NameInput{Name: v.Text("name")}, v.Principal.WorkspaceID); err != nil {
 		return err
 	}
 	return v.redirect("/workspace", "The workspace was renamed.")
@@ -58,7 +58,7 @@ func fewProjects(all []model.Project, currentID string) (few []model.Project, ha
 }
 
 func createProject(v *visit) error {
-	if err := v.do("createProject", model.NameInput{Name: v.text("name")}, v.Principal.WorkspaceID); err != nil {
+	if err := v.do("createProject", model.NameInput{Name: v.Text("name")}, v.Principal.WorkspaceID); err != nil {
 		return err
 	}
 	return v.redirect(projectsPath, "The project was created.")
@@ -69,12 +69,12 @@ func projectFormPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fill(url.Values{"name": {project.Name}})
+	v.Fill(url.Values{"name": {project.Name}})
 	return v.render("project-form", "Rename project", project)
 }
 
 func renameProject(v *visit) error {
-	if err := v.do("updateProject", model.NameInput{Name: v.text("name")}, v.id()); err != nil {
+	if err := v.do("updateProject", model.NameInput{Name: v.Text("name")}, v.id()); err != nil {
 		return err
 	}
 	return v.redirect(projectsPath, "The project was renamed.")

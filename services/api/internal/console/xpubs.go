@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/services/api/internal/console/form"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/xpub"
@@ -20,10 +21,10 @@ func xpubsPage(v *visit) error {
 }
 
 func xpubFormPage(v *visit) error {
-	var networks []option
+	var networks []form.Option
 	for _, chain := range family.Chains() {
 		if chain.Family == family.Bitcoin {
-			networks = append(networks, option{Value: chain.GID, Label: strings.ToUpper(chain.Name[:1]) + chain.Name[1:]})
+			networks = append(networks, form.Option{Value: chain.GID, Label: strings.ToUpper(chain.Name[:1]) + chain.Name[1:]})
 		}
 	}
 	return v.render("xpub-form", "Add an extended key", networks)
@@ -31,18 +32,18 @@ func xpubFormPage(v *visit) error {
 
 func createXpub(v *visit) error {
 	in := model.XpubInput{
-		Value:       v.text("value"),
-		Label:       v.text("label"),
-		AddressType: v.text("address_type"),
-		GapLimit:    v.number("gap_limit", 1),
+		Value:       v.Text("value"),
+		Label:       v.Text("label"),
+		AddressType: v.Text("address_type"),
+		GapLimit:    v.Number("gap_limit", 1),
 	}
-	in.ChainGID = v.text("chain_gid")
+	in.ChainGID = v.Text("chain_gid")
 	_, err := xpub.Parse(in.Value, in.AddressType, in.ChainGID)
 	if err != nil && !errors.Is(err, xpub.ErrType) && !errors.Is(err, xpub.ErrChain) {
 		// What is no public key may be a private one, which must not come back in the page.
-		v.values.Del("value")
+		v.Values.Del("value")
 	}
-	if err := v.faults.Err(); err != nil {
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	made, err := call[model.One[model.Xpub]](v, "createXpub", in)
@@ -60,14 +61,14 @@ func xpubLimitPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.fill(url.Values{"gap_limit": {strconv.Itoa(x.GapLimit)}})
+	v.Fill(url.Values{"gap_limit": {strconv.Itoa(x.GapLimit)}})
 	return v.render("xpub-limit", "Raise the limits", x)
 }
 
 func raiseGapLimit(v *visit) error {
-	limit := v.number("gap_limit", 1)
-	next := v.number("next_index", 0)
-	if err := v.faults.Err(); err != nil {
+	limit := v.Number("gap_limit", 1)
+	next := v.Number("next_index", 0)
+	if err := v.Faults.Err(); err != nil {
 		return err
 	}
 	// What is zero is left out of the patch.
@@ -87,7 +88,7 @@ func nextAddressPage(v *visit) error {
 }
 
 func handOutAddress(v *visit) error {
-	handed, err := call[model.One[model.Address]](v, "nextAddress", model.NextAddressInput{Label: v.text("label")}, v.id())
+	handed, err := call[model.One[model.Address]](v, "nextAddress", model.NextAddressInput{Label: v.Text("label")}, v.id())
 	if err != nil {
 		return err
 	}

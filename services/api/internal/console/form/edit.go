@@ -1,4 +1,4 @@
-package console
+package form
 
 import (
 	"crypto/sha256"
@@ -16,20 +16,20 @@ import (
 
 const originalField = "original"
 
-// fillToEdit is fill for an object that exists.
-func (f *form) fillToEdit(current url.Values) {
-	f.fill(current)
-	if !f.posted {
-		f.values.Set(originalField, fingerprints(current))
+// FillToEdit is Fill for an object that exists.
+func (f *Form) FillToEdit(current url.Values) {
+	f.Fill(current)
+	if !f.Posted {
+		f.Values.Set(originalField, fingerprints(current))
 	}
 }
 
 // Original is the value of the form's hidden field of that name.
-func (f *form) Original() string { return f.values.Get(originalField) }
+func (f *Form) Original() string { return f.Values.Get(originalField) }
 
-// merge gives the fields that the person left alone their current values. It refuses a field that someone else has
+// Merge gives the fields that the person left alone their current values. It refuses a field that someone else has
 // changed too; the form then counts as starting from the current values, so that saving again replaces them.
-func (f *form) merge(current url.Values) error {
+func (f *Form) Merge(current url.Values) error {
 	original, _ := url.ParseQuery(f.Original()) // A field whose fingerprint can't be read counts as having been blank.
 	if len(original) == 0 {
 		return nil
@@ -37,11 +37,11 @@ func (f *form) merge(current url.Values) error {
 	var conflicts problem.Fields
 	for _, name := range slices.Sorted(maps.Keys(current)) {
 		was := original.Get(name)
-		typed := fingerprint(f.values[name])
+		typed := fingerprint(f.Values[name])
 		now := fingerprint(current[name])
 		switch {
 		case typed == was:
-			f.values[name] = current[name]
+			f.Values[name] = current[name]
 		case now != was && now != typed:
 			conflicts.Add(
 				name,
@@ -50,7 +50,7 @@ func (f *form) merge(current url.Values) error {
 			)
 		}
 	}
-	f.values.Set(originalField, fingerprints(current))
+	f.Values.Set(originalField, fingerprints(current))
 	if len(conflicts) == 0 {
 		return nil
 	}
@@ -59,9 +59,9 @@ func (f *form) merge(current url.Values) error {
 	return refusal
 }
 
-// unchanged reports whether these fields, once merged, have their current values.
-func (f *form) unchanged(current url.Values, names ...string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return fingerprint(f.values[name]) != fingerprint(current[name]) })
+// Unchanged reports whether these fields, once merged, have their current values.
+func (f *Form) Unchanged(current url.Values, names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return fingerprint(f.Values[name]) != fingerprint(current[name]) })
 }
 
 func fingerprints(values url.Values) string {

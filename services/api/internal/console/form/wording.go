@@ -1,9 +1,11 @@
-package console
+package form
 
 import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/chainbell/chainbell/services/api/internal/console/format"
 )
 
 // formWords gives the forms' own words for the API's names that its messages mention.
@@ -27,17 +29,17 @@ func inFormWords(text string) string {
 	return apiName.ReplaceAllStringFunc(text, func(name string) string { return cmp.Or(formWords[name], name) })
 }
 
-// sentence turns the API's "must be …" or "is not …" into something that stands alone under a field.
-func sentence(reason string) string {
+// Sentence turns the API's "must be …" or "is not …" into something that stands alone under a field.
+func Sentence(reason string) string {
 	for _, verb := range []string{"is ", "has ", "needs ", "holds ", "starts ", "looks "} {
 		if strings.HasPrefix(reason, verb) {
 			reason = "this " + reason
 		}
 	}
-	return capital(strings.TrimSuffix(inFormWords(reason), ".")) + "."
+	return format.Capital(strings.TrimSuffix(inFormWords(reason), ".")) + "."
 }
 
-// describeWarning words one of a subscription's warnings for people.
-func describeWarning(warning string) string {
+// DescribeWarning words one of a subscription's warnings for people.
+func DescribeWarning(warning string) string {
 	return strings.TrimSuffix(inFormWords(warnedField.ReplaceAllString(warning, "$1: ")), ".") + "."
 }
