@@ -63,11 +63,11 @@ func startAnvil(t *testing.T) *anvil {
 	t.Cleanup(func() { p.Signal(syscall.SIGTERM); p.Wait() })
 	p.Printed(`Listening on (\S+)`)
 	// Anvil can deadlock when it is read while it mines, so it gets one request at a time.
-	var turn sync.Mutex
+	var mu sync.Mutex
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		turn.Lock()
-		defer turn.Unlock()
+		mu.Lock()
+		defer mu.Unlock()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), harness.Patience)
 		defer cancel()
 		forward.ServeHTTP(w, r.WithContext(ctx))

@@ -64,7 +64,7 @@ type Coverage struct {
 	Gaps       []Gap  `json:"gaps"`
 }
 
-// Gap is a run of heights that were not read in full, with both ends included.
+// Gap is a range of heights that were not read in full, with both ends included.
 type Gap struct {
 	FromHeight uint64    `json:"from_height"`
 	ToHeight   uint64    `json:"to_height"`

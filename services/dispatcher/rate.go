@@ -16,7 +16,7 @@ import (
 // lateness is how far behind its place in the schedule an attempt may start. Any further and it would make a burst.
 const lateness = 50 * time.Millisecond
 
-// pacer spaces a channel's attempts evenly. Replicas reserve runs of start times from one schedule in the broker, so
+// pacer spaces a channel's attempts evenly. Replicas reserve blocks of start times from one schedule in the broker, so
 // the limit holds across them however the work is spread.
 type pacer struct {
 	next time.Time

@@ -103,7 +103,7 @@ func (f *filler) look(ctx context.Context) error {
 	return nil
 }
 
-// work gives a turn to the gap that has been due the longest, and reports whether it published anything.
+// work tries to fill the gap that has been due the longest, and reports whether it published anything.
 func (f *filler) work(ctx context.Context) bool {
 	if len(f.gaps) == 0 || f.lag.Load() > yieldAtLag {
 		return false
@@ -119,30 +119,30 @@ func (f *filler) work(ctx context.Context) bool {
 
 	var (
 		problems error
-		failed   []*turn
+		failed   []*gapFill
 	)
 	for _, n := range f.nodes.inOrder() {
-		t := &turn{Indexer: f.Indexer, gap: g, reader: n.behind}
-		err := t.take(ctx)
+		fill := &gapFill{Indexer: f.Indexer, gap: g, reader: n.behind}
+		err := fill.take(ctx)
 		if _, isChainbells := errors.AsType[chainbellError](err); isChainbells || ctx.Err() != nil {
 			return false
 		}
 		if err != nil && !errors.Is(err, source.ErrPruned) {
 			n.behind.doubt()
 		}
-		if err == nil || t.published > 0 {
-			f.succeed(ctx, g, t.published)
+		if err == nil || fill.published > 0 {
+			f.succeed(ctx, g, fill.published)
 			return true
 		}
 		problems = errors.Join(problems, fmt.Errorf("%s: %w", n.label, err))
-		if t.isOpen && isOfBlock(ctx, err) {
-			failed = append(failed, t)
+		if fill.isOpen && isOfBlock(ctx, err) {
+			failed = append(failed, fill)
 		}
 	}
-	for _, t := range failed {
-		t.salvage(ctx)
-		if t.published > 0 {
-			f.succeed(ctx, g, t.published)
+	for _, fill := range failed {
+		fill.salvage(ctx)
+		if fill.published > 0 {
+			f.succeed(ctx, g, fill.published)
 			return true
 		}
 	}

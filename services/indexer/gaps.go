@@ -9,7 +9,7 @@ import (
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
-// span is a run of heights or of numbers, with both ends included.
+// span is a range of heights or of numbers, with both ends included.
 type span struct{ from, to uint64 }
 
 func (s span) size() uint64 { return s.to - s.from + 1 }
@@ -51,7 +51,7 @@ type gap struct {
 	// Chainbell's list trails both.
 	next, linked uint64
 
-	// failures counts the turns in a row that read nothing, and problem is why the last didn't.
+	// failures counts the attempts in a row that read nothing, and problem is why the last didn't.
 	failures int
 	problem  error
 	// rereads counts the times that it was still listed long after it had been read.

@@ -21,7 +21,7 @@ const stepInputs = 256
 
 // chainApplier applies one chain's records.
 //
-// It works in steps: a run of transactions, then a run of heads. A step stores its transactions, then its journal entry,
+// It works in steps: some transactions, then some heads. A step stores its transactions, then its journal entry,
 // then its batches of facts and notifications. After a crash only the last entry's batches can be missing; they are made
 // again, and the window drops the notifications that repeat.
 type chainApplier struct {

@@ -24,7 +24,7 @@ const (
 	writeBytes = 32 << 20
 )
 
-// record joins the batches and the outcomes into one run of writes, so that a notification and its attempt mostly share one.
+// record joins the batches and the outcomes into one series of writes, so that a notification and its attempt mostly share one.
 func (s *service) record(ctx, work context.Context) {
 	arrivals := make(chan entry)
 	var running sync.WaitGroup

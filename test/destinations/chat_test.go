@@ -40,7 +40,7 @@ func TestChat(t *testing.T) {
 		in := harness.Serve(t, "--telegram-api-url", "http://"+through.address, "--public-url", "https://bell.example/")
 		s := service.open(t, through).(*standIn)
 		config := s.Config(through.address, queues.Password)
-		aBurstWaitsItsTurn(t, newTenant(t, in, config+`,"max_attempts":1`), s, service)
+		aBurstIsPaced(t, newTenant(t, in, config+`,"max_attempts":1`), s, service)
 
 		// One channel's end is told of on another.
 		s.Create()
@@ -67,8 +67,8 @@ func TestChat(t *testing.T) {
 	})
 }
 
-// aBurstWaitsItsTurn has one attempt for each message, so a 429 that used one up would lose it.
-func aBurstWaitsItsTurn(t *testing.T, n *tenant, s *standIn, service chatService) {
+// aBurstIsPaced has one attempt for each message, so a 429 that used one up would lose it.
+func aBurstIsPaced(t *testing.T, n *tenant, s *standIn, service chatService) {
 	var requests atomic.Int64
 	s.receiver.Answering(func(w http.ResponseWriter, r *http.Request, got harness.Request) {
 		if requests.Add(1) == 2 {

@@ -120,7 +120,7 @@ func (b *books) applyDeposit(_ http.ResponseWriter, _ *http.Request, got harness
 // followFeed reads, in small pages and from each API replica in turn, until it has caught up or is refused.
 func (b *books) followFeed() {
 	for {
-		api := harness.Client{URL: b.apis[b.turn.Add(1)%uint64(len(b.apis))], Key: b.apiKey, T: b.t}
+		api := harness.Client{URL: b.apis[b.nextAPI.Add(1)%uint64(len(b.apis))], Key: b.apiKey, T: b.t}
 		page, err := api.Try("GET", "/transactions/changes?limit=25&after="+b.cursor, "")
 		if err != nil || page.Status == http.StatusServiceUnavailable {
 			return

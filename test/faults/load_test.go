@@ -37,8 +37,8 @@ type load struct {
 	in       *harness.Installation
 	receiver *harness.Receiver
 	// apis take the requests in turn.
-	apis []string
-	turn atomic.Uint64
+	apis    []string
+	nextAPI atomic.Uint64
 	// paths holds each subscription's path, by id.
 	paths map[string]string
 	// refusals counts the answers of 503.
@@ -182,7 +182,7 @@ func (l *load) publish(ctx context.Context, route, body string, keys ...key) {
 
 // offer sends a body once. The only refusal allowed is 503 with Retry-After.
 func (l *load) offer(route, body string) (acknowledged bool) {
-	api := harness.Client{URL: l.apis[l.turn.Add(1)%uint64(len(l.apis))], Key: l.in.IngestKey, T: l.t}
+	api := harness.Client{URL: l.apis[l.nextAPI.Add(1)%uint64(len(l.apis))], Key: l.in.IngestKey, T: l.t}
 	switch reply, err := api.Try("POST", "/ingest/"+route, body); {
 	case err != nil:
 	case reply.Status == http.StatusAccepted:

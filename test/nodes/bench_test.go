@@ -138,14 +138,14 @@ func BenchmarkBitcoin(b *testing.B) {
 		spent[tx.Get("txid").Str+tx.Get("vout.0.n").Raw] = tx.Get("vout.0|@ugly").Raw
 	}
 	var txs []string
-	for turn := range 8 {
-		for _, tx := range recorded.Get("block.tx").Array()[min(turn, 1):] {
+	for round := range 8 {
+		for _, tx := range recorded.Get("block.tx").Array()[min(round, 1):] {
 			var inputs []string
 			for _, in := range tx.Get("vin|@ugly").Array() {
 				inputs = append(inputs, fmt.Sprintf(`%s,"prevout":%s}`, strings.TrimSuffix(in.Raw, "}"), cmp.Or(spent[in.Get("txid").Str+in.Get("vout").Raw], "null")))
 			}
 			txs = append(txs, fmt.Sprintf(`{"txid":"%d%s","vin":[%s],"vout":%s,"hex":%s}`,
-				turn, marked(tx.Get("txid").Str[1:], "~"), strings.Join(inputs, ","), tx.Get("vout|@ugly").Raw, tx.Get("hex").Raw))
+				round, marked(tx.Get("txid").Str[1:], "~"), strings.Join(inputs, ","), tx.Get("vout|@ugly").Raw, tx.Get("hex").Raw))
 		}
 	}
 	const genesis = "000000000019d6689c085ae165831e934ff763ae46a2a6c172b3f1b60a8ce26f"

@@ -62,7 +62,7 @@ func (n *tronNode) answer(tip uint64, c call) string {
 		id(number), number, id(number-1), started, n.producer(number), strings.Join(txs, ","))
 }
 
-func inTurn(number uint64) uint64 { return number % 27 }
+func roundRobin(number uint64) uint64 { return number % 27 }
 
 // usdtAt pays the customer 5 USDT in one block.
 func usdtAt(paidAt uint64) func(uint64) string {
@@ -77,7 +77,7 @@ func usdtAt(paidAt uint64) func(uint64) string {
 
 func TestTronWithoutConstantCalls(t *testing.T) {
 	in, receiver := watching(t, harness.OnBlock, tronCustomer)
-	node := newScript(t, 100, (&tronNode{producer: inTurn, outcome: usdtAt(100), calls: 1}).answer)
+	node := newScript(t, 100, (&tronNode{producer: roundRobin, outcome: usdtAt(100), calls: 1}).answer)
 	indexer := startIndexer(t, in, "tron", 100, "--rpc-url", node.url)
 	got := receiver.Expect(1)[0].Get(`[item.activity.0.delta.formatted,references.tokens.*trc20*.symbol,references.tokens.*trc20*.decimals]`).Raw
 	if got != `["5.0","USDT",6]` {
@@ -93,7 +93,7 @@ func TestTronWaitsForASolidBlock(t *testing.T) {
 		if number < 330 {
 			return number % 5
 		}
-		return inTurn(number)
+		return roundRobin(number)
 	}
 	for _, servesSolidity := range []bool{true, false} {
 		t.Run(fmt.Sprint("with /walletsolidity: ", servesSolidity), func(t *testing.T) {
@@ -123,7 +123,7 @@ func TestTronWithoutInternalTransactions(t *testing.T) {
 	t.Parallel()
 	// Every block from keptFrom on has a payout, and that of block 100 is the customer's.
 	node := func(t *testing.T, keptFrom *atomic.Uint64) *script {
-		return newScript(t, 102, (&tronNode{producer: inTurn, calls: 80, outcome: func(number uint64) string {
+		return newScript(t, 102, (&tronNode{producer: roundRobin, calls: 80, outcome: func(number uint64) string {
 			to := map[bool]string{true: tronWallet, false: fmt.Sprintf("41%040x", 3)}[number == 100]
 			if number < keptFrom.Load() {
 				return ""

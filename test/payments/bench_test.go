@@ -54,17 +54,17 @@ func BenchmarkOpenInvoices(b *testing.B) {
 			with.openInvoices(invoices)
 			created := float64(invoices) / time.Since(began).Seconds()
 
-			const turns = 4
+			const rounds = 4
 			var tookWithout, tookWith time.Duration
-			for range turns {
+			for range rounds {
 				tookWithout += without.flood(blocks)
 				tookWith += with.flood(blocks)
 			}
 			delays := with.payInvoices(min(invoices, 25*paidPerBlock))
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(created, "invoices-created/s")
-			b.ReportMetric(float64(turns*blocks*blockSize)/tookWithout.Seconds(), "webhooks/s-without")
-			b.ReportMetric(float64(turns*blocks*blockSize)/tookWith.Seconds(), "webhooks/s-with")
+			b.ReportMetric(float64(rounds*blocks*blockSize)/tookWithout.Seconds(), "webhooks/s-without")
+			b.ReportMetric(float64(rounds*blocks*blockSize)/tookWith.Seconds(), "webhooks/s-with")
 			b.ReportMetric(float64(delays[len(delays)/2].Milliseconds()), "status-p50-ms")
 			b.ReportMetric(float64(delays[len(delays)*99/100].Milliseconds()), "status-p99-ms")
 		})

@@ -22,7 +22,7 @@ func (b *Broker) QueueInfo(ctx context.Context, queue Queue) (*jetstream.Consume
 	return consumer.CachedInfo(), nil
 }
 
-// Await returns once each queue, in turn, has finished everything that its stream held when its turn came.
+// Await returns once each queue, in order, has finished everything that its stream held when the wait for it began.
 // It is how a reader of the history sees what was published before it asked.
 func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
 	for _, queue := range queues {

@@ -302,7 +302,7 @@ func TestInvoicesOverSeededHistories(t *testing.T) {
 		s := &shop{world: w, owners: map[string]*InvoiceState{}}
 		w.report = s.take
 		memo := func() *string { return []*string{nil, new("a"), new("b")}[w.IntN(3)] }
-		for turn := range 81 {
+		for round := range 81 {
 			s.ask(memo())
 			if w.IntN(2) == 0 {
 				w.broadcast(worldTx{nonce: uint64(len(w.all)), amount: []int{30, 50, 95, 100, 120}[w.IntN(5)], memo: memo()})
@@ -311,7 +311,7 @@ func TestInvoicesOverSeededHistories(t *testing.T) {
 			for place, invoice := range s.invoices {
 				before[place] = invoice.Invoice
 			}
-			if turn < 80 {
+			if round < 80 {
 				w.step()
 			} else {
 				w.end()

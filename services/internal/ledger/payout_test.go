@@ -113,10 +113,10 @@ func TestPayoutsOverSeededHistories(t *testing.T) {
 				s.Observe(tx.sighting())
 			}
 		}
-		for turn := range 41 {
-			if turn == 40 {
+		for round := range 41 {
+			if round == 40 {
 				w.end()
-			} else if turn%2 == 0 {
+			} else if round%2 == 0 {
 				w.broadcast(worldTx{nonce: uint64(len(w.all)), fails: w.IntN(5) == 0})
 			}
 			w.step()

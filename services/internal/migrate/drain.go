@@ -47,7 +47,7 @@ func (c *converter) drain(ctx context.Context, s span, convert conversion) error
 	}
 	r := reader{stream: stream, span: s, next: max(s.from, 1), width: 1}
 	for {
-		last, err := c.convertRun(ctx, &r, runBytes(storage), convert)
+		last, err := c.convertChunk(ctx, &r, chunkBytes(storage), convert)
 		if last == 0 {
 			return err
 		}
@@ -59,9 +59,9 @@ func (c *converter) drain(ctx context.Context, s span, convert conversion) error
 	}
 }
 
-// runBytes is how much is stored between two purges: a small part of the room, but as much as may be, since after each
+// chunkBytes is how much is stored between two purges: a small part of the room, but as much as may be, since after each
 // purge the broker writes out every subject that is left.
-func runBytes(storage capacity.Storage) int {
+func chunkBytes(storage capacity.Storage) int {
 	if storage.Limit == 0 {
 		return 16 * stepBytes
 	}
@@ -69,8 +69,8 @@ func runBytes(storage capacity.Storage) int {
 	return int(min(room/32, 64*stepBytes))
 }
 
-// convertRun converts at least one step. It returns the last sequence whose conversion is stored, even with an error.
-func (c *converter) convertRun(ctx context.Context, r *reader, size int, convert conversion) (stored uint64, _ error) {
+// convertChunk converts at least one step. It returns the last sequence whose conversion is stored, even with an error.
+func (c *converter) convertChunk(ctx context.Context, r *reader, size int, convert conversion) (stored uint64, _ error) {
 	for {
 		var out output
 		last, err := c.convertStep(ctx, r, &out, convert)

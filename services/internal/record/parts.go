@@ -136,17 +136,17 @@ func (o object) encode() []byte {
 }
 
 // appendElements appends what stands between an array's brackets, if anything does.
-func appendElements(runs [][]byte, array []byte) [][]byte {
+func appendElements(lists [][]byte, array []byte) [][]byte {
 	if jsontext.Value(array).Kind() != '[' {
-		return runs
+		return lists
 	}
-	run := bytes.TrimSpace(array[1 : len(array)-1])
-	if len(run) > 0 {
-		return append(runs, run)
+	elements := bytes.TrimSpace(array[1 : len(array)-1])
+	if len(elements) > 0 {
+		return append(lists, elements)
 	}
-	return runs
+	return lists
 }
 
-func array(runs [][]byte) []byte {
-	return slices.Concat([]byte("["), bytes.Join(runs, []byte(",")), []byte("]"))
+func array(lists [][]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(lists, []byte(",")), []byte("]"))
 }

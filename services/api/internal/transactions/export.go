@@ -31,21 +31,21 @@ func (a *API) export(ctx context.Context, call *rest.Call, q model.ExportQuery) 
 	if q.Rows == "deposits" {
 		return rest.None{}, explainExpiry(a.exportDeposits(ctx, call, filter))
 	}
-	// One run is written while the next is read.
-	runs := make(chan []history.Transaction)
+	// One page is written while the next is read.
+	pages := make(chan []history.Transaction)
 	working, ctx := errgroup.WithContext(ctx)
 	working.Go(func() error {
-		defer close(runs)
-		return a.History.Export(ctx, filter, func(run []history.Transaction) error {
-			runs <- run
+		defer close(pages)
+		return a.History.Export(ctx, filter, func(page []history.Transaction) error {
+			pages <- page
 			return nil
 		})
 	})
 	out := csv.NewWriter(bufio.NewWriterSize(call.Stream("transactions.csv"), 64<<10))
 	working.Go(func() error {
 		_ = out.Write(exportColumns) // The writer keeps its error.
-		for run := range runs {
-			a.writeRows(out, call.ProjectID, run)
+		for page := range pages {
+			a.writeRows(out, call.ProjectID, page)
 		}
 		return nil
 	})
@@ -56,9 +56,9 @@ func (a *API) export(ctx context.Context, call *rest.Call, q model.ExportQuery) 
 	return rest.None{}, out.Error()
 }
 
-func (a *API) writeRows(out *csv.Writer, projectID string, run []history.Transaction) {
+func (a *API) writeRows(out *csv.Writer, projectID string, page []history.Transaction) {
 	var row []string
-	for _, tx := range run {
+	for _, tx := range page {
 		var depth, height string
 		if tx.Depth != nil {
 			depth = strconv.FormatUint(*tx.Depth, 10)

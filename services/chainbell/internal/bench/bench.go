@@ -146,7 +146,7 @@ func (b *bench) endpointOf(address int) int {
 	return b.channels + address - b.addresses
 }
 
-// addressOf spreads the healthy load over all the addresses. The multiplier is a prime, so each gets its turn.
+// addressOf spreads the healthy load over all the addresses. The multiplier is a prime, so each gets its share.
 func (b *bench) addressOf(sequence int) int {
 	return int(int64(sequence) * 30_000_001 % int64(b.addresses))
 }

@@ -23,7 +23,7 @@ func subscriptionsCommand() *cobra.Command {
 			return []string{s.ID, s.Name, s.ChannelID, triggerText(s.Trigger), strconv.FormatBool(s.Enabled), filterText(s.Filter)}
 		},
 	}
-	turn := func(verb, short string, enabled bool) *cobra.Command {
+	toggle := func(verb, short string, enabled bool) *cobra.Command {
 		return subscriptions.command(verb, short, func(ctx context.Context, c *call, id string) error {
 			return c.showSubscription(c.api.UpdateSubscription(ctx, id, client.SubscriptionPatch{Enabled: &enabled}))
 		})
@@ -34,8 +34,8 @@ func subscriptionsCommand() *cobra.Command {
 		subscriptions.command("show", "Show a subscription", func(ctx context.Context, c *call, id string) error {
 			return c.showSubscription(c.api.GetSubscription(ctx, id))
 		}),
-		turn("enable", "Enable a subscription", true),
-		turn("disable", "Disable a subscription; nothing is held for it", false),
+		toggle("enable", "Enable a subscription", true),
+		toggle("disable", "Disable a subscription; nothing is held for it", false),
 		subscriptions.command("delete", "Delete a subscription", func(ctx context.Context, c *call, id string) error {
 			if err := c.api.DeleteSubscription(ctx, id); err != nil {
 				return err

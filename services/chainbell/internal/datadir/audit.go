@@ -33,8 +33,8 @@ type Audit struct {
 	// Expected is how far each stream is known to have been stored.
 	Expected integrity.Sequences
 
-	dir  Dir
-	said testimony
+	dir        Dir
+	checkpoint checkpoint
 	// unsynced means that the machine may have lost power, and with it anything beyond Expected.
 	unsynced bool
 	// stopped means that format 1, which kept no witness, ended cleanly.
@@ -46,14 +46,14 @@ type Audit struct {
 // Audit reads everything that the embedded broker has stored, and changes nothing. The broker must not be running.
 func (d Dir) Audit() (*Audit, error) {
 	a := &Audit{dir: d, Expected: integrity.Sequences{}, found: integrity.Sequences{}}
-	err := d.readJSON(witnessName, &a.said)
+	err := d.readJSON(witnessName, &a.checkpoint)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.said = testimony{}
+		a.checkpoint = checkpoint{}
 		a.Harmless = append(a.Harmless, fmt.Sprintf("the stored data is checked without the last run's evidence: %v", err))
 	}
 	a.stopped = errors.Is(err, fs.ErrNotExist) && !d.has(runningName)
-	maps.Copy(a.Expected, a.said.Sequences)
-	a.unsynced = err == nil && a.said.Files == nil && (a.said.Boot == "" || a.said.Boot != bootID())
+	maps.Copy(a.Expected, a.checkpoint.Sequences)
+	a.unsynced = err == nil && a.checkpoint.Files == nil && (a.checkpoint.Boot == "" || a.checkpoint.Boot != bootID())
 	if !a.unsynced {
 		for stream, sequence := range d.readAcks() {
 			a.Expected[stream] = max(a.Expected[stream], sequence)
@@ -70,7 +70,7 @@ func (d Dir) Audit() (*Audit, error) {
 		return nil, err
 	}
 	for _, stream := range a.streams() {
-		if a.said.Starting {
+		if a.checkpoint.Starting {
 			a.finishSettings(stream)
 		}
 		if err := a.readStream(stream); err != nil {
@@ -117,10 +117,10 @@ func (a *Audit) rebuild(stream string) {
 
 // compareFiles finds what has changed since a clean stop.
 func (a *Audit) compareFiles() error {
-	for _, name := range slices.Sorted(maps.Keys(a.said.Files)) {
+	for _, name := range slices.Sorted(maps.Keys(a.checkpoint.Files)) {
 		var limit int64
-		if a.said.Files[name].CRC != 0 {
-			limit = a.said.Files[name].Size
+		if a.checkpoint.Files[name].CRC != 0 {
+			limit = a.checkpoint.Files[name].Size
 		}
 		sum, err := a.dir.sum(name, limit)
 		how := "has changed since serve stopped"
@@ -129,7 +129,7 @@ func (a *Audit) compareFiles() error {
 			how = "is missing"
 		case err != nil:
 			return err
-		case sum == a.said.Files[name]:
+		case sum == a.checkpoint.Files[name]:
 			continue
 		}
 		stream, inside, _ := strings.Cut(strings.TrimPrefix(name, streamsPath+"/"), "/")

@@ -84,7 +84,7 @@ func (b block) recordAt(offset int) []byte {
 
 // reading is what a block holds.
 type reading struct {
-	// sound are the runs of good records, and last is the highest sequence in them.
+	// sound are the ranges of good records, and last is the highest sequence in them.
 	sound [][]byte
 	last  uint64
 	// faultAt is the offset of the first byte that is in no good record, or -1. lastBefore is last up to there.

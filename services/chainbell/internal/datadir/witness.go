@@ -31,8 +31,9 @@ const (
 	mostSummed = 256 << 20
 )
 
-type testimony struct {
-	// Boot names the machine's run. While that lasts, nothing that was written is lost for want of a sync.
+// checkpoint is what the witness saves for the next start to check the files against.
+type checkpoint struct {
+	// Boot changes when the machine restarts. Until then, nothing that was written is lost for want of a sync.
 	Boot      string              `json:"boot"`
 	Sequences integrity.Sequences `json:"sequences"`
 	// Starting is set while the streams' settings may be changing.
@@ -107,7 +108,7 @@ func (a *Audit) Witness() (w *Witness, err error) {
 		acknowledged: integrity.Sequences{},
 		synced:       integrity.Sequences{},
 	}
-	for stream, sequence := range a.said.Sequences {
+	for stream, sequence := range a.checkpoint.Sequences {
 		w.synced[stream] = min(sequence, a.found[stream])
 	}
 	revoked, err := os.ReadFile(a.dir.path(revokedName))
@@ -129,12 +130,12 @@ func (a *Audit) Witness() (w *Witness, err error) {
 	for stream, sequence := range a.found {
 		w.Acknowledged(stream, sequence)
 	}
-	return w, a.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: w.synced, Starting: true})
+	return w, a.dir.writeJSON(witnessName, checkpoint{Boot: bootID(), Sequences: w.synced, Starting: true})
 }
 
 // Started notes that the streams are set up.
 func (w *Witness) Started() error {
-	return w.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: w.synced})
+	return w.dir.writeJSON(witnessName, checkpoint{Boot: bootID(), Sequences: w.synced})
 }
 
 // Acknowledged notes that the broker has stored a stream up to a sequence.
@@ -167,28 +168,28 @@ func (w *Witness) Synced(sequences integrity.Sequences) error {
 		return nil
 	}
 	w.synced = sequences
-	return w.dir.writeJSON(witnessName, testimony{Boot: bootID(), Sequences: sequences})
+	return w.dir.writeJSON(witnessName, checkpoint{Boot: bootID(), Sequences: sequences})
 }
 
 // Close notes every file as it is. The broker and the history must have been closed.
 func (w *Witness) Close() error {
-	said := testimony{Boot: bootID(), Sequences: w.acknowledged, Files: map[string]fileSum{}}
+	last := checkpoint{Boot: bootID(), Sequences: w.acknowledged, Files: map[string]fileSum{}}
 	left := int64(mostSummed)
 	err := fs.WalkDir(os.DirFS(string(w.dir)), streamsPath, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			// The small files have no checksums of their own.
-			said.Files[name], err = w.dir.sum(name, max(left, 64<<10))
-			left -= said.Files[name].Size
+			last.Files[name], err = w.dir.sum(name, max(left, 64<<10))
+			left -= last.Files[name].Size
 		}
 		return err
 	})
 	// A log beside the history means that it is still open somewhere, and may yet change.
 	if err == nil && w.dir.has(historyName) && !w.dir.has(historyName+"-wal") {
-		said.Files[historyName], err = w.dir.sum(historyName, mostSummed)
+		last.Files[historyName], err = w.dir.sum(historyName, mostSummed)
 	}
 	err = errors.Join(err, w.acks.Close(), w.revoked.Close())
 	if err != nil {
 		return err
 	}
-	return w.dir.writeJSON(witnessName, said)
+	return w.dir.writeJSON(witnessName, last)
 }

@@ -52,8 +52,8 @@ type project struct {
 	// starting counts the attempts in flight that began in slice.
 	starting int
 	slice    int64
-	// turns holds the endpoints that wait to start: those known to answer quickly, and the others.
-	turns [2][]*endpoint
+	// ready holds the endpoints that wait to start: those known to answer quickly, and the others.
+	ready [2][]*endpoint
 	taken int
 	// wanting holds the endpoints that can take parked jobs.
 	wanting []*endpoint
@@ -129,31 +129,31 @@ func (s *Scheduler) mayStart(p *project) bool {
 	return p.starting < s.limits.Starting || p == s.latest && s.now.Sub(s.otherAt) > sharedFor
 }
 
-func (s *Scheduler) awaitTurn(e *endpoint) {
+func (s *Scheduler) markReady(e *endpoint) {
 	kind := 1
 	if e.earned > 1 && !e.slow {
 		kind = 0
 	}
-	e.inTurn = true
-	e.project.turns[kind] = append(e.project.turns[kind], e)
+	e.isReady = true
+	e.project.ready[kind] = append(e.project.ready[kind], e)
 	s.queued[e.project] = true
 }
 
-// takeTurns gives each waiting endpoint one start, from the two kinds in turn, while the project's budget lasts.
-func (s *Scheduler) takeTurns(p *project) {
-	for len(p.turns[0])+len(p.turns[1]) > 0 && s.mayStart(p) {
+// startReady gives each waiting endpoint one start, from the two kinds alternately, while the project's budget lasts.
+func (s *Scheduler) startReady(p *project) {
+	for len(p.ready[0])+len(p.ready[1]) > 0 && s.mayStart(p) {
 		p.taken++
 		kind := p.taken % 2
-		if len(p.turns[kind]) == 0 {
+		if len(p.ready[kind]) == 0 {
 			kind = 1 - kind
 		}
-		e := p.turns[kind][0]
-		p.turns[kind], e.inTurn = p.turns[kind][1:], false
+		e := p.ready[kind][0]
+		p.ready[kind], e.isReady = p.ready[kind][1:], false
 		if s.startOne(e, s.settings(e.id)) {
-			s.awaitTurn(e)
+			s.markReady(e)
 		}
 	}
-	if len(p.turns[0])+len(p.turns[1]) == 0 {
+	if len(p.ready[0])+len(p.ready[1]) == 0 {
 		delete(s.queued, p)
 	}
 }

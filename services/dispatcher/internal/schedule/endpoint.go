@@ -20,9 +20,9 @@ type endpoint struct {
 	inFlight int
 	// sending has the entities with an attempt in flight.
 	sending map[string]bool
-	// pacing says that a job is waiting for the rate limit, and inTurn that the endpoint is in its project's turns.
-	pacing, inTurn bool
-	usedAt         time.Time
+	// pacing says that a job is waiting for the rate limit, and isReady that the endpoint is in project.ready.
+	pacing, isReady bool
+	usedAt          time.Time
 
 	// earned rises with each answer and halves with each timeout, so hung endpoints can't use up the sockets.
 	earned int
@@ -62,7 +62,7 @@ func (s *Scheduler) forget(e *endpoint) {
 
 func (e *endpoint) isIdle() bool {
 	holdsJobs := len(e.queue)+len(e.tests)+e.inFlight > 0
-	return !holdsJobs && !e.inTurn && !e.hasParked && !e.isWanting && len(e.order.parked) == 0
+	return !holdsJobs && !e.isReady && !e.hasParked && !e.isWanting && len(e.order.parked) == 0
 }
 
 // next finds the first job that may start, in one of the endpoint's lists. Its place is -1 if there is none.

@@ -100,7 +100,7 @@ func (s *Scheduler) room(e *endpoint, settings Settings) int {
 	return min(room, s.limits.Claimed)
 }
 
-// Wants says what to claim. Projects take turns, and so do each project's endpoints. Claimed must follow.
+// Wants says what to claim. It goes round-robin over projects, and over each one's endpoints. Claimed must follow.
 func (s *Scheduler) Wants(now time.Time) (wants []Want) {
 	s.now = now
 	for total := 0; len(s.wanting) > 0 && total < s.limits.Claimed; {

@@ -98,7 +98,7 @@ type Scheduler struct {
 	otherAt time.Time
 	sweptAt time.Time
 
-	// wanting holds the projects with endpoints that can take parked jobs, in the order of their turns.
+	// wanting holds the projects with endpoints that can take parked jobs, in round-robin order.
 	wanting []*project
 	// All that was parked before recordedUntil is in the history.
 	recordedUntil time.Time
@@ -182,7 +182,7 @@ func (s *Scheduler) Done(j *Job, answer Answer, now time.Time) {
 	if j.slice == p.slice {
 		p.starting--
 	}
-	s.takeTurns(p)
+	s.startReady(p)
 	s.start(e, settings)
 	s.noteWant(e, settings)
 }
@@ -191,7 +191,7 @@ func (s *Scheduler) Done(j *Job, answer Answer, now time.Time) {
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	for p := range s.queued {
-		s.takeTurns(p)
+		s.startReady(p)
 	}
 	if now.Sub(s.sweptAt) >= sweepEvery {
 		s.sweptAt = now
@@ -232,11 +232,11 @@ func (s *Scheduler) start(e *endpoint, settings Settings) {
 		s.empty(&e.tests, s.do.Discard)
 		s.empty(&e.queue, s.do.Discard)
 	}
-	for !e.inTurn && s.startOne(e, settings) {
+	for !e.isReady && s.startOne(e, settings) {
 	}
 }
 
-// startOne reports whether it sent a job. An endpoint that only its project's budget holds back waits for a turn.
+// startOne reports whether it sent a job. An endpoint that only its project's budget holds back is marked ready.
 func (s *Scheduler) startOne(e *endpoint, settings Settings) bool {
 	if e.pacing || e.inFlight >= s.allowance(e, settings) {
 		return false
@@ -247,7 +247,7 @@ func (s *Scheduler) startOne(e *endpoint, settings Settings) bool {
 	}
 	p := e.project
 	if !s.mayStart(p) {
-		s.awaitTurn(e)
+		s.markReady(e)
 		return false
 	}
 	j := (*from)[at]

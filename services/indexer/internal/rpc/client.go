@@ -55,8 +55,8 @@ type Client struct {
 	methods  *methods
 
 	slots chan struct{}
-	// turn lets one call at a time wait for the pace, so that the clients of one node take turns.
-	turn chan struct{}
+	// paceLock lets one call at a time wait for the pace, so that the clients of one node share it fairly.
+	paceLock chan struct{}
 	// yields has its calls wait for the other clients' while the node is paced.
 	yields bool
 	calls  *atomic.Int64
@@ -71,7 +71,7 @@ func New(cfg Config) (*Client, error) {
 	c := &Client{
 		cfg: cfg, url: u, header: http.Header{"Content-Type": {"application/json"}}, redactor: newRedactor(u),
 		throttle: newThrottle(cfg.Rate, cfg.Backoff), methods: new(methods), calls: new(atomic.Int64),
-		slots: make(chan struct{}, cfg.MaxInFlight), turn: make(chan struct{}, 1),
+		slots: make(chan struct{}, cfg.MaxInFlight), paceLock: make(chan struct{}, 1),
 		http: &http.Client{
 			Transport: &http.Transport{
 				Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 2 * cfg.MaxInFlight, IdleConnTimeout: time.Minute,
@@ -93,7 +93,7 @@ func New(cfg Config) (*Client, error) {
 // Beside returns a client of the same node whose calls take none of c's places.
 func (c *Client) Beside(maxInFlight int) *Client {
 	other := *c
-	other.slots, other.turn = make(chan struct{}, maxInFlight), make(chan struct{}, 1)
+	other.slots, other.paceLock = make(chan struct{}, maxInFlight), make(chan struct{}, 1)
 	other.calls = new(atomic.Int64)
 	return &other
 }

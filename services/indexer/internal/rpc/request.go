@@ -165,10 +165,10 @@ func (c *Client) awaitPace(ctx context.Context) bool {
 		c.throttle.urgent.Add(1)
 		defer c.throttle.urgent.Add(-1)
 	}
-	if !acquire(ctx, c.turn) {
+	if !acquire(ctx, c.paceLock) {
 		return false
 	}
-	defer func() { <-c.turn }()
+	defer func() { <-c.paceLock }()
 	return c.throttle.wait(ctx, c.yields)
 }
 

@@ -13,7 +13,7 @@ import (
 const (
 	// solidProducers is how many of the 27 producers must have built on a block before it can't be replaced.
 	solidProducers = 19
-	// maxUnsolid bounds the search for them. It is several rounds, in each of which every producer has a turn.
+	// maxUnsolid bounds the search for them. It is several rounds, in each of which every producer has a slot.
 	maxUnsolid = 128
 	// solidityRetry is how long /walletsolidity is left alone after it has failed.
 	solidityRetry = time.Minute

@@ -10,12 +10,12 @@ import (
 	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-// No answer says whether a node keeps internal transactions. But mainnet has some in nearly every block, so a long run
+// No answer says whether a node keeps internal transactions. But mainnet has some in nearly every block, so a long streak
 // of contract calls with none shows that it doesn't, or didn't when it ran those blocks.
 
 const (
-	// longRun is that many calls. If one call in fifty has an internal transaction, one run in 600 million is as long.
-	longRun = 1000
+	// longStreak is that many calls. If one call in fifty has an internal transaction, one streak in 600 million is as long.
+	longStreak = 1000
 	// minCallsPerBlock ends the search among blocks too quiet to tell by, which mainnet's have not been for years.
 	minCallsPerBlock = 5
 	// quietBlocks are looked at whatever they hold.
@@ -40,12 +40,12 @@ func countCalls(infos []Info) (c calls) {
 
 // CheckTraces judges the node by its newest blocks.
 func (s *node) CheckTraces(ctx context.Context, latest source.Header) error {
-	isLong, err := s.endsLongRun(ctx, latest.Number)
+	isLong, err := s.endsLongStreak(ctx, latest.Number)
 	if err != nil || !isLong {
 		return err
 	}
 	return fmt.Errorf("%w: none of its last %d contract calls has an internal transaction, so it needs vm.saveInternalTx = true",
-		source.ErrNoTraces, longRun)
+		source.ErrNoTraces, longStreak)
 }
 
 // checkInternal refuses a block whose contract calls may have paid more than the node shows.
@@ -56,7 +56,7 @@ func (s *node) checkInternal(ctx context.Context, number uint64, c calls) error 
 	if c.count == 0 {
 		return nil
 	}
-	isLong, err := s.endsLongRun(ctx, number)
+	isLong, err := s.endsLongStreak(ctx, number)
 	if err != nil || !isLong {
 		return err
 	}
@@ -70,19 +70,19 @@ func (s *node) checkInternal(ctx context.Context, number uint64, c calls) error 
 	return fmt.Errorf("%w: it ran this block without vm.saveInternalTx, and kept no internal transactions", source.ErrPruned)
 }
 
-// endsLongRun goes down from a block until it meets an internal transaction, or has counted a long run without one.
-func (s *node) endsLongRun(ctx context.Context, number uint64) (bool, error) {
+// endsLongStreak goes down from a block until it meets an internal transaction, or has counted a long streak without one.
+func (s *node) endsLongStreak(ctx context.Context, number uint64) (bool, error) {
 	if s.chain.Load().GID != family.TronMainnet {
 		return false, nil
 	}
-	run := 0
-	for depth := 0; uint64(depth) < number && run >= (depth-quietBlocks+1)*minCallsPerBlock; depth++ {
+	streak := 0
+	for depth := 0; uint64(depth) < number && streak >= (depth-quietBlocks+1)*minCallsPerBlock; depth++ {
 		c, err := s.callsIn(ctx, number-uint64(depth))
 		if err != nil || c.hasInternal {
 			return false, err
 		}
-		run += c.count
-		if run >= longRun {
+		streak += c.count
+		if streak >= longStreak {
 			// The operator may put another node at this URL.
 			s.mu.Lock()
 			s.calls = source.Recent[uint64, calls]{Limit: rememberedBlocks}

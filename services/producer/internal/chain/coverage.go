@@ -226,13 +226,13 @@ func (c *heads) cover(h *head) {
 		}
 	}
 	parent := c.known[h.parent]
-	if parent != nil && parent.run == h.run {
+	if parent != nil && parent.segment == h.segment {
 		between(parent.height, h.height, min(parent.read, h.read))
 	} else if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].Below == fingerprint(h.parent) {
 		between(c.coverage.Gaps[at].From-1, h.height, h.read)
 	}
 	child := c.child(h)
-	if child != nil && child.run == h.run {
+	if child != nil && child.segment == h.segment {
 		between(h.height, child.height, min(child.read, h.read))
 	} else if at, ok := c.coverage.gapAt(h.height + 1); ok && c.coverage.Gaps[at].Above.Block == fingerprint(h.hash) {
 		between(h.height, c.coverage.Gaps[at].To+1, h.read)

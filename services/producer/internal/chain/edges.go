@@ -30,9 +30,9 @@ func fingerprint(hash string) uint64 {
 
 // keepEdges notes what a head on the chain proves of the gaps next to it, before the head is forgotten.
 func (c *heads) keepEdges(h *head) {
-	r := h.run
-	depth := r.depthOf(h.rank)
-	if r.root == h && depth == 0 && h.height != c.floor {
+	seg := h.segment
+	depth := seg.depthOf(h.rank)
+	if seg.root == h && depth == 0 && h.height != c.floor {
 		// A lone head may be a stray, which must not keep the true blocks out.
 		return
 	}
@@ -44,10 +44,10 @@ func (c *heads) keepEdges(h *head) {
 		edit(at).Below = fingerprint(h.hash)
 	}
 	if at, ok := c.coverage.gapAt(h.height); ok && c.coverage.Gaps[at].To == h.height && depth > 0 {
-		edit(at).Above = Burial{fingerprint(h.hash), depth, h.height < r.finalBelow}
+		edit(at).Above = Burial{fingerprint(h.hash), depth, h.height < seg.finalBelow}
 	}
 	if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].To == h.height-1 {
-		edit(at).Above = Burial{fingerprint(h.parent), depth + 1, h.height <= r.finalBelow}
+		edit(at).Above = Burial{fingerprint(h.parent), depth + 1, h.height <= seg.finalBelow}
 	}
 }
 
@@ -71,7 +71,7 @@ func (c *heads) admit(h *Head) bool {
 		return true
 	}
 	parent := c.known[h.Parent]
-	return parent != nil && parent.run != nil && parent.run.top == parent && parent.run.buried == 0
+	return parent != nil && parent.segment != nil && parent.segment.top == parent && parent.segment.buried == 0
 }
 
 // rewindEdges takes back what the heads from a height up had proved.

@@ -13,7 +13,7 @@ func (c *heads) forget(arrival uint64) (forgot bool) {
 		h := c.arrived[0]
 		c.arrived, forgot = c.arrived[1:], true
 		c.drop(h)
-		if h.run == nil {
+		if h.segment == nil {
 			reshaped = true
 			continue
 		}
@@ -23,13 +23,13 @@ func (c *heads) forget(arrival uint64) (forgot bool) {
 		}
 		c.keepEdges(h)
 		at, _ := find(c.chain, h.height)
-		isRoot := h.run.root == h && at+1 < len(c.chain) && c.linked(at+1)
+		isRoot := h.segment.root == h && at+1 < len(c.chain) && c.linked(at+1)
 		if isRoot {
 			if h.height >= c.floor && (at == 0 || c.chain[at-1].height < c.floor) {
 				c.origin = c.linkedFrom(h)
 				c.floor = c.chain[at+1].height
 			}
-			h.run.root = c.chain[at+1]
+			h.segment.root = c.chain[at+1]
 		}
 		if at == 0 {
 			c.chain = c.chain[1:]
@@ -59,7 +59,7 @@ func (c *heads) rewind(from uint64) {
 	at, _ := find(c.chain, from)
 	for _, h := range c.chain[at:] {
 		// Finality that stops short of the height stays with the highest head left.
-		if at > 0 && h.run == c.chain[at-1].run && h.finalBelow <= from {
+		if at > 0 && h.segment == c.chain[at-1].segment && h.finalBelow <= from {
 			c.chain[at-1].finalBelow = max(c.chain[at-1].finalBelow, h.finalBelow)
 		}
 	}
@@ -84,9 +84,9 @@ func (c *heads) rewind(from uint64) {
 	c.measure()
 }
 
-// linkedFrom is the lowest height from which heads led up to the root of a run, those now forgotten included.
+// linkedFrom is the lowest height from which heads led up to the root of a segment, those now forgotten included.
 func (c *heads) linkedFrom(root *head) uint64 {
-	if c.floor > 0 && root.height <= c.floor && c.floor <= root.run.top.height {
+	if c.floor > 0 && root.height <= c.floor && c.floor <= root.segment.top.height {
 		return min(c.origin, root.height)
 	}
 	return root.height

@@ -18,8 +18,8 @@ type head struct {
 	finalBelow uint64
 	// rank goes up by one with each link, so that two linked heads' ranks differ by the blocks between them.
 	rank int64
-	// run is nil for a head that is off the chain.
-	run *run
+	// segment is nil for a head that is off the chain.
+	segment *segment
 	// time is its block's, or 0, and buried counts the forgotten heads that stand on it.
 	time, buried int64
 	read         Read
@@ -27,9 +27,9 @@ type head struct {
 	isCovered bool
 }
 
-// run is a stretch of the chain in which each head is the child of the one before. Only a run proves anything: a height
-// alone doesn't, since one mistaken head can carry any height.
-type run struct {
+// segment is a stretch of the chain in which each head is the child of the one before.
+// Only a segment proves anything: a height alone doesn't, since one mistaken head can carry any height.
+type segment struct {
 	root, top *head
 	// finalBelow is the height below which its blocks are final.
 	finalBelow uint64
@@ -39,7 +39,7 @@ type run struct {
 	buried int64
 }
 
-func (r *run) depthOf(rank int64) int64 { return r.top.rank + r.buried - rank }
+func (seg *segment) depthOf(rank int64) int64 { return seg.top.rank + seg.buried - rank }
 
 // heads is the chain as its heads describe it. Heights may be missing; two heads at adjacent heights are always linked.
 type heads struct {
@@ -51,31 +51,31 @@ type heads struct {
 	// arrived holds the known heads in order of arrival, which is the order in which they are forgotten.
 	arrived []*head
 	count   uint64
-	// chain holds the heads on the chain, replaced those off it, and runs the chain's runs, all by rising height.
+	// chain holds the heads on the chain, replaced those off it, and segments the chain's segments, all by rising height.
 	chain, replaced []*head
-	runs            []*run
+	segments        []*segment
 	// coverage is nil until a block has been read.
 	coverage *Coverage
 	// Heads below floor have been forgotten. From origin up to there, they were linked.
 	floor, origin uint64
 }
 
-// main is the run that ends in the tip. A lone head far above is passed over once the chain has gone on without it.
-func (c *heads) main() *run {
-	for i, r := range slices.Backward(c.runs) {
-		if r.root != r.top || !slices.ContainsFunc(c.runs[:i], func(below *run) bool {
-			return below.root != below.top && below.latest > r.latest && r.top.height-below.top.height > c.window
+// main is the segment that ends in the tip. A lone head far above is passed over once the chain has gone on without it.
+func (c *heads) main() *segment {
+	for i, seg := range slices.Backward(c.segments) {
+		if seg.root != seg.top || !slices.ContainsFunc(c.segments[:i], func(below *segment) bool {
+			return below.root != below.top && below.latest > seg.latest && seg.top.height-below.top.height > c.window
 		}) {
-			return r
+			return seg
 		}
 	}
 	return nil
 }
 
 func (c *heads) tip() *head {
-	r := c.main()
-	if r != nil {
-		return r.top
+	seg := c.main()
+	if seg != nil {
+		return seg.top
 	}
 	return nil
 }
@@ -90,28 +90,28 @@ func (c *heads) linked(i int) bool { return i > 0 && c.chain[i].parent == c.chai
 // child returns a head's lowest child on the chain, or nil.
 func (c *heads) child(h *head) (child *head) {
 	for _, above := range c.children[h.hash] {
-		if above.run != nil && above.height > h.height && (child == nil || above.height < child.height) {
+		if above.segment != nil && above.height > h.height && (child == nil || above.height < child.height) {
 			child = above
 		}
 	}
 	return child
 }
 
-// extends returns the run that a new head goes on top of, if it touches nothing else.
-func (c *heads) extends(h *head) *run {
+// extends returns the segment that a new head goes on top of, if it touches nothing else.
+func (c *heads) extends(h *head) *segment {
 	parent := c.known[h.parent]
-	if parent == nil || parent.run == nil || parent.run.top != parent || h.height <= parent.height {
+	if parent == nil || parent.segment == nil || parent.segment.top != parent || h.height <= parent.height {
 		return nil
 	}
 	next, _ := find(c.chain, parent.height+1)
 	if len(c.children[h.hash]) > 0 || next < len(c.chain) && c.chain[next].height <= h.height+1 {
 		return nil
 	}
-	return parent.run
+	return parent.segment
 }
 
-// precedes returns the run that a new head goes right below, if it touches nothing else.
-func (c *heads) precedes(h *head) *run {
+// precedes returns the segment that a new head goes right below, if it touches nothing else.
+func (c *heads) precedes(h *head) *segment {
 	child := c.child(h)
 	if child == nil || len(c.children[h.hash]) > 1 || c.known[h.parent] != nil || h.buried > 0 {
 		return nil
@@ -119,7 +119,7 @@ func (c *heads) precedes(h *head) *run {
 	if at, _ := find(c.chain, child.height); at > 0 && c.chain[at-1].height+1 >= h.height {
 		return nil
 	}
-	return child.run
+	return child.segment
 }
 
 // add takes a head that is not known yet.
@@ -132,16 +132,16 @@ func (c *heads) add(h *head) {
 	c.arrived = append(c.arrived, h)
 	c.children[h.parent] = append(c.children[h.parent], h)
 	at, taken := find(c.chain, h.height)
-	r := cmp.Or(below, above)
-	if r != nil {
-		if r == below {
-			h.rank = r.top.rank + 1
-			r.top, r.buried = h, max(r.buried-1, h.buried)
+	seg := cmp.Or(below, above)
+	if seg != nil {
+		if seg == below {
+			h.rank = seg.top.rank + 1
+			seg.top, seg.buried = h, max(seg.buried-1, h.buried)
 		} else {
-			h.rank = r.root.rank - 1
-			r.root = h
+			h.rank = seg.root.rank - 1
+			seg.root = h
 		}
-		h.run, r.latest, r.finalBelow = r, h.arrival, max(r.finalBelow, h.finalBelow)
+		h.segment, seg.latest, seg.finalBelow = seg, h.arrival, max(seg.finalBelow, h.finalBelow)
 		c.chain = slices.Insert(c.chain, at, h)
 		c.cover(h)
 		return
@@ -186,7 +186,7 @@ func (c *heads) add(h *head) {
 // outgrows reports whether a head's branch has kept growing up to a lone head, which is then the mistaken one.
 func (c *heads) outgrows(h, above *head) bool {
 	parent := c.known[h.parent]
-	return above.run.top == above && parent != nil && parent.run != nil && parent.arrival > above.arrival
+	return above.segment.top == above && parent != nil && parent.segment != nil && parent.arrival > above.arrival
 }
 
 // descend makes the chain below a head agree with its ancestors, which brings a replaced branch back.
@@ -206,22 +206,22 @@ func (c *heads) descend(at int) {
 	}
 }
 
-// measure finds the runs again, after any change but an extension.
+// measure finds the segments again, after any change but an extension.
 func (c *heads) measure() {
 	for _, h := range c.arrived {
-		h.run = nil
+		h.segment = nil
 	}
-	c.runs = c.runs[:0]
+	c.segments = c.segments[:0]
 	for from, to := 0, 1; to <= len(c.chain); to++ {
 		if to == len(c.chain) || !c.linked(to) {
-			c.runs = append(c.runs, newRun(c.chain[from:to]))
+			c.segments = append(c.segments, newSegment(c.chain[from:to]))
 			from = to
 		}
 	}
 
 	c.replaced = c.replaced[:0]
 	for _, h := range c.arrived {
-		if h.run == nil {
+		if h.segment == nil {
 			c.replaced = append(c.replaced, h)
 		}
 	}
@@ -233,20 +233,20 @@ func (c *heads) measure() {
 		if parent != nil && parent.height < h.height {
 			finalBelow := min(max(h.finalBelow, inherited[h]), parent.height+1)
 			inherited[parent] = max(inherited[parent], finalBelow)
-			if parent.run != nil {
-				parent.run.finalBelow = max(parent.run.finalBelow, finalBelow)
+			if parent.segment != nil {
+				parent.segment.finalBelow = max(parent.segment.finalBelow, finalBelow)
 			}
 		}
 	}
 }
 
-// newRun ranks linked heads from the one that came first, so that as few ranks as possible change.
-func newRun(linked []*head) *run {
-	r := &run{root: linked[0], top: linked[len(linked)-1]}
+// newSegment ranks linked heads from the one that came first, so that as few ranks as possible change.
+func newSegment(linked []*head) *segment {
+	seg := &segment{root: linked[0], top: linked[len(linked)-1]}
 	first := 0
 	for i, h := range linked {
-		h.run, r.finalBelow, r.latest = r, max(r.finalBelow, h.finalBelow), max(r.latest, h.arrival)
-		r.buried = max(r.buried-1, h.buried)
+		h.segment, seg.finalBelow, seg.latest = seg, max(seg.finalBelow, h.finalBelow), max(seg.latest, h.arrival)
+		seg.buried = max(seg.buried-1, h.buried)
 		if h.arrival < linked[first].arrival {
 			first = i
 		}
@@ -255,30 +255,30 @@ func newRun(linked []*head) *run {
 	for i, h := range linked {
 		h.rank = base + int64(i)
 	}
-	return r
+	return seg
 }
 
-// locate returns the run that stands on a block and the block's rank in it, or nil.
-func (c *heads) locate(b *block) (*run, int64) {
+// locate returns the segment that stands on a block and the block's rank in it, or nil.
+func (c *heads) locate(b *block) (*segment, int64) {
 	if b.head != nil {
-		return b.head.run, b.head.rank
+		return b.head.segment, b.head.rank
 	}
 	// Its own head never came, but its child may vouch for it.
 	if at, taken := find(c.chain, b.height); !taken && at < len(c.chain) && c.chain[at].parent == b.Hash {
-		return c.chain[at].run, c.chain[at].rank - 1
+		return c.chain[at].segment, c.chain[at].rank - 1
 	}
 	return nil, 0
 }
 
 // excludes reports whether the chain leaves no room for a block whose head is not known. Transactions come before their
-// head, so a rival counts only once its run has grown after the block was reported.
+// head, so a rival counts only once its segment has grown after the block was reported.
 func (c *heads) excludes(b *block) bool {
 	at, taken := find(c.chain, b.height)
 	if at == len(c.chain) {
 		return false
 	}
 	above := c.chain[at]
-	return above.run.latest > b.arrival && (taken || c.linked(at) || above.height == b.height+1)
+	return above.segment.latest > b.arrival && (taken || c.linked(at) || above.height == b.height+1)
 }
 
 // hasRival reports whether a head known at a block's height, on the chain or off it, is another block.

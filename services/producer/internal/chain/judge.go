@@ -61,30 +61,30 @@ type Verdict struct {
 }
 
 // judge holds the rules of confirmation.
-func (s *State) judge(b *block, main *run) (Progress, Ruling) {
-	r, rank := s.heads.locate(b)
-	if r == nil && (b.head != nil || b.told.BlockState == Orphaned || s.heads.excludes(b)) {
+func (s *State) judge(b *block, main *segment) (Progress, Ruling) {
+	seg, rank := s.heads.locate(b)
+	if seg == nil && (b.head != nil || b.told.BlockState == Orphaned || s.heads.excludes(b)) {
 		return Progress{Depth: Outside}, Ruling{BlockState: Orphaned}
 	}
 	var p Progress
-	if r != nil {
-		p.Depth = r.depthOf(rank)
+	if seg != nil {
+		p.Depth = seg.depthOf(rank)
 		isDeep := s.policy.Finalized || uint64(p.Depth) >= s.policy.AfterBlocks
-		isFinal := !s.needsFinality() || b.height < r.finalBelow
+		isFinal := !s.needsFinality() || b.height < seg.finalBelow
 		p.Confirmed = isDeep && isFinal && (b.Class != Coinbase || p.Depth >= s.policy.maturity())
 	}
 	ruling := Ruling{Count: p.Depth}
-	if r != nil && r == main {
+	if seg != nil && seg == main {
 		ruling = Ruling{Deepens: true, Count: rank}
 	}
 
 	switch {
 	case s.isOld(b, main):
 		p = (Progress{Depth: Old, Confirmed: true})
-		if r != main {
+		if seg != main {
 			ruling = Ruling{Deepens: true, Count: main.top.rank - int64(main.top.height-b.height)}
 		}
-	case r != main && p.Confirmed && p.Depth >= KeepDepth:
+	case seg != main && p.Confirmed && p.Depth >= KeepDepth:
 		// Below a gap, every head of a backfill would need a verdict for each of thousands of blocks.
 		ruling = (Ruling{Deepens: true, Count: main.top.rank - p.Depth})
 		if b.told.Deepens {
@@ -104,7 +104,7 @@ func (s *State) needsFinality() bool {
 
 func (s *State) isAged(b *block) bool { return b.Class == Aged || s.step.At-b.createdAt > OldAfter }
 
-func (s *State) isOld(b *block, main *run) bool {
+func (s *State) isOld(b *block, main *segment) bool {
 	return main != nil && main.top.height > b.height+s.window && s.isAged(b) && !s.heads.hasRival(b)
 }
 

@@ -9,9 +9,9 @@ import (
 // clock, and lets go of what can no longer matter.
 const blocksPerHead = 64
 
-// settled is the main run as the blocks were last judged by it.
+// settled is the main segment as the blocks were last judged by it.
 type settled struct {
-	main       *run
+	main       *segment
 	root, top  *head
 	finalBelow uint64
 }
@@ -36,14 +36,14 @@ func (s *State) settle() {
 	}
 }
 
-func (s *State) markSettled(main *run) {
+func (s *State) markSettled(main *segment) {
 	s.unsettled, s.reshaped, s.settled = false, false, settled{}
 	if main != nil {
 		s.settled = settled{main, main.root, main.top, main.finalBelow}
 	}
 }
 
-// settleMoved judges the blocks that can have changed, given that only the main run has grown, at either end.
+// settleMoved judges the blocks that can have changed, given that only the main segment has grown, at either end.
 func (s *State) settleMoved() {
 	c, was := &s.heads, s.settled
 	main := was.main
@@ -132,7 +132,7 @@ func (s *State) placeOf(height uint64) int {
 	return at
 }
 
-func (s *State) keepFresh(blocks []*block, main *run) {
+func (s *State) keepFresh(blocks []*block, main *segment) {
 	s.fresh = nil
 	for _, b := range blocks {
 		if main != nil && b.arrival >= main.latest {
@@ -150,12 +150,12 @@ func (s *State) progressOf(b *block) Progress {
 	return p
 }
 
-func (s *State) setProgress(b *block, p Progress, main *run) {
-	r, _ := s.heads.locate(b)
-	b.progress, b.grown, b.isOnMain = p, s.grown, r != nil && r == main
+func (s *State) setProgress(b *block, p Progress, main *segment) {
+	seg, _ := s.heads.locate(b)
+	b.progress, b.grown, b.isOnMain = p, s.grown, seg != nil && seg == main
 }
 
-func (s *State) rejudge(b *block, main *run) {
+func (s *State) rejudge(b *block, main *segment) {
 	from := s.progressOf(b)
 	to, ruling := s.judge(b, main)
 	s.rule(b, ruling)
@@ -190,7 +190,7 @@ func (s *State) settleAll() {
 	s.judgedAllAt = s.heads.count
 	s.keepFresh(s.blocks, main)
 	s.markSettled(s.heads.main())
-	// Forgetting may have cut a run in two, and the next step must judge by that.
+	// Forgetting may have cut a segment in two, and the next step must judge by that.
 	s.reshaped = s.settled.main != main
 }
 
@@ -203,14 +203,14 @@ func (s *State) isChoreDue(lastAt *uint64) bool {
 	return true
 }
 
-func (s *State) forgetHeads(main *run) {
+func (s *State) forgetHeads(main *segment) {
 	c := &s.heads
 	// Finality may stall for longer than the window, and the links above a waiting block must outlast it.
-	waiting := map[*run]uint64{}
+	waiting := map[*segment]uint64{}
 	for _, b := range s.blocks {
-		if r, _ := c.locate(b); r != nil && !s.isAged(b) {
-			if lowest, ok := waiting[r]; !ok || b.height < lowest {
-				waiting[r] = b.height
+		if seg, _ := c.locate(b); seg != nil && !s.isAged(b) {
+			if lowest, ok := waiting[seg]; !ok || b.height < lowest {
+				waiting[seg] = b.height
 			}
 		}
 	}
@@ -219,14 +219,14 @@ func (s *State) forgetHeads(main *run) {
 	for _, h := range c.arrived {
 		on := h
 		parent := c.known[h.parent]
-		if h.run == nil && parent != nil {
+		if h.segment == nil && parent != nil {
 			// A replaced head may still have made its ancestors final.
 			on = parent
 		}
 		if h.arrival >= keepFrom+s.window {
 			break
 		}
-		if lowest, ok := waiting[on.run]; ok && on.height >= lowest {
+		if lowest, ok := waiting[on.segment]; ok && on.height >= lowest {
 			// The heads before it stay too, so that a replay meets the same rivals.
 			keepFrom = h.arrival - min(s.window, h.arrival)
 			break

@@ -93,12 +93,12 @@ type State struct {
 	hasFinality bool
 
 	// unsettled is set while the blocks have not been judged by the latest inputs, and reshaped if those did more than
-	// lengthen the main run.
+	// lengthen the main segment.
 	unsettled, reshaped bool
 	settled             settled
-	// grown counts the heads that have gone on the main run with only some of the blocks judged.
+	// grown counts the heads that have gone on the main segment with only some of the blocks judged.
 	grown int64
-	// fresh are the blocks that have been reported since the main run last grew.
+	// fresh are the blocks that have been reported since the main segment last grew.
 	fresh []*block
 	// judgedAllAt, forgotAt and carriedAt count the heads that had come by the last pass of each kind.
 	judgedAllAt, forgotAt, carriedAt uint64
@@ -215,14 +215,14 @@ func (s *State) Head(h Head) {
 	if known == nil && !c.admit(&h) {
 		return
 	}
-	var touched *run
+	var touched *segment
 	if known != nil {
-		touched = known.run
+		touched = known.segment
 	} else {
 		added := &head{hash: h.Hash, parent: h.Parent, height: h.Height, buried: h.Buried}
 		touched = cmp.Or(c.extends(added), c.precedes(added))
 	}
-	// Lengthening a run only adds depth, so many such heads are judged once. Around anything else, each state counts.
+	// Lengthening a segment only adds depth, so many such heads are judged once. Around anything else, each state counts.
 	reshapes := known == nil && touched == nil
 	if reshapes && s.unsettled {
 		s.settleAll()
@@ -258,11 +258,11 @@ func (s *State) apply(h Head) {
 	}
 	known.finalBelow = max(known.finalBelow, finalBelow(h))
 	known.read = min(known.read, h.Read)
-	if known.run == nil {
+	if known.segment == nil {
 		c.measure()
 		return
 	}
-	known.run.finalBelow = max(known.run.finalBelow, known.finalBelow)
+	known.segment.finalBelow = max(known.segment.finalBelow, known.finalBelow)
 	c.cover(known)
 }
 

@@ -37,10 +37,10 @@ func (s *State) Status() Status {
 		Coverage: c.coverage.snapshot(), LowestMissing: c.coverage.lowestUnread(tip.height),
 	}
 	var finalBelow uint64
-	for _, r := range slices.Backward(c.runs[:slices.Index(c.runs, main)+1]) {
-		finalBelow = max(finalBelow, r.finalBelow)
+	for _, seg := range slices.Backward(c.segments[:slices.Index(c.segments, main)+1]) {
+		finalBelow = max(finalBelow, seg.finalBelow)
 		if status.Confirmed == nil {
-			status.Confirmed = s.highestConfirmed(r)
+			status.Confirmed = s.highestConfirmed(seg)
 		}
 	}
 	if finalBelow > 0 {
@@ -49,28 +49,28 @@ func (s *State) Status() Status {
 	return status
 }
 
-// highestConfirmed returns the height of a run's highest block that meets the policy, or nil.
-func (s *State) highestConfirmed(r *run) *uint64 {
+// highestConfirmed returns the height of a segment's highest block that meets the policy, or nil.
+func (s *State) highestConfirmed(seg *segment) *uint64 {
 	c := &s.heads
-	height := r.top.height
-	below := int64(s.policy.AfterBlocks) - r.buried
+	height := seg.top.height
+	below := int64(s.policy.AfterBlocks) - seg.buried
 	if !s.policy.Finalized && below > 0 {
-		if below > r.top.rank-r.root.rank {
+		if below > seg.top.rank-seg.root.rank {
 			return nil
 		}
 		top, _ := find(c.chain, height)
 		height = c.chain[top-int(below)].height
 	}
 	if s.needsFinality() {
-		if r.finalBelow <= c.linkedFrom(r.root) {
+		if seg.finalBelow <= c.linkedFrom(seg.root) {
 			return nil
 		}
-		height = min(height, r.finalBelow-1)
+		height = min(height, seg.finalBelow-1)
 	}
 	return &height
 }
 
-// Gaps counts the unread gaps up to the tip, and the unconfirmed blocks that no run links to it. If a block waits so,
+// Gaps counts the unread gaps up to the tip, and the unconfirmed blocks that no segment links to it. If a block waits so,
 // there is a gap, though it may be skipped or below the coverage.
 func (s *State) Gaps() (unread, waiting int) {
 	main := s.heads.main()
@@ -81,7 +81,7 @@ func (s *State) Gaps() (unread, waiting int) {
 		if b.reportedHeight >= main.root.height {
 			break
 		}
-		if r, _ := s.heads.locate(b); r != main && !b.progress.Confirmed && b.progress.Depth != Outside {
+		if seg, _ := s.heads.locate(b); seg != main && !b.progress.Confirmed && b.progress.Depth != Outside {
 			waiting++
 		}
 	}
@@ -130,7 +130,7 @@ func (s *State) IsOrphaned(hash string) bool {
 		}
 	}
 	h := s.heads.known[hash]
-	return h != nil && h.run == nil
+	return h != nil && h.segment == nil
 }
 
 // Ruling is what the last verdict on a block said. It gives false for a block that is not followed.

@@ -96,25 +96,25 @@ func (m markup) render(n note) string {
 }
 
 func (m markup) renderLine(l line, isBold bool) string {
-	var out, run strings.Builder
-	endRun := func() {
-		text := escape(run.String())
+	var out, plain strings.Builder
+	flush := func() {
+		text := escape(plain.String())
 		// Slack takes no space just inside its marks.
 		words := strings.TrimSpace(text)
 		if isBold && words != "" {
 			text = strings.Replace(text, words, m.bold(words), 1)
 		}
 		out.WriteString(text)
-		run.Reset()
+		plain.Reset()
 	}
 	for _, s := range l {
 		if !s.isQuoted {
-			run.WriteString(s.text)
+			plain.WriteString(s.text)
 			continue
 		}
-		endRun()
+		flush()
 		out.WriteString(m.code(escape(s.text)))
 	}
-	endRun()
+	flush()
 	return out.String()
 }

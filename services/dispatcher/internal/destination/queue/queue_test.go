@@ -44,13 +44,13 @@ func newPipes() *pipes {
 // writer is a client that, like the real ones, ignores its context while it writes.
 type writer struct {
 	conn net.Conn
-	// turn keeps writers off the pipe's mutex, at which virtual time would stand still.
-	turn chan struct{}
+	// lock keeps writers off the pipe's mutex, at which virtual time would stand still.
+	lock chan struct{}
 }
 
 func (w writer) Publish(context.Context, destination.Message) (string, error) {
-	w.turn <- struct{}{}
-	defer func() { <-w.turn }()
+	w.lock <- struct{}{}
+	defer func() { <-w.lock }()
 	_, err := w.conn.Write([]byte("message"))
 	return "", err
 }
