@@ -47,7 +47,7 @@ linters:
             - pkg: github.com/chainbell/chainbell/services/
               desc: the indexers and the public packages use only pkg/, proto/ and the registry of families
         webhook-needs-only-the-standard-library:
-          files: ["**/pkg/webhook/**", "!$test"]
+          files: ["**/pkg/webhook/**", "**/internal/canonical/**", "**/internal/chars/**", "**/internal/gains/**", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/chainbell/chainbell/internal/]
     nolintlint:
