@@ -251,7 +251,8 @@ func (c *notificationChanges) store(ctx context.Context, t *sqldb.Tx) error {
 	}
 	if len(c.moved) > 0 {
 		err := t.SetStatuses(ctx, sqldb.Pluck(c.moved, func(s statusRow) int64 { return s.Serial }),
-			sqldb.Pluck(c.moved, func(s statusRow) string { return s.Status }), sqldb.Pluck(c.moved, func(s statusRow) int64 { return s.DeliveredAt }))
+			sqldb.Pluck(c.moved, func(s statusRow) string { return s.Status }),
+			sqldb.Pluck(c.moved, func(s statusRow) int64 { return s.DeliveredAt }))
 		if err != nil {
 			return err
 		}

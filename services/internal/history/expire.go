@@ -123,7 +123,8 @@ func (s *Store) expireTransactions(ctx context.Context, before int64) error {
 		return err
 	}
 	var after int64
-	err := s.InSteps(ctx, append(slices.Clone(sqldb.EveryLock), sqldb.BalancesLock), func(ctx context.Context, t *sqldb.Tx) (bool, error) {
+	locks := append(slices.Clone(sqldb.EveryLock), sqldb.BalancesLock)
+	err := s.InSteps(ctx, locks, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
 		if err := t.NoteExpiry(ctx, before); err != nil {
 			return false, err
 		}

@@ -112,7 +112,8 @@ func (f *paymentFold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
 // findTransaction returns a transaction by either spelling of its txid, or nil.
 func findTransaction(ctx context.Context, t *sqldb.Tx, id transactionID) (*match, error) {
 	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, Txid: id.txid}
-	found, err := newSearch(filter, sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}, false).next(ctx, t, sqldb.MaxPageSize)
+	newest := sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}
+	found, err := newSearch(filter, newest, false).next(ctx, t, sqldb.MaxPageSize)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -199,7 +200,8 @@ func (set *payoutSet) searchRival(
 	filter TransactionFilter,
 ) (isWhole bool, err error) {
 	claims := state.Claims()
-	search := newSearch(filter, sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}, false)
+	newest := sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}
+	search := newSearch(filter, newest, false)
 	for read, most := 0, firstRivalStep; !search.isOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {
 		if read >= MaxRivalSearch {
 			return false, nil

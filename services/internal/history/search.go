@@ -79,7 +79,8 @@ func newSearch(f TransactionFilter, from sqldb.Position, withActivity bool) *sea
 // findByTxid returns a project's transactions of a txid, with or without its 0x, on any chain, newest first.
 func findByTxid(ctx context.Context, t *sqldb.Tx, projectID, txid string) (found []sqldb.Position, err error) {
 	spellings := hexSpellings(sqldb.Text(txid))
-	rows, err := t.TransactionsOfProject(ctx, sqldb.Pluck(spellings, func(txid string) int64 { return sqldb.Key(txid) }), sqldb.Text(projectID))
+	txidKeys := sqldb.Pluck(spellings, func(txid string) int64 { return sqldb.Key(txid) })
+	rows, err := t.TransactionsOfProject(ctx, txidKeys, sqldb.Text(projectID))
 	for _, row := range rows {
 		if slices.Contains(spellings, row.Txid) {
 			found = append(found, sqldb.Position{CreatedAt: row.CreatedAt, Serial: row.Serial})

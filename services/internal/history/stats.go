@@ -87,7 +87,9 @@ func (s *Store) Stats(ctx context.Context, scope Scope, since, until time.Time, 
 		buckets[i].Start = time.Unix((first+int64(i)*width)*60, 0).UTC()
 	}
 	err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
-		rows, err := t.SumRollups(ctx, queries.SumRollupsParams{ProjectID: sqldb.Text(scope.ProjectID), First: first, Stop: end, Width: width})
+		rows, err := t.SumRollups(ctx, queries.SumRollupsParams{
+			ProjectID: sqldb.Text(scope.ProjectID), First: first, Stop: end, Width: width,
+		})
 		for _, sums := range rows {
 			b := &buckets[sums.Bucket]
 			b.Succeeded, b.Failed, b.Delivered = int(sums.Succeeded), int(sums.Failed), int(sums.Delivered)

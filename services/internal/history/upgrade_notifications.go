@@ -42,7 +42,8 @@ func (*conversion) sharedBodies(ctx context.Context, t *sqldb.Tx) (count int, er
 			continue // The broker still has it.
 		}
 		var old format2.Body
-		if err := sqldb.Decode(bytes.Join(sqldb.Pluck(rows, func(r queries.Format2BodyPart) []byte { return r.Data }), nil), &old); err != nil {
+		pieces := sqldb.Pluck(rows, func(r queries.Format2BodyPart) []byte { return r.Data })
+		if err := sqldb.Decode(bytes.Join(pieces, nil), &old); err != nil {
 			return 0, fmt.Errorf("the body %s of format2_body_parts: %w", bodyKey, err)
 		}
 		data := joinBody(old.GetItem(), old.GetReferences(), old.GetEvent())
@@ -111,7 +112,8 @@ func (c *conversion) format1Notifications(ctx context.Context, t *sqldb.Tx) (int
 		return 0, err
 	}
 	var messages [][]byte
-	err = unpack(ctx, t, sqldb.Pluck(rows, func(r queries.Format1NotificationsRow) int64 { return r.Content }), func(message []byte) error {
+	places := sqldb.Pluck(rows, func(r queries.Format1NotificationsRow) int64 { return r.Content })
+	err = unpack(ctx, t, places, func(message []byte) error {
 		messages = append(messages, message)
 		return nil
 	})

@@ -208,7 +208,8 @@ func (c *conversion) format1Facts(
 		activity, _ := transaction.Entries(entries[projectID]) // They are its own places.
 		facts = append(facts, &pb.TransactionFact{
 			ProjectId: projectID, Txid: report.GetTxid(), Revision: revision, State: state,
-			BlockHash: m.GetBlockHash(), BlockHeight: m.GetBlockHeight(), CreatedAt: sqldb.Nanos(transaction.CreatedAt), Failed: transaction.Failed,
+			BlockHash: m.GetBlockHash(), BlockHeight: m.GetBlockHeight(), CreatedAt: sqldb.Nanos(transaction.CreatedAt),
+			Failed:  transaction.Failed,
 			Entries: entries[projectID], Activity: activity,
 		})
 	}

@@ -36,7 +36,9 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 	}
 	// These commit first, since another recorder may be waiting for them while this one waits for its parts.
 	if len(b.Parts) > 0 {
-		err := s.Update(ctx, []sqldb.Lock{sqldb.PartsLock}, func(ctx context.Context, t *sqldb.Tx) error { return txdata.WriteParts(ctx, t, b.Parts) })
+		err := s.Update(ctx, []sqldb.Lock{sqldb.PartsLock}, func(ctx context.Context, t *sqldb.Tx) error {
+			return txdata.WriteParts(ctx, t, b.Parts)
+		})
 		if err != nil {
 			return err
 		}

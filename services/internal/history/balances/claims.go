@@ -154,7 +154,8 @@ func (c *claimer) offerDue(ctx context.Context, checkSerial int64) (failed []que
 	if err := c.t.OfferLookups(ctx, c.HeldUntil.UnixNano(), offered, checkSerial); err != nil {
 		return nil, err
 	}
-	return failed, c.t.GiveUpLookups(ctx, sqldb.Pluck(failed, func(row queries.BalanceLookup) int64 { return row.LookupKey }), checkSerial)
+	failedKeys := sqldb.Pluck(failed, func(row queries.BalanceLookup) int64 { return row.LookupKey })
+	return failed, c.t.GiveUpLookups(ctx, failedKeys, checkSerial)
 }
 
 // walk queues a project's addresses from a place on, until it has so many look-ups or has scanned its share. It returns

@@ -85,7 +85,8 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 		if err := k.store(ctx, t); err != nil {
 			return err
 		}
-		return finishLookups(ctx, t, r.ChainGID, sqldb.Pluck(r.Unsupported, keyOf), txdata.NoBlock, now, func(check *queries.BalanceCheck, _ int64) {
+		unsupported := sqldb.Pluck(r.Unsupported, keyOf)
+		return finishLookups(ctx, t, r.ChainGID, unsupported, txdata.NoBlock, now, func(check *queries.BalanceCheck, _ int64) {
 			check.Unsupported++
 		})
 	})

@@ -106,7 +106,9 @@ func decodeBalance(row queries.Balance, of *total) (*balance, error) {
 	stored := ledger.Balance{
 		Amount: amount, AcceptedHeight: d.GetAcceptedHeight(), LastHeight: d.GetLastHeight(), DueHeight: row.DueHeight,
 		Status: ledger.BalanceStatus(row.Status), Difference: difference, AgreedHeight: d.GetAgreedHeight(),
-		Checked: ledger.Reading{Height: d.GetCheckedHeight(), Hash: d.GetCheckedHash(), Amount: checked, At: sqldb.Instant(d.GetCheckedAt())},
+		Checked: ledger.Reading{
+			Height: d.GetCheckedHeight(), Hash: d.GetCheckedHash(), Amount: checked, At: sqldb.Instant(d.GetCheckedAt()),
+		},
 		Inquiry: ledger.Inquiry{
 			Stage: ledger.InquiryStage(row.Inquiry), FromHeight: d.GetInquiryFromHeight(), ToHeight: d.GetInquiryToHeight(),
 			RescanID: d.GetRescanId(), Unexplained: unexplained,
