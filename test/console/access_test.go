@@ -82,7 +82,7 @@ func TestThreeHundredProjects(t *testing.T) {
 	b.fill("Password", password)
 	b.fill("The same again", password)
 	b.follow("Join")
-	b.see("ACTIVITY\nOverview\nTransactions\nNotifications\nDELIVERY\nChannels")
+	b.see("ACTIVITY\nOverview\nTransactions\nBalances\nNotifications\nInvoices\nPayouts\nDELIVERY\nChannels")
 
 	b.follow("Keys")
 	if top := evaluate[float64](b, `document.querySelector("table").getBoundingClientRect().top`); top > 300 {

@@ -222,6 +222,7 @@ func TestAFilterThatCannotMatchIsNamed(t *testing.T) {
 		{[]string{"BTC on Bitcoin"}, "", "", "BTC needs an address of the bitcoin family, and there is none that the project tracks."},
 	} {
 		b.open(in.URL + "/p/" + in.ProjectID + "/subscriptions/new")
+		b.tick("In the mempool")
 		for _, box := range tc.ticks {
 			b.tick(box)
 		}
