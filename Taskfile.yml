@@ -23,6 +23,10 @@ tasks:
       # One package at a time: slowed by the detector, two together outlast the tests' patience.
       - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -timeout 40m ./... {{.CLI_ARGS}}
 
+  test:race:pipeline:
+    desc: The tests of the pipeline's services under the race detector
+    cmd: go test -race -count=1 ./services/producer ./services/dispatcher/... ./services/retryscheduler/... ./services/recorder
+
   test:faults:
     desc: A long run of the fault suite; set ROUNDS, RECORDS and SEED to vary it
     env:

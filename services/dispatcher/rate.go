@@ -69,7 +69,7 @@ func (p *pacer) wait(ctx context.Context, b *broker.Broker, channelID string, ga
 		return ctx.Err()
 	}
 	p.next = p.next.Add(gap)
-	p.left = p.left - 1
+	p.left--
 	return nil
 }
 

@@ -168,7 +168,7 @@ func (c *balanceChecker) claim(ctx context.Context, claim ingest.BalanceClaim) (
 		// After an error, what is held already is still worth its scan.
 		if err != nil || len(items) >= maxScanLookups || !claimed.HasMore {
 			claimed.Items = items
-			return claimed, nil
+			return claimed, nil //nolint:nilerr // The next claim meets the error again.
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (s *sightings) take(gid string, at int64) (messages []broker.Message) {
 			messages = append(messages, broker.Message{Subject: broker.SubjectSightings(gid), Body: open})
 		}
 		open.Sightings = append(open.Sightings, last.Sighting)
-		filled = filled + size
+		filled += size
 		last.storedAt = max(at, 1)
 	}
 	s.unstored = nil

@@ -136,7 +136,10 @@ func sellThroughTheShop(t *testing.T, c *payingChain) {
 	shop.Printed(`listening on (\d+)`)
 
 	// The customer is sent to the payer's page, and reads the address there.
-	page := must((&http.Client{Timeout: harness.Patience}).Post("http://"+addr+"/orders", "", nil))
+	page, err := (&http.Client{Timeout: harness.Patience}).Post("http://"+addr+"/orders", "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	page.Body.Close()
 	id, isPayersPage := strings.CutPrefix(page.Request.URL.Path, "/pay/")
 	if page.StatusCode != http.StatusOK || !isPayersPage {

@@ -72,10 +72,10 @@ func previewImport(v *visit) error {
 		row := importedRow{entry.Value, model.Or(entry.Label, stored.Label), stored.Label}
 		switch {
 		case !found:
-			preview.Created = preview.Created + 1
+			preview.Created++
 			preview.New = append(preview.New, row)
 		case row.Label != row.OldLabel:
-			preview.Updated = preview.Updated + 1
+			preview.Updated++
 			preview.Relabelled = append(preview.Relabelled, row)
 		default:
 			preview.Unchanged++

@@ -89,6 +89,6 @@ func (c *combiner) join(subject string, records []*chainbellv1.ChainRecord, size
 		c.last[subject] = g
 	}
 	g.records = append(g.records, records...)
-	g.bytes = g.bytes + size
+	g.bytes += size
 	return g, before, first
 }

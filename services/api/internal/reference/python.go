@@ -91,7 +91,7 @@ func (p *page) pythonMethod(op *huma.Operation, schemas map[string]*huma.Schema)
 			annotation += " | None = None"
 		}
 		positional = append(positional, "body: "+annotation)
-		arguments = arguments + ", body"
+		arguments += ", body"
 	}
 	if len(named) > 1 {
 		positional = append(positional, named...)

@@ -97,10 +97,10 @@ func (r *report) print(w io.Writer, asJSON bool) error {
 
 func (r *report) total() (sum runReport) {
 	for _, run := range r.Runs {
-		sum.Lost = sum.Lost + run.Lost
-		sum.Repeated = sum.Repeated + run.Repeated
-		sum.Wrong = sum.Wrong + run.Wrong
-		sum.PushedBack = sum.PushedBack + run.PushedBack
+		sum.Lost += run.Lost
+		sum.Repeated += run.Repeated
+		sum.Wrong += run.Wrong
+		sum.PushedBack += run.PushedBack
 	}
 	return sum
 }

@@ -165,7 +165,7 @@ func (b *batcher) run(ctx context.Context, records <-chan fileRecord) error {
 				linger = time.After(batchLinger)
 			}
 			b.batch = append(b.batch, r)
-			b.bytes = b.bytes + len(r.raw)
+			b.bytes += len(r.raw)
 		}
 	}
 }

@@ -118,7 +118,7 @@ func (s *Sender) Send(ctx context.Context, endpoint *catalog.Channel, r Request)
 		return Reply{}, err
 	}
 	if t.refusal != nil {
-		return Reply{blocked(t.refusal.Error()), t.where}, nil
+		return Reply{blocked(t.refusal.Error()), t.where}, nil //nolint:nilerr // A refusal is a failed attempt.
 	}
 	reply, err := s.exchange(ctx, t, r)
 	if err != nil {

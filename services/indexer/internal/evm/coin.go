@@ -62,7 +62,7 @@ func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log
 	// zkSync logs every move, while its traces pass value through system contracts that never hold it.
 	if tx.Trace != nil && !tx.Receipt.isZkSyncs() {
 		inner = slices.Clone(tx.Trace.moves)
-		r.unclassified = r.unclassified + tx.Trace.unclassified
+		r.unclassified += tx.Trace.unclassified
 	}
 	if !slices.ContainsFunc(logs, func(log Log) bool { return r.chain.mirrorsCoin(log.Address) }) {
 		return inner, logs

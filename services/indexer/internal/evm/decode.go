@@ -77,7 +77,7 @@ func (c Chain) Decode(block Block, txs []Executed, fungible map[string]ingest.To
 	for i := range txs {
 		r := c.mined(block.Header, &txs[i], fungible)
 		out.Transactions = append(out.Transactions, r.Transaction)
-		out.Unclassified = out.Unclassified + r.unclassified
+		out.Unclassified += r.unclassified
 	}
 	for _, w := range block.Withdrawals {
 		switch {

@@ -137,6 +137,6 @@ func (x *Index) Apply(projectID string, number int, value []byte, revision uint6
 	p.book, p.number, p.revision = b, number, revision
 	x.add(p)
 	b.pages = slices.Replace(b.pages, at, end, p)
-	b.count = b.count + p.live
+	b.count += p.live
 	return nil
 }
