@@ -59,7 +59,9 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 	rescan := itemOf[model.Rescan](r.api("POST /rescans", `{"chain_gid":"eip155:1","from_height":1,"to_height":9}`).want(201)).ID
 	balanceCheck := itemOf[model.BalanceCheck](r.api("POST /balance-checks", `{"chain_gid":"eip155:1"}`).want(201)).ID
 	xpub := itemOf[model.Xpub](r.api("POST /xpubs", `{"value":"`+accountKey+`","address_type":"evm","gap_limit":1}`).want(201)).ID
-	invoiceBody := `{"xpub_id":"` + xpub + `","asset_gid":"eip155:1/slip44:60","amount":"1","expires_at":"2199-01-01T00:00:00Z"}`
+	// A key with an open invoice can't be removed, so the invoices have their own.
+	invoiced := itemOf[model.Xpub](r.api("POST /xpubs", `{"value":"`+accountKey+`","address_type":"p2wpkh","gap_limit":1}`).want(201)).ID
+	invoiceBody := `{"xpub_id":"` + invoiced + `","asset_gid":"bip122:000000000019d6689c085ae165831e93/slip44:0","amount":"1","expires_at":"2199-01-01T00:00:00Z"}`
 	invoice := itemOf[ledger.Invoice](r.api("POST /invoices", invoiceBody).want(201)).ID
 	payout := itemOf[ledger.Payout](r.api("POST /payouts", `{"chain_gid":"eip155:1","txid":"0xabc2"}`).want(201)).ID
 

@@ -3,6 +3,7 @@ package sre_test
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -38,6 +39,9 @@ exporters:
 // Jaeger is built from the OpenTelemetry Collector, so a second one runs our collector configuration.
 func TestJaegerFindsTheTraceByTxid(t *testing.T) {
 	t.Parallel()
+	if os.Getenv("CHAINBELL_INSTALL_JAEGER") == "" {
+		t.Skip("Jaeger takes too long to build for CI: set CHAINBELL_INSTALL_JAEGER=1 here and for .ci/install-tools")
+	}
 	jaeger := need(t, "jaeger")
 	query, store, collector, metrics := harness.FreeAddr(t), harness.FreeAddr(t), harness.FreeAddr(t), harness.FreeAddr(t)
 	harness.Start(t, jaeger, nil, "--config", tempFile(t, fmt.Sprintf(jaegerConfig, query, harness.FreeAddr(t), store)))
