@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chainbell/chainbell/pkg/ingest"
 	"github.com/chainbell/chainbell/test/harness"
 )
 
@@ -177,4 +178,21 @@ func TestAChangeAppliesToWhatIsPublishedNext(t *testing.T) {
 	in.Ingest().Publish(harness.Deposit(1000, harness.Address(7)))
 	in.Settle()
 	receiver.Expect(200)
+}
+
+func TestAnIndexersRegistrationNeverReplacesTheOperators(t *testing.T) {
+	t.Parallel()
+	in := harness.Serve(t)
+	indexer, err := ingest.NewHTTP(in.URL, in.IngestKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, blocks := range []uint64{30, 12} {
+		chain := ingest.Blockchain{Name: "base", ShortName: "base", Family: "evm", Confirmation: ingest.Confirmation{AfterBlocks: &blocks}}
+		inForce, err := indexer.AddBlockchain(t.Context(), "eip155:8453", chain)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, "the policy in force", *inForce.Confirmation.AfterBlocks, 30)
+	}
 }

@@ -110,16 +110,31 @@ func (c *Client) Blockchain(ctx context.Context, chainGID string) (Blockchain, e
 
 // PutBlockchain registers a chain, or replaces its registration for every tenant.
 func (c *Client) PutBlockchain(ctx context.Context, chainGID string, b Blockchain) error {
+	return c.putBlockchain(ctx, chainGID, b, nil)
+}
+
+// AddBlockchain registers a chain unless it exists, so that it never replaces a policy which the operator has just set.
+// It returns the registration in force.
+func (c *Client) AddBlockchain(ctx context.Context, chainGID string, b Blockchain) (Blockchain, error) {
+	err := c.putBlockchain(ctx, chainGID, b, http.Header{"If-None-Match": {"*"}})
+	refusal, isRefusal := errors.AsType[*Error](err)
+	if isRefusal && refusal.Status == http.StatusPreconditionFailed {
+		return c.Blockchain(ctx, chainGID)
+	}
+	return b, err
+}
+
+func (c *Client) putBlockchain(ctx context.Context, chainGID string, b Blockchain, header http.Header) error {
 	body, err := json.Marshal(b)
 	if err != nil {
 		return fmt.Errorf("ingest: encode the blockchain: %w", err)
 	}
-	_, err = c.request(ctx, http.MethodPut, "blockchains/"+url.PathEscape(chainGID), body)
+	_, err = c.request(ctx, http.MethodPut, "blockchains/"+url.PathEscape(chainGID), body, header)
 	return err
 }
 
 func get[T any](ctx context.Context, c *Client, route string) (item T, err error) {
-	answer, err := c.request(ctx, http.MethodGet, route, nil)
+	answer, err := c.request(ctx, http.MethodGet, route, nil, nil)
 	if err != nil {
 		return item, err
 	}
@@ -132,9 +147,9 @@ func get[T any](ctx context.Context, c *Client, route string) (item T, err error
 	return *wrapper.Item, nil
 }
 
-func (c *Client) request(ctx context.Context, method, route string, body []byte) (answer []byte, err error) {
+func (c *Client) request(ctx context.Context, method, route string, body []byte, header http.Header) (answer []byte, err error) {
 	err = retry(ctx, c.retryFor, func(ctx context.Context) (err error) {
-		answer, err = c.api.do(ctx, method, route, body)
+		answer, err = c.api.do(ctx, method, route, body, header)
 		return err
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 
@@ -52,7 +53,7 @@ func (t *httpTransport) post(ctx context.Context, route string, batch []encoded)
 	}
 	body[len(body)-1] = ']'
 
-	answer, err := t.do(ctx, http.MethodPost, route, body)
+	answer, err := t.do(ctx, http.MethodPost, route, body, nil)
 	if err != nil {
 		return r, err
 	}
@@ -67,13 +68,14 @@ func (t *httpTransport) post(ctx context.Context, route string, batch []encoded)
 }
 
 // do makes one request and returns the body of a 2xx answer.
-func (t *httpTransport) do(ctx context.Context, method, route string, body []byte) ([]byte, error) {
+func (t *httpTransport) do(ctx context.Context, method, route string, body []byte, header http.Header) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, t.prefix+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(request.Header, header)
 	request.Header.Set("X-Api-Key", t.key)
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")

@@ -62,7 +62,7 @@ func (c *Client) post(ctx context.Context, route string, v any) ([]byte, error) 
 	if err != nil {
 		return nil, fmt.Errorf("ingest: encode the request to %s: %w", route, err)
 	}
-	return c.request(ctx, http.MethodPost, route, body)
+	return c.request(ctx, http.MethodPost, route, body, nil)
 }
 
 type rescanTransport struct {

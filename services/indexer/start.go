@@ -179,7 +179,8 @@ func (f *follower) registerNew(ctx context.Context, n *node) (ingest.Blockchain,
 			registration.Confirmation = ingest.Confirmation{Finalized: true}
 		}
 	}
-	if err := f.api.PutBlockchain(ctx, f.chain.GID, registration); err != nil {
+	registration, err := f.api.AddBlockchain(ctx, f.chain.GID, registration)
+	if err != nil {
 		return registration, chainbellError{err}
 	}
 	policy := "finalized"

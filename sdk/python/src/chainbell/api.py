@@ -1399,7 +1399,7 @@ class Operations(Transport):
         return cast("ClaimedBalances", self._call("POST", "/v1/ingest/balances/actions/claim", {}, {}, {}, body))
 
     def put_blockchain(self, gid: str, body: BlockchainInput) -> BlockchainItem:
-        """Add or replace a chain. Records for a chain that isn't listed are refused."""
+        """Add or replace a chain. Records for a chain that isn't listed are refused. With If-None-Match: * it only adds, and is 412 if the chain exists."""
         return cast("BlockchainItem", self._call("PUT", "/v1/ingest/blockchains/{gid}", {"gid": gid}, {}, {}, body))
 
     def get_blockchain(self, gid: str) -> BlockchainItem:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -51,7 +52,17 @@ func (a *API) putBlockchain(
 			Finalized:   in.Confirmation.Finalized,
 		},
 	}
-	return model.One[model.Blockchain]{Item: showBlockchain(chain)}, a.Catalog.Blockchains.Put(ctx, chain)
+	answer.Item = showBlockchain(chain)
+	if call.Request.Header.Get("If-None-Match") != "*" {
+		return answer, a.Catalog.Blockchains.Put(ctx, chain)
+	}
+	if known == nil {
+		err = a.Catalog.Blockchains.Create(ctx, chain)
+	}
+	if known != nil || errors.Is(err, catalog.ErrExists) {
+		return answer, problem.New(http.StatusPreconditionFailed, "The chain is registered already.")
+	}
+	return answer, err
 }
 
 // checkFamily refuses a new name for a known kind of chain, such as "ethereum": one chain of an unknown family lets

@@ -87,7 +87,8 @@ func (a *API) Register(router *rest.Router) {
 	}, a.skip)
 	rest.Handle(g, rest.Route{
 		Pattern: "PUT /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "putBlockchain", ReadOnly: []string{"gid"},
-		Doc: "Add or replace a chain. Records for a chain that isn't listed are refused.",
+		Doc: "Add or replace a chain. Records for a chain that isn't listed are refused. " +
+			"With If-None-Match: * it only adds, and is 412 if the chain exists.",
 	}, a.putBlockchain)
 	rest.Handle(g, rest.Route{
 		Pattern: "GET /ingest/blockchains/{gid}", Permission: transactionPermission, ID: "getBlockchain", Doc: "Get a chain.",
