@@ -110,8 +110,11 @@ func (h *holdings) goOn(s *site) {
 	ingest.Publish(append(block(113, bare, 3, 1), block(113, harness.Address(3999), 4, 1)...)...)
 	late.Await(2)
 	api.Await("/notifications?status=pending", "items.#", "0")
-	api.Await("/balances?address="+deposits, "items.0.amount.base", strconv.Itoa(waiting))
-	api.Await("/balances/totals", "items.0.amount.base", strconv.Itoa(waiting+held+2))
+	// A release has no balances.
+	if s.program == harness.Binary(s.t) {
+		api.Await("/balances?address="+deposits, "items.0.amount.base", strconv.Itoa(waiting))
+		api.Await("/balances/totals", "items.0.amount.base", strconv.Itoa(waiting+held+2))
+	}
 
 	for receiver, want := range map[*harness.Receiver]int{h.confirmed: waiting, h.released: held} {
 		txids := map[string]bool{}
