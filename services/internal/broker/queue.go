@@ -36,8 +36,11 @@ func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
 			if err != nil {
 				return err
 			}
-			hasAll := queue.Filter != "" || info.Delivered.Stream >= state.LastSeq
-			if hasAll && unfinished(info) == 0 || info.AckFloor.Stream >= state.LastSeq {
+			isFinished, err := b.hasFinished(ctx, queue, info, state.LastSeq)
+			if err != nil {
+				return err
+			}
+			if isFinished {
 				break
 			}
 			if !Sleep(ctx, waits.NextBackOff()) {
@@ -46,6 +49,23 @@ func (b *Broker) Await(ctx context.Context, queues ...Queue) error {
 		}
 	}
 	return nil
+}
+
+// hasFinished reports whether a queue has finished its stream's messages up to a sequence.
+func (b *Broker) hasFinished(ctx context.Context, queue Queue, info *jetstream.ConsumerInfo, last uint64) (bool, error) {
+	switch {
+	case info.AckFloor.Stream >= last:
+		return true, nil
+	case unfinished(info) > 0:
+		return false, nil
+	case info.Delivered.Stream >= last:
+		return true, nil
+	case queue.Filter == "":
+		return false, nil
+	}
+	// The server counts a new message as pending only a moment after it has stored it, so the stream is asked.
+	waiting, err := b.next(ctx, queue, info.Delivered.Stream+1)
+	return waiting == nil || waiting.Sequence > last, err
 }
 
 func unfinished(info *jetstream.ConsumerInfo) uint64 {
