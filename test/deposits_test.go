@@ -184,6 +184,31 @@ func TestACorrectedDepositIsSentAgain(t *testing.T) {
 	equal(t, "what is stored", e.depositsOf(1), `[]`)
 }
 
+func TestACorrectionReversesWhoeverElseTracksItsAddress(t *testing.T) {
+	e := newExchange(t)
+	_, other := e.NewProject()
+	other.Track("bob", e.bob)
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.alice, 7}))
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.hears("deposit.confirmed alice 7+0")
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.bob, 7}))
+	e.hears("deposit.reversed alice 0+0")
+	other.Await("/transactions", "items.0.deposits.0.amount.base", "7")
+}
+
+func TestARescanOfATxidCorrectsADepositToNothing(t *testing.T) {
+	e := newExchange(t)
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.alice, 7}))
+	e.ingest.Heads(harness.Heads("", 100, 300)...)
+	e.hears("deposit.confirmed alice 7+0")
+	for n := 2; n > 0; n-- {
+		e.api.Must(201, "POST", "/rescans", `{"chain_gid":"eip155:1","txid":"`+harness.Txid(n)+`"}`)
+		doTurn(e.Installation, transfersRecord(n, block100, payment{e.stranger, e.bob, 7}))
+	}
+	e.hears("deposit.reversed alice 0+0")
+	e.api.Must(404, "GET", "/transactions/eip155:1/"+harness.Txid(2), "")
+}
+
 func TestAnAddressThatIsAddedRevisesNoDeposit(t *testing.T) {
 	e := newExchange(t)
 	e.api.Must(204, "DELETE", "/addresses/"+e.hot, "")

@@ -158,7 +158,7 @@ func build(cfg Config) (*Service, error) {
 		Broker: cfg.Broker, Catalog: cfg.Catalog, Proxies: cfg.TrustedProxies, KeyRateLimit: cfg.KeyRateLimit,
 		Version: cmp.Or(cfg.Version, "dev"), Now: cfg.now, Logger: cfg.Logger,
 	})
-	rescanning := &rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, Ingest: s.ingest}
+	rescanning := &rescans.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Ingest: s.ingest}
 	s.balances = &balances.API{Broker: cfg.Broker, Catalog: cfg.Catalog, History: cfg.History, Rescans: rescanning}
 	for _, routes := range []interface{ Register(*rest.Router) }{
 		&addresses.API{Catalog: cfg.Catalog, History: cfg.History},

@@ -15,10 +15,23 @@ type storedBlocks struct {
 	// owners counts each project's blocks.
 	owners map[string]int
 	// byTxid has the block that each transaction was first reported in, and others the rest, which are rare.
-	byTxid map[txKey]*storedBlock
+	byTxid map[txKey]firstReport
 	others map[txKey][]*storedBlock
 	// repeated has the transactions that were reported more than once.
 	repeated map[txKey]bool
+}
+
+type firstReport struct {
+	block *storedBlock
+	// owners is the digest of its owners, or 0 once a later report has had others.
+	owners uint64
+}
+
+func digestOf(owners []*pb.Owner) (digest uint64) {
+	for _, owner := range owners {
+		digest += maphash.String(txSeed, owner.GetProjectId())
+	}
+	return digest
 }
 
 // txKey stands for a txid in a tenth of the memory.
@@ -73,7 +86,7 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 		*s = storedBlocks{
 			map[string]*storedBlock{},
 			map[string]int{},
-			map[txKey]*storedBlock{},
+			map[txKey]firstReport{},
 			map[txKey][]*storedBlock{},
 			map[txKey]bool{},
 		}
@@ -92,19 +105,29 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	}
 	block.knownSince = min(block.knownSince, report.GetKnownSince())
 	key := keyOf(report.GetTxid())
-	if s.byTxid[key] != nil {
-		s.repeated[key] = true
-	}
-	switch {
-	case s.byTxid[key] == nil:
-		s.byTxid[key] = block
+	first, isRepeat := s.byTxid[key]
+	owners := digestOf(report.GetOwners())
+	if !isRepeat {
+		s.byTxid[key] = firstReport{block, owners}
 		block.txs = append(block.txs, key)
-	case s.byTxid[key] != block && !slices.Contains(s.others[key], block):
+		return block
+	}
+	s.repeated[key] = true
+	if first.owners != owners {
+		s.byTxid[key] = firstReport{block: first.block}
+	}
+	if first.block != block && !slices.Contains(s.others[key], block) {
 		s.others[key] = append(s.others[key], block)
 		block.txs = append(block.txs, key)
-		s.byTxid[key].isShared, block.isShared = true, true
+		first.block.isShared = true
+		block.isShared = true
 	}
 	return block
+}
+
+// hadOnly reports whether every stored report of a transaction had these owners.
+func (s *storedBlocks) hadOnly(txid string, owners []*pb.Owner) bool {
+	return len(owners) > 0 && s.byTxid[keyOf(txid)].owners == digestOf(owners)
 }
 
 func (s *storedBlocks) countMessage(blockHash string) {
@@ -119,7 +142,7 @@ func (s *storedBlocks) isRepeated(txid string) bool { return s.repeated[keyOf(tx
 // holding lists the blocks that a transaction was reported in.
 func (s *storedBlocks) holding(txid string) []*storedBlock {
 	key := keyOf(txid)
-	first := s.byTxid[key]
+	first := s.byTxid[key].block
 	if first != nil {
 		return append([]*storedBlock{first}, s.others[key]...)
 	}
@@ -150,14 +173,15 @@ func (s *storedBlocks) keepOnly(needed map[string]bool) {
 			}
 		}
 		for _, key := range block.txs {
-			left := slices.DeleteFunc(append(s.others[key], s.byTxid[key]), func(other *storedBlock) bool { return other == block })
+			first := s.byTxid[key]
+			left := slices.DeleteFunc(append(s.others[key], first.block), func(other *storedBlock) bool { return other == block })
 			delete(s.byTxid, key)
 			delete(s.others, key)
 			if len(left) == 0 {
 				delete(s.repeated, key)
 			}
 			if len(left) > 0 {
-				s.byTxid[key] = left[0]
+				s.byTxid[key] = firstReport{left[0], first.owners}
 			}
 			if len(left) > 1 {
 				s.others[key] = left[1:]

@@ -42,9 +42,15 @@ func (a *chainApplier) applyTransaction(ctx context.Context, in input, raw []byt
 
 // applyWhole takes a transaction that has all its parts, and counts the entries that projects track of it.
 func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Transaction, report *pb.Report) (entries int, err error) {
-	report.Owners, err = a.trackAndMove(ctx, tx, report.GetOwners())
+	asking := report.GetOwners()
+	report.Owners, err = a.trackAndMove(ctx, tx, asking)
 	if err != nil {
 		return 0, err
+	}
+	// The API passes a rescan's record on with none of the project's entries only if it may correct one that had some.
+	// Parts come unsifted.
+	if len(report.GetOwners()) == 0 && report.GetIsRescan() && report.GetParts() == 0 {
+		report.Owners = asking
 	}
 	report.Traceparent, report.Tracestate = in.trace.Parent, in.trace.State
 	entries = countEntries(report.GetOwners())
@@ -63,8 +69,8 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 		return nil
 	}
 	passedOver := r.block.Hash
-	// A record that nobody tracks may correct an earlier one in its block. One with no activity may be only a stub.
-	if len(r.GetOwners()) == 0 && (len(r.tx.Activity) > 0 || r.tx.Failed) {
+	// It may correct an earlier record in its block, whose owners must hear of that. One with no activity may be only a stub.
+	if (len(r.tx.Activity) > 0 || r.tx.Failed) && !a.stored.hadOnly(r.GetTxid(), r.GetOwners()) {
 		passedOver = ""
 	}
 	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), passedOver)

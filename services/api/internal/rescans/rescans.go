@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -30,6 +31,7 @@ const (
 type API struct {
 	Broker  *broker.Broker
 	Catalog *catalog.Catalog
+	History *history.Store
 	Ingest  *ingest.API
 }
 

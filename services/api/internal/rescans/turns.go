@@ -16,6 +16,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
+	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -183,7 +184,15 @@ func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transacti
 			wanted = true
 		}
 	}
-	return wanted, nil
+	if wanted || r.Txid == "" || tx.Part.Of > 0 {
+		return wanted, nil
+	}
+	// The record may correct an earlier one that named an address of the project.
+	_, err := a.History.Transaction(ctx, r.ProjectID, r.ChainGID, tx.Txid)
+	if errors.Is(err, sqldb.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // moveWindow marks the turn first, so that a failure in between can only repeat it needlessly.
