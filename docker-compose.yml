@@ -10,6 +10,7 @@ x-environment: &environment
   # The default is public: it spells "development-only-key-do-not-use!". Set your own before the first start.
   CHAINBELL_ENCRYPTION_KEY: ${CHAINBELL_ENCRYPTION_KEY:-ZGV2ZWxvcG1lbnQtb25seS1rZXktZG8tbm90LXVzZSE=}
   CHAINBELL_OPS_LISTEN: 0.0.0.0:9464
+  CHAINBELL_PUBLIC_URL: ${CHAINBELL_PUBLIC_URL:-}
   CHAINBELL_ALLOW_HTTP: ${CHAINBELL_ALLOW_HTTP:-false}
   CHAINBELL_ALLOW_CIDR: ${CHAINBELL_ALLOW_CIDR:-}
   CHAINBELL_RETRY_SCHEDULE: ${CHAINBELL_RETRY_SCHEDULE:-}

@@ -64,6 +64,7 @@ func TestChannelKinds(t *testing.T) {
 		{natsConfig, `"subject":"chainbell.v1.ingest.events"`, "subject"},
 		{natsConfig, `"topic":"pay"`, "topic"},
 		{rabbitConfig, `"url":"amqp://mq.example.com"`, "url"},
+		{rabbitConfig, `"url":"amqps://user:/hush@mq.example.com"`, "url"},
 		{rabbitConfig, `"url":"amqps://mq.example.com?cacertfile=ca.pem"`, "url"},
 		{rabbitConfig, `"exchange":null,"routing_key":" "`, "routing_key"},
 		{kafkaConfig, `"brokers":[]`, "brokers"},

@@ -30,7 +30,8 @@ func (g Guard) CheckNATSURL(text string) (*url.URL, error) {
 func (g Guard) CheckAMQPURL(text string) (*url.URL, error) {
 	u, err := g.checkURL(text, "amqp", "amqps", "amqps://user:password@rabbit.example.com/vhost")
 	// The query of such a URL can name files, which would be the operator's.
-	if err == nil && (u.RawQuery != "" || u.Fragment != "" || strings.Contains(text, " ")) {
+	// A password with a slash can pass for a path, which is not masked.
+	if err == nil && (u.RawQuery != "" || u.Fragment != "" || strings.Contains(text, " ") || strings.Contains(u.EscapedPath(), "@")) {
 		return nil, errors.New("must have no query and no space; write ? # / and @ in a password as %3F %23 %2F and %40")
 	}
 	return u, err

@@ -45,10 +45,14 @@ func depositNote(deposit gjson.Result, event string) note {
 		what, amount, internal = "Internal transfer", internal, nil
 	}
 	var n note
-	if event == "deposit.reversed" {
+	switch {
+	case deposit.Get("state").Str == "reversed":
+		n.title = slices.Concat(own("Deposit reversed: "), a.name)
+		n.add("State", own("corrected to nothing; take back any credit"))
+	case event == "deposit.reversed":
 		n.title = slices.Concat(own(what+" reversed: "), amount)
 		n.add("State", own("no longer confirmed; take back any credit"))
-	} else {
+	default:
 		n.title = slices.Concat(own(what+" confirmed: "), amount)
 	}
 	n.add("Label", quoted(deposit.Get("label").Str))

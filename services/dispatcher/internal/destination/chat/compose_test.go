@@ -77,6 +77,15 @@ func TestMessages(t *testing.T) {
 			event: "deposit.reversed", body: deposit("1000000", "0"),
 			want: "*Deposit reversed: 1 USDC*\nState: no longer confirmed; take back any credit\n" + depositEnd,
 		},
+		"a correction to nothing": {
+			event: "deposit.reversed", body: strings.Replace(deposit("0", "0"), `"txid"`, `"state":"reversed","txid"`, 1),
+			want: "*Deposit reversed: USDC*\nState: corrected to nothing; take back any credit\n" + depositEnd,
+		},
+		"an invoice in a token that only its deposit describes": {
+			event: "invoice.updated",
+			body:  event(`{"status":"paid","asset_gid":"` + fake + `","amount":"150","deposits":[{"asset":{"symbol":"X","decimals":2}}]}`),
+			want:  "*Invoice paid: 1.5* `X` *(not listed)*\nChain: ethereum\nAsset: `" + fake + "`\nInvoice: `7`",
+		},
 		"a difference in a token of unknown decimals": {
 			event: "balance.differs", body: event(`{"chainGid":"eip155:1","address":"0xa","assetGid":"` + fake + `","difference":{"base":"-1234"},"fromHeight":1,"toHeight":9}`),
 			want: "*Balance differs: the chain has 1,234 base units of a token (not listed) less*\nChain: ethereum\nAsset: `" + fake + "`\nAddress: `0xa`\nBlocks: 1 to 9",

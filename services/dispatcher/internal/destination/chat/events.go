@@ -87,14 +87,13 @@ func chainNote(data gjson.Result, isStalled bool) note {
 }
 
 func balanceNote(data gjson.Result) note {
-	a := assetOf(data.Get("assetGid").Str, data.Get("asset"))
+	a := assetOf(data.Get("assetGid").Str, gjson.Result{})
 	difference := data.Get("difference")
 	direction := " more"
 	if signOf(difference) < 0 {
 		direction = " less"
 	}
 	n := note{title: slices.Concat(own("Balance differs: the chain has "), a.amount(difference), own(direction))}
-	n.add("Label", quoted(data.Get("label").Str))
 	n.add("Chain", chainName(data.Get("chainGid").Str, gjson.Result{}))
 	n.add("Asset", a.contract())
 	n.add("Address", quoted(data.Get("address").Str))
@@ -107,8 +106,8 @@ func balanceNote(data gjson.Result) note {
 
 func invoiceNote(event gjson.Result, isReversed bool) note {
 	invoice := event.Get("data")
-	gid := cmp.Or(invoice.Get("asset_gid").Str, invoice.Get("asset.gid").Str)
-	a := assetOf(gid, invoice.Get("asset"))
+	gid := invoice.Get("asset_gid").Str
+	a := assetOf(gid, invoice.Get("deposits.0.asset"))
 	n := note{title: slices.Concat(own("Invoice "), statusOf(invoice), own(": "), a.amount(invoice.Get("amount")))}
 	if isReversed {
 		n.title = slices.Concat(own("Invoice reversed: "), a.amount(invoice.Get("amount")))
@@ -116,7 +115,7 @@ func invoiceNote(event gjson.Result, isReversed bool) note {
 	}
 	n.add("Received", a.amount(invoice.Get("received_amount")))
 	n.add("Received late", a.amountIfAny(invoice.Get("late_amount")))
-	n.add("Label", quoted(cmp.Or(invoice.Get("label").Str, invoice.Get("deposits.0.label").Str)))
+	n.add("Label", quoted(invoice.Get("deposits.0.label").Str))
 	n.add("Chain", chainName(canonical.AssetChain(gid), gjson.Result{}))
 	n.add("Memo", quoted(invoice.Get("memo").Str))
 	n.add("Asset", a.contract())

@@ -30,6 +30,8 @@ import (
 )
 
 const (
+	// dialTimeout leaves an attempt the time to try the next broker, if one is silent.
+	dialTimeout = 3 * time.Second
 	// The client tries a few times within an attempt, which gets it over a change of leader.
 	retries   = 3
 	retryWait = 200 * time.Millisecond
@@ -98,8 +100,10 @@ type client struct {
 
 // dial reaches the brokers that the channel lists, and those that they advertise.
 func (c *client) dial(ctx context.Context, _, address string) (net.Conn, error) {
-	conn, err := c.dialer.Dial(address)
+	conn, err := c.dialer.DialWithin(dialTimeout, address)
 	if err == nil && c.usesTLS {
+		ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+		defer cancel()
 		conn, err = queue.Secure(ctx, conn, address, c.tls)
 	}
 	if err != nil {
@@ -119,6 +123,7 @@ func (c *client) Publish(ctx context.Context, m destination.Message) (string, er
 		return "", c.explain(err, len(body))
 	}
 	c.hasWorked.Store(true)
+	c.dialError.Store(nil)
 	return receipt, nil
 }
 

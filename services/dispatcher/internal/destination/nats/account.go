@@ -38,11 +38,7 @@ func refuseOwnAccount(ctx context.Context, channel, own *nats.Conn) error {
 		return err
 	}
 	broker.Sleep(ctx, spread)
-	err = own.Publish(inbox, nil)
-	if err == nil {
-		err = own.FlushTimeout(ownTimeout)
-	}
-	if err != nil {
+	if err := probe(own, inbox); err != nil {
 		// The cause is text only, or it would be taken for the tenant's server's.
 		return fmt.Errorf("%w: reach the broker: %s", destination.ErrOwnFault, err.Error())
 	}
@@ -55,4 +51,21 @@ func refuseOwnAccount(ctx context.Context, channel, own *nats.Conn) error {
 		return queue.Refusal("not sent: this is the NATS account that Chainbell itself runs on; use another account or server")
 	}
 	return err
+}
+
+// probe publishes from Chainbell's own connection, and listens there too: a publish that is not permitted gives no
+// error, and its silence would pass for another account's.
+func probe(own *nats.Conn, inbox string) error {
+	echo, err := own.SubscribeSync(inbox)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = echo.Unsubscribe() }()
+	if err := own.Publish(inbox, nil); err != nil {
+		return err
+	}
+	if _, err := echo.NextMsg(ownTimeout); err != nil {
+		return fmt.Errorf("its user must publish and subscribe to _INBOX.>: %w", err)
+	}
+	return nil
 }

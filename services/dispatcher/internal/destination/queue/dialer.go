@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/chainbell/chainbell/services/internal/egress"
 )
@@ -33,12 +34,21 @@ type Dialer struct {
 }
 
 // Dial opens a socket to a host and port.
-func (d *Dialer) Dial(address string) (net.Conn, error) {
+func (d *Dialer) Dial(address string) (net.Conn, error) { return d.dial(d.ctx, address) }
+
+// DialWithin is Dial for a client that has other brokers to try.
+func (d *Dialer) DialWithin(timeout time.Duration, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(d.ctx, timeout)
+	defer cancel()
+	return d.dial(ctx, address)
+}
+
+func (d *Dialer) dial(ctx context.Context, address string) (net.Conn, error) {
 	if d.sockets.Add(1) > mostSockets {
 		d.sockets.Add(-1)
 		return nil, errTooManySockets
 	}
-	conn, err := d.route.Connect(d.ctx, address)
+	conn, err := d.route.Connect(ctx, address)
 	if err != nil {
 		d.sockets.Add(-1)
 		return nil, err

@@ -132,3 +132,16 @@ func TestATimeoutEndsAStuckWriteAndFailsNoOtherAttempt(t *testing.T) {
 		}
 	})
 }
+
+func TestASilentBrokerEndsOnlyItsOwnDial(t *testing.T) {
+	silent := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	loopback := egress.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
+	dialer := &Dialer{ctx: t.Context(), route: egress.Route{Guard: loopback, Dial: silent}}
+	_, err := dialer.DialWithin(time.Millisecond, "127.0.0.1:1")
+	if !errors.Is(err, context.DeadlineExceeded) || dialer.sockets.Load() != 0 {
+		t.Errorf("got %v, with %d sockets", err, dialer.sockets.Load())
+	}
+}
