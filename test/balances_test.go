@@ -236,6 +236,40 @@ var balanceScenarios = map[string]func(b *books, alice, bob string){
 		equal(b.T, "the exit status with a gap", check.Wait(), 1)
 		b.shell().says(check.Output(), "blocks 13 to 19 are unread")
 	},
+	"a check that compared nothing fails": func(b *books, alice, _ string) {
+		b.api.Track("", alice)
+		check := harness.Start(b, harness.Binary(b), b.shell().env, "balances", "check", "--chain", b.gid, "--wait")
+		harness.Eventually(b, "the look-up", func() bool { return b.claim(`,"requested_only":true`).Get("items.#").Int() == 1 })
+		b.report(fmt.Sprintf(`{"chain_gid":%q,"address":%q,"asset_gid":%q,"result":"unsupported"}`, b.gid, alice, b.coin))
+		equal(b.T, "the exit status", check.Wait(), 1)
+		b.shell().says(check.Output(), "nothing was compared")
+	},
+	"a check gives another project on the address no balance": func(b *books, alice, _ string) {
+		_, other := b.in.NewProject()
+		b.api.Track("", alice)
+		other.Track("", alice)
+		b.mine("", 10, 12)
+		for n := range 2 {
+			id := b.api.Must(201, "POST", "/balance-checks", `{"chain_gid":"`+b.gid+`","asset_gids":["`+b.token(n)+`"]}`).Get("item.id").Str
+			equal(b.T, "the claim", b.claim(`,"requested_only":true`).Get("items.#").Int(), 1)
+			if n == 1 {
+				b.api.Must(204, "DELETE", "/balance-checks/"+id, "")
+			}
+			b.report(b.reading(blockAt(10), alice, b.token(n), 5))
+		}
+		b.report(b.reading(blockAt(10), alice, b.coin, 0))
+		b.api.Await("/balances", "items.#.status", `["agrees","differs"]`)
+		equal(b.T, "the other's", other.Must(200, "GET", "/balances", "").Get("items.#.asset.gid").Raw, `["`+b.coin+`"]`)
+	},
+	"a removed address says so, and no block above the tip has a balance": func(b *books, alice, _ string) {
+		b.api.Track("", alice)
+		b.ingest.Publish(b.record(1, blockAt(10), alice, b.coin, 5))
+		b.mine("", 10, 12)
+		b.want(alice, "[amount.base,is_tracked]", `["5",true]`)
+		b.api.Must(204, "DELETE", "/addresses/"+alice, "")
+		b.want(alice, "[amount.base,is_tracked]", `["5",false]`)
+		b.shell().says(b.api.Must(400, "GET", "/balances?at_height=13", "").Get("detail").Str, "tip, which is at 12")
+	},
 	"checks can be cancelled, and bad input names its cause": func(b *books, alice, _ string) {
 		b.api.Track("", alice)
 		var path string

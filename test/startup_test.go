@@ -57,6 +57,7 @@ func TestABadSettingStopsTheStart(t *testing.T) {
 		{args: "serve --egress-proxy=ftp://user:hunter2@localhost", want: "--egress-proxy"},
 		{args: "serve --rpc-upstream=https://localhost/hunter2", want: "--rpc-upstream"},
 		{args: "serve --node=evm=localhost/hunter2", want: "--node evm"},
+		{args: "serve", env: "CHAINBELL_EVM_RPC_URL=http://localhost/hunter2", want: "CHAINBELL_NODE=evm="},
 		{args: "dispatcher", want: "--nats-url"},
 		{args: "init", want: "--nats-url"},
 		{args: "dispatcher " + nats, want: "--encryption-key"},

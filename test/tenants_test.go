@@ -112,7 +112,7 @@ func TestAReplayGoesOnAfterACrash(t *testing.T) {
 	}
 	var first sync.WaitGroup
 	first.Go(func() { _, _ = replay() })
-	time.Sleep(40 * time.Millisecond)
+	receiver.Await(count + 1)
 	in.Serve.Kill()
 	first.Wait()
 	in.Serve.Start()
@@ -137,8 +137,11 @@ func TestAPauseOfOurOwnUsesUpNoAttempt(t *testing.T) {
 	in.Ingest().Publish(harness.Deposits(0, 20, wallet)...)
 	receiver.Await(20)
 	in.Serve.Signal(syscall.SIGSTOP)
-	time.Sleep(100 * time.Millisecond)
+	if _, err := syscall.Wait4(in.Serve.PID(), nil, syscall.WUNTRACED, nil); err != nil {
+		t.Fatal(err)
+	}
 	close(paused)
+	// The pause must outlast the attempts' timeout.
 	time.Sleep(11 * time.Second)
 	in.Serve.Signal(syscall.SIGCONT)
 	in.API().Await("/notifications?status=delivered", "items.#", "20")

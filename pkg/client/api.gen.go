@@ -325,10 +325,13 @@ type Balance struct {
 	CheckedHeight *int `json:"checked_height"`
 
 	// Difference The node's figure less ours, at checked_height. Null unless it agrees or differs.
-	Difference *Quantity `json:"difference"`
+	Difference *Difference `json:"difference"`
 
 	// IsRescanning True while Chainbell looks for the cause of its difference.
 	IsRescanning bool `json:"is_rescanning"`
+
+	// IsTracked False once the address has been removed. Its amount and status then stand still, and it stays in the totals.
+	IsTracked bool `json:"is_tracked"`
 
 	// Label Its label now; empty once it is no longer tracked.
 	Label string `json:"label"`
@@ -1085,6 +1088,15 @@ type Deposit struct {
 
 	// Txid The transaction, in its one form.
 	Txid string `json:"txid"`
+}
+
+// Difference defines model for Difference.
+type Difference struct {
+	// Base In the asset's smallest unit.
+	Base string `json:"base"`
+
+	// Formatted In whole units. Absent if the asset's decimals are unknown.
+	Formatted string `json:"formatted,omitempty,omitzero"`
 }
 
 // EventType defines model for EventType.
@@ -2618,7 +2630,7 @@ type ListBalancesParams struct {
 	AssetGID string
 	// Only those with this status.
 	Status string
-	// Give each amount as it was after this block. The balances must be on one chain.
+	// Give each amount as it was after this block, which can't be above the tip. The balances must be on one chain.
 	AtHeight string
 }
 

@@ -18,6 +18,9 @@ type BalanceClaim struct {
 	// RequestedOnly leaves out the checking that runs by itself. An indexer whose budget of calls is spent sets it, and
 	// still claims every 2 seconds, since that is also how Chainbell knows that the chain's balances are looked up.
 	RequestedOnly bool `json:"requested_only,omitempty"`
+	// AutomaticOnly leaves out what checks have asked for, which otherwise comes first. Claim both ways, so that one
+	// project's long check stops no other checking.
+	AutomaticOnly bool `json:"automatic_only,omitempty"`
 	// HoldSeconds is how long the look-ups are the claimer's: 20 by default, and up to 3,600. One that is not
 	// reported by then is offered again, and has failed after three offers.
 	HoldSeconds int `json:"hold_seconds,omitempty"`

@@ -11,20 +11,20 @@ import (
 
 	"github.com/chainbell/chainbell/services/chainbell/internal/cli"
 	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
+	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/audit"
-	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
 func asideCommand() *cobra.Command {
 	return cli.Parent("aside", "List, requeue and discard the messages that could not be handled",
 		listCommand("List the messages set aside; --json adds their bytes", []string{"SEQUENCE", "TIME", "SUBJECT", "REASON"},
-			func(cmd *cobra.Command, store *installation.Store) (all []broker.Aside, err error) {
+			func(cmd *cobra.Command, store *installation.Store) (all []aside.Message, err error) {
 				withData, err := cmd.Flags().GetBool("json")
 				if err != nil {
 					return nil, err
 				}
-				err = store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
+				err = aside.List(cmd.Context(), store.Broker, func(a aside.Message) error {
 					if !withData {
 						a.Data = nil
 					}
@@ -33,7 +33,7 @@ func asideCommand() *cobra.Command {
 				})
 				return all, err
 			},
-			func(a broker.Aside) []string {
+			func(a aside.Message) []string {
 				return []string{strconv.FormatUint(a.Sequence, 10), a.Time.Format(time.RFC3339), a.Subject, a.Reason}
 			}),
 		eachAsideCommand("requeue", "Publish messages on their own subjects again", "Requeued",
@@ -42,7 +42,7 @@ func asideCommand() *cobra.Command {
 			}),
 		eachAsideCommand("discard", "Delete messages for good", "Discarded",
 			func(ctx context.Context, store *installation.Store, sequence uint64) error {
-				return store.Broker.Discard(ctx, sequence)
+				return aside.Discard(ctx, store.Broker, sequence)
 			}),
 	)
 }
@@ -67,7 +67,7 @@ func eachAsideCommand(name, short, done string, act func(context.Context, *insta
 			}
 			if all {
 				// Listing first keeps a message that fails again from going round for ever.
-				err := store.Broker.Asides(cmd.Context(), func(a broker.Aside) error {
+				err := aside.List(cmd.Context(), store.Broker, func(a aside.Message) error {
 					sequences = append(sequences, a.Sequence)
 					return nil
 				})

@@ -112,7 +112,8 @@ func restoreCommand() *cobra.Command {
 			if err == nil {
 				_, err = fmt.Fprintf(
 					cmd.OutOrStdout(),
-					"Restored the installation as it was at %s. Keys revoked and secrets rotated since then are valid again.\n",
+					"Restored the installation as it was at %s. Keys revoked and secrets rotated since then are valid again.\n"+
+						"Raise each extended key's next_index past the addresses handed out since, or they are handed out again.\n",
 					madeAt.Format(time.RFC3339),
 				)
 			}

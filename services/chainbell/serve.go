@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,10 @@ func serveCommand() *cobra.Command {
 		config.Serve,
 		"Run every service in one process, with an embedded broker and SQLite by default",
 		func(cmd *cobra.Command, n *node.Node) error {
+			// Left unread, it would start no indexer, and deposits would stop in silence.
+			if os.Getenv("CHAINBELL_EVM_RPC_URL") != "" {
+				return errors.New("CHAINBELL_EVM_RPC_URL is gone: set CHAINBELL_NODE=evm=URL in its place")
+			}
 			n.Announce = func(started node.Started) {
 				if started.Credentials == nil {
 					return

@@ -68,12 +68,17 @@ func (ix *Indexer) checkBalances(ctx context.Context) {
 	}
 }
 
-// pass does a round of a requested check, or else of the checking that runs by itself. It reports whether more may wait.
+// pass does a round of the requested checks, and one of the checking that runs by itself. It reports whether more may wait.
 func (c *balanceChecker) pass(ctx context.Context) (isBusy bool, _ error) {
-	done, err := c.round(ctx, ingest.BalanceClaim{RequestedOnly: true, Limit: c.roundSize})
-	if err != nil || done.claimed > 0 || done.hasMore {
-		return done.isBusy(), err
+	requested, err := c.round(ctx, ingest.BalanceClaim{RequestedOnly: true, Limit: c.roundSize})
+	if err != nil {
+		return false, err
 	}
+	isBusy, err = c.checkByItself(ctx)
+	return isBusy || requested.isBusy(), err
+}
+
+func (c *balanceChecker) checkByItself(ctx context.Context) (isBusy bool, _ error) {
 	switch {
 	case c.cfg.BalanceRate != nil && *c.cfg.BalanceRate == 0:
 		return false, nil
@@ -90,7 +95,7 @@ func (c *balanceChecker) spendBudget(ctx context.Context) (isBusy bool, _ error)
 	if limit == 0 {
 		return false, nil
 	}
-	done, err := c.round(ctx, ingest.BalanceClaim{Limit: limit})
+	done, err := c.round(ctx, ingest.BalanceClaim{AutomaticOnly: true, Limit: limit})
 	_, after := c.nodes.calls()
 	c.budget.spend(after - before)
 	return done.isBusy(), err
@@ -100,7 +105,7 @@ func (c *balanceChecker) scanIfDue(ctx context.Context) (isBusy bool, _ error) {
 	if time.Now().Before(c.nextScan) {
 		return false, nil
 	}
-	done, err := c.round(ctx, ingest.BalanceClaim{})
+	done, err := c.round(ctx, ingest.BalanceClaim{AutomaticOnly: true})
 	if err != nil || done.answered == 0 {
 		c.nextScan = time.Now().Add(scanRetryPolls * c.poll)
 		return false, err

@@ -18,13 +18,15 @@ const (
 	idleAfter = 250 * time.Millisecond
 )
 
-// foldBalances brings all projects' balances up to date, a step of each in turn.
+// foldBalances brings all projects' balances up to date, a step of one after another.
 func (s *service) foldBalances(ctx context.Context) error {
 	for {
 		projectIDs, err := s.History.Balances.UnfoldedProjects(ctx)
-		for _, id := range projectIDs {
+		for left := projectIDs; len(left) > 0; {
 			began := time.Now()
-			err = errors.Join(err, s.History.Balances.FoldSome(ctx, id))
+			var stepErr error
+			left, stepErr = s.History.Balances.FoldSome(ctx, left)
+			err = errors.Join(err, stepErr)
 			s.restFromFolding(ctx, time.Since(began))
 		}
 		if err != nil || len(projectIDs) == 0 || ctx.Err() != nil || s.isWriting() {

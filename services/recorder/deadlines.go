@@ -17,5 +17,24 @@ func (s *service) meetDeadlines(ctx context.Context) error {
 	if err := s.Broker.Await(ctx, broker.QueueRecordBatches); err != nil {
 		return err
 	}
-	return s.History.MeetDeadlines(ctx, due)
+	asideAt, err := s.asides.Latest(ctx, s.Broker)
+	if err != nil {
+		return err
+	}
+	// What has just been requeued is no longer aside, and not yet in the history.
+	if s.asides.HadAny() {
+		if err := s.awaitRequeued(ctx, due.Chains()); err != nil {
+			return err
+		}
+	}
+	return s.History.MeetDeadlines(ctx, due, asideAt)
+}
+
+func (s *service) awaitRequeued(ctx context.Context, chainGIDs []string) error {
+	for _, gid := range chainGIDs {
+		if err := s.Broker.AwaitIngest(ctx, gid); err != nil {
+			return err
+		}
+	}
+	return s.Broker.Await(ctx, broker.QueueRecordBatches, broker.QueueRecordDeferred)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/history"
@@ -40,6 +41,8 @@ type service struct {
 	parked atomic.Pointer[parkedCounts]
 	// wroteAt is when a write to the history last began or ended, in Unix nanoseconds.
 	wroteAt atomic.Int64
+	// asides belongs to the pass that meets deadlines.
+	asides aside.Chains
 }
 
 // Run records until ctx ends.

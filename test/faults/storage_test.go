@@ -77,6 +77,7 @@ func TestRetriesDueWhileTheBrokerIsFullAreStillSent(t *testing.T) {
 
 	free := crowdOut(t, connect(t, "nats://"+addr))
 	unavailable(t, in.Ingest().Do("POST", "/ingest/transactions", harness.Deposit(retries, wallet)))
+	// Their timers were set before this, so all are due by its end.
 	time.Sleep(wait + time.Second)
 	receiver.Answering(harness.Status(http.StatusOK))
 	free()

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 
 	"github.com/chainbell/chainbell/pkg/webhook"
@@ -20,16 +21,17 @@ func TestPayments(t *testing.T) {
 	in := harness.Serve(t)
 	chainID := 0
 	for name, scenario := range map[string]func(*testing.T, *harness.Installation, *trial){
-		"an invoice's events":     invoiceEvents,
-		"expiry":                  expiry,
-		"expiry with no times":    expiryByArrival,
-		"refusals":                refusals,
-		"what the public sees":    publicView,
-		"a payout's events":       payoutEvents,
-		"a withdrawal to a peer":  withdrawalToACustomer,
-		"the command line":        commandLine,
-		"a key from before":       olderKey,
-		"a deleted project's end": deletedProject,
+		"an invoice's events":       invoiceEvents,
+		"expiry":                    expiry,
+		"expiry with no times":      expiryByArrival,
+		"expiry while a part lacks": expiryAwaitsParts,
+		"refusals":                  refusals,
+		"what the public sees":      publicView,
+		"a payout's events":         payoutEvents,
+		"a withdrawal to a peer":    withdrawalToACustomer,
+		"the command line":          commandLine,
+		"a key from before":         olderKey,
+		"a deleted project's end":   deletedProject,
 	} {
 		chainID++
 		ownChain := chainID
@@ -101,6 +103,24 @@ func expiryByArrival(t *testing.T, _ *harness.Installation, x *trial) {
 	equal(t, "expired early", time.Now().Before(deadline), false)
 }
 
+func expiryAwaitsParts(t *testing.T, _ *harness.Installation, x *trial) {
+	other := harness.Address(9001)
+	x.api.Track("other", other)
+	paid, unpaid := x.invoice(), x.invoice(`"address":"`+other+`"`)
+	part := func(n int) string {
+		return strings.Replace(x.payment(1, x.till, 50, 1), `"family"`, fmt.Sprintf(`"abridged":{"part":%d,"parts":2},"family"`, n), 1)
+	}
+	x.ingest.Publish(part(1))
+	x.heads(time.Now(), 1)
+	x.heads(time.Now().Add(2*time.Hour), 2, 3)
+	// A payout that becomes stuck shows that the recorder has met the deadlines since.
+	x.api.Await(x.payout(`"txid":"0xaa","stuck_after":1`), "item.is_stuck", "true")
+	x.api.Await(unpaid, summary, `["pending","0","0"]`)
+	x.ingest.Publish(part(2))
+	x.api.Await(unpaid, summary, `["expired","0","0"]`)
+	equal(t, "the paid one", x.api.Must(200, "GET", paid, "").Get(summary).Raw, `["confirmed","100","0"]`)
+}
+
 func refusals(t *testing.T, _ *harness.Installation, x *trial) {
 	for member, want := range map[string]string{
 		`"amount":"1.5"`:                         "amount: must be digits alone",
@@ -117,7 +137,10 @@ func refusals(t *testing.T, _ *harness.Installation, x *trial) {
 		`"asset_gid":"eip155:424242/slip44:60"`:  "asset_gid: is not on a known chain",
 		`"asset_gid":"tron:mainnet/slip44:195"`:  "address: is not an address of tron",
 		`"memo":"a\u0000"`:                       "memo: has a line break",
-		`"metadata":[]`:                          "metadata: must be a JSON object",
+		`"asset_gid":"` + x.gid + `/erc20:0x0000000000000000000000000000000000001010"`: "asset_gid: stands for that chain's coin",
+		`"asset_gid":"` + x.gid + `/trc20:` + harness.Address(7) + `"`:                 `asset_gid: has "trc20:"`,
+		`"metadata":` + strings.Repeat(`{"a":`, 63) + "1" + strings.Repeat("}", 63):    "metadata: is nested more than 62",
+		`"metadata":[]`: "metadata: must be a JSON object",
 		`"memo":"a","asset_gid":"` + x.gid + `/erc20:` + harness.Address(7) + `"`: "memo: can't be used",
 	} {
 		if detail := x.api.Must(400, "POST", "/invoices", x.terms(member)).Get("detail").Str; !strings.HasPrefix(detail, want) {
@@ -136,8 +159,12 @@ func refusals(t *testing.T, _ *harness.Installation, x *trial) {
 	x.api.Must(204, "DELETE", "/addresses/"+x.till, "")
 
 	const account = "xpub6BosfCnifzxcFwrSzQiqu2DBVTshkCXacvNsWGYJVVhhawA7d4R5WSWGFNbi8Aw6ZRc1brxMyWMzG3DSSSSoekkudhUd9yLb6qx39T9nMdj"
-	key := x.api.Must(201, "POST", "/xpubs", `{"value":"`+account+`","address_type":"evm","gap_limit":2}`).Get("item.id").Str
+	made := x.api.Must(201, "POST", "/xpubs", `{"value":"`+account+`","address_type":"evm","gap_limit":2}`).Get("item")
+	key := made.Get("id").Str
+	// Its first address has an invoice, so the next invoice must get another.
+	onFirst := x.invoice(`"address":` + made.Get("first_address").Raw)
 	id = x.api.Must(201, "POST", "/invoices", x.terms(`"address":""`, `"xpub_id":"`+key+`"`)).Get("item.id").Str
+	x.api.Must(200, "POST", onFirst+"/actions/cancel", "")
 	x.api.Must(409, "DELETE", "/xpubs/"+key, "")
 	x.api.Must(200, "POST", "/invoices/"+id+"/actions/cancel", "")
 	x.api.Must(204, "DELETE", "/xpubs/"+key, "")
@@ -265,4 +292,41 @@ func TestNoExpiryWhileARecorderIsBehind(t *testing.T) {
 		}
 		return strings.Count(told, "expired") == 1 && strings.Count(told, "confirmed") == 1
 	})
+}
+
+func TestNoExpiryWhileARecordIsSetAside(t *testing.T) {
+	t.Parallel()
+	addr := harness.FreeAddr(t)
+	in := harness.Serve(t, "--nats-listen", addr)
+	x := newTrial(t, in, 1)
+	before := x.invoice(`"memo":"a"`)
+	conn, err := nats.Connect("nats://" + addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if _, err := conn.Request("chainbell.v1.ingest.chain."+x.gid, []byte("\xff\xff"), harness.Patience); err != nil {
+		t.Fatal(err)
+	}
+	harness.Eventually(t, "it to be set aside", func() bool { return in.Serve.Metric("chainbell_messages_set_aside_total") == 1 })
+	after := x.invoice(`"memo":"b"`)
+	x.heads(time.Now().Add(2*time.Hour), 1, 2)
+	x.api.Await(after, summary, `["expired","0","0"]`)
+	x.api.Await(before, summary, `["pending","0","0"]`)
+	equal(t, "discarding", harness.Run(t, []string{"CHAINBELL_DATA_DIR=" + in.DataDir}, "aside", "discard", "1").Code, 0)
+	x.api.Await(before, summary, `["expired","0","0"]`)
+}
+
+func TestWithTheDatabaseDownAnAddressStaysIfItMayHaveAnInvoice(t *testing.T) {
+	t.Parallel()
+	_, natsURL := harness.NATS(t)
+	in := harness.Separate(t, natsURL, nil, "api", "recorder")
+	shop, other := newTrial(t, in, 1), newTrial(t, in, 2)
+	shop.invoice()
+	cutOff := in.Add("api", "--database-url", "postgres://"+harness.FreeAddr(t)+"/down")
+	cutOff.AwaitReady()
+	shop.api.URL = harness.APIURL(cutOff)
+	other.api.URL = harness.APIURL(cutOff)
+	shop.api.Must(503, "DELETE", "/addresses/"+shop.till, "")
+	other.api.Must(204, "DELETE", "/addresses/"+other.till, "")
 }

@@ -47,16 +47,10 @@ actions:
   - description: A chain with no block read has no coverage, which is not one from 0 to 0.
     target: $.components.schemas.Coverage
     update: {x-go-type-skip-optional-pointer: false}
-  - target: $.components.schemas.Tip.properties.coverage
-    update: {x-go-type: '*Coverage'}
-  - target: $.components.schemas.CoverageAnswer.properties.item
-    update: {x-go-type: '*Coverage'}
   - target: $.components.schemas.XpubInput.properties.gap_limit
     update: {x-omitempty: true}
   - description: A balance that was not compared has no difference, which is not one of 0.
-    target: $.components.schemas.Balance.properties.difference
-    update: {x-go-type: '*Quantity'}
-  - target: $.components.schemas.Balance.properties.accepted
-    update: {x-go-type: '*AcceptedBalance'}
+    target: $.components.schemas['Difference','AcceptedBalance']
+    update: {x-go-type-skip-optional-pointer: false}
   - target: $.components.schemas.AcceptBalancesInput.properties['address','asset_gid']
     update: {x-go-type-skip-optional-pointer: false, x-omitempty: true}

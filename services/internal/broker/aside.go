@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,28 +11,20 @@ import (
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
+// A message that is set aside has its subject and the reason in these headers.
 const (
-	asideSubjectHeader = "Chainbell-Subject"
-	asideReasonHeader  = "Chainbell-Reason"
+	AsideSubjectHeader = "Chainbell-Subject"
+	AsideReasonHeader  = "Chainbell-Reason"
 )
 
 var setAside = telemetry.Counter("chainbell.messages.set_aside", "Messages that could not be handled and were kept for the operator.")
 
-// Aside is a message that could not be handled.
-type Aside struct {
-	Sequence uint64    `json:"sequence"`
-	Time     time.Time `json:"time"`
-	Subject  string    `json:"subject"`
-	Reason   string    `json:"reason"`
-	Data     []byte    `json:"data"`
-}
-
 // SetAside keeps a message for the operator, so that those behind it flow. The caller then acknowledges it.
 func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Header, data []byte, reason error) error {
 	text := oneLine(reason)
-	kept := portable(header)
-	kept.Set(asideSubjectHeader, subject)
-	kept.Set(asideReasonHeader, text)
+	kept := Portable(header)
+	kept.Set(AsideSubjectHeader, subject)
+	kept.Set(AsideReasonHeader, text)
 	room := MaxPayload - 8<<10
 	if len(data) > room {
 		// Its own headers would push it past the broker's limit.
@@ -67,8 +58,8 @@ func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {
 	Ack(msg)
 }
 
-// portable keeps the headers that still mean something when a message is stored again.
-func portable(header nats.Header) nats.Header {
+// Portable keeps the headers that still mean something when a message is stored again.
+func Portable(header nats.Header) nats.Header {
 	kept := nats.Header{}
 	for _, name := range []string{"traceparent", "tracestate", encodingHeader, DeliveriesHeader} {
 		value := Header(header, name)
@@ -87,36 +78,4 @@ func Header(header nats.Header, name string) string {
 		}
 	}
 	return ""
-}
-
-// Asides calls each with the messages set aside, oldest first.
-func (b *Broker) Asides(ctx context.Context, each func(Aside) error) error {
-	return b.Scan(ctx, StreamAside, SubjectAside, func(msg *jetstream.RawStreamMsg) error {
-		data, err := Plain(msg.Header, msg.Data)
-		if err != nil {
-			data = msg.Data
-		}
-		return each(Aside{msg.Sequence, msg.Time, msg.Header.Get(asideSubjectHeader), msg.Header.Get(asideReasonHeader), data})
-	})
-}
-
-// Requeue publishes a message set aside on its own subject again, and removes it.
-func (b *Broker) Requeue(ctx context.Context, sequence uint64) error {
-	msg, err := b.Stream(StreamAside).GetMsg(ctx, sequence)
-	if err != nil {
-		return fmt.Errorf("read message %d: %w", sequence, err)
-	}
-	again := Message{Subject: msg.Header.Get(asideSubjectHeader), Header: portable(msg.Header), Data: msg.Data}
-	if err := b.Publish(ctx, again); err != nil {
-		return err
-	}
-	return b.Discard(ctx, sequence)
-}
-
-// Discard removes a message set aside.
-func (b *Broker) Discard(ctx context.Context, sequence uint64) error {
-	if err := b.Stream(StreamAside).DeleteMsg(ctx, sequence); err != nil {
-		return fmt.Errorf("remove message %d: %w", sequence, err)
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"go.uber.org/goleak"
 
+	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
 )
@@ -97,7 +98,7 @@ func TestRouteRetriesFaultsAndSetsPoisonAside(t *testing.T) {
 	routing.Wait()
 
 	reasons := map[string]string{}
-	err = errors.Join(err, b.Asides(t.Context(), func(a broker.Aside) error {
+	err = errors.Join(err, aside.List(t.Context(), b, func(a aside.Message) error {
 		reasons[a.Subject+" "+string(a.Data)] = a.Reason
 		return nil
 	}))

@@ -92,6 +92,3 @@ func (b *Broker) DeleteStreams(ctx context.Context, names ...string) error {
 	}
 	return nil
 }
-
-// AsideSubject is the subject that a message had before it was set aside.
-func AsideSubject(msg *jetstream.RawStreamMsg) string { return msg.Header.Get(asideSubjectHeader) }

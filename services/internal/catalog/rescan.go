@@ -28,7 +28,7 @@ type Rescan struct {
 	// Addresses are in their one form, and sorted. None means all of the project's.
 	Addresses []string `json:"addresses,omitempty"`
 	// IsAutomatic is set if a difference in a balance started it. FromHeights then has the first block that counts for
-	// each address, so that none is credited with what it received before it was tracked.
+	// each address: the last at which it agreed, or else the first after it was tracked.
 	IsAutomatic bool     `json:"is_automatic,omitzero"`
 	FromHeights []uint64 `json:"from_heights,omitempty"`
 

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"context"
 	"net/netip"
 	"time"
 
@@ -23,6 +24,30 @@ type Project struct {
 	WorkspaceID string    `json:"workspace_id"`
 	Name        string    `json:"name"`
 	CreatedAt   time.Time `json:"created_at"`
+	// HasInvoices is set before its first invoice. Until then, removing an address needs no database.
+	HasInvoices bool `json:"has_invoices,omitzero"`
+}
+
+// NoteInvoices sets a project's HasInvoices.
+func (c *Catalog) NoteInvoices(ctx context.Context, projectID string) error {
+	known := c.Projects.Get(projectID)
+	if known != nil && known.HasInvoices {
+		return nil
+	}
+	_, err := c.Projects.Update(ctx, projectID, func(p *Project) error {
+		p.HasInvoices = true
+		return nil
+	})
+	return err
+}
+
+// HasInvoices reports whether a project has made an invoice, on any replica.
+func (c *Catalog) HasInvoices(ctx context.Context, projectID string) (bool, error) {
+	if err := c.Sync(ctx); err != nil {
+		return false, err
+	}
+	project := c.Projects.Get(projectID)
+	return project != nil && project.HasInvoices, nil
 }
 
 // Member is a person who signs in to a workspace's console.

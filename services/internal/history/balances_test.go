@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -133,7 +134,7 @@ func TestBalancesOutlastRetention(t *testing.T) {
 	})
 }
 
-func trackedByProject(string) []string { return []string{project} }
+const trackedByProject = numbered(1)
 
 // compareAlice has a node say what alice holds after a block.
 func compareAlice(t tester, store *history.Store, height int64, amount string) balances.Compared {
@@ -196,6 +197,7 @@ type numbered int
 
 func (n numbered) Projects() map[string]int { return map[string]int{project: int(n)} }
 func (numbered) Assets(string) []string     { return []string{usd} }
+func (numbered) Trackers(string) []string   { return []string{project} }
 func (numbered) Tracks(_, _ string) bool    { return true }
 
 func (n numbered) Addresses(_ string, from, limit int) (forms []string, read, next int) {
@@ -242,6 +244,53 @@ func TestALookupIsOfferedUntilItIsAnsweredOrHasFailed(t *testing.T) {
 		c := checks[0]
 		equal(t, "the check", fmt.Sprint(c.Status, " ", c.Checked, c.Differences, c.Failed, c.Unsupported, c.AddressesTotal), "failed 2 1 1 1 4")
 		equal(t, "its end", c.FinishedAt, at(63))
+	})
+}
+
+func TestAutomaticClaimsGoOnBesideACheck(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		ctx := t.Context()
+		write(t, store, fact(1, "tx", confirmed, "b", "a usd 1", "b usd 1", "c usd 1", "d usd 1", "e usd 1"))
+		check(t, store.Balances.Fold(ctx, project))
+		check(t, store.Balances.AddCheck(ctx, balances.Check{ID: "check", ProjectID: project, ChainGID: chain, AssetGIDs: []string{"other"}, CreatedAt: epoch}))
+		var got []string
+		for range 3 {
+			claimed, err := store.Balances.ClaimLookups(ctx, balances.LookupClaim{
+				ChainGID: chain, Limit: 2, AutomaticOnly: true, Confirmed: 9, Now: at(2), HeldUntil: at(22), Tracked: numbered(2),
+			})
+			check(t, err)
+			for _, l := range claimed.Items {
+				equal(t, "the asset", l.AssetGID, usd)
+				got = append(got, l.Address)
+			}
+		}
+		equal(t, "each claim has an idle address while there is one", got, []string{"a", "0", "b", "1", "c", "d"})
+	})
+}
+
+func TestProjectsShareAStepOfTheFold(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		ofProject := func(id, txid string) history.Batch {
+			return with(fact(1, txid, confirmed, "b"), func(_ *pb.Facts, f *pb.TransactionFact) { f.ProjectId = id })
+		}
+		burst := []history.Batch{ofProject("small", "tx"), ofProject("last", "tx")}
+		for n := range 4000 {
+			burst = append(burst, ofProject(project, fmt.Sprint("tx", n)))
+		}
+		write(t, store, burst...)
+		rest, err := store.Balances.FoldSome(t.Context(), []string{"small", project, "last"})
+		check(t, err)
+		equal(t, "what had no room", rest, []string{"last"})
+		unfolded, err := store.Balances.UnfoldedProjects(t.Context())
+		check(t, err)
+		slices.Sort(unfolded)
+		equal(t, "what is not whole", unfolded, []string{"last", project})
+		rest, err = store.Balances.FoldSome(t.Context(), unfolded)
+		check(t, err)
+		equal(t, "what is left", len(rest), 0)
+		equal(t, "the sum", compareAlice(t, store, 1, "4000"), balances.Compared{Agree: 1})
 	})
 }
 

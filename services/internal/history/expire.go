@@ -16,7 +16,7 @@ import (
 //
 // Delivered, dead, held and cancelled notifications from before the first time go, with their attempts, and so do those
 // channels' parked deliveries. A transaction goes once its last fact is from before the second, it waits for no head, and
-// no notification names it. With a zero second time, none goes.
+// no notification names it. So does an invoice or a payout that has ended. With a zero second time, none of those goes.
 func (s *Store) Expire(
 	ctx context.Context,
 	before, transactionsBefore time.Time,
@@ -41,6 +41,9 @@ func (s *Store) Expire(
 	}
 	if err == nil && !transactionsBefore.IsZero() {
 		err = s.expireTransactions(ctx, sqldb.Nanos(transactionsBefore))
+	}
+	if err == nil && !transactionsBefore.IsZero() {
+		err = s.removePayments(ctx, transactionsBefore)
 	}
 	for _, change := range []func(context.Context, *sqldb.Tx, int64) (int64, error){
 		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {

@@ -89,7 +89,11 @@ func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (tra
 		if err != nil {
 			return nil, err
 		}
-		deposits = slices.DeleteFunc(deposits, func(d ledger.Deposit) bool { return d.Amount.IsNothing() || !hasInvoice(d.Address) })
+		// An indexer may list what a failed transaction only tried to move.
+		paysNothing := func(d ledger.Deposit) bool {
+			return r.shown().GetFailed() || d.Amount.IsNothing() || !hasInvoice(d.Address)
+		}
+		deposits = slices.DeleteFunc(deposits, paysNothing)
 		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
 		if r.state == txdata.StateDropped && r.shown().GetReplacedBy() != "" {
 			common.ReplacedBy = r.shown().GetReplacedBy()

@@ -194,8 +194,8 @@ func (s *Store) CancelInvoice(ctx context.Context, projectID, id string) (item l
 	return item, err
 }
 
-func expireInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock) (expired int, err error) {
-	serials, err := dueInvoices(ctx, t, clock, dueStep)
+func expireInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock, madeAfter time.Time) (expired int, err error) {
+	serials, err := dueInvoices(ctx, t, clock, madeAfter, dueStep)
 	if err != nil {
 		return 0, err
 	}

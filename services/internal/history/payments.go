@@ -172,7 +172,7 @@ func (s *Store) Deadlines(ctx context.Context, now time.Time) (due Deadlines, er
 			return err
 		}
 		for _, clock := range clocks {
-			serials, err := dueInvoices(ctx, t, clock, 1)
+			serials, err := dueInvoices(ctx, t, clock, time.Time{}, 1)
 			if err != nil {
 				return err
 			}
@@ -189,15 +189,23 @@ func (s *Store) Deadlines(ctx context.Context, now time.Time) (due Deadlines, er
 	return due, err
 }
 
-func dueInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock, most int64) ([]int64, error) {
-	return t.DueInvoices(ctx, queries.DueInvoicesParams{ChainGID: clock.ChainGID, Time: clock.Time, ReadFrom: clock.ReadFrom, Most: most})
+// Chains lists those that have an invoice due.
+func (d Deadlines) Chains() []string {
+	return sqldb.Pluck(d.clocks, func(clock queries.Clock) string { return clock.ChainGID })
 }
 
-// MeetDeadlines expires the invoices that are still unpaid, and marks the payouts that still wait as stuck.
-func (s *Store) MeetDeadlines(ctx context.Context, due Deadlines) error {
+func dueInvoices(ctx context.Context, t *sqldb.Tx, clock queries.Clock, madeAfter time.Time, most int64) ([]int64, error) {
+	return t.DueInvoices(ctx, queries.DueInvoicesParams{
+		ChainGID: clock.ChainGID, Time: clock.Time, ReadFrom: clock.ReadFrom, MadeAfter: sqldb.Nanos(madeAfter), Most: most,
+	})
+}
+
+// MeetDeadlines expires the invoices that are still unpaid, and marks the payouts that still wait as stuck. asideAt has,
+// by chain, when a record was last set aside. That may be the payment of any invoice from before, so those stay open.
+func (s *Store) MeetDeadlines(ctx context.Context, due Deadlines, asideAt map[string]time.Time) error {
 	for _, clock := range due.clocks {
 		err := s.InSteps(ctx, sqldb.ProjectLocks, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
-			expired, err := expireInvoices(ctx, t, clock)
+			expired, err := expireInvoices(ctx, t, clock, asideAt[clock.ChainGID])
 			return expired == dueStep, err
 		})
 		if err != nil {

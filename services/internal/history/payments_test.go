@@ -89,7 +89,7 @@ func meetDeadlines(t tester, store *history.Store, second int) {
 	t.Helper()
 	due, err := store.Deadlines(t.Context(), at(second))
 	check(t, err)
-	check(t, store.MeetDeadlines(t.Context(), due))
+	check(t, store.MeetDeadlines(t.Context(), due, nil))
 }
 
 // drainOutbox empties the outbox, and gives each event's type and status.
@@ -206,7 +206,7 @@ func TestInvoicesExpireByTheClock(t *testing.T) {
 		due, err := store.Deadlines(t.Context(), at(0))
 		check(t, err)
 		write(t, store, transfer{txid: "b", to: "behind", amount: 100, second: 599}.fact(599, included))
-		check(t, store.MeetDeadlines(t.Context(), due))
+		check(t, store.MeetDeadlines(t.Context(), due, nil))
 		invoiceStands(t, store, "unpaid", "expired 0 0")
 		invoiceStands(t, store, "behind", "paid 100 0")
 		invoiceStands(t, store, "waiting", "pending 0 0")
@@ -351,6 +351,50 @@ func TestPayoutToACustomerPaysAnInvoice(t *testing.T) {
 		invoiceStands(t, store, "before", "confirmed 100 0")
 		invoiceStands(t, store, "after", "confirmed 100 0")
 		invoiceStands(t, store, "sweep", "pending 0 0")
+	})
+}
+
+func TestAFailedTransactionPaysNoInvoice(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		createInvoice(t, store, invoiceFor("i", "shop"))
+		payment := transfer{txid: "a", to: "shop", amount: 100, second: 5}
+		write(t, store, payment.fact(5, mempool))
+		write(t, store, with(payment.fact(6, confirmed), func(_ *pb.Facts, f *pb.TransactionFact) { f.Failed = true }))
+		invoiceStands(t, store, "i", "pending 0 0")
+	})
+}
+
+func TestRetentionRemovesThePaymentsThatHaveEnded(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		ctx := t.Context()
+		createInvoice(t, store, invoiceFor("ended", "shop"))
+		write(t, store, transfer{txid: "a", to: "shop", amount: 100, second: 5}.fact(5, confirmed))
+		open := invoiceFor("open", "shop")
+		open.Invoice.CreatedAt = at(10)
+		createInvoice(t, store, open)
+		registerPayout(t, store, ledger.Payout{Txid: "0xaa"})
+		registerPayout(t, store, ledger.Payout{Txid: "0xbb"})
+		write(t, store, withNonce("0xaa", 7, 0).fact(6, confirmed))
+		keptAfter := func(before time.Time) (ids []string) {
+			_, err := store.Expire(ctx, before, before, nil, nil)
+			check(t, err)
+			invoices, _, err := store.Invoices(ctx, history.InvoiceFilter{ProjectID: project}, sqldb.Page{})
+			check(t, err)
+			payouts, _, err := store.Payouts(ctx, project, "", sqldb.Page{})
+			check(t, err)
+			ids = append(sqldb.Pluck(invoices, func(i ledger.Invoice) string { return i.ID }), sqldb.Pluck(payouts, func(p ledger.Payout) string { return p.ID })...)
+			slices.Sort(ids)
+			return ids
+		}
+		equal(t, "made long ago, and changed just now", keptAfter(time.Now().Add(-time.Hour)), []string{"0xaa", "0xbb", "ended", "open"})
+		equal(t, "past the retention", keptAfter(time.Now().Add(time.Hour)), []string{"0xbb", "open"})
+
+		write(t, store, transfer{txid: "b", to: "shop", amount: 100, second: 20}.fact(20, confirmed), withNonce("0xbb", 8, 20).fact(20, included))
+		invoiceStands(t, store, "open", "confirmed 100 0")
+		payoutStands(t, store, "0xbb", "included")
+		registerPayout(t, store, ledger.Payout{Txid: "0xaa"})
 	})
 }
 

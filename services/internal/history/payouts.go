@@ -40,6 +40,12 @@ func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledge
 	if err != nil {
 		return made, err
 	}
+	// The search for a rival is long, and the recorder must get the lock between two of them.
+	leave, err := s.Queue(ctx, sqldb.Stripe(projectID))
+	if err != nil {
+		return made, err
+	}
+	defer leave()
 	err = s.revise(ctx, id, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		made, err = createPayout(ctx, t, id, payout)
 		return err

@@ -171,20 +171,9 @@ func (s *search) step(ctx context.Context, t *sqldb.Tx, most int) ([]match, erro
 
 // selectActivity finds the entries that pass a filter.
 func (m *match) selectActivity(ctx context.Context, t *sqldb.Tx, f TransactionFilter) error {
-	entries := m.facts.GetEntries()
-	activity := entries.GetActivity()
-	if len(activity) < len(entries.GetPlaces()) {
-		all, err := new(txdata.Parser).Activity(ctx, t, m.Txid, m.shown(), nil)
-		if err != nil {
-			return err
-		}
-		activity, err = txdata.EntriesAt(all, entries.GetPlaces())
-		if err != nil {
-			return err
-		}
-	}
+	activity, err := new(txdata.Parser).OwnActivity(ctx, t, m.Txid, m.facts)
 	m.activity = f.passing(activity)
-	return nil
+	return err
 }
 
 func (f TransactionFilter) passing(activity []*pb.Entry) (entries []Entry) {

@@ -39,6 +39,8 @@ func (b *Balance) Suspects(trackedHeight int64) (from, to int64, isWorthRescan b
 	if from == NoHeight {
 		from = trackedHeight
 	}
+	// What an accepted block brought is in the accepted figure, and never a deposit.
+	from = max(from, b.AcceptedHeight+1)
 	to = b.Checked.Height
 	return min(from, to), to, from <= to && to-from <= MaxInquiryBlocks
 }

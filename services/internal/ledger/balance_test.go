@@ -75,6 +75,7 @@ func TestSuspects(t *testing.T) {
 	}{
 		"from the last agreeing block":    {"read:50:0:0 read:70:1:0", 10, "50 70 true"},
 		"or else from the tracking":       {"read:70:1:0", 10, "10 70 true"},
+		"never from an accepted block":    {"read:50:1:0 accept read:70:2:1", 10, "51 70 true"},
 		"a wallet older than that":        {"read:70:1:0", 71, "70 70 false"},
 		"as many blocks as are allowed":   {"read:50:0:0 read:1050:1:0", 10, "50 1050 true"},
 		"and one more than that is a lot": {"read:50:0:0 read:1051:1:0", 10, "50 1051 false"},

@@ -183,6 +183,9 @@ func (s *InvoiceState) Deadline() time.Time {
 		case !p.IsOnTime || p.isInBlock() || slices.ContainsFunc(s.Payments, takesItsPlace):
 		case p.Deposit.State == stateMempool:
 			return latest
+		case p.Deposit.State == stateOrphaned && p.Deposit.CreatedAt.After(deadline):
+			// It was seen in time and mined late, and may be mined again while the block that took its place confirms.
+			deadline = p.Deposit.CreatedAt
 		case p.ReplacedBy != "" && p.ReplacedAt.After(deadline):
 			// The replacement may be reported a moment after the drop.
 			deadline = p.ReplacedAt

@@ -93,6 +93,8 @@ func TestInvoiceStatus(t *testing.T) {
 		"after expiry":                      {"clock 61, a 100 confirmed 59", "expired 0 100"},
 		"corrected upwards after expiry":    {"a 50 confirmed 5, clock 61, a 100 confirmed 5", "expired 0 100"},
 		"orphaned, and mined after expiry":  {"a 100 included 5, a 100 orphaned 5, clock 61, a 100 included 62", "expired 0 100"},
+		"mined late, and then again":        {"a 100 mempool 59, a 100 included 70, a 100 orphaned 70, clock 69, a 100 confirmed 71", "confirmed 100 0"},
+		"mined late, and then never":        {"a 100 mempool 59, a 100 included 70, a 100 orphaned 70, clock 71", "expired 0 0"},
 		"seen in time and mined late":       {"a 100 mempool 59, clock 1500, a 100 confirmed 1501", "confirmed 100 0"},
 		"the mempool holds it for a day":    {"a 100 mempool 59, clock 1501", "expired 0 0"},
 		"a late sighting holds nothing":     {"a 100 mempool 61, clock 62", "expired 0 0"},

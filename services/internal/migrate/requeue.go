@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
@@ -19,12 +20,12 @@ func Requeue(ctx context.Context, b *broker.Broker, mirror *catalog.Catalog, seq
 	if err != nil {
 		return fmt.Errorf("read message %d: %w", sequence, err)
 	}
-	msg.Subject = broker.AsideSubject(msg)
+	msg.Subject = aside.Subject(msg)
 	c := newConverter(b, mirror)
 	defer c.owners.close()
 	convert, isRetired := c.conversionOfAside(msg)
 	if convert == nil {
-		return b.Requeue(ctx, sequence)
+		return aside.Requeue(ctx, b, sequence)
 	}
 	var out output
 	err = convert(ctx, &out, msg)
@@ -34,7 +35,7 @@ func Requeue(ctx context.Context, b *broker.Broker, mirror *catalog.Catalog, seq
 	case !broker.IsPermanent(err):
 	case !isRetired:
 		// It may be one of this format that has lost its header.
-		return b.Requeue(ctx, sequence)
+		return aside.Requeue(ctx, b, sequence)
 	default:
 		// Nothing reads its subject any more, so it comes back at once.
 		err = b.SetAside(ctx, msg.Subject, msg.Header, msg.Data, err)
@@ -42,7 +43,7 @@ func Requeue(ctx context.Context, b *broker.Broker, mirror *catalog.Catalog, seq
 	if err != nil {
 		return err
 	}
-	return b.Discard(ctx, sequence)
+	return aside.Discard(ctx, b, sequence)
 }
 
 // conversionOfAside is nil for a message that needs none. isRetired says that this format doesn't read its subject.

@@ -142,7 +142,7 @@ class Backlog(TypedDict):
 
 
 class Balance(TypedDict):
-    accepted: "AcceptedBalance"
+    accepted: "AcceptedBalance | None"
     address: "str"
     agreed_height: "int | None"
     amount: "Quantity"
@@ -151,8 +151,9 @@ class Balance(TypedDict):
     chain_gid: "str"
     checked_at: "str | None"
     checked_height: "int | None"
-    difference: "Quantity"
+    difference: "Difference | None"
     is_rescanning: "bool"
+    is_tracked: "bool"
     label: "str"
     status: "Literal['unchecked', 'agrees', 'differs', 'unsupported']"
 
@@ -190,6 +191,7 @@ class BalanceCheckList(TypedDict):
 
 
 class BalanceClaim(TypedDict):
+    automatic_only: NotRequired["bool"]
     chain_gid: "str"
     hold_seconds: NotRequired["int"]
     limit: NotRequired["int"]
@@ -440,7 +442,7 @@ class Coverage(TypedDict):
 
 
 class CoverageAnswer(TypedDict):
-    item: "Coverage"
+    item: "Coverage | None"
 
 
 class CreatedChannel(TypedDict):
@@ -526,6 +528,11 @@ class Deposit(TypedDict):
     revision: "int"
     state: "Literal['mempool', 'included', 'confirmed', 'orphaned', 'dropped', 'reversed']"
     txid: "str"
+
+
+class Difference(TypedDict):
+    base: "str"
+    formatted: NotRequired["str"]
 
 
 class DropRecord(TypedDict):
@@ -1140,7 +1147,7 @@ class Tip(TypedDict):
     block_time: "str | None"
     chain_gid: "str"
     confirmed_height: "int | None"
-    coverage: "Coverage"
+    coverage: "Coverage | None"
     finalized_height: "int | None"
     linked_from: "int"
     lowest_missing_height: "int | None"
@@ -1217,7 +1224,7 @@ class TriggerPatch(TypedDict):
 class WebhookSecrets(TypedDict):
     current: "CurrentSecret"
     ed25519_public_key: NotRequired["str"]
-    previous: "PreviousSecret"
+    previous: "PreviousSecret | None"
 
 
 class WebhookSecretsItem(TypedDict):

@@ -154,15 +154,23 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 			stored.XpubID,
 		)
 	}
-	// Managing addresses must work while the database is down, so any other error is passed over.
-	err = a.History.CheckNoOpenInvoice(ctx, call.ProjectID, address.Spellings(stored.Value))
-	if open, ok := errors.AsType[*history.ConflictError](err); ok {
-		return rest.None{}, problem.Conflict(
-			"The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.",
-			open.ID,
-		)
+	if err := a.checkNoOpenInvoice(ctx, call.ProjectID, stored.Value); err != nil {
+		return rest.None{}, err
 	}
 	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
+}
+
+// checkNoOpenInvoice fails while the database is down too, unless the project has never made an invoice.
+func (a *API) checkNoOpenInvoice(ctx context.Context, projectID, value string) error {
+	hasInvoices, err := a.Catalog.HasInvoices(ctx, projectID)
+	if !hasInvoices {
+		return err
+	}
+	err = a.History.CheckNoOpenInvoice(ctx, projectID, address.Spellings(value))
+	if open, ok := errors.AsType[*history.ConflictError](err); ok {
+		return problem.Conflict("The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.", open.ID)
+	}
+	return err
 }
 
 func (a *API) find(call *rest.Call) (addressindex.Address, error) {

@@ -160,6 +160,14 @@ func (a *API) heightsAt(ctx context.Context, f balances.Filter, text string) (ba
 	if len(chains) > 1 {
 		return nil, problem.Invalid("chain_gid", "is required with at_height, since the balances are on %s", strings.Join(chains, " and "))
 	}
+	status, err := chainstatus.Read(ctx, a.Broker, chains[0])
+	if err != nil {
+		return nil, err
+	}
+	tip := status.GetTip()
+	if tip != nil && uint64(height) > tip.GetHeight() {
+		return nil, problem.Invalid("at_height", "is above the chain's tip, which is at %d", tip.GetHeight())
+	}
 	return balances.Heights{chains[0]: height}, nil
 }
 
@@ -197,15 +205,17 @@ func heightOrNull(height int64) *int64 {
 }
 
 func (a *API) show(projectID string, b balances.Balance) model.Balance {
-	tracked, _ := a.Catalog.Addresses.Matching(projectID, b.Address) // One removed since has no label.
-	state, decimals := b.State, b.Asset.Decimals
+	tracked, isTracked := a.Catalog.Addresses.Matching(projectID, b.Address)
+	state := b.State
+	decimals := b.Asset.Decimals
 	shown := model.Balance{
-		Address: b.Address, Label: tracked.Label, ChainGID: b.ChainGID, Asset: b.Asset, Amount: ledger.QuantityOf(b.Amount, decimals),
+		Address: b.Address, Label: tracked.Label, IsTracked: isTracked,
+		ChainGID: b.ChainGID, Asset: b.Asset, Amount: ledger.QuantityOf(b.Amount, decimals),
 		BlockHeight: heightOrNull(b.Height), Status: string(state.Status), AgreedHeight: heightOrNull(state.AgreedHeight),
 		IsRescanning: state.Inquiry.Stage == ledger.InquiryOpen || state.Inquiry.Stage == ledger.InquiryRescanning,
 	}
 	if state.Status == ledger.BalanceAgrees || state.Status == ledger.BalanceDiffers {
-		shown.Difference = new(ledger.QuantityOf(state.Difference, decimals))
+		shown.Difference = &model.Difference{Quantity: ledger.QuantityOf(state.Difference, decimals)}
 		shown.CheckedHeight = &state.Checked.Height
 		shown.CheckedAt = &state.Checked.At
 	}

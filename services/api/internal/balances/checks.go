@@ -97,7 +97,7 @@ func (a *API) defaultAssets(ctx context.Context, projectID, chainGID string) ([]
 			return nil, err
 		}
 	}
-	t, err := a.trackedOn(ctx, a.Catalog.Chain(chainGID))
+	t, err := a.trackedOn(ctx, chainGID)
 	if err != nil {
 		return nil, err
 	}

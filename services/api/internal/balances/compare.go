@@ -107,8 +107,12 @@ func (a *API) compareAt(ctx context.Context, chainGID string, blocks []balances.
 	if err := errors.Join(a.awaitRecorder(ctx), a.Catalog.Sync(ctx)); err != nil {
 		return err
 	}
+	audience, err := a.trackedOn(ctx, chainGID)
+	if err != nil {
+		return err
+	}
 	for _, block := range confirmed {
-		done, err := a.History.Balances.CompareReadings(ctx, block, a.trackers, time.Now())
+		done, err := a.History.Balances.CompareReadings(ctx, block, audience, time.Now())
 		countLookups(ctx, chainGID, string(ledger.BalanceAgrees), int(done.Agree))
 		countLookups(ctx, chainGID, string(ledger.BalanceDiffers), int(done.Differ))
 		if err != nil {

@@ -18,7 +18,7 @@ const exportPage = 1000
 
 var exportColumns = []string{
 	"chain_gid", "address", "label", "asset_gid", "symbol", "block_height", "amount", "amount_text", "formatted",
-	"status", "difference", "difference_text", "checked_height", "checked_at", "accepted_height", "accepted_note",
+	"status", "difference", "difference_text", "checked_height", "checked_at", "accepted_height", "accepted_note", "is_tracked",
 }
 
 // export gives every amount at the same heights, however long it takes.
@@ -59,6 +59,7 @@ func exportRow(b model.Balance) []string {
 		inert(b.ChainGID), inert(b.Address), spreadsheet.Label(b.Label), inert(b.Asset.GID), spreadsheet.Label(model.Or(b.Asset.Symbol, "")),
 		heightText(b.BlockHeight), b.Amount.Base, "'" + b.Amount.Base, b.Amount.Formatted,
 		b.Status, difference, differenceText, heightText(b.CheckedHeight), checkedAt, acceptedHeight, spreadsheet.Label(note),
+		strconv.FormatBool(b.IsTracked),
 	}
 }
 

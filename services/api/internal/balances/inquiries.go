@@ -20,7 +20,7 @@ const (
 	// A difference is reported without its rescan once no indexer has taken a turn of the chain's rescans for
 	// unattendedFor, or after longestRescan. The rescan stays queued, and may yet mend it.
 	unattendedFor, longestRescan = 30 * time.Second, time.Hour
-	// maxOwnRescans bounds the rescans of a project that are left queued in that way.
+	// maxOwnRescans bounds the rescans of a project on one chain that are left queued in that way.
 	maxOwnRescans = 10
 )
 
@@ -144,7 +144,7 @@ func (a *API) beginInquiries(ctx context.Context, projectID, chainGID string) er
 	}
 	steps := r.lost
 	plan := rescanPlan{fromHeights: map[string]int64{}}
-	mayRescan := a.ownRescans(projectID) < maxOwnRescans
+	mayRescan := a.ownRescans(projectID, chainGID) < maxOwnRescans
 	for _, s := range r.sound {
 		from, to, isWorthRescan := s.Suspects(s.trackedHeight)
 		switch {
@@ -171,9 +171,9 @@ func (a *API) beginInquiries(ctx context.Context, projectID, chainGID string) er
 	return a.History.Balances.AdvanceInquiries(ctx, projectID, steps)
 }
 
-func (a *API) ownRescans(projectID string) (open int) {
+func (a *API) ownRescans(projectID, chainGID string) (open int) {
 	for _, r := range a.Catalog.Rescans.Of(projectID) {
-		if r.IsAutomatic && r.IsOpen() {
+		if r.IsAutomatic && r.IsOpen() && r.ChainGID == chainGID {
 			open++
 		}
 	}

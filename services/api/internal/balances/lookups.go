@@ -60,6 +60,9 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.BalanceClaim)
 	if chain == nil {
 		return answer, problem.Invalid("chain_gid", unregisteredChain)
 	}
+	if in.RequestedOnly && in.AutomaticOnly {
+		return answer, problem.Invalid("automatic_only", "can't be given with requested_only")
+	}
 	if err := a.noteIndexer(ctx, chain.GID); err != nil {
 		return answer, err
 	}
@@ -68,14 +71,14 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.BalanceClaim)
 	if err != nil {
 		return answer, err
 	}
-	t, err := a.trackedOn(ctx, chain)
+	t, err := a.trackedOn(ctx, chain.GID)
 	if err != nil {
 		return answer, err
 	}
 	status := blocks.GetStatus()
 	claimed, err := a.History.Balances.ClaimLookups(ctx, balances.LookupClaim{
-		ChainGID: chain.GID, Limit: cmp.Or(in.Limit, defaultClaimLimit), RequestedOnly: in.RequestedOnly || isFillingGap(status, call.Now),
-		Confirmed: confirmedHeight(status), Tracked: t,
+		ChainGID: chain.GID, Limit: cmp.Or(in.Limit, defaultClaimLimit), Confirmed: confirmedHeight(status), Tracked: t,
+		RequestedOnly: in.RequestedOnly || isFillingGap(status, call.Now), AutomaticOnly: in.AutomaticOnly,
 		Now: call.Now, HeldUntil: call.Now.Add(time.Duration(cmp.Or(in.HoldSeconds, defaultHoldSeconds)) * time.Second),
 	})
 	answer = model.ClaimedBalances{
@@ -133,7 +136,11 @@ func (a *API) report(ctx context.Context, call *rest.Call) (answer model.Accepte
 		}
 	}
 	for chainGID, r := range reports {
-		if err := a.History.Balances.AddReport(ctx, *r, a.trackers, call.Now); err != nil {
+		audience, err := a.trackedOn(ctx, chainGID)
+		if err != nil {
+			return answer, err
+		}
+		if err := a.History.Balances.AddReport(ctx, *r, audience, call.Now); err != nil {
 			return answer, err
 		}
 		countLookups(ctx, chainGID, record.BalanceUnsupported, len(r.Unsupported))

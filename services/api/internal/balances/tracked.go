@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
-	"github.com/chainbell/chainbell/services/internal/history/balances"
 )
 
 // tracked is the catalog as the checks of one chain see it.
@@ -20,7 +20,11 @@ type tracked struct {
 	listed []string
 }
 
-func (a *API) trackedOn(ctx context.Context, chain *catalog.Blockchain) (t tracked, err error) {
+func (a *API) trackedOn(ctx context.Context, chainGID string) (t tracked, err error) {
+	chain := a.Catalog.Chain(chainGID)
+	if chain == nil {
+		return t, problem.Invalid("chain_gid", unknownChain)
+	}
 	t = tracked{catalog: a.Catalog, chain: chain, known: family.ChainOf(chain.GID)}
 	for _, asset := range t.known.Assets() {
 		t.listed = append(t.listed, asset.GID)
@@ -75,10 +79,8 @@ func (t tracked) Tracks(projectID, form string) bool {
 	return isTracked
 }
 
-var _ balances.Tracked = tracked{}
-
-func (a *API) trackers(form string) (projectIDs []string) {
-	for _, tracker := range a.Catalog.Addresses.AppendTrackers(nil, form) {
+func (t tracked) Trackers(form string) (projectIDs []string) {
+	for _, tracker := range t.catalog.Addresses.AppendTrackers(nil, form) {
 		projectIDs = append(projectIDs, tracker.ProjectID)
 	}
 	return projectIDs

@@ -67,7 +67,7 @@ func holdingOf(q ledger.Quantity, asset ledger.Asset) holding {
 func viewBalance(b model.Balance) balanceView {
 	view := balanceView{Balance: b, Holds: holdingOf(b.Amount, b.Asset)}
 	if b.Status == string(ledger.BalanceDiffers) {
-		view.DiffersBy = holdingOf(*b.Difference, b.Asset)
+		view.DiffersBy = holdingOf(b.Difference.Quantity, b.Asset)
 		if !strings.HasPrefix(b.Difference.Base, "-") {
 			view.DiffersBy.Amount = "+" + view.DiffersBy.Amount
 		}

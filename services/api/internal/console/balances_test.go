@@ -11,7 +11,7 @@ import (
 func TestSupportSeesADifferenceAndAcceptsIt(t *testing.T) {
 	n := setup(t).tenant("acme")
 	b, page := n.signedIn(n.APIKey), n.base+"/balances"
-	trackers := func(string) []string { return []string{n.ProjectID} }
+	trackers := oneProject(n.ProjectID)
 	for height, amount := range []string{"0", "1234500000000000000000"} {
 		reading := balances.Reading{
 			Lookup: balances.Lookup{Address: n.address, AssetGID: "eip155:1/slip44:60"}, Height: int64(1000 + height), Hash: "0xb", Amount: amount,
@@ -34,3 +34,9 @@ func TestSupportSeesADifferenceAndAcceptsIt(t *testing.T) {
 	b.post(page+"/check", url.Values{"chain_gid": {"eip155:1"}}).want(303)
 	b.get(page).want(200, "Queued", "0 of 2 addresses", "no indexer")
 }
+
+// oneProject tracks every address.
+type oneProject string
+
+func (p oneProject) Trackers(string) []string { return []string{string(p)} }
+func (oneProject) Assets(string) []string     { return nil }

@@ -99,7 +99,7 @@ func (v *visit) chooseProject() error {
 			v.cookies().Set(projectCookie, named, signin.SessionFor)
 		}
 	} else if project := v.cfg.Catalog.Projects.Get(v.Principal.ProjectID); project != nil {
-		v.Project = model.Project(*project)
+		v.Project = model.ProjectOf(project)
 	}
 	if named != "" && named != v.Project.ID {
 		return problem.NotFound("project")

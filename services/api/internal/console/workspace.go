@@ -39,7 +39,7 @@ func projectsPage(v *visit) error {
 func (v *visit) workspaceProjects() []model.Project {
 	var projects []model.Project
 	for _, project := range v.cfg.Catalog.Projects.Of(v.Principal.WorkspaceID) {
-		projects = append(projects, model.Project(*project))
+		projects = append(projects, model.ProjectOf(project))
 	}
 	slices.SortFunc(projects, func(a, b model.Project) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
 	distinguishProjects(projects)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -71,6 +72,9 @@ func (a *API) check(call *rest.Call, in model.InvoiceInput) (state ledger.Invoic
 		faults.Add("metadata", "is %d bytes, past the limit of 16 KiB", len(in.Metadata))
 	case len(in.Metadata) > 0 && kind != '{' && kind != 'n':
 		faults.Add("metadata", "must be a JSON object")
+	case record.CheckNesting(slices.Concat([]byte("[["), in.Metadata, []byte("]]"))) != nil:
+		// Its events have it two levels down.
+		faults.Add("metadata", "is nested more than %d deep", record.MaxNesting-2)
 	}
 	return state, faults.Err()
 }
@@ -90,6 +94,15 @@ func (a *API) chainOf(assetGID string) (*catalog.Blockchain, error) {
 	}
 	if err := address.CheckAsset(assetGID); err != nil {
 		return nil, err
+	}
+	asset := canonical.SplitAsset(assetGID)
+	if asset.NamespaceForm() == "erc20" && family.MirrorsCoin(chain.GID, asset.Reference) {
+		return nil, fmt.Errorf("stands for that chain's coin, which is %s", known.Coin.GID)
+	}
+	own, isBuiltIn := family.Of(chain.GID)
+	isOthers := func(f family.Family) bool { return slices.Contains(f.ContractAssets, asset.NamespaceForm()) }
+	if isBuiltIn && !isOthers(own) && slices.ContainsFunc(family.All(), isOthers) {
+		return nil, fmt.Errorf("has %q, which no token of a %s chain has", asset.Namespace+":", own.Name)
 	}
 	return chain, nil
 }

@@ -82,10 +82,18 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput
 	if err != nil {
 		return answer, err
 	}
+	if err := a.Catalog.NoteInvoices(ctx, call.ProjectID); err != nil {
+		return answer, err
+	}
 	if invoice.XpubID != nil {
-		if err := a.handOut(ctx, call.ProjectID, &state); err != nil {
-			return answer, err
-		}
+		err = a.handOut(ctx, call.ProjectID, &state)
+	} else {
+		// If it is an extended key's, nobody else may be handed it.
+		tracked, _ := a.Catalog.Addresses.Matching(call.ProjectID, invoice.Address)
+		_, err = a.Catalog.UseXpubAddress(ctx, tracked.XpubID, tracked.Path)
+	}
+	if err != nil {
+		return answer, err
 	}
 	origin := a.PublicURL
 	if origin == "" {

@@ -10,12 +10,13 @@ import (
 type Balance struct {
 	Address       string           `json:"address" doc:"The address, in its one form."`
 	Label         string           `json:"label" doc:"Its label now; empty once it is no longer tracked."`
+	IsTracked     bool             `json:"is_tracked" doc:"False once the address has been removed. Its amount and status then stand still, and it stays in the totals."`
 	ChainGID      string           `json:"chain_gid" doc:"Its chain."`
 	Asset         ledger.Asset     `json:"asset" doc:"The coin or token."`
 	Amount        ledger.Quantity  `json:"amount" doc:"The accepted figure, or else zero, plus the entries since, fees included. It is negative if the address has spent what it had before it was tracked."`
 	BlockHeight   *int64           `json:"block_height" doc:"The block after which it held that: at_height, or else the last confirmed one. Null if there is none."`
 	Status        string           `json:"status" enum:"unchecked,agrees,differs,unsupported" doc:"What the last look-up made of it. unsupported means that the node can't say."`
-	Difference    *ledger.Quantity `json:"difference" doc:"The node's figure less ours, at checked_height. Null unless it agrees or differs."`
+	Difference    *Difference      `json:"difference" doc:"The node's figure less ours, at checked_height. Null unless it agrees or differs."`
 	CheckedHeight *int64           `json:"checked_height" doc:"The block of the last reading."`
 	CheckedAt     *time.Time       `json:"checked_at" doc:"When that reading came."`
 	AgreedHeight  *int64           `json:"agreed_height" doc:"The last block at which it is known to have agreed."`
@@ -23,8 +24,15 @@ type Balance struct {
 	Accepted      *AcceptedBalance `json:"accepted" doc:"The figure that amount starts from, or null for zero."`
 }
 
+// Difference is a node's figure less Chainbell's.
+type Difference struct {
+	_ struct{} `nullable:"true"`
+	ledger.Quantity
+}
+
 // AcceptedBalance is a node's figure that the project took as a balance's new start.
 type AcceptedBalance struct {
+	_           struct{}        `nullable:"true"`
 	BlockHeight int64           `json:"block_height" doc:"The block that the figure is for."`
 	Amount      ledger.Quantity `json:"amount" doc:"The figure."`
 	Note        string          `json:"note" doc:"Why it was accepted."`
@@ -38,7 +46,7 @@ type BalanceQuery struct {
 	Address  string `query:"address" doc:"Only this address's, in any of its spellings."`
 	AssetGID string `query:"asset_gid" doc:"Only those in this asset."`
 	Status   string `query:"status" enum:"unchecked,agrees,differs,unsupported" doc:"Only those with this status."`
-	AtHeight string `query:"at_height" doc:"Give each amount as it was after this block. The balances must be on one chain."`
+	AtHeight string `query:"at_height" doc:"Give each amount as it was after this block, which can't be above the tip. The balances must be on one chain."`
 }
 
 // BalanceTotal is the sum of a project's balances in one asset.
@@ -112,6 +120,7 @@ type BalanceClaim struct {
 	ChainGID      string `json:"chain_gid" doc:"The indexer's chain."`
 	Limit         int    `json:"limit,omitzero" minimum:"1" maximum:"2000" default:"100" doc:"The most look-ups wanted."`
 	RequestedOnly bool   `json:"requested_only,omitzero" doc:"Leaves out the checking that runs by itself."`
+	AutomaticOnly bool   `json:"automatic_only,omitzero" doc:"Leaves out what checks have asked for, which otherwise comes first. Claim both ways, so that a long check stops no other checking."`
 	HoldSeconds   int    `json:"hold_seconds,omitzero" minimum:"1" maximum:"3600" default:"20" doc:"How long before a look-up that is not reported is offered again."`
 }
 

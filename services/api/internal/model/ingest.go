@@ -111,9 +111,10 @@ type Tip struct {
 
 // Coverage says which blocks have been read.
 type Coverage struct {
-	FromHeight uint64 `json:"from_height" doc:"The lowest block that was read for everyone."`
-	ToHeight   uint64 `json:"to_height" doc:"The highest block that it speaks of, which is the tip if there is one."`
-	Gaps       []Gap  `json:"gaps" doc:"The heights in between that were not read in full, lowest first."`
+	_          struct{} `nullable:"true"`
+	FromHeight uint64   `json:"from_height" doc:"The lowest block that was read for everyone."`
+	ToHeight   uint64   `json:"to_height" doc:"The highest block that it speaks of, which is the tip if there is one."`
+	Gaps       []Gap    `json:"gaps" doc:"The heights in between that were not read in full, lowest first."`
 }
 
 // Gap is a range of heights that was not read in full.

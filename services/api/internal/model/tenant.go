@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"github.com/chainbell/chainbell/services/internal/catalog"
+)
 
 // NameInput is what can be set of a workspace or a project.
 type NameInput struct {
@@ -20,6 +24,11 @@ type Project struct {
 	WorkspaceID string    `json:"workspace_id" doc:"The workspace that it belongs to."`
 	Name        string    `json:"name" doc:"A name for people."`
 	CreatedAt   time.Time `json:"created_at" doc:"When it was created."`
+}
+
+// ProjectOf shows a stored project.
+func ProjectOf(p *catalog.Project) Project {
+	return Project{ID: p.ID, WorkspaceID: p.WorkspaceID, Name: p.Name, CreatedAt: p.CreatedAt}
 }
 
 // ProjectQuery narrows a list of projects.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -34,7 +35,7 @@ func Python(document *huma.OpenAPI) []byte {
 		p.printf("\n\nclass %s(TypedDict):\n", name)
 		for _, field := range slices.Sorted(maps.Keys(schemas[name].Properties)) {
 			// Quoted, since an object may name one that comes later.
-			annotation := fmt.Sprintf("%q", pythonType(schemas[name].Properties[field]))
+			annotation := strconv.Quote(pythonField(schemas[name].Properties[field], schemas))
 			if !slices.Contains(schemas[name].Required, field) {
 				annotation = "NotRequired[" + annotation + "]"
 			}
@@ -98,6 +99,15 @@ func (p *page) pythonMethod(op *huma.Operation, schemas map[string]*huma.Schema)
 	}
 	p.printf("\n    def %s(%s) -> %s:\n        \"\"\"%s\"\"\"\n        return cast(%q, self.%s(%s))\n",
 		snakeCase(op.OperationID), strings.Join(positional, ", "), answer, op.Description, answer, send, arguments)
+}
+
+// pythonField also follows a reference, since an object that may be null says so itself.
+func pythonField(schema *huma.Schema, schemas map[string]*huma.Schema) string {
+	name := pythonType(schema)
+	if schema.Ref != "" && schemas[name].Nullable {
+		return name + " | None"
+	}
+	return name
 }
 
 func pythonType(schema *huma.Schema) string {

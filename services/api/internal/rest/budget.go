@@ -50,8 +50,8 @@ func (l *Loan) ReadAll(r io.Reader, size int64, limit int) ([]byte, error) {
 	for {
 		if len(body) == cap(body) {
 			room := max(4*cap(body), first)
-			if room >= most-1 {
-				// Growing again for the spare byte would copy the whole body.
+			if room >= most/2 {
+				// Growing again for the little that is left would copy the whole body.
 				room = most
 			}
 			if !l.raise(int64(room)) {

@@ -72,7 +72,7 @@ func (a *API) createProject(ctx context.Context, call *rest.Call, in model.NameI
 	if err := a.Catalog.Projects.Create(ctx, project); err != nil && !errors.Is(err, catalog.ErrExists) {
 		return answer, err
 	}
-	return model.One[model.Project]{Item: showProject(project)}, nil
+	return model.One[model.Project]{Item: model.ProjectOf(project)}, nil
 }
 
 func (a *API) listProjects(_ context.Context, call *rest.Call, q model.ProjectQuery) (answer model.List[model.Project], err error) {
@@ -85,7 +85,7 @@ func (a *API) listProjects(_ context.Context, call *rest.Call, q model.ProjectQu
 	projects := slices.DeleteFunc(a.Catalog.Projects.Of(workspace.ID), func(p *catalog.Project) bool {
 		return !strings.Contains(strings.ToLower(p.Name), wanted) && p.ID != wanted
 	})
-	return rest.Page(projects, q.Paging, place, rest.Sure(showProject))
+	return rest.Page(projects, q.Paging, place, rest.Sure(model.ProjectOf))
 }
 
 func (a *API) getProject(_ context.Context, call *rest.Call, _ rest.None) (answer model.One[model.Project], err error) {
@@ -93,7 +93,7 @@ func (a *API) getProject(_ context.Context, call *rest.Call, _ rest.None) (answe
 	if err != nil {
 		return answer, err
 	}
-	return model.One[model.Project]{Item: showProject(project)}, nil
+	return model.One[model.Project]{Item: model.ProjectOf(project)}, nil
 }
 
 func (a *API) patchProject(
@@ -109,7 +109,7 @@ func (a *API) patchProject(
 	if err != nil {
 		return answer, err
 	}
-	return model.One[model.Project]{Item: showProject(project)}, nil
+	return model.One[model.Project]{Item: model.ProjectOf(project)}, nil
 }
 
 // deleteProject removes the project last, so that after a failure it is there to be deleted again.
@@ -172,5 +172,3 @@ func (a *API) deleteAddresses(ctx context.Context, projectID string) error {
 	}
 	return nil
 }
-
-func showProject(p *catalog.Project) model.Project { return model.Project(*p) }

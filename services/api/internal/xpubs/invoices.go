@@ -14,6 +14,10 @@ import (
 // checkNoOpenInvoice refuses to remove a key while a payment to one of its addresses is awaited. While the database is
 // down that is unknown, and so an error too.
 func (a *API) checkNoOpenInvoice(ctx context.Context, x *catalog.Xpub) error {
+	hasInvoices, err := a.Catalog.HasInvoices(ctx, x.ProjectID)
+	if !hasInvoices {
+		return err
+	}
 	isOfKey := func(invoice ledger.Invoice) bool {
 		tracked, _ := a.Catalog.Addresses.Matching(x.ProjectID, invoice.Address)
 		return tracked.XpubID == x.ID

@@ -52,7 +52,7 @@ func listBalancesCommand() *cobra.Command {
 	list := table[client.Balance]{header, func(b client.Balance) []string {
 		return []string{
 			b.Address, brief(b.Label), b.ChainGID, assetName(b.Asset), wholeUnits(&b.Amount),
-			b.Status, wholeUnits(b.Difference), text(b.CheckedHeight),
+			b.Status, wholeUnits((*client.Quantity)(b.Difference)), text(b.CheckedHeight),
 		}
 	}}
 	pages := func(ctx context.Context, c *call) (pager[client.Balance], error) {
@@ -188,6 +188,9 @@ func faultsOf(check client.BalanceCheck) error {
 	}
 	if check.Failed > 0 {
 		faults = append(faults, fmt.Errorf("%s failed: %s", count(check.Failed, "look-up", "look-ups"), text(check.Error)))
+	}
+	if check.Checked == 0 && check.Unsupported > 0 {
+		faults = append(faults, errors.New("nothing was compared, since the node can give none of these balances"))
 	}
 	for _, gap := range check.Gaps {
 		if gap.Reason == "unread" {

@@ -55,7 +55,7 @@ func (s *Delivery) Flags(f *pflag.FlagSet) {
 	f.IntVar(&s.MaxSubscriptions, "max-subscriptions", catalog.DefaultMaxPerProject, "the most subscriptions that a project may have")
 
 	f.Var(Ranges(&s.AllowCIDRs), "allow-cidr", "otherwise blocked `ranges` that deliveries may reach, comma-separated")
-	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept http:// destinations")
+	f.BoolVar(&s.AllowHTTP, "allow-http", false, "accept destinations without TLS, such as http://")
 	f.StringVar(&s.EgressProxy, "egress-proxy", "", "`URL` of an http, https or socks5 proxy for every delivery")
 	f.BoolVar(
 		&s.ProxyResolves,

@@ -142,8 +142,8 @@ func TestChainsThatMoveValueTheirOwnWay(t *testing.T) {
 		"EIP-7708, paid out twice": {1, calls, []string{logged(eip7708Logger, "c", "b", 4), logged(eip7708Logger, "c", "b", 4)}, nil, fee + paidOut + paidOut},
 		"Arc logs it twice":        {5042002, calls, []string{logged(eip7708Logger, "c", "b", 4), logged(arcCoin, "c", "b", 1)}, nil, fee + paidOut},
 		"Polygon logs a payment":   {137, pays, []string{logged(polygonCoin, "a", "b", 9)}, nil, fee + paid},
-		"CELO sent as a token":     {42220, calls, []string{logged(coinAsToken[42220], "c", "b", 4)}, &Trace{}, fee + paidOut},
-		"that address elsewhere":   {1, calls, []string{logged(coinAsToken[1284], "c", "b", 4)}, nil, fee + "; @c token -4 0x0000000000000000000000000000000000000802; @b token 4 0x0000000000000000000000000000000000000802"},
+		"CELO sent as a token":     {42220, calls, []string{logged("0x471ece3750da237f93b8e339c536989b8978a438", "c", "b", 4)}, &Trace{}, fee + paidOut},
+		"that address elsewhere":   {1, calls, []string{logged("0x0000000000000000000000000000000000000802", "c", "b", 4)}, nil, fee + "; @c token -4 0x0000000000000000000000000000000000000802; @b token 4 0x0000000000000000000000000000000000000802"},
 		"Celo's fee in a token":    {42220, pays + `,"feeCurrency":"@d"`, nil, nil, "@a fee -6000000000000 @d" + paid},
 		"that fee, logged": {
 			42220, calls + `,"feeCurrency":"@d"`, []string{logged("@d", "a", "b", 4), logged("@d", "a", "1", 5e12), logged("@d", "a", "2", 1e12)}, nil,

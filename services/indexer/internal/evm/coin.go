@@ -5,46 +5,23 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
+	"github.com/chainbell/chainbell/services/internal/family"
 )
 
-// Nobody can deploy a contract at these addresses, so they mean the same on every chain.
 const (
-	zkSyncCoin       Address = "0x000000000000000000000000000000000000800a"
+	zkSyncCoin       Address = family.ZkSyncCoin
 	zkSyncBootloader Address = "0x0000000000000000000000000000000000008001"
-	polygonCoin      Address = "0x0000000000000000000000000000000000001010"
-	eip7708Logger    Address = "0xfffffffffffffffffffffffffffffffffffffffe"
-	simulatedCoin    Address = "0xeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeeee"
-	// arcCoin shows the coin in 6 decimals, beside the same transfer from eip7708Logger in 18.
-	arcCoin Address = "0x3600000000000000000000000000000000000000"
+	polygonCoin      Address = family.PolygonCoin
+	eip7708Logger    Address = family.EIP7708Logger
+	arcCoin          Address = family.ArcCoin
 )
-
-// coinAsToken holds, by chain id, the contract whose ERC-20 balances are the coin's own.
-var coinAsToken = map[uint64]Address{
-	42220:    "0x471ece3750da237f93b8e339c536989b8978a438", // Celo
-	44787:    "0xf194afdf50b03e69bd7d057c1aa9e10c9954e4c9",
-	11142220: "0x471ece3750da237f93b8e339c536989b8978a438",
-	1284:     "0x0000000000000000000000000000000000000802", // Moonbeam
-	1285:     "0x0000000000000000000000000000000000000802",
-	1287:     "0x0000000000000000000000000000000000000802",
-	1088:     "0xdeaddeaddeaddeaddeaddeaddeaddeaddead0000", // Metis
-	5000:     "0xdeaddeaddeaddeaddeaddeaddeaddeaddead0000", // Mantle
-	10:       "0xdeaddeaddeaddeaddeaddeaddeaddeaddead0000", // Optimism and Boba, before Bedrock
-	288:      "0xdeaddeaddeaddeaddeaddeaddeaddeaddead0000",
-}
 
 var (
 	zkSyncMintTopic     = topic("Mint(address,uint256)")
 	polygonDepositTopic = topic("Deposit(address,address,uint256,uint256,uint256)")
 )
 
-// mirrorsCoin reports whether a contract's Transfer logs are about the chain's coin, and so name no token.
-func (c Chain) mirrorsCoin(contract Address) bool {
-	switch contract {
-	case zkSyncCoin, polygonCoin, eip7708Logger, simulatedCoin, arcCoin:
-		return true
-	}
-	return contract == coinAsToken[c.id]
-}
+func (c Chain) mirrorsCoin(contract Address) bool { return family.MirrorsCoin(c.GID, string(contract)) }
 
 // isZkSyncs tells the chains built on zkSync's stack, listed or not: even a fee has a log there.
 func (r *Receipt) isZkSyncs() bool {

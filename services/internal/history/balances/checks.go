@@ -54,7 +54,11 @@ func (s *Store) AddCheck(ctx context.Context, c Check) error {
 		if isFull {
 			return nil
 		}
-		if err := t.DeleteChecks(ctx, ended[min(len(ended), keptChecks):]); err != nil {
+		forgotten := ended[min(len(ended), keptChecks):]
+		if err := t.DeleteLookupsOfChecks(ctx, forgotten); err != nil {
+			return err
+		}
+		if err := t.DeleteChecks(ctx, forgotten); err != nil {
 			return err
 		}
 		serial, err := t.NewSerial(ctx)
@@ -118,7 +122,8 @@ func (s *Store) CancelCheck(ctx context.Context, projectID, id string, now time.
 		}
 		row.Status = catalog.RescanCancelled
 		row.FinishedAt = now.UnixNano()
-		if err := t.DeleteLookupsOfCheck(ctx, row.Serial); err != nil {
+		// Those that an indexer has stay, so that their readings aren't taken for ones that nobody asked for.
+		if err := t.DeleteUnofferedLookups(ctx, row.Serial); err != nil {
 			return err
 		}
 		return storeChecks(ctx, t, row)

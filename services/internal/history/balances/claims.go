@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
@@ -39,21 +38,21 @@ func (l Lookup) key(chainGID string) int64 { return sqldb.Key(chainGID, l.Addres
 
 // Tracked is what the projects track on one chain.
 type Tracked interface {
+	Audience
 	// Projects has how many addresses each project tracks, on any chain.
 	Projects() map[string]int
 	// Addresses reads up to limit of a project's addresses from a place, the first being 0, and returns those that the chain
 	// may have. next is 0 after the last.
 	Addresses(projectID string, from, limit int) (forms []string, read, next int)
-	// Assets are those that the project's addresses are looked up in when no check names any.
-	Assets(projectID string) []string
 	Tracks(projectID, address string) bool
 }
 
 // LookupClaim asks for balances to look up.
 type LookupClaim struct {
-	ChainGID      string
-	Limit         int
-	RequestedOnly bool
+	ChainGID string
+	Limit    int
+	// RequestedOnly leaves out the checking that runs by itself, and AutomaticOnly what checks have asked for.
+	RequestedOnly, AutomaticOnly bool
 	// Confirmed is the height of the last confirmed block.
 	Confirmed int64
 	// The look-ups are offered again after HeldUntil.
@@ -83,8 +82,10 @@ type claimer struct {
 func (s *Store) ClaimLookups(ctx context.Context, claim LookupClaim) (claimed ClaimedLookups, err error) {
 	err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		c := &claimer{LookupClaim: claim, t: t, offered: map[Lookup]bool{}}
-		if err := c.claimRequested(ctx); err != nil {
-			return err
+		if !c.AutomaticOnly {
+			if err := c.claimRequested(ctx); err != nil {
+				return err
+			}
 		}
 		c.IsRequested = len(c.Items) > 0
 		if !c.IsRequested && !c.RequestedOnly {
@@ -216,7 +217,9 @@ func (c *claimer) claimRequested(ctx context.Context) error {
 }
 
 func (c *claimer) claimAutomatic(ctx context.Context) error {
-	if err := c.queueMoved(ctx, c.Limit-c.Limit/idleShare); err != nil {
+	// An indexer on a small budget claims two or three at a time.
+	forIdle := min(max(c.Limit/idleShare, 1), c.Limit-1)
+	if err := c.queueMoved(ctx, c.Limit-forIdle); err != nil {
 		return err
 	}
 	// What has failed for good gets its next chance in the round of idle addresses.
@@ -226,13 +229,16 @@ func (c *claimer) claimAutomatic(ctx context.Context) error {
 	if err := c.queueIdle(ctx); err != nil {
 		return err
 	}
+	if err := c.queueMoved(ctx, c.Limit); err != nil {
+		return err
+	}
 	return c.storeQueued(ctx)
 }
 
 // queueMoved queues up to so many balances that have moved in a block which is now confirmed, the longest waiting first.
 func (c *claimer) queueMoved(ctx context.Context, most int) error {
 	k := newBook()
-	watched := map[string][]string{}
+	watched := newWatchList(c.Tracked)
 	for scanned := 0; len(c.Items) < most; {
 		if scanned >= claimScan {
 			c.HasMore = true
@@ -253,13 +259,8 @@ func (c *claimer) queueMoved(ctx context.Context, most int) error {
 				break
 			}
 			b.DueHeight = ledger.NoHeight
-			projectID, asset := b.total.ProjectID, b.total.AssetGID
-			if watched[projectID] == nil {
-				watched[projectID] = c.Tracked.Assets(projectID)
-			}
-			isWatched := family.IsListedAsset(asset) || slices.Contains(watched[projectID], asset)
-			if isWatched && c.Tracked.Tracks(projectID, b.address) {
-				c.queue(Lookup{b.address, asset}, automatic)
+			if watched.has(b.total.ProjectID, b.total.AssetGID) && c.Tracked.Tracks(b.total.ProjectID, b.address) {
+				c.queue(Lookup{b.address, b.total.AssetGID}, automatic)
 			}
 		}
 		if err := k.store(ctx, c.t); err != nil || len(rows) < wanted {

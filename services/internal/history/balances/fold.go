@@ -2,7 +2,7 @@ package balances
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"math"
 	"math/big"
 	"slices"
@@ -12,7 +12,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
-	"github.com/chainbell/chainbell/services/internal/record"
 )
 
 // Balances follow a project's feed as any reader would, with their cursor in the same database. So the recorder's writes
@@ -59,17 +58,37 @@ func (s *Store) foldWithin(ctx context.Context, projectID string, most int64) (i
 		return lag <= 0, err
 	}
 	return true, s.db.InSteps(ctx, []sqldb.Lock{sqldb.BalancesLock}, func(ctx context.Context, t *sqldb.Tx) (bool, error) {
-		folded, err := foldStep(ctx, t, projectID)
-		return folded < progress.LastChange, err
+		var step foldStep
+		if err := step.read(ctx, t, projectID); err != nil {
+			return false, err
+		}
+		return step.cursors[0].folded < progress.LastChange, step.store(ctx, t)
 	})
 }
 
-// FoldSome is one step of Fold.
-func (s *Store) FoldSome(ctx context.Context, projectID string) error {
-	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
-		_, err := foldStep(ctx, t, sqldb.Text(projectID))
-		return err
+// FoldSome is one step of Fold for as many of the projects as fit in it, and returns the others. Projects share a step
+// because each commit writes whole pages, and the disk's other syncs wait for them.
+func (s *Store) FoldSome(ctx context.Context, projectIDs []string) (rest []string, err error) {
+	taken := 1
+	err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		var step foldStep
+		for i := 0; i < len(projectIDs) && !step.isFull(); i++ {
+			taken = i + 1
+			if err := step.read(ctx, t, sqldb.Text(projectIDs[i])); err != nil {
+				return err
+			}
+		}
+		return step.store(ctx, t)
 	})
+	if err != nil && taken > 1 && !errors.Is(err, sqldb.ErrUnavailable) {
+		// One project's damaged row must not stop the others.
+		err = nil
+		for i := range taken {
+			_, alone := s.FoldSome(ctx, projectIDs[i:i+1])
+			err = errors.Join(err, alone)
+		}
+	}
+	return projectIDs[min(taken, len(projectIDs)):], err
 }
 
 // folding is a transaction that has changed since it was last folded, if it ever was.
@@ -105,74 +124,82 @@ func (f *folding) replaces(m queries.BalanceMovement, address string) bool {
 	return isNamed && (f.isInBlock() || txdata.State(f.State) == txdata.StateOrphaned && f.height() == m.Height)
 }
 
-// foldStep folds the next changes of a project's feed, and returns the last that its balances have.
-func foldStep(ctx context.Context, t *sqldb.Tx, projectID string) (int64, error) {
+// foldStep gathers the changes that one SQL transaction folds.
+type foldStep struct {
+	changed []*folding
+	// weight counts their entries, which bounds the memory.
+	weight  int
+	cursors []foldCursor
+}
+
+// foldCursor is the last change of a project's feed that its balances have.
+type foldCursor struct {
+	projectID string
+	folded    int64
+}
+
+func (s *foldStep) isFull() bool { return len(s.changed) >= foldSize || s.weight >= txdata.GroupWeight }
+
+// read takes the next changes of a project's feed.
+func (s *foldStep) read(ctx context.Context, t *sqldb.Tx, projectID string) error {
 	progress, err := t.FoldProgress(ctx, projectID)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	rows, err := t.ChangesToFold(ctx, txdata.FeedKey(projectID), progress.FoldedChange, foldSize)
+	most := foldSize - len(s.changed)
+	rows, err := t.ChangesToFold(ctx, txdata.FeedKey(projectID), progress.FoldedChange, int64(most))
 	if err != nil {
-		return 0, err
-	}
-	changed, read, err := readChanges(ctx, t, projectID, rows)
-	if err != nil {
-		return 0, err
-	}
-	if err := fold(ctx, t, changed); err != nil {
-		return 0, err
+		return err
 	}
 	folded := progress.FoldedChange
-	if read > 0 {
-		folded = rows[read-1].Change
+	var records txdata.Parser
+	read := 0
+	for ; read < len(rows) && !s.isFull(); read++ {
+		folded = rows[read].Change
+		if rows[read].ProjectID != projectID {
+			continue
+		}
+		if err := s.add(ctx, t, &records, rows[read]); err != nil {
+			return err
+		}
 	}
-	if read == len(rows) && read < foldSize {
+	if read == len(rows) && read < most {
 		// Retention may have removed the feed's last rows.
 		folded = max(folded, progress.LastChange)
 	}
-	return folded, t.SetFolded(ctx, projectID, folded)
+	s.cursors = append(s.cursors, foldCursor{projectID, folded})
+	return nil
 }
 
-// readChanges works out the net changes of as many rows as may be in memory at once, and says how many that is.
-func readChanges(
-	ctx context.Context,
-	t *sqldb.Tx,
-	projectID string,
-	rows []queries.ChangesToFoldRow,
-) (changed []*folding, read int, err error) {
-	var records txdata.Parser
-	for weight := 0; read < len(rows) && weight < txdata.GroupWeight; read++ {
-		row := rows[read]
-		if row.ProjectID != projectID {
-			continue
-		}
-		f := &folding{ChangesToFoldRow: row, key: sqldb.Key(projectID, row.ChainGID, row.Txid)}
-		f.facts, err = txdata.DecodeFacts(row.Facts)
-		if err != nil {
-			return nil, 0, err
-		}
-		changed = append(changed, f)
-		if !f.isInBlock() {
-			continue
-		}
-		entries := f.facts.GetEntries()
-		activity := entries.GetActivity()
-		if len(activity) != len(entries.GetPlaces()) {
-			all, err := records.Activity(ctx, t, row.Txid, f.shown(), nil)
-			if err != nil {
-				return nil, 0, err
-			}
-			activity, err = txdata.EntriesAt(all, entries.GetPlaces())
-			if err != nil {
-				return nil, 0, err
-			}
-		}
-		weight += len(activity)
-		if err := f.addUp(activity); err != nil {
-			return nil, 0, err
+// add works out a transaction's net changes.
+func (s *foldStep) add(ctx context.Context, t *sqldb.Tx, records *txdata.Parser, row queries.ChangesToFoldRow) (err error) {
+	f := &folding{ChangesToFoldRow: row, key: sqldb.Key(row.ProjectID, row.ChainGID, row.Txid)}
+	f.facts, err = txdata.DecodeFacts(row.Facts)
+	if err != nil {
+		return err
+	}
+	s.changed = append(s.changed, f)
+	if !f.isInBlock() {
+		return nil
+	}
+	activity, err := records.OwnActivity(ctx, t, row.Txid, f.facts)
+	if err != nil {
+		return err
+	}
+	s.weight += len(activity)
+	return f.addUp(activity)
+}
+
+func (s *foldStep) store(ctx context.Context, t *sqldb.Tx) error {
+	if err := fold(ctx, t, s.changed); err != nil {
+		return err
+	}
+	for _, cursor := range s.cursors {
+		if err := t.SetFolded(ctx, cursor.projectID, cursor.folded); err != nil {
+			return err
 		}
 	}
-	return changed, read, nil
+	return nil
 }
 
 func (f *folding) addUp(activity []*pb.Entry) error {
@@ -246,8 +273,8 @@ func fold(ctx context.Context, t *sqldb.Tx, changed []*folding) error {
 // describeAssets reads one record for each asset whose decimals are not known yet.
 func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*folding) error {
 	tried := map[*total]bool{}
+	var records txdata.Parser
 	for _, f := range changed {
-		var published *record.Transaction
 		for _, net := range f.nets {
 			of := k.totalOf[net.totalID]
 			if tried[of] {
@@ -257,12 +284,9 @@ func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*foldin
 			if assetOf(of.BalanceTotal).Decimals != nil {
 				continue
 			}
-			if published == nil {
-				var err error
-				published, err = readRecord(ctx, t, f.shown().GetRecordSerial())
-				if err != nil {
-					return err
-				}
+			published, err := records.Parse(ctx, t, f.Txid, f.shown(), nil)
+			if err != nil {
+				return err
 			}
 			token := published.Token(of.AssetGID)
 			if token.Symbol != nil {
@@ -274,23 +298,6 @@ func describeAssets(ctx context.Context, t *sqldb.Tx, k *book, changed []*foldin
 		}
 	}
 	return nil
-}
-
-func readRecord(ctx context.Context, t *sqldb.Tx, serial int64) (*record.Transaction, error) {
-	stored, err := txdata.LoadRecords(ctx, t, []int64{serial})
-	if err != nil {
-		return nil, err
-	}
-	raw, err := txdata.RecordBytes(ctx, t, stored[serial])
-	if err != nil {
-		return nil, err
-	}
-	published, err := record.ParseStored(raw)
-	if err != nil {
-		// Not wrapped, or the API would tell it as its caller's mistake.
-		return nil, fmt.Errorf("%w: a record is unreadable: %s", sqldb.ErrDamaged, err.Error())
-	}
-	return published, nil
 }
 
 // FoldAll lets retention go on, which removes no transaction that has yet to be folded.

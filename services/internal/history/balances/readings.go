@@ -44,9 +44,6 @@ type Reading struct {
 	Amount string
 }
 
-// Trackers returns the projects that track an address.
-type Trackers func(address string) (projectIDs []string)
-
 // Report is what an indexer has made of look-ups on one chain, whether or not it claimed them.
 type Report struct {
 	ChainGID string
@@ -57,7 +54,7 @@ type Report struct {
 }
 
 // AddReport stores readings until their blocks are confirmed, and deals with the look-ups that gave none.
-func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now time.Time) error {
+func (s *Store) AddReport(ctx context.Context, r Report, audience Audience, now time.Time) error {
 	keyOf := func(l Lookup) int64 { return l.key(r.ChainGID) }
 	return s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		if err := addReadings(ctx, t, r, now); err != nil {
@@ -74,32 +71,30 @@ func (s *Store) AddReport(ctx context.Context, r Report, trackers Trackers, now 
 		if len(r.Unsupported) == 0 {
 			return nil
 		}
-		k := newBook()
-		ids := idsOf(r.ChainGID, r.Unsupported, trackers)
-		if err := k.open(ctx, t, ids); err != nil {
-			return err
-		}
-		for _, id := range ids {
-			k.balanceOf[id].MarkUnsupported()
-		}
-		if err := k.store(ctx, t); err != nil {
-			return err
-		}
-		unsupported := sqldb.Pluck(r.Unsupported, keyOf)
-		return finishLookups(ctx, t, r.ChainGID, unsupported, txdata.NoBlock, now, func(check *queries.BalanceCheck, _ int64) {
-			check.Unsupported++
-		})
+		return markUnsupported(ctx, t, r.ChainGID, r.Unsupported, audience, now)
 	})
 }
 
-// idsOf names the balances of look-ups, in each project that tracks their address.
-func idsOf(chainGID string, lookups []Lookup, trackers Trackers) (ids []balanceID) {
-	for _, l := range lookups {
-		for _, projectID := range trackers(l.Address) {
-			ids = append(ids, balanceID{totalID{projectID, chainGID, l.AssetGID}, sqldb.Text(l.Address)})
-		}
+func markUnsupported(ctx context.Context, t *sqldb.Tx, chainGID string, lookups []Lookup, audience Audience, now time.Time) error {
+	answered, err := answerLookups(ctx, t, chainGID, lookups, txdata.NoBlock, audience)
+	if err != nil {
+		return err
 	}
-	return ids
+	var ids []balanceID
+	for _, l := range lookups {
+		ids = append(ids, answered.balancesOf(l)...)
+	}
+	k := newBook()
+	if err := k.open(ctx, t, ids); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		k.balanceOf[id].MarkUnsupported()
+	}
+	if err := k.store(ctx, t); err != nil {
+		return err
+	}
+	return answered.finish(ctx, t, now, func(check *queries.BalanceCheck, _ int64) { check.Unsupported++ })
 }
 
 func addReadings(ctx context.Context, t *sqldb.Tx, r Report, now time.Time) error {
@@ -138,35 +133,6 @@ func addReadings(ctx context.Context, t *sqldb.Tx, r Report, now time.Time) erro
 	return nil
 }
 
-// finishLookups removes the look-ups that a block's readings answer, and calls count for each that a check asked for.
-func finishLookups(ctx context.Context, t *sqldb.Tx, chainGID string, lookupKeys []int64, blockKey int64, now time.Time,
-	count func(check *queries.BalanceCheck, lookupKey int64),
-) error {
-	finished, err := t.FinishLookups(ctx, lookupKeys, blockKey)
-	if err != nil {
-		return err
-	}
-	keysOf := map[int64][]int64{}
-	for _, row := range finished {
-		keysOf[row.CheckSerial] = append(keysOf[row.CheckSerial], row.LookupKey)
-	}
-	open, err := t.OpenChecks(ctx, chainGID)
-	if err != nil {
-		return err
-	}
-	var moved []*queries.BalanceCheck
-	for i := range open {
-		check := &open[i]
-		for _, lookupKey := range keysOf[check.Serial] {
-			count(check, lookupKey)
-		}
-		if len(keysOf[check.Serial]) > 0 {
-			moved = append(moved, check)
-		}
-	}
-	return finishChecks(ctx, t, moved, now)
-}
-
 // ReadingBlocks lists the blocks that readings wait for, lowest first.
 func (s *Store) ReadingBlocks(ctx context.Context) (blocks []ReadingBlock, err error) {
 	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
@@ -203,7 +169,7 @@ type Compared struct{ Agree, Differ int64 }
 
 // CompareReadings holds balances against the readings at a confirmed block. The history must have every fact up to that
 // block. Unless a check is open, readings wait out a burst of their project's. What it returns beside an error is done.
-func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, trackers Trackers, now time.Time) (done Compared, err error) {
+func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, audience Audience, now time.Time) (done Compared, err error) {
 	for {
 		var rows []queries.BalanceReading
 		lag := int64(smallLag)
@@ -221,12 +187,10 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 		if err != nil {
 			return done, err
 		}
-		idsOfKey := make(map[int64][]balanceID, len(rows))
 		projects := map[string]bool{}
 		for _, row := range rows {
-			idsOfKey[row.LookupKey] = idsOf(block.ChainGID, []Lookup{{row.Address, row.AssetGID}}, trackers)
-			for _, id := range idsOfKey[row.LookupKey] {
-				projects[id.projectID] = true
+			for _, projectID := range audience.Trackers(row.Address) {
+				projects[projectID] = true
 			}
 		}
 		for projectID := range projects {
@@ -237,7 +201,7 @@ func (s *Store) CompareReadings(ctx context.Context, block ReadingBlock, tracker
 		}
 		var step Compared
 		err = s.changeBalances(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
-			step, err = compareReadings(ctx, t, block, idsOfKey, now)
+			step, err = compareReadings(ctx, t, block, rows, audience, now)
 			return err
 		})
 		if err != nil {
@@ -256,15 +220,23 @@ func compareReadings(
 	ctx context.Context,
 	t *sqldb.Tx,
 	block ReadingBlock,
-	idsOfKey map[int64][]balanceID,
+	listed []queries.BalanceReading,
+	audience Audience,
 	now time.Time,
 ) (done Compared, err error) {
-	rows, err := t.TakeReadings(ctx, block.key(), slices.AppendSeq([]int64{}, maps.Keys(idsOfKey)))
+	rows, err := t.TakeReadings(ctx, block.key(), sqldb.Pluck(listed, func(row queries.BalanceReading) int64 { return row.LookupKey }))
 	if err != nil {
 		return done, err
 	}
+	lookups := sqldb.Pluck(rows, func(row queries.BalanceReading) Lookup { return Lookup{row.Address, row.AssetGID} })
+	answered, err := answerLookups(ctx, t, block.ChainGID, lookups, block.key(), audience)
+	if err != nil {
+		return done, err
+	}
+	idsOfKey := make(map[int64][]balanceID, len(rows))
 	var ids []balanceID
-	for _, row := range rows {
+	for i, row := range rows {
+		idsOfKey[row.LookupKey] = answered.balancesOf(lookups[i])
 		ids = append(ids, idsOfKey[row.LookupKey]...)
 	}
 	k := newBook()
@@ -292,8 +264,7 @@ func compareReadings(
 	if err := k.store(ctx, t); err != nil {
 		return done, err
 	}
-	keys := sqldb.Pluck(rows, func(row queries.BalanceReading) int64 { return row.LookupKey })
-	err = finishLookups(ctx, t, block.ChainGID, keys, block.key(), now, func(check *queries.BalanceCheck, lookupKey int64) {
+	err = answered.finish(ctx, t, now, func(check *queries.BalanceCheck, lookupKey int64) {
 		// An address that was removed meanwhile has no balance here.
 		for _, id := range idsOfKey[lookupKey] {
 			if id.projectID == check.ProjectID {

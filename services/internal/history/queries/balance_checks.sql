@@ -47,8 +47,11 @@ WHERE lookup_key = ANY(@lookup_keys::bigint[]) AND block_key = @from_block_key::
 -- name: FinishLookups :many
 DELETE FROM balance_lookups WHERE lookup_key = ANY(@lookup_keys::bigint[]) AND block_key = @block_key RETURNING lookup_key, check_serial;
 
--- name: DeleteLookupsOfCheck :exec
-DELETE FROM balance_lookups WHERE check_serial = @check_serial;
+-- name: DeleteUnofferedLookups :exec
+DELETE FROM balance_lookups WHERE check_serial = @check_serial AND offers = 0;
+
+-- name: DeleteLookupsOfChecks :exec
+DELETE FROM balance_lookups WHERE check_serial = ANY(@check_serials::bigint[]);
 
 -- name: AddReadings :exec
 INSERT INTO balance_readings (block_key, lookup_key, address, asset_gid, amount, read_at)

@@ -172,12 +172,21 @@ func (q *Queries) DeleteEmptyReadingBlock(ctx context.Context, blockKey int64) e
 	return err
 }
 
-const deleteLookupsOfCheck = `-- name: DeleteLookupsOfCheck :exec
-DELETE FROM balance_lookups WHERE check_serial = $1
+const deleteLookupsOfChecks = `-- name: DeleteLookupsOfChecks :exec
+DELETE FROM balance_lookups WHERE check_serial = ANY($1::bigint[])
 `
 
-func (q *Queries) DeleteLookupsOfCheck(ctx context.Context, checkSerial int64) error {
-	_, err := q.db.Exec(ctx, deleteLookupsOfCheck, checkSerial)
+func (q *Queries) DeleteLookupsOfChecks(ctx context.Context, checkSerials []int64) error {
+	_, err := q.db.Exec(ctx, deleteLookupsOfChecks, checkSerials)
+	return err
+}
+
+const deleteUnofferedLookups = `-- name: DeleteUnofferedLookups :exec
+DELETE FROM balance_lookups WHERE check_serial = $1 AND offers = 0
+`
+
+func (q *Queries) DeleteUnofferedLookups(ctx context.Context, checkSerial int64) error {
+	_, err := q.db.Exec(ctx, deleteUnofferedLookups, checkSerial)
 	return err
 }
 

@@ -16,6 +16,13 @@ ON CONFLICT DO NOTHING;
 -- name: DeleteWatches :exec
 DELETE FROM watches WHERE watch_key = @watch_key;
 
+-- name: DeleteWatchesOf :exec
+DELETE FROM watches WHERE watch_key = ANY(@watch_keys::bigint[]) AND serial + 0 = ANY(@serials::bigint[]);
+
+-- name: DeleteIdleAddressWatches :exec
+DELETE FROM watches WHERE watch_key = ANY(@address_keys::bigint[])
+    AND NOT EXISTS (SELECT 1 FROM invoices WHERE invoices.address_key = watches.watch_key);
+
 -- name: AddInvoices :copyfrom
 INSERT INTO invoices (serial, id, project_id, chain_gid, created_at, status, is_open, address_key, memo_key, match_key, from_height,
     due_at, state)
@@ -61,7 +68,17 @@ ORDER BY created_at DESC LIMIT 1;
 -- name: DueInvoices :many
 SELECT serial FROM invoices
 WHERE chain_gid = @chain_gid AND due_at <> 0 AND due_at < @time::bigint AND from_height >= @read_from::bigint
+    AND created_at > @made_after::bigint
 ORDER BY due_at LIMIT @most::bigint;
+
+-- name: OldInvoices :many
+SELECT serial, project_id, created_at, state FROM invoices WHERE serial > @after::bigint ORDER BY serial LIMIT @most::bigint;
+
+-- name: DeleteInvoices :exec
+DELETE FROM invoices WHERE serial = ANY(@serials::bigint[]);
+
+-- name: DeleteDepositsOfInvoices :exec
+DELETE FROM invoice_deposits WHERE invoice_serial = ANY(@serials::bigint[]);
 
 -- name: InvoiceDeposits :many
 SELECT * FROM invoice_deposits WHERE transaction_key = ANY(@transaction_keys::bigint[]);
@@ -102,3 +119,9 @@ ORDER BY created_at DESC, serial DESC LIMIT @most::bigint;
 
 -- name: DuePayouts :many
 SELECT serial FROM payouts WHERE due_at <> 0 AND due_at <= @time::bigint ORDER BY due_at LIMIT @most::bigint;
+
+-- name: OldPayouts :many
+SELECT serial, project_id, created_at, state FROM payouts WHERE serial > @after::bigint ORDER BY serial LIMIT @most::bigint;
+
+-- name: DeletePayouts :exec
+DELETE FROM payouts WHERE serial = ANY(@serials::bigint[]);

@@ -89,12 +89,49 @@ func (q *Queries) Clocks(ctx context.Context) ([]Clock, error) {
 	return items, nil
 }
 
+const deleteDepositsOfInvoices = `-- name: DeleteDepositsOfInvoices :exec
+DELETE FROM invoice_deposits WHERE invoice_serial = ANY($1::bigint[])
+`
+
+func (q *Queries) DeleteDepositsOfInvoices(ctx context.Context, serials []int64) error {
+	_, err := q.db.Exec(ctx, deleteDepositsOfInvoices, serials)
+	return err
+}
+
+const deleteIdleAddressWatches = `-- name: DeleteIdleAddressWatches :exec
+DELETE FROM watches WHERE watch_key = ANY($1::bigint[])
+    AND NOT EXISTS (SELECT 1 FROM invoices WHERE invoices.address_key = watches.watch_key)
+`
+
+func (q *Queries) DeleteIdleAddressWatches(ctx context.Context, addressKeys []int64) error {
+	_, err := q.db.Exec(ctx, deleteIdleAddressWatches, addressKeys)
+	return err
+}
+
 const deleteInvoiceDeposit = `-- name: DeleteInvoiceDeposit :exec
 DELETE FROM invoice_deposits WHERE transaction_key = $1 AND deposit_key = $2
 `
 
 func (q *Queries) DeleteInvoiceDeposit(ctx context.Context, transactionKey int64, depositKey string) error {
 	_, err := q.db.Exec(ctx, deleteInvoiceDeposit, transactionKey, depositKey)
+	return err
+}
+
+const deleteInvoices = `-- name: DeleteInvoices :exec
+DELETE FROM invoices WHERE serial = ANY($1::bigint[])
+`
+
+func (q *Queries) DeleteInvoices(ctx context.Context, serials []int64) error {
+	_, err := q.db.Exec(ctx, deleteInvoices, serials)
+	return err
+}
+
+const deletePayouts = `-- name: DeletePayouts :exec
+DELETE FROM payouts WHERE serial = ANY($1::bigint[])
+`
+
+func (q *Queries) DeletePayouts(ctx context.Context, serials []int64) error {
+	_, err := q.db.Exec(ctx, deletePayouts, serials)
 	return err
 }
 
@@ -107,17 +144,28 @@ func (q *Queries) DeleteWatches(ctx context.Context, watchKey int64) error {
 	return err
 }
 
+const deleteWatchesOf = `-- name: DeleteWatchesOf :exec
+DELETE FROM watches WHERE watch_key = ANY($1::bigint[]) AND serial + 0 = ANY($2::bigint[])
+`
+
+func (q *Queries) DeleteWatchesOf(ctx context.Context, watchKeys []int64, serials []int64) error {
+	_, err := q.db.Exec(ctx, deleteWatchesOf, watchKeys, serials)
+	return err
+}
+
 const dueInvoices = `-- name: DueInvoices :many
 SELECT serial FROM invoices
 WHERE chain_gid = $1 AND due_at <> 0 AND due_at < $2::bigint AND from_height >= $3::bigint
-ORDER BY due_at LIMIT $4::bigint
+    AND created_at > $4::bigint
+ORDER BY due_at LIMIT $5::bigint
 `
 
 type DueInvoicesParams struct {
-	ChainGID string
-	Time     int64
-	ReadFrom int64
-	Most     int64
+	ChainGID  string
+	Time      int64
+	ReadFrom  int64
+	MadeAfter int64
+	Most      int64
 }
 
 func (q *Queries) DueInvoices(ctx context.Context, arg DueInvoicesParams) ([]int64, error) {
@@ -125,6 +173,7 @@ func (q *Queries) DueInvoices(ctx context.Context, arg DueInvoicesParams) ([]int
 		arg.ChainGID,
 		arg.Time,
 		arg.ReadFrom,
+		arg.MadeAfter,
 		arg.Most,
 	)
 	if err != nil {
@@ -535,6 +584,78 @@ func (q *Queries) NewestPayoutsOfStatus(ctx context.Context, arg NewestPayoutsOf
 	var items []NewestPayoutsOfStatusRow
 	for rows.Next() {
 		var i NewestPayoutsOfStatusRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ProjectID,
+			&i.CreatedAt,
+			&i.State,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const oldInvoices = `-- name: OldInvoices :many
+SELECT serial, project_id, created_at, state FROM invoices WHERE serial > $1::bigint ORDER BY serial LIMIT $2::bigint
+`
+
+type OldInvoicesRow struct {
+	Serial    int64
+	ProjectID string
+	CreatedAt int64
+	State     []byte
+}
+
+func (q *Queries) OldInvoices(ctx context.Context, after int64, most int64) ([]OldInvoicesRow, error) {
+	rows, err := q.db.Query(ctx, oldInvoices, after, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OldInvoicesRow
+	for rows.Next() {
+		var i OldInvoicesRow
+		if err := rows.Scan(
+			&i.Serial,
+			&i.ProjectID,
+			&i.CreatedAt,
+			&i.State,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const oldPayouts = `-- name: OldPayouts :many
+SELECT serial, project_id, created_at, state FROM payouts WHERE serial > $1::bigint ORDER BY serial LIMIT $2::bigint
+`
+
+type OldPayoutsRow struct {
+	Serial    int64
+	ProjectID string
+	CreatedAt int64
+	State     []byte
+}
+
+func (q *Queries) OldPayouts(ctx context.Context, after int64, most int64) ([]OldPayoutsRow, error) {
+	rows, err := q.db.Query(ctx, oldPayouts, after, most)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OldPayoutsRow
+	for rows.Next() {
+		var i OldPayoutsRow
 		if err := rows.Scan(
 			&i.Serial,
 			&i.ProjectID,

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -25,6 +26,8 @@ type DB struct {
 	migrating          chan struct{}
 
 	outboxFilled chan struct{}
+	// queues has a channel for each Lock that Queue has been given.
+	queues sync.Map
 }
 
 // Open opens the history at a postgres://, postgresql:// or sqlite:<path> URL and brings its schema up to date. If it

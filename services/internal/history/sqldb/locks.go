@@ -1,5 +1,7 @@
 package sqldb
 
+import "context"
+
 // A Lock keeps other writers from a share of the rows. So what its holder reads stays true until it commits, which
 // keeps the counts exact. Locks are taken in rising order, so writers can't deadlock.
 type Lock int
@@ -39,3 +41,16 @@ const OutboxLock = AuditLock + 1
 
 // BalancesLock covers all the tables of balances. The recorder's writes never take it, so they never wait for it.
 const BalancesLock = Lock(32)
+
+// Queue makes this process's callers go on to a lock one at a time. However many wait, they then take one connection
+// between them, and one place in the lock's line.
+func (d *DB) Queue(ctx context.Context, lock Lock) (leave func(), err error) {
+	found, _ := d.queues.LoadOrStore(lock, make(chan struct{}, 1))
+	queue := found.(chan struct{})
+	select {
+	case queue <- struct{}{}:
+		return func() { <-queue }, nil
+	case <-ctx.Done():
+		return nil, unavailable(ctx, ctx.Err())
+	}
+}

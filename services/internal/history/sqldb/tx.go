@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -72,6 +73,14 @@ func (d *DB) Update(ctx context.Context, locks []Lock, fn func(context.Context, 
 func (d *DB) Transact(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, txTimeout)
 	defer cancel()
+	// Any tenant's reads can wait for this one.
+	if slices.Contains(locks, BalancesLock) {
+		leave, err := d.Queue(ctx, BalancesLock)
+		if err != nil {
+			return err
+		}
+		defer leave()
+	}
 	open, err := d.engine.begin(ctx, locks)
 	if err != nil {
 		return unavailable(ctx, err)

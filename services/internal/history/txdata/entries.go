@@ -158,3 +158,16 @@ func (p *Parser) Activity(
 	}
 	return parsed.entries, nil
 }
+
+// OwnActivity returns a row's entries on its project's addresses. It reads the record only if the row lacks them.
+func (p *Parser) OwnActivity(ctx context.Context, t *sqldb.Tx, txid string, facts *hpb.Transaction) ([]*pb.Entry, error) {
+	entries := facts.GetEntries()
+	if len(entries.GetActivity()) == len(entries.GetPlaces()) {
+		return entries.GetActivity(), nil
+	}
+	all, err := p.Activity(ctx, t, txid, facts.GetVersions()[facts.GetShown()], nil)
+	if err != nil {
+		return nil, err
+	}
+	return EntriesAt(all, entries.GetPlaces())
+}

@@ -53,6 +53,7 @@ CREATE TABLE invoice_deposits (
     shelved         bytea NOT NULL,
     PRIMARY KEY (transaction_key, deposit_key)
 );
+CREATE INDEX invoice_deposits_by_invoice ON invoice_deposits (invoice_serial);
 
 CREATE TABLE payouts (
     serial     bigint PRIMARY KEY,

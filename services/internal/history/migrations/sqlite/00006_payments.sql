@@ -59,6 +59,7 @@ CREATE TABLE invoice_deposits (
     shelved         BLOB NOT NULL,
     PRIMARY KEY (transaction_key, deposit_key)
 );
+CREATE INDEX invoice_deposits_by_invoice ON invoice_deposits (invoice_serial);
 
 -- state is the JSON of a ledger.PayoutState with a trace.
 CREATE TABLE payouts (
