@@ -40,8 +40,9 @@ var (
 		"busy_timeout(30000)", "cache_size(-43008)", "page_size(8192)", "synchronous(FULL)", "temp_store(MEMORY)",
 		// A large write may double the cache for a moment, where it would otherwise write the same pages again and again.
 		"cache_spill(10752)",
-		// Batches keep changing the same index pages, and a checkpoint copies each only once, so a long log saves work.
-		"wal_autocheckpoint(32768)", "journal_size_limit(402653184)",
+		// A checkpoint copies each page once, so a long log saves work. But the broker's syncs on the same disk wait for
+		// the copy, which for these 48 MiB is tens of milliseconds.
+		"wal_autocheckpoint(6144)", "journal_size_limit(134217728)",
 	}
 )
 
