@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/dispatcher/internal/schedule"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 const (
@@ -58,7 +59,7 @@ func (c *claimer) wake() {
 
 // run claims until ctx ends.
 func (c *claimer) run(ctx context.Context) error {
-	stop, err := c.Broker.OnParked(c.found)
+	stop, err := request.OnParked(c.Broker, c.found)
 	if err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func (c *claimer) ask(ctx context.Context, question *pb.Claim) (*pb.Claimed, err
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	answer := new(pb.Claimed)
-	err := c.Broker.AskRecorder(ctx, broker.SubjectClaim, question, answer)
+	err := request.AskRecorder(ctx, c.Broker, broker.SubjectClaim, question, answer)
 	c.answered.Store(err == nil)
 	if err == nil {
 		c.settle()

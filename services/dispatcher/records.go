@@ -13,6 +13,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 // cachedBytes bounds the large records that a dispatcher keeps.
@@ -98,5 +99,5 @@ func (r *records) loadPart(ctx context.Context, key string, index uint32) (*pb.R
 		return part, err
 	}
 	part = new(pb.RecordPart)
-	return part, r.broker.AskRecorder(ctx, broker.SubjectPart, &pb.RecordPart{Key: key, Index: index}, part)
+	return part, request.AskRecorder(ctx, r.broker, broker.SubjectPart, &pb.RecordPart{Key: key, Index: index}, part)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -97,7 +98,7 @@ func (r *rig) start() {
 // record does the recorder's part, until the test ends.
 func (r *rig) record() {
 	ctx := r.t.Context()
-	stop := must(broker.Answer(r.Broker, broker.SubjectClaim, func(question *pb.Claim) (proto.Message, error) {
+	stop := must(request.Answer(r.Broker, broker.SubjectClaim, func(question *pb.Claim) (proto.Message, error) {
 		now := time.Now()
 		due, err := r.history.Parked.DueEndpoints(ctx, now, now)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/lease"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/producer/internal/chain"
 )
 
@@ -29,7 +30,7 @@ func answerBetweenSteps(logic applier, held *lease.Lease) (_ applier, stop func(
 		return logic, func() {}, nil
 	}
 	a := &answeringApplier{chainApplier: ofChain, lease: held}
-	stop, err = broker.Answer(a.Broker, broker.SubjectBlocks(a.gid), a.answer)
+	stop, err = request.Answer(a.Broker, broker.SubjectBlocks(a.gid), a.answer)
 	return a, stop, err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/dupwindow"
 )
 
 // The headers from which a partition's next owner takes over.
@@ -50,7 +51,7 @@ func (s *service) loadBatchLog(ctx context.Context, partition string) (*batchLog
 	if err != nil {
 		return nil, err
 	}
-	horizon, err := s.Broker.Horizon(ctx)
+	horizon, err := dupwindow.Horizon(ctx, s.Broker)
 	l.window.horizon = max(l.window.horizon, nanos(horizon))
 	return l, err
 }
@@ -114,20 +115,20 @@ func (l *batchLog) tidy(ctx context.Context) error {
 	if len(l.window.batches) == 0 {
 		return nil
 	}
-	firstUnfinished, err := l.Broker.FirstUnfinishedBatch(ctx)
+	firstUnfinished, err := dupwindow.FirstUnfinishedBatch(ctx, l.Broker)
 	if err != nil {
 		return err
 	}
 	now := time.Now()
 	l.window.forget(windowLimits{
-		oldAt: nanos(now.Add(-l.Window)), youngAt: nanos(now.Add(-broker.MinWindow)), size: l.WindowSize, firstUnfinished: firstUnfinished,
+		oldAt: nanos(now.Add(-l.Window)), youngAt: nanos(now.Add(-dupwindow.Min)), size: l.WindowSize, firstUnfinished: firstUnfinished,
 	})
 	return nil
 }
 
 // mayPredateWindow reports whether the window may lack a notification that can have been made since a time.
 func (l *batchLog) mayPredateWindow(knownSince int64) bool {
-	return knownSince < l.window.horizon && knownSince < nanos(time.Now().Add(-broker.MinWindow))
+	return knownSince < l.window.horizon && knownSince < nanos(time.Now().Add(-dupwindow.Min))
 }
 
 // nanos is UnixNano for any time: one before 1970 is 0, and one too late for an int64 is the latest that fits.

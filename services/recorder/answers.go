@@ -12,6 +12,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 const (
@@ -23,11 +24,11 @@ const (
 
 // answer serves the services that have no database, until ctx ends.
 func (s *service) answer(ctx context.Context) error {
-	stopClaims, err1 := broker.Answer(s.Broker, broker.SubjectClaim, within(ctx, s.claim))
+	stopClaims, err1 := request.Answer(s.Broker, broker.SubjectClaim, within(ctx, s.claim))
 	defer stopClaims()
-	stopParts, err2 := broker.Answer(s.Broker, broker.SubjectPart, within(ctx, s.part))
+	stopParts, err2 := request.Answer(s.Broker, broker.SubjectPart, within(ctx, s.part))
 	defer stopParts()
-	stopDelivered, err3 := broker.Answer(s.Broker, broker.SubjectDelivered, within(ctx, s.delivered))
+	stopDelivered, err3 := request.Answer(s.Broker, broker.SubjectDelivered, within(ctx, s.delivered))
 	defer stopDelivered()
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return err

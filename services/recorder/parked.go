@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -47,7 +48,7 @@ func (s *service) newHastener() func(context.Context) error {
 				return err
 			}
 			hastened[c.ID] = c.EnabledEpoch
-			s.Broker.SignalParked(c.ID)
+			request.SignalParked(s.Broker, c.ID)
 		}
 		seen = changes
 		return nil

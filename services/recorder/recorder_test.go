@@ -18,6 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -92,7 +93,7 @@ func (r *rig) claim() (ids []string) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
 	var answer pb.Claimed
-	r.check(r.Broker.AskRecorder(ctx, broker.SubjectClaim, &pb.Claim{Wants: []*pb.Want{{ChannelId: r.channel.ID, Count: 10}}}, &answer))
+	r.check(request.AskRecorder(ctx, r.Broker, broker.SubjectClaim, &pb.Claim{Wants: []*pb.Want{{ChannelId: r.channel.ID, Count: 10}}}, &answer))
 	for _, d := range must(batch.Read(answer.GetBatch())) {
 		ids = append(ids, d.GetNotification().GetId())
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
+	"github.com/chainbell/chainbell/services/internal/dupwindow"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -58,7 +59,7 @@ func (s *service) trim(ctx context.Context, window time.Duration, now time.Time)
 	if !tooMany && now.Sub(state.FirstTime) < window+window/100 {
 		return nil
 	}
-	firstUnfinished, err := s.Broker.FirstUnfinishedBatch(ctx)
+	firstUnfinished, err := dupwindow.FirstUnfinishedBatch(ctx, s.Broker)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func (s *service) trim(ctx context.Context, window time.Duration, now time.Time)
 			return false, err
 		}
 		age := now.Sub(msg.Time)
-		return age > broker.MinWindow && (age > window || tooMany && state.LastSeq-sequence >= keep), nil
+		return age > dupwindow.Min && (age > window || tooMany && state.LastSeq-sequence >= keep), nil
 	}
 	low := state.FirstSeq
 	for high := keepFrom; low < high; {

@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -37,7 +38,7 @@ func (s *service) write(ctx context.Context, entries []entry) {
 			broker.Nak(e.msg)
 		}
 	}
-	s.Broker.SignalParked(slices.Collect(maps.Keys(parked))...)
+	request.SignalParked(s.Broker, slices.Collect(maps.Keys(parked))...)
 }
 
 // setAside keeps a batch as a deferred one. When that is requeued no dispatcher takes it, and the history decides what

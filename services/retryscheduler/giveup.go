@@ -20,6 +20,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/events"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -66,7 +67,7 @@ func (s service) deliveredByResend(ctx context.Context, endings []ending) []stri
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if err := s.Broker.AskRecorder(ctx, broker.SubjectDelivered, &question, &answer); err != nil {
+	if err := request.AskRecorder(ctx, s.Broker, broker.SubjectDelivered, &question, &answer); err != nil {
 		s.Logger.Warn("could not learn whether a resend delivered a notification that has failed", "error", err)
 	}
 	return answer.GetNotificationIds()

@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/retrytimer"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -77,7 +78,7 @@ func (r retries) schedule(ctx context.Context, room *timerRoom, outcomes *broker
 	}
 	for _, b := range batch.Pack(next) {
 		if r.channel.Active() && room.take(proto.Size(b), r.wait) {
-			timers = append(timers, broker.Retry(b, r.epoch))
+			timers = append(timers, retrytimer.Message(b, r.epoch))
 			continue
 		}
 		for _, d := range b.GetDeliveries() {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/retrytimer"
 )
 
 const (
@@ -46,7 +47,7 @@ func (s service) oldestIsStuck(ctx context.Context) bool {
 
 func (s service) fireOverdue(ctx context.Context) error {
 	now := time.Now().UnixNano()
-	return s.fire(ctx, func(broker.Timer) bool { return true }, func(dueAt int64) bool { return dueAt < now })
+	return s.fire(ctx, func(retrytimer.Timer) bool { return true }, func(dueAt int64) bool { return dueAt < now })
 }
 
 // newHastener returns the pass that fires the timers which were set before their channel was last enabled.
@@ -65,14 +66,14 @@ func (s service) newHastener() func(context.Context) error {
 	}
 }
 
-func (s service) predatesEnabling(timer broker.Timer) bool {
+func (s service) predatesEnabling(timer retrytimer.Timer) bool {
 	channel := s.Catalog.Channels.Get(timer.ChannelID)
 	return channel.Active() && timer.Epoch < channel.EnabledEpoch
 }
 
 // fire sets timers again for now, unless they fire meanwhile. It chooses them by their subject, and then by their time.
-func (s service) fire(ctx context.Context, bySubject func(broker.Timer) bool, byTime func(dueAt int64) bool) error {
-	timers, err := s.Broker.Timers(ctx)
+func (s service) fire(ctx context.Context, bySubject func(retrytimer.Timer) bool, byTime func(dueAt int64) bool) error {
+	timers, err := retrytimer.List(ctx, s.Broker)
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (s service) fire(ctx context.Context, bySubject func(broker.Timer) bool, by
 		for _, d := range deliveries {
 			d.DueAt = min(d.GetDueAt(), time.Now().UnixNano())
 		}
-		again := broker.Retry(b, timer.Epoch)
+		again := retrytimer.Message(b, timer.Epoch)
 		again.ID = ""
 		_, err = s.Broker.Append(ctx, again, jetstream.WithExpectLastSequencePerSubject(msg.Sequence))
 		if err != nil && !broker.IsConflict(err) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const (
@@ -62,7 +63,7 @@ func measureBacklog(ctx context.Context, b *broker.Broker, workspaceID, projectI
 		}
 	}
 	storage, err := capacity.Read(ctx, b)
-	backlog.Room = broker.StricterLimit(max(info.Config.MaxBytes, 0), int64(storage.Limit/8))
+	backlog.Room = layout.StricterLimit(max(info.Config.MaxBytes, 0), int64(storage.Limit/8))
 	return backlog, err
 }
 

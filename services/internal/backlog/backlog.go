@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/cluster"
+	"github.com/chainbell/chainbell/services/internal/retrytimer"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -156,7 +157,7 @@ func (r *reader) snapshot() *snapshot {
 
 func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	ingest, err1 := r.broker.Info(ctx, broker.StreamIngest)
-	timers, err2 := r.broker.Timers(ctx)
+	timers, err2 := retrytimer.List(ctx, r.broker)
 	aside, err3 := r.broker.Info(ctx, broker.StreamAside)
 	storage, err4 := capacity.Read(ctx, r.broker)
 	missing, err5 := cluster.MissingReplicas(ctx, r.broker)
@@ -173,7 +174,7 @@ func (r *reader) read(ctx context.Context) (*snapshot, error) {
 	for name, queues := range stages {
 		var sum stage
 		for _, queue := range queues {
-			backlog, err := r.broker.Backlog(ctx, queue)
+			backlog, err := measure(ctx, r.broker, queue)
 			if err != nil {
 				return nil, err
 			}

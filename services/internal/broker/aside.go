@@ -21,7 +21,7 @@ var setAside = telemetry.Counter("chainbell.messages.set_aside", "Messages that 
 
 // SetAside keeps a message for the operator, so that those behind it flow. The caller then acknowledges it.
 func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Header, data []byte, reason error) error {
-	text := oneLine(reason)
+	text := OneLine(reason)
 	kept := Portable(header)
 	kept.Set(AsideSubjectHeader, subject)
 	kept.Set(AsideReasonHeader, text)
@@ -41,13 +41,13 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 		return err
 	}
 	setAside.Add(ctx, 1)
-	b.log.Error("set a message aside; see `chainbell aside list`", "subject", subject, "reason", text,
+	b.Config.Logger.Error("set a message aside; see `chainbell aside list`", "subject", subject, "reason", text,
 		"trace_id", telemetry.Extract(Header(header, "traceparent"), "").ID())
 	return nil
 }
 
-// oneLine fits an error in a header, though it may quote what was published.
-func oneLine(err error) string { return strings.Join(strings.Fields(fmt.Sprintf("%.500s", err)), " ") }
+// OneLine fits an error in a header, though it may quote what was published.
+func OneLine(err error) string { return strings.Join(strings.Fields(fmt.Sprintf("%.500s", err)), " ") }
 
 // Reject sets a consumed message aside and settles it.
 func (b *Broker) Reject(ctx context.Context, msg jetstream.Msg, reason error) {

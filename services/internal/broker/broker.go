@@ -16,6 +16,14 @@ import (
 )
 
 const (
+	// Format is the version of everything that Chainbell stores in the broker and the data directory.
+	Format = 3
+	// LeastMajor and LeastMinor are the oldest nats-server that will do.
+	LeastMajor, LeastMinor = 2, 14
+	// MaxPayload is what the broker must accept. It is a NATS server's default.
+	MaxPayload = 1 << 20
+	// LeaseTTL is how long a dead holder keeps a lease.
+	LeaseTTL = 6 * time.Second
 	// AckWait is how long a dead service's work waits before another replica gets it.
 	AckWait = 20 * time.Second
 	// RequestTimeout bounds one exchange with the broker.
@@ -47,28 +55,23 @@ type Broker struct {
 	Conn *nats.Conn
 	JS   jetstream.JetStream
 
-	cfg     Config
-	log     *slog.Logger
-	streams sync.Map
-	buckets map[string]jetstream.KeyValue
-
-	replicas, maxAckPending atomic.Int64
-	format                  int
-	// divided is set where each stream has a size of its own.
-	divided bool
+	// Config is what Dial was given, with its defaults filled in.
+	Config Config
+	Stores Stores
 }
 
-// Open is Dial and SetUp, for a broker that no older release is using. Processes open theirs with package migrate.
-func Open(ctx context.Context, cfg Config) (*Broker, error) {
-	b, err := Dial(ctx, cfg)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.SetUp(ctx); err != nil {
-		b.Close()
-		return nil, err
-	}
-	return b, nil
+// Stores is what the broker has for Chainbell. Package layout fills it in.
+type Stores struct {
+	// Format is an earlier one only for an upgrade or a backup.
+	Format int
+	// Streams has a jetstream.Stream for each name.
+	Streams sync.Map
+	Buckets map[string]jetstream.KeyValue
+	// Replicas is what the streams have, which may be more than was asked for.
+	Replicas      atomic.Int64
+	MaxAckPending atomic.Int64
+	// IsDivided is set where each stream has a size of its own.
+	IsDivided bool
 }
 
 // Dial connects, and changes nothing. It waits for a broker that isn't there yet, until ctx ends.
@@ -82,9 +85,9 @@ func Dial(ctx context.Context, cfg Config) (*Broker, error) {
 	if cfg.Acknowledged == nil {
 		cfg.Acknowledged = func(string, uint64) {}
 	}
-	b := &Broker{cfg: cfg, log: cfg.Logger, format: Format, buckets: map[string]jetstream.KeyValue{}}
-	b.replicas.Store(int64(cfg.Replicas))
-	b.maxAckPending.Store(wantedAckPending)
+	b := &Broker{Config: cfg, Stores: Stores{Format: Format, Buckets: map[string]jetstream.KeyValue{}}}
+	b.Stores.Replicas.Store(int64(cfg.Replicas))
+	b.Stores.MaxAckPending.Store(WantedAckPending)
 	if err := b.Retry(ctx, "reach the broker", b.connect); err != nil {
 		return nil, err
 	}
@@ -93,7 +96,7 @@ func Dial(ctx context.Context, cfg Config) (*Broker, error) {
 
 func (b *Broker) connect() error {
 	options := append([]nats.Option{
-		nats.Name(fmt.Sprintf("chainbell %s (format %d)", cmp.Or(b.cfg.Process.Role, "command"), Format)),
+		nats.Name(fmt.Sprintf("chainbell %s (format %d)", cmp.Or(b.Config.Process.Role, "command"), Format)),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
@@ -103,15 +106,15 @@ func (b *Broker) connect() error {
 		nats.FlusherTimeout(RequestTimeout),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
-				b.log.Warn("lost the broker", "error", err)
+				b.Config.Logger.Warn("lost the broker", "error", err)
 			}
 		}),
-		nats.ReconnectHandler(func(*nats.Conn) { b.log.Info("the broker is back") }),
+		nats.ReconnectHandler(func(*nats.Conn) { b.Config.Logger.Info("the broker is back") }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			b.log.Warn("the broker reported an error", "error", err)
+			b.Config.Logger.Warn("the broker reported an error", "error", err)
 		}),
-	}, b.cfg.Options...)
-	conn, err := nats.Connect(b.cfg.URL, options...)
+	}, b.Config.Options...)
+	conn, err := nats.Connect(b.Config.URL, options...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return Permanent(fmt.Errorf("the broker refused the credentials of --nats-url or --nats-creds: %w", err))
 	}
@@ -136,18 +139,18 @@ func (b *Broker) connect() error {
 func (b *Broker) Close() {
 	if b.Conn.IsConnected() {
 		if err := b.Conn.FlushTimeout(2 * time.Second); err != nil {
-			b.log.Warn("the last acknowledgements may not have reached the broker", "error", err)
+			b.Config.Logger.Warn("the last acknowledgements may not have reached the broker", "error", err)
 		}
 	}
 	b.Conn.Close()
 }
 
 // Bucket returns one of the buckets named in this package.
-func (b *Broker) Bucket(name string) jetstream.KeyValue { return b.buckets[name] }
+func (b *Broker) Bucket(name string) jetstream.KeyValue { return b.Stores.Buckets[name] }
 
 // Stream returns a handle for reading and purging. Use Info for the state: the handle's own Info isn't safe to share.
 func (b *Broker) Stream(name string) jetstream.Stream {
-	stream, _ := b.streams.Load(name)
+	stream, _ := b.Stores.Streams.Load(name)
 	return stream.(jetstream.Stream)
 }
 
@@ -190,11 +193,15 @@ func (b *Broker) Subjects(ctx context.Context, name, filter string) (map[string]
 	return info.State.Subjects, nil
 }
 
-// Logger is the process's.
-func (b *Broker) Logger() *slog.Logger { return b.log }
-
-// Config is what Dial was given, with its defaults filled in.
-func (b *Broker) Config() Config { return b.cfg }
-
-// Replicas is what the streams have, which may be more than was asked for.
-func (b *Broker) Replicas() int { return int(b.replicas.Load()) }
+// checkServer refuses a server that lacks what Chainbell relies on.
+func checkServer(version string, maxPayload int64) error {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err != nil || major < LeastMajor || major == LeastMajor && minor < LeastMinor {
+		return Permanent(fmt.Errorf("the broker is nats-server %s, and Chainbell needs %d.%d or later", version, LeastMajor, LeastMinor))
+	}
+	if maxPayload < MaxPayload {
+		return Permanent(fmt.Errorf("the broker's max_payload is %d bytes, and Chainbell needs %d", maxPayload, MaxPayload))
+	}
+	return nil
+}

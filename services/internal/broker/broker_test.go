@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -23,7 +24,7 @@ func TestReplicasSetUpTogether(t *testing.T) {
 	var starting sync.WaitGroup
 	for range 8 {
 		starting.Go(func() {
-			b, err := broker.Open(t.Context(), server.BrokerConfig())
+			b, err := layout.Open(t.Context(), server.BrokerConfig())
 			if err != nil {
 				t.Error(err)
 				return
@@ -45,7 +46,7 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 	open := func(replicas int) string {
 		cfg := server.BrokerConfig()
 		cfg.Replicas = replicas
-		b, err := broker.Open(t.Context(), cfg)
+		b, err := layout.Open(t.Context(), cfg)
 		if err == nil {
 			b.Close()
 			return ""

@@ -126,7 +126,7 @@ func (f *Feed) waiting() []jetstream.Msg {
 func (b *Broker) Consume(ctx context.Context, queue Queue, size int, handle func([]jetstream.Msg)) {
 	// Retry ends only with ctx, since no error here is permanent.
 	_ = b.Retry(ctx, "consume "+queue.Stream, func() error {
-		consumer, err := b.consumer(ctx, queue)
+		consumer, err := b.Consumer(ctx, queue)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 func TestBodiesOfEverySizeComeBackWhole(t *testing.T) {
 	for size, want := range map[int]string{0: "", quickFrom - 10: "", quickFrom: quick, thoroughAbove - 10: quick, thoroughAbove: thorough, 3 << 20: thorough} {
 		body := wrapperspb.Bytes(bytes.Repeat([]byte{7}, size))
-		msg, err := Message{Body: body}.encode()
+		msg, err := Message{Body: body}.Encode()
 		if err != nil || msg.Header.Get(encodingHeader) != want {
 			t.Fatalf("%d bytes are encoded as %q (%v), want %q", size, msg.Header.Get(encodingHeader), err, want)
 		}

@@ -82,7 +82,8 @@ func DecodeBatch(header nats.Header, data []byte) (*pb.Batch, []batch.Delivery, 
 
 var errEmptyBatch = errors.New("the message holds no notification and no fact")
 
-func (m Message) encode() (*nats.Msg, error) {
+// Encode compresses the body, and turns the options into headers.
+func (m Message) Encode() (*nats.Msg, error) {
 	msg := &nats.Msg{Subject: m.Subject, Data: m.Data, Header: nats.Header{}}
 	maps.Copy(msg.Header, m.Header)
 	if m.ID != "" {

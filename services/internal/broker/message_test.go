@@ -9,6 +9,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/broker/brokertest"
+	"github.com/chainbell/chainbell/services/internal/retrytimer"
 )
 
 func TestARepeatedRetryIsStoredOnce(t *testing.T) {
@@ -25,7 +26,7 @@ func TestARepeatedRetryIsStoredOnce(t *testing.T) {
 			b := brokertest.New(t)
 			retry := &pb.Delivery{Notification: &pb.Notification{Id: uuid.NewString(), ChannelId: uuid.NewString()}, Attempt: 2, DueAt: time.Now().Add(tc.wait).UnixNano()}
 			for range 2 {
-				if err := b.Publish(t.Context(), broker.Retry(&pb.Batch{Deliveries: []*pb.Delivery{retry}}, 0)); err != nil {
+				if err := b.Publish(t.Context(), retrytimer.Message(&pb.Batch{Deliveries: []*pb.Delivery{retry}}, 0)); err != nil {
 					t.Fatal(err)
 				}
 				awaitOnly(t, b, tc.at)

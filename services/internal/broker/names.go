@@ -1,5 +1,4 @@
-// Package broker is Chainbell's use of NATS JetStream: connecting, the names and set-up of the streams, and
-// publishing and consuming in batches.
+// Package broker connects to NATS JetStream, and publishes and consumes in batches. Package layout sets its streams up.
 package broker
 
 import (
@@ -77,7 +76,7 @@ const (
 	SubjectPart      = "chainbell.v1.request.part"
 	SubjectDelivered = "chainbell.v1.request.delivered"
 
-	subjectParked = "chainbell.v1.signal.parked"
+	SubjectParked = "chainbell.v1.signal.parked"
 	// SubjectFull can't be stored, since a full broker can store nothing.
 	SubjectFull = "chainbell.v1.signal.full"
 )
@@ -128,4 +127,21 @@ func SubjectRecordPart(key string, index uint32) string {
 func Token(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:16])
+}
+
+// StreamCatalog is behind the catalog's bucket.
+const StreamCatalog = "KV_" + BucketCatalog
+
+// BucketStream names the stream behind a bucket.
+func BucketStream(bucket string) string { return "KV_" + bucket }
+
+// BucketPrefix starts the subjects of a bucket's keys.
+func BucketPrefix(bucket string) string { return "$KV." + bucket + "." }
+
+// Queues lists the shared queues.
+func Queues() []Queue {
+	return []Queue{
+		QueueFirstAttempts, QueueOrdered, QueueDue, QueueFailures, QueueRecordBatches, QueueRecordDeferred, QueueRecordOutcomes,
+		QueueRecordAudit,
+	}
 }

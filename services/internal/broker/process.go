@@ -22,6 +22,3 @@ func (p Process) String() string {
 	}
 	return p.Role + " on " + p.Host
 }
-
-// Self is the process that has this connection.
-func (b *Broker) Self() Process { return b.cfg.Process }

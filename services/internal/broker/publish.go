@@ -52,7 +52,7 @@ func (b *Broker) PublishWithRetry(ctx context.Context, messages ...Message) erro
 
 // Append stores one message and returns its sequence.
 func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.PublishOpt) (uint64, error) {
-	msg, err := m.encode()
+	msg, err := m.Encode()
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +63,7 @@ func (b *Broker) Append(ctx context.Context, m Message, opts ...jetstream.Publis
 	if err != nil {
 		return 0, b.refused(err)
 	}
-	b.cfg.Acknowledged(ack.Stream, ack.Sequence)
+	b.Config.Acknowledged(ack.Stream, ack.Sequence)
 	return ack.Sequence, nil
 }
 
@@ -90,7 +90,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 			}
 		}
 		for stream, sequence := range stored {
-			b.cfg.Acknowledged(stream, sequence)
+			b.Config.Acknowledged(stream, sequence)
 		}
 		messages = messages[len(futures):]
 		if err := errors.Join(firstErr, sendErr); err != nil {
@@ -104,7 +104,7 @@ func (b *Broker) publish(ctx context.Context, messages []Message) ([]Message, er
 func (b *Broker) send(messages []Message) ([]jetstream.PubAckFuture, error) {
 	futures := make([]jetstream.PubAckFuture, 0, min(len(messages), windowMessages))
 	for size := 0; len(futures) < cap(futures) && size < windowBytes; {
-		msg, err := messages[len(futures)].encode()
+		msg, err := messages[len(futures)].Encode()
 		if err != nil {
 			return futures, err
 		}
@@ -143,7 +143,7 @@ func (b *Broker) refused(err error) error {
 // spareTimers refuses messages that could fill the retries' stream, where that has a size. It is the one stream that
 // would make room by dropping its oldest work.
 func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
-	if !b.divided {
+	if !b.Stores.IsDivided {
 		return nil
 	}
 	var adding int
@@ -169,4 +169,18 @@ func (b *Broker) spareTimers(ctx context.Context, messages ...Message) error {
 		}
 	}
 	return nil
+}
+
+// HasCode reports whether JetStream refused with one of the codes.
+func HasCode(err error, codes ...jetstream.ErrorCode) bool {
+	var api *jetstream.APIError
+	if !errors.As(err, &api) {
+		return false
+	}
+	for _, code := range codes {
+		if api.ErrorCode == code {
+			return true
+		}
+	}
+	return false
 }

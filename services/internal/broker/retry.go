@@ -35,7 +35,7 @@ func (b *Broker) Retry(ctx context.Context, what string, try func() error) error
 		}
 		if time.Since(logged) > 10*time.Second && ctx.Err() == nil {
 			logged = time.Now()
-			b.log.Warn("still trying", "to", what, "error", err)
+			b.Config.Logger.Warn("still trying", "to", what, "error", err)
 		}
 		if !Sleep(ctx, waits.NextBackOff()) {
 			return fmt.Errorf("%s: %w (%w)", what, err, ctx.Err())
@@ -48,7 +48,7 @@ func (b *Broker) Every(ctx context.Context, period time.Duration, what string, p
 	for {
 		err := b.Retry(ctx, what, func() error { return pass(ctx) })
 		if err != nil && ctx.Err() == nil {
-			b.log.Error("upkeep failed", "to", what, "error", err)
+			b.Config.Logger.Error("upkeep failed", "to", what, "error", err)
 		}
 		if !Sleep(ctx, period) {
 			return

@@ -20,7 +20,7 @@ const subjectMetadata = "subject"
 // Route runs a Watermill handler on a queue until ctx ends, with up to concurrency messages in hand.
 // An error hands the message back for later. A panic or a Permanent error sets it aside.
 func (b *Broker) Route(ctx context.Context, queue Queue, concurrency int, handler message.NoPublishHandlerFunc) error {
-	logger := watermill.NewSlogLoggerWithLevelMapping(b.log, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
+	logger := watermill.NewSlogLoggerWithLevelMapping(b.Config.Logger, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: AckWait}, logger)
 	if err != nil {
 		return err

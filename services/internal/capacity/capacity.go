@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // Storage is the disk space that Chainbell's account uses and may use, for one replica of everything.
@@ -53,11 +54,11 @@ func (r *Room) IsOut() bool { return r.read.Load() && r.overdrawn.Load() > 0 }
 
 // Read reads the account's use of disk.
 func Read(ctx context.Context, b *broker.Broker) (Storage, error) {
-	account, err := b.Account(ctx)
+	account, err := layout.ReadAccount(ctx, b)
 	if err != nil {
 		return Storage{}, err
 	}
-	storage := Storage{Used: uint64(account.Used), Limit: uint64(broker.StricterLimit(b.Config().MaxStorage, account.MaxStorage))}
+	storage := Storage{Used: uint64(account.Used), Limit: uint64(layout.StricterLimit(b.Config.MaxStorage, account.MaxStorage))}
 	switch {
 	case account.MaxBytesRequired:
 		share, err := fullestShare(ctx, b)
@@ -74,9 +75,9 @@ func Read(ctx context.Context, b *broker.Broker) (Storage, error) {
 // fullestShare is how near the pipeline is to the size of one of its streams. That counts as the same share of the
 // whole, so every stage backs off as it does where the streams have one limit together.
 func fullestShare(ctx context.Context, b *broker.Broker) (fullest float64, err error) {
-	streams, _, err := b.ListStreams(ctx)
+	streams, _, err := layout.ListStreams(ctx, b)
 	for name, info := range streams {
-		if info.Config.MaxBytes <= 0 || !broker.HasShare(name) || strings.HasPrefix(name, broker.BucketStream("")) {
+		if info.Config.MaxBytes <= 0 || !layout.HasShare(name) || strings.HasPrefix(name, broker.BucketStream("")) {
 			continue
 		}
 		share := float64(info.State.Bytes) / float64(info.Config.MaxBytes)

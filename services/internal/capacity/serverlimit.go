@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // A full server refuses every write, and every stage writes before it lets go of anything, so it would stay full for
@@ -54,10 +55,10 @@ func notedLimit(ctx context.Context, b *broker.Broker) (serverLimit, jetstream.S
 // MeasureLimit finds the server's storage limit, unless one is declared or the last measurement still serves: for an
 // hour, or a minute while storage is short, when the operator may be raising it. Several processes may call it at once.
 func MeasureLimit(ctx context.Context, b *broker.Broker) error {
-	if b.Config().MaxStorage > 0 {
+	if b.Config.MaxStorage > 0 {
 		return nil
 	}
-	account, err := b.Account(ctx)
+	account, err := layout.ReadAccount(ctx, b)
 	if err != nil || account.MaxStorage > 0 {
 		return err
 	}
@@ -94,9 +95,9 @@ func MeasureLimit(ctx context.Context, b *broker.Broker) error {
 func probe(ctx context.Context, b *broker.Broker, size int64) (int64, error) {
 	for ; size > probeUntil; size -= size / 4 {
 		_, err := b.JS.CreateStream(ctx, jetstream.StreamConfig{
-			Name: streamProbe, MaxBytes: size, Replicas: b.Replicas(),
+			Name: streamProbe, MaxBytes: size, Replicas: int(b.Stores.Replicas.Load()),
 			// Creating a stream again with the same settings would succeed.
-			Description: "A moment's measurement by " + b.Self().ID,
+			Description: "A moment's measurement by " + b.Config.Process.ID,
 		})
 		switch {
 		case err == nil:

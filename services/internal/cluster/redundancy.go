@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const (
@@ -24,7 +25,7 @@ func MissingReplicas(ctx context.Context, b *broker.Broker) (map[string]int, err
 		return nil, nil
 	}
 	missing := map[string]int{}
-	for _, name := range broker.Streams(b.Format()) {
+	for _, name := range layout.Streams(b.Stores.Format) {
 		stream, err := b.LeaderStream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue

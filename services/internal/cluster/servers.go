@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const (
@@ -88,7 +89,7 @@ func ReadSyncing(ctx context.Context, b *broker.Broker) (Syncing, error) {
 			found.Every[answer.Server.Name] = config.Interval
 		}
 	}
-	streams, _, err := b.ListStreams(ctx)
+	streams, _, err := layout.ListStreams(ctx, b)
 	for name, info := range streams {
 		if info.Config.PersistMode == jetstream.AsyncPersistMode {
 			found.AsyncStreams = append(found.AsyncStreams, name)

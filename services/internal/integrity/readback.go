@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/jsapi"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const (
@@ -37,7 +39,7 @@ func ReadBack(ctx context.Context, b *broker.Broker, messages, bytes uint64) (fi
 	}
 	// The catalog's mirror has read that one.
 	isCatalog := func(name string) bool { return name == broker.StreamCatalog }
-	for _, name := range slices.DeleteFunc(broker.Lasting(b.Format()), isCatalog) {
+	for _, name := range slices.DeleteFunc(layout.Lasting(b.Stores.Format), isCatalog) {
 		stream, err := b.LeaderStream(ctx, name)
 		if err != nil {
 			return nil, err
@@ -68,7 +70,7 @@ func ReadBack(ctx context.Context, b *broker.Broker, messages, bytes uint64) (fi
 			findings = append(findings, name+": the server found its files damaged, and has dropped messages")
 		}
 	}
-	if len(found) > 0 && b.Config().AcceptLoss {
+	if len(found) > 0 && b.Config.AcceptLoss {
 		maps.Copy(accepted, found)
 		err = WriteNote(ctx, b, unreadableKey, accepted, revision)
 	}
@@ -88,8 +90,8 @@ func cutOff(ctx context.Context, b *broker.Broker, stream jetstream.Stream) (uin
 	if info.Config.Replicas > 1 || info.State.NumDeleted > 50_000 {
 		return 0, nil
 	}
-	answer, err := b.AskAPI(
-		ctx,
+	answer, err := jsapi.Ask(
+		ctx, b,
 		broker.RequestTimeout,
 		jetstream.DefaultAPIPrefix+"STREAM.INFO."+info.Config.Name,
 		[]byte(`{"deleted_details":true}`),

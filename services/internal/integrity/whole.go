@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // CheckWhole is the check of a start, for an installation that Attach found and whose upgrade has not begun. The
 // upgrade's own messages would hide a loss.
 func CheckWhole(ctx context.Context, b *broker.Broker) error {
-	if err := b.CheckComplete(ctx); broker.IsPermanent(err) && b.Config().AcceptLoss {
-		b.Logger().Error("going on without what is lost", "loss", err)
+	if err := layout.CheckComplete(ctx, b); broker.IsPermanent(err) && b.Config.AcceptLoss {
+		b.Config.Logger.Error("going on without what is lost", "loss", err)
 		return nil
 	} else if err != nil {
 		return err
@@ -22,7 +23,7 @@ func CheckWhole(ctx context.Context, b *broker.Broker) error {
 	}
 	var unreadable []string
 	// An embedded broker's files have been read already.
-	if b.Config().URL != "" && !b.Config().AcceptLoss {
+	if b.Config.URL != "" && !b.Config.AcceptLoss {
 		unreadable, err = ReadSmallStreams(ctx, b)
 	}
 	if err != nil {

@@ -14,15 +14,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // Accept refuses the findings, unless the operator has accepted a loss.
 func Accept(b *broker.Broker, findings ...string) error {
-	if len(findings) > 0 && !b.Config().AcceptLoss {
-		return broker.Loss(findings...)
+	if len(findings) > 0 && !b.Config.AcceptLoss {
+		return layout.Loss(findings...)
 	}
 	for _, finding := range findings {
-		b.Logger().Error("going on without what is lost", "loss", finding)
+		b.Config.Logger.Error("going on without what is lost", "loss", finding)
 	}
 	return nil
 }
@@ -88,7 +89,7 @@ func ShrinkCatalog(ctx context.Context, b *broker.Broker, shrink func() error) e
 
 // CheckExtent measures the streams, and says in Losses where they hold less than was last noted. It changes nothing.
 func CheckExtent(ctx context.Context, b *broker.Broker) (now Extent, err error) {
-	b.Confirm(ctx, func() bool {
+	layout.Confirm(ctx, b, func() bool {
 		now, err = checkExtent(ctx, b)
 		return err == nil && len(now.Losses) > 0
 	})
@@ -108,7 +109,7 @@ func checkExtent(ctx context.Context, b *broker.Broker) (now Extent, err error) 
 		return now, err
 	}
 	isWitness := func(name string) bool { return name == broker.BucketStream(broker.BucketWitness) }
-	for _, name := range slices.DeleteFunc(broker.Lasting(b.Format()), isWitness) {
+	for _, name := range slices.DeleteFunc(layout.Lasting(b.Stores.Format), isWitness) {
 		state, err := b.Info(ctx, name)
 		if err != nil {
 			return now, err
@@ -159,7 +160,7 @@ func VerifyExtent(ctx context.Context, b *broker.Broker, reached Sequences) erro
 	if err == nil {
 		err = Accept(b, now.Losses...)
 	}
-	if err != nil || !b.Config().AcceptLoss {
+	if err != nil || !b.Config.AcceptLoss {
 		return err
 	}
 	var noted Extent

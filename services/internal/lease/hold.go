@@ -12,7 +12,7 @@ import (
 // Hold takes a lease and renews it. release fails if it may have lapsed meanwhile, and may be called again.
 func Hold(ctx context.Context, b *broker.Broker, key string) (release func() error, err error) {
 	leases := b.Bucket(broker.BucketLeases)
-	id := []byte(b.Self().ID)
+	id := []byte(b.Config.Process.ID)
 	renewed := time.Now()
 	revision, err := leases.Create(ctx, key, id)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/batch"
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // subjectRecorded has batches that the recorder stores and no dispatcher reads.
@@ -116,7 +117,7 @@ func (c *converter) park(out *output, d *format2.Delivery) {
 }
 
 func (c *converter) findMarks(ctx context.Context) error {
-	marks, err := c.broker.JS.Stream(ctx, broker.BucketStream(broker.BucketResent))
+	marks, err := c.broker.JS.Stream(ctx, broker.BucketStream(layout.BucketResent))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}
@@ -131,7 +132,7 @@ func (c *converter) wasResent(ctx context.Context, d *format2.Delivery) (bool, e
 	if c.marks == nil || d.GetAttempt() == 0 {
 		return false, nil
 	}
-	_, err := c.marks.GetLastMsgForSubject(ctx, broker.BucketPrefix(broker.BucketResent)+d.GetNotification().GetId())
+	_, err := c.marks.GetLastMsgForSubject(ctx, broker.BucketPrefix(layout.BucketResent)+d.GetNotification().GetId())
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return false, nil
 	}
@@ -183,11 +184,11 @@ func (c *converter) convertLaneBefore(ctx context.Context, out *output, n *forma
 		}
 		return createdAt > n.GetCreatedAt()
 	}
-	return c.drain(ctx, span{stream: broker.StreamLanes, subject: broker.PrefixLane + id, endsAt: isLater}, c.waiting)
+	return c.drain(ctx, span{stream: layout.StreamLanes, subject: layout.PrefixLane + id, endsAt: isLater}, c.waiting)
 }
 
 func (c *converter) convertChecks(ctx context.Context) error {
-	return c.drain(ctx, span{stream: broker.StreamChecks}, func(_ context.Context, out *output, msg *jetstream.RawStreamMsg) error {
+	return c.drain(ctx, span{stream: layout.StreamChecks}, func(_ context.Context, out *output, msg *jetstream.RawStreamMsg) error {
 		d, err := decodeDelivery(msg)
 		if err != nil {
 			return err

@@ -230,7 +230,7 @@ func (t *teller) tellReports(ctx context.Context, out *output, msg *jetstream.Ra
 func (t *teller) tellDrop(ctx context.Context, out *output, drop *format2.Report) error {
 	sequence := t.dropped[transactionName{t.chainGID, drop.GetTxid()}]
 	if sequence == 0 {
-		t.broker.Logger().Error("the history will not show that a transaction was dropped, since its record has left the broker",
+		t.broker.Config.Logger.Error("the history will not show that a transaction was dropped, since its record has left the broker",
 			"chain_gid", t.chainGID, "txid", drop.GetTxid())
 		return nil
 	}

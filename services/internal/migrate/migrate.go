@@ -12,6 +12,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -36,7 +37,7 @@ func (c Config) say(reason error) {
 
 // Open connects a service, waits until no process of an older format is running, and brings the broker to this format.
 func Open(ctx context.Context, cfg Config) (*broker.Broker, error) {
-	return open(ctx, cfg.Broker, func(ctx context.Context, b *broker.Broker, found broker.Found) error {
+	return open(ctx, cfg.Broker, func(ctx context.Context, b *broker.Broker, found layout.Found) error {
 		// Nothing is changed while they run, so the upgrade can still be called off.
 		if err := awaitOlder(ctx, cfg, b, found.Format < broker.Format); err != nil || found.Format == broker.Format {
 			return err
@@ -47,7 +48,7 @@ func Open(ctx context.Context, cfg Config) (*broker.Broker, error) {
 
 // OpenCurrent connects an operator's command. It returns an OlderFormatError where Open would upgrade.
 func OpenCurrent(ctx context.Context, cfg broker.Config) (*broker.Broker, error) {
-	return open(ctx, cfg, func(_ context.Context, _ *broker.Broker, found broker.Found) error {
+	return open(ctx, cfg, func(_ context.Context, _ *broker.Broker, found layout.Found) error {
 		if found.Format < broker.Format {
 			return OlderFormatError{found}
 		}
@@ -56,7 +57,7 @@ func OpenCurrent(ctx context.Context, cfg broker.Config) (*broker.Broker, error)
 }
 
 // OlderFormatError is the refusal of a command to work on what an earlier release stored.
-type OlderFormatError struct{ broker.Found }
+type OlderFormatError struct{ layout.Found }
 
 func (e OlderFormatError) Error() string {
 	if e.IsUpgrading {
@@ -70,18 +71,18 @@ func (e OlderFormatError) Error() string {
 func open(
 	ctx context.Context,
 	cfg broker.Config,
-	prepare func(context.Context, *broker.Broker, broker.Found) error,
+	prepare func(context.Context, *broker.Broker, layout.Found) error,
 ) (*broker.Broker, error) {
 	b, err := broker.Dial(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	ctx = broker.HideDeadline(ctx)
-	var found broker.Found
+	var found layout.Found
 	err = b.Retry(ctx, "read the stored format", func() (err error) {
-		found.Format, err = b.StoredFormat(ctx)
+		found.Format, err = layout.StoredFormat(ctx, b)
 		if err == nil && 0 < found.Format && found.Format < broker.Format {
-			found, err = b.Attach(ctx)
+			found, err = layout.Attach(ctx, b)
 		}
 		return err
 	})
@@ -89,7 +90,7 @@ func open(
 		err = prepare(ctx, b, found)
 	}
 	if err == nil {
-		err = b.SetUp(ctx)
+		err = layout.SetUp(ctx, b)
 	}
 	if err != nil {
 		b.Close()
@@ -97,7 +98,7 @@ func open(
 	}
 	// Work flows without it, and services try again.
 	if err := capacity.MeasureLimit(ctx, b); err != nil {
-		b.Logger().Warn("the broker's storage limit is not known", "error", err)
+		b.Config.Logger.Warn("the broker's storage limit is not known", "error", err)
 	}
 	return b, nil
 }
@@ -130,7 +131,7 @@ func upgradeOrWait(ctx context.Context, cfg Config, b *broker.Broker) error {
 }
 
 func tryUpgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
-	format, err := b.StoredFormat(ctx)
+	format, err := layout.StoredFormat(ctx, b)
 	if err != nil || format == broker.Format {
 		return err
 	}
@@ -147,7 +148,7 @@ func tryUpgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 // Check returns a permanent error if this process must stop because another format is in use. An older process can be
 // back without a restart, after a pause or a partition, and knows no better; then the newer one restarts, and waits.
 func Check(ctx context.Context, b *broker.Broker, running []broker.Process) error {
-	if _, err := b.StoredFormat(ctx); err != nil {
+	if _, err := layout.StoredFormat(ctx, b); err != nil {
 		return err
 	}
 	older := olderAmong(running)

@@ -21,7 +21,7 @@ type ownerFinder struct {
 
 func (f *ownerFinder) find(ctx context.Context, tx *record.Transaction) (owners []*format2.Owner, err error) {
 	if f.mirror == nil {
-		f.mirror, err = catalog.Open(ctx, catalog.Config{Broker: f.broker, Box: f.box, WithAddresses: true, Logger: f.broker.Logger()})
+		f.mirror, err = catalog.Open(ctx, catalog.Config{Broker: f.broker, Box: f.box, WithAddresses: true, Logger: f.broker.Config.Logger})
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/aside"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // Requeue is the broker's Requeue for a message of any format. An upgrade leaves what was set aside as it is, with its
@@ -59,7 +60,7 @@ func (c *converter) conversionOfAside(msg *jetstream.RawStreamMsg) (_ conversion
 		return c.requeueDelivery, false
 	case strings.HasPrefix(subject, oldBodyPrefix):
 		return c.requeueBody, true
-	case subject == broker.SubjectCheck, strings.HasPrefix(subject, broker.PrefixLane),
+	case subject == layout.SubjectCheck, strings.HasPrefix(subject, layout.PrefixLane),
 		strings.HasPrefix(subject, broker.PrefixNotification), strings.HasPrefix(subject, broker.PrefixRetryWait):
 		return c.requeueDelivery, true
 	case strings.HasPrefix(subject, broker.PrefixChain) && kind == "reports":

@@ -10,7 +10,9 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/dupwindow"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // The consumers of formats 1 and 2 that format 3 lacks.
@@ -36,7 +38,7 @@ type converter struct {
 }
 
 func upgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
-	found, err := b.Attach(ctx)
+	found, err := layout.Attach(ctx, b)
 	if err != nil || found.Format == broker.Format {
 		return err
 	}
@@ -58,7 +60,7 @@ func upgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 			return broker.Permanent(err)
 		}
 	}
-	if err := b.BeginUpgrade(ctx); err != nil {
+	if err := layout.BeginUpgrade(ctx, b); err != nil {
 		return err
 	}
 	// An older process refuses to start from now on, but one may have started just before.
@@ -70,7 +72,7 @@ func upgrade(ctx context.Context, cfg Config, b *broker.Broker) error {
 	if err := c.convert(ctx); err != nil {
 		return err
 	}
-	if err := b.SetUp(ctx); err != nil {
+	if err := layout.SetUp(ctx, b); err != nil {
 		return err
 	}
 	cfg.Broker.Logger.Info("upgraded the broker", "from_format", found.Format, "to_format", broker.Format,
@@ -93,7 +95,7 @@ func (c *converter) convert(ctx context.Context) error {
 		{"remove the finished notifications", c.removeFinished},
 		{"convert the failures", c.convertFailures},
 		{"convert the notifications", c.convertNotifications},
-		{"convert the lanes", c.convertWaiting(broker.StreamLanes)},
+		{"convert the lanes", c.convertWaiting(layout.StreamLanes)},
 		{"convert the checks", c.convertChecks},
 		{"convert the retries", c.convertWaiting(broker.StreamRetries)},
 		{"convert what the recorder had not read of the chains", c.convertUnrecorded},
@@ -103,7 +105,7 @@ func (c *converter) convert(ctx context.Context) error {
 		{"convert the last retries", c.convertWaiting(broker.StreamRetries)},
 		{"remove what is retired", c.removeRetired},
 	} {
-		c.broker.Logger().Info("upgrading", "step", step.what)
+		c.broker.Config.Logger.Info("upgrading", "step", step.what)
 		if err := step.run(ctx); err != nil {
 			return fmt.Errorf("%s: %w", step.what, err)
 		}
@@ -120,7 +122,7 @@ func (c *converter) awaitWindow(ctx context.Context) error {
 	}
 	info := ingest.CachedInfo()
 	age := max(info.TimeStamp.Sub(info.State.LastTime), 0)
-	broker.Sleep(ctx, broker.MinWindow-age)
+	broker.Sleep(ctx, dupwindow.Min-age)
 	return ctx.Err()
 }
 
@@ -131,5 +133,5 @@ func (c *converter) removeRetired(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.broker.DeleteStreams(ctx, broker.Retired()...)
+	return layout.DeleteStreams(ctx, c.broker, layout.Retired()...)
 }

@@ -29,7 +29,7 @@ const (
 // earlier. It may be called again.
 func Request(ctx context.Context, b *broker.Broker) (resume func() error, err error) {
 	// Format 1 doesn't pause, and nothing runs on a broker that has no leases.
-	if b.Format() == 1 || b.Bucket(broker.BucketLeases) == nil {
+	if b.Stores.Format == 1 || b.Bucket(broker.BucketLeases) == nil {
 		stopped := func() error { return checkStopped(ctx, b) }
 		return stopped, stopped()
 	}
@@ -69,7 +69,7 @@ func awaitPaused(ctx context.Context, b *broker.Broker) error {
 		var working []string
 		for _, p := range processes {
 			answer, err := b.Bucket(broker.BucketLeases).Get(ctx, pausedPrefix+p.ID)
-			if p.Role != "" && (err != nil || string(answer.Value()) != b.Self().ID) {
+			if p.Role != "" && (err != nil || string(answer.Value()) != b.Config.Process.ID) {
 				working = append(working, p.String())
 			}
 		}
@@ -112,7 +112,7 @@ func Obey(ctx context.Context, b *broker.Broker, run func(context.Context) error
 			}
 			if err == nil {
 				// The next round says it again.
-				_, _ = b.Bucket(broker.BucketLeases).Put(ctx, pausedPrefix+b.Self().ID, []byte(by))
+				_, _ = b.Bucket(broker.BucketLeases).Put(ctx, pausedPrefix+b.Config.Process.ID, []byte(by))
 			}
 			if !broker.Sleep(ctx, pauseLook/2) {
 				return nil
@@ -122,7 +122,7 @@ func Obey(ctx context.Context, b *broker.Broker, run func(context.Context) error
 		go func() {
 			for broker.Sleep(running, pauseLook) {
 				if by, _ := pausedBy(running, b); by != "" {
-					b.Logger().Info("pausing for a backup")
+					b.Config.Logger.Info("pausing for a backup")
 					stop()
 				}
 			}

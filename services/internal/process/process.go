@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/jsapi"
 )
 
 // Every process that uses an installation mirrors its catalog, and the mirror's consumer says who it is. So the broker's
@@ -22,7 +23,7 @@ const (
 
 // FollowCatalog makes the consumer of a mirror, which starts at a sequence.
 func FollowCatalog(ctx context.Context, b *broker.Broker, from uint64) (jetstream.Consumer, error) {
-	self, err := json.Marshal(b.Self())
+	self, err := json.Marshal(b.Config.Process)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func FollowCatalog(ctx context.Context, b *broker.Broker, from uint64) (jetstrea
 // List lists the other processes that follow the catalog now. One whose mirror was on a server that has just been
 // lost is missing until it has made another, which takes about 10 seconds.
 func List(ctx context.Context, b *broker.Broker) ([]broker.Process, error) {
-	consumers, err := b.ListConsumers(ctx, broker.StreamCatalog)
+	consumers, err := jsapi.ListConsumers(ctx, b, broker.StreamCatalog)
 	if err != nil {
 		return nil, fmt.Errorf("list the running processes: %w", err)
 	}
@@ -52,7 +53,7 @@ func List(ctx context.Context, b *broker.Broker) ([]broker.Process, error) {
 				continue
 			}
 		}
-		if p.ID != b.Self().ID {
+		if p.ID != b.Config.Process.ID {
 			processes = append(processes, p)
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/jsapi"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const (
@@ -41,7 +43,7 @@ type Due struct {
 // BackupOrder has the witness first, so that it claims nothing that the others lack, and the catalog last, so that it
 // knows of all that they hold.
 func BackupOrder(format int) []string {
-	names := broker.Lasting(format)
+	names := layout.Lasting(format)
 	at := slices.Index(names, broker.BucketStream(broker.BucketWitness))
 	if at < 0 {
 		return names
@@ -64,7 +66,7 @@ func Take(ctx context.Context, b *broker.Broker, stream string, w io.Writer) (Sn
 		chunkBytes,
 		strings.HasPrefix(stream, broker.BucketStream("")),
 	)
-	answer, err := b.AskAPI(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+stream, request)
+	answer, err := jsapi.Ask(ctx, b, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.SNAPSHOT."+stream, request)
 	for err == nil {
 		var chunk *nats.Msg
 		waiting, cancel := context.WithTimeout(ctx, chunkWait)
@@ -113,29 +115,29 @@ func dueSince(ctx context.Context, b *broker.Broker, copied json.RawMessage) (du
 }
 
 // RestoreFleeting creates the streams that no backup has, since they forget within a minute.
-func RestoreFleeting(ctx context.Context, b *broker.Broker, plan broker.Plan) error {
+func RestoreFleeting(ctx context.Context, b *broker.Broker, plan layout.Plan) error {
 	for _, cfg := range plan.Wanted {
-		if slices.Contains(broker.Lasting(plan.Format), cfg.Name) {
+		if slices.Contains(layout.Lasting(plan.Format), cfg.Name) {
 			continue
 		}
-		cfg.Replicas = b.Config().Replicas
-		cfg.Metadata = broker.FormatStamp(plan.Format)
+		cfg.Replicas = b.Config.Replicas
+		cfg.Metadata = layout.FormatStamp(plan.Format)
 		if _, err := b.JS.CreateStream(ctx, cfg); err != nil {
-			return fmt.Errorf("restore %s: %w", cfg.Name, b.Explain(err))
+			return fmt.Errorf("restore %s: %w", cfg.Name, layout.Explain(b, err))
 		}
 	}
 	return nil
 }
 
 // Restore creates a stream from its copy, with the replicas and the limits that suit this broker.
-func Restore(ctx context.Context, b *broker.Broker, plan broker.Plan, snapshot Snapshot, r io.Reader) error {
+func Restore(ctx context.Context, b *broker.Broker, plan layout.Plan, snapshot Snapshot, r io.Reader) error {
 	at := slices.IndexFunc(plan.Wanted, func(cfg jetstream.StreamConfig) bool { return cfg.Name == snapshot.Stream })
 	if at < 0 {
 		return errors.New("the backup's format has no such stream")
 	}
 	cfg := plan.Wanted[at]
-	cfg.Replicas = b.Config().Replicas
-	cfg.Metadata = broker.FormatStamp(plan.Format)
+	cfg.Replicas = b.Config.Replicas
+	cfg.Metadata = layout.FormatStamp(plan.Format)
 	request, err := json.Marshal(struct {
 		Config jetstream.StreamConfig `json:"config"`
 		State  json.RawMessage        `json:"state"`
@@ -143,20 +145,20 @@ func Restore(ctx context.Context, b *broker.Broker, plan broker.Plan, snapshot S
 	if err != nil {
 		return err
 	}
-	answer, err := b.AskAPI(ctx, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+cfg.Name, request)
+	answer, err := jsapi.Ask(ctx, b, chunkWait, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+cfg.Name, request)
 	for chunk := make([]byte, chunkBytes); err == nil; {
 		n, readErr := io.ReadFull(r, chunk)
 		if readErr != nil && readErr != io.EOF && readErr != io.ErrUnexpectedEOF {
 			return readErr
 		}
 		// An empty chunk ends the copy, and is answered when the stream is there.
-		_, err = b.AskAPI(ctx, restoreWait, answer.DeliverSubject, chunk[:n])
+		_, err = jsapi.Ask(ctx, b, restoreWait, answer.DeliverSubject, chunk[:n])
 		if n == 0 {
 			break
 		}
 	}
 	if err != nil {
-		return b.Explain(err)
+		return layout.Explain(b, err)
 	}
 	var due []broker.Message
 	for _, d := range snapshot.Due {

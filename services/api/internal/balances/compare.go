@@ -10,6 +10,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/ledger"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 const (
@@ -46,7 +47,7 @@ func (a *API) askProducer(ctx context.Context, chainGID string, question *pb.Blo
 	ctx, cancel := context.WithTimeout(ctx, longWait)
 	defer cancel()
 	err = a.Broker.Retry(ctx, "ask where a chain's blocks stand", func() error {
-		answer, err = a.Broker.AskProducer(ctx, chainGID, question)
+		answer, err = request.AskProducer(ctx, a.Broker, chainGID, question)
 		return err
 	})
 	return answer, err

@@ -20,6 +20,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/record"
+	"github.com/chainbell/chainbell/services/internal/request"
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
@@ -99,7 +100,7 @@ func (a *API) claim(ctx context.Context, call *rest.Call, in model.BalanceClaim)
 func (a *API) lastConfirmed(ctx context.Context, chainGID string) (*pb.BlocksAnswer, error) {
 	asking, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	answer, err := a.Broker.AskProducer(asking, chainGID, &pb.BlocksQuestion{})
+	answer, err := request.AskProducer(asking, a.Broker, chainGID, &pb.BlocksQuestion{})
 	if err == nil {
 		return answer, nil
 	}

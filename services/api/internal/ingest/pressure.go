@@ -7,8 +7,10 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
+	"github.com/chainbell/chainbell/services/internal/backlog"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/capacity"
+	"github.com/chainbell/chainbell/services/internal/dupwindow"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 	maxStorageShare = 0.8
 	maxIngestBytes  = 256 << 20
 	// shortPause outlasts the time that a notification must stay in the broker, after which its room is freed.
-	shortPause = broker.MinWindow + 3*time.Second
+	shortPause = dupwindow.Min + 3*time.Second
 
 	nearlyFull     = "the broker's storage is nearly full"
 	producerBehind = "over 256 MiB of records wait for the producer"
@@ -98,7 +100,7 @@ func (a *API) pressure(ctx context.Context) (string, error) {
 	if a.MaxBacklog == 0 {
 		return "", nil
 	}
-	isPast, err := a.Broker.HasMoreFirstAttempts(ctx, uint64(a.MaxBacklog))
+	isPast, err := backlog.HasMoreFirstAttempts(ctx, a.Broker, uint64(a.MaxBacklog))
 	if err != nil || isPast {
 		return backlogged, err
 	}

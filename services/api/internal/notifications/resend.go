@@ -16,6 +16,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 func (a *API) resend(ctx context.Context, call *rest.Call, _ rest.None) (answer model.QueuedNotification, err error) {
@@ -98,7 +99,7 @@ func (r *resender) park(ctx context.Context, progress parked.Replay, rows []hist
 	if err := r.History.Parked.ParkReplay(ctx, progress, parked); err != nil {
 		return err
 	}
-	r.Broker.SignalParked(r.channelID)
+	request.SignalParked(r.Broker, r.channelID)
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/pause"
 	"github.com/chainbell/chainbell/services/internal/snapshot"
 )
@@ -91,8 +92,8 @@ func (s *source) write(ctx context.Context, version string, w io.Writer, log *sl
 	err = past.Dump(ctx, file, func() error {
 		log.Info("the streams are copied, and deliveries go on", "paused", time.Since(began).Round(time.Millisecond))
 		// A newer service may have been waiting for the older ones to stop.
-		found, err := s.Broker.Attach(ctx)
-		if err == nil && found != (broker.Found{Format: s.format}) {
+		found, err := layout.Attach(ctx, s.Broker)
+		if err == nil && found != (layout.Found{Format: s.format}) {
 			err = errors.New("an upgrade began during the backup")
 		}
 		return errors.Join(err, resume())

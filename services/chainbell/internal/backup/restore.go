@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/installation"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/process"
 	"github.com/chainbell/chainbell/services/internal/snapshot"
 )
@@ -44,7 +45,7 @@ func readBackup(archive *zip.Reader) (contents manifest, err error) {
 	if contents.Format < 1 {
 		return contents, errors.New("this is not a file that `chainbell backup` wrote: it names no format")
 	}
-	return contents, broker.CheckFormat("the backup", strconv.Itoa(contents.Format))
+	return contents, layout.CheckFormat("the backup", strconv.Itoa(contents.Format))
 }
 
 // Restore fills a data directory, or an external broker and database, from a backup, and returns when that was made.
@@ -95,9 +96,9 @@ func Restore(ctx context.Context, s *config.Settings, archive *zip.Reader, overw
 		return time.Time{}, err
 	}
 	defer b.Close()
-	var plan broker.Plan
+	var plan layout.Plan
 	err = b.Retry(reach, "read the broker's limits", func() (err error) {
-		plan, err = b.Plan(broker.HideDeadline(reach), contents.Format)
+		plan, err = layout.MakePlan(broker.HideDeadline(reach), b, contents.Format)
 		return err
 	})
 	if err != nil {
@@ -109,7 +110,7 @@ func Restore(ctx context.Context, s *config.Settings, archive *zip.Reader, overw
 	} else if running, _ := process.List(ctx, b); len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
 	}
-	if err := restoreHistory(ctx, s, archive, overwrite, func() error { return b.DeleteStreams(ctx, plan.Stored()...) }); err != nil {
+	if err := restoreHistory(ctx, s, archive, overwrite, func() error { return layout.DeleteStreams(ctx, b, plan.Stored()...) }); err != nil {
 		return time.Time{}, err
 	}
 	if err := snapshot.RestoreFleeting(ctx, b, plan); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
@@ -69,7 +70,7 @@ func (s *source) attach(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	s.OnClose(s.Broker.Close)
-	found, err := s.Broker.Attach(ctx)
+	found, err := layout.Attach(ctx, s.Broker)
 	if err != nil || found.Format == 0 {
 		return cmp.Or(err, errors.New("the broker holds no installation"))
 	}
@@ -101,7 +102,7 @@ func (s *source) reach(log *slog.Logger) (broker.Config, error) {
 		return broker.Config{}, fmt.Errorf("--data-dir: %w", err)
 	}
 	if len(audit.Losses) > 0 {
-		return broker.Config{}, broker.Loss(audit.Losses...)
+		return broker.Config{}, layout.Loss(audit.Losses...)
 	}
 	if err := s.moveToCopy(); err != nil {
 		return broker.Config{}, fmt.Errorf("copy %s, for which TMPDIR may name a place with room: %w", dir, err)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 const streamsPath = brokerName + "/jetstream/$G/streams"
@@ -83,8 +84,8 @@ func (d Dir) Audit() (*Audit, error) {
 // streams names those to check. One that an upgrade retires counts until the upgrade may have deleted it.
 func (a *Audit) streams() []string {
 	format, _ := a.dir.Format() // The caller has checked it.
-	names := broker.Streams(broker.Format)
-	for _, name := range broker.Retired() {
+	names := layout.Streams(broker.Format)
+	for _, name := range layout.Retired() {
 		if 0 < format && format < broker.Format || a.dir.has(path.Join(streamsPath, name)) {
 			names = append(names, name)
 		}
@@ -95,7 +96,7 @@ func (a *Audit) streams() []string {
 // lose notes a finding about a stream, or about the history.
 func (a *Audit) lose(store, format string, args ...any) {
 	finding := store + ": " + fmt.Sprintf(format, args...)
-	if store == "the history" || slices.Contains(broker.Lasting(broker.Format), store) || slices.Contains(broker.Retired(), store) {
+	if store == "the history" || slices.Contains(layout.Lasting(broker.Format), store) || slices.Contains(layout.Retired(), store) {
 		a.Losses = append(a.Losses, finding)
 	} else {
 		a.Harmless = append(a.Harmless, finding)

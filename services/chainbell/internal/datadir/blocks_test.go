@@ -11,6 +11,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/embedded"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // realBlock has the embedded server write three messages, of which the second has a header.
@@ -22,7 +23,7 @@ func realBlock(t testing.TB) []byte {
 		t.Fatal(err)
 	}
 	defer server.Stop()
-	b, err := broker.Open(t.Context(), server.BrokerConfig())
+	b, err := layout.Open(t.Context(), server.BrokerConfig())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/catalog"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -81,7 +81,7 @@ func (d Dir) Format() (int, error) {
 	}
 	text := strings.TrimSpace(string(data))
 	if err == nil {
-		err = broker.CheckFormat(string(d), text)
+		err = layout.CheckFormat(string(d), text)
 	}
 	if err != nil {
 		return 0, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // A file can't tell what was cut off it, so these three say what the broker should hold.
@@ -103,7 +104,7 @@ type Witness struct {
 func (a *Audit) Witness() (w *Witness, err error) {
 	w = &Witness{
 		dir:          a.dir,
-		streams:      broker.Lasting(broker.Format),
+		streams:      layout.Lasting(broker.Format),
 		noted:        map[string]bool{},
 		acknowledged: integrity.Sequences{},
 		synced:       integrity.Sequences{},

@@ -24,6 +24,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/process"
 )
 
@@ -128,7 +129,7 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 	switch {
 	case d.failed("data", err):
 	case len(audit.Losses) > 0:
-		d.failed("data", broker.Loss(audit.Losses...))
+		d.failed("data", layout.Loss(audit.Losses...))
 	case !dir.HasBroker():
 		d.say("data", OK, "%s holds no installation yet", dir)
 		return
@@ -148,14 +149,14 @@ func (d *doctor) checkStoppedDirectory(dir datadir.Dir) {
 
 // checkBroker reports whether there is an installation of this format to check further.
 func (d *doctor) checkBroker(ctx context.Context) bool {
-	plan, err := d.broker.Plan(ctx, broker.Format)
+	plan, err := layout.MakePlan(ctx, d.broker, broker.Format)
 	if d.failed("broker", err) && len(plan.Stored()) == 0 {
 		return false
 	}
 	if err == nil && d.checkReplicas(ctx) {
 		d.say("broker", OK, "nats-server %s, and the account's limits suffice", d.broker.Conn.ConnectedServerVersion())
 	}
-	found, err := d.broker.Attach(ctx)
+	found, err := layout.Attach(ctx, d.broker)
 	switch {
 	case d.failed("data", err):
 		return false
@@ -166,7 +167,7 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 			"an upgrade from format %d is under way or was cut short: any service of this release finishes it",
 			found.Format,
 		)
-	case d.failed("data", d.broker.CheckComplete(ctx)):
+	case d.failed("data", layout.CheckComplete(ctx, d.broker)):
 		return false
 	case found.Format == 0:
 		d.say("data", OK, "the broker holds no installation yet; the first service creates it")
@@ -249,7 +250,7 @@ func (d *doctor) checkStreams(ctx context.Context) {
 	unreadable, readErr := integrity.ReadBack(ctx, d.broker, 1_000_000, 4<<30)
 	losses := slices.Concat(extent.Losses, unreadable)
 	if len(losses) > 0 {
-		err = broker.Loss(losses...)
+		err = layout.Loss(losses...)
 	}
 	err = cmp.Or(err, readErr)
 	if !d.failed("data", err) {
@@ -342,7 +343,7 @@ func (d *doctor) checkDatabase(ctx context.Context, noted sqldb.Stamp) {
 	}
 	loss := installation.HistoryLoss(noted, found.Stamp, installation.StandbyLag)
 	if noted.ID != "" && loss != "" {
-		found.Problems = append(found.Problems, broker.Loss(loss).Error())
+		found.Problems = append(found.Problems, layout.Loss(loss).Error())
 	}
 	for _, problem := range found.Problems {
 		d.say("database", Failure, "%s", problem)

@@ -16,6 +16,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/embedded"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 	"github.com/chainbell/chainbell/services/internal/migrate"
 )
 
@@ -76,7 +77,7 @@ func Open(ctx context.Context, c config.Connection, log *slog.Logger) (_ *Store,
 	if format, err := dir.Format(); err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if 0 < format && format < broker.Format {
-		return nil, migrate.OlderFormatError{Found: broker.Found{Format: format}}
+		return nil, migrate.OlderFormatError{Found: layout.Found{Format: format}}
 	}
 	unlock, err := dir.Lock()
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/chainbell/internal/datadir"
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // auditDirectory checks the embedded broker's files before it can read, and so change, them.
@@ -26,7 +27,7 @@ func (s *Store) auditDirectory(settings *config.Settings, log *slog.Logger) erro
 		audit.Losses = append(audit.Losses, "the history: "+strings.TrimPrefix(dir.DatabaseURL(), "sqlite:")+" is missing")
 	}
 	if len(audit.Losses) > 0 && !settings.AcceptDataLoss {
-		return broker.Loss(audit.Losses...)
+		return layout.Loss(audit.Losses...)
 	}
 	for _, loss := range audit.Losses {
 		log.Error("going on without what is lost", "loss", loss)

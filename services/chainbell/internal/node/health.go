@@ -28,7 +28,7 @@ func (c *census) take(ctx context.Context, b *broker.Broker) []broker.Process {
 		c.processes.Store(nil)
 		return nil
 	}
-	all := append([]broker.Process{b.Self()}, others...)
+	all := append([]broker.Process{b.Config.Process}, others...)
 	c.processes.Store(&all)
 	return all
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
+	"github.com/chainbell/chainbell/services/internal/layout"
+	"github.com/chainbell/chainbell/services/internal/request"
 )
 
 // witnessEvery is how often a process checks the stores against what is noted of them, and notes them afresh.
@@ -25,7 +27,7 @@ func (n *Node) openHistory(ctx context.Context) (err error) {
 	n.history, err = history.Open(ctx, n.DatabaseURL)
 	if err == nil {
 		n.store.OnClose(func() { n.history.Close() })
-		n.history.Attach(n.store.Catalog, n.store.Broker.SignalParked)
+		n.history.Attach(n.store.Catalog, func(channelIDs ...string) { request.SignalParked(n.store.Broker, channelIDs...) })
 		err = n.history.CheckFile(ctx)
 	}
 	if err != nil && (strings.Contains(err.Error(), "is malformed") || strings.Contains(err.Error(), "not a database")) &&
@@ -66,7 +68,7 @@ func (n *Node) witnessHistory(ctx context.Context) error {
 		allowed = installation.StandbyLag
 	}
 	if loss := installation.HistoryLoss(noted, found, allowed); loss != "" && !n.acceptHistory {
-		return broker.Loss(loss)
+		return layout.Loss(loss)
 	}
 	if loss := installation.HistoryLoss(noted, found, 0); loss != "" {
 		n.Logger.Error("going on without what is lost", "loss", loss)
@@ -94,13 +96,13 @@ func (n *Node) keepWitness(ctx context.Context) error {
 		}
 		now, err := integrity.CheckExtent(ctx, n.store.Broker)
 		if err != nil {
-			if err := n.store.Broker.CheckComplete(ctx); broker.IsPermanent(err) {
+			if err := layout.CheckComplete(ctx, n.store.Broker); broker.IsPermanent(err) {
 				return err
 			}
 			continue
 		}
 		if len(now.Losses) > 0 {
-			return errors.Join(broker.Loss(now.Losses...), integrity.NoteExtent(ctx, n.store.Broker, now, now))
+			return errors.Join(layout.Loss(now.Losses...), integrity.NoteExtent(ctx, n.store.Broker, now, now))
 		}
 		next := now
 		witness := n.store.Witness

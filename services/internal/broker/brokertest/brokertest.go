@@ -8,6 +8,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/broker"
 	"github.com/chainbell/chainbell/services/internal/embedded"
+	"github.com/chainbell/chainbell/services/internal/layout"
 )
 
 // Logger writes warnings and errors to the test's output.
@@ -29,7 +30,7 @@ func Server(t testing.TB) *embedded.Server {
 // Connect opens a connection that closes with the test. Call it again for a second replica.
 func Connect(t testing.TB, server *embedded.Server) *broker.Broker {
 	t.Helper()
-	b, err := broker.Open(t.Context(), server.BrokerConfig())
+	b, err := layout.Open(t.Context(), server.BrokerConfig())
 	if err != nil {
 		t.Fatal(err)
 	}

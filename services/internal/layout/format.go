@@ -1,4 +1,4 @@
-package broker
+package layout
 
 import (
 	"context"
@@ -7,36 +7,34 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-const (
-	// Format is the version of everything that Chainbell stores in the broker and the data directory.
-	Format = 3
-	// formatKey is where each stream's metadata holds it.
-	formatKey = "chainbell.format"
-)
+// formatKey is where each stream's metadata holds the format.
+const formatKey = "chainbell.format"
 
 // CheckFormat refuses what a later release stored.
 func CheckFormat(what, stored string) error {
 	version, err := strconv.Atoi(stored)
 	if err != nil {
-		return Permanent(fmt.Errorf("%s has the format %q, which no chainbell wrote: restore a backup", what, stored))
+		return broker.Permanent(fmt.Errorf("%s has the format %q, which no chainbell wrote: restore a backup", what, stored))
 	}
-	if version > Format {
-		return Permanent(fmt.Errorf("%s has format %d, and this chainbell reads up to %d: run a newer release", what, version, Format))
+	if version > broker.Format {
+		return broker.Permanent(fmt.Errorf("%s has format %d, and this chainbell reads up to %d: run a newer release", what, version, broker.Format))
 	}
 	return nil
 }
 
 // StoredFormat is the format of the installation, or 0 if there is none. It is read from the catalog, which an upgrade
 // stamps last.
-func (b *Broker) StoredFormat(ctx context.Context) (int, error) {
-	stream, err := b.JS.Stream(ctx, StreamCatalog)
+func StoredFormat(ctx context.Context, b *broker.Broker) (int, error) {
+	stream, err := b.JS.Stream(ctx, broker.StreamCatalog)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return 0, nil
 	}
 	if err != nil {
-		return 0, b.Explain(err)
+		return 0, Explain(b, err)
 	}
 	stored := stream.CachedInfo().Config
 	return formatOf(stored), CheckFormat("the broker", stored.Metadata[formatKey])
@@ -47,9 +45,6 @@ func formatOf(cfg jetstream.StreamConfig) int {
 	format, _ := strconv.Atoi(cfg.Metadata[formatKey])
 	return format
 }
-
-// Format is that of the streams, which is an earlier one only after Attach.
-func (b *Broker) Format() int { return b.format }
 
 // FormatStamp is the metadata of a stream of a format.
 func FormatStamp(format int) map[string]string {

@@ -1,4 +1,5 @@
-package broker
+// Package layout says which streams Chainbell has in each format, fits them to the broker's limits, and sets them up.
+package layout
 
 import (
 	"cmp"
@@ -11,26 +12,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
+	"github.com/chainbell/chainbell/services/internal/jsapi"
 )
-
-const (
-	// MaxPayload is what the broker must accept. It is a NATS server's default.
-	MaxPayload = 1 << 20
-	// LeaseTTL is how long a dead holder keeps a lease.
-	LeaseTTL = 6 * time.Second
-
-	// StreamCatalog is behind the catalog's bucket.
-	StreamCatalog = "KV_" + BucketCatalog
-)
-
-// BucketStream names the stream behind a bucket.
-func BucketStream(bucket string) string { return "KV_" + bucket }
-
-// BucketPrefix starts the subjects of a bucket's keys.
-func BucketPrefix(bucket string) string { return "$KV." + bucket + "." }
 
 func buckets() []jetstream.KeyValueConfig {
-	return append(bucketConfigs(), jetstream.KeyValueConfig{Bucket: BucketWitness})
+	return append(bucketConfigs(), jetstream.KeyValueConfig{Bucket: broker.BucketWitness})
 }
 
 // Streams names every stream of a format, those behind the buckets included.
@@ -47,7 +35,7 @@ func layout() []jetstream.StreamConfig {
 	for _, bucket := range buckets() {
 		configs = append(configs, bucketStreamConfig(bucket))
 	}
-	i := indexOf(configs, StreamCatalog)
+	i := indexOf(configs, broker.StreamCatalog)
 	return slices.Concat(configs[:i], configs[i+1:], configs[i:i+1])
 }
 
@@ -55,7 +43,7 @@ func layout() []jetstream.StreamConfig {
 // old value.
 func bucketStreamConfig(bucket jetstream.KeyValueConfig) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: BucketStream(bucket.Bucket), Subjects: []string{BucketPrefix(bucket.Bucket) + ">"},
+		Name: broker.BucketStream(bucket.Bucket), Subjects: []string{broker.BucketPrefix(bucket.Bucket) + ">"},
 		MaxMsgsPerSubject: 1, MaxAge: bucket.TTL, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
 	}
 }
@@ -71,10 +59,10 @@ func Lasting(format int) (names []string) {
 }
 
 // ListStreams returns Chainbell's streams by name, and the settings of the others.
-func (b *Broker) ListStreams(ctx context.Context) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
-	listed, err := b.list(ctx, "STREAM.LIST")
+func ListStreams(ctx context.Context, b *broker.Broker) (map[string]*jetstream.StreamInfo, []jetstream.StreamConfig, error) {
+	listed, err := jsapi.List(ctx, b, "STREAM.LIST")
 	if err != nil {
-		return nil, nil, b.Explain(fmt.Errorf("list the streams: %w", err))
+		return nil, nil, Explain(b, fmt.Errorf("list the streams: %w", err))
 	}
 	// Another program's stream may have had its only replica on a lost server, and must hold nothing up.
 	at := slices.IndexFunc(listed.Missing, isOwnStream)
@@ -94,7 +82,7 @@ func (b *Broker) ListStreams(ctx context.Context) (map[string]*jetstream.StreamI
 }
 
 func isOwnStream(name string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(name, BucketStream("")), "CHAINBELL_")
+	return strings.HasPrefix(strings.TrimPrefix(name, broker.BucketStream("")), "CHAINBELL_")
 }
 
 // Plan is the streams that Chainbell should have on this broker.
@@ -109,20 +97,20 @@ type Plan struct {
 // Stored names the streams of Chainbell that the broker has.
 func (p Plan) Stored() []string { return slices.Sorted(maps.Keys(p.stored)) }
 
-// Plan fits a format's streams to the account, or names the limits that are too low. It changes nothing.
-func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
-	stored, others, err := b.ListStreams(ctx)
+// MakePlan fits a format's streams to the account, or names the limits that are too low. It changes nothing.
+func MakePlan(ctx context.Context, b *broker.Broker, format int) (Plan, error) {
+	stored, others, err := ListStreams(ctx, b)
 	if err != nil {
 		return Plan{}, err
 	}
 	// Replicas are never lowered, so a command run without --replicas can't weaken a cluster.
-	if catalog := stored[StreamCatalog]; catalog != nil {
-		b.replicas.Store(int64(max(b.cfg.Replicas, catalog.Config.Replicas)))
+	if catalog := stored[broker.StreamCatalog]; catalog != nil {
+		b.Stores.Replicas.Store(int64(max(b.Config.Replicas, catalog.Config.Replicas)))
 	}
-	replicas := b.Replicas()
+	replicas := int(b.Stores.Replicas.Load())
 	info, err := b.JS.AccountInfo(ctx)
 	if err != nil {
-		return Plan{}, b.Explain(fmt.Errorf("read the account's limits: %w", err))
+		return Plan{}, Explain(b, fmt.Errorf("read the account's limits: %w", err))
 	}
 	account, err := accountOf(info, replicas)
 	if err != nil {
@@ -138,55 +126,68 @@ func (b *Broker) Plan(ctx context.Context, format int) (Plan, error) {
 			beside.reserved += cfg.MaxBytes*int64(cfg.Replicas)/int64(replicas) + 1
 		}
 	}
-	budget := b.cfg.MaxStorage
+	budget := b.Config.MaxStorage
 	free := account.MaxStorage - beside.reserved
 	if account.MaxStorage > 0 && (budget == 0 || free < budget) {
 		budget = free
 	}
 	// An operator's command has no --max-storage, and leaves the sizes as they are.
-	if catalog := stored[StreamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
+	if catalog := stored[broker.StreamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
 		budget = leastDivided
 	}
 	return Plan{account, format, account.fitFormat(format, budget), stored}, account.check(beside, budget)
 }
 
-// SetUp creates what is missing, and ends an upgrade. Replicas may run it together, and it may be cut short anywhere:
-// each step either acts or finds its work done.
-func (b *Broker) SetUp(ctx context.Context) error {
-	b.format = Format
-	return b.Retry(ctx, "set the broker up", func() error { return b.setUp(HideDeadline(ctx)) })
+// Open is Dial and SetUp, for a broker that no older release is using. Processes open theirs with package migrate.
+func Open(ctx context.Context, cfg broker.Config) (*broker.Broker, error) {
+	b, err := broker.Dial(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := SetUp(ctx, b); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
 }
 
-func (b *Broker) setUp(ctx context.Context) error {
-	if err := b.CheckComplete(ctx); IsPermanent(err) && b.cfg.AcceptLoss {
-		b.log.Error("going on without what is lost", "loss", err)
+// SetUp creates what is missing, and ends an upgrade. Replicas may run it together, and it may be cut short anywhere:
+// each step either acts or finds its work done.
+func SetUp(ctx context.Context, b *broker.Broker) error {
+	b.Stores.Format = broker.Format
+	return b.Retry(ctx, "set the broker up", func() error { return setUp(broker.HideDeadline(ctx), b) })
+}
+
+func setUp(ctx context.Context, b *broker.Broker) error {
+	if err := CheckComplete(ctx, b); broker.IsPermanent(err) && b.Config.AcceptLoss {
+		b.Config.Logger.Error("going on without what is lost", "loss", err)
 	} else if err != nil {
 		return err
 	}
-	plan, err := b.Plan(ctx, Format)
+	plan, err := MakePlan(ctx, b, broker.Format)
 	if err != nil {
 		return err
 	}
-	b.divided = plan.Account.MaxBytesRequired
-	b.maxAckPending.Store(int64(StricterLimit(wantedAckPending, plan.Account.MaxAckPending)))
+	b.Stores.IsDivided = plan.Account.MaxBytesRequired
+	b.Stores.MaxAckPending.Store(int64(StricterLimit(broker.WantedAckPending, plan.Account.MaxAckPending)))
 	// A new installation makes its catalog first, so that streams without one are never an ordinary sight.
 	order := plan.Wanted
-	if plan.stored[StreamCatalog] == nil {
+	if plan.stored[broker.StreamCatalog] == nil {
 		slices.Reverse(order)
 	}
 	for _, cfg := range order {
-		if err := b.ensureStream(ctx, cfg); err != nil {
-			return fmt.Errorf("set up %s: %w", cfg.Name, b.Explain(err))
+		if err := ensureStream(ctx, b, cfg); err != nil {
+			return fmt.Errorf("set up %s: %w", cfg.Name, Explain(b, err))
 		}
 	}
 	for _, cfg := range buckets() {
-		b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
+		b.Stores.Buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
 		if err != nil {
 			return fmt.Errorf("set up %s: %w", cfg.Bucket, err)
 		}
 	}
-	for _, queue := range Queues() {
-		if _, err := b.consumer(ctx, queue); err != nil {
+	for _, queue := range broker.Queues() {
+		if _, err := b.Consumer(ctx, queue); err != nil {
 			return fmt.Errorf("set up consumer %s of %s: %w", queue.Name, queue.Stream, err)
 		}
 	}
@@ -194,35 +195,35 @@ func (b *Broker) setUp(ctx context.Context) error {
 }
 
 // CheckComplete refuses an installation that has lost a stream. It changes nothing.
-func (b *Broker) CheckComplete(ctx context.Context) (err error) {
-	b.Confirm(ctx, func() bool {
-		err = b.checkComplete(ctx)
-		return IsPermanent(err)
+func CheckComplete(ctx context.Context, b *broker.Broker) (err error) {
+	Confirm(ctx, b, func() bool {
+		err = checkComplete(ctx, b)
+		return broker.IsPermanent(err)
 	})
 	return cmp.Or(ctx.Err(), err)
 }
 
-func (b *Broker) checkComplete(ctx context.Context) error {
+func checkComplete(ctx context.Context, b *broker.Broker) error {
 	// Reading the names on both sides of the catalog tells a loss from another replica's set-up in progress.
-	before, err := b.streamNames(ctx)
+	before, err := streamNames(ctx, b)
 	if err != nil {
 		return err
 	}
 	var missing []string
-	catalog, err := b.JS.Stream(ctx, StreamCatalog)
+	catalog, err := b.JS.Stream(ctx, broker.StreamCatalog)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		if !before[StreamCatalog] && slices.ContainsFunc(Lasting(b.format), func(name string) bool { return before[name] }) {
-			missing = []string{StreamCatalog}
+		if !before[broker.StreamCatalog] && slices.ContainsFunc(Lasting(b.Stores.Format), func(name string) bool { return before[name] }) {
+			missing = []string{broker.StreamCatalog}
 		}
 	case err != nil:
 		return err
-	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == b.format:
-		after, err := b.streamNames(ctx)
+	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == b.Stores.Format:
+		after, err := streamNames(ctx, b)
 		if err != nil {
 			return err
 		}
-		missing = slices.DeleteFunc(Lasting(b.format), func(name string) bool { return after[name] })
+		missing = slices.DeleteFunc(Lasting(b.Stores.Format), func(name string) bool { return after[name] })
 	}
 	if len(missing) > 0 {
 		return Loss(fmt.Sprintf("the broker has lost %s, or a restore did not finish", strings.Join(missing, ", ")))
@@ -230,7 +231,7 @@ func (b *Broker) checkComplete(ctx context.Context) error {
 	return nil
 }
 
-func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
+func streamNames(ctx context.Context, b *broker.Broker) (map[string]bool, error) {
 	names := map[string]bool{}
 	list := b.JS.StreamNames(ctx)
 	for name := range list.Name() {
@@ -238,7 +239,7 @@ func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
 	}
 	if err := list.Err(); err != nil {
 		// A server without JetStream says so only when asked about the account.
-		if _, cause := b.Account(ctx); IsPermanent(cause) {
+		if _, cause := ReadAccount(ctx, b); broker.IsPermanent(cause) {
 			return nil, cause
 		}
 		return nil, fmt.Errorf("list the streams: %w", err)
@@ -247,24 +248,24 @@ func (b *Broker) streamNames(ctx context.Context) (map[string]bool, error) {
 }
 
 // Explain names the setting behind the errors that waiting won't cure.
-func (b *Broker) Explain(err error) error {
+func Explain(b *broker.Broker, err error) error {
 	const replicasNeedCluster, invalidJSON = 10074, 10025
 	switch {
-	case HasCode(err, replicasNeedCluster):
-		return Permanent(fmt.Errorf("--replicas %d needs a cluster: %w", b.cfg.Replicas, err))
-	case HasCode(err, invalidJSON):
-		return Permanent(
-			fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", leastMajor, leastMinor, err),
+	case broker.HasCode(err, replicasNeedCluster):
+		return broker.Permanent(fmt.Errorf("--replicas %d needs a cluster: %w", b.Config.Replicas, err))
+	case broker.HasCode(err, invalidJSON):
+		return broker.Permanent(
+			fmt.Errorf("a server of the broker is too old; Chainbell needs nats-server %d.%d or later: %w", broker.LeastMajor, broker.LeastMinor, err),
 		)
-	case HasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
-		return Permanent(fmt.Errorf("the broker at --nats-url must run with JetStream: %w", err))
+	case broker.HasCode(err, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount):
+		return broker.Permanent(fmt.Errorf("the broker at --nats-url must run with JetStream: %w", err))
 	}
 	return err
 }
 
-func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) error {
-	cfg.Replicas = b.Replicas()
-	cfg.Metadata = FormatStamp(Format)
+func ensureStream(ctx context.Context, b *broker.Broker, cfg jetstream.StreamConfig) error {
+	cfg.Replicas = int(b.Stores.Replicas.Load())
+	cfg.Metadata = FormatStamp(broker.Format)
 	stream, err := b.JS.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = b.JS.CreateStream(ctx, cfg)
@@ -277,13 +278,13 @@ func (b *Broker) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) e
 		return err
 	}
 	// A size grows with the account's limit. Lowering one would drop messages.
-	if formatOf(stored) < Format || stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0 {
+	if formatOf(stored) < broker.Format || stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0 {
 		stream, err = b.JS.UpdateStream(ctx, updated(stored, cfg))
 		if err != nil {
 			return err
 		}
 	}
-	b.streams.Store(cfg.Name, stream)
+	b.Stores.Streams.Store(cfg.Name, stream)
 	return nil
 }
 
@@ -300,59 +301,4 @@ func updated(stored, wanted jetstream.StreamConfig) jetstream.StreamConfig {
 	cfg.Metadata = maps.Clone(stored.Metadata)
 	maps.Copy(cfg.Metadata, wanted.Metadata)
 	return cfg
-}
-
-func (b *Broker) consumer(ctx context.Context, queue Queue) (jetstream.Consumer, error) {
-	consumer, err := b.JS.Consumer(ctx, queue.Stream, queue.Name)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) || err == nil && consumer.CachedInfo().Config.AckWait != AckWait {
-		return b.configure(ctx, queue, AckWait)
-	}
-	return consumer, err
-}
-
-func (b *Broker) configure(ctx context.Context, queue Queue, ackWait time.Duration) (jetstream.Consumer, error) {
-	return b.MakeConsumer(ctx, queue.Stream, jetstream.ConsumerConfig{
-		Durable: queue.Name, FilterSubject: queue.Filter,
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: wantedAckPending,
-	})
-}
-
-// Reclaim frees what a process that has ended still holds: its leases, and the messages that it had not settled. It is
-// for a broker that no other process can be using, where it saves waiting for both to expire.
-func (b *Broker) Reclaim(ctx context.Context) error {
-	var held []Queue
-	for _, queue := range Queues() {
-		info, err := b.QueueInfo(ctx, queue)
-		if err == nil && info.NumAckPending > 0 {
-			held = append(held, queue)
-			_, err = b.configure(ctx, queue, time.Millisecond)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if len(held) > 0 {
-		// The server looks for overdue messages 100 ms after the ack wait changes.
-		Sleep(ctx, 250*time.Millisecond)
-	}
-	for _, queue := range held {
-		if _, err := b.consumer(ctx, queue); err != nil {
-			return err
-		}
-	}
-	return b.Stream(BucketStream(BucketLeases)).Purge(ctx)
-}
-
-// HasCode reports whether JetStream refused with one of the codes.
-func HasCode(err error, codes ...jetstream.ErrorCode) bool {
-	var api *jetstream.APIError
-	if !errors.As(err, &api) {
-		return false
-	}
-	for _, code := range codes {
-		if api.ErrorCode == code {
-			return true
-		}
-	}
-	return false
 }

@@ -1,4 +1,4 @@
-package broker
+package jsapi
 
 import (
 	"context"
@@ -6,10 +6,12 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// listing is the broker's answer to a request for streams or consumers.
-type listing struct {
+// Listing is the broker's answer to a request for streams or consumers.
+type Listing struct {
 	Streams   []*jetstream.StreamInfo
 	Consumers []*jetstream.ConsumerInfo
 	// Missing names those on a server that is lost, for which the cluster has waited 4 seconds.
@@ -17,18 +19,18 @@ type listing struct {
 }
 
 type listingPage struct {
-	listing
+	Listing
 	Total, Limit int
 	Error        *jetstream.APIError
 }
 
-// list asks for each page once. The client's own lists take what is missing from a page for a further one, and ask for
+// List asks for each page once. The client's own lists take what is missing from a page for a further one, and ask for
 // that until their time is up, so they fail for minutes after a server is lost.
-func (b *Broker) list(ctx context.Context, request string) (all listing, err error) {
+func List(ctx context.Context, b *broker.Broker, request string) (all Listing, err error) {
 	for offset := 0; ; {
-		page, err := b.listPage(ctx, request, offset)
+		page, err := listPage(ctx, b, request, offset)
 		if err != nil {
-			return listing{}, err
+			return Listing{}, err
 		}
 		all.Streams = append(all.Streams, page.Streams...)
 		all.Consumers = append(all.Consumers, page.Consumers...)
@@ -40,8 +42,8 @@ func (b *Broker) list(ctx context.Context, request string) (all listing, err err
 	}
 }
 
-func (b *Broker) listPage(ctx context.Context, request string, offset int) (page listingPage, err error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+func listPage(ctx context.Context, b *broker.Broker, request string, offset int) (page listingPage, err error) {
+	ctx, cancel := context.WithTimeout(ctx, broker.RequestTimeout)
 	defer cancel()
 	answer, err := b.Conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+request, fmt.Appendf(nil, `{"offset":%d}`, offset))
 	if err != nil {
@@ -54,7 +56,7 @@ func (b *Broker) listPage(ctx context.Context, request string, offset int) (page
 }
 
 // ListConsumers returns a stream's consumers, but for those on a server that is lost.
-func (b *Broker) ListConsumers(ctx context.Context, stream string) ([]*jetstream.ConsumerInfo, error) {
-	listed, err := b.list(ctx, "CONSUMER.LIST."+stream)
+func ListConsumers(ctx context.Context, b *broker.Broker, stream string) ([]*jetstream.ConsumerInfo, error) {
+	listed, err := List(ctx, b, "CONSUMER.LIST."+stream)
 	return listed.Consumers, err
 }

@@ -1,4 +1,5 @@
-package broker
+// Package retrytimer makes and lists the broker's timers, on which retries wait.
+package retrytimer
 
 import (
 	"context"
@@ -7,22 +8,23 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // farOff is well past the two minutes for which the broker remembers a message's ID.
 const farOff = 5 * time.Minute
 
-// Retry has the broker's timer hold a batch of one channel's retries until the first is due. epoch is the channel's at
+// Message has the broker's timer hold a batch of one channel's retries until the first is due. epoch is the channel's at
 // their failure. A repeat replaces the timer, or is dropped.
-func Retry(b *pb.Batch, epoch uint64) Message {
+func Message(b *pb.Batch, epoch uint64) broker.Message {
 	first := b.GetDeliveries()[0]
 	n := first.GetNotification()
 	name := fmt.Sprintf("%s.%d.%d.%s.%d", n.GetChannelId(), epoch, len(b.GetDeliveries()), n.GetId(), first.GetAttempt())
 	due := time.Unix(0, first.GetDueAt())
-	m := BatchMessage(PrefixRetryWait+name, b)
+	m := broker.BatchMessage(broker.PrefixRetryWait+name, b)
 	// The client's own option would cut the time to whole seconds.
 	m.Header.Set("Nats-Schedule", "@at "+due.UTC().Format(time.RFC3339Nano))
-	m.Header.Set("Nats-Schedule-Target", SubjectDue)
+	m.Header.Set("Nats-Schedule-Target", broker.SubjectDue)
 	// An ID costs the broker memory, and matters only if the retry can fire while the ID is still remembered.
 	if time.Until(due) < farOff {
 		m.ID = name
@@ -36,14 +38,14 @@ type Timer struct {
 	Epoch, Retries     uint64
 }
 
-// Timers lists the timers that have not fired.
-func (b *Broker) Timers(ctx context.Context) ([]Timer, error) {
-	subjects, err := b.Subjects(ctx, StreamRetries, PrefixRetryWait+">")
+// List lists the timers that have not fired.
+func List(ctx context.Context, b *broker.Broker) ([]Timer, error) {
+	subjects, err := b.Subjects(ctx, broker.StreamRetries, broker.PrefixRetryWait+">")
 	timers := make([]Timer, 0, len(subjects))
 	for subject := range subjects {
 		t := Timer{Subject: subject}
 		// Another program's subject reads as a timer of no channel.
-		_, _ = fmt.Sscanf(strings.TrimPrefix(subject, PrefixRetryWait), "%36s.%d.%d", &t.ChannelID, &t.Epoch, &t.Retries)
+		_, _ = fmt.Sscanf(strings.TrimPrefix(subject, broker.PrefixRetryWait), "%36s.%d.%d", &t.ChannelID, &t.Epoch, &t.Retries)
 		timers = append(timers, t)
 	}
 	return timers, err

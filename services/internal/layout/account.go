@@ -1,28 +1,23 @@
-package broker
+package layout
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// The least that Chainbell needs of a server and an account.
+// The least that Chainbell needs of an account.
 const (
-	leastMajor, leastMinor = 2, 14
 	// leastConsumers is for each stream. Each process has one on the catalog.
 	leastConsumers = 16
-	// leastAckPending is a server's own default, and holds a dispatcher's batches.
-	leastAckPending = 1000
 	// leastDivided gives the smallest stream room for one message of the largest size.
 	leastDivided = 128 << 20
-
-	// wantedAckPending keeps deliveries that wait for their endpoints from holding up a queue.
-	wantedAckPending = 1 << 16
 )
 
 // Account is what the broker allows Chainbell, and what the account holds. A limit of 0 is none.
@@ -44,7 +39,7 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 			var ok bool
 			tier, ok = info.Tiers[name]
 			if !ok || tier.Limits == (jetstream.AccountLimits{}) {
-				return Account{}, Permanent(
+				return Account{}, broker.Permanent(
 					fmt.Errorf("the NATS account has no %s tier, which Chainbell needs with --replicas %d", name, replicas),
 				)
 			}
@@ -53,7 +48,7 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 	}
 	limits := tier.Limits
 	if limits.MaxStore == 0 {
-		return Account{}, Permanent(fmt.Errorf("the NATS account may store nothing on disk with --replicas %d", replicas))
+		return Account{}, broker.Permanent(fmt.Errorf("the NATS account may store nothing on disk with --replicas %d", replicas))
 	}
 	return Account{
 		MaxStorage: max(limits.MaxStore, 0) / divisor, MaxStreamBytes: max(limits.StoreMaxStreamBytes, 0),
@@ -63,13 +58,13 @@ func accountOf(info *jetstream.AccountInfo, replicas int) (Account, error) {
 	}, nil
 }
 
-// Account reads the account's limits and use.
-func (b *Broker) Account(ctx context.Context) (Account, error) {
+// ReadAccount reads the account's limits and use.
+func ReadAccount(ctx context.Context, b *broker.Broker) (Account, error) {
 	info, err := b.JS.AccountInfo(ctx)
 	if err != nil {
-		return Account{}, b.Explain(fmt.Errorf("read the account's limits: %w", err))
+		return Account{}, Explain(b, fmt.Errorf("read the account's limits: %w", err))
 	}
-	return accountOf(info, b.Replicas())
+	return accountOf(info, int(b.Stores.Replicas.Load()))
 }
 
 // neighbours are the streams in Chainbell's account that are not its own.
@@ -89,7 +84,7 @@ func (a Account) check(others neighbours, budget int64) error {
 	}
 	atLeast("max_streams", a.MaxStreams, len(layout())+others.streams)
 	atLeast("max_consumers", a.MaxConsumers, leastConsumers)
-	atLeast("max_ack_pending", a.MaxAckPending, leastAckPending)
+	atLeast("max_ack_pending", a.MaxAckPending, broker.LeastAckPending)
 	switch least := humanize.IBytes(leastDivided); {
 	case !a.MaxBytesRequired:
 	case a.MaxStorage == 0 && budget == 0:
@@ -111,7 +106,7 @@ func (a Account) check(others neighbours, budget int64) error {
 			humanize.IBytes(uint64(a.MaxStreamBytes)), humanize.IBytes(leastDivided/8)))
 	}
 	if len(problems) > 0 {
-		return Permanent(errors.Join(problems...))
+		return broker.Permanent(errors.Join(problems...))
 	}
 	return nil
 }
@@ -119,8 +114,8 @@ func (a Account) check(others neighbours, budget int64) error {
 // shares divide the storage where each stream must reserve its size. A stream that is not listed has 1.
 // An upgrade lowers no size, so a new stream takes its share from one that grows, and the total stays the same.
 var shares = map[string]int64{
-	StreamIngest: 12, StreamChains: 16, StreamNotifications: 36, StreamOutcomes: 10, StreamRetries: 14,
-	StreamCatalog: 8, BucketStream(BucketIdempotency): 4,
+	broker.StreamIngest: 12, broker.StreamChains: 16, broker.StreamNotifications: 36, broker.StreamOutcomes: 10, broker.StreamRetries: 14,
+	broker.StreamCatalog: 8, broker.BucketStream(broker.BucketIdempotency): 4,
 }
 
 // HasShare reports whether a stream gets more than the least of a divided storage.
@@ -152,34 +147,4 @@ func StricterLimit[T int | int64](a, b T) T {
 		return b
 	}
 	return a
-}
-
-// checkServer refuses a server that lacks what Chainbell relies on.
-func checkServer(version string, maxPayload int64) error {
-	var major, minor int
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if err != nil || major < leastMajor || major == leastMajor && minor < leastMinor {
-		return Permanent(fmt.Errorf("the broker is nats-server %s, and Chainbell needs %d.%d or later", version, leastMajor, leastMinor))
-	}
-	if maxPayload < MaxPayload {
-		return Permanent(fmt.Errorf("the broker's max_payload is %d bytes, and Chainbell needs %d", maxPayload, MaxPayload))
-	}
-	return nil
-}
-
-// MakeConsumer creates or updates a consumer, with a MaxAckPending no higher than the broker allows.
-func (b *Broker) MakeConsumer(ctx context.Context, stream string, cfg jetstream.ConsumerConfig) (jetstream.Consumer, error) {
-	cfg.MaxAckPending = min(cfg.MaxAckPending, int(b.maxAckPending.Load()))
-	consumer, err := b.JS.CreateOrUpdateConsumer(ctx, stream, cfg)
-	var refusal *jetstream.APIError
-	if !errors.As(err, &refusal) || refusal.ErrorCode != codeTooManyAcksPending {
-		return consumer, err
-	}
-	// A server tells its own limit only in this refusal, which ends with it.
-	limit, _ := strconv.Atoi(refusal.Description[strings.LastIndexByte(refusal.Description, ' ')+1:])
-	if limit < leastAckPending || limit >= cfg.MaxAckPending {
-		return nil, Permanent(fmt.Errorf("the broker's max_ack_pending must be at least %d: %w", leastAckPending, err))
-	}
-	b.maxAckPending.Store(int64(limit))
-	return b.MakeConsumer(ctx, stream, cfg)
 }

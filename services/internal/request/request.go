@@ -1,4 +1,5 @@
-package broker
+// Package request carries the questions and signals between services that the broker doesn't store.
+package request
 
 import (
 	"context"
@@ -10,24 +11,25 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // errorHeader is in an answer that failed.
 const errorHeader = "Chainbell-Error"
 
 // AskRecorder asks any recorder, for a service that has no database. ctx must have a deadline.
-func (b *Broker) AskRecorder(ctx context.Context, subject string, question, answer proto.Message) error {
-	return b.request(ctx, "a recorder", subject, question, answer)
+func AskRecorder(ctx context.Context, b *broker.Broker, subject string, question, answer proto.Message) error {
+	return request(ctx, b, "a recorder", subject, question, answer)
 }
 
 // AskProducer asks the producer that owns a chain. ctx must have a deadline.
-func (b *Broker) AskProducer(ctx context.Context, chainGID string, question *pb.BlocksQuestion) (*pb.BlocksAnswer, error) {
+func AskProducer(ctx context.Context, b *broker.Broker, chainGID string, question *pb.BlocksQuestion) (*pb.BlocksAnswer, error) {
 	answer := &pb.BlocksAnswer{}
-	return answer, b.request(ctx, "the chain's producer", SubjectBlocks(chainGID), question, answer)
+	return answer, request(ctx, b, "the chain's producer", broker.SubjectBlocks(chainGID), question, answer)
 }
 
-func (b *Broker) request(ctx context.Context, whom, subject string, question, answer proto.Message) error {
-	msg, err := Message{Subject: subject, Body: question}.encode()
+func request(ctx context.Context, b *broker.Broker, whom, subject string, question, answer proto.Message) error {
+	msg, err := broker.Message{Subject: subject, Body: question}.Encode()
 	if err != nil {
 		return err
 	}
@@ -39,26 +41,26 @@ func (b *Broker) request(ctx context.Context, whom, subject string, question, an
 	if text != "" {
 		return errors.New(text)
 	}
-	return Decode(reply.Header, reply.Data, answer)
+	return broker.Decode(reply.Header, reply.Data, answer)
 }
 
 // Answer has this replica answer its share of the questions on a subject, one at a time, until stop is called.
 func Answer[Q any, PQ interface {
 	*Q
 	proto.Message
-}](b *Broker, subject string, answer func(PQ) (proto.Message, error)) (stop func(), err error) {
+}](b *broker.Broker, subject string, answer func(PQ) (proto.Message, error)) (stop func(), err error) {
 	sub, err := b.Conn.QueueSubscribe(subject, "replicas", func(msg *nats.Msg) {
 		question := PQ(new(Q))
-		reply := Message{Subject: msg.Reply}
-		err := Decode(msg.Header, msg.Data, question)
+		reply := broker.Message{Subject: msg.Reply}
+		err := broker.Decode(msg.Header, msg.Data, question)
 		if err == nil {
 			reply.Body, err = answer(question)
 		}
 		if err != nil {
-			reply = Message{Subject: msg.Reply, Header: nats.Header{errorHeader: {oneLine(err)}}}
+			reply = broker.Message{Subject: msg.Reply, Header: nats.Header{errorHeader: {broker.OneLine(err)}}}
 		}
 		// An asker that gets no answer asks again.
-		if encoded, err := reply.encode(); err == nil {
+		if encoded, err := reply.Encode(); err == nil {
 			_ = b.Conn.PublishMsg(encoded)
 		}
 	})
@@ -67,10 +69,10 @@ func Answer[Q any, PQ interface {
 
 // SignalParked tells the dispatchers that endpoints have newly parked deliveries. If it is lost, they find them a
 // second later.
-func (b *Broker) SignalParked(channelIDs ...string) {
+func SignalParked(b *broker.Broker, channelIDs ...string) {
 	const perMessage = 4096
 	for some := range slices.Chunk(channelIDs, perMessage) {
-		msg, err := Message{Subject: subjectParked, Body: &pb.Endpoints{ChannelIds: some}}.encode()
+		msg, err := broker.Message{Subject: broker.SubjectParked, Body: &pb.Endpoints{ChannelIds: some}}.Encode()
 		if err == nil {
 			_ = b.Conn.PublishMsg(msg)
 		}
@@ -78,10 +80,10 @@ func (b *Broker) SignalParked(channelIDs ...string) {
 }
 
 // OnParked calls found with each SignalParked, until stop is called.
-func (b *Broker) OnParked(found func(channelIDs []string)) (stop func(), err error) {
-	sub, err := b.Conn.Subscribe(subjectParked, func(msg *nats.Msg) {
+func OnParked(b *broker.Broker, found func(channelIDs []string)) (stop func(), err error) {
+	sub, err := b.Conn.Subscribe(broker.SubjectParked, func(msg *nats.Msg) {
 		var endpoints pb.Endpoints
-		if Decode(msg.Header, msg.Data, &endpoints) == nil {
+		if broker.Decode(msg.Header, msg.Data, &endpoints) == nil {
 			found(endpoints.GetChannelIds())
 		}
 	})

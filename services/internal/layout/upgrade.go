@@ -1,4 +1,4 @@
-package broker
+package layout
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // An upgrade stamps the ingest stream first, which is the first that every release looks at, and the catalog last.
@@ -20,12 +22,12 @@ type Found struct {
 }
 
 // Attach is SetUp that changes nothing: it takes the streams as it finds them, in any format up to this one.
-func (b *Broker) Attach(ctx context.Context) (found Found, err error) {
-	found.Format, err = b.StoredFormat(ctx)
+func Attach(ctx context.Context, b *broker.Broker) (found Found, err error) {
+	found.Format, err = StoredFormat(ctx, b)
 	if err != nil || found.Format == 0 {
 		return found, err
 	}
-	stored, _, err := b.ListStreams(ctx)
+	stored, _, err := ListStreams(ctx, b)
 	if err != nil {
 		return found, err
 	}
@@ -34,57 +36,57 @@ func (b *Broker) Attach(ctx context.Context) (found Found, err error) {
 		if err != nil {
 			return found, fmt.Errorf("read the settings of %s: %w", name, err)
 		}
-		b.streams.Store(name, stream)
+		b.Stores.Streams.Store(name, stream)
 	}
 	for _, cfg := range buckets() {
-		if stored[BucketStream(cfg.Bucket)] == nil {
+		if stored[broker.BucketStream(cfg.Bucket)] == nil {
 			continue
 		}
-		b.buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
+		b.Stores.Buckets[cfg.Bucket], err = b.JS.KeyValue(ctx, cfg.Bucket)
 		if err != nil {
 			return found, fmt.Errorf("read the settings of %s: %w", cfg.Bucket, err)
 		}
 	}
-	ingest := stored[StreamIngest]
+	ingest := stored[broker.StreamIngest]
 	if ingest != nil {
 		if err := CheckFormat("the broker", ingest.Config.Metadata[formatKey]); err != nil {
 			return found, err
 		}
 		found.IsUpgrading = formatOf(ingest.Config) > found.Format
 	}
-	b.format = found.Format
+	b.Stores.Format = found.Format
 	return found, nil
 }
 
 // BeginUpgrade gives every stream but the catalog this format's settings, after Attach. Sizes stay as they are, since
 // the retired streams still have theirs.
-func (b *Broker) BeginUpgrade(ctx context.Context) error {
-	plan, err := b.Plan(ctx, Format)
+func BeginUpgrade(ctx context.Context, b *broker.Broker) error {
+	plan, err := MakePlan(ctx, b, broker.Format)
 	if err != nil {
 		return err
 	}
-	if err := b.DeleteStreams(ctx, streamReserve); err != nil {
+	if err := DeleteStreams(ctx, b, streamReserve); err != nil {
 		return err
 	}
 	for _, cfg := range plan.Wanted[:len(plan.Wanted)-1] {
 		// SetUp makes it, once the retired streams have given their places up.
-		if cfg.Name == StreamAudit {
+		if cfg.Name == broker.StreamAudit {
 			continue
 		}
 		stored := plan.stored[cfg.Name]
 		if stored != nil {
 			cfg.MaxBytes = stored.Config.MaxBytes
 		}
-		if err := b.ensureStream(ctx, cfg); err != nil {
-			return fmt.Errorf("upgrade %s: %w", cfg.Name, b.Explain(err))
+		if err := ensureStream(ctx, b, cfg); err != nil {
+			return fmt.Errorf("upgrade %s: %w", cfg.Name, Explain(b, err))
 		}
 	}
-	_, err = b.Attach(ctx)
+	_, err = Attach(ctx, b)
 	return err
 }
 
 // DeleteStreams deletes those of the streams that exist.
-func (b *Broker) DeleteStreams(ctx context.Context, names ...string) error {
+func DeleteStreams(ctx context.Context, b *broker.Broker, names ...string) error {
 	for _, name := range names {
 		if err := b.JS.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fmt.Errorf("remove %s: %w", name, err)

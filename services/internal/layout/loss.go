@@ -1,10 +1,12 @@
-package broker
+package layout
 
 import (
 	"context"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
 // Remedy ends every refusal of damaged or missing data.
@@ -16,13 +18,13 @@ func Loss(findings ...string) error {
 	if len(findings) > most {
 		findings = append(findings[:most:most], fmt.Sprintf("and %d more", len(findings)-most))
 	}
-	return Permanent(fmt.Errorf("stored data is damaged or missing (%s): %s", strings.Join(findings, "; "), Remedy))
+	return broker.Permanent(fmt.Errorf("stored data is damaged or missing (%s): %s", strings.Join(findings, "; "), Remedy))
 }
 
 // Confirm has a cluster give bad news three times, since a server that is losing its lead or catching up may still
 // answer, with an old state.
-func (b *Broker) Confirm(ctx context.Context, isBad func() bool) {
+func Confirm(ctx context.Context, b *broker.Broker, isBad func() bool) {
 	for tries := 1; isBad() && tries < 3 && b.Conn.ConnectedClusterName() != ""; tries++ {
-		Sleep(ctx, 3*time.Second)
+		broker.Sleep(ctx, 3*time.Second)
 	}
 }
