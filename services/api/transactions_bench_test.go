@@ -20,6 +20,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/secret"
 )
 
@@ -88,8 +89,8 @@ func BenchmarkTransactions(b *testing.B) {
 	rows := must(strconv.Atoi(cmp.Or(os.Getenv("CHAINBELL_BENCH_ROWS"), "1000000")))
 	store := must(history.Open(b.Context(), cmp.Or(os.Getenv("CHAINBELL_BENCH_DATABASE_URL"), historytest.SQLiteURL(b))))
 	defer store.Close()
-	all := history.TransactionFilter{ProjectID: benchProject, ChainGIDs: []string{"eip155:1"}}
-	newest, _, err := store.Transactions(b.Context(), all, sqldb.Page{Limit: 1})
+	all := txread.Filter{ProjectID: benchProject, ChainGIDs: []string{"eip155:1"}}
+	newest, _, err := store.Transactions.List(b.Context(), all, sqldb.Page{Limit: 1})
 	check(err)
 	height := 0
 	if len(newest) > 0 {
@@ -122,7 +123,7 @@ func BenchmarkTransactions(b *testing.B) {
 		// Each round removes the oldest 50,000 transactions, with their notifications and attempts.
 		removed := 0
 		for b.Loop() {
-			oldest, _, err := store.Changes(b.Context(), benchProject, sqldb.Page{Limit: 1}, time.Now())
+			oldest, _, err := store.Transactions.Changes(b.Context(), benchProject, sqldb.Page{Limit: 1}, time.Now())
 			check(err)
 			before := oldest[0].CreatedAt.Add(50_000 * time.Second)
 			removed += must(store.Expire(b.Context(), before, before, nil, nil))

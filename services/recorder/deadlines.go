@@ -10,7 +10,7 @@ import (
 // meetDeadlines expires invoices and finds stuck payouts. It first waits for every recorder to write what was published
 // before the deadlines passed, so that a payment that is still on its way to the history is never missed.
 func (s *service) meetDeadlines(ctx context.Context) error {
-	due, err := s.History.Deadlines(ctx, time.Now())
+	due, err := s.History.Payments.Deadlines(ctx, time.Now())
 	if err != nil || due.IsEmpty() {
 		return err
 	}
@@ -27,7 +27,7 @@ func (s *service) meetDeadlines(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.History.MeetDeadlines(ctx, due, asideAt)
+	return s.History.Payments.MeetDeadlines(ctx, due, asideAt)
 }
 
 func (s *service) awaitRequeued(ctx context.Context, chainGIDs []string) error {

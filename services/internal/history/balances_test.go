@@ -114,7 +114,7 @@ func TestBalancesOutlastRetention(t *testing.T) {
 		expire := func(second int) {
 			_, err := store.Expire(t.Context(), at(second), at(second), nil, nil)
 			check(t, err)
-			_, err = store.Transaction(t.Context(), project, chain, "tx")
+			_, err = store.Transactions.Get(t.Context(), project, chain, "tx")
 			equal(t, "the transaction's look-up", err, sqldb.ErrNotFound)
 		}
 		want := map[string]int64{"alice usd": 5, "total usd": 5}

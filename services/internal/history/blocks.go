@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
@@ -62,7 +63,7 @@ func keepLatest[K comparable, F interface{ GetRevision() int64 }](facts map[K]F,
 
 // store returns the transactions whose block has a new state. It goes in the order of the keys, so that two writers lock
 // rows in the same order.
-func (c chainFacts) store(ctx context.Context, t *sqldb.Tx) (moved []transactionID, err error) {
+func (c chainFacts) store(ctx context.Context, t *sqldb.Tx) (moved []txdata.ID, err error) {
 	var p queries.SetBlockDepthsParams
 	for _, block := range slices.Sorted(maps.Keys(c.depths)) {
 		b := c.depths[block]
@@ -83,7 +84,7 @@ func (c chainFacts) store(ctx context.Context, t *sqldb.Tx) (moved []transaction
 			return nil, err
 		}
 	}
-	if err := storeClocks(ctx, t, c.clocks); err != nil {
+	if err := payments.StoreClocks(ctx, t, c.clocks); err != nil {
 		return nil, err
 	}
 	for _, block := range slices.Sorted(maps.Keys(c.states)) {
@@ -99,30 +100,8 @@ func (c chainFacts) store(ctx context.Context, t *sqldb.Tx) (moved []transaction
 			return nil, err
 		}
 		for _, r := range rows {
-			moved = append(moved, transactionID{r.ProjectID, r.ChainGID, r.Txid})
+			moved = append(moved, txdata.ID{ProjectID: r.ProjectID, ChainGID: r.ChainGID, Txid: r.Txid})
 		}
 	}
 	return moved, nil
-}
-
-func loadBlocks(ctx context.Context, t *sqldb.Tx, keys []int64) (map[int64]queries.Block, error) {
-	slices.Sort(keys)
-	rows, err := t.Blocks(ctx, slices.Compact(keys))
-	blocks := make(map[int64]queries.Block, len(rows))
-	for _, b := range rows {
-		blocks[b.BlockKey] = b
-	}
-	return blocks, err
-}
-
-// depth is how many heads stand on a block.
-func depth(b queries.Block, tips []queries.Tip, chainKey int64) uint64 {
-	if !b.HasRank {
-		return uint64(b.Depth)
-	}
-	place := slices.IndexFunc(tips, func(tip queries.Tip) bool { return tip.ChainKey == chainKey })
-	if place < 0 {
-		return 0
-	}
-	return uint64(max(0, tips[place].Rank-b.Rank))
 }

@@ -5,22 +5,12 @@ import (
 	"slices"
 	"time"
 
-	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
-
-// A row keeps what its deposits depend on, and not the deposits, so a project that never asks for them pays nothing.
-
-func viewOf(chainGID string, state txdata.State, t *hpb.Transaction) ledger.View {
-	return ledger.View{
-		ChainGID: chainGID, State: string(state), Revision: t.GetDepositRevision(), Places: t.GetEntries().GetPlaces(),
-		PaysDeposit: t.GetPaysDeposit(), ChangeAddresses: t.GetChangeAddresses(), Eras: erasOf(t),
-	}
-}
 
 // shownRecord parses the record that readers are given of a revision that is settled.
 func (w *factWriter) shownRecord(ctx context.Context, t *sqldb.Tx, r *revision) (*record.Transaction, error) {
@@ -29,7 +19,7 @@ func (w *factWriter) shownRecord(ctx context.Context, t *sqldb.Tx, r *revision) 
 	if brought != nil {
 		given = brought.Record
 	}
-	parsed, err := w.parser.Parse(ctx, t, r.txid, r.shown(), given)
+	parsed, err := w.parser.Parse(ctx, t, r.Txid, r.shown(), given)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +32,7 @@ func (w *factWriter) deposits(ctx context.Context, t *sqldb.Tx, r *revision) ([]
 	if err != nil {
 		return nil, err
 	}
-	return ledger.Deposits(transaction, viewOf(r.chainGID, r.state, r.merged)), nil
+	return ledger.Deposits(transaction, txdata.ViewOf(r.ChainGID, r.state, r.merged)), nil
 }
 
 func (r *revision) raiseDepositRevision(to int64) {
@@ -61,6 +51,6 @@ func (w *factWriter) markPaysDeposit(r *revision, paysDeposit bool) {
 	// One that has been removed since is change all the same.
 	was := r.merged.GetChangeAddresses()
 	r.merged.ChangeAddresses = slices.DeleteFunc(slices.Clone(r.merged.GetAddresses()), func(address string) bool {
-		return !slices.Contains(was, address) && !w.tenants.IsChange(r.projectID, address)
+		return !slices.Contains(was, address) && !w.tenants.IsChange(r.ProjectID, address)
 	})
 }

@@ -43,7 +43,7 @@ func (s *Store) Expire(
 		err = s.expireTransactions(ctx, sqldb.Nanos(transactionsBefore))
 	}
 	if err == nil && !transactionsBefore.IsZero() {
-		err = s.removePayments(ctx, transactionsBefore)
+		err = s.Payments.Remove(ctx, transactionsBefore)
 	}
 	for _, change := range []func(context.Context, *sqldb.Tx, int64) (int64, error){
 		func(ctx context.Context, t *sqldb.Tx, most int64) (int64, error) {
@@ -188,7 +188,7 @@ func deleteTransactions(ctx context.Context, t *sqldb.Tx, serials []int64) error
 		for _, v := range facts.GetVersions() {
 			records.Use(v.GetRecordSerial(), -1)
 		}
-		activity.move(r.Serial, r.CreatedAt, activityKeys(r.ProjectID, facts), 0, nil)
+		activity.move(r.Serial, r.CreatedAt, txdata.ActivityKeys(r.ProjectID, facts), 0, nil)
 		lastChanges[r.ProjectID] = max(lastChanges[r.ProjectID], r.Change)
 	}
 	if err := activity.store(ctx, t); err != nil {

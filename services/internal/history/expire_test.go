@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/parked"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 // connect goes round the store, to see or change what it can't.
@@ -68,7 +69,7 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		equal(t, "parked", counts, map[string]parked.Count{"live": {Due: 2}, "off": {Due: 1}})
 
 		list := func(since time.Time) (int, error) {
-			found, _, err := store.Transactions(ctx, history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, sqldb.Page{})
+			found, _, err := store.Transactions.List(ctx, txread.Filter{ProjectID: project, ChainGIDs: []string{chain}, Since: since}, sqldb.Page{})
 			return len(found), err
 		}
 		kept, err := list(at(-1000))
@@ -77,16 +78,16 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 		_, err = store.Expire(ctx, at(100), at(100), nil, nil)
 		check(t, err)
 		_, err = list(at(99))
-		equal[error](t, "since before what is kept", err, &history.ExpiredError{KeptFrom: at(100)})
+		equal[error](t, "since before what is kept", err, &txread.ExpiredError{KeptFrom: at(100)})
 		_, err = list(at(100))
 		check(t, err)
 
 		for txid, want := range map[string]txdata.State{"tx-pending": "confirmed", "seen again": "included"} {
-			got, err := store.Transaction(ctx, project, chain, txid)
+			got, err := store.Transactions.Get(ctx, project, chain, txid)
 			check(t, err)
 			equal(t, txid, got.State, want)
 		}
-		if _, err := store.Transaction(ctx, project, chain, "tx-delivered"); !errors.Is(err, sqldb.ErrNotFound) {
+		if _, err := store.Transactions.Get(ctx, project, chain, "tx-delivered"); !errors.Is(err, sqldb.ErrNotFound) {
 			t.Errorf("a transaction that nothing names: %v", err)
 		}
 	})

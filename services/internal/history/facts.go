@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
@@ -15,9 +14,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
+	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
-
-type transactionID struct{ projectID, chainGID, txid string }
 
 // fact is a TransactionFact with its record.
 type fact struct {
@@ -31,7 +29,7 @@ type fact struct {
 // revision is what one write does to one project's transaction: its facts are merged into its row, and then it is
 // settled, which works out what readers are given. Whatever follows from a transaction's change can start from here.
 type revision struct {
-	transactionID
+	txdata.ID
 	txidKey int64
 	facts   []fact
 
@@ -61,8 +59,20 @@ func (r *revision) isNews() bool {
 		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest() || r.merged.GetPaysDeposit() != r.wasPayingDeposit
 }
 
-func listKey(projectID, chainGID string, state txdata.State, directions int64) int64 {
-	return sqldb.Key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
+// latestFact is the zero value if only a block's fact moved the transaction.
+func (r *revision) latestFact() (latest fact) {
+	for _, f := range r.facts {
+		if f.GetRevision() >= latest.GetRevision() {
+			latest = f
+		}
+	}
+	return latest
+}
+
+// trace is that of the latest of the write's facts. It is zero if only a block's fact moved the transaction.
+func (r *revision) trace() telemetry.Trace {
+	latest := r.latestFact()
+	return telemetry.Trace{Parent: latest.GetTraceparent(), State: latest.GetTracestate()}
 }
 
 // factWriter stores facts within one SQL transaction.
@@ -90,7 +100,7 @@ func (w *factWriter) write(ctx context.Context, t *sqldb.Tx, revisions []*revisi
 			return err
 		}
 		for _, r := range revisions[:size] {
-			*r = revision{transactionID: r.transactionID, txidKey: r.txidKey, serial: r.serial, change: r.change, state: r.state}
+			*r = revision{ID: r.ID, txidKey: r.txidKey, serial: r.serial, change: r.change, state: r.state}
 		}
 		revisions = revisions[size:]
 	}
@@ -109,10 +119,10 @@ func (w *factWriter) writeGroup(ctx context.Context, t *sqldb.Tx, group []*revis
 			}
 		}
 		for _, v := range r.merged.GetVersions() {
-			blockKeys[blockKey(r.chainGID, v.GetBlockHash(), v.GetClass())] = true
+			blockKeys[blockKey(r.ChainGID, v.GetBlockHash(), v.GetClass())] = true
 		}
 	}
-	blocks, err := loadBlocks(ctx, t, slices.Collect(maps.Keys(blockKeys)))
+	blocks, err := txdata.LoadBlocks(ctx, t, slices.Collect(maps.Keys(blockKeys)))
 	if err != nil {
 		return err
 	}
@@ -126,7 +136,7 @@ func (w *factWriter) writeGroup(ctx context.Context, t *sqldb.Tx, group []*revis
 		}
 		settled = append(settled, r)
 	}
-	payments, err := w.beginPayments(ctx, t, settled)
+	fold, err := w.beginPayments(ctx, t, settled)
 	if err != nil {
 		return err
 	}
@@ -142,20 +152,20 @@ func (w *factWriter) writeGroup(ctx context.Context, t *sqldb.Tx, group []*revis
 		return err
 	}
 	// Rows of one project then follow each other into the same pages of its indexes.
-	slices.SortStableFunc(settled, func(a, b *revision) int { return strings.Compare(a.projectID, b.projectID) })
+	slices.SortStableFunc(settled, func(a, b *revision) int { return strings.Compare(a.ProjectID, b.ProjectID) })
 	if err := storeRevisions(ctx, t, settled); err != nil {
 		return err
 	}
-	return payments.finish(ctx, t)
+	return fold.Finish(ctx, t)
 }
 
 // load finds the transactions' rows, and the records that any project has of them.
 func (w *factWriter) load(ctx context.Context, t *sqldb.Tx, group []*revision) error {
-	byID := make(map[transactionID]*revision, len(group))
+	byID := make(map[txdata.ID]*revision, len(group))
 	feeds := map[string]bool{}
 	for _, r := range group {
-		byID[r.transactionID] = r
-		feeds[r.projectID] = true
+		byID[r.ID] = r
+		feeds[r.ProjectID] = true
 	}
 	feedKeys := sqldb.Pluck(slices.Collect(maps.Keys(feeds)), txdata.FeedKey)
 	rows, err := t.TransactionsOfTxids(ctx, feedKeys, sqldb.Pluck(group, func(r *revision) int64 { return r.txidKey }))
@@ -164,7 +174,7 @@ func (w *factWriter) load(ctx context.Context, t *sqldb.Tx, group []*revision) e
 	}
 	for _, row := range rows {
 		w.records.Know(sqldb.Key(row.Txid), row.RecordDigest, row.RecordSerial)
-		r := byID[transactionID{row.ProjectID, row.ChainGID, row.Txid}]
+		r := byID[txdata.ID{ProjectID: row.ProjectID, ChainGID: row.ChainGID, Txid: row.Txid}]
 		if r == nil {
 			continue
 		}
@@ -178,7 +188,7 @@ func (w *factWriter) load(ctx context.Context, t *sqldb.Tx, group []*revision) e
 		r.wasShown = r.shown()
 		r.wasEntries = r.merged.GetEntries()
 		r.wasPayingDeposit = r.merged.GetPaysDeposit()
-		r.wasKeys = activityKeys(r.projectID, r.merged)
+		r.wasKeys = txdata.ActivityKeys(r.ProjectID, r.merged)
 		for _, v := range r.merged.GetVersions() {
 			w.records.Know(r.txidKey, v.GetRecordDigest(), v.GetRecordSerial())
 			w.records.Use(v.GetRecordSerial(), -1)
@@ -197,12 +207,12 @@ func (w *factWriter) merge(ctx context.Context, t *sqldb.Tx, r *revision, f *fac
 		RecordDigest: f.record.Digest, RecordSize: int64(batch.RecordSize(f.record.Record)),
 	}
 	mergeVersion(r.merged, v, f.GetJudgedBlocks())
-	mergeExpected(r.merged, f.TransactionFact)
+	txdata.MergeExpected(r.merged, f.TransactionFact)
 	mergeSkips(r.merged, f.GetSkips(), f.GetRevision())
 
 	f.activity = f.GetActivity()
 	if len(f.activity) != len(f.GetEntries()) {
-		all, err := w.parser.Activity(ctx, t, r.txid, v, f.record.Record)
+		all, err := w.parser.Activity(ctx, t, r.Txid, v, f.record.Record)
 		if err != nil {
 			return err
 		}
@@ -240,12 +250,12 @@ func (w *factWriter) settle(ctx context.Context, t *sqldb.Tx, r *revision, block
 		w.records.Use(v.GetRecordSerial(), +1)
 	}
 	place, state := show(r.merged, func(v *hpb.Version) blockState {
-		b := blocks[blockKey(r.chainGID, v.GetBlockHash(), v.GetClass())]
+		b := blocks[blockKey(r.ChainGID, v.GetBlockHash(), v.GetClass())]
 		return blockState{pb.TransactionState(b.State), b.StateRevision}
 	})
 	r.merged.Shown = uint32(place)
 	w.dateAddresses(r)
-	shownBlock := blocks[blockKey(r.chainGID, r.shown().GetBlockHash(), r.shown().GetClass())]
+	shownBlock := blocks[blockKey(r.ChainGID, r.shown().GetBlockHash(), r.shown().GetClass())]
 	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
 	r.state = txdata.States[state]
 	r.merged.Entries, err = w.entries(ctx, t, r)
@@ -261,7 +271,7 @@ func (w *factWriter) entries(ctx context.Context, t *sqldb.Tx, r *revision) (*hp
 	}
 	for _, f := range r.facts {
 		if f.record.Digest == shown.GetRecordDigest() && f.addresses == len(r.merged.GetAddresses()) {
-			return txdata.DescribeEntries(r.projectID, f.GetEntries(), f.activity), nil
+			return txdata.DescribeEntries(r.ProjectID, f.GetEntries(), f.activity), nil
 		}
 	}
 	var given *pb.Record
@@ -269,12 +279,12 @@ func (w *factWriter) entries(ctx context.Context, t *sqldb.Tx, r *revision) (*hp
 	if brought != nil {
 		given = brought.Record
 	}
-	all, err := w.parser.Activity(ctx, t, r.txid, shown, given)
+	all, err := w.parser.Activity(ctx, t, r.Txid, shown, given)
 	if err != nil {
 		return nil, err
 	}
 	places, activity := txdata.EntriesOn(all, r.merged.GetAddresses())
-	return txdata.DescribeEntries(r.projectID, places, activity), nil
+	return txdata.DescribeEntries(r.ProjectID, places, activity), nil
 }
 
 func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) error {
@@ -301,8 +311,8 @@ func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) err
 			}
 		}
 		entries := r.merged.GetEntries()
-		activity.move(r.serial, was.GetCreatedAt(), r.wasKeys, now.GetCreatedAt(), activityKeys(r.projectID, r.merged))
-		list := listKey(r.projectID, r.chainGID, r.state, entries.GetDirections())
+		activity.move(r.serial, was.GetCreatedAt(), r.wasKeys, now.GetCreatedAt(), txdata.ActivityKeys(r.ProjectID, r.merged))
+		list := txdata.ListKey(r.ProjectID, r.ChainGID, r.state, entries.GetDirections())
 		// The usual change leaves most indexes alone.
 		if was != nil && isSameSighting(was, now) {
 			revised.Serial = append(revised.Serial, r.serial)
@@ -317,10 +327,10 @@ func storeRevisions(ctx context.Context, t *sqldb.Tx, revisions []*revision) err
 			replaced = append(replaced, r.serial)
 		}
 		added = append(added, queries.AddTransactionsParams{
-			Serial: r.serial, ProjectID: r.projectID, ChainGID: r.chainGID, Txid: r.txid, TxidKey: r.txidKey,
+			Serial: r.serial, ProjectID: r.ProjectID, ChainGID: r.ChainGID, Txid: r.Txid, TxidKey: r.txidKey,
 			RecordSerial: now.GetRecordSerial(), RecordDigest: now.GetRecordDigest(), CreatedAt: now.GetCreatedAt(),
-			BlockKey: blockKey(r.chainGID, now.GetBlockHash(), now.GetClass()), Revision: r.merged.GetRevision(),
-			State: string(r.state), FeedKey: txdata.FeedKey(r.projectID), Change: r.change, ListKey: list, Facts: facts,
+			BlockKey: blockKey(r.ChainGID, now.GetBlockHash(), now.GetClass()), Revision: r.merged.GetRevision(),
+			State: string(r.state), FeedKey: txdata.FeedKey(r.ProjectID), Change: r.change, ListKey: list, Facts: facts,
 		})
 	}
 	if len(replaced) > 0 {

@@ -14,13 +14,14 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 // follow reads the feed to its end, and moves the cursor on.
 func follow(t *testing.T, store *history.Store, cursor *string) (changes []string) {
 	t.Helper()
 	for {
-		page, next, err := store.Changes(t.Context(), project, sqldb.Page{Limit: 3, Cursor: *cursor}, at(1000))
+		page, next, err := store.Transactions.Changes(t.Context(), project, sqldb.Page{Limit: 3, Cursor: *cursor}, at(1000))
 		check(t, err)
 		for _, tx := range page {
 			changes = append(changes, tx.Txid+" "+string(tx.State))
@@ -96,7 +97,7 @@ func TestACursorExpiresWithWhatItHasNotSeen(t *testing.T) {
 		store := open(t, url)
 		check(t, store.Write(t.Context(), merge(fact(1, "waits", included, "a"), blockFact(2, ranked("a", 1)), fact(3, "old", mempool, ""), fact(50, "new", mempool, ""))))
 		read := func(cursor string, second int) (string, error) {
-			_, next, err := store.Changes(t.Context(), project, sqldb.Page{Limit: 1, Cursor: cursor}, at(second))
+			_, next, err := store.Transactions.Changes(t.Context(), project, sqldb.Page{Limit: 1, Cursor: cursor}, at(second))
 			return next, err
 		}
 		behind, _ := read("", 60)
@@ -140,10 +141,10 @@ func TestACursorFromBeforeARestoreExpiresThoughTheFeedHasGrown(t *testing.T) {
 					store = open(t, url)
 				}
 				deposit("new", 8)
-				_, _, err := store.Changes(t.Context(), project, sqldb.Page{Cursor: late}, at(1000))
+				_, _, err := store.Transactions.Changes(t.Context(), project, sqldb.Page{Cursor: late}, at(1000))
 				equal(t, "a cursor from after the backup", err, sqldb.ErrExpiredCursor)
 				if how == "by Load" {
-					_, _, err = store.Changes(t.Context(), project, sqldb.Page{Cursor: early}, at(1000))
+					_, _, err = store.Transactions.Changes(t.Context(), project, sqldb.Page{Cursor: early}, at(1000))
 					equal(t, "a cursor from before the backup", err, sqldb.ErrExpiredCursor)
 				} else {
 					equal(t, "after a cursor that has lost nothing", len(follow(t, store, &early)), 8)
@@ -188,7 +189,7 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 		write(t, store, second)
 		for range 60 {
 			address, asset, since, until := pick("", "alice", "bob", "carol"), pick("", "usd"), random.IntN(60), 100+random.IntN(60)
-			f := history.TransactionFilter{
+			f := txread.Filter{
 				ProjectID: project, ChainGIDs: strings.Fields(pick(chain, chain+" eip155:2")), State: txdata.State(pick("", "", "mempool", "included")),
 				Addresses: strings.Fields(address), Direction: pick("", "in", "out"), Since: at(since), Until: at(until),
 			}
@@ -205,7 +206,7 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 				}
 			}
 			for page := (sqldb.Page{Limit: 1 + random.IntN(20)}); ; {
-				list, cursor, err := store.Transactions(t.Context(), f, page)
+				list, cursor, err := store.Transactions.List(t.Context(), f, page)
 				check(t, err)
 				for _, tx := range list {
 					listed = append(listed, tx.Txid)
@@ -215,7 +216,7 @@ func TestEveryFilterListsWhatAScanWould(t *testing.T) {
 					break
 				}
 			}
-			check(t, store.Export(t.Context(), f, func(page []history.Transaction) error {
+			check(t, store.Transactions.Export(t.Context(), f, func(page []txread.Transaction) error {
 				for _, tx := range page {
 					exported = append(exported, tx.Txid)
 				}

@@ -1,4 +1,5 @@
-// Package history keeps notifications, their attempts and each project's transactions in SQLite or PostgreSQL.
+// Package history writes the pipeline's facts, notifications and attempts to SQLite or PostgreSQL, and reads the last two
+// back. The packages below it hold the rest of what the database has.
 //
 // Writing is idempotent and tolerates any order, so a recorder may repeat a batch and several may write at once.
 package history

@@ -8,7 +8,6 @@ import (
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
-	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
 // A deposit is worked out with the addresses that were the project's when a fact first named its own. So a row keeps
@@ -63,51 +62,9 @@ func (w *factWriter) dateAddresses(r *revision) {
 		return
 	}
 	for place, naming := range r.merged.GetNamings() {
-		at := w.tenants.TrackedAt(r.projectID, r.merged.GetAddresses()[place])
+		at := w.tenants.TrackedAt(r.ProjectID, r.merged.GetAddresses()[place])
 		if naming.GetTrackedAt() == 0 && !at.IsZero() {
 			naming.TrackedAt = at.UnixNano()
 		}
 	}
-}
-
-// wasOwn reports whether an address was the project's at another's first fact.
-func wasOwn(address, other *hpb.Naming) bool {
-	then := other.GetFirstRevision()
-	if address.GetFirstRevision() <= then {
-		return address.GetLastRevision() >= then
-	}
-	// That fact's record may have lacked it, as one from the mempool lacks what contracts do.
-	return address.GetRecordDigest() != other.GetRecordDigest() && address.GetTrackedAt() != 0 && address.GetTrackedAt() <= then
-}
-
-// erasOf is empty if all of a row's addresses were named by the same facts.
-func erasOf(t *hpb.Transaction) (eras []ledger.Era) {
-	if len(t.GetNamings()) < 2 {
-		return nil
-	}
-	placeOf := map[int64]int{}
-	hasUntracked := false
-	for i, naming := range t.GetNamings() {
-		place, isKnown := placeOf[naming.GetFirstRevision()]
-		if !isKnown {
-			place = len(eras)
-			placeOf[naming.GetFirstRevision()] = place
-			eras = append(eras, ledger.Era{Untracked: untrackedAt(t, naming)})
-			hasUntracked = hasUntracked || len(eras[place].Untracked) > 0
-		}
-		eras[place].Addresses = append(eras[place].Addresses, t.GetAddresses()[i])
-	}
-	if !hasUntracked {
-		return nil
-	}
-	return eras
-}
-
-func untrackedAt(t *hpb.Transaction, first *hpb.Naming) (addresses []string) {
-	for place, naming := range t.GetNamings() {
-		if !wasOwn(naming, first) {
-			addresses = append(addresses, t.GetAddresses()[place])
-		}
-	}
-	return addresses
 }

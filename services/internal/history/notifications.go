@@ -9,6 +9,7 @@ import (
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 // Notifications lists a project's notifications, newest first. The cursor returned is empty after the last page.
@@ -127,12 +128,12 @@ func notificationsAbout(
 	if f.Txid == "" {
 		return t.NotificationsBySubject(ctx, []int64{entity})
 	}
-	transactions, err := findByTxid(ctx, t, projectID, f.Txid)
+	transactions, err := txread.FindByTxid(ctx, t, projectID, f.Txid)
 	if err != nil {
 		return nil, err
 	}
 	keys := sqldb.Pluck(transactions, func(p sqldb.Position) int64 { return p.Serial })
-	for _, txid := range hexSpellings(f.Txid) {
+	for _, txid := range txread.HexSpellings(f.Txid) {
 		keys = append(keys, subjectKey(projectID, txid))
 	}
 	return t.NotificationsBySubject(ctx, keys)

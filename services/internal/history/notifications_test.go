@@ -219,7 +219,7 @@ func TestOddBytes(t *testing.T) {
 		filter := history.Filter{ChannelID: odd, SubscriptionID: "sub-" + odd, Txid: "tx-" + odd}
 		equal(t, "filtered", listIDs(t, store, scope, filter), []string{mended})
 		equal(t, "entity", listAll(t, store, scope, history.Filter{}, 5)[0].EntityID, mended)
-		_, err = store.Transaction(t.Context(), project, chain, odd)
+		_, err = store.Transactions.Get(t.Context(), project, chain, odd)
 		check(t, err)
 		equal(t, "the caller's message", a.GetError(), odd)
 	})

@@ -80,7 +80,7 @@ func (w *factWriter) tellDeposits(ctx context.Context, t *sqldb.Tx, r *revision)
 	if err != nil {
 		return err
 	}
-	view := viewOf(r.chainGID, r.state, r.merged)
+	view := txdata.ViewOf(r.ChainGID, r.state, r.merged)
 	deposits := ledger.ByHolding(ledger.Deposits(transaction, view))
 	for _, offer := range r.merged.GetOffers() {
 		isFresh := came[nameOfOffer(offer)]
@@ -116,7 +116,7 @@ func (w *factWriter) addNotice(r *revision, offer *pb.DepositOffer, notice ledge
 		return err
 	}
 	n := &pb.Notification{
-		Id: id.String(), ProjectId: r.projectID, ChannelId: offer.GetChannelId(), CreatedAt: time.Now().UnixNano(),
+		Id: id.String(), ProjectId: r.ProjectID, ChannelId: offer.GetChannelId(), CreatedAt: time.Now().UnixNano(),
 		Content: &pb.Notification_Transaction{Transaction: content},
 	}
 	trace := r.trace()
@@ -127,7 +127,7 @@ func (w *factWriter) addNotice(r *revision, offer *pb.DepositOffer, notice ledge
 		n.QueuedAt = r.latestFact().GetRevision()
 	}
 	w.notices = append(w.notices, &arrival{
-		id: n.GetId(), projectID: r.projectID, notification: n, transaction: r,
+		id: n.GetId(), projectID: r.ProjectID, notification: n, transaction: r,
 		body:     &body{cut: &pb.Body{}, record: txdata.NewSource(&pb.Record{Data: text})},
 		deferred: batch.First(n, nil).Parked(),
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/events"
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -73,13 +74,13 @@ func invoiceFor(id, address string) ledger.InvoiceState {
 
 func createInvoice(t tester, store *history.Store, state ledger.InvoiceState) {
 	t.Helper()
-	_, err := store.CreateInvoice(t.Context(), project, state)
+	_, err := store.Payments.CreateInvoice(t.Context(), project, state)
 	check(t, err)
 }
 
 func invoiceStands(t tester, store *history.Store, id, want string) ledger.Invoice {
 	t.Helper()
-	invoice, _, err := store.Invoice(t.Context(), id)
+	invoice, _, err := store.Payments.Invoice(t.Context(), id)
 	check(t, err)
 	equal(t, "the invoice "+id, fmt.Sprint(invoice.Status, " ", invoice.ReceivedAmount, " ", invoice.LateAmount), want)
 	return invoice
@@ -87,9 +88,9 @@ func invoiceStands(t tester, store *history.Store, id, want string) ledger.Invoi
 
 func meetDeadlines(t tester, store *history.Store, second int) {
 	t.Helper()
-	due, err := store.Deadlines(t.Context(), at(second))
+	due, err := store.Payments.Deadlines(t.Context(), at(second))
 	check(t, err)
-	check(t, store.MeetDeadlines(t.Context(), due, nil))
+	check(t, store.Payments.MeetDeadlines(t.Context(), due, nil))
 }
 
 // drainOutbox empties the outbox, and gives each event's type and status.
@@ -142,8 +143,8 @@ func TestInvoicesShareAnAddressByMemo(t *testing.T) {
 			state.Invoice.Memo = memo
 			state.Invoice.CreatedAt = at(int(fromHeight))
 			state.FromHeight = fromHeight
-			_, err := store.CreateInvoice(t.Context(), project, state)
-			if conflict, ok := errors.AsType[*history.ConflictError](err); ok {
+			_, err := store.Payments.CreateInvoice(t.Context(), project, state)
+			if conflict, ok := errors.AsType[*payments.ConflictError](err); ok {
 				return conflict.ID
 			}
 			check(t, err)
@@ -154,7 +155,7 @@ func TestInvoicesShareAnAddressByMemo(t *testing.T) {
 		equal(t, "no memo", create("x", nil, 10), "a")
 		equal(t, "the same memo", create("x", new("A"), 10), "a")
 		equal(t, "another memo", create("b", new("b"), 11), "")
-		_, err := store.CancelInvoice(t.Context(), project, "a")
+		_, err := store.Payments.CancelInvoice(t.Context(), project, "a")
 		check(t, err)
 		equal(t, "a cancelled invoice's memo", create("a2", new("a"), 20), "")
 
@@ -168,19 +169,19 @@ func TestInvoicesShareAnAddressByMemo(t *testing.T) {
 		invoiceStands(t, store, "b", "underpaid 4 0")
 
 		for name, tc := range map[string]struct {
-			filter history.InvoiceFilter
+			filter payments.InvoiceFilter
 			want   []string
 		}{
-			"all":             {history.InvoiceFilter{ProjectID: project}, []string{"a2", "b", "a"}},
-			"by status":       {history.InvoiceFilter{ProjectID: project, Status: "underpaid"}, []string{"a2", "b"}},
-			"by both":         {history.InvoiceFilter{ProjectID: project, Status: "cancelled", Addresses: []string{"shop"}}, []string{"a"}},
-			"by address":      {history.InvoiceFilter{ProjectID: project, Addresses: []string{"x", "shop"}}, []string{"a2", "b", "a"}},
-			"another project": {history.InvoiceFilter{ProjectID: "another", Addresses: []string{"shop"}}, nil},
+			"all":             {payments.InvoiceFilter{ProjectID: project}, []string{"a2", "b", "a"}},
+			"by status":       {payments.InvoiceFilter{ProjectID: project, Status: "underpaid"}, []string{"a2", "b"}},
+			"by both":         {payments.InvoiceFilter{ProjectID: project, Status: "cancelled", Addresses: []string{"shop"}}, []string{"a"}},
+			"by address":      {payments.InvoiceFilter{ProjectID: project, Addresses: []string{"x", "shop"}}, []string{"a2", "b", "a"}},
+			"another project": {payments.InvoiceFilter{ProjectID: "another", Addresses: []string{"shop"}}, nil},
 		} {
 			var ids []string
 			for page, isFirst := (sqldb.Page{Limit: 2}), true; isFirst || page.Cursor != ""; isFirst = false {
 				var list []ledger.Invoice
-				list, page.Cursor, err = store.Invoices(t.Context(), tc.filter, page)
+				list, page.Cursor, err = store.Payments.Invoices(t.Context(), tc.filter, page)
 				check(t, err)
 				for _, invoice := range list {
 					ids = append(ids, invoice.ID)
@@ -203,10 +204,10 @@ func TestInvoicesExpireByTheClock(t *testing.T) {
 
 		// The clock overtakes a payment, which arrives while the recorder waits.
 		write(t, store, clockAt(602, 10), clockAt(500, 0))
-		due, err := store.Deadlines(t.Context(), at(0))
+		due, err := store.Payments.Deadlines(t.Context(), at(0))
 		check(t, err)
 		write(t, store, transfer{txid: "b", to: "behind", amount: 100, second: 599}.fact(599, included))
-		check(t, store.MeetDeadlines(t.Context(), due, nil))
+		check(t, store.Payments.MeetDeadlines(t.Context(), due, nil))
 		invoiceStands(t, store, "unpaid", "expired 0 0")
 		invoiceStands(t, store, "behind", "paid 100 0")
 		invoiceStands(t, store, "waiting", "pending 0 0")
@@ -237,20 +238,20 @@ func TestDustDoesNotGrowAnInvoice(t *testing.T) {
 	})
 }
 
-func registerPayout(t tester, store *history.Store, payout ledger.Payout) history.Registered {
+func registerPayout(t tester, store *history.Store, payout ledger.Payout) payments.Registered {
 	t.Helper()
 	payout.ID = cmp.Or(payout.ID, payout.Txid)
 	payout.ChainGID = chain
 	payout.CreatedAt = at(0)
 	payout.StuckAfter = 60
-	made, err := store.CreatePayout(t.Context(), project, payout)
+	made, err := store.Payments.CreatePayout(t.Context(), project, payout)
 	check(t, err)
 	return made
 }
 
 func payoutStands(t tester, store *history.Store, id, want string) ledger.Payout {
 	t.Helper()
-	payout, err := store.Payout(t.Context(), project, id)
+	payout, err := store.Payments.Payout(t.Context(), project, id)
 	check(t, err)
 	got := payout.Status
 	if payout.ReplacedBy != nil {
@@ -321,8 +322,8 @@ func TestPayoutEventsAndStuck(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {
 		own := withNonce("0xaa", 7, 0)
 		registerPayout(t, store, ledger.Payout{Txid: "0xaa"})
-		_, err := store.CreatePayout(t.Context(), project, ledger.Payout{ID: "twice", ChainGID: chain, Txid: "aa"})
-		equal(t, "registering it twice", err, error(&history.ConflictError{ID: "0xaa"}))
+		_, err := store.Payments.CreatePayout(t.Context(), project, ledger.Payout{ID: "twice", ChainGID: chain, Txid: "aa"})
+		equal(t, "registering it twice", err, error(&payments.ConflictError{ID: "0xaa"}))
 		write(t, store, own.fact(1, mempool))
 		write(t, store, own.fact(2, mempool), withNonce("next", 8, 0).fact(2, confirmed))
 		meetDeadlines(t, store, 59)
@@ -380,9 +381,9 @@ func TestRetentionRemovesThePaymentsThatHaveEnded(t *testing.T) {
 		keptAfter := func(before time.Time) (ids []string) {
 			_, err := store.Expire(ctx, before, before, nil, nil)
 			check(t, err)
-			invoices, _, err := store.Invoices(ctx, history.InvoiceFilter{ProjectID: project}, sqldb.Page{})
+			invoices, _, err := store.Payments.Invoices(ctx, payments.InvoiceFilter{ProjectID: project}, sqldb.Page{})
 			check(t, err)
-			payouts, _, err := store.Payouts(ctx, project, "", sqldb.Page{})
+			payouts, _, err := store.Payments.Payouts(ctx, project, "", sqldb.Page{})
 			check(t, err)
 			ids = append(sqldb.Pluck(invoices, func(i ledger.Invoice) string { return i.ID }), sqldb.Pluck(payouts, func(p ledger.Payout) string { return p.ID })...)
 			slices.Sort(ids)

@@ -144,7 +144,7 @@ func benchmarkLookups(b *testing.B, store *history.Store, scope history.Scope, r
 		return err
 	})
 	measure(b, "transaction", func(i int) error {
-		_, err := store.Transaction(ctx, project, chain, nthTxid(scattered(i)))
+		_, err := store.Transactions.Get(ctx, project, chain, nthTxid(scattered(i)))
 		return err
 	})
 	measure(b, "delivered-500", func(i int) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/historytest"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 const (
@@ -269,9 +270,9 @@ func merge(batches ...history.Batch) (all history.Batch) {
 	return all
 }
 
-func get(t tester, store *history.Store, txid string) history.Transaction {
+func get(t tester, store *history.Store, txid string) txread.Transaction {
 	t.Helper()
-	got, err := store.Transaction(t.Context(), project, chain, txid)
+	got, err := store.Transactions.Get(t.Context(), project, chain, txid)
 	check(t, err)
 	return got
 }

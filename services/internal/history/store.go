@@ -9,16 +9,20 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/balances"
 	"github.com/chainbell/chainbell/services/internal/history/outbox"
 	"github.com/chainbell/chainbell/services/internal/history/parked"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 // Store is the history. It is safe for concurrent use, and several processes may share its database.
 type Store struct {
 	*sqldb.DB
-	Audit    *auditlog.Store
-	Balances *balances.Store
-	Outbox   *outbox.Store
-	Parked   *parked.Store
+	Audit        *auditlog.Store
+	Balances     *balances.Store
+	Outbox       *outbox.Store
+	Parked       *parked.Store
+	Payments     *payments.Store
+	Transactions *txread.Store
 
 	// writer is nil while a Write has it, and after one has failed.
 	writer atomic.Pointer[writer]
@@ -33,13 +37,16 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
-		DB:       db,
-		Audit:    auditlog.New(db),
-		Balances: balances.New(db),
-		Outbox:   outbox.New(db),
-		Parked:   parked.New(db),
-	}, nil
+	s := &Store{
+		DB:           db,
+		Audit:        auditlog.New(db),
+		Balances:     balances.New(db),
+		Outbox:       outbox.New(db),
+		Parked:       parked.New(db),
+		Transactions: txread.New(db),
+	}
+	s.Payments = payments.New(db, s.revise)
+	return s, nil
 }
 
 // Tenants is what the history asks of the catalog, for the deposits' webhooks that it makes.

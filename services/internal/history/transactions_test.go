@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 func TestTransactionState(t *testing.T) {
@@ -125,7 +126,7 @@ func TestSkips(t *testing.T) {
 		for _, b := range []history.Batch{skip(2, "a"), skip(1, "a", "b"), skip(3)} {
 			write(t, store, b)
 		}
-		equal(t, "skips", get(t, store, "tx").Skips, []history.Skip{
+		equal(t, "skips", get(t, store, "tx").Skips, []txread.Skip{
 			{SubscriptionID: "a", Reason: "min_amount", Detail: "2", At: at(2)}, {SubscriptionID: "b", Reason: "min_amount", Detail: "1", At: at(1)},
 		})
 		var many history.Batch
@@ -156,7 +157,7 @@ func TestDepth(t *testing.T) {
 			equal(t, fmt.Sprint("step ", i), get(t, store, "tx").Depth, &step.want)
 		}
 		for _, name := range [][3]string{{"another", chain, "tx"}, {project, "eip155:10", "tx"}, {project, chain, "other"}, {project, chain, ""}} {
-			if _, err := store.Transaction(t.Context(), name[0], name[1], name[2]); !errors.Is(err, sqldb.ErrNotFound) {
+			if _, err := store.Transactions.Get(t.Context(), name[0], name[1], name[2]); !errors.Is(err, sqldb.ErrNotFound) {
 				t.Errorf("Transaction(%v) = %v", name, err)
 			}
 		}

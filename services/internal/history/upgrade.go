@@ -15,6 +15,9 @@ import (
 // upgradeStep is small enough for rows of the largest size to fit in memory.
 const upgradeStep = 500
 
+// upgradeStepBytes cuts a step short once what it has read is this large.
+const upgradeStepBytes = 16 << 20
+
 // Upgrader is what an upgrade needs from outside the history.
 type Upgrader struct {
 	// Trackers is called only for format 1, whose transactions named no projects. It returns a function that gives the ids

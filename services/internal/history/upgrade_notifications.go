@@ -28,7 +28,7 @@ const (
 
 // sharedBodies makes each body that format 2 stored apart a record that is stored apart, under the same key.
 func (*conversion) sharedBodies(ctx context.Context, t *sqldb.Tx) (count int, err error) {
-	for size := 0; count < upgradeStep && size < pageBytes; {
+	for size := 0; count < upgradeStep && size < upgradeStepBytes; {
 		rows, err := t.FirstFormat2Body(ctx)
 		if err != nil || len(rows) == 0 {
 			return count, err

@@ -325,7 +325,7 @@ func TestABackupKeepsTheFormatThatItFinds(t *testing.T) {
 			upgradeStopping(t, url)
 			store := open(t, url)
 			checkFormat2(t, store)
-			_, _, err := store.Changes(t.Context(), project, sqldb.Page{Cursor: format2Cursor(4)}, at(0))
+			_, _, err := store.Transactions.Changes(t.Context(), project, sqldb.Page{Cursor: format2Cursor(4)}, at(0))
 			equal(t, "a cursor from before the restore", err, sqldb.ErrExpiredCursor)
 		}
 	})

@@ -64,7 +64,7 @@ func (c *conversion) format2Reports(ctx context.Context, t *sqldb.Tx) (int, erro
 	}
 	var current []queries.Format2Report
 	var count int
-	for size := int64(0); count < len(rows) && size < pageBytes; count++ {
+	for size := int64(0); count < len(rows) && size < upgradeStepBytes; count++ {
 		if row := rows[count]; row.Change > 0 {
 			current = append(current, row)
 			size += row.RecordSize
@@ -89,17 +89,17 @@ func (c *conversion) format2Reports(ctx context.Context, t *sqldb.Tx) (int, erro
 		}
 		records[row.Serial] = b.addRecord(data)
 	}
-	changes := map[transactionID]int64{}
+	changes := map[txdata.ID]int64{}
 	for _, row := range current {
 		if records[row.RecordSerial] == nil {
 			return 0, fmt.Errorf("%w: row %d of format2_records is missing", sqldb.ErrDamaged, row.RecordSerial)
 		}
-		changes[transactionID{row.ProjectID, row.ChainGID, row.Txid}] = row.Change
+		changes[txdata.ID{ProjectID: row.ProjectID, ChainGID: row.ChainGID, Txid: row.Txid}] = row.Change
 		b.Batches = append(b.Batches, chains.batchOf(row.ChainGID, records[row.RecordSerial], factOf(row)))
 	}
 	_, err = writeCounted(ctx, t, b, func(_ context.Context, _ *sqldb.Tx, news []*revision) error {
 		for _, r := range news {
-			r.change = changes[r.transactionID]
+			r.change = changes[r.ID]
 		}
 		return nil
 	})

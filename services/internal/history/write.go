@@ -46,9 +46,8 @@ func (s *Store) Write(ctx context.Context, b Batch) error {
 	return s.writeWork(ctx, w, nil)
 }
 
-// revise changes what the history knows beside the facts, and in the same SQL transaction works out again all that
-// follows for one of a project's transactions, which need not have a row.
-func (s *Store) revise(ctx context.Context, id transactionID, change func(context.Context, *sqldb.Tx) error) error {
+// revise is a payments.Revise.
+func (s *Store) revise(ctx context.Context, id txdata.ID, change func(context.Context, *sqldb.Tx) error) error {
 	w, _ := prepare(Batch{}) // An empty batch has no fault.
 	w.revision(id)
 	return s.writeWork(ctx, w, change)
@@ -89,7 +88,7 @@ type work struct {
 	chains chainFacts
 	// revisions has one for each transaction that a fact or a notification names.
 	revisions []*revision
-	byID      map[transactionID]*revision
+	byID      map[txdata.ID]*revision
 	arrivals  []*arrival
 	arrivalOf map[string]*arrival
 	parked    parked.Changes
@@ -104,7 +103,7 @@ func prepare(b Batch) (*work, error) {
 	for _, one := range b.Batches {
 		size += max(len(one.GetDeliveries()), len(one.GetFacts().GetTransactions()))
 	}
-	w := &work{chains: newChainFacts(), byID: make(map[transactionID]*revision, size), arrivalOf: make(map[string]*arrival, size)}
+	w := &work{chains: newChainFacts(), byID: make(map[txdata.ID]*revision, size), arrivalOf: make(map[string]*arrival, size)}
 	for i, one := range slices.Concat(b.Batches, b.Deferred) {
 		if err := w.addBatch(one, i >= len(b.Batches)); err != nil {
 			return nil, err
@@ -129,7 +128,7 @@ func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
 		if txdata.States[f.GetState()] == "" || batch.RecordSize(record.Record) == 0 {
 			return fmt.Errorf("the fact of %s lacks a state or a record", f.GetTxid())
 		}
-		r := w.revision(transactionID{sqldb.Text(f.GetProjectId()), sqldb.Text(b.GetFacts().GetChainGid()), sqldb.Text(f.GetTxid())})
+		r := w.revision(txdata.ID{ProjectID: sqldb.Text(f.GetProjectId()), ChainGID: sqldb.Text(b.GetFacts().GetChainGid()), Txid: sqldb.Text(f.GetTxid())})
 		r.facts = append(r.facts, fact{TransactionFact: f, record: record})
 	}
 	bodies := sqldb.Pluck(b.GetBodies(), func(cut *pb.Body) *body { return &body{cut: cut, record: records[cut.GetRecord()]} })
@@ -145,16 +144,16 @@ func (w *work) addBatch(b *pb.Batch, isDeferred bool) error {
 		}
 		content := n.GetTransaction()
 		if content != nil && !n.GetIsTest() {
-			a.transaction = w.revision(transactionID{a.projectID, sqldb.Text(content.GetChainGid()), sqldb.Text(content.GetTxid())})
+			a.transaction = w.revision(txdata.ID{ProjectID: a.projectID, ChainGID: sqldb.Text(content.GetChainGid()), Txid: sqldb.Text(content.GetTxid())})
 		}
 	}
 	return nil
 }
 
-func (w *work) revision(id transactionID) *revision {
+func (w *work) revision(id txdata.ID) *revision {
 	r := w.byID[id]
 	if r == nil {
-		r = &revision{transactionID: id, txidKey: sqldb.Key(id.txid)}
+		r = &revision{ID: id, txidKey: sqldb.Key(id.Txid)}
 		w.byID[id] = r
 		w.revisions = append(w.revisions, r)
 	}
@@ -178,7 +177,7 @@ func (w *work) locks() []sqldb.Lock {
 	}
 	locks := map[sqldb.Lock]bool{}
 	for _, r := range w.revisions {
-		locks[sqldb.Stripe(r.projectID)] = true
+		locks[sqldb.Stripe(r.ProjectID)] = true
 	}
 	for _, a := range w.arrivals {
 		locks[sqldb.Stripe(a.projectID)] = true

@@ -18,6 +18,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 )
 
 // seedRapid makes property tests repeatable and quick, unless the command line asks otherwise.
@@ -107,10 +108,10 @@ func readAll(t *rapid.T, store *history.Store, s story) (reads []any) {
 	backlog, backlogErr := store.Backlog(t.Context(), scope)
 	check(t, errors.Join(statsErr, backlogErr))
 	for _, address := range []string{"alice", "bob", "carol"} {
-		list, _, err := store.Transactions(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{s.name}, Addresses: []string{address}}, sqldb.Page{})
+		list, _, err := store.Transactions.List(t.Context(), txread.Filter{ProjectID: project, ChainGIDs: []string{s.name}, Addresses: []string{address}}, sqldb.Page{})
 		reads = append(reads, list, err)
 	}
-	transaction, err := store.Transaction(t.Context(), project, s.name, s.name)
+	transaction, err := store.Transactions.Get(t.Context(), project, s.name, s.name)
 	return append(reads, buckets, backlog, transaction, err)
 }
 
@@ -223,7 +224,7 @@ func TestManyEntriesOnOneAddressMakeFewRows(t *testing.T) {
 		got := get(t, store, "airdrop")
 		equal(t, "entries, and the record", [2]int{len(got.Entries), len(got.Record)}, [2]int{entries, batch.RecordSize(whole.Batches[0].GetRecords()[0])})
 		var exported int
-		check(t, store.Export(t.Context(), history.TransactionFilter{ProjectID: project, ChainGIDs: []string{chain}, Addresses: []string{"her other spelling", "alice"}}, func(page []history.Transaction) error {
+		check(t, store.Transactions.Export(t.Context(), txread.Filter{ProjectID: project, ChainGIDs: []string{chain}, Addresses: []string{"her other spelling", "alice"}}, func(page []txread.Transaction) error {
 			for _, tx := range page {
 				exported += len(tx.Activity)
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -166,8 +167,8 @@ func (a *API) checkNoOpenInvoice(ctx context.Context, projectID, value string) e
 	if !hasInvoices {
 		return err
 	}
-	err = a.History.CheckNoOpenInvoice(ctx, projectID, address.Spellings(value))
-	if open, ok := errors.AsType[*history.ConflictError](err); ok {
+	err = a.History.Payments.CheckNoOpenInvoice(ctx, projectID, address.Spellings(value))
+	if open, ok := errors.AsType[*payments.ConflictError](err); ok {
 		return problem.Conflict("The address has the open invoice %s, whose payment would go unseen. Cancel it, or wait for its end.", open.ID)
 	}
 	return err

@@ -19,6 +19,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -68,7 +69,7 @@ func (a *API) Register(router *rest.Router) {
 func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput) (answer item, err error) {
 	if call.Operation.Resumed {
 		// An earlier run may have taken an address for it already.
-		answer.Item, _, err = a.History.Invoice(ctx, call.Operation.ID)
+		answer.Item, _, err = a.History.Payments.Invoice(ctx, call.Operation.ID)
 		if !errors.Is(err, sqldb.ErrNotFound) {
 			return answer, err
 		}
@@ -101,8 +102,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput
 	}
 	invoice.PaymentURL = origin + pagePath + invoice.ID
 
-	answer.Item, err = a.History.CreateInvoice(ctx, call.ProjectID, state)
-	if conflict, ok := errors.AsType[*history.ConflictError](err); ok {
+	answer.Item, err = a.History.Payments.CreateInvoice(ctx, call.ProjectID, state)
+	if conflict, ok := errors.AsType[*payments.ConflictError](err); ok {
 		return answer, problem.Conflict("The address has the open invoice %s, and a payment couldn't be told apart. "+
 			"Use xpub_id, give each invoice a memo of its own, or cancel that one.", conflict.ID)
 	}
@@ -133,7 +134,7 @@ func (a *API) handOut(ctx context.Context, projectID string, state *ledger.Invoi
 }
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.InvoiceQuery) (answer model.List[ledger.Invoice], err error) {
-	filter := history.InvoiceFilter{ProjectID: call.ProjectID, Status: q.Status}
+	filter := payments.InvoiceFilter{ProjectID: call.ProjectID, Status: q.Status}
 	if q.Address != "" {
 		if err := address.Check(q.Address); err != nil {
 			return answer, problem.Invalid("address", "%v", err)
@@ -141,14 +142,14 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.InvoiceQuery) (
 		filter.Addresses = address.Spellings(q.Address)
 	}
 	_ = a.awaitRecorder(ctx, readWait) // With a recorder that is far behind, an old list is better than none.
-	found, next, err := a.History.Invoices(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
+	found, next, err := a.History.Payments.Invoices(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	return model.NewList(found, next), err
 }
 
 func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (item, error) {
 	// It is never staler than an event even so, since events come from the same row.
 	_ = a.awaitRecorder(ctx, readWait)
-	invoice, projectID, err := a.History.Invoice(ctx, strings.ToLower(call.Path("id")))
+	invoice, projectID, err := a.History.Payments.Invoice(ctx, strings.ToLower(call.Path("id")))
 	if errors.Is(err, sqldb.ErrNotFound) || err == nil && projectID != call.ProjectID {
 		return item{}, problem.NotFound("invoice")
 	}
@@ -160,7 +161,7 @@ func (a *API) cancel(ctx context.Context, call *rest.Call, _ rest.None) (answer 
 	if err := a.awaitRecorder(ctx, cancelWait); err != nil {
 		return answer, err
 	}
-	answer.Item, err = a.History.CancelInvoice(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
+	answer.Item, err = a.History.Payments.CancelInvoice(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
 	switch {
 	case errors.Is(err, sqldb.ErrNotFound):
 		return answer, problem.NotFound("invoice")

@@ -68,7 +68,7 @@ func (a *API) getPublic(ctx context.Context, call *rest.Call, _ rest.None) (answ
 }
 
 func (a *API) findPublic(ctx context.Context, id string, now time.Time) (model.PublicInvoice, error) {
-	invoice, projectID, err := a.History.Invoice(ctx, strings.ToLower(id))
+	invoice, projectID, err := a.History.Payments.Invoice(ctx, strings.ToLower(id))
 	if errors.Is(err, sqldb.ErrNotFound) || err == nil && a.Catalog.Projects.Get(projectID) == nil {
 		return model.PublicInvoice{}, problem.NotFound("invoice")
 	}

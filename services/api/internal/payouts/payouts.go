@@ -20,6 +20,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
@@ -59,8 +60,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.PayoutInput)
 	payout.ID = call.Operation.ID
 	payout.CreatedAt = call.Operation.Time
 	a.awaitRecorder(ctx)
-	made, err := a.History.CreatePayout(ctx, call.ProjectID, payout)
-	if conflict, ok := errors.AsType[*history.ConflictError](err); ok {
+	made, err := a.History.Payments.CreatePayout(ctx, call.ProjectID, payout)
+	if conflict, ok := errors.AsType[*payments.ConflictError](err); ok {
 		return answer, problem.Conflict("This transaction is registered already, as the payout %s.", conflict.ID)
 	}
 	if err != nil {
@@ -75,7 +76,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.PayoutInput)
 	}
 	if made.MayLackRival {
 		warnings.Add("txid", "only the last %d outgoing transactions were searched for a rival, so it may have been replaced before those",
-			history.MaxRivalSearch)
+			payments.MaxRivalSearch)
 	}
 	return model.RegisteredPayout{Item: made.Payout, Warnings: warnings.List()}, nil
 }
@@ -153,13 +154,13 @@ func txidOn(familyName, text string) (string, error) {
 
 func (a *API) list(ctx context.Context, call *rest.Call, q model.PayoutQuery) (model.List[ledger.Payout], error) {
 	a.awaitRecorder(ctx)
-	found, next, err := a.History.Payouts(ctx, call.ProjectID, q.Status, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
+	found, next, err := a.History.Payments.Payouts(ctx, call.ProjectID, q.Status, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	return model.NewList(found, next), err
 }
 
 func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer model.One[ledger.Payout], err error) {
 	a.awaitRecorder(ctx)
-	answer.Item, err = a.History.Payout(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
+	answer.Item, err = a.History.Payments.Payout(ctx, call.ProjectID, strings.ToLower(call.Path("id")))
 	if errors.Is(err, sqldb.ErrNotFound) {
 		return answer, problem.NotFound("payout")
 	}

@@ -188,7 +188,7 @@ func (a *API) wants(ctx context.Context, r *catalog.Rescan, tx *record.Transacti
 		return wanted, nil
 	}
 	// The record may correct an earlier one that named an address of the project.
-	_, err := a.History.Transaction(ctx, r.ProjectID, r.ChainGID, tx.Txid)
+	_, err := a.History.Transactions.Get(ctx, r.ProjectID, r.ChainGID, tx.Txid)
 	if errors.Is(err, sqldb.ErrNotFound) {
 		return false, nil
 	}

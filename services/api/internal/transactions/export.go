@@ -11,7 +11,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
 )
 
@@ -32,11 +32,11 @@ func (a *API) export(ctx context.Context, call *rest.Call, q model.ExportQuery) 
 		return rest.None{}, explainExpiry(a.exportDeposits(ctx, call, filter))
 	}
 	// One page is written while the next is read.
-	pages := make(chan []history.Transaction)
+	pages := make(chan []txread.Transaction)
 	working, ctx := errgroup.WithContext(ctx)
 	working.Go(func() error {
 		defer close(pages)
-		return a.History.Export(ctx, filter, func(page []history.Transaction) error {
+		return a.History.Transactions.Export(ctx, filter, func(page []txread.Transaction) error {
 			pages <- page
 			return nil
 		})
@@ -56,7 +56,7 @@ func (a *API) export(ctx context.Context, call *rest.Call, q model.ExportQuery) 
 	return rest.None{}, out.Error()
 }
 
-func (a *API) writeRows(out *csv.Writer, projectID string, page []history.Transaction) {
+func (a *API) writeRows(out *csv.Writer, projectID string, page []txread.Transaction) {
 	var row []string
 	for _, tx := range page {
 		var depth, height string
@@ -66,7 +66,7 @@ func (a *API) writeRows(out *csv.Writer, projectID string, page []history.Transa
 		if tx.BlockHash != "" {
 			height = strconv.FormatUint(tx.BlockHeight, 10)
 		}
-		write := func(key string, e history.Entry, amount, attempted string) {
+		write := func(key string, e txread.Entry, amount, attempted string) {
 			tracked, _ := a.Catalog.Addresses.Matching(projectID, e.Address) // One deleted since has no label.
 			inert := spreadsheet.Inert
 			// A spreadsheet keeps 15 digits of a number, so the amount comes a second time, as text.
@@ -88,7 +88,7 @@ func (a *API) writeRows(out *csv.Writer, projectID string, page []history.Transa
 			write("", e, "0", "'"+e.Amount)
 		}
 		if len(tx.Activity)+len(tx.Attempted) == 0 {
-			write("", history.Entry{}, "0", "")
+			write("", txread.Entry{}, "0", "")
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
-	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
@@ -27,12 +27,12 @@ var depositColumns = []string{
 // depositsPage is how many transactions an export of deposits reads at a time.
 const depositsPage = 1000
 
-func (a *API) exportDeposits(ctx context.Context, call *rest.Call, filter history.TransactionFilter) error {
+func (a *API) exportDeposits(ctx context.Context, call *rest.Call, filter txread.Filter) error {
 	out := csv.NewWriter(bufio.NewWriterSize(call.Stream("deposits.csv"), 64<<10))
 	_ = out.Write(depositColumns) // The writer keeps its error.
 	page := sqldb.Page{Limit: depositsPage}
 	for {
-		rows, next, err := a.History.Transactions(ctx, filter, page)
+		rows, next, err := a.History.Transactions.List(ctx, filter, page)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *API) exportDeposits(ctx context.Context, call *rest.Call, filter histor
 	}
 }
 
-func passes(f history.TransactionFilter, d ledger.Deposit) bool {
+func passes(f txread.Filter, d ledger.Deposit) bool {
 	hasAddress := len(f.Addresses) == 0 || slices.Contains(f.Addresses, d.Address)
 	hasAsset := f.AssetGID == "" || f.AssetGID == d.Asset.GID
 	return hasAddress && hasAsset && f.Direction != "out"

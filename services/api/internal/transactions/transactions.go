@@ -20,6 +20,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -77,7 +78,7 @@ func (a *API) get(ctx context.Context, call *rest.Call, _ rest.None) (answer mod
 	if err := a.awaitRecorder(ctx, longWait); err != nil {
 		return answer, err
 	}
-	stored, err := a.History.Transaction(ctx, call.ProjectID, chain.GID, canonical.Hash(call.Path("txid")))
+	stored, err := a.History.Transactions.Get(ctx, call.ProjectID, chain.GID, canonical.Hash(call.Path("txid")))
 	if errors.Is(err, sqldb.ErrNotFound) {
 		return answer, unknown
 	}
@@ -102,7 +103,7 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuer
 	if q.Cursor == "" {
 		_ = a.awaitRecorder(ctx, shortWait) // With a recorder that is far behind, an old list is better than none.
 	}
-	rows, next, err := a.History.Transactions(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
+	rows, next, err := a.History.Transactions.List(ctx, filter, sqldb.Page{Limit: q.Size(), Cursor: q.Cursor})
 	if err != nil {
 		return answer, explainExpiry(err)
 	}
@@ -113,10 +114,10 @@ func (a *API) list(ctx context.Context, call *rest.Call, q model.TransactionQuer
 
 func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery) (answer model.TransactionChanges, err error) {
 	page := sqldb.Page{Limit: q.Size(), Cursor: q.After}
-	rows, next, err := a.History.Changes(ctx, call.ProjectID, page, call.Now)
+	rows, next, err := a.History.Transactions.Changes(ctx, call.ProjectID, page, call.Now)
 	// A reader that has caught up waits a moment for what is on its way. The next request has whatever this one lacks.
 	if err == nil && len(rows) < page.Limit && a.awaitRecorder(ctx, shortWait) == nil {
-		rows, next, err = a.History.Changes(ctx, call.ProjectID, page, call.Now)
+		rows, next, err = a.History.Transactions.Changes(ctx, call.ProjectID, page, call.Now)
 	}
 	switch {
 	case errors.Is(err, sqldb.ErrBadCursor):
@@ -137,7 +138,7 @@ func (a *API) changes(ctx context.Context, call *rest.Call, q model.ChangesQuery
 
 // explainExpiry refuses a period that is not all kept, since a short list would pass for proof that nothing else came.
 func explainExpiry(err error) error {
-	expired, ok := errors.AsType[*history.ExpiredError](err)
+	expired, ok := errors.AsType[*txread.ExpiredError](err)
 	if !ok {
 		return err
 	}
@@ -158,8 +159,8 @@ func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
 }
 
 // filter refuses what can never match, since an empty list would pass for proof that nothing was missed.
-func (a *API) filter(projectID string, q model.TransactionFilter) (history.TransactionFilter, error) {
-	f := history.TransactionFilter{
+func (a *API) filter(projectID string, q model.TransactionFilter) (txread.Filter, error) {
+	f := txread.Filter{
 		ProjectID: projectID,
 		Txid:      canonical.Hash(q.Txid),
 		State:     txdata.State(q.State),
@@ -198,7 +199,7 @@ func (a *API) filter(projectID string, q model.TransactionFilter) (history.Trans
 }
 
 // page reads the records on two processors, since that is most of what a long page costs.
-func (a *API) page(projectID string, rows []history.Transaction) (page model.TransactionPage, err error) {
+func (a *API) page(projectID string, rows []txread.Transaction) (page model.TransactionPage, err error) {
 	views := make([]model.TransactionView, len(rows))
 	var halves errgroup.Group
 	for first := range 2 {
@@ -216,7 +217,7 @@ func (a *API) page(projectID string, rows []history.Transaction) (page model.Tra
 	return page, err
 }
 
-func (a *API) view(projectID string, stored history.Transaction) (view model.TransactionView, err error) {
+func (a *API) view(projectID string, stored txread.Transaction) (view model.TransactionView, err error) {
 	tx, err := record.ParseStored(stored.Record)
 	if err != nil {
 		// Not wrapped, or it would be told as the caller's mistake.

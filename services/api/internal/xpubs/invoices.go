@@ -6,7 +6,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/internal/catalog"
-	"github.com/chainbell/chainbell/services/internal/history"
+	"github.com/chainbell/chainbell/services/internal/history/payments"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
@@ -25,7 +25,7 @@ func (a *API) checkNoOpenInvoice(ctx context.Context, x *catalog.Xpub) error {
 	for _, status := range []string{ledger.InvoicePending, ledger.InvoiceUnderpaid, ledger.InvoicePaid, ledger.InvoiceOverpaid} {
 		page := sqldb.Page{Limit: 1000}
 		for {
-			open, next, err := a.History.Invoices(ctx, history.InvoiceFilter{ProjectID: x.ProjectID, Status: status}, page)
+			open, next, err := a.History.Payments.Invoices(ctx, payments.InvoiceFilter{ProjectID: x.ProjectID, Status: status}, page)
 			if err != nil {
 				return err
 			}

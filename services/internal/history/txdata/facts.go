@@ -3,10 +3,14 @@
 package txdata
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	hpb "github.com/chainbell/chainbell/proto/chainbell/history/v1"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 )
 
@@ -51,3 +55,22 @@ const GroupWeight = 32_000
 
 // NoBlock is the block key of a transaction that is in none.
 const NoBlock = 0
+
+// ListKey stands for all that a list can be filtered by without a look at the entries.
+func ListKey(projectID, chainGID string, state State, directions int64) int64 {
+	return sqldb.Key(projectID, chainGID, string(state), strconv.FormatInt(directions, 10))
+}
+
+// LoadBlocks returns blocks by their keys, which it sorts.
+func LoadBlocks(ctx context.Context, t *sqldb.Tx, keys []int64) (map[int64]queries.Block, error) {
+	slices.Sort(keys)
+	rows, err := t.Blocks(ctx, slices.Compact(keys))
+	blocks := make(map[int64]queries.Block, len(rows))
+	for _, b := range rows {
+		blocks[b.BlockKey] = b
+	}
+	return blocks, err
+}
+
+// ID names a project's transaction.
+type ID struct{ ProjectID, ChainGID, Txid string }

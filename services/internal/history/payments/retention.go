@@ -1,4 +1,4 @@
-package history
+package payments
 
 import (
 	"context"
@@ -9,18 +9,18 @@ import (
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
-// removePayments removes the invoices and payouts that have ended, and last changed before a time.
-func (s *Store) removePayments(ctx context.Context, before time.Time) error {
+// Remove removes the invoices and payouts that have ended, and last changed before a time.
+func (s *Store) Remove(ctx context.Context, before time.Time) error {
 	invoices := func(ctx context.Context, t *sqldb.Tx, after int64) ([]*storedInvoice, error) {
 		return decodeStored[ledger.InvoiceState](t.OldInvoices(ctx, after, dueStep))
 	}
-	if err := walkOld(ctx, s.DB, before, invoices, removeInvoices); err != nil {
+	if err := walkOld(ctx, s.db, before, invoices, removeInvoices); err != nil {
 		return err
 	}
 	payouts := func(ctx context.Context, t *sqldb.Tx, after int64) ([]*storedPayout, error) {
 		return decodeStored[ledger.PayoutState](t.OldPayouts(ctx, after, dueStep))
 	}
-	return walkOld(ctx, s.DB, before, payouts, removePayouts)
+	return walkOld(ctx, s.db, before, payouts, removePayouts)
 }
 
 // walkOld gives remove the rows in the order that they were made, until a whole step's are recent.

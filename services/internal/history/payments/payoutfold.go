@@ -1,4 +1,4 @@
-package history
+package payments
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
+	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -32,17 +33,17 @@ func sightingOf(txid string, state txdata.State, v *hpb.Version) ledger.Sighting
 }
 
 // observePayouts shows each revision to the payouts that it is, succeeds or may rule out.
-func (f *paymentFold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
+func (f *Fold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
 	if len(f.paying) == 0 {
 		return nil
 	}
-	f.payouts = newPayoutSet(f.facts.records)
+	f.payouts = newPayoutSet(f.records)
 	keys := make([][]int64, len(f.paying))
 	for i, r := range f.paying {
-		keys[i] = []int64{txidWatchKey(r.transactionID)}
+		keys[i] = []int64{txidWatchKey(r.ID)}
 		// Only a confirmed transaction that spends is a rival.
-		isOutgoing := (r.merged.GetEntries().GetDirections()|r.wasEntries.GetDirections())&txdata.DirectionBits["out"] != 0
-		if !isOutgoing || !r.isNews() || r.state != txdata.StateConfirmed && r.wasState != txdata.StateConfirmed {
+		isOutgoing := (r.Facts.GetEntries().GetDirections()|r.WasEntries.GetDirections())&txdata.DirectionBits["out"] != 0
+		if !isOutgoing || !r.IsNews() || r.State != txdata.StateConfirmed && r.WasState != txdata.StateConfirmed {
 			continue
 		}
 		claims, err := f.claimsOf(ctx, t, r)
@@ -50,7 +51,7 @@ func (f *paymentFold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
 			return err
 		}
 		for _, name := range claims.Names() {
-			keys[i] = append(keys[i], claimKey(r.projectID, r.chainGID, name))
+			keys[i] = append(keys[i], claimKey(r.ProjectID, r.ChainGID, name))
 		}
 	}
 	found, err := f.payouts.loadWatching(ctx, t, slices.Concat(keys...))
@@ -58,26 +59,26 @@ func (f *paymentFold) observePayouts(ctx context.Context, t *sqldb.Tx) error {
 		return err
 	}
 	for i, r := range f.paying {
-		if err := f.showTo(ctx, t, r, f.payouts.under(found, r.transactionID, keys[i]...)); err != nil {
+		if err := f.showTo(ctx, t, r, f.payouts.under(found, r.ID, keys[i]...)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *paymentFold) claimsOf(ctx context.Context, t *sqldb.Tx, r *revision) (record.Claims, error) {
-	parsed, err := f.facts.shownRecord(ctx, t, r)
+func (f *Fold) claimsOf(ctx context.Context, t *sqldb.Tx, r *Revision) (record.Claims, error) {
+	parsed, err := r.Record(ctx, t)
 	if err != nil {
 		return record.Claims{}, err
 	}
 	return record.ReadClaims(parsed.Raw), nil
 }
 
-func (f *paymentFold) showTo(ctx context.Context, t *sqldb.Tx, r *revision, payouts []*storedPayout) (err error) {
+func (f *Fold) showTo(ctx context.Context, t *sqldb.Tx, r *Revision, payouts []*storedPayout) (err error) {
 	if len(payouts) == 0 {
 		return nil
 	}
-	seen := sightingOf(r.txid, r.state, r.shown())
+	seen := sightingOf(r.Txid, r.State, r.shown())
 	seen.Claims, err = f.claimsOf(ctx, t, r)
 	if err != nil {
 		return err
@@ -86,14 +87,14 @@ func (f *paymentFold) showTo(ctx context.Context, t *sqldb.Tx, r *revision, payo
 		payout.State.Observe(seen)
 		payout.continues(r)
 		item := &payout.State.Payout
-		if item.IsDeposit && ledger.BareTxid(item.Txid) == ledger.BareTxid(r.txid) {
-			f.facts.markPaysDeposit(r, true)
+		if item.IsDeposit && ledger.BareTxid(item.Txid) == ledger.BareTxid(r.Txid) {
+			r.MarkPaysDeposit()
 		}
 	}
 	return nil
 }
 
-func (f *paymentFold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
+func (f *Fold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
 	if f.payouts == nil {
 		return nil
 	}
@@ -110,10 +111,10 @@ func (f *paymentFold) foldPayouts(ctx context.Context, t *sqldb.Tx) error {
 }
 
 // findTransaction returns a transaction by either spelling of its txid, or nil.
-func findTransaction(ctx context.Context, t *sqldb.Tx, id transactionID) (*match, error) {
-	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, Txid: id.txid}
+func findTransaction(ctx context.Context, t *sqldb.Tx, id txdata.ID) (*txread.Match, error) {
+	filter := txread.Filter{ProjectID: id.ProjectID, ChainGIDs: []string{id.ChainGID}, Txid: id.Txid}
 	newest := sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}
-	found, err := newSearch(filter, newest, false).next(ctx, t, sqldb.MaxPageSize)
+	found, err := txread.NewSearch(filter, newest, false).Next(ctx, t, sqldb.MaxPageSize)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -123,13 +124,13 @@ func findTransaction(ctx context.Context, t *sqldb.Tx, id transactionID) (*match
 // catchUp shows a payout the stored transactions that concern it. It reports false if it gave up the search for a rival.
 func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPayout) (isWhole bool, err error) {
 	state := &payout.State
-	id := transactionID{payout.row.ProjectID, state.Payout.ChainGID, state.Payout.Txid}
+	id := txdata.ID{ProjectID: payout.row.ProjectID, ChainGID: state.Payout.ChainGID, Txid: state.Payout.Txid}
 	own, err := findTransaction(ctx, t, id)
 	if err != nil {
 		return false, err
 	}
 	if own != nil {
-		seen, err := set.sightings(ctx, t, []match{*own})
+		seen, err := set.sightings(ctx, t, []txread.Match{*own})
 		if err != nil {
 			return false, err
 		}
@@ -137,12 +138,12 @@ func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPa
 	}
 	// Each may add another.
 	for i := 0; i < len(state.Successors); i++ {
-		successor, err := findTransaction(ctx, t, transactionID{id.projectID, id.chainGID, state.Successors[i]})
+		successor, err := findTransaction(ctx, t, txdata.ID{ProjectID: id.ProjectID, ChainGID: id.ChainGID, Txid: state.Successors[i]})
 		if err != nil {
 			return false, err
 		}
 		if successor != nil {
-			state.Observe(sightingOf(successor.Txid, txdata.State(successor.State), successor.shown()))
+			state.Observe(sightingOf(successor.Txid, txdata.State(successor.State), successor.Shown()))
 		}
 	}
 	if len(state.Claims().Names()) == 0 || len(state.Rivals) > 0 || txdata.State(state.Own.State) == txdata.StateConfirmed {
@@ -159,12 +160,12 @@ func (set *payoutSet) catchUp(ctx context.Context, t *sqldb.Tx, payout *storedPa
 func rivalFilter(
 	ctx context.Context,
 	t *sqldb.Tx,
-	id transactionID,
+	id txdata.ID,
 	claims record.Claims,
-	own *match,
-) (TransactionFilter, error) {
-	filter := TransactionFilter{ProjectID: id.projectID, ChainGIDs: []string{id.chainGID}, State: txdata.StateConfirmed, Direction: "out"}
-	clockError := family.ClockOf(id.chainGID).Error
+	own *txread.Match,
+) (txread.Filter, error) {
+	filter := txread.Filter{ProjectID: id.ProjectID, ChainGIDs: []string{id.ChainGID}, State: txdata.StateConfirmed, Direction: "out"}
+	clockError := family.ClockOf(id.ChainGID).Error
 	if claims.Nonce != nil {
 		filter.Addresses = []string{claims.FromAddress}
 		return filter, nil
@@ -182,7 +183,7 @@ func rivalFilter(
 	earliest := int64(math.MaxInt64)
 	for _, outpoint := range claims.Spends {
 		txid, _, _ := strings.Cut(outpoint, ":")
-		maker, err := findTransaction(ctx, t, transactionID{id.projectID, id.chainGID, txid})
+		maker, err := findTransaction(ctx, t, txdata.ID{ProjectID: id.ProjectID, ChainGID: id.ChainGID, Txid: txid})
 		if err != nil || maker == nil {
 			return filter, err
 		}
@@ -197,16 +198,16 @@ func (set *payoutSet) searchRival(
 	ctx context.Context,
 	t *sqldb.Tx,
 	state *ledger.PayoutState,
-	filter TransactionFilter,
+	filter txread.Filter,
 ) (isWhole bool, err error) {
 	claims := state.Claims()
 	newest := sqldb.Position{CreatedAt: math.MaxInt64, Serial: math.MaxInt64}
-	search := newSearch(filter, newest, false)
-	for read, most := 0, firstRivalStep; !search.isOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {
+	search := txread.NewSearch(filter, newest, false)
+	for read, most := 0, firstRivalStep; !search.IsOver && len(state.Rivals) == 0; most = min(2*most, dueStep) {
 		if read >= MaxRivalSearch {
 			return false, nil
 		}
-		found, err := search.step(ctx, t, most)
+		found, err := search.Step(ctx, t, most)
 		if err != nil {
 			return false, err
 		}
@@ -219,8 +220,8 @@ func (set *payoutSet) searchRival(
 			state.Observe(seen)
 			// A sender's nonces are mined in order.
 			isEarlier := claims.Nonce != nil && seen.Claims.Nonce != nil && *seen.Claims.Nonce < *claims.Nonce
-			if isEarlier && seen.Claims.FromAddress == claims.FromAddress && search.filter.Since.IsZero() {
-				search.filter.Since = time.Unix(0, found[i].CreatedAt)
+			if isEarlier && seen.Claims.FromAddress == claims.FromAddress && search.Filter.Since.IsZero() {
+				search.Filter.Since = time.Unix(0, found[i].CreatedAt)
 			}
 		}
 	}
@@ -228,7 +229,7 @@ func (set *payoutSet) searchRival(
 }
 
 // sightings describes stored transactions, with their claims.
-func (set *payoutSet) sightings(ctx context.Context, t *sqldb.Tx, found []match) ([]ledger.Sighting, error) {
+func (set *payoutSet) sightings(ctx context.Context, t *sqldb.Tx, found []txread.Match) ([]ledger.Sighting, error) {
 	if len(found) == 0 {
 		return nil, nil
 	}
@@ -237,17 +238,17 @@ func (set *payoutSet) sightings(ctx context.Context, t *sqldb.Tx, found []match)
 			return nil, err
 		}
 	}
-	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m txread.Match) int64 { return m.Shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
 	sightings := make([]ledger.Sighting, len(found))
 	for i, m := range found {
-		raw, err := txdata.RecordBytes(ctx, t, records[m.shown().GetRecordSerial()])
+		raw, err := txdata.RecordBytes(ctx, t, records[m.Shown().GetRecordSerial()])
 		if err != nil {
 			return nil, err
 		}
-		sightings[i] = sightingOf(m.Txid, txdata.State(m.State), m.shown())
+		sightings[i] = sightingOf(m.Txid, txdata.State(m.State), m.Shown())
 		sightings[i].Claims = record.ReadClaims(raw)
 	}
 	return sightings, nil

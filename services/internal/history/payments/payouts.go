@@ -1,4 +1,4 @@
-package history
+package payments
 
 import (
 	"bytes"
@@ -28,12 +28,12 @@ type Registered struct {
 // CreatePayout stores a new payout with the status that the history gives it. If its id is taken, by an earlier try, it
 // returns that one. It gives a *ConflictError if the project has registered the transaction already.
 func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledger.Payout) (made Registered, err error) {
-	id := transactionID{projectID, payout.ChainGID, payout.Txid}
+	id := txdata.ID{ProjectID: projectID, ChainGID: payout.ChainGID, Txid: payout.Txid}
 	// The transaction's row may spell its txid the other way.
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		own, err := findTransaction(ctx, t, id)
 		if own != nil {
-			id.txid = own.Txid
+			id.Txid = own.Txid
 		}
 		return err
 	})
@@ -41,7 +41,7 @@ func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledge
 		return made, err
 	}
 	// The search for a rival is long, and the recorder must get the lock between two of them.
-	leave, err := s.Queue(ctx, sqldb.Stripe(projectID))
+	leave, err := s.db.Queue(ctx, sqldb.Stripe(projectID))
 	if err != nil {
 		return made, err
 	}
@@ -53,7 +53,7 @@ func (s *Store) CreatePayout(ctx context.Context, projectID string, payout ledge
 	return made, err
 }
 
-func createPayout(ctx context.Context, t *sqldb.Tx, id transactionID, payout ledger.Payout) (made Registered, err error) {
+func createPayout(ctx context.Context, t *sqldb.Tx, id txdata.ID, payout ledger.Payout) (made Registered, err error) {
 	set := newPayoutSet(nil)
 	others, err := set.loadWatching(ctx, t, []int64{txidWatchKey(id)})
 	if err != nil {
@@ -72,7 +72,7 @@ func createPayout(ctx context.Context, t *sqldb.Tx, id transactionID, payout led
 	payout.Status = ledger.PayoutUnseen
 	payout.UpdatedAt = payout.CreatedAt
 	payout.Revision = nextRevision(0, payout.CreatedAt)
-	added, err := addPayout(ctx, t, id.projectID, payout)
+	added, err := addPayout(ctx, t, id.ProjectID, payout)
 	if err != nil {
 		return made, err
 	}
@@ -119,7 +119,7 @@ func payoutDueAt(state *ledger.PayoutState) int64 {
 
 // Payout returns one of a project's payouts, or ErrNotFound.
 func (s *Store) Payout(ctx context.Context, projectID, id string) (item ledger.Payout, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		found, err := decodeStored[ledger.PayoutState](t.PayoutOfID(ctx, sqldb.Text(id)))
 		if len(found) == 0 || found[0].row.ProjectID != projectID {
 			return cmp.Or(err, sqldb.ErrNotFound)
@@ -142,7 +142,7 @@ func (s *Store) Payouts(
 	}
 	var found []*storedPayout
 	most := int64(page.Size() + 1)
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		if status == "" {
 			found, err = decodeStored[ledger.PayoutState](t.NewestPayouts(ctx, queries.NewestPayoutsParams{
 				ProjectID: projectID, BeforeAt: from.CreatedAt, BeforeSerial: from.Serial, Most: most,
@@ -219,14 +219,14 @@ func (set *payoutSet) loadWatching(ctx context.Context, t *sqldb.Tx, keys []int6
 }
 
 // under returns the payouts under some keys that are of a transaction's project and chain.
-func (set *payoutSet) under(found watched, id transactionID, keys ...int64) (payouts []*storedPayout) {
+func (set *payoutSet) under(found watched, id txdata.ID, keys ...int64) (payouts []*storedPayout) {
 	var serials []int64
 	for _, watchKey := range keys {
 		serials = append(serials, found[watchKey]...)
 	}
 	for _, serial := range distinct(serials) {
 		payout := set.bySerial[serial]
-		if payout != nil && payout.row.ProjectID == id.projectID && payout.State.Payout.ChainGID == id.chainGID {
+		if payout != nil && payout.row.ProjectID == id.ProjectID && payout.State.Payout.ChainGID == id.ChainGID {
 			payouts = append(payouts, payout)
 		}
 	}
@@ -237,7 +237,7 @@ func (set *payoutSet) under(found watched, id transactionID, keys ...int64) (pay
 func watchesOf(payout *storedPayout) (watches []queries.Watch) {
 	projectID, chainGID := payout.row.ProjectID, payout.State.Payout.ChainGID
 	for _, txid := range append([]string{payout.State.Payout.Txid}, payout.State.Successors...) {
-		watches = append(watches, queries.Watch{WatchKey: txidWatchKey(transactionID{projectID, chainGID, txid}), Serial: payout.row.Serial})
+		watches = append(watches, queries.Watch{WatchKey: txidWatchKey(txdata.ID{ProjectID: projectID, ChainGID: chainGID, Txid: txid}), Serial: payout.row.Serial})
 	}
 	for _, name := range payout.State.Claims().Names() {
 		watches = append(watches, queries.Watch{WatchKey: claimKey(projectID, chainGID, name), Serial: payout.row.Serial})

@@ -1,4 +1,4 @@
-package history
+package payments
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
 )
 
@@ -27,8 +28,8 @@ func matchKey(projectID, address, assetGID string, memo *string) int64 {
 }
 
 // txidWatchKey leads to the payouts that are a transaction or were dropped for it.
-func txidWatchKey(id transactionID) int64 {
-	return sqldb.Key("txid", id.projectID, id.chainGID, ledger.BareTxid(id.txid))
+func txidWatchKey(id txdata.ID) int64 {
+	return sqldb.Key("txid", id.ProjectID, id.ChainGID, ledger.BareTxid(id.Txid))
 }
 
 // claimKey leads to the payouts that claim one of record.Claims.Names.

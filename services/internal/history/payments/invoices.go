@@ -1,4 +1,4 @@
-package history
+package payments
 
 import (
 	"bytes"
@@ -26,7 +26,7 @@ func (s *Store) CreateInvoice(ctx context.Context, projectID string, state ledge
 	state.Invoice.UpdatedAt = state.Invoice.CreatedAt
 	state.Invoice.Revision = nextRevision(0, state.Invoice.CreatedAt)
 	item = state.Item()
-	err = s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
 		earlier, err := decodeStored[ledger.InvoiceState](t.InvoiceOfID(ctx, item.ID))
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func checkRoom(ctx context.Context, t *sqldb.Tx, projectID, address string, memo
 
 // CheckNoOpenInvoice gives a *ConflictError if an address, in any of some spellings, has an open invoice.
 func (s *Store) CheckNoOpenInvoice(ctx context.Context, projectID string, spellings []string) error {
-	return s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	return s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		for _, address := range spellings {
 			if err := checkRoom(ctx, t, projectID, address, nil); err != nil {
 				return err
@@ -105,7 +105,7 @@ func invoiceDueAt(state *ledger.InvoiceState) int64 {
 
 // Invoice returns an invoice of any project, or ErrNotFound.
 func (s *Store) Invoice(ctx context.Context, id string) (item ledger.Invoice, projectID string, err error) {
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		found, err := decodeStored[ledger.InvoiceState](t.InvoiceOfID(ctx, sqldb.Text(id)))
 		if len(found) == 0 {
 			return cmp.Or(err, sqldb.ErrNotFound)
@@ -135,7 +135,7 @@ func (s *Store) Invoices(
 		return nil, "", err
 	}
 	var found []*storedInvoice
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		found, err = newestInvoices(ctx, t, f, from, int64(page.Size()+1))
 		return err
 	})
@@ -176,7 +176,7 @@ func newestInvoices(
 
 // CancelInvoice cancels one of a project's invoices if it is unpaid, and returns it either way.
 func (s *Store) CancelInvoice(ctx context.Context, projectID, id string) (item ledger.Invoice, err error) {
-	err = s.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.Update(ctx, []sqldb.Lock{sqldb.Stripe(projectID)}, func(ctx context.Context, t *sqldb.Tx) error {
 		rows, err := t.InvoiceOfID(ctx, sqldb.Text(id))
 		if len(rows) == 0 || rows[0].ProjectID != projectID {
 			return cmp.Or(err, sqldb.ErrNotFound)

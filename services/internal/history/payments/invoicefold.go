@@ -1,15 +1,13 @@
-package history
+package payments
 
 import (
 	"context"
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
@@ -22,7 +20,7 @@ const shelveAbove = 200
 
 // invoicedTransaction is a revision on an address that has had an invoice.
 type invoicedTransaction struct {
-	*revision
+	*Revision
 	// deposits are those with an amount.
 	deposits []ledger.Deposit
 	// common is what each of their payments has beside its deposit.
@@ -45,7 +43,7 @@ type invoiceFold struct {
 	relinked map[depositLink]queries.InvoiceDeposit
 }
 
-func (f *paymentFold) foldInvoices(ctx context.Context, t *sqldb.Tx) error {
+func (f *Fold) foldInvoices(ctx context.Context, t *sqldb.Tx) error {
 	transactions, err := f.onInvoicedAddresses(ctx, t)
 	if err != nil || len(transactions) == 0 {
 		return err
@@ -65,11 +63,11 @@ func (f *paymentFold) foldInvoices(ctx context.Context, t *sqldb.Tx) error {
 }
 
 // onInvoicedAddresses parses the records that may pay an invoice.
-func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (transactions []invoicedTransaction, err error) {
+func (f *Fold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (transactions []invoicedTransaction, err error) {
 	var keys []int64
 	for _, r := range f.invoiced {
-		for _, address := range r.merged.GetAddresses() {
-			keys = append(keys, invoiceAddressKey(r.projectID, address))
+		for _, address := range r.Facts.GetAddresses() {
+			keys = append(keys, invoiceAddressKey(r.ProjectID, address))
 		}
 	}
 	found, err := loadWatches(ctx, t, keys)
@@ -77,15 +75,15 @@ func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (tra
 		return nil, err
 	}
 	for _, r := range f.invoiced {
-		hasInvoice := func(address string) bool { return found.has(invoiceAddressKey(r.projectID, address)) }
-		if len(r.facts) == 0 && !r.isNews() || !slices.ContainsFunc(r.merged.GetAddresses(), hasInvoice) {
+		hasInvoice := func(address string) bool { return found.has(invoiceAddressKey(r.ProjectID, address)) }
+		if len(r.Reported) == 0 && !r.IsNews() || !slices.ContainsFunc(r.Facts.GetAddresses(), hasInvoice) {
 			continue
 		}
-		parsed, err := f.facts.shownRecord(ctx, t, r)
+		parsed, err := r.Record(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		deposits, err := f.facts.deposits(ctx, t, r)
+		deposits, err := r.Deposits(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -95,28 +93,13 @@ func (f *paymentFold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (tra
 		}
 		deposits = slices.DeleteFunc(deposits, paysNothing)
 		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
-		if r.state == txdata.StateDropped && r.shown().GetReplacedBy() != "" {
+		if r.State == txdata.StateDropped && r.shown().GetReplacedBy() != "" {
 			common.ReplacedBy = r.shown().GetReplacedBy()
 			common.ReplacedAt = sqldb.Instant(r.shown().GetRevision())
 		}
 		transactions = append(transactions, invoicedTransaction{r, deposits, common})
 	}
 	return transactions, nil
-}
-
-// seenInMempool is the earliest time at which the write's facts had the transaction there, or zero. A record's own time
-// counts, so that a producer that was behind makes no payment late.
-func (r *revision) seenInMempool() time.Time {
-	earliest := int64(math.MaxInt64)
-	for _, f := range r.facts {
-		if f.GetState() == pb.TransactionState_TRANSACTION_STATE_MEMPOOL {
-			earliest = min(earliest, f.GetCreatedAt(), f.GetRevision())
-		}
-	}
-	if earliest == math.MaxInt64 {
-		return time.Time{}
-	}
-	return sqldb.Instant(earliest)
 }
 
 // matchKeys are those of the invoices that a deposit could pay.
@@ -128,9 +111,9 @@ func matchKeys(projectID string, d *ledger.Deposit) []int64 {
 func (f *invoiceFold) load(ctx context.Context, t *sqldb.Tx, transactions []invoicedTransaction) (err error) {
 	var transactionKeys, keys []int64
 	for _, transaction := range transactions {
-		transactionKeys = append(transactionKeys, txidWatchKey(transaction.transactionID))
+		transactionKeys = append(transactionKeys, txidWatchKey(transaction.ID))
 		for i := range transaction.deposits {
-			keys = append(keys, matchKeys(transaction.projectID, &transaction.deposits[i])...)
+			keys = append(keys, matchKeys(transaction.ProjectID, &transaction.deposits[i])...)
 		}
 	}
 	f.newest, err = loadWatches(ctx, t, keys)
@@ -150,8 +133,8 @@ func (f *invoiceFold) load(ctx context.Context, t *sqldb.Tx, transactions []invo
 }
 
 func (f *invoiceFold) take(ctx context.Context, t *sqldb.Tx, transaction invoicedTransaction) error {
-	transactionKey := txidWatchKey(transaction.transactionID)
-	owners, err := f.ownersOf(transaction.projectID, transactionKey)
+	transactionKey := txidWatchKey(transaction.ID)
+	owners, err := f.ownersOf(transaction.ProjectID, transactionKey)
 	if err != nil {
 		return err
 	}
@@ -170,7 +153,7 @@ func (f *invoiceFold) take(ctx context.Context, t *sqldb.Tx, transaction invoice
 			}
 		}
 		if owner == nil {
-			owner, err = f.choose(ctx, t, transaction.projectID, d)
+			owner, err = f.choose(ctx, t, transaction.ProjectID, d)
 			if err != nil {
 				return err
 			}
@@ -182,15 +165,15 @@ func (f *invoiceFold) take(ctx context.Context, t *sqldb.Tx, transaction invoice
 		payment := transaction.common
 		payment.Deposit = *d
 		owner.State.Take(payment)
-		owner.continues(transaction.revision)
+		owner.continues(transaction.Revision)
 		if len(owner.State.Payments) > shelveAbove {
 			crowded = append(crowded, owner)
 		}
 	}
 	// These were deposits of an earlier record of the transaction.
 	for depositKey, owner := range owners {
-		owner.State.Void(depositKey, string(transaction.state))
-		owner.continues(transaction.revision)
+		owner.State.Void(depositKey, string(transaction.State))
+		owner.continues(transaction.Revision)
 	}
 	return f.shelve(crowded)
 }
@@ -282,7 +265,7 @@ func (f *invoiceFold) shelve(invoices []*storedInvoice) error {
 				return err
 			}
 			d := &payment.Deposit
-			f.link(depositLink{txidWatchKey(transactionID{invoice.row.ProjectID, d.ChainGID, d.Txid}), d.Key}, invoice, encoded)
+			f.link(depositLink{txidWatchKey(txdata.ID{ProjectID: invoice.row.ProjectID, ChainGID: d.ChainGID, Txid: d.Txid}), d.Key}, invoice, encoded)
 		}
 	}
 	return nil

@@ -1,4 +1,5 @@
-package history
+// Package txread reads a project's transactions from the history: by a filter, or as its feed.
+package txread
 
 import (
 	"cmp"
@@ -6,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chainbell/chainbell/services/internal/history/queries"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txdata"
 	"github.com/chainbell/chainbell/services/internal/ledger"
@@ -16,6 +18,12 @@ const pageBytes = 16 << 20
 
 // exportPage is how many transactions an export reads at a time.
 const exportPage = 2000
+
+// Store reads transactions.
+type Store struct{ db *sqldb.DB }
+
+// New returns a Store on a database.
+func New(db *sqldb.DB) *Store { return &Store{db} }
 
 // ExpiredError means that a filter's Since reaches back past the transactions that are kept.
 type ExpiredError struct{ KeptFrom time.Time }
@@ -69,8 +77,8 @@ type Entry struct {
 	Amount string
 }
 
-// TransactionFilter selects a project's transactions. Its texts are in their one form, and an empty one selects all.
-type TransactionFilter struct {
+// Filter selects a project's transactions. Its texts are in their one form, and an empty one selects all.
+type Filter struct {
 	ProjectID string
 	// ChainGIDs lists the chains to look at, so it is never empty.
 	ChainGIDs []string
@@ -84,11 +92,11 @@ type TransactionFilter struct {
 	Since, Until time.Time
 }
 
-// Transaction returns where one of a project's transactions stands, or ErrNotFound.
-func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid string) (Transaction, error) {
-	found, _, err := s.Transactions(
+// Get returns where one of a project's transactions stands, or ErrNotFound.
+func (s *Store) Get(ctx context.Context, projectID, chainGID, txid string) (Transaction, error) {
+	found, _, err := s.List(
 		ctx,
-		TransactionFilter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid},
+		Filter{ProjectID: projectID, ChainGIDs: []string{chainGID}, Txid: txid},
 		sqldb.Page{Limit: 2},
 	)
 	if err != nil || len(found) == 0 || txid == "" {
@@ -97,25 +105,25 @@ func (s *Store) Transaction(ctx context.Context, projectID, chainGID, txid strin
 	return found[max(0, slices.IndexFunc(found, func(tx Transaction) bool { return tx.Txid == txid }))], nil
 }
 
-// Transactions lists a project's transactions, newest first. The cursor returned is empty after the last page.
-func (s *Store) Transactions(
+// List lists a project's transactions, newest first. The cursor returned is empty after the last page.
+func (s *Store) List(
 	ctx context.Context,
-	filter TransactionFilter,
+	filter Filter,
 	page sqldb.Page,
 ) (list []Transaction, cursor string, err error) {
 	from, err := page.Start(filter.Until)
 	if err != nil {
 		return nil, "", err
 	}
-	err = s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+	err = s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 		if err := checkKept(ctx, t, filter.Since); err != nil {
 			return err
 		}
-		found, err := newSearch(filter, from, false).next(ctx, t, page.Size()+1)
+		found, err := NewSearch(filter, from, false).Next(ctx, t, page.Size()+1)
 		if err != nil {
 			return err
 		}
-		found, cursor = sqldb.Cut(found, min(page.Size(), fitting(found)), match.position)
+		found, cursor = sqldb.Cut(found, min(page.Size(), fitting(found)), Match.position)
 		list, err = describeWithRecords(ctx, t, found)
 		return err
 	})
@@ -124,15 +132,15 @@ func (s *Store) Transactions(
 
 // Export calls each with one page of a project's transactions after another, newest first. Each has the entries that
 // pass the filter. Every page is read from a snapshot of its own, so a slow caller holds up nothing.
-func (s *Store) Export(ctx context.Context, filter TransactionFilter, each func([]Transaction) error) error {
+func (s *Store) Export(ctx context.Context, filter Filter, each func([]Transaction) error) error {
 	from, _ := sqldb.Page{}.Start(filter.Until) // It has no cursor to be wrong.
-	for search := newSearch(filter, from, true); !search.isOver; {
+	for search := NewSearch(filter, from, true); !search.IsOver; {
 		var page []Transaction
-		err := s.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
+		err := s.db.View(ctx, func(ctx context.Context, t *sqldb.Tx) error {
 			if err := checkKept(ctx, t, filter.Since); err != nil {
 				return err
 			}
-			found, err := search.step(ctx, t, exportPage)
+			found, err := search.Step(ctx, t, exportPage)
 			if err == nil {
 				page, err = describeTransactions(ctx, t, found)
 			}
@@ -161,10 +169,10 @@ func checkKept(ctx context.Context, t *sqldb.Tx, since time.Time) error {
 }
 
 // fitting is how many of the matches fit in a page: at least one.
-func fitting(found []match) int {
+func fitting(found []Match) int {
 	var size int64
 	for i, m := range found {
-		size += m.shown().GetRecordSize()
+		size += m.Shown().GetRecordSize()
 		if size > pageBytes && i > 0 {
 			return i
 		}
@@ -172,17 +180,17 @@ func fitting(found []match) int {
 	return len(found)
 }
 
-func describeTransactions(ctx context.Context, t *sqldb.Tx, found []match) ([]Transaction, error) {
+func describeTransactions(ctx context.Context, t *sqldb.Tx, found []Match) ([]Transaction, error) {
 	if len(found) == 0 {
 		return nil, nil
 	}
-	blocks, err := loadBlocks(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.BlockKey }))
+	blocks, err := txdata.LoadBlocks(ctx, t, sqldb.Pluck(found, func(m Match) int64 { return m.BlockKey }))
 	if err != nil {
 		return nil, err
 	}
 	tips, err := t.Tips(ctx)
-	return sqldb.Pluck(found, func(m match) Transaction {
-		v := m.shown()
+	return sqldb.Pluck(found, func(m Match) Transaction {
+		v := m.Shown()
 		tx := Transaction{
 			ChainGID: m.ChainGID, Txid: m.Txid, State: txdata.State(m.State), BlockHash: v.GetBlockHash(), BlockHeight: v.GetBlockHeight(),
 			IsSuccess: !v.GetFailed(), CreatedAt: time.Unix(0, m.CreatedAt).UTC(), Activity: m.activity, Attempted: m.attempted,
@@ -201,23 +209,35 @@ func describeTransactions(ctx context.Context, t *sqldb.Tx, found []match) ([]Tr
 	}), err
 }
 
-func describeWithRecords(ctx context.Context, t *sqldb.Tx, found []match) ([]Transaction, error) {
+func describeWithRecords(ctx context.Context, t *sqldb.Tx, found []Match) ([]Transaction, error) {
 	list, err := describeTransactions(ctx, t, found)
 	if err != nil || len(list) == 0 {
 		return nil, err
 	}
-	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m match) int64 { return m.shown().GetRecordSerial() }))
+	records, err := txdata.LoadRecords(ctx, t, sqldb.Pluck(found, func(m Match) int64 { return m.Shown().GetRecordSerial() }))
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range found {
 		list[i].Activity = nil
-		list[i].View = viewOf(m.ChainGID, txdata.State(m.State), m.facts)
+		list[i].View = txdata.ViewOf(m.ChainGID, txdata.State(m.State), m.facts)
 		list[i].Entries = sqldb.Pluck(m.facts.GetEntries().GetPlaces(), func(place uint32) int { return int(place) })
-		list[i].Record, err = txdata.RecordBytes(ctx, t, records[m.shown().GetRecordSerial()])
+		list[i].Record, err = txdata.RecordBytes(ctx, t, records[m.Shown().GetRecordSerial()])
 		if err != nil {
 			return nil, err
 		}
 	}
 	return list, nil
+}
+
+// depth is how many heads stand on a block.
+func depth(b queries.Block, tips []queries.Tip, chainKey int64) uint64 {
+	if !b.HasRank {
+		return uint64(b.Depth)
+	}
+	place := slices.IndexFunc(tips, func(tip queries.Tip) bool { return tip.ChainKey == chainKey })
+	if place < 0 {
+		return 0
+	}
+	return uint64(max(0, tips[place].Rank-b.Rank))
 }
