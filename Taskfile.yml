@@ -20,12 +20,12 @@ tasks:
     desc: All tests, and the binary that they run, under the race detector
     cmds:
       - go build -race -o .tools/chainbell-race ./services/chainbell
-      # One package at a time: slowed by the detector, two together outlast the tests' patience.
+      # One package at a time: slowed by the detector, two together outlast the tests' timeouts.
       - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -timeout 40m ./... {{.CLI_ARGS}}
 
   test:race:pipeline:
     desc: The tests of the pipeline's services under the race detector
-    cmd: go test -race -count=1 ./services/producer ./services/dispatcher/... ./services/retryscheduler/... ./services/recorder
+    cmd: go test -race -count=1 ./services/producer/... ./services/dispatcher/... ./services/retryscheduler/... ./services/recorder ./services/internal/broker ./services/internal/batch
 
   test:faults:
     desc: A long run of the fault suite; set ROUNDS, RECORDS and SEED to vary it

@@ -68,7 +68,7 @@ func startAnvil(t *testing.T) *anvil {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), harness.Patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), harness.Timeout)
 		defer cancel()
 		forward.ServeHTTP(w, r.WithContext(ctx))
 	}))
@@ -86,7 +86,7 @@ func (a *anvil) call(method string, params ...any) gjson.Result {
 		a.t.Fatal(err)
 	}
 	request := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, encoded)
-	res, err := (&http.Client{Timeout: harness.Patience}).Post(a.url, "application/json", bytes.NewReader(request))
+	res, err := (&http.Client{Timeout: harness.Timeout}).Post(a.url, "application/json", bytes.NewReader(request))
 	if err != nil {
 		a.t.Fatal(err)
 	}

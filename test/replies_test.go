@@ -47,7 +47,7 @@ func TestRepliesOfEveryKindAreRecorded(t *testing.T) {
 	}
 	endless := func(chunk string, pause time.Duration) harness.Answer {
 		return func(w http.ResponseWriter, r *http.Request, _ harness.Request) {
-			for end := time.Now().Add(harness.Patience); r.Context().Err() == nil && time.Now().Before(end); time.Sleep(pause) {
+			for end := time.Now().Add(harness.Timeout); r.Context().Err() == nil && time.Now().Before(end); time.Sleep(pause) {
 				fmt.Fprint(w, chunk)
 				w.(http.Flusher).Flush()
 			}

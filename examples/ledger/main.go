@@ -83,8 +83,11 @@ func (l ledger) apply(ctx context.Context, d webhook.DepositState) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.Commit(); err != nil || amount == was {
+	if err := tx.Commit(); err != nil {
 		return err
+	}
+	if amount == was {
+		return nil
 	}
 	if amount == "0" {
 		fmt.Println("reversed", d.Key, amount)

@@ -48,7 +48,8 @@ func readProblem(res *http.Response) *Problem {
 		p = Problem{}
 	}
 	p.Status = res.StatusCode
-	if seconds, err := strconv.ParseUint(res.Header.Get("Retry-After"), 10, 31); err == nil {
+	seconds, err := strconv.ParseUint(res.Header.Get("Retry-After"), 10, 31)
+	if err == nil {
 		p.RetryAfter = time.Duration(seconds) * time.Second
 	}
 	return &p

@@ -52,10 +52,12 @@ func retry(ctx context.Context, limit time.Duration, attempt func(context.Contex
 
 // parseRetryAfter reads either form of the header, and gives zero for anything else.
 func parseRetryAfter(header string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+	seconds, err := strconv.ParseUint(header, 10, 31)
+	if err == nil {
 		return time.Duration(seconds) * time.Second
 	}
-	if at, err := http.ParseTime(header); err == nil {
+	at, err := http.ParseTime(header)
+	if err == nil {
 		return min(max(at.Sub(now), 0), 24*time.Hour)
 	}
 	return 0

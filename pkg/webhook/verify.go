@@ -85,7 +85,8 @@ func VerifyOutbound(body []byte, signatureHeader, secret string) error {
 func parseHeader(header, scheme string, size int) (timestamp string, signatures [][]byte) {
 	timestamps := 0
 	for entry := range strings.SplitSeq(header, ",") {
-		switch name, value, _ := strings.Cut(strings.TrimSpace(entry), "="); name {
+		name, value, _ := strings.Cut(strings.TrimSpace(entry), "=")
+		switch name {
 		case "t":
 			timestamp = value
 			timestamps++

@@ -189,7 +189,8 @@ func (b *besideIndexers) prepare(n *node.Node) error {
 		return nil
 	}
 	n.BesideProblem = func() error {
-		if group := b.running.Load(); group != nil {
+		group := b.running.Load()
+		if group != nil {
 			return group.Problems()
 		}
 		return nil

@@ -82,7 +82,8 @@ func reserve(ctx context.Context, bucket jetstream.KeyValue, key string, stretch
 		if err == nil {
 			revision = entry.Revision()
 			// Carrying on from a moment just past keeps the time spent reserving from lowering the rate.
-			if free, err := strconv.ParseInt(string(entry.Value()), 10, 64); err == nil && time.Since(time.Unix(0, free)) < lateness/2 {
+			free, err := strconv.ParseInt(string(entry.Value()), 10, 64)
+			if err == nil && time.Since(time.Unix(0, free)) < lateness/2 {
 				start = time.Unix(0, free)
 			}
 		} else if !errors.Is(err, jetstream.ErrKeyNotFound) {

@@ -245,7 +245,8 @@ func (c *balanceChecker) read(
 // reading words a failure itself: the project reads it, and a node's error may name the node.
 func reading(chainGID string, lookup ingest.BalanceLookup, balance source.Balance) ingest.BalanceReading {
 	r := ingest.BalanceReading{ChainGID: chainGID, Address: lookup.Address, AssetGID: lookup.AssetGID}
-	switch why, isUnsupported := errors.AsType[source.UnsupportedError](balance.Err); {
+	why, isUnsupported := errors.AsType[source.UnsupportedError](balance.Err)
+	switch {
 	case isUnsupported:
 		r.Result, r.Reason = ingest.BalanceUnsupported, string(why)
 	case balance.Err != nil:

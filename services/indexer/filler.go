@@ -58,7 +58,7 @@ func (ix *Indexer) fillGaps(ctx context.Context) {
 	}
 }
 
-// fillOwnGaps returns once Chainbell lacks nothing that this run has passed over.
+// fillOwnGaps returns once Chainbell lacks nothing that this process has passed over.
 func (ix *Indexer) fillOwnGaps(ctx context.Context) {
 	f := &filler{Indexer: ix, floor: ix.owedFrom.Load()}
 	for ctx.Err() == nil {
@@ -124,7 +124,8 @@ func (f *filler) work(ctx context.Context) bool {
 	for _, n := range f.nodes.inOrder() {
 		fill := &gapFill{Indexer: f.Indexer, gap: g, reader: n.behind}
 		err := fill.take(ctx)
-		if _, isChainbells := errors.AsType[chainbellError](err); isChainbells || ctx.Err() != nil {
+		_, isChainbells := errors.AsType[chainbellError](err)
+		if isChainbells || ctx.Err() != nil {
 			return false
 		}
 		if err != nil && !errors.Is(err, source.ErrPruned) {

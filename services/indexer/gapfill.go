@@ -40,7 +40,8 @@ func (fill *gapFill) take(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if finalized, err := fill.reader.Finalized(ctx); err == nil {
+	finalized, err := fill.reader.Finalized(ctx)
+	if err == nil {
 		fill.finalized = &finalized
 	}
 	fill.span, fill.unplaced, err = fill.place(ctx)

@@ -28,13 +28,13 @@ const (
 	maxLateBackoff = 2 * time.Second
 	// publishRetryFor is short, so that an outage soon shows in the log and in Ready. The next pass goes on trying.
 	publishRetryFor = 3 * time.Second
-	// patience is how many passes in a row may find a block late before that counts as a failure.
-	patience = 4
+	// maxLatePasses is how many passes in a row may find a block late before that counts as a failure.
+	maxLatePasses = 4
 	// apiTimeout bounds a question to Chainbell.
 	apiTimeout = 10 * time.Second
 )
 
-// errDone ends a run that has nothing left to do.
+// errDone ends an indexer that has nothing left to do.
 var errDone = errors.New("done")
 
 // chainbellError is a failure on Chainbell's side, for which no node is to blame.
@@ -232,7 +232,7 @@ func (ix *Indexer) backOff(ctx context.Context, n *node, err error, failures int
 		err = fmt.Errorf("%w; use a node with traces, or set --traces off (in serve, --%s-traces off) "+
 			"and miss what contracts pay out", err, ix.cfg.Family)
 	}
-	if !isLate(err) || failures > patience || switched {
+	if !isLate(err) || failures > maxLatePasses || switched {
 		ix.status.set(err, what)
 		ix.metrics.failures.Add(ctx, 1)
 		ix.log.WarnContext(ctx, "indexing failed; trying again", "error", err, "wait", wait)

@@ -72,7 +72,8 @@ func (m *metrics) observe(s *status, family string) (stop func(), err error) {
 		return nil, err
 	}
 	registration, err := m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		if what, since, _ := s.get(); what.who != "" {
+		what, since, _ := s.get()
+		if what.who != "" {
 			o.ObserveFloat64(stalled, time.Since(since).Seconds(), metric.WithAttributes(attribute.String("family", family),
 				attribute.String("chain_gid", what.chainGID), attribute.String("waiting_for", what.who)))
 		}

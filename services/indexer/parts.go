@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/pkg/ingest"
-	"github.com/chainbell/chainbell/services/indexer/internal/source"
 )
 
 const (
@@ -69,7 +69,8 @@ func split(tx ingest.Transaction) (parts []ingest.Transaction, total int) {
 			grow()
 		}
 		part := &parts[len(parts)-1]
-		if _, has := part.References.Tokens[asset]; described && !has {
+		_, has := part.References.Tokens[asset]
+		if described && !has {
 			part.References.Tokens[asset] = token
 			size = size + encodedSize(asset) + encodedSize(token)
 		}
@@ -109,7 +110,7 @@ func sum(activity []ingest.Activity, tokens map[string]ingest.Token) []ingest.Ac
 		last := &summed[len(summed)-1].Delta
 		last.Base = total.Add(total, delta).String()
 		if token, ok := tokens[entry.AssetGID]; ok {
-			last.Formatted = source.Format(last.Base, token.Decimals)
+			last.Formatted = canonical.WholeUnits(last.Base, token.Decimals)
 		}
 	}
 	return summed
@@ -124,7 +125,8 @@ func omitBusiest(activity []ingest.Activity, tokens map[string]ingest.Token) []i
 	}
 	sizes := map[string]int{}
 	for _, entry := range activity {
-		if token, ok := tokens[entry.AssetGID]; ok && sizes[contract(entry)] == 0 {
+		token, ok := tokens[entry.AssetGID]
+		if ok && sizes[contract(entry)] == 0 {
 			sizes[contract(entry)] = encodedSize(token.GID) + encodedSize(token)
 		}
 		sizes[contract(entry)] += encodedSize(entry)

@@ -61,13 +61,15 @@ func (p *pending) seen(txs []source.Transaction, blocks uint64) {
 		}
 		for _, spend := range tx.Spends {
 			key := maphash.String(p.seed, spend)
-			switch winner, mined := p.spent.Get(key); {
+			winner, mined := p.spent.Get(key)
+			switch {
 			case mined && winner.txid == txid:
 				p.reported.Delete(txid)
 			case mined && winner.block > blocks:
 				p.drop(txid, winner.txid)
 			default:
-				if rival, ok := p.spender.Get(key); ok && rival != txid {
+				rival, ok := p.spender.Get(key)
+				if ok && rival != txid {
 					p.drop(rival, txid)
 				}
 				p.spender.Put(key, txid)

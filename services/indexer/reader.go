@@ -71,7 +71,7 @@ func (ix *Indexer) checkTraces(ctx context.Context, r *reader, latest source.Hea
 	if !ok || ix.cfg.Traces == tracesOff || r.traced.Load() {
 		return nil
 	}
-	err := r.patiently(ctx, func(ctx context.Context) error { return tracer.CheckTraces(ctx, latest) })
+	err := r.withGrowingTimeout(ctx, func(ctx context.Context) error { return tracer.CheckTraces(ctx, latest) })
 	r.traced.Store(err == nil)
 	return err
 }
@@ -103,7 +103,7 @@ func (ix *Indexer) readBlock(ctx context.Context, r *reader, number uint64) (blo
 		block.ReadFrom = began
 		block.ReadUntil = time.Now()
 	}()
-	err = r.patiently(ctx, func(ctx context.Context) (err error) {
+	err = r.withGrowingTimeout(ctx, func(ctx context.Context) (err error) {
 		block, err = r.Block(ctx, number)
 		return err
 	})
@@ -113,8 +113,8 @@ func (ix *Indexer) readBlock(ctx context.Context, r *reader, number uint64) (blo
 	return block, ix.approve(ctx, r.node, block.Header)
 }
 
-// patiently tells a slow node from a hung one by giving it twice as long the next time.
-func (r *reader) patiently(ctx context.Context, read func(context.Context) error) error {
+// withGrowingTimeout tells a slow node from a hung one by giving it twice as long the next time.
+func (r *reader) withGrowingTimeout(ctx context.Context, read func(context.Context) error) error {
 	limit := rpc.HangAfter + time.Duration(r.extra.Load())
 	started := time.Now()
 	err := read(rpc.WithHangAfter(ctx, limit))

@@ -176,7 +176,8 @@ func (f *follower) findReplaced(ctx context.Context, r *reader, hash string) (so
 		return header, err
 	}
 	for _, other := range f.nodes.others(r.node) {
-		if header, err := other.beside.byHash(ctx, hash); err == nil && header.Hash == hash {
+		header, err := other.beside.byHash(ctx, hash)
+		if err == nil && header.Hash == hash {
 			return header, nil
 		}
 	}

@@ -83,7 +83,8 @@ func (r *rescanner) take(ctx context.Context, turn *ingest.RescanTurn) (progress
 	for _, n := range r.nodes.inOrder() {
 		progress = unstarted
 		err := r.read(ctx, n.beside, turn, &progress)
-		if _, ours := errors.AsType[chainbellError](err); ours || ctx.Err() != nil {
+		_, ours := errors.AsType[chainbellError](err)
+		if ours || ctx.Err() != nil {
 			return progress, errors.Join(err, ctx.Err())
 		}
 		if err == nil || progress.NextHeight != turn.FromHeight {

@@ -95,7 +95,7 @@ func (f *follower) isCovered(ctx context.Context, r *reader, tip ingest.Tip, lat
 	switch {
 	case coverage == nil || from > latest:
 		return false, nil
-	case f.cfg.ToBlock != nil && len(coverage.Gaps) > 0: // such a run may be meant to fill one
+	case f.cfg.ToBlock != nil && len(coverage.Gaps) > 0: // such an indexer may be meant to fill one
 		return false, nil
 	case latest < tip.BlockHeight/2: // no node trails so far: its chain was reset
 		return false, nil

@@ -128,7 +128,8 @@ func (e *election) hold(voters []*node, numbers ...uint64) (losers []*node) {
 	for _, n := range voters {
 		latest := e.nodes.state(n).latest
 		top := latest.Number
-		if _, asked := e.hashes[question{n, top}]; !asked && latest.Hash != "" {
+		_, asked := e.hashes[question{n, top}]
+		if !asked && latest.Hash != "" {
 			e.hashes[question{n, top}] = latest.Hash
 		}
 		for _, number := range numbers {

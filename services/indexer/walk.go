@@ -129,14 +129,17 @@ func (w *walk) checkLink(ctx context.Context, block source.Header, missing error
 		}
 		return nil
 	case w.last != nil:
-		if now, err := w.reader.Header(ctx, w.last.Number); err == nil && now.Hash != w.last.Hash {
+		now, err := w.reader.Header(ctx, w.last.Number)
+		if err == nil && now.Hash != w.last.Hash {
 			return errForked
 		}
 	default:
-		if parent, err := w.reader.byHash(ctx, block.Parent); err == nil && parent.Number < w.next {
+		parent, err := w.reader.byHash(ctx, block.Parent)
+		if err == nil && parent.Number < w.next {
 			return nil
 		}
-		if before, err := w.reader.Header(ctx, max(w.next, 1)-1); err == nil && before.Hash == block.Parent {
+		before, err := w.reader.Header(ctx, max(w.next, 1)-1)
+		if err == nil && before.Hash == block.Parent {
 			return nil
 		}
 	}

@@ -44,7 +44,8 @@ func (a *chainApplier) notePart(subject string, part *record.Transaction, at int
 // assemble stores a part, and returns the whole transaction if that is now to be applied.
 func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, report *pb.Report) (*record.Transaction, error) {
 	subject := partsSubject(a.gid, part.Block.Hash, report)
-	if s := a.assemblies[subject]; s == nil || !s.have[part.Part.Number] {
+	s := a.assemblies[subject]
+	if s == nil || !s.have[part.Part.Number] {
 		if s != nil && s.bytes+len(part.Raw) > record.MaxTransactionBytes {
 			return nil, record.Invalid("item.details.abridged", "takes the transaction past the limit of 16 MiB")
 		}
@@ -53,7 +54,7 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 			return nil, err
 		}
 	}
-	s := a.notePart(subject, part, report.GetReportedAt())
+	s = a.notePart(subject, part, report.GetReportedAt())
 	a.gauges.set(a)
 	// If every part is published again, the transaction is applied again once, and not for each part.
 	if !s.isWhole() || s.applied && part.Part.Number != s.of {
@@ -68,7 +69,8 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 
 func (a *chainApplier) loadParts(ctx context.Context) error {
 	return a.Broker.Replay(ctx, broker.StreamChains, partsPrefix(a.gid)+"*", func(msg *jetstream.RawStreamMsg) error {
-		if report, part, err := decodePart(msg); err == nil {
+		report, part, err := decodePart(msg)
+		if err == nil {
 			a.notePart(msg.Subject, part, report.GetReportedAt())
 		}
 		return nil

@@ -204,7 +204,8 @@ func (s *service) newApplier(ctx context.Context, subject string) (applier, erro
 		out, err := s.loadOutbox(ctx, broker.PartitionEvents)
 		return &eventApplier{service: s, out: out, listeners: map[string]listeners{}}, err
 	}
-	if gid, ok := strings.CutPrefix(subject, broker.PrefixIngestChain); ok && record.IsChainGID(gid) {
+	gid, ok := strings.CutPrefix(subject, broker.PrefixIngestChain)
+	if ok && record.IsChainGID(gid) {
 		return s.loadChain(ctx, gid)
 	}
 	return strayApplier{s}, nil

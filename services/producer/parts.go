@@ -61,7 +61,8 @@ func (a *chainApplier) joinParts(ctx context.Context, report *reported) ([]byte,
 		partsSubject(a.gid, report.block.Hash, report.Report),
 		func(msg *jetstream.RawStreamMsg) error {
 			// The first copy counts, so that the entries' places never change.
-			if _, tx, err := decodePart(msg); err == nil && tx.Part.Of == report.GetParts() && records[tx.Part.Number-1] == nil {
+			_, tx, err := decodePart(msg)
+			if err == nil && tx.Part.Of == report.GetParts() && records[tx.Part.Number-1] == nil {
 				records[tx.Part.Number-1] = tx.Raw
 			}
 			return nil

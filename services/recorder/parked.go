@@ -85,7 +85,8 @@ func (s *service) watchParked(ctx context.Context) {
 		"",
 		"Deliveries of active endpoints that wait in the history, by whether they are due.",
 		func(observe telemetry.Observe) {
-			if c := s.parked.Load(); c != nil {
+			c := s.parked.Load()
+			if c != nil {
 				observe(float64(c.due), "due", "true")
 				observe(float64(c.later), "due", "false")
 			}
@@ -96,7 +97,8 @@ func (s *service) watchParked(ctx context.Context) {
 		"",
 		"Deliveries of disabled channels that wait in the history.",
 		func(observe telemetry.Observe) {
-			if c := s.parked.Load(); c != nil {
+			c := s.parked.Load()
+			if c != nil {
 				observe(float64(c.held))
 			}
 		},

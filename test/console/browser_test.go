@@ -50,7 +50,7 @@ func findChromium(t *testing.T) string {
 func openBrowser(t *testing.T, chromium string, origins ...string) *browser {
 	t.Helper()
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(harness.Patience),
+		chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1280, 800), chromedp.WSURLReadTimeout(harness.Timeout),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		// Chromium's own errands then reach nothing beyond this machine.
 		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -123,7 +123,7 @@ func (b *browser) show() {
 
 func get[T any](b *browser, what string, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	value, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -144,7 +144,7 @@ func evaluate[T any](b *browser, expression string) T {
 
 // text is what the page shows, or nothing while it is loading.
 func (b *browser) text() string {
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`))
 	return text
@@ -191,7 +191,7 @@ func (b *browser) search(text string) {
 // leave runs a step that loads another page, and waits for that page.
 func (b *browser) leave(what string, step chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	if _, err := chromedp.RunResponse(ctx, step); err != nil {
 		b.t.Fatalf("%s: %v\n%s", what, err, b.text())

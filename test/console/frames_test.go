@@ -18,7 +18,7 @@ import (
 // inFrame evaluates an expression in the page's one frame, which a script of the page may not do across origins. It
 // gives nothing while the frame is loading.
 func (b *browser) inFrame(expression string) gjson.Result {
-	ctx, cancel := context.WithTimeout(b.ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, harness.Timeout)
 	defer cancel()
 	value, _ := chromedp.Run(ctx, func(ctx context.Context, target *chromedp.Target) (string, error) {
 		tree, err := cdp.Call(ctx, target, page.GetFrameTree, cdp.Empty{})

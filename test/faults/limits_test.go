@@ -58,7 +58,7 @@ func TestHostileBodiesAreRefusedUnderAMemoryCap(t *testing.T) {
 	} {
 		for range 12 {
 			senders.Go(func() {
-				if status, err := request.insist(in.URL); status != request.want {
+				if status, err := request.sendWithRetry(in.URL); status != request.want {
 					t.Errorf("%s: got %d, %v; want %d", request.name, status, err, request.want)
 				}
 			})
@@ -75,10 +75,10 @@ func TestHostileBodiesAreRefusedUnderAMemoryCap(t *testing.T) {
 	l.audit("hostile bodies")
 }
 
-// insist sends the request until it is judged. With the memory for bodies spent the answer is 503, and a server that
+// sendWithRetry sends the request until it is judged. With the memory for bodies spent the answer is 503, and a server that
 // refuses early may close the connection before the client has read why.
-func (h hostile) insist(url string) (status int, err error) {
-	for end := time.Now().Add(harness.Patience); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+func (h hostile) sendWithRetry(url string) (status int, err error) {
+	for end := time.Now().Add(harness.Timeout); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
 		status, err = h.send(url)
 		if err == nil && status != http.StatusServiceUnavailable {
 			break
@@ -97,7 +97,7 @@ func (h hostile) send(url string) (int, error) {
 		return 0, err
 	}
 	req.Header = http.Header{"X-Api-Key": {h.key}, "Content-Type": {"application/json"}, "Content-Encoding": {h.encoding}}
-	res, err := (&http.Client{Timeout: harness.Patience}).Do(req)
+	res, err := (&http.Client{Timeout: harness.Timeout}).Do(req)
 	if err != nil {
 		return 0, err
 	}

@@ -168,7 +168,7 @@ func (l *load) publishEvent(ctx context.Context) {
 // publish sends a body until it is acknowledged. keys are the notifications that it makes due.
 func (l *load) publish(ctx context.Context, route, body string, keys ...key) {
 	l.expect(keys)
-	for end := time.Now().Add(2 * harness.Patience); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+	for end := time.Now().Add(2 * harness.Timeout); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		if l.offer(route, body) {
 			l.acknowledge(keys)
 			return

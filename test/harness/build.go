@@ -63,7 +63,8 @@ func Build(t testing.TB, pkg string) string {
 		program := filepath.Join(dir, filepath.Base(pkg))
 		cmd := exec.Command("go", "build", "-ldflags=-w", "-o", program, pkg)
 		cmd.Dir = Root()
-		if out, err := cmd.CombinedOutput(); err != nil {
+		out, err := cmd.CombinedOutput()
+		if err != nil {
 			return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 		}
 		return program, nil

@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var client = &http.Client{Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+var client = &http.Client{Timeout: Timeout, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
 // Client calls the API with one key.
 type Client struct {

@@ -14,7 +14,7 @@ import (
 // Loopback lets deliveries reach a test's receivers.
 var Loopback = []string{"--allow-http", "--allow-cidr", "127.0.0.0/8"}
 
-// Credentials are what the first run prints.
+// Credentials are what the first start prints.
 type Credentials struct {
 	WorkspaceID   string `json:"workspace_id"`
 	ProjectID     string `json:"project_id"`

@@ -30,7 +30,8 @@ func (p *Process) Metric(prefix string) float64 {
 	for line := range strings.Lines(p.Scrape()) {
 		fields := strings.Fields(line)
 		if strings.HasPrefix(line, prefix) {
-			if value, err := strconv.ParseFloat(fields[len(fields)-1], 64); err == nil {
+			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+			if err == nil {
 				sum = max(sum, 0) + value
 			}
 		}

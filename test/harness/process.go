@@ -18,8 +18,8 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
-const Patience = 60 * time.Second
+// Timeout bounds every wait. It is far above what anything takes, so that a busy machine fails no test.
+const Timeout = 60 * time.Second
 
 // FreeAddr returns a loopback address that nothing listens on. Its port is below those that the system gives to outgoing
 // connections, so it stays free while a process restarts.
@@ -55,7 +55,7 @@ func canListen(addr string) bool {
 // Eventually waits until the condition holds.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for wait, end := 5*time.Millisecond, time.Now().Add(Patience); !condition(); wait = min(2*wait, 100*time.Millisecond) {
+	for wait, end := 5*time.Millisecond, time.Now().Add(Timeout); !condition(); wait = min(2*wait, 100*time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
@@ -147,7 +147,7 @@ func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.Signal(syscall.SIGQUIT)
 		<-p.exited
 		p.t.Fatalf("%v did not end", p.Args)

@@ -99,7 +99,8 @@ func (rc *Receiver) Requests() []Request {
 func (rc *Receiver) Await(n int) []Request {
 	rc.t.Helper()
 	defer func() {
-		if got := len(rc.Requests()); got < n {
+		got := len(rc.Requests())
+		if got < n {
 			rc.t.Logf("the receiver got %d", got)
 		}
 	}()

@@ -30,7 +30,8 @@ func (r Release) String() string { return fmt.Sprint("format ", r.Format) }
 // runOnce runs a command for the first test that needs its result, and gives the others the same error.
 func runOnce(result string, cmd *exec.Cmd) error {
 	once, _ := builds.LoadOrStore(result, sync.OnceValue(func() error {
-		if out, err := cmd.CombinedOutput(); err != nil {
+		out, err := cmd.CombinedOutput()
+		if err != nil {
 			return fmt.Errorf("%w: %s", err, out)
 		}
 		return nil
@@ -70,7 +71,7 @@ func (r Release) Program(t testing.TB) string {
 // RunProgram runs any program to its end.
 func RunProgram(t testing.TB, program string, env []string, args ...string) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -39,7 +39,7 @@ type realNode struct {
 
 func (n realNode) try(method string, params ...any) (gjson.Result, error) {
 	request := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, must(json.Marshal(append([]any{}, params...))))
-	res, err := (&http.Client{Timeout: harness.Patience}).Post(n.url, "application/json", bytes.NewReader(request))
+	res, err := (&http.Client{Timeout: harness.Timeout}).Post(n.url, "application/json", bytes.NewReader(request))
 	if err != nil {
 		return gjson.Result{}, err
 	}

@@ -49,7 +49,7 @@ func result(value string) string { return `{"jsonrpc":"2.0","id":1,"result":` + 
 const noSuchMethod = `{"error":{"code":-32601,"message":"Method not found"}}`
 
 func readyz(p *harness.Process) string {
-	res, err := (&http.Client{Timeout: harness.Patience}).Get("http://" + p.Ops + "/readyz")
+	res, err := (&http.Client{Timeout: harness.Timeout}).Get("http://" + p.Ops + "/readyz")
 	if err != nil {
 		return err.Error()
 	}

@@ -37,7 +37,7 @@ func newHidingProxy(t *testing.T, node realNode) *hidingProxy {
 	p := &hidingProxy{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		question, _ := io.ReadAll(r.Body) // One that was cut short gets some error.
-		res, err := (&http.Client{Timeout: harness.Patience}).Post(node.url, "application/json", bytes.NewReader(question))
+		res, err := (&http.Client{Timeout: harness.Timeout}).Post(node.url, "application/json", bytes.NewReader(question))
 		if err != nil {
 			w.WriteHeader(http.StatusBadGateway)
 			return

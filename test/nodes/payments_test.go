@@ -136,7 +136,7 @@ func sellThroughTheShop(t *testing.T, c *payingChain) {
 	shop.Printed(`listening on (\d+)`)
 
 	// The customer is sent to the payer's page, and reads the address there.
-	page, err := (&http.Client{Timeout: harness.Patience}).Post("http://"+addr+"/orders", "", nil)
+	page, err := (&http.Client{Timeout: harness.Timeout}).Post("http://"+addr+"/orders", "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

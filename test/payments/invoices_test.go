@@ -305,7 +305,7 @@ func TestNoExpiryWhileARecordIsSetAside(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if _, err := conn.Request("chainbell.v1.ingest.chain."+x.gid, []byte("\xff\xff"), harness.Patience); err != nil {
+	if _, err := conn.Request("chainbell.v1.ingest.chain."+x.gid, []byte("\xff\xff"), harness.Timeout); err != nil {
 		t.Fatal(err)
 	}
 	harness.Eventually(t, "it to be set aside", func() bool { return in.Serve.Metric("chainbell_messages_set_aside_total") == 1 })

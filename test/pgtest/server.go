@@ -52,7 +52,8 @@ func Start(t testing.TB) *Server {
 		t.Fatalf("find an account to run PostgreSQL as: %v", err)
 	}
 	initdb := p.command("initdb", "--pgdata=data", "--username=chainbell", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
-	if out, err := initdb.CombinedOutput(); err != nil {
+	out, err := initdb.CombinedOutput()
+	if err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	p.Start()
@@ -119,9 +120,11 @@ func (p *Server) command(program string, args ...string) *exec.Cmd {
 
 func findPrograms(t testing.TB) string {
 	t.Helper()
-	if initdb, err := exec.LookPath("initdb"); err == nil {
+	initdb, err := exec.LookPath("initdb")
+	if err == nil {
 		// The other tools are beside the program itself, which PATH may only link to.
-		if target, err := filepath.EvalSymlinks(initdb); err == nil {
+		target, err := filepath.EvalSymlinks(initdb)
+		if err == nil {
 			return filepath.Dir(target)
 		}
 	}

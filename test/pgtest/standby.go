@@ -32,7 +32,8 @@ func (p *Server) Follow(primary *Server) {
 		"--no-sync",
 		"--no-manifest",
 	)
-	if out, err := backup.CombinedOutput(); err != nil {
+	out, err := backup.CombinedOutput()
+	if err != nil {
 		p.t.Fatalf("pg_basebackup: %v\n%s", err, out)
 	}
 	p.Start()

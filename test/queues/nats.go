@@ -34,7 +34,7 @@ func (s *NATS) connect(t testing.TB) (conn *nats.Conn, streams jetstream.JetStre
 		conn, err = nats.Connect(s.Address, nats.UserInfo(User, Password), nats.NoReconnect())
 		return err == nil
 	})
-	streams, err = jetstream.New(conn, jetstream.WithDefaultTimeout(harness.Patience))
+	streams, err = jetstream.New(conn, jetstream.WithDefaultTimeout(harness.Timeout))
 	check(t, err)
 	return conn, streams
 }

@@ -20,7 +20,7 @@ const (
 	// exchange is one that every RabbitMQ has.
 	exchange = "amq.direct"
 	// startTime allows for a busy machine, on which a start takes most of a minute.
-	startTime = 3 * harness.Patience
+	startTime = 3 * harness.Timeout
 )
 
 // RabbitMQ is a server.

@@ -149,7 +149,7 @@ func startAPIServer(t *testing.T) apiServer {
 		certificate, err := os.ReadFile(server.certificate)
 		return err == nil && listens(addr) && roots.AppendCertsFromPEM(certificate)
 	})
-	server.client = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	server.client = &http.Client{Timeout: harness.Timeout, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	harness.Eventually(t, "the API server", func() bool { return server.send(http.MethodGet, "/readyz", "").status == http.StatusOK })
 	return server
 }

@@ -47,7 +47,7 @@ func TestAWatermillSubscriberReadsOperationalEvents(t *testing.T) {
 			equal(t, "reason", event.GetReason(), "attempts_exhausted")
 			equal(t, "continues the trace", strings.HasPrefix(msg.Metadata.Get("traceparent"), "00-"+trace+"-"), true)
 			msg.Ack()
-		case <-time.After(harness.Patience):
+		case <-time.After(harness.Timeout):
 			t.Fatalf("no %s came", want)
 		}
 	}

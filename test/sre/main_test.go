@@ -60,7 +60,7 @@ func run(t *testing.T, env []string, program string, args ...string) string {
 
 func try(t *testing.T, env []string, program string, args ...string) (stdout, stderr string, err error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
 	defer cancel()
 	var out, errOut strings.Builder
 	cmd, home := exec.CommandContext(ctx, need(t, program), args...), t.TempDir()
@@ -100,7 +100,7 @@ func tempFile(t *testing.T, content string) string {
 
 // get returns a page, or "" while it doesn't answer with 200.
 func get(url string) string {
-	res, err := (&http.Client{Timeout: harness.Patience}).Get(url)
+	res, err := (&http.Client{Timeout: harness.Timeout}).Get(url)
 	if err != nil {
 		return ""
 	}

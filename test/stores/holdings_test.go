@@ -154,7 +154,7 @@ func (h *holdings) checkSecrets(s *site) {
 func newBrowser(t *testing.T) *http.Client {
 	jar, err := cookiejar.New(nil)
 	check(t, err)
-	return &http.Client{Jar: jar, Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	return &http.Client{Jar: jar, Timeout: harness.Timeout, Transport: &http.Transport{DisableKeepAlives: true}}
 }
 
 func page(t *testing.T, browser *http.Client, address string) string {

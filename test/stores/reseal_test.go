@@ -34,7 +34,7 @@ func TestResealUnderLoadKilledAndRunAgain(t *testing.T) {
 	check(t, conn.Flush())
 	reseal := harness.Start(t, s.program, s.env, "reseal")
 	for range channels / 10 {
-		_, err := writes.NextMsg(harness.Patience)
+		_, err := writes.NextMsg(harness.Timeout)
 		check(t, err)
 	}
 	reseal.Kill()

@@ -89,7 +89,7 @@ func killAtSteps(s *site, afterKill func()) {
 	r := seeded()
 	for _, step := range steps {
 		p := s.launch()[0]
-		for end := time.Now().Add(harness.Patience); !strings.Contains(p.Output(), step); time.Sleep(200 * time.Microsecond) {
+		for end := time.Now().Add(harness.Timeout); !strings.Contains(p.Output(), step); time.Sleep(200 * time.Microsecond) {
 			// A kill may come late.
 			if strings.Contains(p.Output(), `"started"`) {
 				s.t.Log("the upgrade was over before", step)

@@ -35,7 +35,8 @@ func Family(text string) string {
 	case len(form) > 44 || !chars.IsAlphanumeric(form):
 		return ""
 	}
-	switch account, version, err := base58.CheckDecode(form); {
+	account, version, err := base58.CheckDecode(form)
+	switch {
 	case err != nil || len(account) != canonical.HashBytes:
 		if len(base58.Decode(form)) == 32 {
 			return family.Solana

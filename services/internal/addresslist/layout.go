@@ -48,7 +48,8 @@ func (l layout) table(entries []Entry) Table {
 // mistyped first address is never skipped in silence.
 func findLayout(rows []row) (layout, []row, error) {
 	first, sample := len(rows), row{}
-	if i := slices.IndexFunc(rows, hasAddress); i >= 0 {
+	i := slices.IndexFunc(rows, hasAddress)
+	if i >= 0 {
 		first, sample = i, rows[i]
 	}
 	header := -1
@@ -101,7 +102,8 @@ func addressColumns(header, sample row) (columns []int) {
 }
 
 func labelColumn(header row, addressColumn int) int {
-	if column := findHeading(header, labelHeadings); column >= 0 {
+	column := findHeading(header, labelHeadings)
+	if column >= 0 {
 		return column
 	}
 	for _, word := range labelWords {

@@ -53,7 +53,8 @@ func Register(b *broker.Broker, c *catalog.Catalog, log *slog.Logger) (stop func
 	var stops []func()
 	gauge := func(name, unit, description string, report func(*snapshot, telemetry.Observe)) {
 		stops = append(stops, telemetry.Gauge(name, unit, description, func(observe telemetry.Observe) {
-			if s := r.snapshot(); s != nil {
+			s := r.snapshot()
+			if s != nil {
 				report(s, observe)
 			}
 		}))

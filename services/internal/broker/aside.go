@@ -28,7 +28,8 @@ func (b *Broker) SetAside(ctx context.Context, subject string, header nats.Heade
 	room := MaxPayload - 8<<10
 	if len(data) > room {
 		// Its own headers would push it past the broker's limit.
-		if plain, err := Plain(header, data); err == nil {
+		plain, err := Plain(header, data)
+		if err == nil {
 			data, err = packThoroughly(plain)
 			if err != nil {
 				return err

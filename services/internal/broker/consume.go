@@ -100,12 +100,12 @@ func (f *Feed) Stop() []jetstream.Msg {
 	f.pull.Drain()
 	var left []jetstream.Msg
 	// A drain waits for the broker, which may be away.
-	patience := time.After(time.Second)
+	timeout := time.After(time.Second)
 	for {
 		select {
 		case msg := <-f.messages:
 			left = append(left, f.taken(msg))
-		case <-patience:
+		case <-timeout:
 			f.pull.Stop()
 			return append(left, f.waiting()...)
 		case <-f.closed:

@@ -67,7 +67,8 @@ func unpack(encoding string, data, room []byte) ([]byte, error) {
 	case "":
 		return data, nil
 	case quick:
-		if size, err := s2.DecodedLen(data); err != nil || size > thoroughAbove {
+		size, err := s2.DecodedLen(data)
+		if err != nil || size > thoroughAbove {
 			return nil, errors.New("the message's compressed body is damaged")
 		}
 		return s2.Decode(room[:cap(room)], data)
@@ -106,7 +107,8 @@ func Decode(header nats.Header, data []byte, into proto.Message) error {
 func Size(msg jetstream.Msg) int {
 	switch msg.Headers().Get(encodingHeader) {
 	case quick:
-		if size, err := s2.DecodedLen(msg.Data()); err == nil {
+		size, err := s2.DecodedLen(msg.Data())
+		if err == nil {
 			return min(size, thoroughAbove)
 		}
 	case thorough:

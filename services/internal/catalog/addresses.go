@@ -69,7 +69,8 @@ func (a *Addresses) Count(projectID string) int {
 // Matching finds the address of a project that an entry matches, given the entry's one form on its chain.
 func (a *Addresses) Matching(projectID, form string) (addressindex.Address, bool) {
 	tracked, found := a.Get(projectID, form)
-	if older, has := canonical.OlderSpelling(form); has && !found {
+	older, has := canonical.OlderSpelling(form)
+	if has && !found {
 		return a.Get(projectID, older)
 	}
 	return tracked, found

@@ -178,7 +178,8 @@ func (c *Catalog) sync(ctx context.Context, began time.Time) error {
 		}
 		// A skipped sequence was overwritten, perhaps by a change beyond LastSeq. The mirror would then hold
 		// neither value of that key, so go round again.
-		if _, gaps := c.position(); gaps == gapsBefore {
+		_, gaps := c.position()
+		if gaps == gapsBefore {
 			c.revision.Store(state.LastSeq)
 			c.syncedAt.Store(&began)
 			return nil

@@ -141,7 +141,8 @@ func (c *Catalog) resealChannels(ctx context.Context, moved *atomic.Int64) error
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(resealAtOnce)
 	for _, channel := range c.Channels.All() {
-		if sealed, err := c.Box.Reseal(channel.ID, channel.Destination); len(channel.Destination) == 0 || sealed == nil && err == nil {
+		sealed, err := c.Box.Reseal(channel.ID, channel.Destination)
+		if len(channel.Destination) == 0 || sealed == nil && err == nil {
 			continue
 		}
 		group.Go(func() error {

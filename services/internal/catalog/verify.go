@@ -29,7 +29,8 @@ func (c *Catalog) load(ctx context.Context) error {
 	}
 	// The mirror would wait for the last change for ever.
 	if _, err := c.broker.Stream(stream).GetMsg(ctx, state.LastSeq); state.LastSeq > 0 && isUnreadable(err) {
-		if after, err := c.broker.Info(ctx, stream); err != nil || after.LastSeq != state.LastSeq {
+		after, err := c.broker.Info(ctx, stream)
+		if err != nil || after.LastSeq != state.LastSeq {
 			return errors.Join(err, errors.New("the catalog changed meanwhile"))
 		}
 		if err := c.mend(ctx, "its last change can't be read"); err != nil {
@@ -90,7 +91,8 @@ func (c *Catalog) mend(ctx context.Context, finding string) error {
 		c.log.Error("a catalog entry is damaged, and left out", "key", key)
 		// New addresses go to a project's last page, so that must be another.
 		dot := strings.LastIndexByte(name, '.') + 1
-		if number, err := strconv.Atoi(name[dot:]); err == nil && strings.HasPrefix(key, addressKind+".") {
+		number, err := strconv.Atoi(name[dot:])
+		if err == nil && strings.HasPrefix(key, addressKind+".") {
 			next := name[:dot] + strconv.Itoa(number+1)
 			if subjects[next] == 0 {
 				changes = append(changes, broker.Message{Subject: next, Data: addressindex.EmptyPage(), Once: true})

@@ -98,7 +98,8 @@ func (x *Xpub) adoptedPaths() map[string]bool {
 // trackedAlone returns the paths of those of the addresses that the project tracks with no key.
 func (c *Catalog) trackedAlone(x *Xpub, addresses []addressindex.Address) (paths []string) {
 	for _, a := range addresses {
-		if stored, found := c.Addresses.Get(x.ProjectID, a.Value); found && stored.XpubID == "" {
+		stored, found := c.Addresses.Get(x.ProjectID, a.Value)
+		if found && stored.XpubID == "" {
 			paths = append(paths, a.Path)
 		}
 	}

@@ -20,9 +20,9 @@ const (
 // Pace is when a chain's tip came, and when its block was made, which is zero if its head didn't say.
 type Pace struct{ CameAt, MadeAt time.Time }
 
-// Patience is how long a chain may go without a head, or run behind. Where blocks come at random, as Bitcoin's do, twelve
+// StallAfter is how long a chain may go without a head, or run behind. Where blocks come at random, as Bitcoin's do, twelve
 // block times pass without one about once in 160,000 blocks.
-func Patience(chain family.Chain) time.Duration {
+func StallAfter(chain family.Chain) time.Duration {
 	least := time.Minute
 	if !chain.IsListed {
 		least = 5 * time.Minute
@@ -33,15 +33,15 @@ func Patience(chain family.Chain) time.Duration {
 // Judge says whether a chain is stalled. One that wasStalled must catch up by half, so that an indexer which hovers at
 // the limit makes one stall and not many.
 func Judge(chain family.Chain, pace Pace, wasStalled bool, now time.Time) Stall {
-	patience := Patience(chain)
-	allowedLag := patience
+	stallAfter := StallAfter(chain)
+	allowedLag := stallAfter
 	if wasStalled {
 		allowedLag /= 2
 	}
 	switch {
 	case chain.IsLocal:
 		return ""
-	case now.Sub(pace.CameAt) > patience:
+	case now.Sub(pace.CameAt) > stallAfter:
 		return NoBlocks
 	case !pace.MadeAt.IsZero() && pace.CameAt.Sub(pace.MadeAt) > allowedLag:
 		return Behind

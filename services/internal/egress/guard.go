@@ -88,7 +88,8 @@ func (g Guard) checkURL(text, plain, secure, example string) (*url.URL, error) {
 	case u.Scheme == plain && !g.AllowHTTP:
 		return nil, fmt.Errorf("must use %s, unless the operator sets --allow-http", secure)
 	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+	port, err := strconv.ParseUint(u.Port(), 10, 16)
+	if u.Port() != "" && (err != nil || port == 0) {
 		return nil, errors.New("must have a port from 1 to 65535")
 	}
 	if err := g.checkHost(u.Hostname()); err != nil {
@@ -99,7 +100,8 @@ func (g Guard) checkURL(text, plain, secure, example string) (*url.URL, error) {
 
 func (g Guard) checkHost(host string) error {
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
-	if addr, err := netip.ParseAddr(host); err == nil {
+	addr, err := netip.ParseAddr(host)
+	if err == nil {
 		if !g.Permits(addr) {
 			return BlockedError{addr}
 		}

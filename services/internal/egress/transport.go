@@ -89,7 +89,8 @@ func (r Route) Transport() *http.Transport {
 }
 
 func (r Route) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
-	if addr, err := netip.ParseAddr(host); err == nil {
+	addr, err := netip.ParseAddr(host)
+	if err == nil {
 		return []netip.Addr{addr}, nil
 	}
 	addrs, err := r.Resolve(ctx, host)
@@ -117,12 +118,12 @@ func (r Route) dialChecked(ctx context.Context, network, address string) (net.Co
 	}
 	var firstErr error
 	for i, addr := range permitted {
-		patience := connectTimeout
+		timeout := connectTimeout
 		if i < len(permitted)-1 {
 			// One silent address must leave time for the next.
-			patience = 2 * time.Second
+			timeout = 2 * time.Second
 		}
-		one, cancel := context.WithTimeout(ctx, patience)
+		one, cancel := context.WithTimeout(ctx, timeout)
 		conn, err := r.Dial(one, network, net.JoinHostPort(addr.Unmap().String(), port))
 		cancel()
 		if err == nil {

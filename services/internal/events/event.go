@@ -32,11 +32,13 @@ func Parse(custom CustomTypes, raw []byte) (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t := Find(e.Type); t != nil {
+	t := Find(e.Type)
+	if t != nil {
 		return e, t.check(e)
 	}
-	if t := custom.Get(e.Type); t != nil {
-		return e, checkCustom(t, e)
+	added := custom.Get(e.Type)
+	if added != nil {
+		return e, checkCustom(added, e)
 	}
 	return nil, record.Invalid("eventType", "must be one of: %.2000s", strings.Join(Names(custom), ", "))
 }
@@ -44,7 +46,8 @@ func Parse(custom CustomTypes, raw []byte) (*Event, error) {
 // ParseQueued is Parse for a record from the broker, which may also be Chainbell's own.
 func ParseQueued(custom CustomTypes, raw []byte) (*Event, error) {
 	// A platform may have registered a type before Chainbell took its name.
-	if e, err := read(raw); err == nil && IsOwn(e.Type) && findOwn(e.Type).check(e) == nil {
+	e, err := read(raw)
+	if err == nil && IsOwn(e.Type) && findOwn(e.Type).check(e) == nil {
 		return e, nil
 	}
 	return Parse(custom, raw)

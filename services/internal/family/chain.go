@@ -121,8 +121,9 @@ func Chains() []Chain { return slices.Clone(listed) }
 
 // ChainOf returns a listed chain by its id or an alias. Any other id gives its family's defaults, or nothing but the id.
 func ChainOf(gid string) Chain {
-	if c := chainByGID[gid]; c != nil {
-		return *c
+	listed := chainByGID[gid]
+	if listed != nil {
+		return *listed
 	}
 	f, known := Of(gid)
 	if !known {

@@ -17,7 +17,8 @@ type Clock struct {
 
 // ClockOf returns a chain's clock. Bitcoin's is BIP 113's median time past, which is about an hour behind.
 func ClockOf(chainGID string) Clock {
-	if f, _ := Of(chainGID); f.Name == Bitcoin {
+	f, _ := Of(chainGID)
+	if f.Name == Bitcoin {
 		return Clock{MedianOf: 11, Error: 2 * time.Hour}
 	}
 	return Clock{MedianOf: 1, Error: 2 * time.Minute}

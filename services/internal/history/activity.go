@@ -16,7 +16,8 @@ type activityChanges struct{ deleted, added []queries.AddActivityParams }
 func (c *activityChanges) move(serial, fromTime int64, from []int64, toTime int64, to []int64) {
 	only := func(rows []queries.AddActivityParams, at int64, keys, others []int64) []queries.AddActivityParams {
 		for _, k := range keys {
-			if _, isInBoth := slices.BinarySearch(others, k); !isInBoth || fromTime != toTime {
+			_, isInBoth := slices.BinarySearch(others, k)
+			if !isInBoth || fromTime != toTime {
 				rows = append(rows, queries.AddActivityParams{ActivityKey: k, CreatedAt: at, TransactionSerial: serial})
 			}
 		}

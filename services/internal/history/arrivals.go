@@ -70,7 +70,8 @@ func (c *notificationChanges) write(ctx context.Context, t *sqldb.Tx, arrivals [
 	}
 	var attempted []int64
 	for _, a := range arrivals {
-		if r, ok := stored[a.id]; ok && len(a.attempts) > 0 {
+		r, ok := stored[a.id]
+		if ok && len(a.attempts) > 0 {
 			attempted = append(attempted, r.Serial)
 		}
 	}

@@ -61,8 +61,8 @@ func TestCancelledWritesLeaveTheStoreUsable(t *testing.T) {
 		source := traffic{gap: time.Millisecond, subscription: func(int) int { return 0 }}
 		batch := source.next(500)
 		// Each try is cut off later than the one before, until one gets through.
-		for patience := time.Microsecond; ; patience += patience / 2 {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+		for timeout := time.Microsecond; ; timeout += timeout / 2 {
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			err := store.Write(ctx, batch)
 			cancel()
 			if err == nil {

@@ -65,7 +65,8 @@ func (c *conversion) format2Reports(ctx context.Context, t *sqldb.Tx) (int, erro
 	var current []queries.Format2Report
 	var count int
 	for size := int64(0); count < len(rows) && size < upgradeStepBytes; count++ {
-		if row := rows[count]; row.Change > 0 {
+		row := rows[count]
+		if row.Change > 0 {
 			current = append(current, row)
 			size += row.RecordSize
 		}

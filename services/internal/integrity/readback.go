@@ -63,9 +63,12 @@ func ReadBack(ctx context.Context, b *broker.Broker, messages, bytes uint64) (fi
 			found[name] = before.Msgs - read
 			findings = append(findings, fmt.Sprintf("%s: %d of its %d messages can't be read", name, found[name], before.Msgs))
 		}
-		if cut, err := cutOff(ctx, b, stream); err != nil {
+		cut, err := cutOff(ctx, b, stream)
+		if err != nil {
 			return nil, err
-		} else if key := name + " cut"; cut > 0 && cut != accepted[key] {
+		}
+		key := name + " cut"
+		if cut > 0 && cut != accepted[key] {
 			found[key] = cut
 			findings = append(findings, name+": the server found its files damaged, and has dropped messages")
 		}
@@ -138,7 +141,8 @@ func countReadable(ctx context.Context, b *broker.Broker, stream jetstream.Strea
 				if count.Add(1)%lookEvery != 0 {
 					continue
 				}
-				if now, err := b.Info(ctx, stream.CachedInfo().Config.Name); err != nil || !isSame(state, now) {
+				now, err := b.Info(ctx, stream.CachedInfo().Config.Name)
+				if err != nil || !isSame(state, now) {
 					return cmp.Or(err, errChanged)
 				}
 			}

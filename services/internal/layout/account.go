@@ -85,7 +85,8 @@ func (a Account) check(others neighbours, budget int64) error {
 	atLeast("max_streams", a.MaxStreams, len(layout())+others.streams)
 	atLeast("max_consumers", a.MaxConsumers, leastConsumers)
 	atLeast("max_ack_pending", a.MaxAckPending, broker.LeastAckPending)
-	switch least := humanize.IBytes(leastDivided); {
+	least := humanize.IBytes(leastDivided)
+	switch {
 	case !a.MaxBytesRequired:
 	case a.MaxStorage == 0 && budget == 0:
 		problems = append(

@@ -104,7 +104,8 @@ func MakePlan(ctx context.Context, b *broker.Broker, format int) (Plan, error) {
 		return Plan{}, err
 	}
 	// Replicas are never lowered, so a command run without --replicas can't weaken a cluster.
-	if catalog := stored[broker.StreamCatalog]; catalog != nil {
+	catalog := stored[broker.StreamCatalog]
+	if catalog != nil {
 		b.Stores.Replicas.Store(int64(max(b.Config.Replicas, catalog.Config.Replicas)))
 	}
 	replicas := int(b.Stores.Replicas.Load())
@@ -132,7 +133,7 @@ func MakePlan(ctx context.Context, b *broker.Broker, format int) (Plan, error) {
 		budget = free
 	}
 	// An operator's command has no --max-storage, and leaves the sizes as they are.
-	if catalog := stored[broker.StreamCatalog]; budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
+	if budget == 0 && catalog != nil && catalog.Config.MaxBytes > 0 {
 		budget = leastDivided
 	}
 	return Plan{account, format, account.fitFormat(format, budget), stored}, account.check(beside, budget)
@@ -239,7 +240,8 @@ func streamNames(ctx context.Context, b *broker.Broker) (map[string]bool, error)
 	}
 	if err := list.Err(); err != nil {
 		// A server without JetStream says so only when asked about the account.
-		if _, cause := ReadAccount(ctx, b); broker.IsPermanent(cause) {
+		_, cause := ReadAccount(ctx, b)
+		if broker.IsPermanent(cause) {
 			return nil, cause
 		}
 		return nil, fmt.Errorf("list the streams: %w", err)

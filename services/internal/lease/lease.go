@@ -56,7 +56,8 @@ func (l *Lease) extend(write func() (uint64, error)) error {
 
 func (l *Lease) renew(ctx context.Context) error {
 	if l.inDoubt {
-		if entry, err := l.bucket.Get(ctx, l.key); err == nil && string(entry.Value()) == l.holder {
+		entry, err := l.bucket.Get(ctx, l.key)
+		if err == nil && string(entry.Value()) == l.holder {
 			l.revision = entry.Revision()
 		}
 	}

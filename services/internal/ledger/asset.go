@@ -5,8 +5,8 @@ package ledger
 import (
 	"cmp"
 	"math/big"
-	"strings"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -44,14 +44,9 @@ type Quantity struct {
 // QuantityOf spells an amount of base units. Nothing is rounded, and a whole amount ends in ".0", as in a record.
 func QuantityOf(base *big.Int, decimals *int) Quantity {
 	q := Quantity{Base: base.String()}
-	if decimals == nil {
-		return q
+	if decimals != nil {
+		q.Formatted = canonical.WholeUnits(q.Base, *decimals)
 	}
-	digits := strings.TrimPrefix(q.Base, "-")
-	sign := strings.TrimSuffix(q.Base, digits)
-	digits = strings.Repeat("0", max(*decimals+1-len(digits), 0)) + digits
-	point := len(digits) - *decimals
-	q.Formatted = sign + digits[:point] + "." + cmp.Or(strings.TrimRight(digits[point:], "0"), "0")
 	return q
 }
 

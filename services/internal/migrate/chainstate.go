@@ -35,7 +35,7 @@ func (c *converter) convertChainState(ctx context.Context) error {
 }
 
 // rewriteAll stores every message of a subject again, if the first needs it, since their order counts. The newest
-// message says how far a run that was cut short had come.
+// message says how far an upgrade that was cut short had come.
 func (c *converter) rewriteAll(ctx context.Context, subject string, convert rewrite) error {
 	stream := c.broker.Stream(broker.StreamChains)
 	last, err := stream.GetLastMsgForSubject(ctx, subject)

@@ -59,7 +59,8 @@ func (c *converter) newTeller(ctx context.Context, recorded uint64) (*teller, er
 	return t, c.broker.Replay(ctx, broker.StreamChains, broker.PrefixChain+">", func(msg *jetstream.RawStreamMsg) error {
 		var update format2.ChainUpdate
 		var reports format2.Reports
-		switch gid, kind := kindOf(msg.Subject); {
+		gid, kind := kindOf(msg.Subject)
+		switch {
 		case kind == "journal" && broker.Decode(msg.Header, msg.Data, &update) == nil:
 			t.noteVerdicts(gid, msg.Sequence, &update)
 		case msg.Sequence > recorded && msg.Subject == broker.SubjectReports(gid, "") && broker.Decode(msg.Header, msg.Data, &reports) == nil:
@@ -96,7 +97,8 @@ func (t *teller) noteRecords(msg *jetstream.RawStreamMsg) {
 	gid, _ := kindOf(msg.Subject)
 	for _, report := range reportsIn(msg).GetReports() {
 		name := transactionName{gid, report.GetTxid()}
-		if _, isDropped := t.dropped[name]; isDropped && report.GetDrop() == nil {
+		_, isDropped := t.dropped[name]
+		if isDropped && report.GetDrop() == nil {
 			t.dropped[name] = msg.Sequence
 		}
 	}
@@ -105,7 +107,8 @@ func (t *teller) noteRecords(msg *jetstream.RawStreamMsg) {
 // reportsIn returns a message's reports, or those in its sightings. It is nil for any other, and for an unreadable one.
 func reportsIn(msg *jetstream.RawStreamMsg) *format2.Reports {
 	reports, sightings := new(format2.Reports), new(format2.Sightings)
-	switch gid, kind := kindOf(msg.Subject); {
+	gid, kind := kindOf(msg.Subject)
+	switch {
 	case kind == "reports" && broker.Decode(msg.Header, msg.Data, reports) == nil:
 		return reports
 	case kind == "sightings" && broker.Decode(msg.Header, msg.Data, sightings) == nil:

@@ -121,7 +121,8 @@ func Obey(ctx context.Context, b *broker.Broker, run func(context.Context) error
 		running, stop := context.WithCancel(ctx)
 		go func() {
 			for broker.Sleep(running, pauseLook) {
-				if by, _ := pausedBy(running, b); by != "" {
+				by, _ := pausedBy(running, b)
+				if by != "" {
 					b.Config.Logger.Info("pausing for a backup")
 					stop()
 				}

@@ -12,8 +12,8 @@ import (
 // maxSenders bounds the senders that are listed for one holding, since a transaction may have thousands of each.
 const maxSenders = 20
 
-// maxDecimals is the most that a token's own byte can say.
-const maxDecimals = 255
+// MaxDecimals is the most that a token's own byte can say.
+const MaxDecimals = 255
 
 // Token is what a record says of an asset. A nil field is unknown.
 type Token struct {
@@ -140,7 +140,7 @@ func (m *movements) readToken(r *Reader, gid string) error {
 			return err
 		case string(name) == "decimals":
 			decimals, err := r.Height()
-			if err == nil && decimals <= maxDecimals {
+			if err == nil && decimals <= MaxDecimals {
 				token.Decimals = new(int(decimals))
 			}
 			return nil

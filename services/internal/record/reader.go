@@ -63,7 +63,8 @@ func (r *Reader) Object(required []string, member func(name []byte) error) error
 	}
 	var seen uint64
 	err := r.object(func(name []byte) error {
-		if i := slices.IndexFunc(required, func(want string) bool { return isSameName(name, want) }); i >= 0 {
+		i := slices.IndexFunc(required, func(want string) bool { return isSameName(name, want) })
+		if i >= 0 {
 			seen |= 1 << i
 			if string(name) != required[i] {
 				return Invalid(string(name), "differs from %s only in case", required[i])

@@ -60,7 +60,8 @@ func Answer[Q any, PQ interface {
 			reply = broker.Message{Subject: msg.Reply, Header: nats.Header{errorHeader: {broker.OneLine(err)}}}
 		}
 		// An asker that gets no answer asks again.
-		if encoded, err := reply.Encode(); err == nil {
+		encoded, err := reply.Encode()
+		if err == nil {
 			_ = b.Conn.PublishMsg(encoded)
 		}
 	})

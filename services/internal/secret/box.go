@@ -83,7 +83,8 @@ func (b *Box) Open(owner string, sealed Sealed) ([]byte, error) {
 
 func (b *Box) open(owner string, sealed Sealed) (plain []byte, by int, err error) {
 	for i, key := range b.keys {
-		if plain, err := key.aead.Open(nil, nil, sealed, []byte(owner)); err == nil {
+		plain, err := key.aead.Open(nil, nil, sealed, []byte(owner))
+		if err == nil {
 			return plain, i, nil
 		}
 	}

@@ -50,7 +50,8 @@ func StandardForm(webhookSecret string) string {
 // StandardKey is the key of a Standard Webhooks signature. A secret that was imported in that form stands for its bytes.
 func StandardKey(webhookSecret string) string {
 	if encoded, ok := strings.CutPrefix(webhookSecret, "whsec_"); ok {
-		if key, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+		key, err := base64.StdEncoding.DecodeString(encoded)
+		if err == nil {
 			return string(key)
 		}
 	}

@@ -100,7 +100,8 @@ func (s signal[Exporter]) chosen(getenv func(string) string, log *slog.Logger) (
 
 func (s signal[Exporter]) protocol(read func(string) string, log *slog.Logger) string {
 	for _, variable := range []string{"OTEL_EXPORTER_OTLP_" + s.name + "_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"} {
-		switch protocol := read(variable); {
+		protocol := read(variable)
+		switch {
 		case protocol != console && s.ways[protocol] != nil:
 			return protocol
 		case protocol != "":

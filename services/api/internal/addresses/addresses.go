@@ -72,7 +72,8 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 	made := addressindex.Address{Value: in.Value, Label: model.Or(in.Label, ""), CreatedAt: call.Operation.Time}
 	err := a.Catalog.Addresses.Create(ctx, call.ProjectID, made)
 	if errors.Is(err, catalog.ErrExists) {
-		if stored, _ := a.Catalog.Addresses.Get(call.ProjectID, in.Value); madeBy(call, stored) {
+		stored, _ := a.Catalog.Addresses.Get(call.ProjectID, in.Value)
+		if madeBy(call, stored) {
 			return item{Item: Show(stored)}, nil
 		}
 		return item{}, problem.Conflict("The project tracks this address already.")
@@ -80,7 +81,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.AddressInput
 	return item{Item: Show(made)}, err
 }
 
-// madeBy reports whether an earlier run of the call's operation stored the address. It has no id, but has the time.
+// madeBy reports whether an earlier try of the call's operation stored the address. It has no id, but has the time.
 func madeBy(call *rest.Call, stored addressindex.Address) bool {
 	return call.Operation.Resumed && stored.CreatedAt.Equal(call.Operation.Time)
 }

@@ -65,7 +65,8 @@ func (t tracked) Assets(projectID string) []string {
 	assets := slices.Clone(t.listed)
 	for _, s := range t.catalog.Subscriptions.Of(projectID) {
 		for _, named := range slices.AppendSeq(slices.Clone(s.Filter.AssetGIDs), maps.Keys(s.Filter.MinAmounts)) {
-			if asset, err := assetOn(t.chain.GID, named); err == nil {
+			asset, err := assetOn(t.chain.GID, named)
+			if err == nil {
 				assets = append(assets, asset)
 			}
 		}

@@ -47,7 +47,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.ChannelInput
 	}
 	err = a.Catalog.Channels.Create(ctx, channel)
 	if errors.Is(err, catalog.ErrExists) {
-		// An earlier run of this operation made it, and nobody has seen the secret.
+		// An earlier try of this operation made it, and nobody has seen the secret.
 		channel, destination, err = a.open(call.ProjectID, op.ID)
 		if channel == nil || err == nil && destination.Secret.ID != op.ID {
 			err = problem.Conflict("This request made channel %s, which has since been deleted or given another secret.", op.ID)

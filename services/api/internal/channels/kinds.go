@@ -182,7 +182,8 @@ func (a *API) configureKafka(d *catalog.Destination, in model.ChannelConfigInput
 func normaliseBrokers(given []string, usesTLS bool) (brokers []string) {
 	for text := range strings.SplitSeq(strings.ToLower(strings.Join(given, ",")), ",") {
 		address := strings.TrimSpace(text)
-		switch scheme, rest, _ := strings.Cut(address, "://"); scheme {
+		scheme, rest, _ := strings.Cut(address, "://")
+		switch scheme {
 		case "tls", "ssl", "sasl_ssl":
 			address = rest
 			usesTLS = true

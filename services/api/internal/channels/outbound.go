@@ -87,7 +87,8 @@ func (a *API) getOutbound(_ context.Context, call *rest.Call, _ rest.None) (mode
 }
 
 func (a *API) deleteOutbound(ctx context.Context, call *rest.Call, _ rest.None) (rest.None, error) {
-	if _, endpoint := a.Catalog.Outbound(call.ProjectID); endpoint != nil {
+	_, endpoint := a.Catalog.Outbound(call.ProjectID)
+	if endpoint != nil {
 		return rest.None{}, a.Catalog.DeleteOutbound(ctx, endpoint, call.Now)
 	}
 	return rest.None{}, nil
@@ -95,7 +96,8 @@ func (a *API) deleteOutbound(ctx context.Context, call *rest.Call, _ rest.None) 
 
 // FindOutbound returns a project's outbound endpoint, for something that needs one.
 func FindOutbound(c *catalog.Catalog, projectID string) (*catalog.Channel, error) {
-	if _, endpoint := c.Outbound(projectID); endpoint != nil {
+	_, endpoint := c.Outbound(projectID)
+	if endpoint != nil {
 		return endpoint, nil
 	}
 	return nil, problem.Conflict("The outbound endpoint isn't set up. PUT /v1/webhooks/outbound does that.")

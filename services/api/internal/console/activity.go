@@ -13,10 +13,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/address"
 	"github.com/chainbell/chainbell/services/internal/family"
 	"github.com/chainbell/chainbell/services/internal/ledger"
+	"github.com/chainbell/chainbell/services/internal/record"
 )
-
-// maxDecimals is the most that a token's contract can declare.
-const maxDecimals = 255
 
 // movement is an activity entry of a payload, with its references looked up.
 type movement struct {
@@ -127,7 +125,7 @@ func describeAmount(assetGID string, delta model.Amount, token publishedToken) m
 	digits := strings.TrimPrefix(delta.Base, "-")
 	decimals := model.Or(token.Decimals, -1)
 	switch {
-	case decimals >= 0 && decimals <= maxDecimals && onlyDigits.MatchString(digits):
+	case decimals >= 0 && decimals <= record.MaxDecimals && onlyDigits.MatchString(digits):
 		sign := strings.TrimSuffix(delta.Base, digits)
 		m.Amount = sign + asset{Decimals: decimals}.inWholeUnits(digits)
 	case m.Amount == "":

@@ -120,7 +120,8 @@ func readHeaders(f *form.Form, field string) map[string]string {
 	for i, line := range strings.Split(f.Values.Get(field), "\n") {
 		name, value, hasColon := strings.Cut(line, ":")
 		name = strings.TrimSpace(name)
-		switch _, repeated := headers[name]; {
+		_, repeated := headers[name]
+		switch {
 		case name == "" && !hasColon:
 		case name == "" || !hasColon:
 			f.Faults.Add(field, "line %d must be written as Name: value", i+1)

@@ -81,7 +81,8 @@ func New(cfg Config) (*Console, error) {
 		passwords: signin.NewPasswords(cfg.Catalog.Box),
 		throttle:  signin.Throttle{Bucket: bucket, Box: cfg.Catalog.Box},
 	}
-	if public, err := url.Parse(cfg.PublicURL); err == nil && public.Host != "" {
+	public, err := url.Parse(cfg.PublicURL)
+	if err == nil && public.Host != "" {
 		c.alwaysSecure = public.Scheme == "https"
 		// A proxy may have changed the Host header, which an Origin is otherwise compared with.
 		if err := c.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host); err != nil {

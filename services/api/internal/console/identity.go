@@ -98,8 +98,11 @@ func (v *visit) chooseProject() error {
 		if named != "" && named == v.Project.ID && named != v.cookies().Get(projectCookie) {
 			v.cookies().Set(projectCookie, named, signin.SessionFor)
 		}
-	} else if project := v.cfg.Catalog.Projects.Get(v.Principal.ProjectID); project != nil {
-		v.Project = model.ProjectOf(project)
+	} else {
+		project := v.cfg.Catalog.Projects.Get(v.Principal.ProjectID)
+		if project != nil {
+			v.Project = model.ProjectOf(project)
+		}
 	}
 	if named != "" && named != v.Project.ID {
 		return problem.NotFound("project")

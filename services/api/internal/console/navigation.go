@@ -88,7 +88,8 @@ func (v *visit) Navigation() (groups []linkGroup) {
 		last.Links = append(last.Links, link{label, path, here == path || !isRoot && strings.HasPrefix(here, path+"/")})
 	}
 	for _, s := range sections {
-		switch e, opens := v.entranceFor(s, v.Principal.Permissions); {
+		e, opens := v.entranceFor(s, v.Principal.Permissions)
+		switch {
 		case opens && s.group == workspaceGroup:
 			add(s.group, s.label, e.path)
 		case opens && v.Project.ID != "":

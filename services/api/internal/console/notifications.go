@@ -22,9 +22,11 @@ type notificationList struct {
 
 func notificationsPage(v *visit) (err error) {
 	v.Fill(v.req.URL.Query())
-	if id, err := notificationWithID(v, v.Text("q")); err != nil {
+	id, err := notificationWithID(v, v.Text("q"))
+	if err != nil {
 		return err
-	} else if id != "" {
+	}
+	if id != "" {
 		return v.redirect(v.notificationPath(id), "")
 	}
 	data := notificationList{Filtered: v.Text("q") != ""}
@@ -114,7 +116,8 @@ func notificationPage(v *visit) error {
 		view.TraceURL = strings.ReplaceAll(v.cfg.TraceURL, "{trace_id}", url.QueryEscape(n.TraceID))
 	}
 	if !isOutbound(n.Notification) && v.May("getChannel") {
-		if channel, err := one[model.Channel](v, "getChannel", n.ChannelID); err == nil {
+		channel, err := one[model.Channel](v, "getChannel", n.ChannelID)
+		if err == nil {
 			view.Channel = &channel
 		} else if !hasStatus(err, http.StatusNotFound) {
 			return err

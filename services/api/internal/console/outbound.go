@@ -20,9 +20,11 @@ type outboundView struct {
 
 func outboundPage(v *visit) (err error) {
 	v.Fill(v.req.URL.Query())
-	if id, err := notificationWithID(v, v.Text("q")); err != nil {
+	id, err := notificationWithID(v, v.Text("q"))
+	if err != nil {
 		return err
-	} else if id != "" {
+	}
+	if id != "" {
 		return v.redirect(v.notificationPath(id), "")
 	}
 	view := outboundView{Replay: replayOf(currentStats(v), "")}

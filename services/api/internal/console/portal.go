@@ -92,7 +92,8 @@ func enterPortal(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if first, err := v.links.Use(v.ctx, link); err != nil {
+	first, err := v.links.Use(v.ctx, link)
+	if err != nil {
 		return err
 	} else if !first {
 		return errNoPortalLink

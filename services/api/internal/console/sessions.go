@@ -190,8 +190,11 @@ func (v *visit) reaches(session signin.Session, path string) bool {
 		if key.Type == catalog.KeyManagement {
 			workspaceID = key.WorkspaceID
 		}
-	} else if member := v.member(session.MemberID); member != nil {
-		workspaceID = member.WorkspaceID
+	} else {
+		member := v.member(session.MemberID)
+		if member != nil {
+			workspaceID = member.WorkspaceID
+		}
 	}
 	project := v.cfg.Catalog.Projects.Get(projectOf(path))
 	switch {

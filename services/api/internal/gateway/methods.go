@@ -78,7 +78,8 @@ func (l allowList) check(body []byte) error {
 // methodOf takes valid JSON. It refuses a member such as "Method", which a node written in Go would obey.
 func methodOf(call []byte) (method string, ok bool) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(call))
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+	open, err := dec.ReadToken()
+	if err != nil || open.Kind() != '{' {
 		return "", false
 	}
 	for dec.PeekKind() == '"' {

@@ -29,11 +29,11 @@ const (
 const AnswerGone = "The request with this Idempotency-Key was carried out, and its answer is no longer available."
 
 // Operation names what a request does. Handlers take the ids of new objects from it, so that a repeat after a crash
-// finds what the first run made.
+// finds what the first try made.
 type Operation struct {
 	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
-	// Resumed is set when an earlier run may have done some or all of the work.
+	// Resumed is set when an earlier try may have done some or all of the work.
 	Resumed bool `json:"-"`
 }
 
@@ -59,7 +59,7 @@ type Store struct {
 	Now    func() time.Time
 }
 
-// Do runs the request, or returns the answer of the run before.
+// Do runs the request, or returns the answer of the try before.
 func (s Store) Do(ctx context.Context, r Request) (answer []byte, replayed bool, err error) {
 	digest := s.Box.Digest(r.Body)
 	for {
@@ -153,7 +153,8 @@ func (s Store) whileClaimed(ctx context.Context, e *entry, r Request) ([]byte, e
 // release frees the key if nothing was done under it. Otherwise it ends the claim, and a repeat resumes the operation.
 // If the broker takes neither, the claim lapses by itself.
 func (s Store) release(ctx context.Context, e *entry, cause error) {
-	if p, _ := problem.From(cause); p.Status < http.StatusInternalServerError && !e.Operation.Resumed {
+	p, _ := problem.From(cause)
+	if p.Status < http.StatusInternalServerError && !e.Operation.Resumed {
 		_ = s.bucket().Delete(ctx, e.key, jetstream.LastRevision(e.revision))
 		return
 	}

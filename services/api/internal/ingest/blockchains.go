@@ -27,7 +27,9 @@ func (a *API) putBlockchain(
 		faults.Add("gid", "must be a CAIP-2 chain id, such as eip155:1")
 	}
 	faults.Check("family", checkFamily(call.Path("gid"), in.Family))
-	if u, err := url.Parse(in.ImageURL); in.ImageURL != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+	image, err := url.Parse(in.ImageURL)
+	isHTTP := err == nil && image.Host != "" && (image.Scheme == "https" || image.Scheme == "http")
+	if in.ImageURL != "" && !isHTTP {
 		faults.Add("image_url", "must be an http or https URL")
 	}
 	if in.Confirmation.Finalized == (in.Confirmation.AfterBlocks != nil) {
@@ -72,7 +74,8 @@ func checkFamily(gid, name string) error {
 		return errors.New("must be a name in lower case, such as evm or xrp: a letter, then up to 31 of a-z, 0-9, _ and -")
 	}
 	_, isKnown := family.Named(name)
-	if f, hasFamily := family.Of(gid); hasFamily && !isKnown {
+	f, hasFamily := family.Of(gid)
+	if hasFamily && !isKnown {
 		return fmt.Errorf("must be %s for a chain in the %s namespace", f.Name, f.Namespace)
 	}
 	return nil

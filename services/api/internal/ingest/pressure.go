@@ -60,7 +60,8 @@ func (a *API) pass(ctx context.Context, applies func(reason string) bool) error 
 func (a *API) Watch(ctx context.Context, log *slog.Logger) {
 	for logged := false; ; {
 		// Without an answer the last one stands. A broker that is away fails each publish by itself.
-		if reason, err := a.pressure(ctx); err == nil {
+		reason, err := a.pressure(ctx)
+		if err == nil {
 			before := a.pause.Load()
 			switch {
 			case reason != "":

@@ -35,7 +35,8 @@ func (a *API) PublishRescanned(
 		if err != nil {
 			return 0, record.Within("["+strconv.Itoa(i)+"]", err)
 		}
-		if kept, err := keep(tx); err != nil {
+		kept, err := keep(tx)
+		if err != nil {
 			return 0, err
 		} else if kept {
 			packer.add(broker.PrefixIngestChain+r.ChainGID, raw, false)
@@ -44,7 +45,8 @@ func (a *API) PublishRescanned(
 	if len(packer.batches) == 0 {
 		return len(records), nil
 	}
-	if waiting, err := a.Broker.Info(ctx, broker.StreamIngest); err != nil {
+	waiting, err := a.Broker.Info(ctx, broker.StreamIngest)
+	if err != nil {
 		return 0, err
 	} else if waiting.Bytes > rescanRoom {
 		return 0, problem.Unavailable("Rescans wait while the producer is behind. Nothing was stored; try again shortly.")

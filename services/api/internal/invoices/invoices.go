@@ -68,7 +68,7 @@ func (a *API) Register(router *rest.Router) {
 
 func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput) (answer item, err error) {
 	if call.Operation.Resumed {
-		// An earlier run may have taken an address for it already.
+		// An earlier try may have taken an address for it already.
 		answer.Item, _, err = a.History.Payments.Invoice(ctx, call.Operation.ID)
 		if !errors.Is(err, sqldb.ErrNotFound) {
 			return answer, err
@@ -171,8 +171,8 @@ func (a *API) cancel(ctx context.Context, call *rest.Call, _ rest.None) (answer 
 	return answer, err
 }
 
-func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (a *API) awaitRecorder(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return a.Broker.Await(ctx, broker.QueueRecordBatches)
 }

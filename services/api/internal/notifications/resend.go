@@ -32,7 +32,7 @@ func (a *API) retry(ctx context.Context, call *rest.Call, _ rest.None) (answer m
 	switch {
 	case err != nil:
 	case n.Status == history.StatusDelivered && call.Operation.Resumed:
-		// The earlier run of this operation may be what delivered it.
+		// The earlier try of this operation may be what delivered it.
 	case n.Status != history.StatusFailed && n.Status != history.StatusDead:
 		err = problem.Conflict("The delivery is %s, and only a failed or dead one can be retried.", n.Status)
 	default:

@@ -131,7 +131,8 @@ func (a *API) check(in model.PayoutInput) (ledger.Payout, error) {
 
 // txidOn returns a txid as a family's indexer spells it. It also takes an explorer's link.
 func txidOn(familyName, text string) (string, error) {
-	if _, linked := address.InLink(text); linked != "" {
+	_, linked := address.InLink(text)
+	if linked != "" {
 		text = linked
 	}
 	txid := canonical.Hash(strings.TrimSpace(text))

@@ -39,9 +39,10 @@ type Grant struct {
 func (g *Grant) Principal(c *catalog.Catalog, now time.Time) *auth.Principal {
 	var maker *auth.Principal
 	key := c.Keys.Get(g.KeyHash)
+	member := c.Members.Get(g.MemberID)
 	if key != nil && (key.ExpiresAt.IsZero() || now.Before(key.ExpiresAt)) {
 		maker = auth.ForKey(key)
-	} else if member := c.Members.Get(g.MemberID); member != nil {
+	} else if member != nil {
 		maker = auth.ForMember(member, "")
 	}
 	if maker == nil || !maker.Can(Permission) || !now.Before(g.ExpiresAt) || c.Projects.Get(g.ProjectID) == nil {

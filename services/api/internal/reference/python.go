@@ -112,7 +112,8 @@ func pythonField(schema *huma.Schema, schemas map[string]*huma.Schema) string {
 
 func pythonType(schema *huma.Schema) string {
 	name := pythonScalars[schema.Type]
-	switch values, isMap := schema.AdditionalProperties.(*huma.Schema); {
+	values, isMap := schema.AdditionalProperties.(*huma.Schema)
+	switch {
 	case schema.Ref != "":
 		name = path.Base(schema.Ref)
 	case schema.Items != nil:

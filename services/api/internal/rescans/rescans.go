@@ -112,7 +112,8 @@ func (a *API) check(in model.RescanInput) (*catalog.Rescan, error) {
 	} else {
 		faults.Add("chain_gid", "is not a known chain; GET /v1/blockchains lists them")
 	}
-	switch from, to := in.FromHeight, in.ToHeight; {
+	from, to := in.FromHeight, in.ToHeight
+	switch {
 	case r.Txid != "" && (from != nil || to != nil):
 		faults.Add("txid", "can't be given with from_height or to_height")
 	case len(r.Txid) > record.MaxIDBytes || strings.ContainsFunc(r.Txid, func(c rune) bool { return c <= ' ' || c > '~' || c == '/' }):

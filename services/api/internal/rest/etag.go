@@ -110,7 +110,7 @@ func matches(ifMatch []string, etag string) bool {
 func (e *endpoint) runIfMatch(ctx context.Context, call *Call, operation idempotency.Operation) ([]byte, error) {
 	call.Operation = operation
 	ifMatch := call.Request.Header.Values(ifMatchHeader)
-	// A resumed operation passed the check in its first run, and may have changed the object itself.
+	// A resumed operation passed the check in its first try, and may have changed the object itself.
 	if e.object == nil || len(ifMatch) == 0 || operation.Resumed {
 		return e.runAudited(ctx, call)
 	}

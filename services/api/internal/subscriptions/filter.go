@@ -101,7 +101,8 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 	f := &s.Filter
 	families, allKnown := map[string]bool{}, len(f.ChainGIDs) > 0
 	for i, gid := range f.ChainGIDs {
-		if chain := a.Catalog.Chain(gid); chain != nil {
+		chain := a.Catalog.Chain(gid)
+		if chain != nil {
 			families[chain.Family] = true
 		} else {
 			allKnown = false
@@ -110,14 +111,16 @@ func (a *API) doubtFilter(s *catalog.Subscription, doubt complain) {
 	}
 	for i, given := range f.Addresses {
 		field := fmt.Sprintf("filter.addresses[%d]", i)
+		family := address.Family(given)
 		if !a.tracks(s.ProjectID, given) {
 			doubt(field, "%s matches nothing until the project tracks it", given)
-		} else if family := address.Family(given); allKnown && family != "" && !families[family] {
+		} else if allKnown && family != "" && !families[family] {
 			doubt(field, "%s is an address of the %s family, and no chain in filter.chain_gids is", given, family)
 		}
 	}
 	eachAsset(f, func(field, gid string) {
-		if chain := canonical.AssetChain(gid); len(f.ChainGIDs) == 0 && a.Catalog.Chain(chain) == nil {
+		chain := canonical.AssetChain(gid)
+		if len(f.ChainGIDs) == 0 && a.Catalog.Chain(chain) == nil {
 			doubt(field, "is an asset of %s, which is not a known chain", chain)
 		}
 	})

@@ -67,7 +67,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.Subscription
 			limit,
 		)
 	}
-	// If it exists, an earlier run of this operation made it from the same input.
+	// If it exists, an earlier try of this operation made it from the same input.
 	if err := a.Catalog.Subscriptions.Create(ctx, s); err != nil && !errors.Is(err, catalog.ErrExists) {
 		return item{}, err
 	}

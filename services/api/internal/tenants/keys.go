@@ -54,7 +54,7 @@ func (k keyring) create(ctx context.Context, call *rest.Call, in model.KeyInput)
 	if err := mayIssue(call, showKey(key)); err != nil {
 		return answer, err
 	}
-	// An earlier run of this operation may have stored a key whose text nobody has seen, or can recover.
+	// An earlier try of this operation may have stored a key whose text nobody has seen, or can recover.
 	unseen := k.find(key.Owner(), key.ID)
 	if unseen != nil {
 		if err := k.catalog.Keys.Delete(ctx, unseen.Hash); err != nil {
@@ -85,7 +85,8 @@ func restrict(key *catalog.Key, in model.KeyInput, call *rest.Call) error {
 }
 
 func parseRange(text string) (netip.Prefix, bool) {
-	if addr, err := netip.ParseAddr(text); err == nil {
+	addr, err := netip.ParseAddr(text)
+	if err == nil {
 		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen()), true
 	}
 	// A source address is compared unmapped, so a mapped range would match nothing.

@@ -25,7 +25,8 @@ func (a *API) invite(ctx context.Context, call *rest.Call, in model.MemberInput)
 		return answer, err
 	}
 	email := strings.TrimSpace(in.Email)
-	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email {
+	parsed, err := mail.ParseAddress(email)
+	if err != nil || parsed.Address != email {
 		return answer, problem.Invalid("email", "must be an email address, such as ada@example.com")
 	}
 	if err := mayGiveRole(call, in.Role); err != nil {
@@ -57,7 +58,7 @@ func (a *API) storeMember(ctx context.Context, call *rest.Call, member *catalog.
 			if !call.Operation.Resumed || !stored.CreatedAt.Equal(member.CreatedAt) {
 				return problem.Conflict("The workspace has a member with this email already.")
 			}
-			// An earlier run of this operation made a link that nobody has seen.
+			// An earlier try of this operation made a link that nobody has seen.
 			stored.InvitationHash, stored.InvitationExpiresAt = member.InvitationHash, member.InvitationExpiresAt
 			return nil
 		})

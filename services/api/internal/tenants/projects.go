@@ -68,7 +68,7 @@ func (a *API) createProject(ctx context.Context, call *rest.Call, in model.NameI
 		return answer, err
 	}
 	project := &catalog.Project{ID: call.Operation.ID, WorkspaceID: workspace.ID, Name: in.Name, CreatedAt: call.Operation.Time}
-	// If it exists, an earlier run of this operation made it from the same input.
+	// If it exists, an earlier try of this operation made it from the same input.
 	if err := a.Catalog.Projects.Create(ctx, project); err != nil && !errors.Is(err, catalog.ErrExists) {
 		return answer, err
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/csv"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/history/txread"
 	"github.com/chainbell/chainbell/services/internal/ledger"
-	"github.com/chainbell/chainbell/services/internal/record"
 	"github.com/chainbell/chainbell/services/internal/spreadsheet"
 )
 
@@ -37,9 +35,9 @@ func (a *API) exportDeposits(ctx context.Context, call *rest.Call, filter txread
 			return err
 		}
 		for _, stored := range rows {
-			tx, err := record.ParseStored(stored.Record)
+			tx, err := parse(stored)
 			if err != nil {
-				return fmt.Errorf("the recorded transaction %s is unreadable: %s", stored.Txid, err.Error())
+				return err
 			}
 			for _, d := range a.deposits(call.ProjectID, tx, stored.View) {
 				if passes(filter, d) {

@@ -149,8 +149,8 @@ func explainExpiry(err error) error {
 }
 
 // awaitRecorder waits for the history to hold all that any notification so far was made from.
-func (a *API) awaitRecorder(ctx context.Context, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (a *API) awaitRecorder(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err := a.History.Ping(ctx); err != nil {
 		return err
@@ -218,10 +218,9 @@ func (a *API) page(projectID string, rows []txread.Transaction) (page model.Tran
 }
 
 func (a *API) view(projectID string, stored txread.Transaction) (view model.TransactionView, err error) {
-	tx, err := record.ParseStored(stored.Record)
+	tx, err := parse(stored)
 	if err != nil {
-		// Not wrapped, or it would be told as the caller's mistake.
-		return view, fmt.Errorf("the recorded transaction %s is unreadable: %s", stored.Txid, err.Error())
+		return view, err
 	}
 	own := make([]record.Own, len(stored.Entries))
 	for i, place := range stored.Entries {
@@ -255,4 +254,13 @@ func (a *API) deposits(projectID string, tx *record.Transaction, view ledger.Vie
 		deposits[i].Label = tracked.Label
 	}
 	return deposits
+}
+
+func parse(stored txread.Transaction) (*record.Transaction, error) {
+	tx, err := record.ParseStored(stored.Record)
+	if err != nil {
+		// Not wrapped, or it would be told as the caller's mistake.
+		return nil, fmt.Errorf("the recorded transaction %s is unreadable: %s", stored.Txid, err.Error())
+	}
+	return tx, nil
 }

@@ -79,9 +79,10 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.XpubInput) (
 	if err := faults.Err(); err != nil {
 		return item{}, err
 	}
-	// If it exists, an earlier run of this operation made it from the same input.
-	if x := a.Catalog.Xpubs.Get(call.Operation.ID); x != nil {
-		return answer(x)
+	// If it exists, an earlier try of this operation made it from the same input.
+	earlier := a.Catalog.Xpubs.Get(call.Operation.ID)
+	if earlier != nil {
+		return answer(earlier)
 	}
 	if a.Catalog.Xpubs.Count(call.ProjectID) >= maxPerProject {
 		return item{}, problem.Conflict("The project has reached its limit of %d extended keys.", maxPerProject)

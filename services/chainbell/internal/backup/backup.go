@@ -63,9 +63,12 @@ func (s *source) write(ctx context.Context, version string, w io.Writer, log *sl
 	if _, err := integrity.ReadNote(ctx, s.Broker, installation.StampKey, &noted); err != nil {
 		return err
 	}
-	if found, err := past.Stamp(ctx); err != nil {
+	found, err := past.Stamp(ctx)
+	if err != nil {
 		return err
-	} else if loss := installation.HistoryLoss(noted, found, installation.StandbyLag); loss != "" {
+	}
+	loss := installation.HistoryLoss(noted, found, installation.StandbyLag)
+	if loss != "" {
 		return errors.New(loss)
 	}
 

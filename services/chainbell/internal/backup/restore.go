@@ -107,7 +107,9 @@ func Restore(ctx context.Context, s *config.Settings, archive *zip.Reader, overw
 	stored := plan.Stored()
 	if len(stored) > 0 && !overwrite {
 		return time.Time{}, fmt.Errorf("the broker already has %s: %s", stored[0], overwriteHint)
-	} else if running, _ := process.List(ctx, b); len(running) > 0 {
+	}
+	running, _ := process.List(ctx, b)
+	if len(running) > 0 {
 		return time.Time{}, fmt.Errorf("stop every service first: %s is running", running[0])
 	}
 	if err := restoreHistory(ctx, s, archive, overwrite, func() error { return layout.DeleteStreams(ctx, b, plan.Stored()...) }); err != nil {
@@ -148,7 +150,8 @@ func clearDirectory(s *config.Settings, store *installation.Store, format int, s
 
 // restoreHistory calls clear once nothing can refuse the restore any more.
 func restoreHistory(ctx context.Context, s *config.Settings, archive *zip.Reader, overwrite bool, clear func() error) error {
-	if found, err := sqldb.Inspect(ctx, s.HistoryURL()); err != nil {
+	found, err := sqldb.Inspect(ctx, s.HistoryURL())
+	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	} else if found.Schema > 0 && !overwrite {
 		return fmt.Errorf("the database already holds a history: %s", overwriteHint)

@@ -216,7 +216,7 @@ func (b *bench) await(ctx context.Context, what string, count int, counter *atom
 		if now != last {
 			last = now
 			movedAt = time.Now()
-		} else if time.Since(movedAt) > patience {
+		} else if time.Since(movedAt) > stallTimeout {
 			return fmt.Errorf("%s: %d of %d, and %w", what, now, count, errStalled)
 		}
 		select {
@@ -254,7 +254,7 @@ func (b *bench) every(line func() string) (stop func()) {
 
 func (b *bench) cleanUp(ctx context.Context) (err error) {
 	if b.serve == nil && b.height > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*stallTimeout)
 		defer cancel()
 		err = each(ctx, 8, len(b.receiver.endpoints), func(ctx context.Context, i int, _ *[]byte) error { return b.system.remove(ctx, i) })
 	}

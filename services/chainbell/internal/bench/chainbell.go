@@ -120,7 +120,7 @@ func (c *chainbell) awaitHistory(ctx context.Context, wanted []int) error {
 			if err != nil || got >= wanted[i] && stats.Item.Backlog.Pending == 0 {
 				return err
 			}
-			if time.Since(began) > 5*patience || !broker.Sleep(ctx, 50*time.Millisecond) {
+			if time.Since(began) > 5*stallTimeout || !broker.Sleep(ctx, 50*time.Millisecond) {
 				return fmt.Errorf("the history has %d of a project's %d deliveries", got, wanted[i])
 			}
 		}

@@ -15,8 +15,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/broker"
 )
 
-// patience is how long the bench waits for any sign of progress.
-const patience = time.Minute
+// stallTimeout is how long the bench waits for any sign of progress.
+const stallTimeout = time.Minute
 
 // client is lean, since it shares the machine with what it measures.
 type client struct {
@@ -55,7 +55,7 @@ func (c *client) call(ctx context.Context, method, url string, header http.Heade
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s %s: %w", method, req.URL.Path, err)
-		case busy && time.Since(began) < patience:
+		case busy && time.Since(began) < stallTimeout:
 			c.pushedBack.Add(1)
 			broker.Sleep(ctx, 250*time.Millisecond)
 		case res.StatusCode/100 != 2:

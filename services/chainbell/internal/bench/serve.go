@@ -77,7 +77,7 @@ func (s *serve) start(ctx context.Context, c *client) error {
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	for began := time.Now(); time.Since(began) < 5*patience && broker.Sleep(ctx, 20*time.Millisecond); {
+	for began := time.Now(); time.Since(began) < 5*stallTimeout && broker.Sleep(ctx, 20*time.Millisecond); {
 		select {
 		case <-exited:
 			text, _ := os.ReadFile(log.Name())
@@ -129,7 +129,8 @@ func readUsage(ctx context.Context, c *client, opsURL string) (u usage) {
 	defer res.Body.Close()
 	for lines := bufio.NewScanner(res.Body); lines.Scan(); {
 		name, text, _ := strings.Cut(lines.Text(), " ")
-		switch value, _ := strconv.ParseFloat(text, 64); name {
+		value, _ := strconv.ParseFloat(text, 64)
+		switch name {
 		case "process_cpu_seconds_total":
 			u.cpu = time.Duration(value * float64(time.Second))
 		case "process_resident_memory_bytes":

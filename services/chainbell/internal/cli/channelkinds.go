@@ -80,7 +80,8 @@ func (*kindFlags) patch(c *call, given client.ChannelConfigInput, into *client.C
 // impliedKind is the kind that a new channel's other settings leave no doubt about.
 func impliedKind(config client.ChannelConfigInput) string {
 	url := strings.ToLower(config.URL)
-	switch scheme, _, _ := strings.Cut(url, "://"); {
+	scheme, _, _ := strings.Cut(url, "://")
+	switch {
 	case scheme == "nats" || scheme == "tls":
 		return catalog.KindNATS
 	case scheme == "amqp" || scheme == "amqps":

@@ -80,9 +80,12 @@ func enableChannelCommand() *cobra.Command {
 				return fmt.Errorf("the channel is enabled, but the replay failed: %w", err)
 			}
 			defer c.note("Replaying %s.", count(replayed.Accepted, "dead notification", "dead notifications"))
-		} else if dead, err := c.api.ListNotifications(ctx, client.ListNotificationsParams{ChannelID: id, Status: "dead"}); err == nil &&
-			slices.ContainsFunc(dead.Items, func(n client.Notification) bool { return !n.IsTest }) {
-			defer c.note("It has dead notifications, which are sent only by a replay: chainbell channels enable %s --replay", id)
+		} else {
+			dead, err := c.api.ListNotifications(ctx, client.ListNotificationsParams{ChannelID: id, Status: "dead"})
+			if err == nil &&
+				slices.ContainsFunc(dead.Items, func(n client.Notification) bool { return !n.IsTest }) {
+				defer c.note("It has dead notifications, which are sent only by a replay: chainbell channels enable %s --replay", id)
+			}
 		}
 		return c.show(answer.Item, channelFields(answer.Item))
 	})

@@ -46,7 +46,7 @@ func Parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// call is one run of a command.
+// call is one use of a command.
 type call struct {
 	*connection
 	cmd    *cobra.Command

@@ -71,7 +71,8 @@ func (c *connection) local() (catalog.Credentials, error) {
 
 func (c *connection) key(t catalog.KeyType) (string, error) {
 	c.used = t
-	if key := strings.TrimSpace(*keyIn(&c.keys, t)); key != "" {
+	key := strings.TrimSpace(*keyIn(&c.keys, t))
+	if key != "" {
 		if !strings.HasPrefix(key, t.Prefix()) {
 			return "", fmt.Errorf("%s must be a key that starts with %s", keyFlag(t), t.Prefix())
 		}
@@ -124,7 +125,8 @@ func (c *connection) explain(err error, interrupted bool) error {
 		lines = append(lines, "That answer is not Chainbell's; check --api-url.")
 	case failure != nil && !interrupted:
 		where := "--api-url"
-		if u, err := url.Parse(c.url()); err == nil {
+		u, err := url.Parse(c.url())
+		if err == nil {
 			where = u.Host
 		}
 		lines = append(lines, "No answer from "+where+". Start `chainbell serve`, or check --api-url.")

@@ -38,7 +38,8 @@ func (c *call) open(ctx context.Context, path string) (*input, error) {
 	buffered := bufio.NewReader(file)
 	var plain io.Reader = buffered
 	// A file too short to peek at is not gzipped, and any other fault comes again with the first read.
-	if start, _ := buffered.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
+	start, _ := buffered.Peek(2)
+	if bytes.Equal(start, []byte{0x1f, 0x8b}) {
 		plain, err = gzip.NewReader(buffered)
 		if err != nil {
 			file.Close()

@@ -43,7 +43,8 @@ func (n named[T]) find(ctx context.Context, c *call, nameOrID string) (string, e
 	if nameOrID == "" {
 		return "", fmt.Errorf("give the %s's name or id; see `chainbell %[1]ss list`", n.noun)
 	}
-	if id, err := uuid.Parse(nameOrID); err == nil {
+	id, err := uuid.Parse(nameOrID)
+	if err == nil {
 		return id.String(), nil
 	}
 	items, err := n.all(ctx, c)
@@ -52,7 +53,8 @@ func (n named[T]) find(ctx context.Context, c *call, nameOrID string) (string, e
 	}
 	var ids []string
 	for _, item := range items {
-		if id, name := n.identify(item); name == nameOrID {
+		id, name := n.identify(item)
+		if name == nameOrID {
 			ids = append(ids, id)
 		}
 	}

@@ -137,7 +137,8 @@ func periodFlags(cmd *cobra.Command, since, until *time.Time) {
 
 func parseMoment(text string, now time.Time) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
+		at, err := time.Parse(layout, text)
+		if err == nil {
 			return at, nil
 		}
 	}

@@ -202,7 +202,8 @@ func (b *batcher) locate(err error) error {
 	if len(refusal.Fields) > 0 {
 		fault := refusal.Fields[0]
 		position, field, _ := strings.Cut(strings.TrimPrefix(fault.Name, "["), "]")
-		if i, err := strconv.ParseUint(position, 10, 31); err == nil && int(i) < len(b.batch) {
+		i, err := strconv.ParseUint(position, 10, 31)
+		if err == nil && int(i) < len(b.batch) {
 			return fmt.Errorf("line %d: %s", b.batch[i].line, strings.TrimLeft(field+": "+fault.Reason, ".: "))
 		}
 	}

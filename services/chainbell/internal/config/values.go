@@ -60,7 +60,8 @@ func listOf[T any](into *[]T, initial string, parse func(string) (T, error)) pfl
 // parseDuration also takes whole days, since retention is thought of in those.
 func parseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(text)
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+	days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16)
+	if err == nil && strings.HasSuffix(text, "d") {
 		text = fmt.Sprintf("%dh", 24*days)
 	}
 	d, err := time.ParseDuration(text)
@@ -98,7 +99,8 @@ func parseSize(text string) (int64, error) {
 }
 
 func parsePrefix(text string) (netip.Prefix, error) {
-	if addr, err := netip.ParseAddr(text); err == nil {
+	addr, err := netip.ParseAddr(text)
+	if err == nil {
 		addr = addr.Unmap()
 		return addr.Prefix(addr.BitLen())
 	}

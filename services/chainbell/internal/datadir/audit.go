@@ -163,7 +163,8 @@ func (a *Audit) finishSettings(stream string) {
 	sum := checksum(stream)
 	sum.Write(settings)
 	want := hex.AppendEncode(nil, sum.Sum(nil))
-	if stored, _ := os.ReadFile(a.dir.path(name)); json.Valid(settings) && !bytes.Equal(stored, want) {
+	stored, _ := os.ReadFile(a.dir.path(name))
+	if json.Valid(settings) && !bytes.Equal(stored, want) {
 		a.repairs = append(a.repairs, func() error { return a.dir.write(name, want) })
 	}
 }
@@ -196,7 +197,8 @@ func (a *Audit) readStream(stream string) error {
 		}
 		a.found[stream] = max(a.found[stream], r.last)
 	}
-	if found, expected := a.found[stream], a.Expected[stream]; found < expected {
+	found, expected := a.found[stream], a.Expected[stream]
+	if found < expected {
 		a.lose(stream, "it ends at message %d, and %d were stored", found, expected)
 		if len(names) > 0 {
 			a.salvage(stream, names[len(names)-1], expected)

@@ -38,7 +38,7 @@ func (d Dir) Broker() string { return d.path(brokerName) }
 // DatabaseURL names the SQLite history.
 func (d Dir) DatabaseURL() string { return "sqlite:" + d.path(historyName) }
 
-// CredentialsPath is where the first run saves its keys.
+// CredentialsPath is where the first start saves its keys.
 func (d Dir) CredentialsPath() string { return d.path(credentialsName) }
 
 // HasBroker reports whether an embedded broker has run here.
@@ -58,7 +58,8 @@ func (d Dir) Lock() (unlock func(), err error) {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	}
 	lock := flock.New(d.path("lock"))
-	if got, err := lock.TryLock(); err != nil {
+	got, err := lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if !got {
 		return nil, fmt.Errorf("--data-dir: %s %w", d, ErrInUse)
@@ -152,7 +153,7 @@ func (d Dir) Clear() (err error) {
 	return err
 }
 
-// SaveCredentials writes the first run's keys.
+// SaveCredentials writes the first start's keys.
 func (d Dir) SaveCredentials(c catalog.Credentials) error { return d.writeJSON(credentialsName, c) }
 
 // Credentials reads them, if the operator has kept the file.

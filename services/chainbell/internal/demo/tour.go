@@ -11,8 +11,8 @@ import (
 	"github.com/chainbell/chainbell/pkg/webhook"
 )
 
-// patience is far above the two seconds that the tour takes, so that a busy machine isn't taken for a broken one.
-const patience = 30 * time.Second
+// tourTimeout is far above the two seconds that the tour takes, so that a busy machine isn't taken for a broken one.
+const tourTimeout = 30 * time.Second
 
 // confirmations is Ethereum's built-in policy.
 const confirmations = 12
@@ -26,7 +26,7 @@ type arrival struct {
 
 // tour publishes three deposits, and returns once the receiver has accepted each.
 func (d *demo) tour(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, tourTimeout)
 	defer cancel()
 	deposits := []transfer{
 		{serial: 1, wallet: wallets[0], token: ether, hundredths: 150},
@@ -78,7 +78,7 @@ func (d *demo) tour(ctx context.Context) error {
 	for len(delivered) < len(deposits) {
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("only %d of %d deposits were delivered and verified in %s", len(delivered), len(deposits), patience)
+			return fmt.Errorf("only %d of %d deposits were delivered and verified in %s", len(delivered), len(deposits), tourTimeout)
 		case a := <-arrivals:
 			attempts[a.EventID]++
 			outcome := "delivered"

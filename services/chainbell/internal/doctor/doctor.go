@@ -181,7 +181,8 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 	}
 
 	began := time.Now()
-	if stream, err := d.broker.JS.Stream(ctx, broker.StreamIngest); !d.failed("clock", err) {
+	stream, err := d.broker.JS.Stream(ctx, broker.StreamIngest)
+	if !d.failed("clock", err) {
 		info := stream.CachedInfo()
 		trip := time.Since(began)
 		skew := max(info.TimeStamp.Sub(began.Add(trip/2)).Abs()-trip/2, 0).Round(time.Millisecond)
@@ -195,7 +196,8 @@ func (d *doctor) checkBroker(ctx context.Context) bool {
 			)
 		}
 	}
-	if storage, err := capacity.Read(ctx, d.broker); !d.failed("storage", err) {
+	storage, err := capacity.Read(ctx, d.broker)
+	if !d.failed("storage", err) {
 		verdict, advice := OK, ""
 		if storage.Above(0.6) {
 			verdict, advice = Warning, "; ingest is refused from 80%: raise the limit, or look for a service or an endpoint that is behind"
@@ -256,7 +258,8 @@ func (d *doctor) checkStreams(ctx context.Context) {
 	if !d.failed("data", err) {
 		d.say("data", OK, "no stream is missing, unreadable or shorter than it was")
 	}
-	if aside, err := d.broker.Info(ctx, broker.StreamAside); err == nil && aside.Msgs > 0 {
+	aside, err := d.broker.Info(ctx, broker.StreamAside)
+	if err == nil && aside.Msgs > 0 {
 		d.say("data", Warning, "%d messages are set aside, and may be missed deposits: see `chainbell aside list`", aside.Msgs)
 	}
 }
@@ -310,7 +313,8 @@ func (d *doctor) checkChains(ctx context.Context) {
 	}
 	for _, gid := range slices.Compact(gids) {
 		subject := broker.PrefixIngestChain + gid
-		if oldest, err := ingest.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject)); err == nil && age(oldest) > waitingRecords {
+		oldest, err := ingest.GetMsg(ctx, 1, jetstream.WithGetMsgSubject(subject))
+		if err == nil && age(oldest) > waitingRecords {
 			d.say(
 				gid,
 				Warning,
@@ -318,12 +322,15 @@ func (d *doctor) checkChains(ctx context.Context) {
 				waiting[subject],
 				age(oldest),
 			)
-		} else if last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid)); err != nil {
-			d.say(gid, OK, "its first records are waiting for the producer")
-		} else if age(last) > quietChain {
-			d.say(gid, Warning, "nothing has come for %s: check its indexer and its node", age(last))
 		} else {
-			d.say(gid, OK, "last advanced %s ago, with %d messages waiting", age(last), waiting[subject])
+			last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid))
+			if err != nil {
+				d.say(gid, OK, "its first records are waiting for the producer")
+			} else if age(last) > quietChain {
+				d.say(gid, Warning, "nothing has come for %s: check its indexer and its node", age(last))
+			} else {
+				d.say(gid, OK, "last advanced %s ago, with %d messages waiting", age(last), waiting[subject])
+			}
 		}
 		d.checkCoverage(ctx, chains, gid)
 	}

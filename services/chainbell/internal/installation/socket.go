@@ -48,7 +48,8 @@ func ShareBroker(server *embedded.Server) (path string, stop func(), err error) 
 func sweepSockets() {
 	paths, _ := filepath.Glob(filepath.Join(os.TempDir(), "chainbell-[0-9]*", "broker.sock"))
 	for _, path := range paths {
-		if conn, err := net.Dial("unix", path); err == nil {
+		conn, err := net.Dial("unix", path)
+		if err == nil {
 			conn.Close()
 		} else if errors.Is(err, syscall.ECONNREFUSED) {
 			removeSocket(path)

@@ -74,7 +74,8 @@ func Open(ctx context.Context, c config.Connection, log *slog.Logger) (_ *Store,
 	if !dir.HasBroker() {
 		return nil, fmt.Errorf("%s holds no installation: give its --data-dir, or --nats-url", dir)
 	}
-	if format, err := dir.Format(); err != nil {
+	format, err := dir.Format()
+	if err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	} else if 0 < format && format < broker.Format {
 		return nil, migrate.OlderFormatError{Found: layout.Found{Format: format}}

@@ -12,8 +12,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
-// databasePatience keeps a scrape well within Prometheus's 10 seconds.
-const databasePatience = 2 * time.Second
+// databaseTimeout keeps a scrape well within Prometheus's 10 seconds.
+const databaseTimeout = 2 * time.Second
 
 // census is the installation's processes, as the broker last listed them.
 type census struct {
@@ -61,7 +61,7 @@ func (n *Node) reportHealth(ctx context.Context) {
 	n.store.OnClose(telemetry.Gauge("chainbell.database.up", "", "1 while this process can read the history.",
 		func(observe telemetry.Observe) {
 			// The last export comes after the process has been told to stop.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), databasePatience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
 			defer cancel()
 			if _, err := n.history.Stamp(ctx); err != nil {
 				observe(0)

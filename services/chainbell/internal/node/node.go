@@ -29,7 +29,7 @@ type Started struct {
 	// APIURL has no /v1. It is empty in a process without the API.
 	APIURL  string
 	Catalog *catalog.Catalog
-	// Credentials are set on the first run of `serve`.
+	// Credentials are set on the first start of `serve`.
 	Credentials *catalog.Credentials
 }
 
@@ -160,7 +160,7 @@ func (n *Node) open(ctx context.Context) (started Started, err error) {
 	return started, err
 }
 
-// settleIn does what only `serve` does: it installs on the first run, and tells local commands where it is.
+// settleIn does what only `serve` does: it installs on the first start, and tells local commands where it is.
 func (n *Node) settleIn(ctx context.Context, started *Started) error {
 	dir := datadir.Dir(n.DataDir)
 	saved := false

@@ -67,10 +67,12 @@ func (n *Node) witnessHistory(ctx context.Context) error {
 	if n.history.Replicated() {
 		allowed = installation.StandbyLag
 	}
-	if loss := installation.HistoryLoss(noted, found, allowed); loss != "" && !n.acceptHistory {
+	loss := installation.HistoryLoss(noted, found, allowed)
+	if loss != "" && !n.acceptHistory {
 		return layout.Loss(loss)
 	}
-	if loss := installation.HistoryLoss(noted, found, 0); loss != "" {
+	loss = installation.HistoryLoss(noted, found, 0)
+	if loss != "" {
 		n.Logger.Error("going on without what is lost", "loss", loss)
 	}
 	noted, err = n.history.Restamp(ctx, noted.ID, time.Now())
@@ -128,7 +130,8 @@ func (n *Node) keepWitness(ctx context.Context) error {
 	if n.store.Witness == nil {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		if now, err := integrity.CheckExtent(last, n.store.Broker); err == nil {
+		now, err := integrity.CheckExtent(last, n.store.Broker)
+		if err == nil {
 			_ = integrity.NoteExtent(last, n.store.Broker, now, now)
 		}
 	}

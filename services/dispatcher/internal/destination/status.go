@@ -36,10 +36,12 @@ func StatusCause(status int) string {
 // parseRetryAfter reads seconds or a date. Anything else is no wish at all.
 func parseRetryAfter(value string, now time.Time) time.Duration {
 	// A number out of range comes back as the largest that fits.
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+	seconds, err := strconv.ParseUint(value, 10, 32)
+	if err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
 	}
-	if at, err := http.ParseTime(value); err == nil {
+	at, err := http.ParseTime(value)
+	if err == nil {
 		return max(at.Sub(now), 0)
 	}
 	return 0

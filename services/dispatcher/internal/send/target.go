@@ -43,7 +43,8 @@ func (s *Sender) whereOf(kind string, settings catalog.Destination) Where {
 	if kind == catalog.KindTelegram {
 		server = s.cfg.TelegramURL
 	}
-	if u, err := url.Parse(server); err == nil {
+	u, err := url.Parse(server)
+	if err == nil {
 		port, _ := strconv.Atoi(u.Port())
 		where.Scheme = u.Scheme
 		where.Host = u.Hostname()

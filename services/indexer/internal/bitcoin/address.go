@@ -23,7 +23,8 @@ func (c *Chain) address(out *Output) string {
 		return s.Addresses[0]
 	}
 	script, _ := hex.DecodeString(s.Hex) // what can be read of it is name enough
-	if address := c.scriptAddress(script); address != "" {
+	address := c.scriptAddress(script)
+	if address != "" {
 		return address
 	}
 	return fmt.Sprintf("script-%x", sha256.Sum256(script))

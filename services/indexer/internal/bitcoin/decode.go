@@ -67,15 +67,18 @@ func (s *satoshis) UnmarshalJSON(number []byte) error {
 	text := string(number)
 	whole, fraction, _ := strings.Cut(text, ".")
 	if len(fraction) <= decimals {
-		if n, err := strconv.ParseUint(whole+fraction+"00000000"[len(fraction):], 10, 63); err == nil {
+		n, err := strconv.ParseUint(whole+fraction+"00000000"[len(fraction):], 10, 63)
+		if err == nil {
 			*s = satoshis(n)
 			return nil
 		}
 	}
 	// btcd writes exponents. A long one would take for ever to expand.
-	if _, exponent, _ := strings.Cut(strings.ToLower(text), "e"); len(exponent) <= 3 && len(text) <= 40 {
+	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	if len(exponent) <= 3 && len(text) <= 40 {
 		if coins, ok := new(big.Rat).SetString(text); ok {
-			if n := coins.Mul(coins, big.NewRat(1e8, 1)); n.IsInt() && n.Sign() >= 0 && n.Num().IsInt64() {
+			n := coins.Mul(coins, big.NewRat(1e8, 1))
+			if n.IsInt() && n.Sign() >= 0 && n.Num().IsInt64() {
 				*s = satoshis(n.Num().Int64())
 				return nil
 			}

@@ -83,7 +83,8 @@ func (m *mempool) read(ctx context.Context, txid string) (*source.Transaction, e
 			continue
 		}
 		// This finds a mined output without -txindex, as long as it is told to overlook the mempool that spends it.
-		if out, err := rpc.Call[Output](ctx, m.client, "gettxout", in.TxID, in.Vout, false); err == nil {
+		out, err := rpc.Call[Output](ctx, m.client, "gettxout", in.TxID, in.Vout, false)
+		if err == nil {
 			in.Prevout = &out
 		}
 	}

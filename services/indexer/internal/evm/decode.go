@@ -158,7 +158,8 @@ func (c Chain) Pending(tx Transaction, seenAt time.Time) (_ source.Transaction, 
 	r.coin(source.NativeTransfer, move{r.sender, tx.To, tx.Value.Int()})
 
 	if tx.To != "" && tx.Value.Int().Sign() == 0 && len(tx.Input) > selectorBytes && !c.mirrorsCoin(tx.To) {
-		switch selector, args := hex.EncodeToString(tx.Input[:selectorBytes]), Data(tx.Input[selectorBytes:]); {
+		selector, args := hex.EncodeToString(tx.Input[:selectorBytes]), Data(tx.Input[selectorBytes:])
+		switch {
 		case selector == transferSelector && len(args) >= 2*wordBytes:
 			r.token(tx.To, move{r.sender, args.word(0).address(), args.word(1).number()})
 		case selector == transferFromSelector && len(args) >= 3*wordBytes:

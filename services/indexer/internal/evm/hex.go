@@ -91,7 +91,8 @@ func (u Uint) MarshalText() ([]byte, error) {
 
 // UnmarshalText accepts leading zeros and a bare "0x", which the specification forbids but which are unambiguous.
 func (b *Big) UnmarshalText(text []byte) error {
-	if digits, ok := strings.CutPrefix(string(text), "0x"); ok && len(digits) <= 2*wordBytes {
+	digits, ok := strings.CutPrefix(string(text), "0x")
+	if ok && len(digits) <= 2*wordBytes {
 		if _, ok := b.Int().SetString("0"+digits, 16); ok {
 			return nil
 		}

@@ -108,7 +108,8 @@ func (r *record) tokenLogs(logs []Log, fungible map[string]ingest.Token) (approv
 func (r *record) wrapLogs(logs []Log) {
 	var wraps []token.Wrap
 	for _, log := range logs {
-		if wrap, ok := token.ReadWrap(log.Topics, log.Data); ok && log.Topics[1].isAddress() {
+		wrap, ok := token.ReadWrap(log.Topics, log.Data)
+		if ok && log.Topics[1].isAddress() {
 			wrap.Asset = r.chain.tokenGID(log.Address)
 			wrap.Holder = string(log.Topics[1].address())
 			wraps = append(wraps, wrap)

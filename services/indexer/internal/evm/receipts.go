@@ -39,7 +39,8 @@ func (s *node) executed(ctx context.Context, block Block) ([]Executed, error) {
 	}
 	var unlisted []Hash
 	for _, tx := range block.Transactions {
-		if receipt := byHash[tx.Hash]; receipt == nil || receipt.BlockHash != block.Hash {
+		receipt := byHash[tx.Hash]
+		if receipt == nil || receipt.BlockHash != block.Hash {
 			unlisted = append(unlisted, tx.Hash)
 		}
 	}
@@ -58,7 +59,8 @@ func (s *node) executed(ctx context.Context, block Block) ([]Executed, error) {
 
 	txs := make([]Executed, 0, len(block.Transactions))
 	for i, tx := range block.Transactions {
-		if receipt := byHash[tx.Hash]; receipt != nil {
+		receipt := byHash[tx.Hash]
+		if receipt != nil {
 			txs = append(txs, Executed{Transaction: tx, Index: i, Receipt: *receipt})
 		}
 		delete(byHash, tx.Hash) // one that is listed twice ran once

@@ -155,10 +155,12 @@ func retryAfter(header, message string, now time.Time) time.Duration {
 	if match != nil && header == "" {
 		header = match[1]
 	}
-	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
+	seconds, err := strconv.ParseUint(header, 10, 31)
+	if err == nil {
 		return time.Duration(seconds) * time.Second
 	}
-	if at, err := http.ParseTime(header); err == nil {
+	at, err := http.ParseTime(header)
+	if err == nil {
 		return max(at.Sub(now), 0)
 	}
 	return 0

@@ -41,7 +41,8 @@ func (tx *Transaction) markConversions(r *source.Transaction, keys []key, coinGI
 // releasedTo sums the lamports that an owner's token accounts held before the transaction closed them.
 func (tx *Transaction) releasedTo(owner string) (lamports uint64) {
 	for _, b := range tx.Meta.TokensBefore {
-		if before, after := tx.lamports(b.Account); b.Owner == owner && after == 0 {
+		before, after := tx.lamports(b.Account)
+		if b.Owner == owner && after == 0 {
 			lamports += before
 		}
 	}

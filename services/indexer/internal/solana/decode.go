@@ -61,7 +61,8 @@ func Decode(chainGID string, slot uint64, block *Block) (source.Block, error) {
 		details.Fee.Base = strconv.FormatUint(tx.Meta.Fee, 10)
 		r.Out(source.Fee, coin.GID, string(keys[0]), details.Fee.Base)
 		for account, address := range keys {
-			if before, after := tx.lamports(account); before != after {
+			before, after := tx.lamports(account)
+			if before != after {
 				change(
 					&r,
 					source.NativeTransfer,
@@ -135,7 +136,8 @@ func (tx *Transaction) isVote(keys []key) (votes bool) {
 		votes = votes || program == voteProgram
 	}
 	for account := range keys {
-		if before, after := tx.lamports(account); before != after {
+		before, after := tx.lamports(account)
+		if before != after {
 			return false
 		}
 	}

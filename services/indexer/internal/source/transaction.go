@@ -2,9 +2,9 @@ package source
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/pkg/ingest"
 )
 
@@ -82,7 +82,7 @@ func (t *Transaction) Describe(coinGID string, tokens map[string]ingest.Token) {
 	describe := func(gid string, amount *ingest.Amount) {
 		if token, ok := tokens[gid]; ok {
 			used[gid] = token
-			amount.Formatted = Format(amount.Base, token.Decimals)
+			amount.Formatted = canonical.WholeUnits(amount.Base, token.Decimals)
 		}
 	}
 	item := &t.Item
@@ -98,14 +98,4 @@ func (t *Transaction) Describe(coinGID string, tokens map[string]ingest.Token) {
 	if len(used) == len(tokens) {
 		t.References.Tokens = tokens
 	}
-}
-
-// Format moves the decimal point in the text, so nothing is rounded. A whole amount ends in ".0".
-func Format(base string, decimals int) string {
-	digits := strings.TrimPrefix(base, "-")
-	sign := base[:len(base)-len(digits)]
-	digits = strings.Repeat("0", max(decimals+1-len(digits), 0)) + digits
-	whole := digits[:len(digits)-decimals]
-	fraction := strings.TrimRight(digits[len(digits)-decimals:], "0")
-	return sign + whole + "." + cmp.Or(fraction, "0")
 }

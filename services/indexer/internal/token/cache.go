@@ -113,7 +113,8 @@ func (c *Cache) LookUp(ctx context.Context, call Caller, prefix string, gids []s
 
 	tokens := make(map[string]ingest.Token, len(gids)+1)
 	for _, gid := range gids {
-		if e, ok := c.cached(gid); ok && e.oddUntil.IsZero() {
+		e, ok := c.cached(gid)
+		if ok && e.oddUntil.IsZero() {
 			tokens[gid] = e.token
 		} else if listed, ok := family.TokenOf(gid); ok {
 			tokens[gid] = source.Token(listed)

@@ -124,7 +124,8 @@ func (r *record) contract(kind string, p *parameters, info *Info) {
 		r.move(source.NativeTransfer, r.coinGID, p.Owner, p.To, p.Amount)
 	case "TransferAssetContract":
 		id := p.AssetName
-		if decoded, err := hex.DecodeString(id); err == nil {
+		decoded, err := hex.DecodeString(id)
+		if err == nil {
 			id = string(decoded)
 		}
 		r.move(source.TokenTransfer, r.trc10(id), p.Owner, p.To, p.Amount)

@@ -192,7 +192,8 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 	}
 	// An outcome names its block only by number and time, and a rival block has another time.
 	if len(infos) > 0 && infos[0].Milliseconds != block.Header.Raw.Milliseconds {
-		if now, err := s.Header(ctx, number); err != nil || now.Hash != block.ID {
+		now, err := s.Header(ctx, number)
+		if err != nil || now.Hash != block.ID {
 			return source.Block{}, fmt.Errorf("the block changed while it was read: %w", rpc.ErrNotYet)
 		}
 	}

@@ -54,7 +54,8 @@ func (x *Index) lookUp(form string) iter.Seq[found] {
 		for at := range x.hashes.lookUp(uint32(maphash.String(x.seed, form))) {
 			p, n := x.pages[at/PageSlots], int(at%PageSlots)
 			s := p.slot(n)
-			if f, _ := s.fields(); string(f.appendForm(buffer[:0])) == form && !yield(found{p, n, s}) {
+			f, _ := s.fields()
+			if string(f.appendForm(buffer[:0])) == form && !yield(found{p, n, s}) {
 				return
 			}
 		}

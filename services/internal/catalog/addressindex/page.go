@@ -169,7 +169,8 @@ func encodePage(addresses []*Address) []byte {
 // appendSlot appends all but the label to an empty slot.
 func appendSlot(s []byte, a *Address, since int64) []byte {
 	digits, prefixed := strings.CutPrefix(a.Value, "0x")
-	if account, err := hex.DecodeString(digits); err != nil || !prefixed || len(account) != evmBytes {
+	account, err := hex.DecodeString(digits)
+	if err != nil || !prefixed || len(account) != evmBytes {
 		s = appendSized(append(s, 0), a.Value)
 	} else if digits == strings.ToLower(digits) {
 		s = append(append(s, flagEVM), account...)

@@ -120,7 +120,8 @@ func describeTotals(ctx context.Context, t *sqldb.Tx, rows []queries.BalanceTota
 			if err != nil {
 				return nil, err
 			}
-			if amount := amounts[change.TotalSerial]; amount != nil {
+			amount := amounts[change.TotalSerial]
+			if amount != nil {
 				amount.Sub(amount, delta)
 			}
 		}

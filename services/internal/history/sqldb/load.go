@@ -166,9 +166,11 @@ func (d *DB) loadRows(ctx context.Context, open session, t table, rows [][]any) 
 		isBlob := slices.Contains(t.blobs, column)
 		for _, row := range rows {
 			// SQLite keeps a boolean as a number, and both drivers would take no bytes for NULL.
-			if number, ok := row[i].(int64); ok && isBoolean {
+			number, ok := row[i].(int64)
+			data, _ := row[i].([]byte)
+			if ok && isBoolean {
 				row[i] = number != 0
-			} else if data, _ := row[i].([]byte); isBlob && len(data) == 0 {
+			} else if isBlob && len(data) == 0 {
 				row[i] = []byte{}
 			}
 		}

@@ -10,7 +10,8 @@ func Decode(data []byte, into proto.Message) error { return Damaged(proto.Unmars
 
 // AppendMessage encodes a message. It mends invalid UTF-8, which would otherwise fail the whole batch for ever.
 func AppendMessage(buffer []byte, message proto.Message) ([]byte, error) {
-	if encoded, err := (proto.MarshalOptions{}).MarshalAppend(buffer, message); err == nil {
+	encoded, err := (proto.MarshalOptions{}).MarshalAppend(buffer, message)
+	if err == nil {
 		return encoded, nil
 	}
 	mended := proto.Clone(message)

@@ -82,11 +82,12 @@ func (d *DB) CheckFile(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	if info, err := os.Stat(file.path); err != nil || info.Size() > largestChecked {
+	info, err := os.Stat(file.path)
+	if err != nil || info.Size() > largestChecked {
 		return err
 	}
 	var verdict string
-	err := file.readers.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict)
+	err = file.readers.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict)
 	if err == nil && verdict != "ok" {
 		err = errors.New(verdict)
 	}

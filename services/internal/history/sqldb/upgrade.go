@@ -13,14 +13,14 @@ func (d *DB) awaitUpgrade(ctx context.Context) error {
 	if d.upgraded.Load() {
 		return nil
 	}
-	for patience := time.After(reachTimeout); ; {
+	for timeout := time.After(reachTimeout); ; {
 		needed, err := d.NeedsUpgrade(ctx)
 		if err != nil || !needed {
 			return err
 		}
 		select {
 		case <-time.After(50 * time.Millisecond):
-		case <-patience:
+		case <-timeout:
 			return unavailable(ctx, errUpgrading)
 		}
 	}

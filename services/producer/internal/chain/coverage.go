@@ -226,16 +226,18 @@ func (c *heads) cover(h *head) {
 		}
 	}
 	parent := c.known[h.parent]
+	below, hasBelow := c.coverage.gapAt(h.height - 1)
 	if parent != nil && parent.segment == h.segment {
 		between(parent.height, h.height, min(parent.read, h.read))
-	} else if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].Below == fingerprint(h.parent) {
-		between(c.coverage.Gaps[at].From-1, h.height, h.read)
+	} else if hasBelow && c.coverage.Gaps[below].Below == fingerprint(h.parent) {
+		between(c.coverage.Gaps[below].From-1, h.height, h.read)
 	}
 	child := c.child(h)
+	above, hasAbove := c.coverage.gapAt(h.height + 1)
 	if child != nil && child.segment == h.segment {
 		between(h.height, child.height, min(child.read, h.read))
-	} else if at, ok := c.coverage.gapAt(h.height + 1); ok && c.coverage.Gaps[at].Above.Block == fingerprint(h.hash) {
-		between(h.height, c.coverage.Gaps[at].To+1, h.read)
+	} else if hasAbove && c.coverage.Gaps[above].Above.Block == fingerprint(h.hash) {
+		between(h.height, c.coverage.Gaps[above].To+1, h.read)
 	}
 	c.coverage.bound()
 }

@@ -40,13 +40,16 @@ func (c *heads) keepEdges(h *head) {
 		c.coverage.Gaps = slices.Clone(c.coverage.Gaps)
 		return &c.coverage.Gaps[at]
 	}
-	if at, ok := c.coverage.gapAt(h.height + 1); ok && c.coverage.Gaps[at].From == h.height+1 {
+	at, ok := c.coverage.gapAt(h.height + 1)
+	if ok && c.coverage.Gaps[at].From == h.height+1 {
 		edit(at).Below = fingerprint(h.hash)
 	}
-	if at, ok := c.coverage.gapAt(h.height); ok && c.coverage.Gaps[at].To == h.height && depth > 0 {
+	at, ok = c.coverage.gapAt(h.height)
+	if ok && c.coverage.Gaps[at].To == h.height && depth > 0 {
 		edit(at).Above = Burial{fingerprint(h.hash), depth, h.height < seg.finalBelow}
 	}
-	if at, ok := c.coverage.gapAt(h.height - 1); ok && c.coverage.Gaps[at].To == h.height-1 {
+	at, ok = c.coverage.gapAt(h.height - 1)
+	if ok && c.coverage.Gaps[at].To == h.height-1 {
 		edit(at).Above = Burial{fingerprint(h.parent), depth + 1, h.height <= seg.finalBelow}
 	}
 }
@@ -89,7 +92,8 @@ func (c *heads) rewindEdges(from uint64) {
 		if g.From > from {
 			g.Below = 0
 		}
-		switch depth := below(g.To, g.Above.Depth); depth {
+		depth := below(g.To, g.Above.Depth)
+		switch depth {
 		case 0:
 			g.Above = Burial{}
 		case g.Above.Depth:

@@ -116,7 +116,8 @@ func (c *heads) precedes(h *head) *segment {
 	if child == nil || len(c.children[h.hash]) > 1 || c.known[h.parent] != nil || h.buried > 0 {
 		return nil
 	}
-	if at, _ := find(c.chain, child.height); at > 0 && c.chain[at-1].height+1 >= h.height {
+	at, _ := find(c.chain, child.height)
+	if at > 0 && c.chain[at-1].height+1 >= h.height {
 		return nil
 	}
 	return child.segment
@@ -264,7 +265,8 @@ func (c *heads) locate(b *block) (*segment, int64) {
 		return b.head.segment, b.head.rank
 	}
 	// Its own head never came, but its child may vouch for it.
-	if at, taken := find(c.chain, b.height); !taken && at < len(c.chain) && c.chain[at].parent == b.Hash {
+	at, taken := find(c.chain, b.height)
+	if !taken && at < len(c.chain) && c.chain[at].parent == b.Hash {
 		return c.chain[at].segment, c.chain[at].rank - 1
 	}
 	return nil, 0

@@ -123,7 +123,8 @@ func (s *State) restore(status Status) {
 		h.rank += shift
 	}
 	if status.Floor > 0 {
-		if at, taken := find(c.chain, status.Floor); taken && at > 0 {
+		at, taken := find(c.chain, status.Floor)
+		if taken && at > 0 {
 			c.forget(c.chain[at].arrival)
 			c.origin = status.Origin
 			for _, b := range s.blocks {
@@ -144,7 +145,8 @@ func (s *State) restoreCoverage(status Status) {
 	if status.Floor > 0 {
 		c.coverage.improve(status.Origin, status.Floor, ReadAll)
 	}
-	if missing, start := status.LowestMissing, c.coverage.From; missing != nil && *missing < start {
+	missing, start := status.LowestMissing, c.coverage.From
+	if missing != nil && *missing < start {
 		c.coverage.From = *missing
 		c.coverage.unread(*missing, start-1)
 	}

@@ -208,8 +208,10 @@ func (s *State) forgetHeads(main *segment) {
 	// Finality may stall for longer than the window, and the links above a waiting block must outlast it.
 	waiting := map[*segment]uint64{}
 	for _, b := range s.blocks {
-		if seg, _ := c.locate(b); seg != nil && !s.isAged(b) {
-			if lowest, ok := waiting[seg]; !ok || b.height < lowest {
+		seg, _ := c.locate(b)
+		if seg != nil && !s.isAged(b) {
+			lowest, ok := waiting[seg]
+			if !ok || b.height < lowest {
 				waiting[seg] = b.height
 			}
 		}
@@ -226,7 +228,8 @@ func (s *State) forgetHeads(main *segment) {
 		if h.arrival >= keepFrom+s.window {
 			break
 		}
-		if lowest, ok := waiting[on.segment]; ok && on.height >= lowest {
+		lowest, ok := waiting[on.segment]
+		if ok && on.height >= lowest {
 			// The heads before it stay too, so that a replay meets the same rivals.
 			keepFrom = h.arrival - min(s.window, h.arrival)
 			break

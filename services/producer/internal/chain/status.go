@@ -81,7 +81,8 @@ func (s *State) Gaps() (unread, waiting int) {
 		if b.reportedHeight >= main.root.height {
 			break
 		}
-		if seg, _ := s.heads.locate(b); seg != main && !b.progress.Confirmed && b.progress.Depth != Outside {
+		seg, _ := s.heads.locate(b)
+		if seg != main && !b.progress.Confirmed && b.progress.Depth != Outside {
 			waiting++
 		}
 	}

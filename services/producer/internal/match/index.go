@@ -174,7 +174,8 @@ func (x *Index) Select(tx *record.Transaction, own []record.Own, m Moment) (sele
 			if taken[r] || r.isForDeposits() {
 				continue
 			}
-			if reason, detail := r.check(tx, entry); reason != "" {
+			reason, detail := r.check(tx, entry)
+			if reason != "" {
 				misses.note(Skip{r.ID, reason, detail})
 				continue
 			}

@@ -111,7 +111,8 @@ func (f *Form) Number(name string, least int) *int {
 // Moment reads a datetime-local field, in UTC. It is zero if the field is blank.
 func (f *Form) Moment(name string) time.Time {
 	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.DateOnly} {
-		if t, err := time.Parse(layout, f.Text(name)); err == nil {
+		t, err := time.Parse(layout, f.Text(name))
+		if err == nil {
 			return t
 		}
 	}

@@ -150,7 +150,8 @@ func newRecord(m destination.Message, body []byte) *kgo.Record {
 // keyOf keeps the messages about one address, in whatever spelling, or about one entity in one partition.
 func keyOf(body []byte) string {
 	for _, subject := range []struct{ object, address string }{{"item", "activity.0.address"}, {"deposit", "address"}} {
-		if object := gjson.GetBytes(body, subject.object); object.Exists() {
+		object := gjson.GetBytes(body, subject.object)
+		if object.Exists() {
 			own := object.Get(subject.address).Str
 			if own != "" {
 				return address.FormOn(object.Get("chain_gid").Str, own)

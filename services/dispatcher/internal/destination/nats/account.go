@@ -34,7 +34,7 @@ func refuseOwnAccount(ctx context.Context, channel, own *nats.Conn) error {
 		return err
 	}
 	defer func() { _ = listener.Unsubscribe() }()
-	if err := channel.FlushTimeout(patience); err != nil {
+	if err := channel.FlushTimeout(clientTimeout); err != nil {
 		return err
 	}
 	broker.Sleep(ctx, spread)
@@ -43,7 +43,7 @@ func refuseOwnAccount(ctx context.Context, channel, own *nats.Conn) error {
 		return fmt.Errorf("%w: reach the broker: %s", destination.ErrOwnFault, err.Error())
 	}
 	broker.Sleep(ctx, spread)
-	if err := channel.FlushTimeout(patience); err != nil {
+	if err := channel.FlushTimeout(clientTimeout); err != nil {
 		return err
 	}
 	heard, _, err := listener.Pending()

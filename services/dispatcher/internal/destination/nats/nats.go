@@ -23,8 +23,8 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
-// patience stands in for the client's own timeouts, which the attempt's comes before.
-const patience = time.Minute
+// clientTimeout stands in for the client's own timeouts, which the attempt's comes before.
+const clientTimeout = time.Minute
 
 // Config is what a NATS channel needs beside its own settings.
 type Config struct {
@@ -69,7 +69,8 @@ func credentialsOf(user *url.Userinfo, text string) (nats.Option, error) {
 	if strings.Contains(text, "BEGIN NATS USER JWT") {
 		return nats.UserCredentialBytes([]byte(text)), nil
 	}
-	if key, err := nkeys.ParseDecoratedUserNKey([]byte(text)); err == nil {
+	key, err := nkeys.ParseDecoratedUserNKey([]byte(text))
+	if err == nil {
 		public, err := key.PublicKey()
 		return nats.Nkey(public, key.Sign), err
 	}
@@ -94,7 +95,7 @@ type client struct {
 
 func (c *client) connect(conn net.Conn, address string, signIn nats.Option) (err error) {
 	// Without reconnection, the client never dials the servers that this one advertises.
-	c.conn, err = nats.Connect("nats://"+address, signIn, nats.Name("Chainbell"), nats.Timeout(patience),
+	c.conn, err = nats.Connect("nats://"+address, signIn, nats.Name("Chainbell"), nats.Timeout(clientTimeout),
 		nats.SetCustomDialer(&dialled{conn}), nats.SkipHostLookup(), nats.NoReconnect(), nats.IgnoreDiscoveredServers(),
 		nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
@@ -107,7 +108,7 @@ func (c *client) connect(conn net.Conn, address string, signIn nats.Option) (err
 		conn.Close()
 		return c.explain(err)
 	}
-	c.streams, err = jetstream.New(c.conn, jetstream.WithDefaultTimeout(patience))
+	c.streams, err = jetstream.New(c.conn, jetstream.WithDefaultTimeout(clientTimeout))
 	return err
 }
 

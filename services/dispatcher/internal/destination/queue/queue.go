@@ -174,7 +174,8 @@ func (q *queue) closeIfUnused(c *connection) {
 		defer q.pool.open.Add(-1)
 		defer c.cut(nil)
 		defer time.AfterFunc(goodbyeTime, func() { c.cut(nil) }).Stop()
-		if client, err := c.client(); err == nil {
+		client, err := c.client()
+		if err == nil {
 			client.Close()
 		}
 	}()
