@@ -324,11 +324,12 @@ func (d *doctor) checkChains(ctx context.Context) {
 			)
 		} else {
 			last, err := chains.GetLastMsgForSubject(ctx, broker.SubjectJournal(gid))
-			if err != nil {
+			switch {
+			case err != nil:
 				d.say(gid, OK, "its first records are waiting for the producer")
-			} else if age(last) > quietChain {
+			case age(last) > quietChain:
 				d.say(gid, Warning, "nothing has come for %s: check its indexer and its node", age(last))
-			} else {
+			default:
 				d.say(gid, OK, "last advanced %s ago, with %d messages waiting", age(last), waiting[subject])
 			}
 		}

@@ -170,11 +170,12 @@ func encodePage(addresses []*Address) []byte {
 func appendSlot(s []byte, a *Address, since int64) []byte {
 	digits, prefixed := strings.CutPrefix(a.Value, "0x")
 	account, err := hex.DecodeString(digits)
-	if err != nil || !prefixed || len(account) != evmBytes {
+	switch {
+	case err != nil || !prefixed || len(account) != evmBytes:
 		s = appendSized(append(s, 0), a.Value)
-	} else if digits == strings.ToLower(digits) {
+	case digits == strings.ToLower(digits):
 		s = append(append(s, flagEVM), account...)
-	} else {
+	default:
 		s = append(append(s, flagEVM), account...)
 		var capitals [caseBytes]byte
 		for i, digit := range digits {
