@@ -21,7 +21,7 @@ tasks:
     cmds:
       - go build -race -o .tools/chainbell-race ./services/chainbell
       # One package at a time: slowed by the detector, two together outlast the tests' timeouts.
-      - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -timeout 40m ./... {{.CLI_ARGS}}
+      - CHAINBELL_TEST_BINARY="$PWD/.tools/chainbell-race" go test -race -p 1 -parallel 2 -timeout 40m ./... {{.CLI_ARGS}}
 
   test:race:pipeline:
     desc: The tests of the pipeline's services under the race detector

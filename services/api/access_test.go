@@ -128,6 +128,7 @@ func furnish(t *testing.T, r *replica) (operations []documented, private []strin
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {
+	t.Parallel()
 	r := setup(t, withNode(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"id":1,"result":"0x1"}`)) }))
 	operations, private := furnish(t, r)
 	stranger := must(r.catalog.CreateWorkspace(t.Context(), "Stranger"))

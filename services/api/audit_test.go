@@ -37,6 +37,7 @@ func (r *replica) auditLog(query string) []model.AuditEntry {
 
 // furnish fails unless it has a request for every route of the router, so a route that is added later is tried here too.
 func TestEveryRouteThatChangesSomethingWritesItsEntry(t *testing.T) {
+	t.Parallel()
 	r := setup(t, withNode(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"id":1,"result":"0x1"}`)) }))
 	operations, _ := furnish(t, r)
 	last := func(stream string) uint64 { return must(r.broker.Info(t.Context(), stream)).LastSeq }

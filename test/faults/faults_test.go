@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chainbell/chainbell/test/harness"
+	"github.com/chainbell/chainbell/test/missing"
 )
 
 // pauseFor outlasts the ack wait, a producer's lease, and the time between its rounds of tidying.
@@ -43,7 +44,12 @@ func TestTheClusterLosesNothing(t *testing.T) {
 
 	// The short run inflicts faults together, since most take an ack wait to get over.
 	steps := [][]fault{{rolling}, kills, freezes, cuts, {loseMachine("CHAINBELL_NOTIFICATIONS")}, failovers, {restart}}
-	if n := rounds(t); n > 0 {
+	n := rounds(t)
+	if n == 0 && !missing.IsForbidden() {
+		t.Log("pauses, cuts and failovers take two more minutes: set CHAINBELL_TEST_NO_SKIPS, as CI does")
+		steps = [][]fault{{rolling}, kills, {restart}}
+	}
+	if n > 0 {
 		all := slices.Concat(kills, cuts, freezes, failovers, []fault{rolling, restart, isolateLeader("CHAINBELL_NOTIFICATIONS")})
 		for _, stream := range []string{"CHAINBELL_INGEST", "CHAINBELL_NOTIFICATIONS", "CHAINBELL_RETRIES"} {
 			all = append(all, loseLeader(stream), loseMachine(stream))
@@ -174,15 +180,14 @@ func cutOff(service string) fault {
 	return fault{"cut off one " + service, func(c *cluster) func() {
 		p, relay := c.Services[service][1], c.relays[service]
 		if service == "producer" {
-			// A producer's share changes with each start.
+			// Alone it takes every chain, and it is cut off before the other can have any back.
+			other := c.Services[service][0]
+			other.Stop()
+			defer other.Start()
 			harness.Eventually(c.t, "the relayed producer to have the chain", func() bool {
-				if c.victim(service) == p {
-					return true
-				}
-				p.Restart()
-				c.load.flowing()
-				return false
+				return p.Metric(`chainbell_chain_tip_height{chain="eip155:1"`) > 0
 			})
+			c.load.flowing()
 		}
 		logged := len(p.Output())
 		relay.gate.shut()

@@ -3,13 +3,16 @@ package harness
 
 import (
 	"debug/buildinfo"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +25,11 @@ var (
 
 // Main runs a package's tests, and removes what they built.
 func Main(m *testing.M) {
-	var err error
+	// These tests mostly wait on timers, so more can run at once than there are processors. A flag still overrides this.
+	err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
+	if err != nil {
+		panic(err)
+	}
 	buildDir, err = os.MkdirTemp("", "chainbell-test-")
 	if err != nil {
 		panic(err)
