@@ -95,7 +95,8 @@ func enterPortal(v *visit) error {
 	first, err := v.links.Use(v.ctx, link)
 	if err != nil {
 		return err
-	} else if !first {
+	}
+	if !first {
 		return errNoPortalLink
 	}
 	return v.startSession(signin.Session{Portal: &link.Grant, ExpiresAt: link.ExpiresAt}, byPortalLink)

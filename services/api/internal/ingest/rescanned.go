@@ -38,7 +38,8 @@ func (a *API) PublishRescanned(
 		kept, err := keep(tx)
 		if err != nil {
 			return 0, err
-		} else if kept {
+		}
+		if kept {
 			packer.add(broker.PrefixIngestChain+r.ChainGID, raw, false)
 		}
 	}
@@ -48,7 +49,8 @@ func (a *API) PublishRescanned(
 	waiting, err := a.Broker.Info(ctx, broker.StreamIngest)
 	if err != nil {
 		return 0, err
-	} else if waiting.Bytes > rescanRoom {
+	}
+	if waiting.Bytes > rescanRoom {
 		return 0, problem.Unavailable("Rescans wait while the producer is behind. Nothing was stored; try again shortly.")
 	}
 	messages := make([]broker.Message, len(packer.batches))

@@ -153,7 +153,8 @@ func restoreHistory(ctx context.Context, s *config.Settings, archive *zip.Reader
 	found, err := sqldb.Inspect(ctx, s.HistoryURL())
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
-	} else if found.Schema > 0 && !overwrite {
+	}
+	if found.Schema > 0 && !overwrite {
 		return fmt.Errorf("the database already holds a history: %s", overwriteHint)
 	}
 	past, err := sqldb.OpenAsIs(ctx, s.HistoryURL())

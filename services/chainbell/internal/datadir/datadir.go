@@ -61,7 +61,8 @@ func (d Dir) Lock() (unlock func(), err error) {
 	got, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
-	} else if !got {
+	}
+	if !got {
 		return nil, fmt.Errorf("--data-dir: %s %w", d, ErrInUse)
 	}
 	// The lock goes with the process in any case.

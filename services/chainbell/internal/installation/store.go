@@ -77,7 +77,8 @@ func Open(ctx context.Context, c config.Connection, log *slog.Logger) (_ *Store,
 	format, err := dir.Format()
 	if err != nil {
 		return nil, fmt.Errorf("--data-dir: %w", err)
-	} else if 0 < format && format < broker.Format {
+	}
+	if 0 < format && format < broker.Format {
 		return nil, migrate.OlderFormatError{Found: layout.Found{Format: format}}
 	}
 	unlock, err := dir.Lock()
