@@ -80,10 +80,14 @@ func Unwrap(text string) string {
 	if function != "" {
 		// A link that calls a token's contract names the contract first, and the payee as a parameter (EIP-681).
 		parameters, _ := url.ParseQuery(query) // What can't be read is left out, and so is refused as empty.
-		return parameters.Get("address")
+		payee := chars.Trim(parameters.Get("address"))
+		if strings.Contains(payee, ":") {
+			return ""
+		}
+		return payee
 	}
 	target, _, _ = strings.Cut(strings.TrimPrefix(target, "pay-"), "@")
-	return target
+	return chars.Trim(target)
 }
 
 // IsEVM is true of an EVM address with its 0x.

@@ -77,8 +77,11 @@ function unwrap(text: string): string {
   }
   const [account, call] = cut(target, "/");
   // A link that calls a token's contract has the payee as a parameter (EIP-681).
-  if (call) return new URLSearchParams(query).get("address") ?? "";
-  return cut(account.replace(/^pay-/, ""), "@")[0];
+  if (call) {
+    const payee = (new URLSearchParams(query).get("address") ?? "").replace(padding, "");
+    return payee.includes(":") ? "" : payee;
+  }
+  return cut(account.replace(/^pay-/, ""), "@")[0].replace(padding, "");
 }
 
 function cut(text: string, separator: string): [string, string] {

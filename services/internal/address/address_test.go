@@ -23,7 +23,7 @@ var spellings = []struct {
 	given        []string
 }{
 	{evm, family.EVM, []string{
-		"0XdAC17F958D2ee523a2206206994597C13D831ec7", evm[2:], strings.ToUpper(evm[2:]), " \u200b" + evm + "\u00a0\n", "ethereum:" + evm + "@1", "eth:" + evm,
+		"0XdAC17F958D2ee523a2206206994597C13D831ec7", evm[2:], strings.ToUpper(evm[2:]), " \u200b" + evm + "\u00a0\n", "ethereum:" + evm + "@1", "eth:" + evm, "ethereum:" + evm + " @1",
 		"eip155:1:" + evm, "arb1:" + evm, "ethereum:pay-" + evm + "?value=1", "ethereum:0x" + strings.Repeat("1", 40) + "@1/transfer?address=" + evm + "&uint256=1",
 	}},
 	{tron, family.Tron, []string{"41A614F803B6FD780986A42C78EC9C7F77E6DED13C", "41a614f803b6fd780986a42c78ec9c7f77e6ded13c", "tron:" + tron}},

@@ -95,8 +95,9 @@ def _unwrap(text: str) -> str:
     account, _, function = target.partition("/")
     if function:
         # A link that calls a token's contract has the payee as a parameter (EIP-681).
-        return parse_qs(query).get("address", [""])[0]
-    return account.removeprefix("pay-").partition("@")[0]
+        payee = _trim(parse_qs(query).get("address", [""])[0])
+        return "" if ":" in payee else payee
+    return _trim(account.removeprefix("pay-").partition("@")[0])
 
 
 def _is_bech32(lower: str) -> bool:
