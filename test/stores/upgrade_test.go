@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -297,6 +298,7 @@ func TestAnUpgradeFitsAnAccountThatIsFull(t *testing.T) {
 				accepted += perRequest
 			}
 			s.stop()
+			fillToTheBrim(s, "CHAINBELL_NOTIFICATIONS")
 			s.roles = harness.AllServices
 			s.start()
 			t.Log(accepted, "records filled it")
@@ -332,4 +334,19 @@ func TestAReplicaStopsWhenItFindsANewerFormat(t *testing.T) {
 	check(t, err)
 	equal(t, "the exit code", s.running[0].Wait(), 1)
 	s.refuses("serve", "format 4", "newer release")
+}
+
+// fillToTheBrim leaves no room in a stream that has a size, as a producer that outran its last look at the storage does.
+func fillToTheBrim(s *site, name string) {
+	const setting = "CHAINBELL_NATS_URL="
+	place := slices.IndexFunc(s.env, func(v string) bool { return strings.HasPrefix(v, setting) })
+	js := connect(s.t, strings.TrimPrefix(s.env[place], setting))
+	stream, err := js.Stream(s.t.Context(), name)
+	check(s.t, err)
+	info := stream.CachedInfo()
+	if info.Config.MaxBytes > 0 {
+		info.Config.MaxBytes = int64(info.State.Bytes) + 1
+		_, err = js.UpdateStream(s.t.Context(), info.Config)
+		check(s.t, err)
+	}
 }

@@ -59,7 +59,7 @@ func Attach(ctx context.Context, b *broker.Broker) (found Found, err error) {
 }
 
 // BeginUpgrade gives every stream but the catalog this format's settings, after Attach. Sizes stay as they are, since
-// the retired streams still have theirs.
+// the retired streams still have theirs, but the notifications get what those don't use.
 func BeginUpgrade(ctx context.Context, b *broker.Broker) error {
 	plan, err := MakePlan(ctx, b, broker.Format)
 	if err != nil {
@@ -68,13 +68,22 @@ func BeginUpgrade(ctx context.Context, b *broker.Broker) error {
 	if err := DeleteStreams(ctx, b, streamReserve); err != nil {
 		return err
 	}
+	retired, err := shrinkRetired(ctx, b, plan)
+	if err != nil {
+		return err
+	}
 	for _, cfg := range plan.Wanted[:len(plan.Wanted)-1] {
 		// SetUp makes it, once the retired streams have given their places up.
 		if cfg.Name == broker.StreamAudit {
 			continue
 		}
 		stored := plan.stored[cfg.Name]
-		if stored != nil {
+		switch {
+		case stored == nil:
+		case cfg.Name == broker.StreamNotifications && plan.Account.MaxBytesRequired:
+			// Each old message is converted before it is removed, which a full stream would never allow.
+			cfg.MaxBytes = max(stored.Config.MaxBytes, cfg.MaxBytes-retired)
+		default:
 			cfg.MaxBytes = stored.Config.MaxBytes
 		}
 		if err := ensureStream(ctx, b, cfg); err != nil {
@@ -83,6 +92,23 @@ func BeginUpgrade(ctx context.Context, b *broker.Broker) error {
 	}
 	_, err = Attach(ctx, b)
 	return err
+}
+
+// shrinkRetired lowers the sizes of the retired queues to what they hold, and returns what they still reserve.
+func shrinkRetired(ctx context.Context, b *broker.Broker, plan Plan) (reserved int64, err error) {
+	for _, name := range []string{StreamLanes, StreamChecks} {
+		stored := plan.stored[name]
+		if stored == nil || stored.Config.MaxBytes <= 0 {
+			continue
+		}
+		cfg := stored.Config
+		cfg.MaxBytes = min(cfg.MaxBytes, int64(stored.State.Bytes)+broker.MaxPayload)
+		if _, err := b.JS.UpdateStream(ctx, cfg); err != nil {
+			return 0, fmt.Errorf("shrink %s: %w", name, Explain(b, err))
+		}
+		reserved += cfg.MaxBytes
+	}
+	return reserved, nil
 }
 
 // DeleteStreams deletes those of the streams that exist.
