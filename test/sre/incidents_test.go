@@ -29,8 +29,14 @@ var runningService = regexp.MustCompile(`(?m)^chainbell_service_replicas\{.*\} [
 func awaitCensus(t *testing.T, in *harness.Installation, text string) {
 	t.Helper()
 	for _, p := range processesOf(in) {
+		var scrape string
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Log(p.Args[0], regexp.MustCompile(`(?m)^chainbell_(broker|service)_.*`).FindAllString(scrape, -1))
+			}
+		})
 		harness.Eventually(t, "the "+p.Args[0]+" to report "+text, func() bool {
-			scrape := p.Scrape()
+			scrape = p.Scrape()
 			return strings.Contains(scrape, text) && len(runningService.FindAllString(scrape, -1)) == len(harness.AllServices)
 		})
 	}

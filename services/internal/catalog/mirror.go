@@ -22,8 +22,12 @@ const (
 	maxStaleness = 750 * time.Millisecond
 	// stallLimit is how long the mirror may be behind and receive nothing before it subscribes again.
 	stallLimit = 2 * time.Second
-	// maxStalls in a row fail a Sync. Together they outlast the 10 seconds that the client may take to end a subscription.
+	// maxStalls in a row fail a Sync. Together they outlast a few subscriptions that get no answer.
 	maxStalls = 8
+	// The server is taken for lost after two heartbeats.
+	heartbeatEvery = 3 * time.Second
+	// resubscribeWait keeps a subscription that fails at once from spinning.
+	resubscribeWait = 50 * time.Millisecond
 )
 
 var stream = broker.BucketStream(broker.BucketCatalog)
@@ -58,10 +62,7 @@ func (c *Catalog) startMirror() {
 	c.syncedAt.Store(&time.Time{})
 	c.lastSync = make(chan syncResult, 1)
 	c.lastSync <- syncResult{}
-	c.running.Go(func() {
-		// Retry ends only with ctx.
-		_ = c.broker.Retry(ctx, "follow the catalog", func() error { return c.follow(ctx) })
-	})
+	c.running.Go(func() { c.broker.Every(ctx, resubscribeWait, "follow the catalog", c.follow) })
 	c.running.Go(func() {
 		for broker.Sleep(ctx, syncEvery) {
 			if c.Age() >= syncEvery {
@@ -82,28 +83,42 @@ func (c *Catalog) Close() {
 // restart; here Sync notices that, and a new subscription resumes from the last sequence applied.
 func (c *Catalog) follow(ctx context.Context) error {
 	applied, _ := c.position()
-	consumer, err := process.FollowCatalog(ctx, c.broker, applied+1)
+	consumer, release, err := process.FollowCatalog(ctx, c.broker, applied+1)
+	defer release()
 	if err != nil {
 		return err
 	}
-	pull, err := consumer.Consume(c.receive, jetstream.PullMaxMessagesWithBytesLimit(4096, 16<<20))
+	subscribed, doubt := context.WithCancel(ctx)
+	defer doubt()
+	next := uint64(1)
+	pull, err := consumer.Consume(
+		func(msg jetstream.Msg) {
+			meta, err := msg.Metadata()
+			if err != nil || meta.Sequence.Consumer != next {
+				// One was lost on the way, so none after it counts.
+				doubt()
+				return
+			}
+			next++
+			c.receive(msg, meta)
+		},
+		jetstream.PullMaxMessagesWithBytesLimit(4096, 16<<20),
+		jetstream.PullHeartbeat(heartbeatEvery),
+		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { doubt() }),
+	)
 	if err != nil {
 		return err
 	}
 	defer pull.Stop()
 	select {
-	case <-ctx.Done():
+	case <-subscribed.Done():
 		return ctx.Err()
 	case <-c.stalled:
 		return errors.New("no changes arrive")
 	}
 }
 
-func (c *Catalog) receive(msg jetstream.Msg) {
-	meta, err := msg.Metadata()
-	if err != nil {
-		return
-	}
+func (c *Catalog) receive(msg jetstream.Msg, meta *jetstream.MsgMetadata) {
 	kind, key, _ := strings.Cut(strings.TrimPrefix(msg.Subject(), broker.BucketPrefix(broker.BucketCatalog)), ".")
 	value := msg.Data()
 	if len(value) == 0 {

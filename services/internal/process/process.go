@@ -3,6 +3,7 @@ package process
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -21,16 +22,26 @@ const (
 	mirrorLinger = time.Minute
 )
 
-// FollowCatalog makes the consumer of a mirror, which starts at a sequence.
-func FollowCatalog(ctx context.Context, b *broker.Broker, from uint64) (jetstream.Consumer, error) {
+// FollowCatalog makes the consumer of a mirror, which starts at a sequence. release removes it in the background, and
+// is due after an error too.
+//
+// Each call takes a new name. A cluster may place a consumer on a server that has just died, and the client's ordered
+// consumer would ask for that same one for minutes.
+func FollowCatalog(ctx context.Context, b *broker.Broker, from uint64) (_ jetstream.Consumer, release func(), _ error) {
+	name := rand.Text()
+	release = func() {
+		// One that can't be deleted expires.
+		go func() { _ = b.JS.DeleteConsumer(ctx, broker.StreamCatalog, name) }()
+	}
 	self, err := json.Marshal(b.Config.Process)
 	if err != nil {
-		return nil, err
+		return nil, release, err
 	}
-	return b.JS.OrderedConsumer(ctx, broker.StreamCatalog, jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, InactiveThreshold: mirrorLinger,
-		Metadata: map[string]string{processKey: string(self)},
+	consumer, err := b.JS.CreateConsumer(ctx, broker.StreamCatalog, jetstream.ConsumerConfig{
+		Name: name, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
+		InactiveThreshold: mirrorLinger, Replicas: 1, MemoryStorage: true, Metadata: map[string]string{processKey: string(self)},
 	})
+	return consumer, release, err
 }
 
 // List lists the other processes that follow the catalog now. One whose mirror was on a server that has just been
