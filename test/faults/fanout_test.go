@@ -28,7 +28,11 @@ func wide(n int, details string, addresses []string) string {
 
 func TestALargeTransactionIsNotCopiedForEachProject(t *testing.T) {
 	t.Parallel()
-	const projects, entries, limit = 200, 2200, 600e6
+	const entries, limit = 2200, 600e6
+	projects := 200
+	if harness.DetectsRaces(t) {
+		projects = 20
+	}
 	shared := make([]string, entries)
 	for i := range shared {
 		shared[i] = wallet

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chainbell/chainbell/services/indexer"
 	"github.com/chainbell/chainbell/test/harness"
 )
@@ -277,11 +279,15 @@ func TestConformance(t *testing.T) {
 	in, receiver := harness.Serve(t, rarelySyncs...), harness.NewReceiver(t)
 	in.API().Subscribe(in.API().Channel(receiver.URL), twoDeep)
 	// The scenarios mostly wait, so they all run at once, whatever -parallel allows.
-	var trials sync.WaitGroup
+	var trials errgroup.Group
+	if harness.DetectsRaces(t) {
+		// That server is too slow for so many.
+		trials.SetLimit(12)
+	}
 	for _, family := range families {
 		in.API().Track("deposits", family.wallet)
 		for name, scenario := range allScenarios() {
-			trials.Go(func() {
+			trials.Go(func() error {
 				t.Run(family.name+"/"+name, func(t *testing.T) {
 					x := &trial{T: t, chain: &chain{family: family, seed: t.Name()}, in: in, receiver: receiver}
 					x.mine("a", 0, 8)
@@ -293,10 +299,11 @@ func TestConformance(t *testing.T) {
 					}()
 					scenario(x)
 				})
+				return nil
 			})
 		}
 	}
-	trials.Wait()
+	_ = trials.Wait() // A scenario fails through t.
 }
 
 func TestServeRunsEveryFamily(t *testing.T) {
