@@ -2,6 +2,7 @@ package history_test
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"strings"
@@ -50,14 +51,17 @@ func TestADemotedPrimaryIsLeft(t *testing.T) {
 
 	// This reaches the open connections and leaves them open, as a managed switchover does.
 	execute(t, first.URL, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
-	after := batchOf([]*pb.Notification{notification("after", "a", 1)})
+	var id string
 	for tries := 0; listIDs(t, promoted, scope, history.Filter{}) == nil; tries++ {
+		// The old primary may take one more, and a repeat of that would change nothing and so never be refused.
+		id = fmt.Sprint("after", tries)
+		after := batchOf([]*pb.Notification{notification(id, "a", 1)})
 		if err := store.Write(t.Context(), after); err != nil && !errors.Is(err, sqldb.ErrUnavailable) || tries == 200 {
 			t.Fatalf("write %d: %v", tries, err)
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	equal(t, "ids", listIDs(t, store, scope, history.Filter{}), []string{"after"})
+	equal(t, "ids", listIDs(t, store, scope, history.Filter{}), []string{id})
 }
 
 func TestAPoolerInTransactionMode(t *testing.T) {
