@@ -71,7 +71,12 @@ func processesOf(in *harness.Installation) []*harness.Process {
 func (i *incident) watch(traffic func()) {
 	i.t.Helper()
 	i.first = scrapeAll(i.t, i.processes)
-	over := time.After(watchFor)
+	apart := watchFor
+	if harness.DetectsRaces(i.t) {
+		// A slow recorder gathers rows for longer, and a wait that spans both readings is taken to go on for ever.
+		apart *= 4
+	}
+	over := time.After(apart)
 	traffic()
 	<-over
 	i.second = scrapeAll(i.t, i.processes)
@@ -94,7 +99,7 @@ func (i *incident) stretch(series string) string {
 	case strings.HasSuffix(name, "_total"), strings.HasSuffix(name, "_bucket"):
 		slope = rise / i.second.at.Sub(i.first.at).Seconds()
 	// A wait that went on at both readings was for the same thing if it has grown by the time between them.
-	case strings.HasSuffix(name, "_seconds") && i.first.values[series] > 0 && rise > watchFor.Seconds()/2:
+	case strings.HasSuffix(name, "_seconds") && i.first.values[series] > 0 && rise > i.second.at.Sub(i.first.at).Seconds()/2:
 		slope = 1
 	}
 	return fmt.Sprintf("%s %f+%fx%d", calm, value, slope*scrapeEvery.Seconds(), incidentScrapes)
