@@ -100,8 +100,8 @@ func (a *API) chainOf(assetGID string) (*catalog.Blockchain, error) {
 		return nil, fmt.Errorf("stands for that chain's coin, which is %s", known.Coin.GID)
 	}
 	own, isBuiltIn := family.Of(chain.GID)
-	isOthers := func(f family.Family) bool { return slices.Contains(f.ContractAssets, asset.NamespaceForm()) }
-	if isBuiltIn && !isOthers(own) && slices.ContainsFunc(family.All(), isOthers) {
+	hasNamespace := func(f family.Family) bool { return slices.Contains(f.ContractAssets, asset.NamespaceForm()) }
+	if isBuiltIn && !hasNamespace(own) && slices.ContainsFunc(family.All(), hasNamespace) {
 		return nil, fmt.Errorf("has %q, which no token of a %s chain has", asset.Namespace+":", own.Name)
 	}
 	return chain, nil

@@ -265,7 +265,8 @@ func (f *invoiceFold) shelve(invoices []*storedInvoice) error {
 				return err
 			}
 			d := &payment.Deposit
-			f.link(depositLink{txidWatchKey(txdata.ID{ProjectID: invoice.row.ProjectID, ChainGID: d.ChainGID, Txid: d.Txid}), d.Key}, invoice, encoded)
+			id := txdata.ID{ProjectID: invoice.row.ProjectID, ChainGID: d.ChainGID, Txid: d.Txid}
+			f.link(depositLink{txidWatchKey(id), d.Key}, invoice, encoded)
 		}
 	}
 	return nil

@@ -237,7 +237,8 @@ func (set *payoutSet) under(found watched, id txdata.ID, keys ...int64) (payouts
 func watchesOf(payout *storedPayout) (watches []queries.Watch) {
 	projectID, chainGID := payout.row.ProjectID, payout.State.Payout.ChainGID
 	for _, txid := range append([]string{payout.State.Payout.Txid}, payout.State.Successors...) {
-		watches = append(watches, queries.Watch{WatchKey: txidWatchKey(txdata.ID{ProjectID: projectID, ChainGID: chainGID, Txid: txid}), Serial: payout.row.Serial})
+		id := txdata.ID{ProjectID: projectID, ChainGID: chainGID, Txid: txid}
+		watches = append(watches, queries.Watch{WatchKey: txidWatchKey(id), Serial: payout.row.Serial})
 	}
 	for _, name := range payout.State.Claims().Names() {
 		watches = append(watches, queries.Watch{WatchKey: claimKey(projectID, chainGID, name), Serial: payout.row.Serial})
