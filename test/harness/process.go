@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,14 +25,15 @@ const Timeout = 60 * time.Second
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
-		addr := "127.0.0.1:" + strconv.Itoa(10_000+rand.IntN(22_000))
+		port := 10_000 + rand.IntN(22_000)
+		addr := "127.0.0.1:" + strconv.Itoa(port)
 		// The UDP port of the same number is the claim, which other packages' test processes see too.
 		claim, err := net.ListenPacket("udp", addr)
 		if err != nil {
 			continue
 		}
 		t.Cleanup(func() { claim.Close() })
-		if canListen(addr) {
+		if canBind(port) {
 			return addr
 		}
 	}
@@ -41,15 +41,23 @@ func FreeAddr(t testing.TB) string {
 	return ""
 }
 
-func canListen(addr string) bool {
-	// A process forked meanwhile by another test would keep the socket listening until it had started its program.
-	// On other systems net.Listen takes this lock itself.
-	if runtime.GOOS == "linux" {
-		syscall.ForkLock.RLock()
-		defer syscall.ForkLock.RUnlock()
+// canBind tries the port without listening on it. A process that another test forks meanwhile holds a copy of the
+// socket for a moment, and on Linux only a copy that listens keeps others off the port.
+func canBind(port int) bool {
+	// Until it is closed, no program that the harness starts may inherit the socket.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
 	}
-	listener, err := net.Listen("tcp", addr)
-	return err == nil && listener.Close() == nil
+	defer syscall.Close(socket)
+	err = syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	if err != nil {
+		return false
+	}
+	loopback := &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port}
+	return syscall.Bind(socket, loopback) == nil
 }
 
 // Eventually waits until the condition holds.

@@ -34,3 +34,14 @@ func TestAFreeAddressIsFreeWhileProcessesStart(t *testing.T) {
 		listener.Close()
 	}
 }
+
+func TestAPortInUseIsNotFree(t *testing.T) {
+	listener, err := net.Listen("tcp", FreeAddr(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if canBind(listener.Addr().(*net.TCPAddr).Port) {
+		t.Errorf("%s was called free", listener.Addr())
+	}
+}
