@@ -2,6 +2,7 @@
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
+COPY internal internal
 COPY pkg pkg
 COPY proto proto
 COPY services services
