@@ -2,8 +2,8 @@ apiVersion: v2
 name: chainbell
 description: Self-hosted delivery of signed blockchain webhooks
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 annotations:
   # The format of what this version stores. templates/deployments.yaml says why the chart needs it.
   format: "3"
