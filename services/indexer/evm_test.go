@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -106,5 +107,46 @@ func TestTracesThatComeAndGo(t *testing.T) {
 		if has := slices.ContainsFunc(tx.Item.Activity, func(a ingest.Activity) bool { return a.EntryKind == "internal_transfer" }); !has {
 			t.Errorf("block %d has an internal transfer: %t", i+1, has)
 		}
+	}
+}
+
+func TestOneBlockWhoseTracesAreRefusedHoldsUpNoOther(t *testing.T) {
+	node, api := newNode(t, 1), newChainbell(t)
+	node.script = times(-1, "debug_traceBlockByHash", hashOf("a2"), reply{status: 413})
+	api.run(t, Config{RPCURLs: []string{node.url}, UnreadAfter: 50 * time.Millisecond})
+	api.expect(t, "a1")
+	node.mine("a", 2, 3)
+	api.expect(t, "a3")
+}
+
+func TestANodeWithoutFinalityYieldsToOneWithIt(t *testing.T) {
+	first, second, api := newNode(t, 1), newNode(t, 1), newChainbell(t)
+	for _, node := range []*scriptedNode{first, second} {
+		node.finalized, node.script = "a1", times(-1, "eth_chainId", "", result(`"0x3e7"`))
+	}
+	api.run(t, Config{RPCURLs: []string{first.url, second.url}})
+	api.expect(t, "a1")
+	first.change(func() { first.finalized = "" })
+	first.mine("a", 2, 2)
+	second.mine("a", 2, 2)
+	second.change(func() { second.finalized = "a2" })
+	api.waitFor(t, "the second node's finality", func() bool {
+		final := api.heads[len(api.heads)-1].FinalizedHeight
+		return final != nil && *final == 2
+	})
+}
+
+func TestFinalityThatStandsStillIsNamed(t *testing.T) {
+	node, api := newNode(t, 2), newChainbell(t)
+	node.finalized, node.script = "a1", times(-1, "eth_chainId", "", result(`"0x3e7"`))
+	ix, _ := api.run(t, Config{RPCURLs: []string{node.url}, UnreadAfter: time.Millisecond})
+	api.waitForLog(t, "no block after 1 final")
+	if remark := ix.Remark(); remark == nil || !strings.Contains(remark.Error(), "deposits wait for finality") {
+		t.Errorf("the remark is %v", remark)
+	}
+	node.change(func() { node.finalized = "a2" })
+	api.waitFor(t, "finality to move", func() bool { return *api.heads[len(api.heads)-1].FinalizedHeight == 2 })
+	if remark := ix.Remark(); remark != nil {
+		t.Errorf("the remark is still %v", remark)
 	}
 }

@@ -17,6 +17,8 @@ const (
 	// Such a node is left unasked for noFinalityPolls, and on a chain that stands still any node for idleFinalityPolls.
 	noFinalityPolls   = 30
 	idleFinalityPolls = 3
+	// Finality stands still after this many times UnreadAfter: by default half an hour, or several of Ethereum's steps.
+	stillFinalityFactor = 30
 )
 
 // finality is what the follower knows of final blocks.
@@ -26,8 +28,11 @@ type finality struct {
 	// told is the highest height that Chainbell was told is final.
 	told *uint64
 
-	failures          int
-	askedAt, warnedAt time.Time
+	// highest is the highest number that a node has called final.
+	highest uint64
+
+	failures                   int
+	askedAt, movedAt, warnedAt time.Time
 }
 
 func hasNoFinality(err error) bool {
@@ -46,15 +51,53 @@ func (f *follower) readFinalized(ctx context.Context, n *node) *source.Header {
 		published, held := f.trail.atOrBelow(header.Number)
 		if !held || published.Number != header.Number || header.Hash == "" || published.Hash == header.Hash {
 			state.failures = 0
+			f.noteFinalized(ctx, n, header.Number)
 			return &header
 		}
 		err = fmt.Errorf("its final block %d is not the one that was published", header.Number)
 	}
 	state.failures++
-	if state.isNeeded && state.failures >= refusalsToBelieve && time.Since(state.warnedAt) > time.Minute && ctx.Err() == nil {
-		state.warnedAt = time.Now()
-		f.log.WarnContext(ctx, "the node gives no finalized block, and this chain's deposits wait for one",
-			"chain_gid", f.chain.GID, "node", n.label, "error", err)
+	if state.failures >= refusalsToBelieve {
+		f.warnOfFinality(ctx, fmt.Errorf("%s gives no finalized block: %w", n.label, err))
+	}
+	return nil
+}
+
+// noteFinalized only warns of finality that stands still. Another node's being further on may be that node's mistake.
+func (f *follower) noteFinalized(ctx context.Context, n *node, number uint64) {
+	state := &f.finality
+	isAllFinal := number+1 >= f.next
+	if number > state.highest || isAllFinal || state.movedAt.IsZero() {
+		state.highest, state.movedAt = max(number, state.highest), time.Now()
+	}
+	still := time.Since(state.movedAt)
+	if still > stillFinalityFactor*f.cfg.UnreadAfter {
+		f.warnOfFinality(ctx, fmt.Errorf("%s has called no block after %d final for %s", n.label, number, still.Round(time.Minute)))
+	} else {
+		f.finalityProblem.Store(nil)
+	}
+}
+
+func (f *follower) warnOfFinality(ctx context.Context, cause error) {
+	if !f.finality.isNeeded || ctx.Err() != nil {
+		return
+	}
+	f.finalityProblem.Store(new(fmt.Errorf("deposits wait for finality: %w", cause)))
+	if time.Since(f.finality.warnedAt) > time.Minute {
+		f.finality.warnedAt = time.Now()
+		f.log.WarnContext(ctx, "this chain's deposits wait for finality", "chain_gid", f.chain.GID, "error", cause)
+	}
+}
+
+// checkFinality fails a node that lacks the finality which the chain needs, if another has it.
+func (f *follower) checkFinality(ctx context.Context, n *node) error {
+	if !f.finality.isNeeded || f.finality.failures < refusalsToBelieve || len(f.nodes.all) == 1 || f.readFinalized(ctx, n) != nil {
+		return nil
+	}
+	for _, other := range f.nodes.where(func(s *nodeState) bool { return s.isUsable() && !s.trails && s != &n.nodeState }) {
+		if _, err := other.beside.Finalized(ctx); err == nil {
+			return fmt.Errorf("it gives no finalized block, and %s does", other.label)
+		}
 	}
 	return nil
 }

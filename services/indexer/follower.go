@@ -90,7 +90,7 @@ func (f *follower) look(ctx context.Context, n *node) (source.Header, error) {
 		f.stuck.note(f.next, n, err)
 		return latest, fmt.Errorf("read block %d: %w", f.next, err)
 	}
-	return latest, nil
+	return latest, f.checkFinality(ctx, n)
 }
 
 func behind(next uint64, latest source.Header) error {

@@ -72,8 +72,10 @@ type Indexer struct {
 	// owedFrom is the lowest height that Chainbell should have.
 	owedFrom atomic.Uint64
 	// blockTime is a duration, or zero while it is not known.
-	blockTime        atomic.Int64
-	gapProblem       atomic.Pointer[error]
+	blockTime  atomic.Int64
+	gapProblem atomic.Pointer[error]
+	// finalityProblem says why no block becomes final, or is nil.
+	finalityProblem  atomic.Pointer[error]
 	warnUntraced     sync.Once
 	warnUnclassified rate.Sometimes
 }
@@ -170,12 +172,14 @@ func (ix *Indexer) Ready() error {
 	return problem
 }
 
-// Remark returns what is wrong although the live chain goes on: gaps that are not shrinking, and nodes that are not believed.
+// Remark returns what is wrong although the live chain goes on: gaps that are not shrinking, finality that doesn't come,
+// and nodes that are not believed.
 func (ix *Indexer) Remark() error {
 	remarks := ix.nodes.remarks()
-	gaps := ix.gapProblem.Load()
-	if gaps != nil {
-		remarks = errors.Join(*gaps, remarks)
+	for _, problem := range []*error{ix.finalityProblem.Load(), ix.gapProblem.Load()} {
+		if problem != nil {
+			remarks = errors.Join(*problem, remarks)
+		}
 	}
 	return remarks
 }

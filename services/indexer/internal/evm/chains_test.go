@@ -133,7 +133,12 @@ func TestChainsThatMoveValueTheirOwnWay(t *testing.T) {
 		trace *Trace
 		want  string
 	}{
-		"zkSync logs a payment": {324, pays, []string{logged(zkSyncCoin, "a", "b", 9)}, nil, fee + paid},
+		"zkSync logs a payment":              {324, pays, []string{logged(zkSyncCoin, "a", "b", 9)}, nil, fee + paid},
+		"a zkSync account that pays nothing": {324, pays, []string{logged(zkSyncCoin, "a", "8001", 6e12)}, nil, fee},
+		"one that pays less than it names": {
+			2741, pays, []string{logged(zkSyncCoin, "a", "8001", 6e12), logged(zkSyncCoin, "a", "b", 1)}, nil,
+			fee + "; @a internal -1 coin; @b internal 1 coin",
+		},
 		"zkSync logs a paymaster's fee and a payout": {
 			324, calls, []string{logged(zkSyncCoin, "d", "8001", 7e12), logged(zkSyncCoin, "c", "b", 4), logged(zkSyncCoin, "8001", "d", 1e12)}, payout,
 			"@d fee -6000000000000 coin" + paidOut,

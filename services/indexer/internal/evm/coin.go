@@ -2,6 +2,7 @@ package evm
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
 
 	"github.com/chainbell/chainbell/services/indexer/internal/source"
@@ -32,6 +33,10 @@ func (r *Receipt) isZkSyncs() bool {
 // A move may show as the value, in the trace and in a log, and counts once.
 func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log) {
 	value := move{r.sender, cmp.Or(tx.To, tx.Receipt.ContractAddress), tx.Value.Int()}
+	// On zkSync the value is only a request to the sender's account, which may be a contract that pays nothing.
+	if tx.Receipt.isZkSyncs() && !slices.ContainsFunc(logs, value.isLoggedOnZkSync) {
+		value.amount = new(big.Int)
+	}
 	r.coin(source.NativeTransfer, value)
 	if value.to == "" && value.amount.Sign() > 0 { // the node names no receiver
 		r.unclassified++
@@ -83,6 +88,11 @@ func (r *record) coinMoves(tx *Executed, logs []Log) (inner []move, others []Log
 		}
 	}
 	return inner, others
+}
+
+func (m move) isLoggedOnZkSync(log Log) bool {
+	logged, ok := log.erc20(transferTopic)
+	return ok && log.Address == zkSyncCoin && logged.from == m.from && logged.to == m.to && logged.amount.Cmp(m.amount) == 0
 }
 
 func loggedCoin(log Log) (move, bool) {

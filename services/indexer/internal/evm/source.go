@@ -140,6 +140,10 @@ func (s *node) Block(ctx context.Context, number uint64) (source.Block, error) {
 		})
 	}
 	err = group.Wait()
+	if errors.Is(err, source.ErrNoTraces) && s.tracesLaterBlock(ctx, number) {
+		// This is no ErrNoTraces, which would hold up the whole chain.
+		return source.Block{}, fmt.Errorf("the node traces its latest block, but not this one (%s)", err.Error())
+	}
 	if err == nil && traces != nil {
 		err = attach(txs, traces)
 	}

@@ -29,6 +29,12 @@ func (s *node) CheckTraces(ctx context.Context, latest source.Header) error {
 	return err
 }
 
+// tracesLaterBlock tells a node without traces from one that refuses those of a block, as too old or too large.
+func (s *node) tracesLaterBlock(ctx context.Context, number uint64) bool {
+	latest, err := s.Latest(ctx)
+	return err == nil && latest.Number > number && s.CheckTraces(ctx, latest) == nil
+}
+
 // isOfOneBlock reports whether a failure to trace may leave other blocks traceable.
 func isOfOneBlock(err error) bool {
 	return err != nil && !errors.Is(err, source.ErrNoTraces) && !errors.Is(err, rpc.ErrRateLimited)

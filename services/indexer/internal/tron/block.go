@@ -35,7 +35,6 @@ type Block struct {
 type Transaction struct {
 	ID      string `json:"txID"`
 	Results []struct {
-		Code     string `json:"ret"`
 		Contract string `json:"contractRet"`
 	} `json:"ret"`
 	Raw struct {

@@ -105,15 +105,14 @@ func isWhole(tx *Transaction, info *Info) bool {
 	return !isCall(kind) || saysSuccess || !succeeded(tx, info)
 }
 
-// succeeded wants no sign of failure in any of the places that may have one.
+// succeeded wants no sign of failure in any of the places that the chain writes. The rest of a transaction's results is
+// as it was broadcast, outside its signature, so whoever relays it can write there.
 func succeeded(tx *Transaction, info *Info) bool {
 	fine := func(result string) bool {
 		return result == "" || result == "SUCCESS" || result == "SUCESS" || result == "DEFAULT" //nolint:misspell // The protocol spells it both ways.
 	}
-	for _, result := range tx.Results {
-		if !fine(result.Code) || !fine(result.Contract) {
-			return false
-		}
+	if len(tx.Results) > 0 && !fine(tx.Results[0].Contract) {
+		return false
 	}
 	return fine(info.Result) && fine(info.Receipt.Result)
 }

@@ -111,3 +111,22 @@ func TestMemo(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheChainsOwnResultFailsATransfer(t *testing.T) {
+	for results, want := range map[string]bool{
+		`{"ret":"FAILED","contractRet":"SUCCESS"}`:           true,
+		`{"contractRet":"SUCCESS"},{"contractRet":"REVERT"}`: true,
+		`{"contractRet":"REVERT"}`:                           false,
+	} {
+		var block Block
+		answer := expand.Replace(`{"blockID":"01","transactions":[{"txID":"02","ret":[` + results + `],"raw_data":{"contract":[` +
+			`{"type":"TransferContract","parameter":{"value":{"owner_address":"@a","to_address":"@b","amount":5}}}]}}]}`)
+		if err := json.Unmarshal([]byte(answer), &block); err != nil {
+			t.Fatal(err)
+		}
+		decoded, err := Decode(new(family.ChainOf(family.TronMainnet)), &block, []Info{{ID: "02"}})
+		if err != nil || decoded.Transactions[0].Item.Details.IsSuccess != want {
+			t.Errorf("the results %s give %+v, %v", results, decoded.Transactions, err)
+		}
+	}
+}
