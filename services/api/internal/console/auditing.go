@@ -48,14 +48,10 @@ func (v *visit) audited(who *auth.Principal, action string, method signInMethod,
 	})
 }
 
-// auditWrongPassword tells only the email's oldest workspace. Any tenant can invite the same email, and must not learn
-// from that where its owner signs in. The throttle bounds these entries, and one that finds no room is a log line alone.
-func (v *visit) auditWrongPassword(members []*catalog.Member) {
-	if len(members) == 0 {
-		return
-	}
-	err := v.audited(auth.ForMember(members[0], ""), actionSignInFailed, byPassword, func() error { return nil })
+// auditWrongPassword is bounded by the throttle. An entry that finds no room is a log line alone.
+func (v *visit) auditWrongPassword(member *catalog.Member) {
+	err := v.audited(auth.ForMember(member, ""), actionSignInFailed, byPassword, func() error { return nil })
 	if err != nil {
-		v.cfg.Logger.Warn("a failed sign-in is not in the audit log", "member_id", members[0].ID, "error", err)
+		v.cfg.Logger.Warn("a failed sign-in is not in the audit log", "member_id", member.ID, "error", err)
 	}
 }

@@ -113,23 +113,27 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 	if err != nil {
 		return nil, err
 	}
-	members = slices.DeleteFunc(members, func(m *catalog.Member) bool { return m.PasswordHash == "" })
-	compare := func(members []*catalog.Member) error {
+	compare := func(tried []*catalog.Member) ([]*catalog.Member, error) {
 		hash, err := v.passwords.Hash(v.ctx, email, password)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		opened = slices.DeleteFunc(slices.Clone(members), func(m *catalog.Member) bool {
+		matching := slices.DeleteFunc(slices.Clone(tried), func(m *catalog.Member) bool {
 			return subtle.ConstantTimeCompare([]byte(m.PasswordHash), []byte(hash)) != 1
 		})
-		if len(opened) == 0 {
-			v.auditWrongPassword(members)
-			return problem.New(http.StatusUnauthorized, "The email or the password is wrong.")
+		if len(matching) > 0 {
+			return matching, nil
 		}
-		return nil
+		// Any tenant can invite the same email, and must not learn from that where its owner signs in.
+		if len(tried) > 0 && tried[0] == members[0] {
+			v.auditWrongPassword(members[0])
+		}
+		return nil, problem.New(http.StatusUnauthorized, "The email or the password is wrong.")
 	}
-	err = v.throttle.Try(v.ctx, v.cfg.Proxies.Source(v.req), v.cfg.Now(), func() error {
-		return v.throttle.TryPassword(v.ctx, email, members, v.cfg.Now(), compare)
+	withPassword := slices.DeleteFunc(slices.Clone(members), func(m *catalog.Member) bool { return m.PasswordHash == "" })
+	err = v.throttle.Try(v.ctx, v.cfg.Proxies.Source(v.req), v.cfg.Now(), func() (err error) {
+		opened, err = v.throttle.TryPassword(v.ctx, email, withPassword, v.cfg.Now(), compare)
+		return err
 	})
 	return opened, err
 }

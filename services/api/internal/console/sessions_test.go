@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -112,6 +113,23 @@ func TestOneEmailInSeveralWorkspaces(t *testing.T) {
 	b.get(second.base).want(200, "Viewer")
 	b.get(first.base).want(404)
 	b.post("/sign-out", url.Values{"csrf": {oldToken}}).want(403)
+}
+
+func TestARivalMembershipGivesNoFreeGuessAndNoAddress(t *testing.T) {
+	r := setup(t)
+	victim, rival := r.tenant("acme"), r.tenant("rival")
+	const guess = "somebody else's password"
+	victim.join("admin@example.com", auth.RoleAdmin, password)
+	rival.join("admin@example.com", auth.RoleAdmin, guess)
+	for range signin.AccountFailures {
+		r.browser().signIn("admin@example.com", guess).want(303)
+	}
+	r.browser().signIn("admin@example.com", password).want(429)
+	entries, err := r.broker.Subjects(t.Context(), broker.StreamAudit, ">")
+	r.browser().signIn("admin@example.com", password).want(429)
+	after, afterErr := r.broker.Subjects(t.Context(), broker.StreamAudit, ">")
+	equal(t, "the errors", errors.Join(err, afterErr), nil)
+	equal(t, "audit entries after a sign-in that only the rival's membership was tried for", after, entries)
 }
 
 func TestFailedSignInsAreLimitedByAccount(t *testing.T) {

@@ -52,45 +52,54 @@ func (t Throttle) Try(ctx context.Context, source netip.Addr, now time.Time, att
 	return t.settle(ctx, now, attempt(), c)
 }
 
-// TryPassword runs attempt on those of an email's members who have not failed too often.
+// TryPassword runs attempt on those of an email's members who have not failed too often, and returns those that it opened.
 //
 // Each member's password has its own count. So a new invitation or a reset ends a lockout, and yet nobody can end
-// another's by inviting the same email to a workspace of their own.
+// another's, or guess without counting, by inviting the same email to a workspace of their own.
 func (t Throttle) TryPassword(
 	ctx context.Context,
 	email string,
 	members []*catalog.Member,
 	now time.Time,
-	attempt func([]*catalog.Member) error,
-) error {
+	attempt func([]*catalog.Member) (opened []*catalog.Member, _ error),
+) ([]*catalog.Member, error) {
 	if len(members) == 0 {
 		stranger := counter{"account " + strings.ToLower(email), AccountFailures}
 		if err := t.add(ctx, stranger, 1, now); err != nil {
-			return err
+			return nil, err
 		}
-		return t.settle(ctx, now, attempt(nil), stranger)
+		_, err := attempt(nil)
+		return nil, t.settle(ctx, now, err, stranger)
 	}
-	var open []*catalog.Member
-	var counted []counter
+	var tried []*catalog.Member
 	var refusal error
 	for _, member := range members {
-		c := counter{fmt.Sprintf("member %s %d", member.ID, member.PasswordVersion), AccountFailures}
-		if err := t.add(ctx, c, 1, now); err != nil {
+		if err := t.add(ctx, counterOf(member), 1, now); err != nil {
 			refusal = err
 		} else {
-			open = append(open, member)
-			counted = append(counted, c)
+			tried = append(tried, member)
 		}
 	}
-	if len(open) == 0 {
-		return refusal
+	if len(tried) == 0 {
+		return nil, refusal
 	}
-	err := attempt(open)
+	opened, err := attempt(tried)
 	if err != nil {
 		// The password may be right for a member who is locked out.
-		return cmp.Or(refusal, t.settle(ctx, now, err, counted...))
+		return nil, cmp.Or(refusal, t.settle(ctx, now, err, countersOf(tried)...))
 	}
-	return t.settle(ctx, now, nil, counted...)
+	return opened, t.settle(ctx, now, nil, countersOf(opened)...)
+}
+
+func counterOf(member *catalog.Member) counter {
+	return counter{fmt.Sprintf("member %s %d", member.ID, member.PasswordVersion), AccountFailures}
+}
+
+func countersOf(members []*catalog.Member) (counters []counter) {
+	for _, member := range members {
+		counters = append(counters, counterOf(member))
+	}
+	return counters
 }
 
 // settle takes the failure back unless the outcome was one. It is counted before the attempt, so that guesses made in
