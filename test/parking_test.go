@@ -56,6 +56,14 @@ func TestAHungEndpointsBacklogIsParked(t *testing.T) {
 	harness.Eventually(t, "the parked deliveries to be dropped", func() bool { return in.Serve.Metric("chainbell_history_parked") == 0 })
 }
 
+func TestAHungEndpointWithABacklogIsDisabled(t *testing.T) {
+	t.Parallel()
+	in := harness.Serve(t, "--log-level", "warn", "--retry-schedule", "1s")
+	channel := in.API().Watch(wallet, harness.NewReceiver(t).Answering(harness.Hang).URL, `"max_attempts":2`)
+	in.Ingest().Publish(harness.Deposits(0, 500, wallet)...)
+	in.API().Await("/channels/"+channel.ID, "item.disabled_reason", "attempts_exhausted")
+}
+
 func TestSlowRepliesThatOutlastTheAckWaitRepeatNothing(t *testing.T) {
 	t.Parallel()
 	_, url := harness.NATS(t)

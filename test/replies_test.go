@@ -158,6 +158,19 @@ func TestTheLargestRecordWithLongLabelsIsDeliveredAndRetried(t *testing.T) {
 	api.Await("/notifications", "items.0.status", "dead")
 }
 
+func TestAReplyThatQuotesTheURLIsMasked(t *testing.T) {
+	t.Parallel()
+	in := harness.Serve(t)
+	receiver := harness.NewReceiver(t).Answering(func(w http.ResponseWriter, r *http.Request, _ harness.Request) {
+		user, _, _ := r.BasicAuth()
+		_, _ = fmt.Fprint(w, r.URL, " ", r.URL.Query().Get("token"), " ", user)
+	})
+	channel := in.API().Watch(wallet, strings.Replace(receiver.URL, "//", "//token-as-user@", 1)+"/hook?token=secret%2Fvalue&bare-secret")
+	in.Ingest().Publish(harness.Deposit(1, wallet))
+	logs := in.API().Await("/channels/"+channel.ID+"/logs", "items.#", "1")
+	equal(t, "the stored reply", logs.Get("items.0.response_body").Str, "/hook?token=****&**** **** ****")
+}
+
 func TestCredentialsHeadersAndSignatures(t *testing.T) {
 	t.Parallel()
 	in := harness.Serve(t, "--log-level", "debug")

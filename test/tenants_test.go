@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -187,6 +188,31 @@ func TestTheProxysRefusalUsesUpNoAttempt(t *testing.T) {
 	in.API().Must(204, "DELETE", "/channels/"+tunnelled.ID, "")
 	proxy.Answering(harness.Status(200))
 	in.API().Await("/notifications?status=delivered", "items.0.attempt_count", "1")
+}
+
+func TestAProxyThatOnlyTakesConnectionsUsesUpNoAttempt(t *testing.T) {
+	t.Parallel()
+	balancer, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer balancer.Close()
+	go func() {
+		for {
+			conn, err := balancer.Accept()
+			if err != nil {
+				return
+			}
+			conn.Close()
+		}
+	}()
+	for _, scheme := range []string{"http", "https", "socks5"} {
+		in := harness.Serve(t, "--egress-proxy", scheme+"://"+balancer.Addr().String(), "--egress-proxy-resolves")
+		in.API().Watch(wallet, "https://only-the-proxy.invalid/", `"max_attempts":1`)
+		in.Ingest().Publish(harness.Deposit(1, wallet))
+		harness.Eventually(t, "a fault of ours", func() bool { return in.Serve.Metric(`chainbell_own_faults_total{cause="proxy"`) >= 1 })
+		equal(t, "attempts through "+scheme, in.Serve.Metric("chainbell_attempts_total"), 0)
+	}
 }
 
 func TestAProjectsLimits(t *testing.T) {

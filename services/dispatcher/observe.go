@@ -37,25 +37,15 @@ var (
 		"From the publishing of the record that made a notification due to the success of its first attempt.",
 	)
 	parked        = telemetry.Counter("chainbell.deliveries.parked", "Deliveries that had to wait in the history.")
-	retryLateness = telemetry.Seconds("chainbell.retry.lateness", "How long after their time retries began.")
+	retryLateness = telemetry.Seconds("chainbell.retry.lateness", "How long after their time retries began, other than those that were parked.")
 
-	causeProxy, causePause, causeOther = telemetry.Labels(
-		"cause",
-		"proxy",
-	), telemetry.Labels(
-		"cause",
-		"pause",
-	), telemetry.Labels(
-		"cause",
-		"other",
-	)
-
-	ownFaults = telemetry.Counter(
+	causeProxy = telemetry.Labels("cause", "proxy")
+	causePause = telemetry.Labels("cause", "pause")
+	causeOther = telemetry.Labels("cause", "other")
+	ownFaults  = telemetry.Counter(
 		"chainbell.own_faults",
 		"Requests that failed on Chainbell's side, and used up no attempt.",
-		causeProxy,
-		causePause,
-		causeOther,
+		causeProxy, causePause, causeOther,
 	)
 	// One fault, such as the proxy's, fails every request.
 	ownFaultLog = rate.Sometimes{Interval: time.Second}
@@ -96,7 +86,7 @@ func (s *service) observe(j *job, r send.Reply, span telemetry.Span) {
 	attemptDuration.Record(s.work, took.Seconds())
 	late := time.Duration(attempt.GetAttemptedAt() - j.delivery.GetDueAt())
 	switch {
-	case number > 1:
+	case number > 1 && !j.IsClaimed: // A parked retry has lost its due time.
 		retryLateness.Record(s.work, max(late, 0).Seconds())
 	case j.onSchedule() && attempt.GetIsSuccess():
 		deliveryLatency.Record(s.work, max(late+took, 0).Seconds())

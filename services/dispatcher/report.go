@@ -1,7 +1,6 @@
 package dispatcher
 
 import (
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -16,7 +15,11 @@ const reportLinger = 20 * time.Millisecond
 
 // report stores what came of the jobs, and only then settles them.
 func (s *service) report(jobs []*job) {
-	err := s.Broker.PublishWithRetry(s.work, slices.Concat(failureMessages(jobs), outcomeMessages(jobs))...)
+	// A claimed row is finished only once its failure is stored, or a crash between the two would leave neither.
+	err := s.Broker.PublishWithRetry(s.work, failureMessages(jobs)...)
+	if err == nil {
+		err = s.Broker.PublishWithRetry(s.work, outcomeMessages(jobs)...)
+	}
 	if err != nil {
 		s.Logger.Warn("could not store outcomes; their attempts may be repeated", "attempts", len(jobs), "error", err)
 	}
@@ -64,10 +67,21 @@ func outcomeMessages(jobs []*job) []broker.Message {
 		case j.isParked && j.IsClaimed:
 			outcomes.Released(j.delivery.Parked())
 		case j.isParked:
-			outcomes.Parked(j.delivery.Parked())
+			outcomes.Parked(newRow(j))
 		case j.IsClaimed:
 			outcomes.Finished(j.delivery.Parked())
 		}
 	}
 	return outcomes.Messages()
+}
+
+// newRow puts a retry that is due before the later notifications' first attempts. Behind them, a hung endpoint's backlog
+// would keep every notification from using up its attempts, and so the channel from ever being disabled.
+func newRow(j *job) *pb.Parked {
+	row := j.delivery.Parked()
+	if row.GetAttempt() > 1 {
+		// A whole block's notifications may have one time.
+		row.DueAt = j.delivery.GetNotification().GetCreatedAt() - 1
+	}
+	return row
 }

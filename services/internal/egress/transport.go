@@ -150,14 +150,3 @@ func (r Route) checkedProxy(req *http.Request) (*url.URL, error) {
 	}
 	return r.Proxy, err
 }
-
-func (r Route) dialProxy(ctx context.Context, network, address string) (net.Conn, error) {
-	// Shorter than any request's timeout, so that a silent proxy isn't blamed on the endpoint.
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	conn, err := r.Dial(ctx, network, address)
-	if err != nil {
-		return nil, fmt.Errorf("reach %w: %w", ErrProxy, err)
-	}
-	return conn, nil
-}

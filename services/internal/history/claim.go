@@ -22,6 +22,8 @@ const (
 	claimStep = 128
 	// maxDropped bounds a claim that finds only repeats.
 	maxDropped = 8192
+	// clockSkew allows for a row that was dated by another recorder's clock.
+	clockSkew = time.Minute
 )
 
 // Claimed is what a claim found.
@@ -100,7 +102,7 @@ func (c *claim) take(ctx context.Context, t *sqldb.Tx, channelID string, count i
 			switch {
 			case d.isRepeat:
 				c.dropped = append(c.dropped, row.Serial)
-			case d.Body == nil && row.ParkedAt < sqldb.Nanos(c.recordedUntil):
+			case d.Body == nil && row.ParkedAt < sqldb.Nanos(c.recordedUntil.Add(-clockSkew)):
 				c.dropped = append(c.dropped, row.Serial)
 				c.Lost++
 			case d.Body == nil || count == 0:

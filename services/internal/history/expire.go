@@ -83,7 +83,9 @@ func (s *Store) expireNotifications(ctx context.Context, before int64, states ch
 		var serials []int64
 		for _, r := range old {
 			status := states.status(Status(r.Status), routes[r.RouteID].ChannelID, routes[r.RouteID].IsTest)
-			if r.RouteID == noRoute || status != StatusPending && status != StatusFailed {
+			// A resend of a finished notification is queued work too.
+			awaitsResend := r.IsParked == 1 && states[routes[r.RouteID].ChannelID] == ""
+			if r.RouteID == noRoute || status != StatusPending && status != StatusFailed && !awaitsResend {
 				serials = append(serials, r.Serial)
 			}
 		}

@@ -93,6 +93,23 @@ func TestExpireKeepsWhatIsLive(t *testing.T) {
 	})
 }
 
+func TestExpireWaitsForAResend(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		n := []*pb.Notification{notification("resent", "live", 0), notification("held", "off", 1)}
+		record(t, store, n, lastFailure(n[0], 1, 2), lastFailure(n[1], 1, 2))
+		resend := row("live", "resent", 0, 3)
+		write(t, store, parking(resend, row("off", "held", 0, 3)))
+		expire := func() []string {
+			_, err := store.Expire(t.Context(), at(100), time.Time{}, []string{"off"}, nil)
+			check(t, err)
+			return listIDs(t, store, scope, history.Filter{})
+		}
+		equal(t, "left", expire(), []string{"resent"})
+		write(t, store, outcome(&pb.Outcomes{Finished: []*pb.Parked{resend}}))
+		equal(t, "left once it is sent", len(expire()), 0)
+	})
+}
+
 func TestExpireLeavesNothingBehind(t *testing.T) {
 	onEachURL(t, func(t *testing.T, url string) {
 		// More than one step's worth, in one route and in many.

@@ -112,7 +112,13 @@ func TestAClaimWaitsForANotificationUntilItMustBeGone(t *testing.T) {
 		for _, step := range []struct {
 			recordedUntil time.Time
 			want          string
-		}{{before, "first/1"}, {time.Now().Add(time.Second), "third/1 drained lost"}} {
+		}{
+			{before, "first/1"},
+			// The clock of the recorder that parked it may be behind.
+			{time.Now().Add(10 * time.Second), ""},
+			// The first one's claim has lapsed by then.
+			{time.Now().Add(2 * time.Minute), "first/1 third/1 drained lost"},
+		} {
 			claimed, err := store.Claim(t.Context(), []*pb.Want{{ChannelId: "a", Count: 9}}, time.Now(), step.recordedUntil)
 			check(t, err)
 			equal(t, "claimed", describeClaim(claimed), step.want)

@@ -3,6 +3,7 @@ package retrytimer
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
@@ -18,8 +19,7 @@ const farOff = 5 * time.Minute
 // their failure. A repeat replaces the timer, or is dropped.
 func Message(b *pb.Batch, epoch uint64) broker.Message {
 	first := b.GetDeliveries()[0]
-	n := first.GetNotification()
-	name := fmt.Sprintf("%s.%d.%d.%s.%d", n.GetChannelId(), epoch, len(b.GetDeliveries()), n.GetId(), first.GetAttempt())
+	name := fmt.Sprintf("%s.%d.%d.%x", first.GetNotification().GetChannelId(), epoch, len(b.GetDeliveries()), digest(b))
 	due := time.Unix(0, first.GetDueAt())
 	m := broker.BatchMessage(broker.PrefixRetryWait+name, b)
 	// The client's own option would cut the time to whole seconds.
@@ -30,6 +30,15 @@ func Message(b *pb.Batch, epoch uint64) broker.Message {
 		m.ID = name
 	}
 	return m
+}
+
+// digest takes in every member, since attempts that are repeated after a crash may fail in other company.
+func digest(b *pb.Batch) []byte {
+	h := sha256.New()
+	for _, d := range b.GetDeliveries() {
+		fmt.Fprintln(h, d.GetNotification().GetId(), d.GetAttempt())
+	}
+	return h.Sum(nil)[:16]
 }
 
 // Timer is what a timer's subject says, which spares reading its batch.

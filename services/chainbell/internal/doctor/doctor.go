@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/capacity"
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/chainstatus"
+	"github.com/chainbell/chainbell/services/internal/egress"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
 	"github.com/chainbell/chainbell/services/internal/integrity"
 	"github.com/chainbell/chainbell/services/internal/layout"
@@ -368,22 +368,15 @@ func (d *doctor) checkDatabase(ctx context.Context, noted sqldb.Stamp) {
 	}
 }
 
-// checkProxy only connects: a request would have to name somebody's endpoint.
 func (d *doctor) checkProxy(ctx context.Context) {
 	if d.Proxy == nil {
 		return
 	}
-	address := net.JoinHostPort(
-		d.Proxy.Hostname(),
-		cmp.Or(d.Proxy.Port(), map[string]string{"http": "80", "https": "443", "socks5": "1080"}[d.Proxy.Scheme]),
-	)
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
-	if err != nil {
+	if err := (egress.Route{Proxy: d.Proxy}).CheckProxy(ctx); err != nil {
 		d.say("proxy", Failure, "%v, so nothing is delivered: start the proxy, or correct --egress-proxy", err)
 		return
 	}
-	conn.Close()
-	d.say("proxy", OK, "%s accepts connections", address)
+	d.say("proxy", OK, "%s answers", d.Proxy.Host)
 }
 
 // checkCoverage warns of a chain's unread gaps.

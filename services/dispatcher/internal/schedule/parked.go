@@ -128,6 +128,10 @@ func (s *Scheduler) Claimed(wants []Want, drained map[string]bool, now time.Time
 	for i := range wants {
 		// The first may have filled the whole answer, so it goes last.
 		e := s.endpoints[wants[(i+1)%len(wants)].EndpointID]
+		if e == nil {
+			// It was forgotten during a long outage. The next listing finds its jobs.
+			continue
+		}
 		if drained[e.id] {
 			e.order.drained(s.recordedUntil)
 		} else {

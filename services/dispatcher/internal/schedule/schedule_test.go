@@ -205,3 +205,17 @@ func TestAStopParksWhatHasNotBegun(t *testing.T) {
 		t.Errorf("%d were sent and %d parked, want 2 and 9", len(w.ended), len(w.table["a"]))
 	}
 }
+
+func TestAClaimMayOutlastItsEndpoint(t *testing.T) {
+	w := newWorld(t, small)
+	w.settings["a1"] = Settings{State: Active, MaxInFlight: 1}
+	start := time.Now()
+	w.FoundParked("a", "a1", start)
+	wants := w.Wants(start)
+	later := start.Add(2 * forgetAfter)
+	w.Tick(later)
+	w.require(len(wants) == 1 && len(w.endpoints) == 0, "%d wants and %d endpoints", len(wants), len(w.endpoints))
+	w.Claimed(wants, nil, later)
+	w.FoundParked("a", "a1", later)
+	w.require(len(w.Wants(later)) == 1, "it wants nothing once it is found again")
+}

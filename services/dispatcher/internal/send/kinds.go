@@ -55,7 +55,7 @@ func (s *Sender) newDestination(t *target) (_ destination.Destination, err error
 	return nil, fmt.Errorf("this release has no channels of the kind %q", kind)
 }
 
-// noteCredentials keeps a queue's or a chat's credentials out of the history, whole or in their parts.
+// noteCredentials keeps the credentials of an endpoint's URLs, queue or chat out of the history, whole or in their parts.
 func (t *target) noteCredentials() {
 	for _, pair := range []string{t.BotToken, t.Credentials} {
 		_, secretPart, _ := strings.Cut(pair, ":")
@@ -64,12 +64,29 @@ func (t *target) noteCredentials() {
 	if t.SASL != nil {
 		t.secrets.Add(t.SASL.Password)
 	}
-	u, err := url.Parse(t.URL)
+	if t.OAuth2 != nil {
+		t.noteURL(t.OAuth2.TokenURL)
+	}
+	t.noteURL(t.URL)
+}
+
+// noteURL covers a reply that quotes the request's URL, as a redirect or an error page often does.
+func (t *target) noteURL(text string) {
+	u, err := url.Parse(text)
 	if err != nil {
 		return
 	}
-	password, _ := u.User.Password()
+	password, hasPassword := u.User.Password()
 	t.secrets.Add(password)
+	if !hasPassword {
+		t.secrets.Add(u.User.Username())
+	}
+	for parameter := range strings.SplitSeq(u.RawQuery, "&") {
+		// One with no name is all value.
+		value := parameter[strings.IndexByte(parameter, '=')+1:]
+		decoded, _ := url.QueryUnescape(value) // What can't be decoded comes back only as it was sent.
+		t.secrets.Add(value, decoded)
+	}
 	if t.channel.Kind == catalog.KindSlack {
 		t.secrets.Add(u.Path, path.Base(u.Path))
 	}

@@ -17,8 +17,9 @@ const (
 	checkTimeout = 2 * time.Second
 )
 
-// proxyCheck tells a proxy that refuses Chainbell, which is our fault, from a 407 that concerns one destination.
+// proxyCheck tells a proxy that is silent or refuses Chainbell, which is our fault, from the failure of one destination.
 type proxyCheck struct {
+	route egress.Route
 	// transport is nil without a proxy.
 	transport *http.Transport
 	checking  singleflight.Group
@@ -31,7 +32,16 @@ func newProxyCheck(route egress.Route) *proxyCheck {
 	route.ProxyResolves = true
 	transport := route.Transport()
 	transport.DisableKeepAlives = true
-	return &proxyCheck{transport: transport}
+	return &proxyCheck{route: route, transport: transport}
+}
+
+// silence is nil if the proxy answers, or if there is none. Attempts that ask together share one greeting.
+func (c *proxyCheck) silence(ctx context.Context) error {
+	if c.transport == nil {
+		return nil
+	}
+	_, err, _ := c.checking.Do("greeting", func() (any, error) { return nil, c.route.CheckProxy(ctx) })
+	return err
 }
 
 // refusesOthers asks the proxy for another destination. Attempts that ask together share one request.

@@ -165,6 +165,9 @@ func (s *Sender) exchange(ctx context.Context, t *target, r Request) (none desti
 		return none, ErrPaused
 	}
 	cause := context.Cause(attempt)
+	if err := s.proxy.silence(ctx); err != nil {
+		return none, err
+	}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		err = errors.Join(err, cause)
 	}

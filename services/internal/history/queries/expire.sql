@@ -5,7 +5,9 @@ SELECT * FROM upkeep;
 UPDATE upkeep SET expired_before = @before WHERE expired_before < @before;
 
 -- name: OldNotifications :many
-SELECT serial, route_id, status, created_at FROM notifications WHERE serial > @after ORDER BY serial LIMIT @most::bigint;
+SELECT serial, route_id, status, created_at,
+    (CASE WHEN EXISTS (SELECT 1 FROM parked WHERE parked.notification_id = notifications.id) THEN 1 ELSE 0 END)::bigint AS is_parked
+FROM notifications WHERE notifications.serial > @after ORDER BY serial LIMIT @most::bigint;
 
 -- name: DeleteNotifications :many
 DELETE FROM notifications WHERE serial = ANY(@serials::bigint[]) RETURNING route_id, status, record_serial, body_serial;

@@ -213,7 +213,9 @@ func (q *Queries) NotifiedSubjects(ctx context.Context, subjectKeys []int64) ([]
 }
 
 const oldNotifications = `-- name: OldNotifications :many
-SELECT serial, route_id, status, created_at FROM notifications WHERE serial > $1 ORDER BY serial LIMIT $2::bigint
+SELECT serial, route_id, status, created_at,
+    (CASE WHEN EXISTS (SELECT 1 FROM parked WHERE parked.notification_id = notifications.id) THEN 1 ELSE 0 END)::bigint AS is_parked
+FROM notifications WHERE notifications.serial > $1 ORDER BY serial LIMIT $2::bigint
 `
 
 type OldNotificationsRow struct {
@@ -221,6 +223,7 @@ type OldNotificationsRow struct {
 	RouteID   int64
 	Status    string
 	CreatedAt int64
+	IsParked  int64
 }
 
 func (q *Queries) OldNotifications(ctx context.Context, after int64, most int64) ([]OldNotificationsRow, error) {
@@ -237,6 +240,7 @@ func (q *Queries) OldNotifications(ctx context.Context, after int64, most int64)
 			&i.RouteID,
 			&i.Status,
 			&i.CreatedAt,
+			&i.IsParked,
 		); err != nil {
 			return nil, err
 		}
