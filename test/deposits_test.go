@@ -139,6 +139,10 @@ func TestDepositFiltersJudgeEachDepositAlone(t *testing.T) {
 	e.api.Must(409, "POST", "/subscriptions", `{"channel_id":"`+channel.ID+`","trigger":`+onDeposit+`}`)
 	e.api.Must(400, "PATCH", "/subscriptions/"+e.subscription, `{"filter":{"direction":"out"}}`)
 	e.api.Must(400, "PATCH", "/subscriptions/"+e.subscription, `{"trigger":{"kind":"network"}}`)
+
+	e.api.Must(200, "PATCH", "/subscriptions/"+e.subscription, `{"filter":{"internal":false}}`)
+	e.ingest.Publish(transfersRecord(2, block100, payment{e.hot, e.bob, 9}))
+	e.hears()
 }
 
 func TestADepositIsReversedAndConfirmedAgain(t *testing.T) {
@@ -182,6 +186,54 @@ func TestACorrectedDepositIsSentAgain(t *testing.T) {
 	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.bob, 8}))
 	equal(t, "the state", e.hears("deposit.reversed alice 0+0")[0].Get("deposit.state").Str, "reversed")
 	equal(t, "what is stored", e.depositsOf(1), `[]`)
+
+	// An edited trigger has the block read again, with the records that were corrected.
+	waiting := e.api.Subscribe(e.api.Channel(harness.NewReceiver(t).URL), `{"kind":"block","after_blocks":20}`)
+	e.api.Must(200, "PATCH", "/subscriptions/"+waiting, `{"trigger":{"after_blocks":6}}`)
+	e.ingest.Heads(harness.Heads("", 113, 113)...)
+	e.api.Await("/notifications?subscription_id="+waiting, "items.0.status", "delivered")
+	e.Settle()
+	e.receiver.Expect(3)
+	equal(t, "what is stored then", e.depositsOf(1), `[]`)
+}
+
+func TestACorrectionCountsAmongAWholeBlocksRecords(t *testing.T) {
+	e := newExchange(t)
+	publishBlock := func(to string) {
+		others := harness.Deposits(0x2000, 0x2100, harness.Address(9))
+		e.ingest.Publish(append(others, transfersRecord(1, block100, payment{e.stranger, to, 7}))...)
+	}
+	publishBlock(e.alice)
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.hears("deposit.confirmed alice 7+0")
+	publishBlock(e.bob)
+	e.hears("deposit.reversed alice 0+0")
+	publishBlock(e.bob)
+	e.hears()
+	publishBlock(e.alice)
+	e.hears("deposit.confirmed alice 7+0")
+}
+
+func TestARewindOverForgottenBlocksIsNoNews(t *testing.T) {
+	e := newExchange(t)
+	won := harness.Block{Height: 100, Branch: "a"}
+	moved := transfersRecord(1, won, payment{e.stranger, e.alice, 7})
+	gasMoney := transfersRecord(2, won, payment{e.hot, e.alice, 5})
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.alice, 7}))
+	e.ingest.Heads(harness.Heads("", 99, 100)...)
+	e.ingest.Publish(moved, gasMoney)
+	e.fork("a", "", 100, 300)
+	e.hears("deposit.confirmed alice 7+0")
+	harness.Eventually(t, "only the orphaned block to be left", func() bool { return e.Serve.Metric("chainbell_chain_stored_blocks") == 1 })
+
+	e.api.Must(204, "DELETE", "/addresses/"+e.hot, "")
+	e.ingest.Must(204, "DELETE", "/ingest/heads/eip155:1?from_height=100", "")
+	e.api.Await("/transactions/eip155:1/"+harness.Txid(1), "item.state", "included")
+	e.hears()
+	e.ingest.Publish(moved, gasMoney)
+	e.fork("a", "", 100, 112)
+	e.api.Await("/transactions/eip155:1/"+harness.Txid(1), "item.state", "confirmed")
+	e.hears()
 }
 
 func TestACorrectionReversesWhoeverElseTracksItsAddress(t *testing.T) {

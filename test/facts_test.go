@@ -68,7 +68,9 @@ func TestARemovedAddressIsToldOfWhatItReceived(t *testing.T) {
 	api.Await(transactionPath(3), "item.state", "mempool")
 	api.Must(204, "DELETE", "/addresses/"+wallet, "")
 	in.Serve.Restart()
-	in.Ingest().Publish(paying(2, won, wallet), paying(3, won, wallet))
+	// Among a whole block's records, the API keeps only those that may matter.
+	others := harness.Deposits(0x2000, 0x2100, harness.Address(9))
+	in.Ingest().Publish(append(others, paying(2, won, wallet), paying(3, won, wallet))...)
 	in.Ingest().Heads(append([]string{won.Head("")}, harness.Heads("b", 102, 113)...)...)
 
 	for _, got := range receiver.Expect(3) {
@@ -77,6 +79,26 @@ func TestARemovedAddressIsToldOfWhatItReceived(t *testing.T) {
 	in.Settle()
 	notices.Expect(0)
 	equal(t, "the states", api.Must(200, "GET", "/transactions", "").Get("items.#.state").Raw, listOf("confirmed", "confirmed", "confirmed"))
+}
+
+func TestARemovalSparesWhatWasPublishedBeforeIt(t *testing.T) {
+	t.Parallel()
+	_, url := harness.NATS(t)
+	in := harness.Separate(t, url, nil, "api", "dispatcher", "recorder")
+	api, receiver := in.API(), harness.NewReceiver(t)
+	api.Subscribe(api.Channel(receiver.URL), onDeposit)
+	api.Track("a customer", wallet)
+	in.Ingest().Publish(paying(1, block100, wallet))
+	api.Must(204, "DELETE", "/addresses/"+wallet, "")
+	in.Ingest().Publish(paying(2, block100, wallet))
+	in.Ingest().Heads(harness.Heads("", 100, 112)...)
+	in.Add("producer")
+
+	got := receiver.Await(1)[0]
+	equal(t, "the deposit", got.Get("deposit.[txid,label]").Raw, listOf(harness.Txid(1), "a customer"))
+	api.Await(transactionPath(1), "item.depth", "12")
+	equal(t, "the transactions", api.Must(200, "GET", "/transactions", "").Get("items.#.txid").Raw, listOf(harness.Txid(1)))
+	api.Must(404, "GET", "/addresses/"+wallet, "")
 }
 
 func TestAReorganisationOfForgottenBlocksReachesTheHistory(t *testing.T) {

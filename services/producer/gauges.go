@@ -62,7 +62,12 @@ func (g *chainGauges) register() (stop func()) {
 		"Time since the chain's tip was published.",
 		func(f chainFigures) float64 { return secondsSince(f.tipAt) },
 	)
-	gauge("chainbell.chain.gaps", "", "Breaks in the chain's heads.", func(f chainFigures) float64 { return float64(f.gaps) })
+	gauge(
+		"chainbell.chain.gaps",
+		"",
+		"Unread gaps up to the tip, and at least 1 while a block waits for missing heads.",
+		func(f chainFigures) float64 { return float64(f.gaps) },
+	)
 	gauge(
 		"chainbell.chain.gap.waiting_blocks",
 		"",

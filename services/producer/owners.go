@@ -14,7 +14,8 @@ import (
 // An owner has its labels and activity beside its entries only up to these sizes, so that a report stays small.
 const describedEntries, describedBytes = 64, 64 << 10
 
-// track finds the projects that track an address of a transaction now. If any owners are given, only they count.
+// track finds the projects that track an address of a transaction, or did when the message in hand was published. If
+// any owners are given, only they count.
 func (a *chainApplier) track(tx *record.Transaction, only []*pb.Owner) []*pb.Owner {
 	a.derived = a.derived[:0]
 	var found map[string]*pb.Owner
@@ -40,7 +41,7 @@ func (a *chainApplier) newTrackerFinder(
 ) func(address string) []addressindex.Tracker {
 	counts := ownersByProject(only)
 	find := func(address string) []addressindex.Tracker {
-		a.trackers = a.Catalog.Addresses.AppendTrackers(a.trackers[:0], address)
+		a.trackers = a.Catalog.Addresses.AppendTrackersAt(a.trackers[:0], address, a.lastAt)
 		if len(only) > 0 {
 			a.trackers = slices.DeleteFunc(a.trackers, func(t addressindex.Tracker) bool { return counts[t.ProjectID] == nil })
 		}

@@ -68,9 +68,12 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 		a.reportInBlock(r)
 		return nil
 	}
+	mayCorrect, err := a.mayCorrect(ctx, r)
+	if err != nil {
+		return err
+	}
 	passedOver := r.block.Hash
-	// It may correct an earlier record in its block, whose owners must hear of that. One with no activity may be only a stub.
-	if (len(r.tx.Activity) > 0 || r.tx.Failed) && !a.stored.hadOnly(r.GetTxid(), r.GetOwners()) {
+	if mayCorrect {
 		passedOver = ""
 	}
 	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), passedOver)
@@ -97,6 +100,22 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 	return a.reportFailure(ctx, expected, r, waited.GetEpisode())
 }
 
+// mayCorrect reports whether a record may take entries from the owners of an earlier one in its block, who must hear of that.
+func (a *chainApplier) mayCorrect(ctx context.Context, r *reported) (bool, error) {
+	if len(r.tx.Activity) > 0 || r.tx.Failed {
+		return !a.stored.hadOnly(r.GetTxid(), r.GetOwners()), nil
+	}
+	// A stub of the same record only says that its addresses were not tracked when the API looked.
+	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), "")
+	for _, last := range slices.Backward(earlier) {
+		if last.block.Hash == r.block.Hash {
+			err := a.parse(ctx, last)
+			return last.tx != nil && last.tx.AddressDigest() != r.tx.AddressDigest(), err
+		}
+	}
+	return false, err
+}
+
 func (a *chainApplier) reportInBlock(r *reported) {
 	if len(r.GetOwners()) == 0 {
 		return
@@ -119,10 +138,10 @@ func (a *chainApplier) reportInBlock(r *reported) {
 	_, wasFollowed := a.state.Ruling(r.key())
 	wasForgotten := wasFollowed && !a.stored.isJudged(r.key())
 	progress := a.state.Report(chain.Report{Key: r.key(), Height: block.Height, CreatedAt: r.GetCreatedAt()})
-	// The producer may have forgotten an earlier report in a block that is confirmed already.
-	r.IsFirst = r.GetIsFirst() && !progress.Confirmed
 	stored := a.stored.add(block.Hash, r.Report)
 	stored.isPartial = stored.isPartial || wasForgotten
+	// The producer may have forgotten an earlier report in a block that is confirmed, or was before a rewind.
+	r.IsFirst = r.GetIsFirst() && !progress.Confirmed && !stored.isPartial
 	if !wasFollowed || wasForgotten {
 		stored.rulings[r.key().Class], _ = a.state.Ruling(r.key())
 	}

@@ -70,8 +70,8 @@ func (a *Addresses) Put(ctx context.Context, projectID string, addresses []addre
 	})
 }
 
-// Delete stops tracking addresses.
-func (a *Addresses) Delete(ctx context.Context, projectID string, values ...string) error {
+// delete takes addresses out of a book, and leaves no trace.
+func (a *Addresses) delete(ctx context.Context, projectID string, values ...string) error {
 	return a.change(ctx, projectID, func(d *addressindex.Draft) error {
 		for _, value := range values {
 			d.Set(value, nil)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"hash/maphash"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,16 +41,22 @@ func newAddresses(c *Catalog) *Addresses {
 
 // AppendTrackers appends, once each, the projects that track an address, given in its one form on its chain.
 func (a *Addresses) AppendTrackers(trackers []addressindex.Tracker, form string) []addressindex.Tracker {
-	a.catalog.mu.RLock()
-	defer a.catalog.mu.RUnlock()
-	return a.index.AppendTrackers(trackers, form)
+	return a.AppendTrackersAt(trackers, form, math.MaxInt64)
 }
 
-// IsTracked reports whether any project tracks an address, given in its one form on its chain.
-func (a *Addresses) IsTracked(form string) bool {
+// AppendTrackersAt also counts the projects that have removed the address since a time on the broker's clock.
+func (a *Addresses) AppendTrackersAt(trackers []addressindex.Tracker, form string, at int64) []addressindex.Tracker {
 	a.catalog.mu.RLock()
 	defer a.catalog.mu.RUnlock()
-	return a.index.IsTracked(form)
+	return a.index.AppendTrackers(trackers, form, at)
+}
+
+// IsLatelyTracked reports whether any project tracks an address, given in its one form on its chain, or has removed it
+// within RemovedLife.
+func (a *Addresses) IsLatelyTracked(form string) bool {
+	a.catalog.mu.RLock()
+	defer a.catalog.mu.RUnlock()
+	return a.index.IsLatelyTracked(form)
 }
 
 // Get finds one of a project's addresses.

@@ -46,7 +46,7 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 	// Deleted addresses use up most of a page, so that the steps cross into the next.
 	for project := range want {
 		filler := numbered(0, addressindex.PageSlots-10)
-		if err := errors.Join(writer.Addresses.Put(t.Context(), project, filler), writer.Addresses.Delete(t.Context(), project, valuesOf(filler)...)); err != nil {
+		if err := errors.Join(writer.Addresses.Put(t.Context(), project, filler), writer.Addresses.delete(t.Context(), project, valuesOf(filler)...)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -58,7 +58,7 @@ func TestAddressesAgreeWithAMap(t *testing.T) {
 		var err, wantErr error
 		switch random.IntN(4) {
 		case 0:
-			err = writer.Addresses.Delete(t.Context(), project, spelled)
+			err = writer.Addresses.delete(t.Context(), project, spelled)
 			delete(want[project], value)
 			label = ""
 		case 1:
@@ -135,7 +135,7 @@ func TestEmptiedPagesAreDeleted(t *testing.T) {
 	c := mirrors(t)()
 	for round := range 20 {
 		batch := numbered(round*1000, (round+1)*1000)
-		if err := errors.Join(c.Addresses.Put(t.Context(), "p", batch), c.Addresses.Delete(t.Context(), "p", valuesOf(batch)...)); err != nil {
+		if err := errors.Join(c.Addresses.Put(t.Context(), "p", batch), c.Addresses.delete(t.Context(), "p", valuesOf(batch)...)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -160,5 +160,36 @@ func TestAnAddressThatIsAddedAgainHasOneTrackerWhileTheMirrorCatchesUp(t *testin
 	}
 	if a.Count("p") != 1 {
 		t.Errorf("%d addresses are counted", a.Count("p"))
+	}
+}
+
+func TestARemovalCountsFromItsTimeUntilItIsForgotten(t *testing.T) {
+	c := mirrors(t)()
+	a, ctx := c.Addresses, t.Context()
+	alice := addressindex.Address{Value: "0xab", Label: "alice", CreatedAt: time.Now()}
+	before := time.Now()
+	if err := errors.Join(a.Create(ctx, "p", alice), a.Create(ctx, "q", alice), a.Remove(ctx, "p", alice)); err != nil {
+		t.Fatal(err)
+	}
+	expect := func(what string, at time.Time, want string) {
+		t.Helper()
+		if got := fmt.Sprint(a.AppendTrackersAt(nil, "0xab", at.UnixNano())); got != want {
+			t.Errorf("%s: %s, want %s", what, got, want)
+		}
+	}
+	expect("before the removal", before, "[{p alice  } {q alice  }]")
+	expect("after it", time.Now(), "[{q alice  }]")
+
+	alice.Label = "again"
+	if err := errors.Join(a.Create(ctx, "p", alice), a.DeleteProject(ctx, "q")); err != nil {
+		t.Fatal(err)
+	}
+	expect("once it is back", before, "[{p again  }]")
+
+	if err := errors.Join(a.Remove(ctx, "p", alice), a.ForgetRemovals(ctx, before)); err != nil || !a.IsLatelyTracked("0xab") {
+		t.Fatalf("a recent removal was forgotten: %v", err)
+	}
+	if err := a.ForgetRemovals(ctx, time.Now()); err != nil || a.IsLatelyTracked("0xab") {
+		t.Fatalf("an old removal is remembered: %v", err)
 	}
 }

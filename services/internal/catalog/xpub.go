@@ -274,10 +274,11 @@ func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
 func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
 	adopted := x.adoptedPaths()
 	for from := 0; ; {
-		addresses, next, err := c.Addresses.index.List(
-			ctx, c.mu.RLocker(), x.ProjectID, from, 10_000, addressindex.OfXpub(x.ID),
-		)
+		addresses, next, err := c.Addresses.index.List(ctx, c.mu.RLocker(), x.ProjectID, from, addressesAtOnce, addressindex.OfXpub(x.ID))
 		if err != nil {
+			return err
+		}
+		if err := c.Addresses.noteRemoval(ctx, x.ProjectID, addresses...); err != nil {
 			return err
 		}
 		err = c.Addresses.change(ctx, x.ProjectID, func(d *addressindex.Draft) error {

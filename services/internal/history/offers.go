@@ -50,12 +50,16 @@ func (r *revision) mergeOffers() (came map[offerName]bool) {
 			if earlier.GetTold().GetRevision() > offer.GetTold().GetRevision() {
 				offer.Told = earlier.GetTold()
 			}
+			// An edit of the filter must not make what was told look like nothing.
+			offer.TakesInternal = offer.GetTakesInternal() || earlier.GetTakesInternal() && isToldOfOnlyInternal(earlier)
 			offer.Label = cmp.Or(offer.GetLabel(), earlier.GetLabel())
 			r.merged.Offers[place] = offer
 		}
 	}
 	return came
 }
+
+func isToldOfOnlyInternal(o *pb.DepositOffer) bool { return o.GetTold().GetAmount() == "0" }
 
 // isSettledByProducer reports whether all of a row's offers came just now, from a producer that saw what the row shows.
 func (r *revision) isSettledByProducer(hadOffers bool) bool {

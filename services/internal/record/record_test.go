@@ -152,7 +152,7 @@ func FuzzRecords(f *testing.F) {
 // checkDerived checks the records that Chainbell makes from a valid one.
 func checkDerived(t *testing.T, tx *Transaction) {
 	stub, err := ParseTransaction(tx.Stub())
-	if err != nil || stub.Txid != tx.Txid || stub.Block != tx.Block || !stub.CreatedAt.Equal(tx.CreatedAt) {
+	if err != nil || stub.Txid != tx.Txid || stub.Block != tx.Block || stub.AddressDigest() != tx.AddressDigest() || !stub.CreatedAt.Equal(tx.CreatedAt) {
 		t.Fatalf("the stub of %q is %q: %v", tx.Raw, tx.Stub(), err)
 	}
 	joined, err := Join([][]byte{tx.Raw, tx.Raw})

@@ -33,6 +33,7 @@ type Transaction struct {
 	movements                      *movements
 	// otherReferences are the members of references, name and value, that Chainbell doesn't know.
 	otherReferences []Span
+	stubDigest      uint64
 }
 
 // Block names a block. Its hash is in its one form.
@@ -83,6 +84,9 @@ func parseTransaction(raw []byte, read func([]byte, func(*Reader) error) error) 
 				return err
 			case "references":
 				return tx.readReferences(r)
+			case stubDigestField:
+				tx.stubDigest, err = r.Height()
+				return err
 			}
 			return tx.skip(r, "", name)
 		})

@@ -1,9 +1,6 @@
 package record
 
 import (
-	"strconv"
-	"time"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chainbell/chainbell/services/internal/batch"
@@ -129,17 +126,4 @@ func appendText(out []byte, before, text string) []byte {
 	// The only error is for invalid UTF-8, which comes out as U+FFFD all the same.
 	out, _ = jsontext.AppendQuote(append(out, before...), text)
 	return out
-}
-
-// Stub returns the least record that says which transaction this is, and in which block.
-func (tx *Transaction) Stub() []byte {
-	out := appendText(make([]byte, 0, 320), `{"item":{"chain_gid":`, tx.ChainGID)
-	out = appendText(out, `,"txid":`, tx.Txid)
-	out = append(tx.CreatedAt.AppendFormat(append(out, `,"created_at":"`...), time.RFC3339Nano), '"')
-	out = appendText(out, `,"activity":[],"details":{"family":`, tx.Family)
-	if tx.Block.Hash != "" {
-		out = appendText(out, `,"block":{"block_hash":`, tx.Block.Hash)
-		out = append(strconv.AppendUint(append(out, `,"block_height":`...), tx.Block.Height, 10), '}')
-	}
-	return append(out, "}}}"...)
 }

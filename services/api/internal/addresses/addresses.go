@@ -159,7 +159,7 @@ func (a *API) delete(ctx context.Context, call *rest.Call, _ rest.None) (rest.No
 	if err := a.checkNoOpenInvoice(ctx, call.ProjectID, stored.Value); err != nil {
 		return rest.None{}, err
 	}
-	return rest.None{}, a.Catalog.Addresses.Delete(ctx, call.ProjectID, stored.Value)
+	return rest.None{}, a.Catalog.Addresses.Remove(ctx, call.ProjectID, stored)
 }
 
 // checkNoOpenInvoice fails while the database is down too, unless the project has never made an invoice.

@@ -15,7 +15,7 @@ func (a *API) mayMatter(tx *record.Transaction) bool {
 
 func (a *API) isTracked(tx *record.Transaction) bool {
 	for i := range tx.Activity {
-		if a.Catalog.Addresses.IsTracked(tx.Activity[i].Address) {
+		if a.Catalog.Addresses.IsLatelyTracked(tx.Activity[i].Address) {
 			return true
 		}
 	}

@@ -12,8 +12,6 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 )
 
-const addressesAtOnce = 10_000
-
 // workspace returns the workspace that the path names, which must be the caller's.
 func (a *API) workspace(call *rest.Call) (*catalog.Workspace, error) {
 	workspace := a.Catalog.Workspaces.Get(call.Path("id"))
@@ -153,22 +151,8 @@ func (a *API) deleteProject(ctx context.Context, call *rest.Call, _ rest.None) (
 			return none, err
 		}
 	}
-	if err := a.deleteAddresses(ctx, project.ID); err != nil {
+	if err := a.Catalog.Addresses.DeleteProject(ctx, project.ID); err != nil {
 		return none, err
 	}
 	return none, a.Catalog.Projects.Delete(ctx, project.ID)
-}
-
-func (a *API) deleteAddresses(ctx context.Context, projectID string) error {
-	for a.Catalog.Addresses.Count(projectID) > 0 {
-		var values []string
-		addresses, _ := a.Catalog.Addresses.List(projectID, 0, addressesAtOnce)
-		for _, address := range addresses {
-			values = append(values, address.Value)
-		}
-		if err := a.Catalog.Addresses.Delete(ctx, projectID, values...); err != nil {
-			return err
-		}
-	}
-	return nil
 }

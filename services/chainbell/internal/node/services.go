@@ -42,6 +42,7 @@ func (n *Node) services() ([]func(context.Context) error, error) {
 	add(config.Recorder, n.runRecorder)
 	add(config.Recorder, n.recordAudit)
 	add(config.Recorder, n.sweepCatalog)
+	add(config.API, n.forgetRemovedAddresses)
 	return append(services, func(ctx context.Context) error {
 		return pause.Obey(ctx, broker, func(ctx context.Context) error {
 			group, ctx := errgroup.WithContext(ctx)

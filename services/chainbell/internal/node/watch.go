@@ -56,11 +56,23 @@ func (n *Node) warnOfOtherKeys(ctx context.Context) error {
 	return nil
 }
 
-// sweepCatalog runs soon after the start, since a process may never get to be a day old.
 func (n *Node) sweepCatalog(ctx context.Context) error {
+	return n.daily(ctx, "sweep the catalog's old delete markers", func() error {
+		return n.store.Catalog.Sweep(ctx, time.Now().Add(-catalog.MarkerLife))
+	})
+}
+
+func (n *Node) forgetRemovedAddresses(ctx context.Context) error {
+	return n.daily(ctx, "forget the addresses that were removed long ago", func() error {
+		return n.store.Catalog.Addresses.ForgetRemovals(ctx, time.Now().Add(-catalog.RemovedLife))
+	})
+}
+
+// daily runs a chore soon after the start too, since a process may never get to be a day old.
+func (n *Node) daily(ctx context.Context, what string, chore func() error) error {
 	for wait := 10 * time.Minute; broker.Sleep(ctx, wait); wait = 24 * time.Hour {
-		if err := n.store.Catalog.Sweep(ctx, time.Now().Add(-catalog.MarkerLife)); err != nil && ctx.Err() == nil {
-			n.Logger.Warn("the catalog's old delete markers stay until tomorrow", "error", err)
+		if err := chore(); err != nil && ctx.Err() == nil {
+			n.Logger.Warn("a daily chore failed, and waits until tomorrow", "chore", what, "error", err)
 		}
 	}
 	return nil

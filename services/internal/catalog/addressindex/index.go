@@ -10,12 +10,26 @@ import (
 	"strings"
 )
 
+const removedSuffix = "=removed"
+
+// RemovedFrom names the book of the addresses that a project has lately removed. It stands where a project's id would.
+// Their CreatedAt is the time of the removal.
+func RemovedFrom(projectID string) string { return projectID + removedSuffix }
+
 // book is one project's pages, by rising number. A page whose addresses have all been deleted is gone.
 type book struct {
-	projectID string
-	pages     []*page
-	count     int
+	// name is the project's id, or else RemovedFrom that.
+	name, projectID string
+	pages           []*page
+	count           int
 }
+
+func newBook(name string) *book {
+	name = strings.Clone(name)
+	return &book{name: name, projectID: strings.TrimSuffix(name, removedSuffix)}
+}
+
+func (b *book) holdsRemoved() bool { return b.name != b.projectID }
 
 // find returns the place of a page among the book's, and whether it is there.
 func (b *book) find(number int) (int, bool) {
@@ -28,7 +42,7 @@ type place uint32
 // Index leads from an address's one form to the slots that hold it. Nearly all of it is free of pointers, so the garbage
 // collector has nothing to follow.
 type Index struct {
-	// books are by project.
+	// books are by name.
 	books map[string]*book
 	// pages has every project's, at the index that a place names, and vacant lists the indexes with none.
 	pages  []*page
@@ -118,8 +132,8 @@ func (x *Index) Apply(projectID string, number int, value []byte, revision uint6
 	}
 	b := x.books[projectID]
 	if b == nil {
-		b = &book{projectID: strings.Clone(projectID)}
-		x.books[b.projectID] = b
+		b = newBook(projectID)
+		x.books[b.name] = b
 	}
 	at, replaces := b.find(number)
 	end := at
@@ -140,4 +154,14 @@ func (x *Index) Apply(projectID string, number int, value []byte, revision uint6
 	b.pages = slices.Replace(b.pages, at, end, p)
 	b.count += p.live
 	return nil
+}
+
+// Removers lists the projects that have addresses in their book of removed ones.
+func (x *Index) Removers() (projectIDs []string) {
+	for _, b := range x.books {
+		if b.holdsRemoved() && b.count > 0 {
+			projectIDs = append(projectIDs, b.projectID)
+		}
+	}
+	return projectIDs
 }

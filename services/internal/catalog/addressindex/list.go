@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chainbell/chainbell/services/internal/address"
 )
@@ -36,6 +37,14 @@ func OfXpub(id string) Filter {
 	return func(_ *page, s slot) bool {
 		f, _ := s.fields()
 		return f.xpubID == id
+	}
+}
+
+// Before selects the addresses whose CreatedAt is before a time.
+func Before(limit time.Time) Filter {
+	return func(p *page, s slot) bool {
+		f, _ := s.fields()
+		return p.since+f.after < limit.UnixNano()
 	}
 }
 

@@ -1,6 +1,8 @@
 package addressindex
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -28,11 +30,20 @@ type Tracker struct {
 
 func (f found) position() int { return f.number*PageSlots + f.at }
 
+// trackedUntil is when the address was removed, in nanoseconds since 1970, or else the end of time.
+func (f found) trackedUntil() int64 {
+	if !f.book.holdsRemoved() {
+		return math.MaxInt64
+	}
+	fields, _ := f.fields()
+	return f.since + fields.after
+}
+
 // find prefers the slot that is spelled as given, and then the latest. Its page is nil if the project has none.
 func (x *Index) find(projectID, value string) (best found) {
 	for f := range x.lookUp(address.Form(value)) {
 		switch {
-		case f.book.projectID != projectID:
+		case f.book.name != projectID:
 		case f.address(f.slot).Value == value:
 			return f
 		case best.page == nil || f.position() > best.position():
@@ -42,8 +53,9 @@ func (x *Index) find(projectID, value string) (best found) {
 	return best
 }
 
-// AppendTrackers appends, once each, the projects that track an address, given in its one form on its chain.
-func (x *Index) AppendTrackers(trackers []Tracker, form string) []Tracker {
+// AppendTrackers appends, once each, the projects that track an address, or that removed it no earlier than a time. The
+// address is in its one form on its chain.
+func (x *Index) AppendTrackers(trackers []Tracker, form string, at int64) []Tracker {
 	var buffer [4]found
 	slots := slices.AppendSeq(buffer[:0], x.lookUp(form))
 	// Format 1 took some spellings of one address for two addresses. The later one's label counts.
@@ -52,9 +64,13 @@ func (x *Index) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	if older, has := canonical.OlderSpelling(form); has {
 		slots = slices.AppendSeq(slots, x.lookUp(older))
 	}
+	slots = slices.DeleteFunc(slots, func(f found) bool { return f.trackedUntil() < at })
 	if len(slots) > 1 {
-		slices.SortStableFunc(slots, func(a, b found) int { return strings.Compare(a.book.projectID, b.book.projectID) })
-		slots = slices.CompactFunc(slots, func(a, b found) bool { return a.book == b.book })
+		// A project's own book sorts before that of its removed addresses.
+		slices.SortStableFunc(slots, func(a, b found) int {
+			return cmp.Or(strings.Compare(a.book.projectID, b.book.projectID), strings.Compare(a.book.name, b.book.name))
+		})
+		slots = slices.CompactFunc(slots, func(a, b found) bool { return a.book.projectID == b.book.projectID })
 	}
 	for _, s := range slots {
 		f, _ := s.fields()
@@ -63,8 +79,9 @@ func (x *Index) AppendTrackers(trackers []Tracker, form string) []Tracker {
 	return trackers
 }
 
-// IsTracked reports whether any project tracks an address, given in its one form on its chain.
-func (x *Index) IsTracked(form string) bool {
+// IsLatelyTracked reports whether any project tracks an address or has lately removed it. The address is in its one form
+// on its chain.
+func (x *Index) IsLatelyTracked(form string) bool {
 	if x.has(form) {
 		return true
 	}

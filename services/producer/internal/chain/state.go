@@ -277,7 +277,8 @@ func (s *State) add(h Head) {
 	}
 }
 
-// Rewind forgets the heads from a height up, and any finality that reaches it. Their blocks wait for heads again.
+// Rewind forgets the heads from a height up, and any finality that reaches it. Their blocks wait for heads again. An
+// orphaned one waits as that, or it would compete for the transactions that went on to another block.
 func (s *State) Rewind(from uint64) {
 	s.step.RewindFrom, s.step.Changed = &from, true
 	s.unsettleAll()
@@ -290,8 +291,11 @@ func (s *State) Rewind(from uint64) {
 		s.step.Heads = append(s.step.Heads, Head{Block: Block{top.hash, top.height}, Finalized: new(top.finalBelow - 1), Read: top.read})
 	}
 	for _, b := range s.blocks {
-		if b.height >= from {
-			b.head, b.height, b.arrival = nil, b.reportedHeight, s.heads.count
+		if b.height < from {
+			continue
+		}
+		b.head, b.height, b.arrival = nil, b.reportedHeight, s.heads.count
+		if b.told.BlockState != Orphaned {
 			s.rule(b, Ruling{})
 		}
 	}
