@@ -106,7 +106,11 @@ func (e *endpoint) runAudited(ctx context.Context, call *Call) ([]byte, error) {
 	}
 	if err := log.Append(ctx, entry); err != nil {
 		cfg.Logger.Error("a change is in this log but not in the audit log", append(entry.Attributes(), "error", err)...)
-		return nil, problem.Unavailable("The change was made, but the broker did not take its audit entry. Repeat the request.")
+		detail := "The change was made, but the broker did not take its audit entry, which is only in the server's log."
+		if e.method == http.MethodPost && call.Request.Header.Get("Idempotency-Key") != "" {
+			detail += " Repeat the request to write it."
+		}
+		return nil, problem.Unavailable(detail)
 	}
 	return answer, nil
 }
