@@ -1,7 +1,10 @@
 package destinations_test
 
 import (
+	"crypto/tls"
+	"encoding/pem"
 	"errors"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +57,21 @@ func TestConformance(t *testing.T) {
 			c.noSecretIn(in.Serve.Output())
 		})
 	})
+	t.Run("amqps", func(t *testing.T) { overTLS(t, kinds["rabbitmq"]) })
+}
+
+// overTLS is RabbitMQ's alone, since the dispatcher's own tests have the other queues' servers.
+func overTLS(t *testing.T, rabbit kind) {
+	donor := httptest.NewTLSServer(nil)
+	donor.Close()
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})
+	c := &trial{kind: rabbit, name: "rabbitmq", link: newLink(t)}
+	c.link.tls = &tls.Config{Certificates: donor.TLS.Certificates, MinVersion: tls.VersionTLS12}
+	c.sink = rabbit.open(t, c.link)
+	c.sink.Create()
+	config := strings.Replace(c.sink.Config(c.link.address, queues.Password), "amqp://", "amqps://", 1)
+	c.tenant = newTenant(t, harness.Serve(t), config+`,"tls":{"ca":`+harness.Quote(string(authority))+`}`)
+	c.arriveAtOnce(c.deposit(0)...)
 }
 
 func (c *trial) noSecretIn(text string) {

@@ -2,6 +2,7 @@ package destinations_test
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"io"
 	"net"
@@ -22,6 +23,8 @@ type link struct {
 	isMute atomic.Bool
 	// open counts the connections.
 	open *atomic.Int64
+	// tls, if set before it is up, has it speak TLS to the channel.
+	tls *tls.Config
 
 	mu       sync.Mutex
 	server   string
@@ -44,6 +47,9 @@ func (l *link) leadTo(server string) {
 func (l *link) up() {
 	listener, err := net.Listen("tcp", l.address)
 	check(l.t, err)
+	if l.tls != nil {
+		listener = tls.NewListener(listener, l.tls)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listener = listener
