@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/chainbell/chainbell/test/harness"
 )
 
@@ -21,6 +23,25 @@ func doTurn(in *harness.Installation, records ...string) string {
 		in.Ingest().Do("POST", "/ingest/rescans/"+id+"/progress", fmt.Sprintf(`{"from_height":%d,"next_height":%d,"found":%d}`, from, to+1, found))
 	}
 	return id
+}
+
+func TestATurnThatFoundSomethingDoesNotEndDuringABackup(t *testing.T) {
+	t.Parallel()
+	_, url := harness.NATS(t)
+	in := harness.Separate(t, url, nil, "api")
+	in.API().Track("mine", wallet)
+	in.API().Must(201, "POST", "/rescans", `{"chain_gid":"eip155:1","from_height":100,"to_height":100}`)
+	id, _, _ := claimTurn(in)
+	conn, err := nats.Connect(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if _, err := conn.Request("$KV.CHAINBELL_LEASES.pause", []byte("a backup"), harness.Timeout); err != nil {
+		t.Fatal(err)
+	}
+	in.Ingest().Must(503, "POST", "/ingest/rescans/"+id+"/progress", `{"from_height":100,"next_height":101,"found":1}`)
+	equal(t, "the status", in.API().Must(200, "GET", "/rescans/"+id, "").Get("item.status").Str, "running")
 }
 
 func TestARescanReachesOnlyItsProject(t *testing.T) {

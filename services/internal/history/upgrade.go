@@ -61,7 +61,7 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrader) error {
 	}
 	var total int64
 	c := conversion{Upgrader: u, feeds: &feedChanges{}}
-	err = s.Transact(ctx, nil, func(ctx context.Context, t *sqldb.Tx) (err error) {
+	err = s.UpgradeStep(ctx, nil, func(ctx context.Context, t *sqldb.Tx) (err error) {
 		total, err = c.count(ctx, t)
 		return err
 	})
@@ -70,7 +70,7 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrader) error {
 		c.trackers, err = u.Trackers(ctx)
 	}
 	for converted := int64(0); err == nil && needed; {
-		err = s.Transact(ctx, sqldb.EveryLock, func(ctx context.Context, t *sqldb.Tx) error {
+		err = s.UpgradeStep(ctx, sqldb.EveryLock, func(ctx context.Context, t *sqldb.Tx) error {
 			count, err := c.step(ctx, t)
 			converted += int64(count)
 			return err

@@ -50,3 +50,12 @@ func formatOf(cfg jetstream.StreamConfig) int {
 func FormatStamp(format int) map[string]string {
 	return map[string]string{formatKey: strconv.Itoa(format)}
 }
+
+const restoringKey = "chainbell.restoring"
+
+// RestoringStamp is the metadata of a catalog that a restore has yet to fill.
+func RestoringStamp(format int) map[string]string {
+	stamp := FormatStamp(format)
+	stamp[restoringKey] = "true"
+	return stamp
+}

@@ -219,6 +219,8 @@ func checkComplete(ctx context.Context, b *broker.Broker) error {
 		}
 	case err != nil:
 		return err
+	case catalog.CachedInfo().Config.Metadata[restoringKey] != "":
+		return Loss("a restore did not finish")
 	case catalog.CachedInfo().State.LastSeq > 0 && formatOf(catalog.CachedInfo().Config) == b.Stores.Format:
 		after, err := streamNames(ctx, b)
 		if err != nil {

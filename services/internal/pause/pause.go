@@ -89,6 +89,12 @@ func awaitPaused(ctx context.Context, b *broker.Broker) error {
 	}
 }
 
+// IsRequested reports whether a backup is copying the streams, or about to.
+func IsRequested(ctx context.Context, b *broker.Broker) (bool, error) {
+	by, err := pausedBy(ctx, b)
+	return by != "", err
+}
+
 // pausedBy is the id of the process that wants a pause, or empty.
 func pausedBy(ctx context.Context, b *broker.Broker) (string, error) {
 	entry, err := b.Bucket(broker.BucketLeases).Get(ctx, pauseKey)

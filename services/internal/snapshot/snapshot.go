@@ -2,6 +2,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -30,14 +33,22 @@ const (
 type Snapshot struct {
 	Stream string          `json:"stream"`
 	State  json.RawMessage `json:"state"`
-	// Due are the retries that fell due during the copy. A timer stops for nobody, and may have left before it was copied.
-	Due []Due `json:"due,omitempty"`
+	// Late are the messages that took the place of others during the copy, which may then have neither: the retries that
+	// fell due, and the catalog's changes.
+	Late []Message `json:"due,omitempty"`
 }
 
-// Due is a stored retry.
-type Due struct {
-	Header nats.Header `json:"header,omitempty"`
-	Data   []byte      `json:"data"`
+// Message is a stored message. With no subject, it is a retry that is due.
+type Message struct {
+	Subject string      `json:"subject,omitempty"`
+	Header  nats.Header `json:"header,omitempty"`
+	Data    []byte      `json:"data"`
+}
+
+// lateSubjects are those of the streams that go on replacing messages while the services are paused.
+var lateSubjects = map[string]string{
+	broker.StreamRetries: broker.SubjectDue,
+	broker.StreamCatalog: broker.BucketPrefix(broker.BucketCatalog) + ">",
 }
 
 // BackupOrder has the witness first, so that it claims nothing that the others lack, and the catalog last, so that it
@@ -88,30 +99,57 @@ func Take(ctx context.Context, b *broker.Broker, stream string, w io.Writer) (Sn
 		}
 	}
 	snapshot := Snapshot{Stream: stream, State: answer.State}
-	if err == nil && stream == broker.StreamRetries {
-		snapshot.Due, err = dueSince(ctx, b, answer.State)
+	if err == nil && lateSubjects[stream] != "" {
+		snapshot.Late, err = snapshot.readLate(ctx, b)
 	}
 	return snapshot, err
 }
 
-func dueSince(ctx context.Context, b *broker.Broker, copied json.RawMessage) (due []Due, err error) {
-	var before jetstream.StreamState
-	if err := json.Unmarshal(copied, &before); err != nil {
+func (s Snapshot) state() (state jetstream.StreamState, err error) {
+	err = json.Unmarshal(s.State, &state)
+	return state, err
+}
+
+// readLate reads to the stream's very end, since a message that is replaced again meanwhile moves there.
+func (s Snapshot) readLate(ctx context.Context, b *broker.Broker) (late []Message, err error) {
+	copied, err := s.state()
+	if err != nil {
 		return nil, err
 	}
-	now, err := b.Info(ctx, broker.StreamRetries)
-	for next := before.LastSeq + 1; err == nil && next <= now.LastSeq; {
-		var m *jetstream.RawStreamMsg
-		m, err = b.Stream(broker.StreamRetries).GetMsg(ctx, next, jetstream.WithGetMsgSubject(broker.SubjectDue))
+	for next := copied.LastSeq + 1; ; {
+		m, err := b.Stream(s.Stream).GetMsg(ctx, next, jetstream.WithGetMsgSubject(lateSubjects[s.Stream]))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return due, nil
-		} else if err == nil {
-			maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
-			due = append(due, Due{m.Header, m.Data})
-			next = m.Sequence + 1
+			return late, nil
 		}
+		if err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(m.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
+		late = append(late, Message{m.Subject, m.Header, m.Data})
+		next = m.Sequence + 1
 	}
-	return due, err
+}
+
+// CheckFits refuses a copy that is larger than its stream may be on this broker, which would drop its oldest messages.
+func (s Snapshot) CheckFits(plan layout.Plan) error {
+	cfg, err := s.config(plan)
+	if err != nil {
+		return err
+	}
+	copied, err := s.state()
+	if err == nil && cfg.MaxAge == 0 && cfg.MaxBytes > 0 && copied.Bytes > uint64(cfg.MaxBytes) {
+		return fmt.Errorf("the backup's %s holds %s, and its share of this NATS account is %s: give the account more storage",
+			s.Stream, humanize.IBytes(copied.Bytes), humanize.IBytes(uint64(cfg.MaxBytes)))
+	}
+	return err
+}
+
+func (s Snapshot) config(plan layout.Plan) (jetstream.StreamConfig, error) {
+	at := slices.IndexFunc(plan.Wanted, func(cfg jetstream.StreamConfig) bool { return cfg.Name == s.Stream })
+	if at < 0 {
+		return jetstream.StreamConfig{}, fmt.Errorf("the backup's format has no stream %s", s.Stream)
+	}
+	return plan.Wanted[at], nil
 }
 
 // RestoreFleeting creates the streams that no backup has, since they forget within a minute.
@@ -131,13 +169,28 @@ func RestoreFleeting(ctx context.Context, b *broker.Broker, plan layout.Plan) er
 
 // Restore creates a stream from its copy, with the replicas and the limits that suit this broker.
 func Restore(ctx context.Context, b *broker.Broker, plan layout.Plan, snapshot Snapshot, r io.Reader) error {
-	at := slices.IndexFunc(plan.Wanted, func(cfg jetstream.StreamConfig) bool { return cfg.Name == snapshot.Stream })
-	if at < 0 {
-		return errors.New("the backup's format has no such stream")
+	cfg, err := snapshot.config(plan)
+	if err != nil {
+		return err
 	}
-	cfg := plan.Wanted[at]
 	cfg.Replicas = b.Config.Replicas
 	cfg.Metadata = layout.FormatStamp(plan.Format)
+	if cfg.Name != broker.StreamCatalog {
+		return fill(ctx, b, cfg, snapshot, r)
+	}
+	// The catalog comes last, and the server keeps what it has of a stream if its restore is cut off.
+	unfinished := cfg
+	unfinished.Metadata = layout.RestoringStamp(plan.Format)
+	if err := fill(ctx, b, unfinished, snapshot, r); err != nil {
+		return err
+	}
+	return b.Retry(ctx, "finish the restore", func() error {
+		_, err := b.JS.UpdateStream(ctx, cfg)
+		return err
+	})
+}
+
+func fill(ctx context.Context, b *broker.Broker, cfg jetstream.StreamConfig, snapshot Snapshot, r io.Reader) error {
 	request, err := json.Marshal(struct {
 		Config jetstream.StreamConfig `json:"config"`
 		State  json.RawMessage        `json:"state"`
@@ -160,9 +213,12 @@ func Restore(ctx context.Context, b *broker.Broker, plan layout.Plan, snapshot S
 	if err != nil {
 		return layout.Explain(b, err)
 	}
-	var due []broker.Message
-	for _, d := range snapshot.Due {
-		due = append(due, broker.Message{Subject: broker.SubjectDue, Header: d.Header, Data: d.Data})
+	// One at a time, since a key's later value must win.
+	for _, m := range snapshot.Late {
+		late := broker.Message{Subject: cmp.Or(m.Subject, broker.SubjectDue), Header: m.Header, Data: m.Data}
+		if err := b.PublishWithRetry(ctx, late); err != nil {
+			return err
+		}
 	}
-	return b.PublishWithRetry(ctx, due...)
+	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/chainbell/chainbell/services/internal/catalog"
 	"github.com/chainbell/chainbell/services/internal/catalog/addressindex"
 	"github.com/chainbell/chainbell/services/internal/history/sqldb"
+	"github.com/chainbell/chainbell/services/internal/pause"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
 
@@ -219,6 +220,11 @@ func (a *API) endTurn(ctx context.Context, call *rest.Call, in model.RescanProgr
 		return none, err
 	}
 	if in.Found > 0 {
+		// A backup may have copied the queue before the turn's records came, and would then hold only its end.
+		isPaused, err := pause.IsRequested(ctx, a.Broker)
+		if err != nil || isPaused {
+			return none, cmp.Or(err, error(problem.Unavailable("A backup is running. End the turn again shortly.")))
+		}
 		a.Ingest.AwaitProducer(ctx, r.ChainGID)
 	}
 	_, err = a.Catalog.Rescans.Update(ctx, r.ID, func(r *catalog.Rescan) error { return advance(r, in, call.Now) })

@@ -104,6 +104,11 @@ func Restore(ctx context.Context, s *config.Settings, archive *zip.Reader, overw
 	if err != nil {
 		return time.Time{}, err
 	}
+	for _, copied := range contents.Streams {
+		if err := copied.CheckFits(plan); err != nil {
+			return time.Time{}, err
+		}
+	}
 	stored := plan.Stored()
 	if len(stored) > 0 && !overwrite {
 		return time.Time{}, fmt.Errorf("the broker already has %s: %s", stored[0], overwriteHint)

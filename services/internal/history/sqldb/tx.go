@@ -15,6 +15,8 @@ import (
 const (
 	// txTimeout ends a transaction whose server has gone silent midway.
 	txTimeout = time.Minute
+	// upgradeTimeout is for an upgrade's, some of which count or drop whole tables.
+	upgradeTimeout = 12 * time.Hour
 	// SerialBlock is how many serial numbers a writer takes at a time. Stored serials depend on it.
 	SerialBlock = 4096
 )
@@ -66,12 +68,21 @@ func (d *DB) Update(ctx context.Context, locks []Lock, fn func(context.Context, 
 	if err := d.awaitUpgrade(ctx); err != nil {
 		return err
 	}
-	return d.Transact(ctx, locks, fn)
+	return d.transact(ctx, txTimeout, locks, fn)
 }
 
-// Transact is Update that does not wait for an upgrade, for those that carry one out.
-func (d *DB) Transact(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, txTimeout)
+// Transact is Update that does not wait for an upgrade.
+func (d *DB) Transact(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) error {
+	return d.transact(ctx, txTimeout, locks, fn)
+}
+
+// UpgradeStep is Transact with all the time that a large history needs.
+func (d *DB) UpgradeStep(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) error {
+	return d.transact(ctx, upgradeTimeout, locks, fn)
+}
+
+func (d *DB) transact(ctx context.Context, timeout time.Duration, locks []Lock, fn func(context.Context, *Tx) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// Any tenant's reads can wait for this one.
 	if slices.Contains(locks, BalancesLock) {
