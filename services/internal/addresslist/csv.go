@@ -47,7 +47,8 @@ func ReadCSV(file []byte, limit int, check func(string) error) (Table, error) {
 	if err != nil {
 		return Table{}, record.Invalid("", "is not in the encoding that its byte-order mark declares")
 	}
-	text := lineEnds.Replace(string(decoded))
+	// Each of several files that were joined may have had a mark.
+	text := strings.ReplaceAll(lineEnds.Replace(string(decoded)), "\n\ufeff", "\n")
 	delimiters := ",;\t|"
 	match := separatorLine.FindStringSubmatch(text)
 	if match != nil {
@@ -141,6 +142,15 @@ func readTable(rows []row, limit int, check func(string) error) (Table, error) {
 }
 
 func hasAddress(r row) bool { return slices.ContainsFunc(r.cells, isAddress) }
+
+// surestTest tells addresses from amounts, ids and long headings, if the table has any of a family that Chainbell knows.
+func surestTest(rows []row) func(cell string) bool {
+	isKnown := func(cell string) bool { return isAddress(cell) && address.Family(address.Bare(cell)) != "" }
+	if slices.ContainsFunc(rows, func(r row) bool { return slices.ContainsFunc(r.cells, isKnown) }) {
+		return isKnown
+	}
+	return isAddress
+}
 
 // isAddress goes by shape, and wants a digit too, to tell an address from a long word in a title, heading or label.
 func isAddress(cell string) bool {

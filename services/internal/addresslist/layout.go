@@ -48,21 +48,22 @@ func (l layout) table(entries []Entry) Table {
 // mistyped first address is never skipped in silence.
 func findLayout(rows []row) (layout, []row, error) {
 	first, sample := len(rows), row{}
-	i := slices.IndexFunc(rows, hasAddress)
+	isSure := surestTest(rows)
+	i := slices.IndexFunc(rows, func(r row) bool { return slices.ContainsFunc(r.cells, isSure) })
 	if i >= 0 {
 		first, sample = i, rows[i]
 	}
 	header := -1
 	for i, r := range rows[:first] {
-		if len(addressColumns(r, sample)) > 0 && (header < 0 || isTitleAbove(rows[header], r, sample)) {
+		if len(addressColumns(r, sample, isSure)) > 0 && (header < 0 || isTitleAbove(rows[header], r, sample)) {
 			header = i
 		}
 	}
 	if header < 0 {
-		return guessLayout(rows), rows, nil
+		return guessLayout(rows, isSure), rows, nil
 	}
 	r := rows[header]
-	columns := addressColumns(r, sample)
+	columns := addressColumns(r, sample, isSure)
 	if len(columns) > 1 {
 		return layout{}, nil, record.Invalid(
 			lineName(r.line),
@@ -85,13 +86,14 @@ func isTitleAbove(upper, lower, sample row) bool {
 
 // addressColumns returns the columns that a header could mean. A loose heading counts only above an address, which an
 // "Email address" is not.
-func addressColumns(header, sample row) (columns []int) {
+func addressColumns(header, sample row, isSure func(string) bool) (columns []int) {
 	exact := findHeading(header, addressHeadings)
-	if exact >= 0 && isAddress(sample.cell(exact)) {
+	// A heading that says "address" is believed of any family's, but "value" may be above a long amount.
+	if exact >= 0 && (isSure(sample.cell(exact)) || isAddress(sample.cell(exact)) && hasWord(header.cell(exact), "address")) {
 		return []int{exact}
 	}
 	for column, heading := range header.cells {
-		if isAddress(sample.cell(column)) && slices.ContainsFunc(addressWords, func(word string) bool { return hasWord(heading, word) }) {
+		if isSure(sample.cell(column)) && slices.ContainsFunc(addressWords, func(word string) bool { return hasWord(heading, word) }) {
 			columns = append(columns, column)
 		}
 	}
@@ -127,7 +129,7 @@ func words(heading string) []string {
 func hasWord(heading, word string) bool { return slices.Contains(words(heading), word) }
 
 // guessLayout reads a table with no header: the first two columns in use are the address and the label, in either order.
-func guessLayout(rows []row) layout {
+func guessLayout(rows []row, isSure func(string) bool) layout {
 	left := maxColumns
 	for _, r := range rows {
 		left = min(left, slices.IndexFunc(r.cells, func(cell string) bool { return cell != "" }))
@@ -135,10 +137,10 @@ func guessLayout(rows []row) layout {
 	lead, labelled := 0, false
 	for _, r := range rows {
 		labelled = labelled || len(r.cells) > left+1
-		if isAddress(r.cell(left)) {
+		if isSure(r.cell(left)) {
 			lead++
 		}
-		if isAddress(r.cell(left + 1)) {
+		if isSure(r.cell(left + 1)) {
 			lead--
 		}
 	}
