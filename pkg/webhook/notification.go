@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -173,7 +174,7 @@ func ParseNotification(body []byte) (Notification, error) {
 		n.Outbound = &event
 		return n, nil
 	}
-	if err := unmarshalLoosely(wire.Item, &n.Item); err != nil {
+	if err := unmarshalLoosely(unescapePlus(wire.Item), &n.Item); err != nil {
 		return Notification{}, fmt.Errorf("webhook: decode the notification's item: %w", err)
 	}
 	if n.Item.TxID == "" {
@@ -190,3 +191,9 @@ func unmarshalLoosely(data []byte, v any) error {
 	}
 	return err
 }
+
+// unescapePlus respells the plus signs that .NET's encoder escapes, since time.Time reads no escape in a zone's offset.
+func unescapePlus(data []byte) []byte { return []byte(plusEscapes.Replace(string(data))) }
+
+// An escaped backslash is listed so that it is passed over whole.
+var plusEscapes = strings.NewReplacer(`\\`, `\\`, `\u002B`, "+", `\u002b`, "+")

@@ -86,24 +86,25 @@ func ParseOutbound(body []byte) (OutboundEvent, error) {
 	if err != nil {
 		return OutboundEvent{}, fmt.Errorf("webhook: decode outbound event: %w", err)
 	}
+	data := unescapePlus(e.Data)
 	switch e.EventType {
 	case "":
 		return OutboundEvent{}, errors.New("webhook: the outbound event has no eventType")
 	case "transaction.created", "transaction.status.updated":
 		e.Transaction = new(TransactionData)
-		err = json.Unmarshal(e.Data, e.Transaction)
+		err = json.Unmarshal(data, e.Transaction)
 	case "invoice.updated", "invoice.reversed":
 		e.Invoice = new(Invoice)
-		err = json.Unmarshal(e.Data, e.Invoice)
+		err = json.Unmarshal(data, e.Invoice)
 	case "payout.updated":
 		e.Payout = new(Payout)
-		err = json.Unmarshal(e.Data, e.Payout)
+		err = json.Unmarshal(data, e.Payout)
 	case "wallet.created":
 		e.Wallet = new(WalletData)
-		err = json.Unmarshal(e.Data, e.Wallet)
+		err = json.Unmarshal(data, e.Wallet)
 	case "balance.updated":
 		e.Balance = new(BalanceData)
-		err = json.Unmarshal(e.Data, e.Balance)
+		err = json.Unmarshal(data, e.Balance)
 	}
 	if err != nil {
 		return OutboundEvent{}, fmt.Errorf("webhook: decode the data of %s: %w", e.EventType, err)

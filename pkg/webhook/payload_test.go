@@ -83,6 +83,18 @@ func TestParseNotificationOutlastsAnIndexersOddFields(t *testing.T) {
 	}
 }
 
+func TestATimeMayHaveItsPlusEscaped(t *testing.T) {
+	const at = `"2026-01-02T03:00:00\u002B01:00"`
+	n, err := ParseNotification([]byte(`{"event_id":"e","item":{"txid":"a\\u002B","created_at":` + at + `,"activity":[{"created_at":` + at + `}]}}`))
+	if err != nil || n.Item.TxID != `a\u002B` || n.Item.CreatedAt.UTC().Hour() != 2 || n.Item.Activity[0].CreatedAt.UTC().Hour() != 2 {
+		t.Errorf("ParseNotification() = %+v, %v", n, err)
+	}
+	e, err := ParseOutbound([]byte(`{"eventType":"wallet.created","data":{"createdAt":` + at + `}}`))
+	if err != nil || e.Wallet.CreatedAt.UTC().Hour() != 2 {
+		t.Errorf("ParseOutbound() = %+v, %v", e, err)
+	}
+}
+
 func TestParseOutbound(t *testing.T) {
 	const transaction = `{"transactionId":"t","type":"Deposit","status":"Failed","vaultId":"v","vaultExternalId":"x",` +
 		`"vaultName":"n","assetId":"a","assetSymbol":"s","assetNetwork":"w","sourceWalletId":"1","destinationWalletId":"2",` +

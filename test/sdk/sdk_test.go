@@ -97,6 +97,11 @@ func TestEachReceiverCreditsADepositOnce(t *testing.T) {
 			ingest.Publish(harness.Deposit(10+n, harness.Address(999)))
 			api.Await("/transactions/eip155:1/"+harness.Txid(10+n), "item.deposits.#", "0")
 			follow(reversal(later))
+			// Its webhooks were held, and come after the feed has taken it back.
+			api.Must(200, "POST", "/channels/"+channel.ID+"/actions/enable", "")
+			api.Await("/notifications?status=delivered&txid="+harness.Txid(10+n), "items.#", "4")
+			expectCredits(t, receiver.Output(), credit)
+			api.Must(200, "POST", "/channels/"+channel.ID+"/actions/disable", "")
 			ingest.Heads(harness.Block{Height: 100, Branch: "a"}.Head(""))
 			api.Await("/transactions/eip155:1/"+harness.Txid(n), "item.state", "orphaned")
 			follow(reversal(credit))

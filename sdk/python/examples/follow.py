@@ -18,7 +18,7 @@ for page in client.changes(cursor):
     with transaction() as database:
         for item in page.items:
             for deposit in item["deposits"]:
-                apply(database, deposit)
+                apply(database, deposit, is_from_feed=True)
             # A correction may have taken a deposit out of its transaction.
             kept = {deposit["key"] for deposit in item["deposits"]}
             credited = "SELECT deposit_key FROM credits WHERE chain_gid = ? AND txid = ?"

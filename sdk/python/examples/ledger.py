@@ -42,14 +42,17 @@ def is_creditable(deposit: DepositState) -> bool:
     return is_accepted and deposit["label"].lower().startswith("customer")
 
 
-def apply(database: sqlite3.Connection, deposit: DepositState) -> None:
-    """Keep the highest revision of each key, in whatever order and however often they come."""
+def apply(database: sqlite3.Connection, deposit: DepositState, *, is_from_feed: bool = False) -> None:
+    """Keep the highest revision of each key, in whatever order and however often they come.
+
+    Only the feed may repeat one: a late webhook must not bring back a credit that the feed has taken away.
+    """
     key = deposit["key"]
     row = database.execute("SELECT revision FROM credits WHERE deposit_key = ?", (key,)).fetchone()
     # One that was credited is reversed even if its address has been removed since.
     if not row and not is_creditable(deposit):
         print("passed over", key, flush=True)
-    elif not row or deposit["revision"] >= row[0]:
+    elif not row or deposit["revision"] > row[0] or (is_from_feed and deposit["revision"] == row[0]):
         parts = deposit["chain_gid"], deposit["txid"], deposit["address"], deposit["asset"]["gid"]
         database.execute(
             "INSERT INTO credits VALUES (?, ?, ?, ?, ?, ?, '0') ON CONFLICT DO UPDATE SET revision = excluded.revision",

@@ -13,7 +13,7 @@ await createTables();
 const { rows } = await database.query<{ cursor: string | null }>("SELECT cursor FROM feed");
 for await (const { items, cursor } of chainbell.changes(rows[0].cursor ?? undefined)) {
   for (const transaction of items) {
-    for (const deposit of transaction.deposits) await apply(deposit);
+    for (const deposit of transaction.deposits) await apply(deposit, true);
     // A correction may have taken a deposit out of its transaction.
     const { chainGid, txid } = transactionId(transaction);
     const removed = await database.query<{ deposit_key: string }>(

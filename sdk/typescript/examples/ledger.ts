@@ -32,8 +32,11 @@ function isCreditable({ asset, label }: DepositState): boolean {
   return isAccepted && label.toLowerCase().startsWith("customer");
 }
 
-/** Keeps the highest revision of each key. Change a balance by the difference, in one SQL transaction with this. */
-export async function apply(deposit: DepositState): Promise<void> {
+/**
+ * Keeps the highest revision of each key. Change a balance by the difference, in one SQL transaction with this.
+ * Only the feed may repeat a revision: a late webhook must not bring back a credit that the feed has taken away.
+ */
+export async function apply(deposit: DepositState, isFromFeed = false): Promise<void> {
   const { key, revision, chain_gid, txid, address, asset } = deposit;
   if (isCreditable(deposit)) {
     const values = [key, chain_gid, txid, address, asset.gid];
@@ -42,9 +45,10 @@ export async function apply(deposit: DepositState): Promise<void> {
   // One that was credited is reversed even if its address has been removed since.
   const amount = creditOf(deposit).toString();
   const { rows } = await database.query<{ was: string }>(
-    `WITH before AS (SELECT amount FROM credits WHERE deposit_key = $1 AND revision <= $2 FOR UPDATE)
+    `WITH before AS (
+       SELECT amount FROM credits WHERE deposit_key = $1 AND (revision < $2 OR revision = $2 AND $4) FOR UPDATE)
      UPDATE credits SET revision = $2, amount = $3 FROM before WHERE deposit_key = $1 RETURNING before.amount AS was`,
-    [key, revision, amount],
+    [key, revision, amount, isFromFeed],
   );
   if (rows.length > 0 && rows[0].was !== amount) console.log(amount === "0" ? "reversed" : "credited", key, amount);
   if (rows.length === 0 && !isCreditable(deposit)) console.log("passed over", key);
