@@ -135,6 +135,9 @@ func TestALargeTransactionIsOneWebhook(t *testing.T) {
 		equal(t, "entries", r.Get("item.activity.#").Int(), 4500)
 	}
 	in.API().Await("/transactions/eip155:1/"+harness.Txid(1), "item.activity.#", "4500")
+
+	in.Ingest().Publish(part(2, 3, 1499))
+	harness.Eventually(t, "a part that differs to be set aside", func() bool { return in.Serve.Metric("chainbell_transactions_set_aside_total") == 1 })
 }
 
 func TestEverySpellingMatches(t *testing.T) {

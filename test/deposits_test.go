@@ -191,9 +191,8 @@ func TestACorrectedDepositIsSentAgain(t *testing.T) {
 	waiting := e.api.Subscribe(e.api.Channel(harness.NewReceiver(t).URL), `{"kind":"block","after_blocks":20}`)
 	e.api.Must(200, "PATCH", "/subscriptions/"+waiting, `{"trigger":{"after_blocks":6}}`)
 	e.ingest.Heads(harness.Heads("", 113, 113)...)
-	e.api.Await("/notifications?subscription_id="+waiting, "items.0.status", "delivered")
-	e.Settle()
-	e.receiver.Expect(3)
+	e.api.Await(transactionPath(1), "item.depth", "13")
+	e.hears()
 	equal(t, "what is stored then", e.depositsOf(1), `[]`)
 }
 
@@ -212,6 +211,47 @@ func TestACorrectionCountsAmongAWholeBlocksRecords(t *testing.T) {
 	e.hears()
 	publishBlock(e.alice)
 	e.hears("deposit.confirmed alice 7+0")
+}
+
+func TestOneProjectsRescanHidesNoCorrectionFromAnother(t *testing.T) {
+	e := newExchange(t)
+	_, other := e.NewProject()
+	other.Track("theirs too", e.alice)
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.alice, 7}))
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.hears("deposit.confirmed alice 7+0")
+	corrected := transfersRecord(1, block100, payment{e.stranger, e.bob, 7})
+	other.Must(201, "POST", "/rescans", `{"chain_gid":"eip155:1","txid":"`+harness.Txid(1)+`"}`)
+	doTurn(e.Installation, corrected)
+	other.Await(transactionPath(1), "item.deposits.#", "0")
+	e.hears()
+	e.ingest.Publish(append(harness.Deposits(0x2000, 0x2100, harness.Address(9)), corrected)...)
+	e.hears("deposit.reversed alice 0+0")
+}
+
+func TestARecordThatWasCorrectedInTimeNotifiesNobody(t *testing.T) {
+	e := newExchange(t)
+	e.api.Subscribe(e.api.Channel(e.receiver.URL), onNetwork)
+	e.ingest.Publish(transfersRecord(1, block100, payment{e.stranger, e.alice, 7}), transfersRecord(1, block100, payment{e.stranger, e.bob, 7}))
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.api.Await(transactionPath(1), "item.state", "confirmed")
+	e.hears()
+}
+
+func TestTheFeedHasACorrectionThatLeavesTheEntriesAlone(t *testing.T) {
+	e := newExchange(t)
+	record := transfersRecord(1, block100, payment{e.stranger, e.alice, 7})
+	e.ingest.Publish(record)
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.hears("deposit.confirmed alice 7+0")
+	after := "/transactions/changes?after=" + e.api.Await("/transactions/changes", "items.0.state", "confirmed").Get("meta.next_cursor").Str
+
+	e.ingest.Publish(strings.Replace(record, "order 7", "order 8", 1))
+	e.api.Await(transactionPath(1), "item.details.memo", "=order 8")
+	equal(t, "news after a change of no amount", e.api.Must(200, "GET", after, "").Get("items.#").Int(), 0)
+	e.ingest.Publish(strings.Replace(record, `"direction":"in"`, `"direction":"in","is_conversion":true`, 1))
+	e.hears("deposit.reversed alice 0+0")
+	e.api.Await(after, "items.0.deposits.0.amount.base", "0")
 }
 
 func TestARewindOverForgottenBlocksIsNoNews(t *testing.T) {

@@ -2,6 +2,7 @@ package test_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,6 +80,22 @@ func TestARemovedAddressIsToldOfWhatItReceived(t *testing.T) {
 	in.Settle()
 	notices.Expect(0)
 	equal(t, "the states", api.Must(200, "GET", "/transactions", "").Get("items.#.state").Raw, listOf("confirmed", "confirmed", "confirmed"))
+}
+
+func TestARepeatedReportKeepsARemovedAddress(t *testing.T) {
+	e := newExchange(t)
+	e.api.Track("bob", e.bob)
+	e.ingest.Publish(paying(1, harness.Block{}, e.alice, e.bob), paying(2, block100, e.alice, e.bob), paying(3, block100, e.alice, e.bob))
+	e.api.Must(204, "DELETE", "/addresses/"+e.alice, "")
+	respelled := func(n int) string {
+		return strings.Replace(paying(n, block100, e.alice, e.bob), `"item":`, `"item": `, 1)
+	}
+	e.ingest.Publish(paying(1, harness.Block{}, e.alice, e.bob), paying(1, block100, e.alice, e.bob), respelled(2))
+	e.api.Must(201, "POST", "/rescans", `{"chain_gid":"eip155:1","txid":"`+harness.Txid(3)+`"}`)
+	doTurn(e.Installation, respelled(3))
+	e.ingest.Heads(harness.Heads("", 100, 112)...)
+	e.hears(slices.Repeat([]string{"deposit.confirmed alice 1+0", "deposit.confirmed bob 1+0"}, 3)...)
+	equal(t, "the labels that a ledger reads back", e.depositsOf(1), `[["alice","1","0"],["bob","1","0"]]`)
 }
 
 func TestARemovalSparesWhatWasPublishedBeforeIt(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
@@ -19,10 +21,11 @@ const partsWait = int64(24 * time.Hour)
 // assembly is the stored parts of one transaction.
 type assembly struct {
 	txid, blockHash string
-	have            map[uint32]bool
-	of              uint32
-	bytes           int
-	firstAt         int64
+	// have holds the digest of each part's entries.
+	have    map[uint32]uint64
+	of      uint32
+	bytes   int
+	firstAt int64
 	// applied is set once this applier has applied the whole.
 	applied bool
 }
@@ -32,20 +35,37 @@ func (s *assembly) isWhole() bool { return len(s.have) == int(s.of) }
 func (a *chainApplier) notePart(subject string, part *record.Transaction, at int64) *assembly {
 	s := a.assemblies[subject]
 	if s == nil {
-		s = &assembly{txid: part.Txid, blockHash: part.Block.Hash, have: map[uint32]bool{}, of: part.Part.Of, firstAt: at}
+		s = &assembly{txid: part.Txid, blockHash: part.Block.Hash, have: map[uint32]uint64{}, of: part.Part.Of, firstAt: at}
 		a.assemblies[subject] = s
 	}
-	if !s.have[part.Part.Number] {
-		s.have[part.Part.Number], s.bytes = true, s.bytes+len(part.Raw)
+	if !s.has(part) {
+		s.have[part.Part.Number] = entriesDigest(part)
+		s.bytes += len(part.Raw)
 	}
 	return s
+}
+
+func (s *assembly) has(part *record.Transaction) bool {
+	_, has := s.have[part.Part.Number]
+	return has
+}
+
+func entriesDigest(part *record.Transaction) uint64 {
+	digest := xxhash.New()
+	for _, entry := range part.Activity {
+		_, _ = fmt.Fprintln(digest, entry.Address, entry.AssetGID, entry.Direction, string(entry.Amount))
+	}
+	return digest.Sum64()
 }
 
 // assemble stores a part, and returns the whole transaction if that is now to be applied.
 func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, report *pb.Report) (*record.Transaction, error) {
 	subject := partsSubject(a.gid, part.Block.Hash, report)
 	s := a.assemblies[subject]
-	if s == nil || !s.have[part.Part.Number] {
+	if s != nil && s.has(part) && s.have[part.Part.Number] != entriesDigest(part) {
+		return nil, record.Invalid("item.activity", "differs from that of the same part before; only a rescan corrects a transaction in parts")
+	}
+	if s == nil || !s.has(part) {
 		if s != nil && s.bytes+len(part.Raw) > record.MaxTransactionBytes {
 			return nil, record.Invalid("item.details.abridged", "takes the transaction past the limit of 16 MiB")
 		}

@@ -23,13 +23,17 @@ type storedBlocks struct {
 
 type firstReport struct {
 	block *storedBlock
-	// owners is the digest of its owners, or 0 once a later report has had others.
+	// owners is the digest of its owners and their entries, or 0 once a later report has had others.
 	owners uint64
 }
 
 func digestOf(owners []*pb.Owner) (digest uint64) {
 	for _, owner := range owners {
-		digest += maphash.String(txSeed, owner.GetProjectId())
+		project := maphash.String(txSeed, owner.GetProjectId())
+		digest += project
+		for _, place := range owner.GetEntries() {
+			digest += maphash.Comparable(txSeed, project+uint64(place))
+		}
 	}
 	return digest
 }
@@ -125,7 +129,7 @@ func (s *storedBlocks) add(blockHash string, report *pb.Report) *storedBlock {
 	return block
 }
 
-// hadOnly reports whether every stored report of a transaction had these owners.
+// hadOnly reports whether every stored report of a transaction had these owners, with entries in the same places.
 func (s *storedBlocks) hadOnly(txid string, owners []*pb.Owner) bool {
 	return len(owners) > 0 && s.byTxid[keyOf(txid)].owners == digestOf(owners)
 }

@@ -61,9 +61,7 @@ func (a *chainApplier) fire(ctx context.Context, f firing) error {
 				skips = append(skips, &pb.Skip{SubscriptionId: skip.SubscriptionID, Reason: skip.Reason, Detail: skip.Detail})
 			}
 		}
-		hasNews := f.isNew || f.isVerdict || len(selections)+len(offers)+len(skips) > 0
-		// A correction must have the last word, even if only the record that it corrects had news.
-		if f.minedAs == nil && (hasNews || a.stored.isRepeated(f.GetTxid())) {
+		if f.minedAs == nil && (f.isNew || f.isVerdict || len(selections)+len(offers)+len(skips) > 0) {
 			if err := a.publishFact(ctx, f, owner, skips, offers); err != nil {
 				return err
 			}

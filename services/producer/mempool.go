@@ -17,9 +17,17 @@ import (
 
 var unkeptLog = rate.Sometimes{Interval: time.Minute}
 
-func (a *chainApplier) reportInMempool(r *reported) {
-	if len(r.GetOwners()) == 0 || a.sightings.isAfter(r.GetTxid(), r.GetReportedAt()) {
-		return
+func (a *chainApplier) reportInMempool(ctx context.Context, r *reported) (err error) {
+	if a.sightings.isAfter(r.GetTxid(), r.GetReportedAt()) {
+		return nil
+	}
+	// This report takes the place of the one that waits, which may have an address that has been removed since.
+	waiting := a.sightings.get(r.GetTxid()).GetReport()
+	if waiting != nil && len(r.GetOwners()) > 0 {
+		r.Owners, err = a.keepOwners(ctx, r.tx, r.GetOwners(), newReported(waiting, record.Block{}))
+	}
+	if err != nil || len(r.GetOwners()) == 0 {
+		return err
 	}
 	describe(r)
 	a.traceMatch(r)
@@ -37,6 +45,7 @@ func (a *chainApplier) reportInMempool(r *reported) {
 		a.step.firings,
 		firing{reported: r, moments: []match.Moment{{Episode: episode}}, at: r.GetReportedAt(), isNew: true},
 	)
+	return nil
 }
 
 // reportFailure gives a notice to the projects that saw a transaction in the mempool, and have none of its activity now

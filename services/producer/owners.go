@@ -174,8 +174,7 @@ func (a *chainApplier) ownEntries(owner *pb.Owner, tx *record.Transaction) []rec
 		case i < len(owner.GetLabels()):
 			lastLabel = owner.GetLabels()[i]
 		case address != lastAddress:
-			tracked, _ := a.Catalog.Addresses.Matching(owner.GetProjectId(), address) // One removed since has no label.
-			lastAddress, lastLabel = address, tracked.Label
+			lastAddress, lastLabel = address, a.Catalog.Addresses.LatelyMatching(owner.GetProjectId(), address).Label
 		}
 		own[i] = record.Own{Index: int(place), Label: lastLabel}
 	}

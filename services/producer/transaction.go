@@ -56,8 +56,7 @@ func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Tran
 	entries = countEntries(report.GetOwners())
 	r := &reported{report, tx.Block, &content{tx: tx}}
 	if tx.Block.Hash == "" {
-		a.reportInMempool(r)
-		return entries, nil
+		return entries, a.reportInMempool(ctx, r)
 	}
 	return entries, a.reportMined(ctx, r)
 }
@@ -65,8 +64,7 @@ func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Tran
 // reportMined takes a transaction in a block. Unless a rescan found it, it also belongs to all who knew it before.
 func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 	if r.GetIsRescan() {
-		a.reportInBlock(r)
-		return nil
+		return a.reportRescanned(ctx, r)
 	}
 	mayCorrect, err := a.mayCorrect(ctx, r)
 	if err != nil {
@@ -100,17 +98,38 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 	return a.reportFailure(ctx, expected, r, waited.GetEpisode())
 }
 
+// reportRescanned keeps the addresses that the project which asked had in an earlier report in the block.
+func (a *chainApplier) reportRescanned(ctx context.Context, r *reported) error {
+	if len(r.GetOwners()) == 1 && !a.stored.hadOnly(r.GetTxid(), r.GetOwners()) {
+		latest, err := a.latestReports(ctx, r.GetTxid(), r.block.Hash)
+		if err != nil {
+			return err
+		}
+		projectID := r.GetOwners()[0].GetProjectId()
+		if before := latest[projectID]; before != nil {
+			r.Owners, err = a.keepOwners(ctx, r.tx, r.GetOwners(), before.onlyFor(func(id string) bool { return id == projectID }))
+			if err != nil {
+				return err
+			}
+		}
+	}
+	a.reportInBlock(r)
+	return nil
+}
+
 // mayCorrect reports whether a record may take entries from the owners of an earlier one in its block, who must hear of that.
 func (a *chainApplier) mayCorrect(ctx context.Context, r *reported) (bool, error) {
 	if len(r.tx.Activity) > 0 || r.tx.Failed {
 		return !a.stored.hadOnly(r.GetTxid(), r.GetOwners()), nil
 	}
 	// A stub of the same record only says that its addresses were not tracked when the API looked.
-	earlier, err := a.reportsElsewhere(ctx, r.GetTxid(), "")
-	for _, last := range slices.Backward(earlier) {
-		if last.block.Hash == r.block.Hash {
-			err := a.parse(ctx, last)
-			return last.tx != nil && last.tx.AddressDigest() != r.tx.AddressDigest(), err
+	latest, err := a.latestReports(ctx, r.GetTxid(), r.block.Hash)
+	for _, before := range latest {
+		if err := a.parse(ctx, before); err != nil {
+			return false, err
+		}
+		if before.tx != nil && before.tx.AddressDigest() != r.tx.AddressDigest() {
+			return true, nil
 		}
 	}
 	return false, err

@@ -193,3 +193,14 @@ func TestARemovalCountsFromItsTimeUntilItIsForgotten(t *testing.T) {
 		t.Fatalf("an old removal is remembered: %v", err)
 	}
 }
+
+func TestChangeStaysChangeOnceItIsRemoved(t *testing.T) {
+	c := mirrors(t)()
+	change := addressindex.Address{Value: "0xab", XpubID: "x", Path: "1/0"}
+	if err := errors.Join(c.Addresses.Create(t.Context(), "p", change), c.Addresses.Remove(t.Context(), "p", change)); err != nil {
+		t.Fatal(err)
+	}
+	if !c.IsChange("p", "0xab") || c.IsChange("q", "0xab") {
+		t.Errorf("it is change for its project: %t, and for another: %t", c.IsChange("p", "0xab"), c.IsChange("q", "0xab"))
+	}
+}

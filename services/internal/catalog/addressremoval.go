@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/chainbell/chainbell/services/internal/broker"
@@ -33,11 +34,20 @@ func (a *Addresses) noteRemoval(ctx context.Context, projectID string, addresses
 	if err != nil {
 		return err
 	}
-	removed := make([]addressindex.Address, len(addresses))
-	for i, address := range addresses {
-		removed[i] = addressindex.Address{Value: address.Value, Label: address.Label, CreatedAt: ingest.CachedInfo().TimeStamp}
+	removed := slices.Clone(addresses)
+	for i := range removed {
+		removed[i].CreatedAt = ingest.CachedInfo().TimeStamp
 	}
 	return a.Put(ctx, addressindex.RemovedFrom(projectID), removed)
+}
+
+// LatelyMatching is Matching that also finds an address which the project has removed within RemovedLife.
+func (a *Addresses) LatelyMatching(projectID, form string) addressindex.Address {
+	tracked, found := a.Matching(projectID, form)
+	if !found {
+		tracked, _ = a.Matching(addressindex.RemovedFrom(projectID), form)
+	}
+	return tracked
 }
 
 // ForgetRemovals forgets those made before a time.

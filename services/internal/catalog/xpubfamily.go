@@ -14,6 +14,5 @@ func (c *Catalog) HasXpubs(name string) bool {
 
 // IsChange reports whether a project's address is on the change branch of an extended key.
 func (c *Catalog) IsChange(projectID, address string) bool {
-	tracked, _ := c.Addresses.Matching(projectID, address)
-	return strings.HasPrefix(tracked.Path, "1/")
+	return strings.HasPrefix(c.Addresses.LatelyMatching(projectID, address).Path, "1/")
 }

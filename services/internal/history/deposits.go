@@ -35,6 +35,21 @@ func (w *factWriter) deposits(ctx context.Context, t *sqldb.Tx, r *revision) ([]
 	return ledger.Deposits(transaction, txdata.ViewOf(r.ChainGID, r.state, r.merged)), nil
 }
 
+// depositsDiffer compares the amounts by the record that a row shows with those by the one that it showed.
+func (w *factWriter) depositsDiffer(ctx context.Context, t *sqldb.Tx, r *revision) (bool, error) {
+	earlier, err := w.parser.Parse(ctx, t, r.Txid, r.wasShown, nil)
+	if err != nil {
+		return false, err
+	}
+	view := txdata.ViewOf(r.ChainGID, r.state, r.merged)
+	view.Places = r.wasEntries.GetPlaces()
+	now, err := w.deposits(ctx, t, r)
+	isSame := slices.EqualFunc(ledger.Deposits(earlier.Transaction, view), now, func(a, b ledger.Deposit) bool {
+		return a.Key == b.Key && a.Amount.Base == b.Amount.Base && a.InternalAmount.Base == b.InternalAmount.Base
+	})
+	return !isSame, err
+}
+
 func (r *revision) raiseDepositRevision(to int64) {
 	r.merged.DepositRevision = max(r.merged.GetDepositRevision(), to)
 }

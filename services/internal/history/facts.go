@@ -49,6 +49,8 @@ type revision struct {
 
 	merged        *hpb.Transaction
 	hasNewAddress bool
+	// hasOtherDeposits says that a record with the same entries has changed what they come to.
+	hasOtherDeposits bool
 }
 
 func (r *revision) shown() *hpb.Version { return r.merged.GetVersions()[r.merged.GetShown()] }
@@ -56,7 +58,8 @@ func (r *revision) shown() *hpb.Version { return r.merged.GetVersions()[r.merged
 // isNews reports whether a reader of the feed must see the transaction again.
 func (r *revision) isNews() bool {
 	return r.state != r.wasState || r.shown().GetBlockHash() != r.wasShown.GetBlockHash() ||
-		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest() || r.merged.GetPaysDeposit() != r.wasPayingDeposit
+		r.merged.GetEntries().GetDigest() != r.wasEntries.GetDigest() || r.merged.GetPaysDeposit() != r.wasPayingDeposit ||
+		r.hasOtherDeposits
 }
 
 // latestFact is the zero value if only a block's fact moved the transaction.
@@ -259,6 +262,10 @@ func (w *factWriter) settle(ctx context.Context, t *sqldb.Tx, r *revision, block
 	r.raiseDepositRevision(ledger.Revision(max(r.merged.GetRevision(), shownBlock.StateRevision)))
 	r.state = txdata.States[state]
 	r.merged.Entries, err = w.entries(ctx, t, r)
+	if err != nil || r.isNews() || r.shown().GetRecordDigest() == r.wasShown.GetRecordDigest() {
+		return err
+	}
+	r.hasOtherDeposits, err = w.depositsDiffer(ctx, t, r)
 	return err
 }
 

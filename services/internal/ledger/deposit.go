@@ -110,7 +110,7 @@ func Deposits(tx *record.Transaction, v View) []Deposit {
 func Describe(tx *record.Transaction, v View, gain gains.Gain) Deposit {
 	d := Deposit{
 		Key: Key(v.ChainGID, tx.Txid, gain.Holding), Revision: v.Revision, State: v.State, ChainGID: v.ChainGID, Txid: tx.Txid,
-		CreatedAt: tx.CreatedAt.UTC(), Address: gain.Address, Asset: AssetOf(tx, gain.AssetGID), FromAddresses: tx.Senders(gain.Holding),
+		CreatedAt: inUTC(tx.CreatedAt), Address: gain.Address, Asset: AssetOf(tx, gain.AssetGID), FromAddresses: tx.Senders(gain.Holding),
 	}
 	d.Amount = QuantityOf(gain.Outside, d.Asset.Decimals)
 	d.InternalAmount = QuantityOf(gain.Internal, d.Asset.Decimals)
@@ -121,6 +121,14 @@ func Describe(tx *record.Transaction, v View, gain gains.Gain) Deposit {
 		d.Memo = new(strings.ToValidUTF8(tx.Memo[:min(len(tx.Memo), maxMemo)], ""))
 	}
 	return d
+}
+
+// inUTC leaves a time in its zone if its year would otherwise be one that RFC 3339 can't spell.
+func inUTC(at time.Time) time.Time {
+	if at.UTC().Year() < 0 || at.UTC().Year() > 9999 {
+		return at
+	}
+	return at.UTC()
 }
 
 func transfersTo(tx *record.Transaction, entries []gains.Entry) (transfers []gains.Transfer) {

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chainbell/chainbell/internal/canonical"
+	"github.com/chainbell/chainbell/internal/gains"
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
 	"github.com/chainbell/chainbell/services/internal/record"
 )
@@ -203,4 +205,18 @@ func FuzzDeposits(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestADepositOfAnyTimeCanBeSent(t *testing.T) {
+	for _, text := range []string{"9999-12-31T23:59:59-05:00", "0000-01-01T00:00:00+05:00"} {
+		at, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		d := Describe(&record.Transaction{CreatedAt: at}, View{}, gains.Gain{Outside: big.NewInt(1), Internal: new(big.Int)})
+		_, _, body, err := Notice{DepositConfirmed, d}.Notification(nil)
+		if err != nil || !strings.Contains(string(body), text) {
+			t.Errorf("a deposit of %s is %s: %v", text, body, err)
+		}
+	}
 }

@@ -250,8 +250,8 @@ func (a *API) view(projectID string, stored txread.Transaction) (view model.Tran
 func (a *API) deposits(projectID string, tx *record.Transaction, view ledger.View) []ledger.Deposit {
 	deposits := ledger.Deposits(tx, view)
 	for i := range deposits {
-		tracked, _ := a.Catalog.Addresses.Matching(projectID, deposits[i].Address)
-		deposits[i].Label = tracked.Label
+		// A ledger may find the customer by it.
+		deposits[i].Label = a.Catalog.Addresses.LatelyMatching(projectID, deposits[i].Address).Label
 	}
 	return deposits
 }
