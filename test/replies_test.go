@@ -165,7 +165,7 @@ func TestAReplyThatQuotesTheURLIsMasked(t *testing.T) {
 		user, _, _ := r.BasicAuth()
 		_, _ = fmt.Fprint(w, r.URL, " ", r.URL.Query().Get("token"), " ", user)
 	})
-	channel := in.API().Watch(wallet, strings.Replace(receiver.URL, "//", "//token-as-user@", 1)+"/hook?token=secret%2Fvalue&bare-secret")
+	channel := in.API().Watch(wallet, strings.Replace(receiver.URL, "//", "//token-as-user@", 1)+"/hook?token=secret%2Fvalue&bare-secret=")
 	in.Ingest().Publish(harness.Deposit(1, wallet))
 	logs := in.API().Await("/channels/"+channel.ID+"/logs", "items.#", "1")
 	equal(t, "the stored reply", logs.Get("items.0.response_body").Str, "/hook?token=****&**** **** ****")

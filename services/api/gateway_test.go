@@ -24,6 +24,15 @@ func withNode(t *testing.T, handler http.HandlerFunc) func(*Config) {
 	return func(cfg *Config) { cfg.RPCUpstreams = map[string]string{"eip155:1": node.URL + "/v3/" + nodeKey} }
 }
 
+func TestGatewayKnowsAChainByItsAliases(t *testing.T) {
+	r := setup(t, withNode(t, func(w http.ResponseWriter, req *http.Request) { must(io.Copy(w, req.Body)) }), func(cfg *Config) {
+		cfg.RPCUpstreams["tron:0x2b6653dc"] = cfg.RPCUpstreams["eip155:1"]
+	})
+	for _, gid := range []string{"tron:mainnet", "tron:728126428"} {
+		r.send(r.key(catalog.KeyRPC, nil), "POST /rpc/"+gid, rpcCall).want(200)
+	}
+}
+
 func TestGatewayPassesOnlyListedCalls(t *testing.T) {
 	var calls atomic.Int32
 	echo := withNode(t, func(w http.ResponseWriter, req *http.Request) {

@@ -41,16 +41,22 @@ func MaskPath(text string) string {
 	return u.Scheme + "://" + u.Host + "/" + Mask
 }
 
-func maskParameter(parameter string) string {
+// SplitParameter cuts a query's parameter where its secret starts. What comes before is empty, or ends in "=".
+func SplitParameter(parameter string) (before, secret string) {
 	name, value, _ := strings.Cut(parameter, "=")
-	switch {
-	case parameter == "":
-		return ""
-	case strings.Trim(value, "=") == "":
+	if strings.Trim(value, "=") == "" {
 		// A token may stand alone, and end in the padding of base64.
-		return Mask
+		return "", parameter
 	}
-	return name + "=" + Mask
+	return name + "=", value
+}
+
+func maskParameter(parameter string) string {
+	if parameter == "" {
+		return ""
+	}
+	before, _ := SplitParameter(parameter)
+	return before + Mask
 }
 
 // ErrNothingMasked refuses a mask that stands for nothing which may be sent there.

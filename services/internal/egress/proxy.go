@@ -39,20 +39,19 @@ func (r Route) greet(conn net.Conn, address string) error {
 	greeting := "OPTIONS * HTTP/1.1\r\nHost: " + address + "\r\nConnection: close\r\n\r\n"
 	switch r.Proxy.Scheme {
 	case "https":
-		err := tls.Client(conn, &tls.Config{ServerName: r.Proxy.Hostname()}).Handshake() //nolint:noctx // It has the deadline.
-		if _, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err); isUntrusted {
-			// That is an answer, and a channel may trust an authority that the system doesn't.
-			return nil
-		}
-		return err
+		conn = tls.Client(conn, &tls.Config{ServerName: r.Proxy.Hostname()})
 	case "socks5":
 		// Version 5, with two methods: none, or a password.
 		greeting = "\x05\x02\x00\x02"
 	}
-	if _, err := io.WriteString(conn, greeting); err != nil {
-		return err
+	_, err := io.WriteString(conn, greeting)
+	if _, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err); isUntrusted {
+		// That is an answer, and a channel may trust an authority that the system doesn't.
+		return nil
 	}
-	_, err := conn.Read(make([]byte, 1))
+	if err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
 	return err
 }
 

@@ -113,6 +113,8 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 	if err != nil {
 		return nil, err
 	}
+	// One who has never had a password can't be whom a sign-in means.
+	members = slices.DeleteFunc(members, func(m *catalog.Member) bool { return m.PasswordHash == "" && m.PasswordVersion == 0 })
 	compare := func(tried []*catalog.Member) ([]*catalog.Member, error) {
 		hash, err := v.passwords.Hash(v.ctx, email, password)
 		if err != nil {
@@ -126,7 +128,7 @@ func (v *visit) checkPassword(email, password string) (opened []*catalog.Member,
 		}
 		// Any tenant can invite the same email, and must not learn from that where its owner signs in.
 		if len(tried) > 0 && tried[0] == members[0] {
-			v.auditWrongPassword(members[0])
+			v.auditWrongPassword(tried[0])
 		}
 		return nil, problem.New(http.StatusUnauthorized, "The email or the password is wrong.")
 	}

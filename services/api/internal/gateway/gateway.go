@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/chainbell/chainbell/internal/canonical"
 	"github.com/chainbell/chainbell/services/api/internal/model"
 	"github.com/chainbell/chainbell/services/api/internal/problem"
 	"github.com/chainbell/chainbell/services/api/internal/rest"
@@ -61,7 +62,7 @@ func New(upstreams map[string]string, methods []string) (*API, error) {
 		if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" {
 			return nil, fmt.Errorf("--rpc-upstream for %s must be an http or https URL", gid)
 		}
-		a.nodes[gid] = node{text, newRedactor(u)}
+		a.nodes[canonical.Chain(gid)] = node{text, newRedactor(u)}
 	}
 	return a, nil
 }
@@ -82,7 +83,7 @@ func (a *API) Register(router *rest.Router) {
 func (a *API) Close() { a.client.CloseIdleConnections() }
 
 func (a *API) call(ctx context.Context, call *rest.Call) (model.RPCReply, error) {
-	node, found := a.nodes[call.Path("chain_gid")]
+	node, found := a.nodes[canonical.Chain(call.Path("chain_gid"))]
 	if !found {
 		return nil, problem.NotFound("chain with a node")
 	}

@@ -82,8 +82,7 @@ func (t *target) noteURL(text string) {
 		t.secrets.Add(u.User.Username())
 	}
 	for parameter := range strings.SplitSeq(u.RawQuery, "&") {
-		// One with no name is all value.
-		value := parameter[strings.IndexByte(parameter, '=')+1:]
+		_, value := egress.SplitParameter(parameter)
 		decoded, _ := url.QueryUnescape(value) // What can't be decoded comes back only as it was sent.
 		t.secrets.Add(value, decoded)
 	}
