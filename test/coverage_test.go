@@ -108,7 +108,7 @@ func TestARewindOfEveryHeadLeavesAGapToFill(t *testing.T) {
 	equal(t, "with no head", coverageOf(in), "100-105, unread 100-105")
 
 	publishHeads(in, 130, 131)
-	from := in.Ingest().Must(200, "GET", "/ingest/heads/eip155:1", "").Get("item.lowest_missing_height").Int()
+	from := in.Ingest().Await("/ingest/heads/eip155:1", "item.block_height", "131").Get("item.lowest_missing_height").Int()
 	equal(t, "where the indexer goes back to", from, 100)
 	publishHeads(in, int(from), 129)
 	equal(t, "the waiting deposit", fired(), "network:1")

@@ -3,22 +3,17 @@ package test_test
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -62,18 +57,7 @@ func startAnvil(t *testing.T) *anvil {
 	// If anvil is a wrapper script, killing it would leave the node running.
 	t.Cleanup(func() { p.Signal(syscall.SIGTERM); p.Wait() })
 	p.Printed(`Listening on (\S+)`)
-	// Anvil can deadlock when it is read while it mines, so it gets one request at a time.
-	var mu sync.Mutex
-	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		mu.Lock()
-		defer mu.Unlock()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), harness.Timeout)
-		defer cancel()
-		forward.ServeHTTP(w, r.WithContext(ctx))
-	}))
-	t.Cleanup(proxy.Close)
-	node := &anvil{t: t, url: proxy.URL}
+	node := &anvil{t: t, url: harness.OneAtATime(t, addr)}
 	node.sender = node.call("eth_accounts").Get("0").Str
 	node.call("anvil_setCode", tinyToken, tinyTokenCode)
 	return node

@@ -61,9 +61,9 @@ func TestAnOutboundDeliveryDiesAndIsRetriedByHand(t *testing.T) {
 	publish(0)
 	in.Settle()
 	setOutbound(api, receiver.URL)
-	receiver.Answering(func(http.ResponseWriter, *http.Request, harness.Request) {
+	receiver.Answering(func(_ http.ResponseWriter, r *http.Request, _ harness.Request) {
 		receiver.Answering(harness.Status(410))
-		time.Sleep(6 * time.Second)
+		<-r.Context().Done()
 	})
 	publish(1)
 

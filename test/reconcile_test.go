@@ -104,7 +104,7 @@ func TestTheFeedAndTheNoticesTellOfEveryFate(t *testing.T) {
 
 func TestACursorPastTheRetentionIsGone(t *testing.T) {
 	t.Parallel()
-	in := harness.Serve(t, "--transaction-retention", "2s")
+	in := harness.Serve(t, "--transaction-retention", "8s")
 	api := in.API()
 	api.Track("mine", harness.Address(1))
 	stale := api.Must(200, "GET", "/transactions/changes", "").Get("meta.next_cursor").Str

@@ -134,6 +134,7 @@ func TestRetries(t *testing.T) {
 
 	t.Run("a resend that succeeds cancels the retry", func(t *testing.T) {
 		api, receiver, _, path := change(t, 6, `"max_attempts":5`, func(api harness.Client, _ *harness.Receiver, _ harness.Channel, path string) {
+			api.Await(path, "item.is_test", "false")
 			api.Must(202, "POST", path+"/actions/resend", "")
 			api.Await(path, "item.status", "delivered")
 		})

@@ -45,8 +45,13 @@ func (l *link) leadTo(server string) {
 }
 
 func (l *link) up() {
-	listener, err := net.Listen("tcp", l.address)
-	check(l.t, err)
+	// A process that is being forked may hold the last listener for a moment.
+	var listener net.Listener
+	harness.Eventually(l.t, "the link's port", func() bool {
+		var err error
+		listener, err = net.Listen("tcp", l.address)
+		return err == nil
+	})
 	if l.tls != nil {
 		listener = tls.NewListener(listener, l.tls)
 	}

@@ -25,7 +25,8 @@ const Timeout = 60 * time.Second
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
-		port := 10_000 + rand.IntN(22_000)
+		// Browsers refuse 10080.
+		port := 10_100 + rand.IntN(21_900)
 		addr := "127.0.0.1:" + strconv.Itoa(port)
 		// The UDP port of the same number is the claim, which other packages' test processes see too.
 		claim, err := net.ListenPacket("udp", addr)

@@ -34,7 +34,10 @@ func startAnvil(t testing.TB, args ...string) realNode {
 	t.Cleanup(func() { p.Signal(syscall.SIGTERM); p.Wait() })
 	node := realNode{t, "http://" + addr}
 	node.await("eth_chainId")
-	return node
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		return node
+	}
+	return realNode{t, harness.OneAtATime(t, addr)}
 }
 
 func TestBalancesOnGeth(t *testing.T) {

@@ -46,6 +46,7 @@ func invoiceEvents(t *testing.T, _ *harness.Installation, x *trial) {
 	const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
 	updates, reversals := x.listen(`"invoice.updated"`), x.listen(`"invoice.reversed"`)
 	x.heads(time.Time{}, 99, 100)
+	x.ingest.Await("/ingest/heads/"+x.gid, "item.block_height", "100")
 	path := x.invoice(`"metadata":{"order":12345678901234567890}`, `"tolerance":" 010"`)
 	// The tip at its creation can't pay it.
 	x.ingest.Publish(x.payment(1, x.till, 100, 100))
@@ -77,6 +78,7 @@ func expiry(t *testing.T, _ *harness.Installation, x *trial) {
 	paid, unpaid := x.invoice(`"memo":"a"`), x.invoice(`"memo":"b"`)
 	// Another invoice, made above the gap, shows that the clock has been acted on.
 	x.heads(time.Now(), 103)
+	x.ingest.Await("/ingest/heads/"+x.gid, "item.block_height", "103")
 	above := x.invoice(`"memo":"c"`)
 	x.heads(later, 104, 105)
 	x.api.Await(above, summary, `["expired","0","0"]`)

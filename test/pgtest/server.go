@@ -2,7 +2,7 @@ package pgtest
 
 import (
 	"fmt"
-	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chainbell/chainbell/test/harness"
 	"github.com/chainbell/chainbell/test/missing"
 )
 
@@ -137,10 +138,5 @@ func findPrograms(t testing.TB) string {
 
 func freePort(t testing.TB) int {
 	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+	return int(netip.MustParseAddrPort(harness.FreeAddr(t)).Port())
 }

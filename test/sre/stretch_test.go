@@ -19,8 +19,9 @@ const (
 	scrapeEvery = 30 * time.Second
 	// The series have so many scrapes from before the incident, and so many after.
 	calmScrapes, incidentScrapes = 20, 60
-	// watchFor is the real time between the two scrapes.
-	watchFor = time.Second
+	// watchFor is the real time between the two scrapes. A wait that grows by half of it is taken to go on for ever, so
+	// that half must outlast the recorder's gathering of rows.
+	watchFor = 4 * time.Second
 )
 
 // reading is the series of some processes at one time, each with its process as `pod`.
@@ -71,12 +72,7 @@ func processesOf(in *harness.Installation) []*harness.Process {
 func (i *incident) watch(traffic func()) {
 	i.t.Helper()
 	i.first = scrapeAll(i.t, i.processes)
-	apart := watchFor
-	if harness.DetectsRaces(i.t) {
-		// A slow recorder gathers rows for longer, and a wait that spans both readings is taken to go on for ever.
-		apart *= 4
-	}
-	over := time.After(apart)
+	over := time.After(watchFor)
 	traffic()
 	<-over
 	i.second = scrapeAll(i.t, i.processes)

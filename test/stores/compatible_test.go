@@ -100,8 +100,9 @@ func TestTheReleasedIndexerWorksAgainstThisServer(t *testing.T) {
 	node := harness.Start(t, anvil, nil, "--host", "127.0.0.1", "--port", addr[strings.Index(addr, ":")+1:], "--cache-path", t.TempDir())
 	t.Cleanup(func() { node.Signal(syscall.SIGTERM); node.Wait() })
 	node.Printed(`Listening on (\S+)`)
+	nodeURL := harness.OneAtATime(t, addr)
 	call := func(method, params string) gjson.Result {
-		res, err := http.Post("http://"+addr, "application/json", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":[`+params+`]}`))
+		res, err := http.Post(nodeURL, "application/json", strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":[`+params+`]}`))
 		check(t, err)
 		defer res.Body.Close()
 		answer, err := io.ReadAll(res.Body)
@@ -112,7 +113,7 @@ func TestTheReleasedIndexerWorksAgainstThisServer(t *testing.T) {
 	s.api().Track("deposits", deposits)
 	s.api().Subscribe(s.api().Channel(receiver.URL), `{"kind":"block","after_blocks":2}`)
 	indexer := harness.Start(t, harness.LastRelease.Program(t), []string{"CHAINBELL_INGEST_KEY=" + s.IngestKey},
-		"index", "evm", "--rpc-url", "http://"+addr, "--api-url", s.api().URL, "--ops-listen", "127.0.0.1:0", "--poll-interval", "50ms", "--from-block", "1")
+		"index", "evm", "--rpc-url", nodeURL, "--api-url", s.api().URL, "--ops-listen", "127.0.0.1:0", "--poll-interval", "50ms", "--from-block", "1")
 
 	// The second deposit comes while the indexer is stopped, so it must resume from this server's tip.
 	for n := range 2 {

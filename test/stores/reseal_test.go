@@ -38,12 +38,13 @@ func TestResealUnderLoadKilledAndRunAgain(t *testing.T) {
 		check(t, err)
 	}
 	reseal.Kill()
-	for _, key := range []string{before, after} {
-		s.refuses("dispatcher --encryption-key "+key, "--encryption-key", "reseal")
+	// A kill may come late.
+	if !strings.Contains(reseal.Output(), "Resealed") {
+		s.refuses("dispatcher --encryption-key "+before, "--encryption-key", "reseal")
+		s.refuses("dispatcher --encryption-key "+after, "--encryption-key", "reseal")
+		s.must("reseal")
 	}
-
-	equal(t, "the second run has work left", strings.Contains(s.must("reseal"), "Resealed 0 "), false)
-	equal(t, "the third run has none", strings.Contains(s.must("reseal"), "Resealed 0 "), true)
+	equal(t, "another run has no work left", strings.Contains(s.must("reseal"), "Resealed 0 "), true)
 	tr.stop()
 	s.stop()
 	s.refuses("serve --encryption-key "+before, "--encryption-key")

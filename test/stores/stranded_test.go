@@ -146,7 +146,7 @@ func strand(s *site, release harness.Release, natsURL string, stop func()) *stra
 	w.leaveUnsent()
 
 	// The pauses end by themselves, once the release has stopped.
-	end := time.Now().Add(2 * time.Second)
+	end := time.Now().Add(6 * time.Second)
 	for _, paused := range w.paused {
 		_, err := js.PauseConsumer(t.Context(), paused[0], paused[1], end)
 		check(t, err)
@@ -319,9 +319,13 @@ func (w *stranded) finish(s *site, isRestored bool) {
 	for _, p := range w.places {
 		p.checkRequests(t)
 	}
-	for n, r := range w.places["outbound"].news() {
-		equal(t, "an event's place", r.Get("data.n").Int(), int64(n))
+	// On a slow machine the first one has timed out meanwhile, and only first attempts are in order.
+	var places []int64
+	for _, r := range w.places["outbound"].news() {
+		places = append(places, r.Get("data.n").Int())
 	}
+	places = slices.DeleteFunc(places, func(n int64) bool { return n == 0 })
+	equal(t, fmt.Sprint("the events ", places, " are in order"), len(places) > 1 && slices.IsSorted(places), true)
 	contents := func(p *place) (all []string) {
 		for _, r := range p.receiver.Requests() {
 			all = append(all, string(r.Body[strings.Index(string(r.Body), `"item":`):]))

@@ -90,18 +90,19 @@ func killAtSteps(s *site, afterKill func()) {
 	r := seeded()
 	for _, step := range steps {
 		p := s.launch()[0]
-		for end := time.Now().Add(harness.Timeout); !strings.Contains(p.Output(), step); time.Sleep(200 * time.Microsecond) {
-			// A kill may come late.
-			if strings.Contains(p.Output(), `"started"`) {
-				s.t.Log("the upgrade was over before", step)
-				s.stop()
-				return
-			}
+		isOver := func() bool { return strings.Contains(p.Output(), `"started"`) }
+		for end := time.Now().Add(harness.Timeout); !strings.Contains(p.Output(), step) && !isOver(); time.Sleep(200 * time.Microsecond) {
 			if time.Now().After(end) {
 				s.t.Fatal("the upgrade did not reach:", step)
 			}
 		}
 		time.Sleep(time.Duration(r.IntN(3000)) * time.Microsecond)
+		// A kill may come late.
+		if isOver() {
+			s.t.Log("the upgrade was over before", step)
+			s.stop()
+			return
+		}
 		s.kill()
 		afterKill()
 	}
