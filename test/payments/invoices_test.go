@@ -25,6 +25,7 @@ func TestPayments(t *testing.T) {
 		"expiry":                    expiry,
 		"expiry with no times":      expiryByArrival,
 		"expiry while a part lacks": expiryAwaitsParts,
+		"a stray head":              strayHead,
 		"refusals":                  refusals,
 		"what the public sees":      publicView,
 		"a payout's events":         payoutEvents,
@@ -91,6 +92,15 @@ func expiry(t *testing.T, _ *harness.Installation, x *trial) {
 	x.ingest.Publish(strings.Replace(x.payment(2, x.till, 100, 106), `"family"`, `"memo":"b","family"`, 1))
 	x.api.Await(unpaid, summary, `["expired","0","100"]`)
 	equal(t, "the expired ones", x.api.Must(200, "GET", "/invoices?status=expired&address="+strings.ToUpper(x.till), "").Get("items.#").Int(), 2)
+}
+
+func strayHead(t *testing.T, _ *harness.Installation, x *trial) {
+	x.heads(time.Now(), 99, 100, 5000)
+	x.ingest.Await("/ingest/heads/"+x.gid, "item.block_height", "5000")
+	path := x.invoice()
+	x.ingest.Publish(x.payment(1, x.till, 7, 100), x.payment(2, x.till, 100, 101))
+	x.heads(time.Now(), 101, 102)
+	equal(t, "its deposits", x.api.Await(path, summary, `["confirmed","100","0"]`).Get("item.deposits.#").Int(), 1)
 }
 
 func expiryByArrival(t *testing.T, _ *harness.Installation, x *trial) {

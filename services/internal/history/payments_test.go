@@ -135,6 +135,42 @@ func TestInvoiceFollowsItsFacts(t *testing.T) {
 	})
 }
 
+func TestARewindReversesNoInvoice(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		createInvoice(t, store, invoiceFor("i", "shop"))
+		payment := transfer{txid: "a", to: "shop", amount: 100, second: 5}
+		write(t, store, payment.fact(6, confirmed))
+		for second := 7; second <= 8; second++ {
+			write(t, store, payment.fact(second, included))
+			equal(t, "reversed while it waits in its block", invoiceStands(t, store, "i", "confirmed 100 0").IsReversed, false)
+		}
+		payment.height = 11
+		write(t, store, payment.fact(9, included))
+		equal(t, "reversed while it waits in another", invoiceStands(t, store, "i", "confirmed 100 0").IsReversed, true)
+	})
+}
+
+func TestAPaymentThatWasMinedInTimeCountsHoweverItsFactsCome(t *testing.T) {
+	t.Parallel()
+	onEachDatabase(t, func(t *testing.T, store *history.Store) {
+		facts := func(id string) (first, lost, again history.Batch) {
+			createInvoice(t, store, invoiceFor(id, id))
+			early := transfer{txid: id, to: id, amount: 100, second: 599}
+			late := transfer{txid: id, to: id, amount: 100, second: 610, height: 11}
+			return early.fact(600, included), early.fact(611, orphaned), late.fact(612, confirmed)
+		}
+		first, lost, again := facts("together")
+		write(t, store, first, lost, again)
+		invoiceStands(t, store, "together", "confirmed 100 0")
+
+		first, lost, again = facts("backwards")
+		write(t, store, again)
+		write(t, store, lost, first)
+		invoiceStands(t, store, "backwards", "confirmed 100 0")
+	})
+}
+
 func TestInvoicesShareAnAddressByMemo(t *testing.T) {
 	t.Parallel()
 	onEachDatabase(t, func(t *testing.T, store *history.Store) {

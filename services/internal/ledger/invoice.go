@@ -77,6 +77,8 @@ type InvoiceState struct {
 	Invoice Invoice `json:"invoice"`
 	// FromHeight is one above the tip at its creation, or 0 if the chain had none.
 	FromHeight uint64 `json:"from_height"`
+	// Unproven counts the unread heights just below that tip. They can pay it too, since the tip may be a stray head.
+	Unproven uint64 `json:"unproven,omitzero"`
 	// Label is the address's at that time.
 	Label    string    `json:"label,omitzero"`
 	Payments []Payment `json:"payments,omitempty"`
@@ -98,6 +100,14 @@ func (s *InvoiceState) Item() Invoice {
 // LatestCreation is the latest that an invoice can have been made if the deposit is to be its payment.
 func LatestCreation(d *Deposit) time.Time { return d.CreatedAt.Add(family.ClockOf(d.ChainGID).Error) }
 
+func (s *InvoiceState) lowestHeight() uint64 {
+	if s.Unproven == 0 {
+		return s.FromHeight
+	}
+	// The tip's own height is among them.
+	return s.FromHeight - 1 - s.Unproven
+}
+
 // Fits reports whether a deposit could be a payment of the invoice.
 func (s *InvoiceState) Fits(d *Deposit) bool {
 	i := &s.Invoice
@@ -106,7 +116,7 @@ func (s *InvoiceState) Fits(d *Deposit) bool {
 		return false
 	case i.Memo != nil && MemoForm(i.Memo) != MemoForm(d.Memo):
 		return false
-	case d.BlockHeight != nil && *d.BlockHeight < s.FromHeight:
+	case d.BlockHeight != nil && *d.BlockHeight < s.lowestHeight():
 		return false
 	}
 	return !i.CreatedAt.After(LatestCreation(d))

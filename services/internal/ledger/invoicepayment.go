@@ -24,16 +24,22 @@ const (
 type Payment struct {
 	Deposit Deposit       `json:"deposit"`
 	Claims  record.Claims `json:"claims,omitzero"`
-	// SeenAt is when it was first in the mempool, if that is known.
+	// BlockHash is empty in the mempool.
+	BlockHash string `json:"block_hash,omitzero"`
+	// SeenAt is when it was first in the mempool or in another block, if that is known.
 	SeenAt time.Time `json:"seen_at,omitzero"`
 	// ReplacedBy is set if it was dropped for another transaction, of which word came at ReplacedAt.
 	ReplacedBy string    `json:"replaced_by,omitzero"`
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
 
-	// The invoice sets these two.
+	// The invoice sets these three.
 	IsOnTime bool `json:"is_on_time,omitzero"`
 	WasMined bool `json:"was_mined,omitzero"`
+	// IsRewound says that it confirmed its invoice, and now waits again in the same block. Nothing is lost by that.
+	IsRewound bool `json:"is_rewound,omitzero"`
 }
+
+func (p Payment) countsAsConfirmed() bool { return p.Deposit.State == stateConfirmed || p.IsRewound }
 
 func (p Payment) isInBlock() bool {
 	return p.Deposit.State == stateIncluded || p.Deposit.State == stateConfirmed
@@ -72,7 +78,7 @@ func (t Totals) add(p Payment, sign int) Totals {
 	case !p.isInBlock():
 	case !p.IsOnTime:
 		t.Late = plus(t.Late)
-	case p.Deposit.State == stateConfirmed:
+	case p.countsAsConfirmed():
 		t.Received = plus(t.Received)
 		t.Confirmed = plus(t.Confirmed)
 	default:
@@ -114,6 +120,8 @@ func (s *InvoiceState) Take(p Payment) {
 	}
 	p.WasMined = was.WasMined || p.isInBlock()
 	p.IsOnTime = s.isOnTime(was, p)
+	waitsInSameBlock := p.Deposit.State == stateIncluded && p.BlockHash == was.BlockHash
+	p.IsRewound = s.Invoice.Status == InvoiceConfirmed && was.countsAsConfirmed() && waitsInSameBlock
 	s.Payments[place] = p
 }
 

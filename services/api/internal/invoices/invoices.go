@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
+
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
@@ -79,8 +81,7 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput
 		return answer, err
 	}
 	invoice := &state.Invoice
-	state.FromHeight, err = a.nextHeight(ctx, invoice.ChainGID)
-	if err != nil {
+	if err := a.noteTip(ctx, &state); err != nil {
 		return answer, err
 	}
 	if err := a.Catalog.NoteInvoices(ctx, call.ProjectID); err != nil {
@@ -110,14 +111,21 @@ func (a *API) create(ctx context.Context, call *rest.Call, in model.InvoiceInput
 	return answer, err
 }
 
-// nextHeight is the lowest block that can pay an invoice made now.
-func (a *API) nextHeight(ctx context.Context, chainGID string) (uint64, error) {
-	a.Ingest.AwaitProducer(ctx, chainGID)
-	status, err := chainstatus.Read(ctx, a.Broker, chainGID)
+// noteTip notes which blocks can pay an invoice made now.
+func (a *API) noteTip(ctx context.Context, state *ledger.InvoiceState) error {
+	a.Ingest.AwaitProducer(ctx, state.Invoice.ChainGID)
+	status, err := chainstatus.Read(ctx, a.Broker, state.Invoice.ChainGID)
 	if status.GetTip() == nil {
-		return 0, err
+		return err
 	}
-	return status.GetTip().GetHeight() + 1, nil
+	tip := status.GetTip().GetHeight()
+	state.FromHeight = tip + 1
+	for _, gap := range status.GetCoverage().GetGaps() {
+		if gap.GetReason() == pb.GapReason_GAP_REASON_UNREAD && gap.GetToHeight()+1 == tip {
+			state.Unproven = tip - gap.GetFromHeight()
+		}
+	}
+	return nil
 }
 
 // handOut gives an invoice its extended key's next address.

@@ -41,13 +41,15 @@ type Source interface {
 
 func (r *Revision) shown() *hpb.Version { return r.Facts.GetVersions()[r.Facts.GetShown()] }
 
-// seenInMempool is the earliest time at which the write's facts had the transaction there, or zero. A record's own time
-// counts, so that a producer that was behind makes no payment late.
-func (r *Revision) seenInMempool() time.Time {
+// seenBefore is the earliest time at which the write's facts had the transaction in the mempool or in another block, or
+// zero. A record's own time counts, so that a producer or a recorder that was behind makes no payment late.
+func (r *Revision) seenBefore() time.Time {
 	earliest := int64(math.MaxInt64)
 	for _, f := range r.Reported {
 		if f.GetState() == pb.TransactionState_TRANSACTION_STATE_MEMPOOL {
 			earliest = min(earliest, f.GetCreatedAt(), f.GetRevision())
+		} else if f.GetBlockHash() != "" && f.GetBlockHash() != r.shown().GetBlockHash() {
+			earliest = min(earliest, f.GetCreatedAt())
 		}
 	}
 	if earliest == math.MaxInt64 {

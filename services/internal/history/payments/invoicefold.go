@@ -92,7 +92,7 @@ func (f *Fold) onInvoicedAddresses(ctx context.Context, t *sqldb.Tx) (transactio
 			return r.shown().GetFailed() || d.Amount.IsNothing() || !hasInvoice(d.Address)
 		}
 		deposits = slices.DeleteFunc(deposits, paysNothing)
-		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), SeenAt: r.seenInMempool()}
+		common := ledger.Payment{Claims: record.ReadClaims(parsed.Raw), BlockHash: parsed.Block.Hash, SeenAt: r.seenBefore()}
 		if r.State == txdata.StateDropped && r.shown().GetReplacedBy() != "" {
 			common.ReplacedBy = r.shown().GetReplacedBy()
 			common.ReplacedAt = sqldb.Instant(r.shown().GetRevision())
