@@ -53,7 +53,7 @@ func (s *assembly) has(part *record.Transaction) bool {
 func entriesDigest(part *record.Transaction) uint64 {
 	digest := xxhash.New()
 	for _, entry := range part.Activity {
-		_, _ = fmt.Fprintln(digest, entry.Address, entry.AssetGID, entry.Direction, string(entry.Amount))
+		_, _ = fmt.Fprintln(digest, entry.Address, entry.AssetGID, entry.Direction, string(entry.Amount), entry.IsConversion)
 	}
 	return digest.Sum64()
 }
@@ -63,7 +63,7 @@ func (a *chainApplier) assemble(ctx context.Context, part *record.Transaction, r
 	subject := partsSubject(a.gid, part.Block.Hash, report)
 	s := a.assemblies[subject]
 	if s != nil && s.has(part) && s.have[part.Part.Number] != entriesDigest(part) {
-		return nil, record.Invalid("item.activity", "differs from that of the same part before; only a rescan corrects a transaction in parts")
+		return nil, record.Invalid("item.activity", "differs from that of the same part before, and a stored part can't be replaced")
 	}
 	if s == nil || !s.has(part) {
 		if s != nil && s.bytes+len(part.Raw) > record.MaxTransactionBytes {

@@ -1,7 +1,6 @@
 package producer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -124,13 +123,9 @@ func (a *chainApplier) anyOwner(block *storedBlock, holds func(*match.Index) boo
 }
 
 func (a *chainApplier) fireBlock(ctx context.Context, m *move, headAt int64) error {
-	return a.eachReport(ctx, m.Hash, func(r *reported) error {
+	return a.eachCurrentReport(ctx, m.Hash, func(r *reported) error {
 		if r.key() != m.Key {
 			return nil
-		}
-		r, err := a.withoutCorrected(ctx, r)
-		if err != nil {
-			return err
 		}
 		f := firing{reported: r, moments: m.moments, at: a.lastAt, headAt: headAt, isVerdict: m.isVerdict}
 		isNotice := func(moment match.Moment) bool { return moment.Notice.Kind != "" }
@@ -145,18 +140,6 @@ func (a *chainApplier) fireBlock(ctx context.Context, m *move, headAt int64) err
 		}
 		return a.fire(ctx, f)
 	})
-}
-
-// withoutCorrected leaves out the owners that have had another record since in the same block. That one speaks for them.
-func (a *chainApplier) withoutCorrected(ctx context.Context, r *reported) (*reported, error) {
-	if !a.stored.isRepeated(r.GetTxid()) {
-		return r, nil
-	}
-	latest, err := a.latestReports(ctx, r.GetTxid(), r.block.Hash)
-	return r.onlyFor(func(projectID string) bool {
-		last := latest[projectID]
-		return last == nil || bytes.Equal(last.GetRecord(), r.GetRecord())
-	}), err
 }
 
 // isWanted saves parsing the transactions of which nobody will be notified.

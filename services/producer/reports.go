@@ -3,7 +3,6 @@ package producer
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -41,12 +40,6 @@ func newReported(report *pb.Report, block record.Block) *reported {
 
 func (r *reported) key() chain.Key {
 	return chain.Key{Hash: r.block.Hash, Class: chain.Class(r.GetClass())}
-}
-
-// onlyFor returns a copy with some of the owners, since a stored report never changes.
-func (r *reported) onlyFor(isKept func(projectID string) bool) *reported {
-	owners := slices.DeleteFunc(slices.Clone(r.GetOwners()), func(owner *pb.Owner) bool { return !isKept(owner.GetProjectId()) })
-	return &reported{withOwners(r.Report, owners), r.block, r.content}
 }
 
 // reportBatches packs a step's tracked transactions into a few messages, on a subject for each block. A subject for
@@ -174,24 +167,6 @@ func (a *chainApplier) reportsElsewhere(ctx context.Context, txid, blockHash str
 		reports = append(reports, a.readBlocks[block.hash][txid]...)
 	}
 	return reports, nil
-}
-
-// latestReports finds each project's last report of a transaction in a block.
-func (a *chainApplier) latestReports(ctx context.Context, txid, blockHash string) (byProject map[string]*reported, err error) {
-	reports, err := a.reportsElsewhere(ctx, txid, "")
-	if len(reports) == 0 {
-		return nil, err
-	}
-	byProject = map[string]*reported{}
-	for _, r := range reports {
-		if r.block.Hash != blockHash {
-			continue
-		}
-		for _, owner := range r.GetOwners() {
-			byProject[owner.GetProjectId()] = r
-		}
-	}
-	return byProject, err
 }
 
 // parse reads a report's transaction. That stays nil if it is unreadable, and so has been set aside.

@@ -64,7 +64,11 @@ func (a *chainApplier) applyWhole(ctx context.Context, in input, tx *record.Tran
 // reportMined takes a transaction in a block. Unless a rescan found it, it also belongs to all who knew it before.
 func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 	if r.GetIsRescan() {
-		return a.reportRescanned(ctx, r)
+		if err := a.keepRemoved(ctx, r); err != nil {
+			return err
+		}
+		a.reportInBlock(r)
+		return nil
 	}
 	mayCorrect, err := a.mayCorrect(ctx, r)
 	if err != nil {
@@ -98,41 +102,24 @@ func (a *chainApplier) reportMined(ctx context.Context, r *reported) error {
 	return a.reportFailure(ctx, expected, r, waited.GetEpisode())
 }
 
-// reportRescanned keeps the addresses that the project which asked had in an earlier report in the block.
-func (a *chainApplier) reportRescanned(ctx context.Context, r *reported) error {
-	if len(r.GetOwners()) == 1 && !a.stored.hadOnly(r.GetTxid(), r.GetOwners()) {
-		latest, err := a.latestReports(ctx, r.GetTxid(), r.block.Hash)
-		if err != nil {
-			return err
-		}
-		projectID := r.GetOwners()[0].GetProjectId()
-		if before := latest[projectID]; before != nil {
-			r.Owners, err = a.keepOwners(ctx, r.tx, r.GetOwners(), before.onlyFor(func(id string) bool { return id == projectID }))
-			if err != nil {
-				return err
-			}
-		}
+// keepRemoved gives a rescan's record the addresses that its project had in an earlier report, and has removed since.
+func (a *chainApplier) keepRemoved(ctx context.Context, r *reported) error {
+	if len(r.GetOwners()) == 0 {
+		return nil
 	}
-	a.reportInBlock(r)
-	return nil
-}
-
-// mayCorrect reports whether a record may take entries from the owners of an earlier one in its block, who must hear of that.
-func (a *chainApplier) mayCorrect(ctx context.Context, r *reported) (bool, error) {
-	if len(r.tx.Activity) > 0 || r.tx.Failed {
-		return !a.stored.hadOnly(r.GetTxid(), r.GetOwners()), nil
+	projectID := r.GetOwners()[0].GetProjectId()
+	isRemoved := func(entry record.Activity) bool { return a.Catalog.Addresses.WasRemoved(projectID, entry.Address) }
+	// This spares most rescans the reading of the block.
+	if !slices.ContainsFunc(r.tx.Activity, isRemoved) {
+		return nil
 	}
-	// A stub of the same record only says that its addresses were not tracked when the API looked.
 	latest, err := a.latestReports(ctx, r.GetTxid(), r.block.Hash)
-	for _, before := range latest {
-		if err := a.parse(ctx, before); err != nil {
-			return false, err
-		}
-		if before.tx != nil && before.tx.AddressDigest() != r.tx.AddressDigest() {
-			return true, nil
-		}
+	if err != nil || latest[projectID] == nil {
+		return err
 	}
-	return false, err
+	before := latest[projectID].onlyFor(func(id string) bool { return id == projectID })
+	r.Owners, err = a.keepOwners(ctx, r.tx, r.GetOwners(), before)
+	return err
 }
 
 func (a *chainApplier) reportInBlock(r *reported) {

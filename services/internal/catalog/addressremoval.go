@@ -41,6 +41,12 @@ func (a *Addresses) noteRemoval(ctx context.Context, projectID string, addresses
 	return a.Put(ctx, addressindex.RemovedFrom(projectID), removed)
 }
 
+// WasRemoved reports whether a project has removed an address within RemovedLife, whether or not it is back.
+func (a *Addresses) WasRemoved(projectID, form string) bool {
+	_, found := a.Matching(addressindex.RemovedFrom(projectID), form)
+	return found
+}
+
 // LatelyMatching is Matching that also finds an address which the project has removed within RemovedLife.
 func (a *Addresses) LatelyMatching(projectID, form string) addressindex.Address {
 	tracked, found := a.Matching(projectID, form)

@@ -18,7 +18,8 @@ const (
 	MaxKeptActivity = 16
 	// MaxParsedEntries bounds the memory of a search, and maxParsedBytes that of a parser.
 	MaxParsedEntries = 100_000
-	maxParsedBytes   = 24 << 20
+	// A correction has two records of the largest size compared.
+	maxParsedBytes = 2*record.MaxTransactionBytes + 1<<20
 )
 
 // DirectionBits are those of Entries.directions.
