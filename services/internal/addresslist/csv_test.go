@@ -86,6 +86,20 @@ func TestReadCSV(t *testing.T) {
 	}
 }
 
+func TestReadCSVOfSeveralFamilies(t *testing.T) {
+	const other = "addr1qx2fxv2umyhttkxyxp8x0dlpdt3k6cwng5pxj3jhsydzer"
+	for text, want := range map[string]string{
+		other + ",Alice\n$B,Bob\n":                      other + "=Alice $B=Bob",
+		"address,label\n" + other + ",Wallet\n$B,Bob\n": other + "=Wallet $B=Bob",
+		"wallet,token_address\n" + other + ",$B\n":      other + "=none",
+	} {
+		table, err := ReadCSV([]byte(expand(text)), 10, func(string) error { return nil })
+		if err != nil || describe(table.Entries) != expand(want) {
+			t.Errorf("ReadCSV(%q) = %q, %v; want %q", text, describe(table.Entries), err, want)
+		}
+	}
+}
+
 func TestReadCSVNamesTheLine(t *testing.T) {
 	for name, tc := range map[string]struct{ text, want string }{
 		"empty":                          {" \n,,\n", ""},

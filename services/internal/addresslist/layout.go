@@ -55,7 +55,7 @@ func findLayout(rows []row) (layout, []row, error) {
 	}
 	header := -1
 	for i, r := range rows[:first] {
-		if len(addressColumns(r, sample, isSure)) > 0 && (header < 0 || isTitleAbove(rows[header], r, sample)) {
+		if len(addressColumns(r, sample, isSure)) > 0 && !isLikeSample(r, sample, isSure) && (header < 0 || isTitleAbove(rows[header], r, sample)) {
 			header = i
 		}
 	}
@@ -75,6 +75,16 @@ func findLayout(rows []row) (layout, []row, error) {
 	return layout{address: columns[0], label: labelColumn(r, columns[0]), width: len(r.cells), header: r.cells}, rows[header+1:], nil
 }
 
+// isLikeSample tells a row with an address of another family from a header.
+func isLikeSample(r, sample row, isSure func(string) bool) bool {
+	for column, cell := range sample.cells {
+		if isSure(cell) && isAddress(r.cell(column)) {
+			return true
+		}
+	}
+	return false
+}
+
 // isTitleAbove decides between two rows that could each be the header. A title may be a heading's word alone, but a bad
 // row under the header may mention an address too, and must be named and not take its place.
 func isTitleAbove(upper, lower, sample row) bool {
@@ -88,8 +98,8 @@ func isTitleAbove(upper, lower, sample row) bool {
 // "Email address" is not.
 func addressColumns(header, sample row, isSure func(string) bool) (columns []int) {
 	exact := findHeading(header, addressHeadings)
-	// A heading that says "address" is believed of any family's, but "value" may be above a long amount.
-	if exact >= 0 && (isSure(sample.cell(exact)) || isAddress(sample.cell(exact)) && hasWord(header.cell(exact), "address")) {
+	// An exact heading is believed of any family's address, but "value" may be above a long amount.
+	if exact >= 0 && isAddress(sample.cell(exact)) && strings.ContainsFunc(sample.cell(exact), unicode.IsLetter) {
 		return []int{exact}
 	}
 	for column, heading := range header.cells {

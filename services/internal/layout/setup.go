@@ -282,7 +282,9 @@ func ensureStream(ctx context.Context, b *broker.Broker, cfg jetstream.StreamCon
 		return err
 	}
 	// A size grows with the account's limit. Lowering one would drop messages.
-	if formatOf(stored) < broker.Format || stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0 {
+	hasGrown := stored.Replicas < cfg.Replicas || stored.MaxBytes < cfg.MaxBytes && cfg.MaxBytes > 0
+	// An unfinished restore gets this far only once its loss has been accepted.
+	if formatOf(stored) < broker.Format || hasGrown || stored.Metadata[restoringKey] != "" {
 		stream, err = b.JS.UpdateStream(ctx, updated(stored, cfg))
 		if err != nil {
 			return err
@@ -304,5 +306,6 @@ func updated(stored, wanted jetstream.StreamConfig) jetstream.StreamConfig {
 	cfg.Replicas, cfg.MaxBytes = max(stored.Replicas, wanted.Replicas), max(stored.MaxBytes, wanted.MaxBytes)
 	cfg.Metadata = maps.Clone(stored.Metadata)
 	maps.Copy(cfg.Metadata, wanted.Metadata)
+	delete(cfg.Metadata, restoringKey)
 	return cfg
 }
