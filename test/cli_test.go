@@ -87,6 +87,28 @@ func TestCLIListensWithASecret(t *testing.T) {
 		"verified wallet.created w1", "Withdrawal of 1.50 ETH: Completed")
 }
 
+func TestCLIListensForDepositsWithAnImportedSecret(t *testing.T) {
+	t.Parallel()
+	const secret = "whsec_0123456789abcdef"
+	in, addr := harness.Serve(t), harness.FreeAddr(t)
+	_, port, _ := net.SplitHostPort(addr)
+	api := in.API()
+	created := api.Must(201, "POST", "/channels", `{"config":{"url":"http://`+addr+`"},"webhook_secret":"`+secret+`"}`)
+	for _, trigger := range []string{onDeposit, `{"kind":"orphaned"}`} {
+		api.Subscribe(harness.Channel{ID: created.Get("item.id").Str}, trigger)
+	}
+	api.Track("till", wallet)
+	listener := harness.Start(t, harness.Binary(t), shellBeside(t, in).env, "listen", "--secret", secret, "--port", port)
+	listener.Printed(`Listening at (\S+)`)
+	in.Ingest().Publish(harness.Deposit(1, wallet))
+	in.Ingest().Heads(harness.Heads("", 100, 112)...)
+	want := "0.000000000000000001 ETH  " + wallet + "  till"
+	equal(t, "the deposit", listener.Printed(`deposit confirmed: (.+)`), want)
+	in.Ingest().Heads(harness.Block{Height: 100, Branch: "b"}.Head(""))
+	equal(t, "its reversal", listener.Printed(`deposit reversed: (.+)`), want)
+	equal(t, "the notice", listener.Printed(`on eip155:1, (orphaned .+)`), "orphaned (reorganisation)")
+}
+
 func TestCLIMendsAFailingChannel(t *testing.T) {
 	t.Parallel()
 	const steering = "\x1b[2J\u009b\u202e"
@@ -114,7 +136,7 @@ func TestCLIMendsAFailingChannel(t *testing.T) {
 	equal(t, "those of long ago", sh.json("notifications", "list", "--until", "2020-01-01").Get("#").Int(), 0)
 	sh.says(sh.fails("notifications", "resend", id), "409")
 
-	config := sh.json("channels", "update", "shop", "--url", mended.URL, "--rate-limit", "0", "--remove-header", "B").Get("config")
+	config := sh.json("channels", "update", "shop", "--url", mended.URL, "--rate-limit", "0", "--remove-header", "C, b").Get("config")
 	equal(t, "attempts and rate limit", config.Get("max_attempts").Raw+" "+config.Get("rate_limit").Raw, "1 null")
 	equal(t, "status", sh.json("channels", "enable", "shop").Get("status").Str, "active")
 	sh.says(sh.ok("channels", "rotate", "shop"), "vilna_whsec_", "signs until")

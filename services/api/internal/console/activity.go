@@ -25,6 +25,8 @@ type movement struct {
 	IsAttempted bool
 	// IsInternal is set if it came from the project's own addresses, or from a conversion.
 	IsInternal bool
+	// IsReversed is set in the notification that takes a deposit back.
+	IsReversed bool
 
 	assetGID string
 	token    publishedToken
@@ -58,7 +60,11 @@ func movements(payload []byte) (found []movement) {
 		return nil
 	}
 	if body.Deposit != nil {
-		return depositMovements([]ledger.Deposit{*body.Deposit})
+		found = depositMovements([]ledger.Deposit{*body.Deposit})
+		for i := range found {
+			found[i].IsReversed = body.Deposit.State != "confirmed"
+		}
+		return found
 	}
 	for _, entry := range body.Item.Activity {
 		m := describeAmount(entry.AssetGID, entry.Delta, body.References.Tokens[entry.AssetGID])

@@ -81,7 +81,7 @@ func TestThePlatformsEventTypesAreOffered(t *testing.T) {
 	check(n.catalog.Keys.Create(t.Context(), key))
 	api[struct{}](n.replica, ingestKey, "PUT /ingest/event-types/invoice.paid", `{"entityType":"invoice","description":"Paid in full.","schema":{}}`)
 	b.get(n.base+"/outbound/edit").want(200, "invoice.paid", "Paid in full.")
-	b.get(n.base+"/subscriptions/new").want(200, "Paid in full.").submit(b, url.Values{
+	b.get(n.base+"/subscriptions/new").want(200, "Paid in full.", "all but these: invoice.updated, invoice.reversed").submit(b, url.Values{
 		"channel_id": {n.channel}, "trigger.kind": {"event"}, "filter.event_types": {"invoice.paid"}, "filter.direction": {"in"},
 	}).want(303)
 	equal(t, "the filter", api[model.List[model.Subscription]](n.replica, n.APIKey, "GET /subscriptions", "").Items[0].Filter, model.Filter{EventTypes: []string{"invoice.paid"}})

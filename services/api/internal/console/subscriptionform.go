@@ -26,6 +26,15 @@ type subscriptionForm struct {
 	Policies string
 }
 
+// EventTypesHint names the types that come only if they are ticked.
+func (subscriptionForm) EventTypesHint() string {
+	var own []string
+	for _, eventType := range events.Own {
+		own = append(own, eventType.Name)
+	}
+	return "With none ticked, all but these: " + strings.Join(own, ", ") + "."
+}
+
 func subscriptionFormPage(v *visit) error {
 	title := "New subscription"
 	s := model.Subscription{ChannelID: v.Query("channel_id"), Enabled: true}

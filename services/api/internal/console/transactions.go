@@ -89,7 +89,10 @@ func transactionsPage(v *visit) (err error) {
 		return err
 	}
 	for _, item := range page.Items {
-		view, err := viewTransaction(v, item, page.References, chains)
+		view, err := viewTransaction(item, page.References, chains)
+		if err == nil {
+			err = view.readNotifications(v, false)
+		}
 		if err != nil {
 			return err
 		}
@@ -132,7 +135,7 @@ func exportTransactions(v *visit) error {
 	return v.download("exportTransactions", transactionFilters(v))
 }
 
-func viewTransaction(v *visit, item, references jsontext.Value, chains []model.Blockchain) (view transactionView, err error) {
+func viewTransaction(item, references jsontext.Value, chains []model.Blockchain) (view transactionView, err error) {
 	view.transactionFacts, err = readTransaction(item)
 	if err != nil {
 		return view, err
@@ -145,14 +148,25 @@ func viewTransaction(v *visit, item, references jsontext.Value, chains []model.B
 	if i >= 0 {
 		view.Chain = chains[i]
 	}
-	if v.May("listNotifications") {
-		var page model.List[model.Notification]
-		page, err = call[model.List[model.Notification]](v, "listNotifications", url.Values{"txid": {view.Txid}, "limit": {"100"}})
-		view.Notifications = slices.DeleteFunc(page.Items, func(n model.Notification) bool {
-			return n.SubscriptionID == nil || model.Or(n.ChainGID, "") != view.ChainGID
-		})
+	return view, nil
+}
+
+// readNotifications reads all of a transaction's, or for a list's row only the latest.
+func (t *transactionView) readNotifications(v *visit, isWhole bool) (err error) {
+	if !v.May("listNotifications") {
+		return nil
 	}
-	return view, err
+	query := url.Values{"txid": {t.Txid}, "limit": {"100"}}
+	var page model.List[model.Notification]
+	if isWhole {
+		page.Items, err = allMatching[model.Notification](v, "listNotifications", query)
+	} else {
+		page, err = call[model.List[model.Notification]](v, "listNotifications", query)
+	}
+	t.Notifications = slices.DeleteFunc(page.Items, func(n model.Notification) bool {
+		return n.SubscriptionID == nil || model.Or(n.ChainGID, "") != t.ChainGID
+	})
+	return err
 }
 
 func readTransaction(item jsontext.Value) (facts transactionFacts, err error) {
@@ -206,7 +220,10 @@ func transactionPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view, err := viewTransaction(v, answer.Item, answer.References, chains)
+	view, err := viewTransaction(answer.Item, answer.References, chains)
+	if err == nil {
+		err = view.readNotifications(v, true)
+	}
 	if err != nil {
 		return err
 	}

@@ -108,6 +108,28 @@ func createChannelCommand() *cobra.Command {
 	return cmd
 }
 
+// headerRemovals spells the names as the channel does, since a patch minds their case and HTTP doesn't.
+func (c *call) headerRemovals(ctx context.Context, channelID string, names []string) (map[string]*string, error) {
+	removals := map[string]*string{}
+	if len(names) == 0 {
+		return removals, nil
+	}
+	channel, err := c.api.GetChannel(ctx, channelID)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		removals[name] = nil
+		for stored := range channel.Item.Config.Headers {
+			if strings.EqualFold(stored, name) {
+				removals[stored] = nil
+			}
+		}
+	}
+	return removals, nil
+}
+
 func updateChannelCommand() *cobra.Command {
 	var (
 		f       channelFlags
@@ -125,9 +147,9 @@ func updateChannelCommand() *cobra.Command {
 				MaxAttempts: ifGiven(c, "max-attempts", f.config.MaxAttempts), MaxInFlight: ifGiven(c, "max-in-flight", f.config.MaxInFlight),
 				ExtraSignatures: ifGiven(c, "extra-signatures", f.config.ExtraSignatures),
 			}
-			headers := map[string]*string{}
-			for _, name := range removed {
-				headers[name] = nil
+			headers, err := c.headerRemovals(ctx, id, removed)
+			if err != nil {
+				return err
 			}
 			for name, value := range f.config.Headers {
 				headers[name] = &value

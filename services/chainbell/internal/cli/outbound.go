@@ -14,7 +14,7 @@ func outboundCommand() *cobra.Command {
 	var types []string
 	set := apiCommand(
 		"set URL",
-		"Set the endpoint up or change it; a new URL gets a new secret",
+		"Set the endpoint's URL and types, in place of any earlier ones; a new URL gets a new secret",
 		cobra.ExactArgs(1),
 		func(ctx context.Context, c *call) error {
 			return c.showOutbound(c.api.PutOutbound(ctx, client.OutboundInput{URL: c.args[0], SubscribedEventTypes: types}))

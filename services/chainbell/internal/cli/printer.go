@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/chainbell/chainbell/pkg/webhook"
 )
 
 const maxDeliveryBytes = 8 << 20
@@ -78,43 +75,4 @@ func (p *printer) print(body []byte, lines []string) error {
 	}
 	_, err := fmt.Fprintf(p.cmd.OutOrStdout(), "%s verified %s\n", time.Now().Format(time.TimeOnly), strings.Join(lines, "\n  "))
 	return err
-}
-
-// describe verifies a delivery, and returns a heading and its details.
-func describe(body []byte, signature, secret string) ([]string, error) {
-	// An outbound secret is bare base64.
-	if !strings.HasPrefix(secret, "vilna_whsec_") {
-		if err := webhook.VerifyOutbound(body, signature, secret); err != nil {
-			return nil, err
-		}
-		event, err := webhook.ParseOutbound(body)
-		lines := []string{event.EventType + " " + event.EntityID}
-		t := event.Transaction
-		if t != nil {
-			lines = append(lines, fmt.Sprintf("%s of %s %s: %s", t.Type, t.Amount, t.AssetSymbol, t.Status))
-		}
-		return lines, err
-	}
-	if err := webhook.Verify(body, signature, secret, time.Now()); err != nil {
-		return nil, err
-	}
-	n, err := webhook.ParseNotification(body)
-	heading, where := "notification "+n.EventID, "in the mempool"
-	if n.IsTest {
-		heading = "test " + heading
-	}
-	block := n.Item.Details.Block
-	if block != nil {
-		where = fmt.Sprint("in block ", block.Height)
-	}
-	lines := []string{heading, n.Item.TxID + " on " + n.Item.ChainGID + ", " + where}
-	for _, entry := range n.Item.Activity {
-		amount := entry.Delta.Base + " base units of " + entry.AssetGID
-		if entry.Delta.Formatted != "" {
-			amount = entry.Delta.Formatted + " " + cmp.Or(n.References.Tokens[entry.AssetGID].Symbol, entry.AssetGID)
-		}
-		line := fmt.Sprintf("%-3s %s  %s  %s", entry.Direction, amount, entry.Address, n.References.Addresses[entry.Address])
-		lines = append(lines, strings.TrimSpace(line))
-	}
-	return lines, err
 }

@@ -51,7 +51,7 @@ func (f *Form) Refuse(p *problem.Problem) {
 	switch {
 	case p.Status == http.StatusUnprocessableEntity:
 		f.IdempotencyKey = ""
-		f.refusal = problem.New(p.Status, "This form was already sent once with other values. Send it again if you want these too.")
+		f.refusal = problem.New(p.Status, "This form was already sent once. See what that made, and send it again only if you want both.")
 	case p.Detail == idempotency.AnswerGone:
 		f.IdempotencyKey = ""
 		f.refusal = problem.New(
