@@ -10,12 +10,15 @@ import (
 	"github.com/chainbell/chainbell/services/internal/telemetry"
 )
 
+// After a step of the fold, the recorder rests for some times as long while other rows are being written. So balances keep
+// up with an ordinary load, and fall behind in a burst rather than slow it. Whoever needs them sooner folds them itself.
 const (
-	// foldRest is how many times as long as a step of the fold the recorder rests after it, while other rows are being
-	// written. So balances fall behind in a burst, and never slow it. Whoever needs them sooner folds them itself.
-	foldRest = 19
-	// idleAfter is the time without a write after which there is no burst.
+	foldRest, burstFoldRest = 9, 99
+	// idleAfter is the time without a write after which there is no need to rest.
 	idleAfter = 250 * time.Millisecond
+	// A write that takes burstWrite shows more rows than a fold with foldRest could keep up with. The next comes within
+	// burstMemory, if the burst goes on.
+	burstWrite, burstMemory = maxLinger / 6, maxLinger + time.Second
 )
 
 // foldBalances brings all projects' balances up to date, a step of one after another.
@@ -35,14 +38,23 @@ func (s *service) foldBalances(ctx context.Context) error {
 	}
 }
 
-func (s *service) isWriting() bool { return time.Since(time.Unix(0, s.wroteAt.Load())) < idleAfter }
+func (s *service) isInBurst() bool { return time.Since(time.Unix(0, s.burstAt.Load())) < burstMemory }
+
+func (s *service) isWriting() bool {
+	return s.isInBurst() || time.Since(time.Unix(0, s.wroteAt.Load())) < idleAfter
+}
 
 func (s *service) restFromFolding(ctx context.Context, step time.Duration) {
-	until := time.Now().Add(foldRest * step)
+	began := time.Now()
 	// SQLite's lock has no queue, so another process gets it only by finding it free.
 	broker.Sleep(ctx, step/8)
-	for s.isWriting() && time.Now().Before(until) {
-		if !broker.Sleep(ctx, min(idleAfter, time.Until(until))) {
+	for s.isWriting() {
+		rest := foldRest * step
+		if s.isInBurst() {
+			rest = burstFoldRest * step
+		}
+		left := rest - time.Since(began)
+		if left <= 0 || !broker.Sleep(ctx, min(idleAfter, left)) {
 			return
 		}
 	}

@@ -39,8 +39,8 @@ type service struct {
 	lastEventAt atomic.Int64
 	// parked is nil before the first count.
 	parked atomic.Pointer[parkedCounts]
-	// wroteAt is when a write to the history last began or ended, in Unix nanoseconds.
-	wroteAt atomic.Int64
+	// wroteAt is when a write to the history last began or ended, and burstAt when a long one last ended, in Unix nanoseconds.
+	wroteAt, burstAt atomic.Int64
 	// asides belongs to the pass that meets deadlines.
 	asides aside.Chains
 }

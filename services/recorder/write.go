@@ -65,6 +65,9 @@ func (s *service) writeRows(ctx context.Context, entries []entry, refused map[je
 		s.wroteAt.Store(began.UnixNano())
 		err := s.History.Write(ctx, all)
 		s.wroteAt.Store(time.Now().UnixNano())
+		if time.Since(began) > burstWrite {
+			s.burstAt.Store(time.Now().UnixNano())
+		}
 		if missing, ok := errors.AsType[*txdata.MissingPartsError](err); ok {
 			return s.addParts(ctx, &all, missing)
 		}
