@@ -139,10 +139,6 @@ tasks:
       - cmd: test "$({{.FINGERPRINT}})" = {{.BEFORE}} || { echo "Generated files were stale. Run task generate, and commit."; git status --short; exit 1; }
         silent: true
 
-  profile:
-    desc: Record the CPU profile that guides the compiler in releases and images
-    cmd: tools/profile
-
   release:
     desc: Build archives and checksums into dist/; pass -version or -platforms after --
     cmd: go -C tools run ./release {{.CLI_ARGS}}

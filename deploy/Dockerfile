@@ -8,7 +8,7 @@ COPY proto proto
 COPY services services
 ARG TARGETOS TARGETARCH VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -pgo=services/chainbell/release.pgo \
+    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
     -ldflags="-s -w -X github.com/chainbell/chainbell/services/chainbell/internal/node.version=$VERSION" \
     -o /out/chainbell ./services/chainbell \
     && mkdir /out/data

@@ -15,9 +15,6 @@ import (
 // extras are the patterns of what is packed beside the binary.
 var extras = []string{"README.md", "LICENSE*", "docs/*.*", "docs/reference/*", "examples/deposit.json"}
 
-// profile guides the compiler. Under the name default.pgo, every build and test would compile each dependency twice.
-const profile = "services/chainbell/release.pgo"
-
 // build returns one platform's archive.
 func build(version, goos, goarch string, modified time.Time) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "chainbell-release-")
@@ -26,8 +23,7 @@ func build(version, goos, goarch string, modified time.Time) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "chainbell")
-	linking := "-s -w -X " + versionSymbol + "=" + version
-	cmd := exec.Command("go", "build", "-trimpath", "-pgo", profile, "-ldflags", linking, "-o", binary, "./services/chainbell")
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w -X "+versionSymbol+"="+version, "-o", binary, "./services/chainbell")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
