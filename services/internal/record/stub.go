@@ -8,12 +8,12 @@ import (
 )
 
 // stubDigestField stands beside a stub's item, where no receiver sees it.
-const stubDigestField = "chainbell_address_digest"
+const stubDigestField = "stub_digest"
 
 // Stub returns the least record that says which transaction this is, in which block, and whether another record of it
 // has the same addresses.
 func (tx *Transaction) Stub() []byte {
-	out := appendText(make([]byte, 0, 320), `{"item":{"chain_gid":`, tx.ChainGID)
+	out := appendText(make([]byte, 0, 384), `{"item":{"chain_gid":`, tx.ChainGID)
 	out = appendText(out, `,"txid":`, tx.Txid)
 	out = append(tx.CreatedAt.AppendFormat(append(out, `,"created_at":"`...), time.RFC3339Nano), '"')
 	out = appendText(out, `,"activity":[],"details":{"family":`, tx.Family)
