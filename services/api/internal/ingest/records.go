@@ -116,7 +116,7 @@ func (a *API) check(ctx context.Context, k *kind, records [][]byte, sift bool, w
 		if sifted && !a.mayMatter(read.tx) {
 			raw = read.tx.Stub()
 		}
-		packer.add(to.subject, raw, telemetry.IsTracing() && (read.tx == nil || a.isTracked(read.tx)))
+		packer.add(to.subject, raw, telemetry.IsTracing() && (read.tx == nil || a.isLatelyTracked(read.tx)))
 	}
 	return packer.batches, nil
 }

@@ -10,10 +10,10 @@ const siftAbove = 32 << 10
 
 // mayMatter is also true of a part, which can't speak for the whole, and of a failure, whose notice shows it.
 func (a *API) mayMatter(tx *record.Transaction) bool {
-	return a.isTracked(tx) || tx.Failed || tx.Part.Of > 0
+	return a.isLatelyTracked(tx) || tx.Failed || tx.Part.Of > 0
 }
 
-func (a *API) isTracked(tx *record.Transaction) bool {
+func (a *API) isLatelyTracked(tx *record.Transaction) bool {
 	for i := range tx.Activity {
 		if a.Catalog.Addresses.IsLatelyTracked(tx.Activity[i].Address) {
 			return true

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"
-
 	"github.com/chainbell/chainbell/services/api/internal/auth"
 	"github.com/chainbell/chainbell/services/api/internal/ingest"
 	"github.com/chainbell/chainbell/services/api/internal/model"
