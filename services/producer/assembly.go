@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-
 	"github.com/nats-io/nats.go/jetstream"
 
 	pb "github.com/chainbell/chainbell/proto/chainbell/pipeline/v1"

@@ -18,16 +18,16 @@ import (
 var unkeptLog = rate.Sometimes{Interval: time.Minute}
 
 func (a *chainApplier) reportInMempool(ctx context.Context, r *reported) (err error) {
-	if a.sightings.isAfter(r.GetTxid(), r.GetReportedAt()) {
+	if len(r.GetOwners()) == 0 || a.sightings.isAfter(r.GetTxid(), r.GetReportedAt()) {
 		return nil
 	}
 	// This report takes the place of the one that waits, which may have an address that has been removed since.
 	waiting := a.sightings.get(r.GetTxid()).GetReport()
-	if waiting != nil && len(r.GetOwners()) > 0 {
+	if waiting != nil {
 		r.Owners, err = a.keepOwners(ctx, r.tx, r.GetOwners(), newReported(waiting, record.Block{}))
-	}
-	if err != nil || len(r.GetOwners()) == 0 {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	describe(r)
 	a.traceMatch(r)

@@ -82,19 +82,30 @@ func (a *Addresses) DeleteProject(ctx context.Context, projectID string) error {
 }
 
 func (a *Addresses) deleteSelected(ctx context.Context, book string, selected addressindex.Filter) error {
+	return a.inSteps(ctx, book, selected, func(addresses []addressindex.Address) error {
+		values := make([]string, len(addresses))
+		for i, address := range addresses {
+			values[i] = address.Value
+		}
+		return a.delete(ctx, book, values...)
+	})
+}
+
+// inSteps calls change for the selected addresses of a book, addressesAtOnce at a time.
+func (a *Addresses) inSteps(
+	ctx context.Context,
+	book string,
+	selected addressindex.Filter,
+	change func([]addressindex.Address) error,
+) error {
 	for from := 0; ; {
 		addresses, next, err := a.index.List(ctx, a.catalog.mu.RLocker(), book, from, addressesAtOnce, selected)
 		if err != nil || len(addresses) == 0 {
 			return err
 		}
-		values := make([]string, len(addresses))
-		for i, address := range addresses {
-			values[i] = address.Value
-		}
-		err = a.delete(ctx, book, values...)
-		from = next
-		if err != nil || from == 0 {
+		if err := change(addresses); err != nil || next == 0 {
 			return err
 		}
+		from = next
 	}
 }

@@ -273,15 +273,11 @@ func (c *Catalog) DeleteXpub(ctx context.Context, id string) error {
 
 func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
 	adopted := x.adoptedPaths()
-	for from := 0; ; {
-		addresses, next, err := c.Addresses.index.List(ctx, c.mu.RLocker(), x.ProjectID, from, addressesAtOnce, addressindex.OfXpub(x.ID))
-		if err != nil {
-			return err
-		}
+	return c.Addresses.inSteps(ctx, x.ProjectID, addressindex.OfXpub(x.ID), func(addresses []addressindex.Address) error {
 		if err := c.Addresses.noteRemoval(ctx, x.ProjectID, addresses...); err != nil {
 			return err
 		}
-		err = c.Addresses.change(ctx, x.ProjectID, func(d *addressindex.Draft) error {
+		return c.Addresses.change(ctx, x.ProjectID, func(d *addressindex.Draft) error {
 			for _, a := range addresses {
 				if adopted[a.Path] {
 					a.XpubID, a.Path = "", ""
@@ -292,9 +288,5 @@ func (c *Catalog) untrack(ctx context.Context, x *Xpub) error {
 			}
 			return nil
 		})
-		from = next
-		if err != nil || from == 0 {
-			return err
-		}
-	}
+	})
 }

@@ -40,7 +40,7 @@ func Inspect(ctx context.Context, url string) (c Condition, err error) {
 	if err := d.CheckFile(ctx); err != nil {
 		return c, err
 	}
-	err = d.Transact(ctx, nil, func(ctx context.Context, t *Tx) error {
+	err = d.transact(ctx, txTimeout, nil, func(ctx context.Context, t *Tx) error {
 		if d.Replicated() {
 			if err := inspectServer(ctx, t, &c); err != nil {
 				return err

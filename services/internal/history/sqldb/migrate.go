@@ -64,7 +64,7 @@ func (d *DB) migrate(ctx context.Context) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)
 	}
-	if err := d.Transact(ctx, EveryLock, finishIfEmpty); err != nil {
+	if err := d.transact(ctx, txTimeout, EveryLock, finishIfEmpty); err != nil {
 		return err
 	}
 	d.migrated.Store(true)

@@ -22,7 +22,7 @@ func (d *DB) Stamp(ctx context.Context) (stamp Stamp, err error) {
 			return stamp, unavailable(ctx, err)
 		}
 	}
-	err = d.Transact(ctx, nil, func(ctx context.Context, t *Tx) error {
+	err = d.transact(ctx, txTimeout, nil, func(ctx context.Context, t *Tx) error {
 		stamp, err = d.findStamp(ctx, t)
 		return err
 	})
@@ -51,7 +51,7 @@ func readStamp(ctx context.Context, t *Tx) (Stamp, error) {
 
 // Restamp replaces the stamp that Stamp has read, and returns what it stored: the time never goes back.
 func (d *DB) Restamp(ctx context.Context, id string, at time.Time) (stamp Stamp, err error) {
-	err = d.Transact(ctx, []Lock{stampLock}, func(ctx context.Context, t *Tx) error {
+	err = d.transact(ctx, txTimeout, []Lock{stampLock}, func(ctx context.Context, t *Tx) error {
 		old, err := readStamp(ctx, t)
 		if err != nil {
 			return err

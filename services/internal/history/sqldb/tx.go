@@ -71,12 +71,7 @@ func (d *DB) Update(ctx context.Context, locks []Lock, fn func(context.Context, 
 	return d.transact(ctx, txTimeout, locks, fn)
 }
 
-// Transact is Update that does not wait for an upgrade.
-func (d *DB) Transact(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) error {
-	return d.transact(ctx, txTimeout, locks, fn)
-}
-
-// UpgradeStep is Transact with all the time that a large history needs.
+// UpgradeStep is Update for those that carry an upgrade out, with all the time that a large history needs.
 func (d *DB) UpgradeStep(ctx context.Context, locks []Lock, fn func(context.Context, *Tx) error) error {
 	return d.transact(ctx, upgradeTimeout, locks, fn)
 }

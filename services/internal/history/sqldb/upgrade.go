@@ -34,7 +34,7 @@ func (d *DB) NeedsUpgrade(ctx context.Context) (bool, error) {
 	if err := d.migrate(ctx); err != nil {
 		return false, unavailable(ctx, err)
 	}
-	err := d.Transact(ctx, nil, func(ctx context.Context, t *Tx) error {
+	err := d.transact(ctx, txTimeout, nil, func(ctx context.Context, t *Tx) error {
 		upkeep, err := t.Upkeep(ctx)
 		if err == nil && !upkeep.NeedsUpgrade {
 			d.upgraded.Store(true)
